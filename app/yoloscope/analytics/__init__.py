@@ -1,0 +1,1 @@
+"""The tracker, and counting across lines and in zones."""

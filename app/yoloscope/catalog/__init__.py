@@ -1,0 +1,1 @@
+"""Named models: list, download, verify and cache."""

@@ -1,0 +1,49 @@
+"""What the user is told: errors that stop a job, and notices that do not."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+class YoloscopeError(Exception):
+    """A failure with a cause and a remedy, both fit to show as they are."""
+
+    exit_code = 1
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}\n{self.remedy}" if self.remedy else self.cause
+
+
+class InputError(YoloscopeError):
+    """A model, source, output path or option that cannot be used as given."""
+
+    exit_code = 2
+
+
+class Cancelled(Exception):
+    """A long job stopped because its owner asked it to."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something the user should know while a job goes on.
+
+    `lost` and `restored` follow a live source. `bad_input` is one file among several that was passed over;
+    the command line then ends with exit code 2.
+    """
+
+    text: str
+    kind: Literal["info", "warning", "lost", "restored", "bad_input"] = "info"
+
+
+Notify = Callable[[Notice], None]
+"""Receives notices, on any thread."""
+
+
+def ignore(notice: Notice) -> None:
+    """The `Notify` of a caller that does not listen."""

@@ -1,0 +1,1 @@
+"""Benchmarks, accuracy, quantisation and driver diagnosis."""

@@ -1,0 +1,1 @@
+"""Cameras, videos, streams and pictures in; video, JSON Lines and CSV out."""

@@ -1,0 +1,70 @@
+"""What every source of frames offers."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal, Self
+
+from yoloscope.results import Frame, Size
+
+
+class Source(ABC):
+    """An open camera, stream, video or set of pictures. One thread reads it; any thread may close it."""
+
+    name: str
+    """Fit to show, log and store: it never holds a password."""
+    kind: Literal["camera", "stream", "video", "pictures"]
+    size: Size | None = None
+    """Upright. None for pictures, whose sizes differ."""
+    fps: float | None = None
+    frame_count: int | None = None
+    """May be an estimate."""
+    duration: float | None = None
+    description: str = ""
+    """The mode or codec really in use, such as "MJPG 1280x720@30"."""
+
+    def __init__(self) -> None:
+        self.skipped: Counter[str] = Counter()
+        """Frames that were not delivered, by cause: "busy" (a newer one came first) or "damaged"."""
+
+    @property
+    def live(self) -> bool:
+        return self.kind in ("camera", "stream")
+
+    @abstractmethod
+    def read(self) -> Frame | None:
+        """The next frame, or None at the end and after `close`.
+
+        A live source returns its newest frame that was not yet read. It waits through an outage, which it
+        reports with `lost` and `restored` notices.
+        """
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the source and wake a waiting `read`. It returns within a second, and may be repeated."""
+
+    def __iter__(self) -> Iterator[Frame]:
+        return iter(self.read, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class SeekableSource(Source):
+    """A video, or a set of pictures. Only the reading thread seeks."""
+
+    @abstractmethod
+    def seek(self, position: int) -> None:
+        """Make the next `read` return exactly this frame of a video, or this picture of a set. It is clamped."""
+
+    @abstractmethod
+    def position_at(self, seconds: float) -> int:
+        """The frame that is on screen at this time."""
+
+    @property
+    @abstractmethod
+    def position(self) -> int:
+        """What the next `read` returns."""

@@ -1,0 +1,36 @@
+"""A model file as it was read, before anything is concluded from it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import openvino as ov
+
+from yoloscope.model.hints import Anchors, Hints
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    """How an integer input or output stands for real values: real = (integer - zero_point) × scale."""
+
+    scale: float
+    zero_point: int
+
+
+@dataclass(frozen=True)
+class Export:
+    """A graph with the file's own inputs and outputs, and what the file and its neighbours say about it."""
+
+    path: Path
+    format: str
+    """IR, ONNX, TFLite, TensorFlow, SavedModel, darknet or safetensors."""
+    graph: ov.Model
+    files: tuple[Path, ...]
+    """Every file that the graph and its weights came from."""
+    hints: Hints
+    nearby_labels: tuple[tuple[Path, tuple[str, ...]], ...] = ()
+    """Label lists beside the model, likeliest first. They may belong to another model."""
+    nearby_anchors: tuple[tuple[Path, Anchors], ...] = ()
+    input_quantisation: Quantisation | None = None
+    output_quantisation: tuple[Quantisation | None, ...] = ()
+    """By output index. Empty where no output is quantised."""
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,192 @@
+"""What flows through the pipeline: frames, the objects found in them, and the two together."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from yoloscope.regions import Event, Tally
+
+Pixels = NDArray[np.uint8]
+"""Height × width × 3, in BGR order."""
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int64]
+Size = tuple[int, int]
+"""Width, height."""
+Task = Literal["detect", "segment", "pose", "obb", "classify"]
+
+NO_TRACK = -1
+
+
+class Picture(Protocol):
+    """A decoded, upright picture that makes its pixels on demand. It is safe to use from several threads.
+
+    The arrays that it returns may be shared: copy one before drawing on it.
+    """
+
+    @property
+    def size(self) -> Size: ...
+
+    def pixels(self, size: Size | None = None) -> Pixels:
+        """The picture at full size, or scaled bilinearly to `size` by the cheapest route."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayPicture:
+    """A picture whose full-size pixels already exist."""
+
+    bgr: Pixels
+
+    @property
+    def size(self) -> Size:
+        return self.bgr.shape[1], self.bgr.shape[0]
+
+    def pixels(self, size: Size | None = None) -> Pixels:
+        if size is None or size == self.size:
+            return self.bgr
+        return np.asarray(cv2.resize(self.bgr, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One picture of a source, with its place in it."""
+
+    picture: Picture
+    source: str = ""
+    index: int = 0
+    time: float = 0.0
+    """Seconds from the source's first frame."""
+    captured_at: float | None = None
+    """For live sources, the capture time on `time.monotonic()`'s clock."""
+    wall_time: float | None = None
+    """For live sources, the capture time in seconds since the epoch."""
+
+    @property
+    def width(self) -> int:
+        return self.picture.size[0]
+
+    @property
+    def height(self) -> int:
+        return self.picture.size[1]
+
+    @property
+    def pixels(self) -> Pixels:
+        """The full-size BGR picture. It may be shared: copy it before drawing on it."""
+        return self.picture.pixels()
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """One object's mask, kept as the few prototype cells around its box until someone needs pixels."""
+
+    logits: Floats
+    """Positive inside the object."""
+    origin: tuple[float, float]
+    """Where the top left corner of `logits` lies in the source picture."""
+    cell: tuple[float, float]
+    """The width and height of one cell, in source pixels."""
+    box: tuple[float, float, float, float]
+    """The mask is empty outside this xyxy."""
+
+    def sample(self, origin: tuple[float, float], step: tuple[float, float], size: Size) -> Floats:
+        """Logits on a grid of `size` pixels, each `step` source pixels large, whose top left corner is `origin`.
+
+        The caller keeps the grid inside `box`.
+        """
+        scale_x, scale_y = step[0] / self.cell[0], step[1] / self.cell[1]
+        shift_x = (origin[0] - self.origin[0]) / self.cell[0] + scale_x / 2 - 0.5
+        shift_y = (origin[1] - self.origin[1]) / self.cell[1] + scale_y / 2 - 0.5
+        to_cells = np.array([[scale_x, 0, shift_x], [0, scale_y, shift_y]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        sampled = cv2.warpAffine(self.logits, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(sampled, np.float32)
+
+    def patch(self) -> tuple[int, int, NDArray[np.bool_]]:
+        """The source pixels whose centres lie in the box, as left, top and a boolean array."""
+        left, top, right, bottom = (math.ceil(edge - 0.5) for edge in self.box)
+        if right <= left or bottom <= top:
+            return left, top, np.zeros((0, 0), np.bool_)
+        return left, top, self.sample((left, top), (1, 1), (right - left, bottom - top)) > 0
+
+    def full(self, size: Size) -> NDArray[np.bool_]:
+        """The mask over a whole picture of `size` (width, height)."""
+        whole = np.zeros((size[1], size[0]), np.bool_)
+        left, top, inside = self.patch()
+        whole[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
+        return whole
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects of one frame as parallel arrays, best first, in pixels of the upright source picture.
+
+    Index it with a boolean mask, a slice or an array of positions to get a subset.
+    """
+
+    xyxy: Floats
+    """[N, 4], clipped to the picture. A classifier's rows cover the whole picture."""
+    scores: Floats
+    class_ids: Ints
+    class_names: tuple[str, ...]
+    """Every class of the model, by id."""
+    task: Task = "detect"
+    masks: tuple[Mask, ...] | None = None
+    keypoints: Floats | None = None
+    """[N, K, 3]: x, y and score."""
+    corners: Floats | None = None
+    """[N, 4, 2], for oriented boxes."""
+    track_ids: Ints | None = None
+    """With tracking: an id from 1, or -1 for an object that has none yet."""
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __getitem__(self, which: slice | NDArray[Any] | list[int]) -> Detections:
+        rows = np.arange(len(self))[which]
+        return replace(
+            self,
+            xyxy=self.xyxy[rows],
+            scores=self.scores[rows],
+            class_ids=self.class_ids[rows],
+            masks=None if self.masks is None else tuple(self.masks[row] for row in rows),
+            keypoints=None if self.keypoints is None else self.keypoints[rows],
+            corners=None if self.corners is None else self.corners[rows],
+            track_ids=None if self.track_ids is None else self.track_ids[rows],
+        )
+
+    @property
+    def labels(self) -> list[str]:
+        """Each object's class name, or its number where the model names none."""
+        names = self.class_names
+        return [names[index] if 0 <= index < len(names) else str(index) for index in self.class_ids.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A frame with what was found in it."""
+
+    frame: Frame
+    detections: Detections
+    age_ms: float | None = None
+    """For live sources, the time from capture to this result."""
+    trails: Mapping[int, Floats] = field(default_factory=dict)
+    """With tracking, each shown track's recent [M, 2] points, oldest first."""
+    tallies: tuple[Tally, ...] = ()
+    events: tuple[Event, ...] = ()
+    stage_ms: Mapping[str, float] = field(default_factory=dict)
+    """Time spent on this frame in each stage: read, fit, infer, decode and track."""
+
+
+def box_ious(first: Floats, second: Floats) -> Floats:
+    """Intersection over union of every xyxy in `first` with every one in `second`, as [len(first), len(second)]."""
+    width = np.minimum(first[:, None, 2], second[:, 2]) - np.maximum(first[:, None, 0], second[:, 0])
+    height = np.minimum(first[:, None, 3], second[:, 3]) - np.maximum(first[:, None, 1], second[:, 1])
+    shared = np.maximum(width, 0) * np.maximum(height, 0)
+    first_area, second_area = ((xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1]) for xyxy in (first, second))
+    return shared / np.maximum(first_area[:, None] + second_area - shared, np.float32(1e-9))

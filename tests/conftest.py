@@ -1,0 +1,34 @@
+"""Keeps every test away from the user's cache and the network, and makes skips fail under CI."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile(
+    "seeded", derandomize=True, max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """One home for the whole run, so that a model is compiled once. A test that needs a fresh one sets its own."""
+    base = tmp_path_factory.getbasetemp()
+    home = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "home"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("YOLOSCOPE_HOME", str(home))
+        patch.setenv("YOLOSCOPE_OFFLINE", "1")
+        patch.delenv("YOLOSCOPE_MIRROR", raising=False)
+        yield home
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("YOLOSCOPE_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Skipped, which CI does not allow: {report.longrepr}"
+    return report
