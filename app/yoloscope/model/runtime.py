@@ -1,0 +1,20 @@
+"""The process's one OpenVINO core, and the one place where OpenVINO's errors become readable."""
+
+import functools
+import re
+
+import openvino as ov
+
+_SOURCE_LOCATION = re.compile(r"^(Exception from \S+|Check '.*' failed at \S+|\[ GENERAL_ERROR \])\s*")
+
+
+@functools.cache
+def core() -> ov.Core:
+    return ov.Core()
+
+
+def reason(error: BaseException) -> str:
+    """An OpenVINO error's words, without its trail of C++ source locations."""
+    lines = (_SOURCE_LOCATION.sub("", line.strip()) for line in str(error).splitlines())
+    words = " ".join(line for line in lines if line) or type(error).__name__
+    return words if len(words) <= 300 else words[:300] + "…"
