@@ -1,0 +1,139 @@
+"""Tracking and counting, frame by frame."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from yoloscope.analytics.counters import HYSTERESIS, LineCounter, Moment, Sighting, ZoneCounter
+from yoloscope.analytics.setup import check_region
+from yoloscope.analytics.tracker import Tracker
+from yoloscope.errors import InputError
+from yoloscope.regions import AnchorPoint, Event, Line, Region, Tally
+from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
+
+TRAIL_POINTS = 20
+TRAIL_STEP_SECONDS = 0.095
+
+
+@dataclass(slots=True)
+class _History:
+    trail: Floats
+    marked_at: float
+    """When the trail's newest lasting point was set."""
+    votes: Counter[str] = field(default_factory=Counter)
+    label: str = ""
+    """The class with the highest sum of scores, so that a car is not counted as the truck of one frame."""
+
+
+class Analysis:
+    """Follows the objects of one source and counts them at lines and zones. One thread uses it at a time."""
+
+    FLOOR = 0.1
+    """The lowest score that helps tracking."""
+
+    def __init__(self, regions: Sequence[Region] = (), anchor_point: AnchorPoint = "center") -> None:
+        self.anchor_point = anchor_point
+        self._counters: list[LineCounter | ZoneCounter] = []
+        self.reset()
+        self.set_regions(regions)
+
+    @property
+    def tallies(self) -> tuple[Tally, ...]:
+        """The counts so far, in the order of the regions."""
+        return tuple(counter.tally for counter in self._counters)
+
+    def reset(self) -> None:
+        """Start afresh after a seek or on a new source: no tracks, ids from 1 and counts at zero."""
+        self._tracker = Tracker()
+        self._histories: dict[int, _History] = {}
+        self._latest: Moment | None = None
+        self._counters = [_counter_for(counter.region) for counter in self._counters]
+
+    def set_regions(self, regions: Sequence[Region]) -> None:
+        """Change the regions, keeping the tracks. One that stays in place keeps its counts, also under a new name."""
+        for region in regions:
+            check_region(region)
+        unused = {counter.region.points: counter for counter in self._counters}
+        self._counters = [unused.pop(region.points, None) or _counter_for(region) for region in regions]
+        for counter, region in zip(self._counters, regions, strict=True):
+            counter.region = region  # type: ignore[assignment]  # Equal points mean an equal kind.
+
+    def update(self, frame: Frame, detections: Detections, conf: float) -> Result:
+        """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks."""
+        if detections.task == "classify":
+            raise InputError(
+                "Tracking and counting need boxes, and this model is a classifier: it labels the whole picture.",
+                "Choose a detection, segmentation, pose or oriented-box model, or leave out --track, --line and --zone.",
+            )
+        now, events = Moment.of(frame), []
+        if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
+            events += self.finish()
+        self._latest = now
+        track_ids, ended = self._tracker.update(now.time, detections, conf)
+        events += self._forget(now, ended)
+        detections = replace(detections, track_ids=track_ids)
+        sightings, trails = self._follow(now.time, detections, conf)
+        for counter in self._counters:
+            events += counter.see(now, sightings)
+        shown = detections.scores >= conf
+        shown_detections = detections if shown.all() else detections[shown]
+        return Result(frame, shown_detections, trails=trails, tallies=self.tallies, events=tuple(events))
+
+    def finish(self) -> tuple[Event, ...]:
+        """End every track, as at the end of a source, and return the events that this causes. The counts stay."""
+        self._tracker.reset()
+        return tuple(self._forget(self._latest, list(self._histories))) if self._latest else ()
+
+    def _forget(self, now: Moment, track_ids: list[int]) -> list[Event]:
+        if not track_ids:
+            return []
+        for track_id in track_ids:
+            self._histories.pop(track_id, None)
+        return [event for counter in self._counters for event in counter.forget(now, track_ids)]
+
+    def _follow(self, time: float, detections: Detections, conf: float) -> tuple[list[Sighting], dict[int, Floats]]:
+        """Each track's place in this frame, and the trails of those that are shown."""
+        assert detections.track_ids is not None
+        points, sizes = _anchors(detections, self.anchor_point)
+        margins = np.maximum(HYSTERESIS * sizes, 1)
+        sightings, trails = [], {}
+        rows = zip(
+            detections.track_ids.tolist(),
+            detections.labels,
+            detections.scores.tolist(),
+            points.tolist(),
+            margins.tolist(),
+            (detections.scores >= conf).tolist(),
+            strict=True,
+        )
+        for row, (track_id, label, score, (x, y), margin_px, shown) in enumerate(rows):
+            if track_id == NO_TRACK:
+                continue
+            history = self._histories.get(track_id)
+            if history is None:
+                history = self._histories[track_id] = _History(points[:0], -np.inf)
+            history.votes[label] += score
+            if label != history.label and history.votes[label] >= history.votes[history.label]:
+                history.label = label
+            trail = np.concatenate((history.trail, points[row : row + 1]))
+            if time - history.marked_at >= TRAIL_STEP_SECONDS:
+                history.trail, history.marked_at = trail[1 - TRAIL_POINTS :], time
+            if shown:
+                trails[track_id] = trail
+            sightings.append(Sighting(track_id, history.label, (x, y), margin_px))
+        return sightings, trails
+
+
+def _counter_for(region: Region) -> LineCounter | ZoneCounter:
+    return LineCounter(region) if isinstance(region, Line) else ZoneCounter(region)
+
+
+def _anchors(detections: Detections, anchor_point: AnchorPoint) -> tuple[Floats, Floats]:
+    """The point that counts, and the square root of the area, for each box."""
+    xyxy = detections.xyxy
+    points = (xyxy[:, :2] + xyxy[:, 2:]) / 2
+    if anchor_point == "bottom":
+        points[:, 1] = xyxy[:, 3]
+    return points, np.sqrt(np.abs((xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])))

@@ -1,0 +1,253 @@
+"""Lines and zones as users give them: on the command line, or in a saved set-up file."""
+
+import json
+import math
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from yoloscope.analytics.geometry import crosses_itself, polygon_area
+from yoloscope.errors import InputError
+from yoloscope.folders import replacing
+from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
+from yoloscope.results import Size
+
+VERSION = 1
+MAX_FILE_BYTES = 1_000_000
+MAX_REGIONS = 64
+MAX_ZONE_POINTS = 100
+MAX_NAME_CHARACTERS = 80
+MAX_COORDINATE = 1_000_000
+
+_ASPECT_TOLERANCE = 0.01
+"""Lets 854x480 and 1920x1088 pass as 16:9."""
+_LINE_FORM = "Write it as [NAME=]x1,y1,x2,y2 in pixels of the source, such as door=320,0,320,480."
+_ZONE_FORM = "Write it as [NAME=]x1,y1,x2,y2,x3,y3... in pixels of the source, such as till=0,0,200,0,200,150."
+_SAVE_AGAIN = "Correct the file, or draw the lines and zones in the window and save them again."
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Regions, with the size of the picture that they were drawn on."""
+
+    size: Size
+    regions: tuple[Region, ...] = ()
+    anchor_point: AnchorPoint = "center"
+
+    def for_size(self, size: Size) -> "Setup":
+        """The same regions on a picture of another size. Another aspect ratio is refused."""
+        if size == self.size:
+            return self
+        (width, height), (old_width, old_height) = size, self.size
+        if abs(width * old_height / (height * old_width) - 1) > _ASPECT_TOLERANCE:
+            raise InputError(
+                f"The lines and zones were drawn on a {old_width}x{old_height} picture, "
+                f"but this source is {width}x{height}, which has another aspect ratio.",
+                "Draw them again on this source, or use a source of the same shape.",
+            )
+
+        def scaled(x: float, y: float) -> Point:
+            return x / old_width * width, y / old_height * height
+
+        regions = tuple(replace(each, points=tuple(scaled(*point) for point in each.points)) for each in self.regions)
+        return Setup(size, regions, self.anchor_point)
+
+
+def parse_line(text: str, default_name: str) -> Line:
+    """Read `[NAME=]x1,y1,x2,y2`."""
+    line = Line(*_parse(text, default_name, "line", _LINE_FORM))
+    check_region(line)
+    return line
+
+
+def parse_zone(text: str, default_name: str) -> Zone:
+    """Read `[NAME=]x1,y1,x2,y2,x3,y3...`. The first point may be repeated at the end."""
+    name, points = _parse(text, default_name, "zone", _ZONE_FORM)
+    zone = Zone(name, _without_repeats(points))
+    check_region(zone)
+    return zone
+
+
+def check_region(region: Region, size: Size | None = None) -> None:
+    """Refuse a region that cannot count, or that does not lie inside a picture of `size`."""
+    kind = "line" if isinstance(region, Line) else "zone"
+    if not region.name.strip() or len(region.name) > MAX_NAME_CHARACTERS or not _is_plain_text(region.name):
+        raise InputError(
+            f"{region.name[:MAX_NAME_CHARACTERS]!r} cannot be the name of a {kind}.",
+            f"Use 1 to {MAX_NAME_CHARACTERS} characters on one line.",
+        )
+    subject = f'The {kind} "{region.name}"'
+    for x, y in region.points:
+        if not (abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE):
+            raise InputError(f"{subject} has the point {x:g},{y:g}, which no picture has.", "Use pixels of the source.")
+        if size and not (0 <= x <= size[0] and 0 <= y <= size[1]):
+            raise InputError(
+                f"{subject} has the point {x:g},{y:g}, outside the {size[0]}x{size[1]} picture.",
+                f"Keep x between 0 and {size[0]}, and y between 0 and {size[1]}.",
+            )
+    if isinstance(region, Line):
+        _check_line(subject, region.points)
+    else:
+        _check_zone(subject, _without_repeats(region.points))
+
+
+def check_names(regions: tuple[Region, ...]) -> None:
+    """Refuse too many regions, or two whose events could not be told apart."""
+    if len(regions) > MAX_REGIONS:
+        raise InputError(f"There are {len(regions)} lines and zones.", f"Keep to {MAX_REGIONS} or fewer.")
+    names = [region.name for region in regions]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f'Two lines or zones are named "{name}".', "Give each a name of its own.")
+
+
+def read_setup(path: Path) -> Setup:
+    """Read and check a set-up file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the set-up {path}: {error.strerror}.", "Name a file of lines and zones saved from the window."
+        ) from error
+    try:
+        return _decode(content)
+    except InputError as error:
+        raise InputError(f"Cannot use the set-up {path}. {error.cause}", error.remedy) from error
+
+
+def write_setup(path: Path, setup: Setup) -> None:
+    """Save a set-up, replacing the file in one step. What could not be read back is refused."""
+    _check_setup(setup)
+    rows = ",".join(
+        "\n    "
+        + json.dumps(
+            {"type": "line" if isinstance(each, Line) else "zone", "name": each.name, "points": each.points},
+            ensure_ascii=False,
+        )
+        for each in setup.regions
+    )
+    text = (
+        f'{{\n  "version": {VERSION},\n  "size": {json.dumps(setup.size)},\n'
+        f'  "anchor_point": "{setup.anchor_point}",\n  "regions": [{rows}\n  ]\n}}\n'
+    )
+    try:
+        with replacing(path) as partial:
+            partial.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.", "Choose a folder that you can write to.") from error
+
+
+def _parse(text: str, default_name: str, kind: str, form: str) -> tuple[str, tuple[Point, ...]]:
+    name, _, coordinates = text.rpartition("=")
+    name = name.strip() or default_name
+    numbers = []
+    for word in re.findall(r"[^\s,;()\[\]]+", coordinates):
+        try:
+            numbers.append(float(word))
+        except ValueError:
+            raise InputError(f'The {kind} "{name}" has {word[:40]!r} where a number belongs.', form) from None
+    if len(numbers) % 2:
+        raise InputError(f'The {kind} "{name}" has {len(numbers)} numbers, but each point takes two.', form)
+    return name, tuple(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _is_plain_text(name: str) -> bool:
+    return not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
+
+
+def _without_repeats(points: tuple[Point, ...]) -> tuple[Point, ...]:
+    kept = tuple(point for index, point in enumerate(points) if index == 0 or point != points[index - 1])
+    return kept[:-1] if len(kept) > 1 and kept[0] == kept[-1] else kept
+
+
+def _in_fractions(points: tuple[Point, ...]) -> bool:
+    return all(0 <= value <= 1 for point in points for value in point)
+
+
+def _check_line(subject: str, points: tuple[Point, ...]) -> None:
+    if len(points) != 2:
+        raise InputError(f"{subject} needs 2 points, and has {len(points)}.", _LINE_FORM)
+    if points[0] != points[1] and _in_fractions(points):
+        raise InputError(f"{subject} lies within one pixel: its numbers look like fractions.", _LINE_FORM)
+    if math.dist(*points) < 1:
+        raise InputError(f"{subject} has no length: both ends are at the same place.", "Move one end away.")
+
+
+def _check_zone(subject: str, points: tuple[Point, ...]) -> None:
+    if len(points) < 3:
+        raise InputError(f"{subject} needs at least 3 different points, and has {len(points)}.", _ZONE_FORM)
+    if len(points) > MAX_ZONE_POINTS:
+        raise InputError(f"{subject} has {len(points)} points.", f"Keep to {MAX_ZONE_POINTS} or fewer.")
+    if _in_fractions(points):
+        raise InputError(f"{subject} lies within one pixel: its numbers look like fractions.", _ZONE_FORM)
+    if crosses_itself(points):
+        raise InputError(f"{subject} crosses itself.", "Give its corners in order, going once round the edge.")
+    if polygon_area(points) < 1:
+        raise InputError(f"{subject} has no area: its points lie on one line.", "Move a corner off that line.")
+
+
+def _check_setup(setup: Setup) -> None:
+    check_names(setup.regions)
+    for region in setup.regions:
+        check_region(region, setup.size)
+
+
+def _decode(content: bytes) -> Setup:
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"It is larger than {MAX_FILE_BYTES:,} bytes.", _SAVE_AGAIN)
+    try:
+        data = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"It is not JSON: {error.msg} at line {error.lineno}.", _SAVE_AGAIN) from error
+    except UnicodeDecodeError as error:
+        raise InputError("It is not Unicode text.", "Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError("It is nested too deeply, or holds an endless number.", _SAVE_AGAIN) from error
+    _expect(data, ("version", "size", "anchor_point", "regions"), "The file")
+    if data.get("version") != VERSION:
+        raise InputError(
+            f"Its version is {str(data.get('version', 'missing'))[:20]}, and this yoloscope reads version {VERSION}.",
+            "Update yoloscope, or save the set-up again with this one.",
+        )
+    width, height = _pair(data.get("size"), '"size"')
+    if min(width, height) < 1 or width % 1 or height % 1:
+        raise InputError('"size" must be a width and a height in whole pixels.', _SAVE_AGAIN)
+    anchor_point = data.get("anchor_point", "center")
+    if anchor_point not in get_args(AnchorPoint):
+        raise InputError('"anchor_point" must be "center" or "bottom".', _SAVE_AGAIN)
+    if not isinstance(data.get("regions"), list):
+        raise InputError('"regions" must be a list.', _SAVE_AGAIN)
+    regions = tuple(_decode_region(entry, number) for number, entry in enumerate(data["regions"], 1))
+    setup = Setup((int(width), int(height)), regions, anchor_point)
+    _check_setup(setup)
+    return setup
+
+
+def _decode_region(entry: Any, number: int) -> Region:
+    _expect(entry, ("type", "name", "points"), f"Region {number}")
+    kind, name, rows = entry.get("type"), entry.get("name"), entry.get("points")
+    if kind not in ("line", "zone") or not isinstance(name, str) or not isinstance(rows, list):
+        raise InputError(f'Region {number} needs a "type" (line or zone), a "name" and "points".', _SAVE_AGAIN)
+    points = tuple(_pair(row, f"Each point of region {number}") for row in rows)
+    return Line(name, points) if kind == "line" else Zone(name, points)
+
+
+def _expect(value: Any, keys: tuple[str, ...], subject: str) -> None:
+    """A misspelt key is refused: passing over it would silently count by the default."""
+    if not isinstance(value, dict):
+        raise InputError(f"{subject} must be an object with {', '.join(keys)}.", _SAVE_AGAIN)
+    unknown = [key for key in value if key not in keys]
+    if unknown and value.get("version", VERSION) == VERSION:
+        raise InputError(f"{subject} has the key {unknown[0][:40]!r}, not one of {', '.join(keys)}.", _SAVE_AGAIN)
+
+
+def _pair(value: Any, subject: str) -> Point:
+    if not isinstance(value, list) or len(value) != 2 or not all(map(_is_coordinate, value)):
+        raise InputError(f"{subject} must be two numbers up to {MAX_COORDINATE:,}, such as [640, 480].", _SAVE_AGAIN)
+    return float(value[0]), float(value[1])
+
+
+def _is_coordinate(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= MAX_COORDINATE

@@ -1,0 +1,95 @@
+"""The one renderer, for the window and for files."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from yoloscope.draw.blur import blur_box
+from yoloscope.draw.canvas import Canvas, Rect
+from yoloscope.draw.look import Look, View
+from yoloscope.draw.masks import draw_mask
+from yoloscope.draw.palette import Color, class_color, track_color
+from yoloscope.draw.ranking import draw_ranking
+from yoloscope.draw.skeleton import draw_keypoints
+from yoloscope.draw.tags import TagLayout, make_tag
+from yoloscope.draw.tallies import draw_tallies
+from yoloscope.results import NO_TRACK, Detections, Floats, Pixels, Result
+
+_DEFAULT_LOOK = Look()
+
+
+def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None) -> Pixels:
+    """The frame with its overlays, as a fresh BGR array: whole and at full size, or as `view` says. Thread-safe."""
+    picture, detections = result.frame.picture, result.detections
+    canvas = Canvas(picture, view or View((0, 0, *picture.size), picture.size), look.mirror)
+    boxes = canvas.project_boxes(detections.xyxy)
+    # A classifier always lists five classes, and only its first is what the picture shows.
+    for box, class_id in zip(boxes[:1] if detections.task == "classify" else boxes, detections.class_ids, strict=False):
+        if look.blur and class_id in look.blur:
+            blur_box(canvas, box)
+    layout = TagLayout(canvas)
+    if look.regions:
+        draw_tallies(canvas, layout, result.tallies)
+    if look.trails:
+        _draw_trails(canvas, result.trails)
+    if detections.task == "classify":
+        draw_ranking(canvas, detections, look)
+    else:
+        _draw_objects(canvas, layout, detections, boxes, look)
+    layout.draw()
+    return canvas.pixels
+
+
+def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, boxes: list[Rect], look: Look) -> None:
+    ids = [NO_TRACK] * len(boxes) if detections.track_ids is None else detections.track_ids.tolist()
+    colors: list[Color] = [
+        class_color(class_id) if track_id == NO_TRACK else track_color(track_id)
+        for class_id, track_id in zip(detections.class_ids.tolist(), ids, strict=True)
+    ]
+    shown = [row for row, box in enumerate(boxes) if canvas.clip(box)]
+    # Large objects go underneath, or a bus would tint the people in front of it.
+    stacked = sorted(shown, key=lambda row: (boxes[row][0] - boxes[row][2]) * (boxes[row][3] - boxes[row][1]))
+    corners = None if detections.corners is None else canvas.project(detections.corners)
+    if look.masks and detections.masks:
+        mask_boxes = canvas.project_boxes(np.array([mask.box for mask in detections.masks]))
+        for row in stacked:
+            draw_mask(canvas, detections.masks[row], mask_boxes[row], colors[row], min(max(look.mask_opacity, 0), 1))
+    for row in stacked:
+        if look.boxes and corners is not None:
+            canvas.stroke([corners[row]], colors[row], _stroke_px(canvas, boxes[row]), closed=True)
+        elif look.boxes:
+            canvas.frame(boxes[row], colors[row], _stroke_px(canvas, boxes[row]))
+        if look.skeletons and detections.keypoints is not None:
+            draw_keypoints(canvas, detections.keypoints[row], boxes[row], colors[row], sides=ids[row] == NO_TRACK)
+    labels, scores = detections.labels, detections.scores.tolist()
+    for row in shown:
+        words = [labels[row]] if look.labels else []
+        if look.labels and ids[row] != NO_TRACK:
+            words.insert(0, f"#{ids[row]}")
+        if look.scores and look.labels:
+            words.append(f"{scores[row]:.2f}")
+        if words:
+            _place_label(canvas, layout, tuple(words), boxes[row], colors[row])
+
+
+def _stroke_px(canvas: Canvas, box: Rect) -> int:
+    small = max(box[2] - box[0], box[3] - box[1]) < 3 * canvas.text_px
+    return max(1, round(canvas.stroke_px * 0.6)) if small else canvas.stroke_px
+
+
+def _place_label(canvas: Canvas, layout: TagLayout, words: tuple[str, ...], box: Rect, color: Color) -> None:
+    left, top, right, bottom = canvas.clip(box) or box
+    tag = make_tag(words, canvas.text_px, color)
+    above = top - tag.height + canvas.stroke_px
+    layout.place(tag, [(left, above), (right - tag.width, above), (left, top), (left, bottom - canvas.stroke_px)])
+
+
+def _draw_trails(canvas: Canvas, trails: Mapping[int, Floats]) -> None:
+    for track_id, trail in trails.items():
+        if len(trail) < 2:
+            continue
+        points, color = canvas.project(trail), track_color(track_id)
+        middle = len(points) // 2
+        canvas.stroke([points[: middle + 1]], color, canvas.stroke_px // 2)
+        canvas.stroke([points[middle:]], color, canvas.stroke_px)
+        canvas.dots(points[-1:], color, canvas.stroke_px * 1.3)
