@@ -1,0 +1,127 @@
+"""Collects the hints inside and beside a model file, strongest first."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import openvino as ov
+
+from yoloscope.errors import InputError
+from yoloscope.model.formats.documents import as_mapping, parse_literal, read_document
+from yoloscope.model.formats.labels import parse_labels
+from yoloscope.model.formats.locating import Location
+from yoloscope.model.formats.metadata.belonging import misfit, prepares_its_own_pixels, static_lengths
+from yoloscope.model.formats.metadata.darkflow import darkflow_hints
+from yoloscope.model.formats.metadata.hugging_face import config_hints, preprocessor_hints
+from yoloscope.model.formats.metadata.model_info import model_info_hints
+from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE, stated_by, without
+from yoloscope.model.formats.metadata.ultralytics import UnsupportedTask, ultralytics_hints
+from yoloscope.model.hints import Hints
+
+Interpret = Callable[[Mapping[object, object], str], Hints]
+
+
+def gather_hints(location: Location, graph: ov.Model, notes: list[str]) -> tuple[Hints, list[Path]]:
+    """The hints, and the side files that need no second reading. What is passed over is added to `notes`."""
+    embedded = _embedded_hints(location, graph, notes)
+    beside, used = Hints(), []
+    for path, interpret in _side_files(location):
+        try:
+            side = interpret(as_mapping(read_document(path)), path.name)
+        except InputError as error:
+            if isinstance(error, UnsupportedTask) and embedded.task is None:
+                raise
+            notes.append(f"{path.name} is passed over. {error.cause}")
+            used.append(path)
+            continue
+        if why := misfit(side, embedded, graph):
+            notes.append(f"{path.name} seems to belong to another model, and is passed over: {why}.")
+            used.append(path)
+        elif interpret is not ultralytics_hints or side.color:  # Bare names are one more label file.
+            beside = beside.over(side)
+            used.append(path)
+    # Full metadata inside the file cannot have been mixed up. An IR's rt_info is only a digest of metadata.yaml.
+    hints = embedded.over(beside) if embedded.task and location.format != "IR" else beside.over(embedded)
+    return _corrected(hints, location, graph, notes), used
+
+
+def _embedded_hints(location: Location, graph: ov.Model, notes: list[str]) -> Hints:
+    hints = Hints()
+    with _passing_over_damage(notes):
+        origin = "rt_info" if location.format == "IR" else "the file's metadata"
+        hints = ultralytics_hints(as_mapping(_section(graph, "framework")), origin)
+    with _passing_over_damage(notes):
+        hints = hints.over(model_info_hints(_section(graph, "model_info")))
+    if location.format == "TFLite":
+        from yoloscope.model.formats.tflite_file import appended_texts
+
+        with _passing_over_damage(notes):
+            for name, text in appended_texts(location.path):
+                origin = f"{name} inside the file"
+                if text.lstrip().startswith("{"):
+                    hints = ultralytics_hints(as_mapping(parse_literal(text, origin)), origin).over(hints)
+                elif not hints.labels and "calibration" not in name:
+                    hints = hints.over(stated_by(origin, labels=parse_labels(text, origin)))
+    return hints
+
+
+@contextmanager
+def _passing_over_damage(notes: list[str]) -> Iterator[None]:
+    """The graph may still tell what the model is, so bad metadata is no reason to refuse it."""
+    try:
+        yield
+    except UnsupportedTask:
+        raise
+    except InputError as error:
+        notes.append(f"Some of the model's metadata is passed over. {error.cause}")
+
+
+def _section(graph: ov.Model, name: str) -> dict[str, str]:
+    if not graph.has_rt_info([name]):
+        return {}
+    try:
+        entries = as_mapping(graph.get_rt_info()[name])
+        return {str(key): str(getattr(value, "value", "")) for key, value in entries.items()}
+    except (RuntimeError, UnicodeError):
+        return {}
+
+
+def _side_files(location: Location) -> Iterator[tuple[Path, Interpret]]:
+    stem = location.path.stem
+    if path := location.beside(f"{stem}.meta"):
+        yield path, darkflow_hints
+    for name in dict.fromkeys((f"{stem}.yaml", "metadata.yaml", "metadata.yml", "metadata.json")):
+        if path := location.beside(name):
+            yield path, ultralytics_hints
+    # Ultralytics freezes a graph beside the SavedModel folder, and leaves the metadata in there.
+    if (
+        location.format == "TensorFlow"
+        and (path := location.path.parent / f"{stem}_saved_model/metadata.yaml").is_file()
+    ):
+        yield path, ultralytics_hints
+    folder = location.path.absolute().parent
+    for name, interpret in (("config.json", config_hints), ("preprocessor_config.json", preprocessor_hints)):
+        above = folder.parent / name
+        if path := location.beside(name) or (above if folder.name == "onnx" and above.is_file() else None):
+            yield path, interpret
+
+
+def _corrected(hints: Hints, location: Location, graph: ov.Model, notes: list[str]) -> Hints:
+    """Put right what an exporter's metadata says wrongly about some graphs."""
+    shapes = [static_lengths(port) for port in graph.outputs]
+    if hints.labels and hints.task is None and [shape[1:] for shape in shapes] == [[len(hints.labels)]]:
+        if hints.stride:  # Only YOLOv5 writes a stride and no task. Its classifiers are normalised as ImageNet's are.
+            origin = hints.origins["stride"]
+            hints = stated_by(origin, fit="crop", mean=IMAGENET_MEAN, scale=IMAGENET_SCALE).over(hints)
+        elif hints.origins.get("fit") == "rt_info":  # Ultralytics writes "letterbox" there for every task.
+            hints = without(hints, "fit", "pad")
+    if (
+        location.format in ("IR", "ONNX")
+        and hints.scale
+        and prepares_its_own_pixels(graph, _section(graph, "conversion_parameters"))
+    ):
+        notes.append(
+            f"The graph prepares its own pixels, so the colour order and scale in {hints.origins['scale']} are not used."
+        )
+        hints = without(hints, "color", "mean", "scale")
+    return hints
