@@ -1,21 +1,31 @@
-"""Turns a line of text into an 8-bit coverage picture."""
+"""Turns a line of text in any script into an 8-bit coverage picture.
+
+OpenCV shapes text with HarfBuzz. The bundled Inter has Latin (with Vietnamese), Greek and Cyrillic, and OpenCV's own
+fallback adds Arabic and Hebrew. Only other scripts cost a search of the system's fonts.
+"""
 
 import threading
 import unicodedata
 from functools import cache, lru_cache
+from itertools import groupby
+from pathlib import Path
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+
+from yoloscope.draw.system_fonts import font_with
+from yoloscope.folders import ASSETS
 
 Coverage = NDArray[np.uint8]
 """Height × width, 255 where there is ink."""
 
 MAX_CHARACTERS = 40
 
-_WEIGHT = 500
+_BUNDLED = ASSETS / "fonts" / "Inter-SemiBold.otf"
+_WEIGHT = 600
 _LOCK = threading.Lock()
-"""Neither OpenCV's nor FreeType's faces may be used by two threads at once."""
+"""A face may not be used by two threads at once."""
 
 
 def line_height(size_px: int) -> int:
@@ -24,24 +34,47 @@ def line_height(size_px: int) -> int:
 
 
 @lru_cache(maxsize=1024)
-def _rasterise(text: str, size_px: int) -> Coverage:
-    height = line_height(size_px)
-    baseline = round(height / 2 + size_px * 0.36)
-    with _LOCK:
-        width = cv2.getTextSize((0, 0), text, (0, 0), _face(), size_px, _WEIGHT)[2]
-        sheet = np.zeros((height, width + size_px), np.uint8)
-        cv2.putText(sheet, text, (0, baseline), (255,), _face(), size_px, _WEIGHT)
-    return sheet[:, : max(width, 1)]
-
-
 def rasterise(text: str, size_px: int) -> Coverage:
     """One line, shortened to `MAX_CHARACTERS`. The array is shared: do not write to it."""
     text = " ".join(unicodedata.normalize("NFC", text[: 4 * MAX_CHARACTERS]).split())
+    # OpenCV crashes on a lone surrogate, which is how Python keeps a name that is not valid UTF-8.
+    text = "".join(letter for letter in text if unicodedata.category(letter) not in ("Cc", "Cs")) or " "
     if len(text) > MAX_CHARACTERS:
         text = text[: MAX_CHARACTERS - 1] + "…"
-    return _rasterise(text, size_px)
+    with _LOCK:
+        return np.concatenate([_draw(run, font, size_px) for run, font in _runs(text)], axis=1)
+
+
+def _runs(text: str) -> list[tuple[str, Path]]:
+    """The text in stretches that one font can draw."""
+    runs = []
+    for bundled, letters in groupby(text, _is_bundled):
+        run = "".join(letters)
+        if bundled:
+            runs.append((run, _BUNDLED))
+        elif font := font_with(run):
+            runs.append((run, font))
+        else:
+            runs += [("".join(part), font or _BUNDLED) for font, part in groupby(run, font_with)]
+    return runs
+
+
+@lru_cache(maxsize=4096)
+def _is_bundled(letter: str) -> bool:
+    """OpenCV draws a question mark for a letter that it lacks."""
+    return letter.isascii() or not np.array_equal(_draw(letter, _BUNDLED, 12), _draw("?", _BUNDLED, 12))
+
+
+def _draw(text: str, font: Path, size_px: int) -> Coverage:
+    face, height = _face(font), line_height(size_px)
+    width = cv2.getTextSize((0, 0), text, (0, 0), face, size_px, _WEIGHT)[2]
+    sheet = np.zeros((height, max(width, 0) + size_px), np.uint8)
+    cv2.putText(sheet, text, (0, round(height / 2 + size_px * 0.36)), (255,), face, size_px, _WEIGHT)
+    return sheet[:, : max(width, 1)]
 
 
 @cache
-def _face() -> cv2.FontFace:
-    return cv2.FontFace("sans")
+def _face(font: Path) -> cv2.FontFace:
+    """Where OpenCV cannot open the file, as under some Windows paths, its own font still draws most labels."""
+    face = cv2.FontFace()
+    return face if face.set(str(font)) else cv2.FontFace("sans")
