@@ -1,0 +1,39 @@
+"""Opens files and addresses with FFmpeg, and finds the video in them."""
+
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+
+from yoloscope.errors import InputError
+from yoloscope.media.limits import check_size, codec_threads
+
+# FFmpeg can play a text file as a scrolling terminal.
+_TEXT_CODECS = ("ansi", "bintext", "xbin", "idf")
+
+
+def open_file(path: Path) -> InputContainer:
+    # The prefix keeps a name such as 12:30.mp4 from being taken for a protocol.
+    return av.open(f"file:{path.absolute()}", "r", metadata_errors="replace")
+
+
+def video_of(container: InputContainer, name: str, *, low_delay: bool = False) -> av.VideoStream:
+    """The main video track, with its decoder set up."""
+    tracks = [track for track in container.streams.video if not track.disposition & Disposition.attached_pic]
+    playable = [track for track in tracks if track.codec_context and track.codec_context.name not in _TEXT_CODECS]
+    if not playable:
+        if any(track.codec_context is None for track in tracks):
+            raise InputError(f"{name} uses a video codec that cannot be decoded.", "Convert it to H.264.")
+        raise InputError(f"{name} holds no video.", "Name a video, a picture, a folder, a camera or a stream.")
+    track = max(playable, key=lambda track: (bool(track.disposition & Disposition.default), track.width * track.height))
+    size = track.width, track.height
+    check_size(name, size)
+    track.codec_context.thread_count = codec_threads(size)
+    # Each frame thread holds a frame back.
+    track.codec_context.thread_type = "SLICE" if low_delay and size[0] * size[1] <= 1920 * 1088 else "AUTO"
+    return track
+
+
+def describe(codec: str, size: tuple[int, int], fps: float | None) -> str:
+    return f"{codec} {size[0]}x{size[1]}" + (f"@{round(fps, 2):g}" if fps else "")

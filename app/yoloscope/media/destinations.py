@@ -1,0 +1,84 @@
+"""The rules for paths that are written to."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from yoloscope.errors import InputError, YoloscopeError
+from yoloscope.folders import replacing
+
+WRITTEN_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
+WRITTEN_VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
+TIME = "{time}"
+_ELSEWHERE = "Choose a place that you can write to."
+
+
+def with_time(text: str, seconds: float | None = None) -> Path:
+    """Fill in `{time}` with the local time, in a form that sorts and that every file system takes."""
+    return Path(os.path.expanduser(text.replace(TIME, time.strftime("%Y%m%d-%H%M%S", time.localtime(seconds)))))  # noqa: PTH111
+
+
+def first_free(path: Path, is_taken: Callable[[Path], bool] = os.path.lexists) -> Path:
+    """`path`, or else name_2, name_3 and so on."""
+    numbered = (path.with_stem(f"{path.stem}_{number}") if number > 1 else path for number in count(1))
+    return next(candidate for candidate in numbered if not is_taken(candidate))
+
+
+def is_device(path: Path) -> bool:
+    """/dev/null, a pipe and their like: writing to one replaces nothing."""
+    return path.is_char_device() or path.is_fifo() or path.parent == Path("/dev/fd") or path == Path("/dev/stdout")
+
+
+def check_writable(path: Path, *, overwrite: bool, remedy: str = "", check_folder: bool = True) -> None:
+    """Refuse a file that cannot or must not be written, without leaving anything behind."""
+    try:
+        if is_device(path):
+            return
+        if path.is_dir():
+            raise InputError(f"{path} is a folder.", "Name a file.")
+        if not path.exists():
+            if check_folder:
+                check_folder_writable(path.parent, path)
+        elif not overwrite:
+            raise InputError(
+                f"{path} already exists.", remedy or "Pass --overwrite to replace it, or choose another name."
+            )
+        else:
+            os.close(os.open(path, os.O_WRONLY))
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.", _ELSEWHERE) from None
+
+
+def check_folder_writable(folder: Path, shown: Path) -> None:
+    """The folder, or the nearest one above it that exists, must take new files."""
+    try:
+        nearest = next((above for above in (folder, *folder.parents) if above.exists()), folder)
+        if not nearest.is_dir():
+            raise InputError(f"Cannot write {shown}: {nearest} is a file, not a folder.", _ELSEWHERE)
+        with tempfile.TemporaryFile(dir=nearest):
+            pass
+    except FileNotFoundError:
+        raise InputError(f"Cannot write {shown}: no file can be made there.", _ELSEWHERE) from None
+    except OSError as error:
+        raise InputError(f"Cannot write {shown}: {error.strerror}.", _ELSEWHERE) from None
+
+
+def write_failure(name: object, error: OSError, kept: str = "") -> YoloscopeError:
+    cause = f"Cannot write {name}: {error.strerror or error}. {kept}".rstrip()
+    return YoloscopeError(cause, "Free some space on that disk, or write somewhere else.")
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    try:
+        if is_device(path):
+            path.write_bytes(content)
+            return
+        with replacing(path.resolve()) as partial:
+            partial.write_bytes(content)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise write_failure(path, error) from None
