@@ -1,0 +1,98 @@
+"""Downloads a file into a nameless temporary one, and checks it."""
+
+import hashlib
+import os
+import re
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import IO
+
+from yoloscope.catalog import store
+from yoloscope.catalog.transfer import DownloadError, host_of, stream
+from yoloscope.errors import Notify, YoloscopeError, ignore
+
+MAX_BYTES = 4 * 1024**3
+_PROGRESS_SECONDS = 0.05
+_NOT_A_MODEL = re.compile(rb"\s*<(!doctype html|html)|version https://git-lfs", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Progress:
+    name: str
+    license: str
+    done_bytes: int
+    total_bytes: int | None
+    """None where neither the catalog nor the server says."""
+
+
+@dataclass(frozen=True)
+class Listener:
+    """Whoever asked for a download: what they hear of it, and how they stop it."""
+
+    notify: Notify = ignore
+    progress: Callable[[Progress], None] | None = None
+    cancel: threading.Event | None = None
+
+
+@dataclass(frozen=True)
+class Download:
+    file: IO[bytes]
+    sha256: str
+    bytes: int
+
+
+def is_offline() -> bool:
+    return os.environ.get("YOLOSCOPE_OFFLINE", "").strip().lower() not in ("", "0", "false", "no", "off")
+
+
+def refuse_if_offline(name: str) -> None:
+    if is_offline():
+        raise YoloscopeError(
+            f"{name} is not in the cache, and YOLOSCOPE_OFFLINE forbids downloads.",
+            f"Unset it and run `yoloscope models get {name}`, or pass a model file with --model.",
+        )
+
+
+def size_text(size_bytes: int | None) -> str:
+    if size_bytes is None:
+        return "size unknown"
+    return f"{size_bytes / 1e6:.1f} MB" if size_bytes < 1e8 else f"{size_bytes / 1e6:.0f} MB"
+
+
+@contextmanager
+def download(url: str, start: Progress, listener: Listener, headers: Mapping[str, str] = {}) -> Iterator[Download]:
+    """Yield the whole body, reporting progress onwards from `start`.
+
+    The system deletes the temporary file when it is closed, so even a killed process leaves no partial download.
+    """
+    with store.writing_to_cache():
+        store.root().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=store.root()) as file:
+            digest, reported_at, report = hashlib.sha256(), 0.0, listener.progress or (lambda progress: None)
+            with closing(stream(url, headers, listener.cancel, listener.notify)) as chunks:
+                for chunk, length in chunks:
+                    if max(file.tell(), length or 0) > MAX_BYTES:
+                        raise DownloadError(f"{start.name} is larger than the limit of {MAX_BYTES >> 30} GB.")
+                    file.write(chunk)
+                    digest.update(chunk)
+                    if time.monotonic() - reported_at >= _PROGRESS_SECONDS:
+                        reported_at = time.monotonic()
+                        report(_advanced(start, file.tell(), length))
+            size = file.tell()
+            file.seek(0)
+            if _NOT_A_MODEL.match(file.read(256)):
+                raise DownloadError(
+                    f"{host_of(url)} sent a web page or a Git LFS pointer in place of {start.name}.",
+                    "If this network has a sign-in page, sign in and try again.",
+                )
+            report(_advanced(start, size, size))
+            yield Download(file, digest.hexdigest(), size)
+
+
+def _advanced(start: Progress, done_bytes: int, length: int | None) -> Progress:
+    total_bytes = max(start.total_bytes or 0, start.done_bytes + length) if length else start.total_bytes
+    return replace(start, done_bytes=start.done_bytes + done_bytes, total_bytes=total_bytes)

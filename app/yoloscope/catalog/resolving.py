@@ -1,0 +1,95 @@
+"""From what a user calls a model to a file on this machine."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from yoloscope.catalog import store
+from yoloscope.catalog.default_model import fetch_default
+from yoloscope.catalog.download import Listener, Progress
+from yoloscope.catalog.entries import Entry, find, suggestion
+from yoloscope.catalog.fetching import fetch
+from yoloscope.errors import InputError, Notify, ignore
+
+
+@dataclass(frozen=True)
+class Resolved:
+    name: str
+    """A catalog id, an hf:// address, or the path as it was given: resolving it again gives the same model."""
+    path: Path
+    metadata: Mapping[str, object] | None = None
+    """For `read_export`."""
+
+
+def resolve(
+    name: str | None,
+    *,
+    notify: Notify = ignore,
+    progress: Callable[[Progress], None] | None = None,
+    cancel: threading.Event | None = None,
+    mirror: str | None = None,
+) -> Resolved:
+    """Find a path, a catalog id or an hf:// address, downloading if need be. Only None may give a stand-in."""
+    listener = Listener(notify, progress, cancel)
+    if name is None:
+        return _from_entry(fetch_default(listener, mirror))
+    if is_hub_address(name):
+        from yoloscope.catalog.hub import fetch_from_hub
+        from yoloscope.catalog.hub_files import parse_address
+
+        address = parse_address(name)
+        return Resolved(str(address), fetch_from_hub(address, listener))
+    if not name.strip():
+        raise InputError("The model's name is empty.", "Give a file, an export folder or a catalog id.")
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    entry = find(name) if path.name == name else None
+    # A folder of results that is named after a catalog model does not hide that model.
+    if os.path.exists(path) and (entry is None or path.is_file() or store.holds_model(path)):  # noqa: PTH110
+        return Resolved(name, path)
+    if entry:
+        fetch(entry, listener, mirror=mirror)
+        return _from_entry(entry)
+    if dropped := next((model for model in store.local_models() if model.name == name), None):
+        return Resolved(name, dropped)
+    raise _not_found(name, path)
+
+
+def is_hub_address(name: str) -> bool:
+    return name.strip().lower().startswith("hf://")
+
+
+def _from_entry(entry: Entry) -> Resolved:
+    return Resolved(entry.id, store.path_of(entry), entry.metadata)
+
+
+def _not_found(name: str, path: Path) -> InputError:
+    if re.match(r"\w+://", name):
+        return InputError(
+            "A model cannot be opened from a web address.",
+            "Download the file and pass its path, or write hf://owner/repo/file for Hugging Face.",
+        )
+    listing = "`yoloscope models list` shows the named models."
+    if path.name == name and not path.suffix:
+        return InputError(f"{name} is neither a file nor a model in the catalog.", suggestion(name) + listing)
+    if entry := find(path.stem):
+        remedy = f"Check the path, or give just `{entry.id}` to download that model from the catalog."
+    elif similar := _similar_file(path):
+        remedy = f"Did you mean {similar}?"
+    elif re.fullmatch(r"\w[\w.-]*/\w[\w-]*", name) and not os.path.exists(path.parent):  # noqa: PTH110
+        remedy = f"Check the path. For a repository on Hugging Face, write hf://{name}."
+    else:
+        remedy = f"Check the path. {listing}"
+    return InputError(f"The model {name} does not exist.", remedy)
+
+
+def _similar_file(path: Path) -> Path | None:
+    import difflib
+
+    try:
+        names = [other.name for other in path.parent.iterdir() if other.suffix.lower() in ("", *store.MODEL_SUFFIXES)]
+    except (OSError, ValueError):
+        return None
+    return next((path.with_name(near) for near in difflib.get_close_matches(path.name, names, 1, 0.75)), None)

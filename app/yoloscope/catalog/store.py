@@ -1,0 +1,125 @@
+"""Downloaded models in the cache: a folder each, which counts as complete once it has a receipt."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from yoloscope.catalog.entries import Entry
+from yoloscope.errors import YoloscopeError
+from yoloscope.folders import MODELS, cache_folder, replacing
+
+VERSION = 1
+MODEL_SUFFIXES = (".xml", ".onnx", ".tflite", ".pb", ".weights", ".safetensors")
+_RECEIPT = ".receipt.json"
+
+
+@dataclass(frozen=True)
+class Stored:
+    name: str
+    """A catalog id or an hf:// address."""
+    path: Path
+    """The file to open."""
+    bytes: int
+
+
+def root() -> Path:
+    return cache_folder() / "models" / f"v{VERSION}"
+
+
+def path_of(entry: Entry) -> Path:
+    return root() / entry.id / entry.file_name
+
+
+def is_here(entry: Entry) -> bool:
+    return stored(root() / entry.id) is not None
+
+
+def stored(folder: Path) -> Stored | None:
+    """The model in a cache folder, unless a file of it has gone or changed its size since it was verified."""
+    try:
+        receipt = json.loads((folder / _RECEIPT).read_text(encoding="utf-8"))
+        sizes = receipt["files"]
+        if receipt["version"] == VERSION and all((folder / name).stat().st_size == sizes[name] for name in sizes):
+            return Stored(str(receipt["name"]), folder / receipt["main"], sum(sizes.values()))
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+    return None
+
+
+def downloads() -> list[Stored]:
+    return [model for folder in _children(root()) if (model := stored(folder))]
+
+
+def keep(folder: Path, name: str, main: str, files: Mapping[str, IO[bytes]]) -> Path:
+    """Copy verified downloads into a folder.
+
+    Each file appears by a rename, and the receipt comes last, so two processes may do this at once without a lock.
+    """
+    with writing_to_cache():
+        sizes = {}
+        for relative, download in files.items():
+            download.seek(0)
+            try:
+                with replacing(folder / relative) as partial, partial.open("wb") as file:
+                    shutil.copyfileobj(download, file, 1 << 20)
+                    file.flush()
+                    os.fsync(file.fileno())
+            except PermissionError:
+                if other := stored(folder):  # Windows will not replace a file that the faster process has open.
+                    return other.path
+                raise
+            sizes[relative] = download.tell()
+        with replacing(folder / _RECEIPT) as partial:
+            receipt = {"version": VERSION, "name": name, "main": main, "files": sizes}
+            partial.write_text(json.dumps(receipt), encoding="utf-8")
+    return folder / main
+
+
+@contextmanager
+def writing_to_cache() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise YoloscopeError(
+            f"The cache {cache_folder()} cannot be written: {error.strerror or error}.",
+            "Make room there and close programs that use it, or set YOLOSCOPE_HOME to another folder.",
+        ) from None
+
+
+def remove(entry: Entry) -> int:
+    """Delete an entry's download, and return the bytes freed."""
+    return delete(root() / entry.id)
+
+
+def clear() -> int:
+    """Delete every download and every compiled model, and return the bytes freed."""
+    return delete(cache_folder() / "models") + delete(cache_folder() / "compiled")
+
+
+def delete(folder: Path) -> int:
+    freed = 0
+    with writing_to_cache(), suppress(FileNotFoundError, NotADirectoryError):
+        freed = sum(path.lstat().st_size for path in folder.rglob("*") if path.is_file() and path.name != _RECEIPT)
+        shutil.rmtree(folder)
+    return freed
+
+
+def local_models() -> list[Path]:
+    """Model files and export folders that were dropped into the models folder."""
+    return [path for path in _children(MODELS) if path.suffix.lower() in MODEL_SUFFIXES or holds_model(path)]
+
+
+def holds_model(folder: Path) -> bool:
+    return any(path.suffix.lower() in MODEL_SUFFIXES for path in _children(folder))
+
+
+def _children(folder: Path) -> list[Path]:
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError:
+        return []
