@@ -1,4 +1,4 @@
-"""One HTTP response as a stream of chunks, which can be cancelled at any moment and never waits long for a dead host."""
+"""One HTTP response as a stream of chunks, which can be cancelled and never waits long for a dead host."""
 
 import os
 import queue

@@ -1,6 +1,5 @@
 """Text, JSON, YAML and Python literals as people save them, within limits of size and nesting."""
 
-import codecs
 import json
 import locale
 import math
@@ -15,14 +14,6 @@ MAX_BYTES = 2 * 1024 * 1024
 MAX_DEPTH = 32
 MAX_VALUES = 200_000
 
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _BINARY = re.compile("[\x00-\x08\x0e-\x1f]")
 _REMEDY = "Correct the file, or save it again as UTF-8 text."
 
@@ -53,7 +44,7 @@ def read_document(path: Path) -> object:
 def decode(data: bytes, name: str) -> str:
     """Text in UTF-8, UTF-16, UTF-32 or a Windows code page, with every line ended by a line feed."""
     _check_size(len(data), name)
-    for encoding in _likely_encodings(data):
+    for encoding in (json.detect_encoding(data), locale.getencoding(), "cp1252"):
         try:
             text = data.decode(encoding).replace("\ufeff", "").rstrip("\x00\x1a")
         except UnicodeError:
@@ -61,16 +52,6 @@ def decode(data: bytes, name: str) -> str:
         if not _BINARY.search(text):
             return text.replace("\r\n", "\n").replace("\r", "\n")
     raise InputError(f"{name} is not a text file.", _REMEDY)
-
-
-def _likely_encodings(data: bytes) -> list[str]:
-    marked = [encoding for mark, encoding in _MARKS if data.startswith(mark)]
-    if marked:
-        return marked[:1]
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if abs(even - odd) > len(data) / 8:
-        return ["utf-16-be" if even > odd else "utf-16-le"]
-    return ["utf-8", locale.getencoding(), "cp1252"]
 
 
 def parse_json(text: str, name: str) -> object:

@@ -20,14 +20,16 @@ def read_export(path: Path, *, metadata: Mapping[str, object] | None = None) -> 
     used = [location.path]
     input_quantisation: Quantisation | None = None
     output_quantisation: tuple[Quantisation | None, ...] = ()
-    if location.format == "darknet":
+    if location.format == "darknet" and location.weights:
         from yoloscope.model.formats.darknet.reading import read_darknet
 
-        graph, hints = read_darknet(location)
+        graph, hints = read_darknet(location.path, location.weights)
     elif location.format == "safetensors":
-        from yoloscope.model.formats.detr.reading import read_detr
+        from yoloscope.model.formats.detr.reading import HINTS, read_detr
 
-        graph, hints = read_detr(location, notes)
+        graph = read_detr(location)
+        hints, used = gather_hints(location, graph, notes)
+        hints = hints.over(HINTS)
     else:
         graph = read_graph(location)
         hints, used = gather_hints(location, graph, notes)

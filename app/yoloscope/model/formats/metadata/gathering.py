@@ -120,8 +120,6 @@ def _corrected(hints: Hints, location: Location, graph: ov.Model, notes: list[st
         and hints.scale
         and prepares_its_own_pixels(graph, _section(graph, "conversion_parameters"))
     ):
-        notes.append(
-            f"The graph prepares its own pixels, so the colour order and scale in {hints.origins['scale']} are not used."
-        )
+        notes.append(f"The graph prepares its own pixels, so the settings in {hints.origins['scale']} are not used.")
         hints = without(hints, "color", "mean", "scale")
     return hints

@@ -1,0 +1,102 @@
+"""From a .cfg and its .weights to a graph whose outputs are the raw grids."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from yoloscope.errors import InputError
+from yoloscope.model.formats.building import finish
+from yoloscope.model.formats.darknet.cfg import Section, parse_cfg
+from yoloscope.model.formats.darknet.grids import KINDS, Grid, anchors_of, read_grid
+from yoloscope.model.formats.darknet.layers import Network, build_layer, shape_of
+from yoloscope.model.formats.darknet.weights import Weights, read_weights
+from yoloscope.model.formats.documents import read_text
+from yoloscope.model.formats.metadata.stating import stated_by
+from yoloscope.model.hints import Anchors, Hints
+from yoloscope.model.runtime import reason
+
+MAX_LAYER_VALUES = 1 << 30
+
+
+def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
+    sections, weights = parse_cfg(read_text(cfg), cfg.name), read_weights(weights_path)
+    network, grids = _build(sections, weights)
+    anchors = anchors_of(grids)
+    if weights.wanted != len(weights.values):
+        raise _misfit(cfg, weights_path, weights, grids)
+    if not weights.sound:
+        raise InputError(
+            f"{weights_path.name}, read as {cfg.name} lays it out, holds values that are not numbers.",
+            "Its training diverged, or it belongs to another .cfg. Try an earlier checkpoint.",
+        )
+    _, height, width = shape_of(network.picture)
+    pooled = [round(width / side) for _, _, side in map(shape_of, network.layers) if side > 1]
+    letterboxed = sections[0].flag("letter_box")
+    hints = stated_by(
+        cfg.name,
+        task="detect",
+        head="region" if grids[0].section.kind == "region" else "grid",
+        size=(width, height),
+        stride=max(*pooled, *(grid.stride for grid in grids), 1),
+        anchors=anchors,
+        fit="letterbox" if letterboxed else "stretch",
+        pad=128 if letterboxed else None,
+        color="rgb",
+        scale=(255.0,),
+    )
+    return finish("darknet", network.picture, [(f"stride_{grid.stride}", grid.logits) for grid in grids]), hints
+
+
+def cfg_anchors(text: str, name: str) -> Anchors:
+    """The anchors of a cfg alone, for a model that was converted from it."""
+    return anchors_of(_build(parse_cfg(text, name), Weights(np.zeros(0, np.float32)))[1])
+
+
+def _build(sections: list[Section], weights: Weights) -> tuple[Network, list[Grid]]:
+    net, *layers = sections
+    channels, height, width = net.integer("channels", 3), net.integer("height"), net.integer("width")
+    network, grids = Network(ops.parameter([1, channels, height, width], ov.Type.f32), weights, []), []
+    for section in layers:
+        if section.kind in KINDS:
+            grids.append(read_grid(section, network.last, width))
+            network.layers.append(network.last)
+            continue
+        try:
+            network.layers.append(build_layer(section, network))
+        except (RuntimeError, ValueError, TypeError) as error:
+            raise section.error(
+                f"cannot be built on a layer of shape {shape_of(network.last)}: {reason(error)}"
+            ) from None
+        if not 0 < math.prod(shape_of(network.last)) <= MAX_LAYER_VALUES:
+            raise section.error(f"has the shape {shape_of(network.last)}: the limit is {MAX_LAYER_VALUES:,} values")
+    if not grids:
+        raise InputError(
+            f"{net.file_name} has no [yolo] or [region] layer: it is cut off, or is not a detector.",
+            "Use the .cfg that the weights were trained with.",
+        )
+    return network, grids
+
+
+def _misfit(cfg: Path, path: Path, weights: Weights, grids: list[Grid]) -> InputError:
+    """The usual cause is a cfg for another number of classes, which the difference gives away."""
+    cause = f"{path.name} does not fit {cfg.name}: it holds {len(weights.values):,} weights, not {weights.wanted:,}."
+    per_class = sum(len(grid.anchors) * _weights_per_filter(grid.logits) for grid in grids)
+    more_classes, rest = divmod(len(weights.values) - weights.wanted, per_class or math.inf)
+    if rest == 0 and (classes := grids[0].classes + int(more_classes)) > 0:
+        return InputError(
+            f"{cause}\nThat is right for {classes} {'class' if classes == 1 else 'classes'}, "
+            f"and the cfg has {grids[0].classes}.",
+            f"Set classes={classes} in each [{grids[0].section.kind}], "
+            f"and filters={len(grids[0].anchors) * (5 + classes)} in the layer before it.",
+        )
+    cut = ", and check that the download was not cut off" if len(weights.values) < weights.wanted else ""
+    return InputError(cause, f"Use the .cfg that the weights were trained with{cut}.")
+
+
+def _weights_per_filter(logits: ov.Node) -> int:
+    """Of the convolution that makes the logits, with its bias; 0 if something else makes them."""
+    source = logits.input_value(0).get_node() if logits.get_type_name() == "Add" else logits
+    return math.prod(list(source.get_input_shape(1))[1:]) + 1 if source.get_type_name() == "Convolution" else 0

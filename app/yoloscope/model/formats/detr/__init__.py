@@ -1,0 +1,1 @@
+"""Builds DETR from its safetensors, which hold weights and no graph."""
