@@ -82,3 +82,10 @@ def write_whole(path: Path, content: bytes) -> None:
         raise
     except OSError as error:
         raise write_failure(path, error) from None
+
+
+def check_video_name(path: Path) -> None:
+    if path.suffix.lower() not in WRITTEN_VIDEO_FORMATS:
+        raise InputError(
+            f"A video cannot be saved as {path}.", f"End the name with one of {', '.join(WRITTEN_VIDEO_FORMATS)}."
+        )
