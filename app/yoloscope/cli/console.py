@@ -1,0 +1,60 @@
+"""Data goes to stdout; messages and progress go to stderr. Nothing that is printed is read as markup."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+
+from yoloscope.errors import Notice
+
+if TYPE_CHECKING:
+    from yoloscope.catalog.download import Progress
+
+stdout = Console(markup=False, highlight=False, emoji=False)
+stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
+
+_STYLES = {"info": "", "restored": "green", "bad_input": "red"}
+_CONTROL_CODES = {code: "\ufffd" for code in (*range(9), *range(11, 32), *range(127, 160))}
+
+
+def printable(text: str) -> str:
+    """Text from a file or a user, without the control codes that a terminal would obey."""
+    return text.translate(_CONTROL_CODES)
+
+
+def say(text: str, style: str = "") -> None:
+    stderr.print(printable(text), style=style, soft_wrap=True)
+
+
+def show_notice(notice: Notice) -> None:
+    say(notice.text, _STYLES.get(notice.kind, "yellow"))
+
+
+def print_json(data: object) -> None:
+    sys.stdout.write(json.dumps(data, indent=2) + "\n")
+
+
+@contextmanager
+def download_progress() -> Iterator[Callable[[Progress], None]]:
+    """Yields a callback that shows a bar from its first call on."""
+    with ExitStack() as stack:
+        updates: dict[str, Callable[[Progress], None]] = {}
+
+        def show(progress: Progress) -> None:
+            if progress.name not in updates:
+                from rich import progress as bars
+
+                stack.close()
+                columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.DownloadColumn()
+                bar = bars.Progress(*columns, bars.TimeRemainingColumn(), console=stderr, transient=True)
+                stack.enter_context(bar)
+                task = bar.add_task(printable(progress.name))
+                updates[progress.name] = lambda now: bar.update(task, completed=now.done_bytes, total=now.total_bytes)
+            updates[progress.name](progress)
+
+        yield show

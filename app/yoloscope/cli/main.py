@@ -1,0 +1,78 @@
+"""The entry point: finds the command, and turns its failures into one message and an exit code."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from types import FrameType
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from yoloscope import __version__
+from yoloscope.cli.console import say
+from yoloscope.cli.window import window
+from yoloscope.errors import Cancelled, YoloscopeError
+from yoloscope.media.redaction import redact
+
+INTERRUPTED = 130
+
+app = App(
+    name="yoloscope",
+    help="Shows what a YOLO model sees. Without a command it opens the window.",
+    version=__version__,
+    default_parameter=Parameter(negative=(), show_default=False),
+    help_format="plaintext",
+    result_action="return_value",
+)
+app.default(window)
+for _name, _target, _summary in (
+    ("run", "run:run", "Process sources without a window, and write results or annotated copies."),
+    ("inspect", "inspect:inspect", "Say what a model is, and how that is known."),
+    ("bench", "bench:bench", "Time models on devices, and check their answers."),
+    ("eval", "eval:evaluate", "Score a model on COCO annotations."),
+    ("optimize", "optimize:optimize", "Quantise a float model to INT8."),
+    ("models", "models:app", "List, download and remove catalog models."),
+    ("devices", "devices:devices", "List devices, and say why one is missing."),
+    ("cameras", "cameras:cameras", "List cameras and their modes."),
+    ("integrate", "integrate:app", "Add a desktop entry, or print shell completion."),
+):
+    app.command(f"yoloscope.cli.{_target}", name=_name, help=_summary)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    # The arrays that reach BLAS are tiny, and its idle threads spin on the cores that OpenVINO needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a console that lacks a label's letters must not end the run
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, _interrupt)
+    sys.exit(_exit_code(arguments))
+
+
+def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+    raise KeyboardInterrupt
+
+
+def _exit_code(arguments: Sequence[str] | None) -> int:
+    try:
+        code = app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+        return code if isinstance(code, int) else 0
+    except CycloptsError as error:
+        say(f"{redact(str(error))}\nSee --help for the options.", "red")
+        return 2
+    except YoloscopeError as error:
+        say(str(error), "red")
+        return error.exit_code
+    except (KeyboardInterrupt, Cancelled):
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's own flush complains
+        return 0
+    except Exception as error:
+        if os.environ.get("YOLOSCOPE_DEBUG"):
+            raise
+        say(f"Unexpected {type(error).__name__}: {redact(str(error))}\nYOLOSCOPE_DEBUG=1 shows where.", "red")
+        return 1

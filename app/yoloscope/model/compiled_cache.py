@@ -1,0 +1,82 @@
+"""Keeps compiled networks on disk, with what was decided while building them.
+
+OpenVINO's own cache is keyed by the finished graph, so the refit and the cut would be redone at every start, and
+it writes in place, where a second instance could read half a file. Anything here can be made again: a file that is
+damaged, from another version or impossible to write costs only time.
+"""
+
+import hashlib
+import io
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import openvino as ov
+
+from yoloscope import __version__
+from yoloscope.folders import cache_folder, replacing
+from yoloscope.model.runtime import core
+
+VERSION = 1
+MAX_BYTES = 2 << 30
+
+
+def files_identity(files: Iterable[Path]) -> list[tuple[str, int, int, int]]:
+    """Changes whenever one of the files does. Hashing their content would cost more than compiling small models."""
+    return [(str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
+
+
+def key_for(device: str, *facts: object) -> str:
+    hardware = [
+        core().get_property(device, "FULL_DEVICE_NAME"),
+        core().get_property(device, "OPTIMIZATION_CAPABILITIES"),
+    ]
+    text = repr((VERSION, __version__, ov.get_version(), device, hardware, facts))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / "compiled" / f"{key}.blob"
+
+
+def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any], ov.CompiledModel | None] | None:
+    """The stored facts and network, or None."""
+    try:
+        with _path(key).open("rb") as file:
+            header, blob = json.loads(file.readline(1 << 20)), file.read()
+        if header["version"] != VERSION or header["sha1"] != _digest(blob):
+            return None
+        compiled = core().import_model(io.BytesIO(blob), device, config) if blob else None
+        with suppress(OSError):
+            os.utime(_path(key))
+        return header["facts"], compiled
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError):
+        return None
+
+
+def keep(key: str, facts: dict[str, Any], compiled: ov.CompiledModel | None = None) -> None:
+    with suppress(OSError, RuntimeError):
+        stream = io.BytesIO()
+        if compiled is not None:
+            compiled.export_model(stream)
+        header = {"version": VERSION, "sha1": _digest(stream.getbuffer()), "facts": facts}
+        with replacing(_path(key)) as partial, partial.open("wb") as file:
+            file.write(json.dumps(header).encode() + b"\n")
+            file.write(stream.getbuffer())
+        _prune(_path(key))
+
+
+def _digest(blob: bytes | memoryview) -> str:
+    """A damaged blob can crash a driver rather than raise, so it is checked first."""
+    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+
+
+def _prune(newest: Path) -> None:
+    total = 0
+    for status, file in sorted(((f.stat(), f) for f in newest.parent.iterdir()), key=lambda pair: -pair[0].st_mtime):
+        total += status.st_size
+        if total > MAX_BYTES and file != newest:
+            file.unlink(missing_ok=True)

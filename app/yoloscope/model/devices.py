@@ -1,0 +1,86 @@
+"""Which devices there are, and how each is asked to compile."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from yoloscope.errors import InputError
+from yoloscope.model.options import Job
+from yoloscope.model.runtime import core
+
+PRECISIONS = {"f32": "FP32", "f16": "FP16", "bf16": "BF16"}
+_AUTO_ORDER = ("GPU", "NPU", "CPU")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A device, and the precision that it really computes in."""
+
+    device: str
+    precision: str
+
+    def config(self, job: Job) -> dict[str, Any]:
+        """OpenVINO derives streams and threads from the hint and the device's cores."""
+        config: dict[str, Any] = {"PERFORMANCE_HINT": job.upper()}
+        if not self.device.startswith("NPU"):  # it has one precision, and older drivers refuse the property
+            config["INFERENCE_PRECISION_HINT"] = self.precision
+        if self.device == "CPU":
+            config["ENABLE_CPU_PINNING"] = False  # decoding and drawing share these cores
+        return config
+
+
+def present() -> list[str]:
+    return list(core().available_devices)
+
+
+def precisions(device: str) -> list[str]:
+    """What a device can compute in. A device accepts any hint, so only its capabilities tell."""
+    capabilities = core().get_property(device, "OPTIMIZATION_CAPABILITIES")
+    return [name for name, capability in PRECISIONS.items() if capability in capabilities] or ["f32"]
+
+
+def own_precision(device: str) -> str:
+    able = precisions(device)
+    try:
+        hint = core().get_property(device, "INFERENCE_PRECISION_HINT")
+    except RuntimeError:
+        return able[0]
+    name = hint if isinstance(hint, str) else hint.get_type_name()
+    return name if name in able else able[0]
+
+
+def targets(device: str, precision: str) -> list[Target]:
+    """What to try, best first. OpenVINO's own AUTO is not used: it starts on the CPU and never picks the NPU."""
+    device, precision = device.strip().upper(), precision.strip().lower()
+    if precision != "auto" and precision not in PRECISIONS:
+        raise InputError(f"'{precision}' is not a precision.", f"Choose auto, {', '.join(PRECISIONS)}.")
+    names = _auto_order() if device == "AUTO" else [_named(device)]
+    if precision == "auto":
+        return [Target(name, own_precision(name)) for name in names]
+    able = [Target(name, precision) for name in names if precision in precisions(name)]
+    if not able:
+        offers = "; ".join(f"{name} has {', '.join(precisions(name))}" for name in names)
+        raise InputError(
+            f"{' and '.join(names)} cannot compute in {precision}.", f"{offers}. Or leave out --precision."
+        )
+    return able
+
+
+def _auto_order() -> list[str]:
+    def discrete(name: str) -> bool:
+        return name.startswith("GPU") and "DISCRETE" in str(core().get_property(name, "DEVICE_TYPE")).upper()
+
+    known = [name for name in present() if name[:3] in _AUTO_ORDER]
+    return sorted(known, key=lambda name: (_AUTO_ORDER.index(name[:3]), not discrete(name)))
+
+
+def _named(device: str) -> str:
+    if device == "CPU":  # asking for the others would load their drivers
+        return device
+    names = present()
+    for name in names:
+        if device in (name, f"{name}.0") or name == f"{device}.0":
+            return name
+    raise InputError(
+        f"There is no device '{device}' here. Present: {', '.join(names)}.",
+        "Choose one of those or AUTO. `yoloscope devices` says why a GPU or NPU is missing.",
+    )

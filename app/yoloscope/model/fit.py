@@ -1,0 +1,80 @@
+"""Puts a picture into a network's input, and maps coordinates back.
+
+The host does this, not the graph, so that one compiled model serves sources of any size, and a video is scaled
+while it is converted. Both directions use the same whole-pixel placement, so no rounding can differ between them.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from yoloscope.model.hints import Fit
+from yoloscope.results import Floats, Picture, Pixels, Size
+
+# Auto sizes come from this short list, so that a folder of mixed pictures compiles a handful of shapes at most.
+_SHORT_SIDE_SHARES = (0.4, 0.6, 0.75)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a source picture lies in a network's input."""
+
+    source: Size
+    network: Size
+    scaled: Size
+    offset: tuple[int, int]
+    """Negative where the picture is cropped."""
+
+    @property
+    def source_per_pixel(self) -> tuple[float, float]:
+        return self.source[0] / self.scaled[0], self.source[1] / self.scaled[1]
+
+    def to_source(self, xy: Floats) -> Floats:
+        """Network coordinates [..., 2] as source coordinates."""
+        return (xy - np.array(self.offset, np.float32)) * np.array(self.source_per_pixel, np.float32)
+
+
+def place(source: Size, network: Size, fit: Fit, *, centred: bool = True) -> Placement:
+    if fit == "stretch":
+        return Placement(source, network, network, (0, 0))
+    ratio = (min if fit == "letterbox" else max)(network[0] / source[0], network[1] / source[1])
+    scaled = max(1, round(source[0] * ratio)), max(1, round(source[1] * ratio))
+    spare = network[0] - scaled[0], network[1] - scaled[1]
+    return Placement(source, network, scaled, (spare[0] // 2, spare[1] // 2) if centred else (0, 0))
+
+
+def fitted_pixels(picture: Picture, placement: Placement, pad: int) -> Pixels:
+    """The network's input as height × width × 3, still u8 and BGR."""
+    (left, top), (width, height) = placement.offset, placement.network
+    right, bottom = width - placement.scaled[0] - left, height - placement.scaled[1] - top
+    if min(left, top, right, bottom) < 0:
+        return _cropped(picture, placement)
+    scaled = picture.pixels(placement.scaled)
+    if placement.scaled == placement.network:
+        return scaled
+    padded = cv2.copyMakeBorder(scaled, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(pad, pad, pad))
+    return np.asarray(padded, np.uint8)
+
+
+def _cropped(picture: Picture, placement: Placement) -> Pixels:
+    (x1, y1), (x2, y2) = placement.to_source(np.array([(0, 0), placement.network], np.float32))
+    part = picture.pixels()[int(y1) : math.ceil(y2), int(x1) : math.ceil(x2)]
+    # Classifiers are trained on anti-aliased crops; without it a large picture's scores move a lot.
+    smoothing = cv2.INTER_AREA if part.shape[1] > placement.network[0] else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(part, placement.network, interpolation=smoothing), np.uint8)
+
+
+def round_up(length: float, stride: int) -> int:
+    return math.ceil(length / stride) * stride
+
+
+def snug_size(source: Size, export: Size, stride: int) -> Size:
+    """The smallest of a few inputs that holds the source at the scale that the export's size would give it."""
+    scaled = place(source, export, "letterbox").scaled
+    width, height = (
+        min(side for side in (*(round_up(full * share, stride) for share in _SHORT_SIDE_SHARES), full) if side >= used)
+        for used, full in zip(scaled, export, strict=True)
+    )
+    return width, height

@@ -1,0 +1,116 @@
+"""What a head is given, and what it gives back."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Self
+
+import numpy as np
+
+from yoloscope.errors import InputError
+from yoloscope.model.hints import Hints
+from yoloscope.results import Floats, Ints, Size, Task
+
+Shape = tuple[int, ...]
+"""An output's shape at batch 1. A length that changes from run to run is -1."""
+
+
+class Outputs(Sequence[Floats]):
+    """A network's f32 outputs, read by index. They are valid only until the request runs again."""
+
+    def __init__(self, arrays: Sequence[Floats]) -> None:
+        self._arrays = arrays
+
+    def __len__(self) -> int:
+        return len(self._arrays)
+
+    def __getitem__(self, index: int) -> Floats:  # type: ignore[override]
+        if not isinstance(index, int) or not 0 <= index < len(self):
+            raise OutputIndexError(
+                f"The model has no output {index!r}.", f"It has {len(self)}: use an index from 0 to {len(self) - 1}."
+            )
+        return self._arrays[index]
+
+
+class OutputIndexError(InputError, IndexError):
+    """An output that the model does not have was asked for."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Everything above the floor, in the network's pixels, in any order. It shares no memory with the outputs."""
+
+    xyxy: Floats
+    scores: Floats
+    class_ids: Ints
+    best_score: float
+    """The highest score of all, even where it is below the floor."""
+    coefficients: Floats | None = None
+    prototypes: Floats | None = None
+    """[P, height, width], over the whole input."""
+    keypoints: Floats | None = None
+    angles: Floats | None = None
+    """Radians by which each xyxy is turned about its centre."""
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What a head may look at to recognise itself: metadata first, shapes second, values last."""
+
+    shapes: Sequence[Shape]
+    size: Size
+    hints: Hints
+    sample: Callable[[], Outputs]
+    """The outputs on a bundled picture. The first call compiles the model, so ask only when the hints don't say."""
+    pixel_coordinates: bool = False
+    """The metadata names an exporter that is known to give pixels."""
+    tflite: bool = False
+    graph_class_count: Callable[[], int | None] = field(default=lambda: None)
+
+
+class Mismatch(Exception):
+    """The shapes are this head's, but something else rules it out. The text says what, for the refusal."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Head(ABC):
+    """One way to read a network's outputs."""
+
+    name: ClassVar[str]
+    conventions: ClassVar[Hints] = Hints(color="rgb", mean=(0.0,), scale=(255.0,), fit="letterbox", pad=114)
+    """What this family's models customarily take."""
+    centred: ClassVar[bool] = True
+    default_iou: ClassVar[float] = 0.45
+    has_custom: ClassVar[bool] = True
+    """Whether its first reading is the usual one, and may stand where a trial cannot tell them apart."""
+
+    class_count: int | None
+    """None where the outputs hold only a class id, and nothing else tells."""
+    task: Task = "detect"
+    suppressed: bool = False
+    """The graph gives final objects, so no NMS follows."""
+    normalised: bool = False
+    """Coordinates are in 0..1."""
+
+    @classmethod
+    @abstractmethod
+    def recognise(cls, clues: Clues) -> Sequence[Self]:
+        """Every reading of this kind that the clues allow, the customary one first."""
+
+    @abstractmethod
+    def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
+        """The candidates that score `floor` or more, for an input of `size`."""
+
+    @abstractmethod
+    def roles(self) -> dict[int, str]:
+        """What each output that it reads holds, by index."""
+
+    def arithmetic(self, class_count: int) -> str:
+        """Why the outputs cannot be those of `class_count` classes."""
+        return f"Its output has one score for each of {self.class_count}."
+
+    def pixel_scale(self, size: Size) -> Floats:
+        """What x and y are multiplied by to give the network's pixels."""
+        return np.array(size if self.normalised else (1, 1), np.float32)

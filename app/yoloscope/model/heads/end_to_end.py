@@ -1,0 +1,84 @@
+"""YOLOv10, YOLO26 and exports with NMS inside: a row for each final object, with its score and class id."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from yoloscope.model.heads import evidence
+from yoloscope.model.heads.arithmetic import centres_to_xyxy, highest, strides_for
+from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
+from yoloscope.model.heads.table import Extras, Table, tables
+from yoloscope.results import Floats, Size
+
+_MAX_ROWS = 3000
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndToEndHead(Head):
+    name = "end-to-end"
+    default_iou = 0.7
+
+    table: Table
+    extras: Extras
+    batch_column: bool = False
+    """YOLOv7's order: batch, box, class id, score."""
+
+    @classmethod
+    def recognise(cls, clues: Clues) -> list[Self]:
+        hints = clues.hints
+        # Final objects are stored as rows, so that orientation is tried first however few they are.
+        for table, row_count in sorted(tables(clues, min_width=6), key=lambda found: found[0].transposed):
+            if row_count > _MAX_ROWS or strides_for(row_count, clues.size) or strides_for(table.width, clues.size):
+                continue
+            class_count = len(hints.labels) if hints.labels else clues.graph_class_count()
+            extras = Extras.stated(clues)
+            head = cls(class_count=class_count, suppressed=True, table=table, extras=Extras())
+            if extras and hints.suppressed and clues.pixel_coordinates and table.width == 6 + extras.width:
+                return [replace(head, task=extras.task, extras=extras)]
+            rows = table.rows(clues.sample())
+            if table.width == 7 and len(clues.shapes[table.index]) == 2 and not rows[:, 0].any():
+                return [replace(head, batch_column=True)]
+            if not (evidence.are_fractions(rows[:, 4]) and evidence.are_whole(rows[:, 5])):
+                continue
+            rows = rows[rows[:, 4] > 0] if rows[:, 4].any() else rows[rows[:, :4].any(axis=1)]
+            extras = extras or _extras_shown(rows[:, 6:])
+            if table.width != 6 + extras.width:
+                raise Mismatch(f"{table.width} columns are not 4 box values + score + class id{extras.words}")
+            if len(rows) and not extras.angle and not evidence.are_corners(rows[:, :4]):
+                raise Mismatch("its first four columns are not the corners of boxes")
+            # A graph with NMS may give no row on the bundled picture; TFLite exports are the normalised ones.
+            normalised = evidence.are_normalised(rows[:, :4]) if len(rows) else clues.tflite
+            if extras.keypoint_shape:
+                xy = extras.keypoints(rows[:, 6:])[..., :2]
+                extras = replace(extras, normalised=evidence.are_normalised(xy) if len(rows) else normalised)
+            return [replace(head, task=extras.task, extras=extras, normalised=normalised)]
+        return []
+
+    def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
+        table = self.table.rows(outputs)
+        if self.batch_column:
+            table = table[table[:, 0] == 0][:, [1, 2, 3, 4, 6, 5]]
+        rows = table[(table[:, 4] >= floor) & (table[:, 4] > 0)]
+        xyxy = centres_to_xyxy(rows[:, :2], rows[:, 2:4]) if self.extras.angle else rows[:, :4]
+        class_ids = np.rint(rows[:, 5]).astype(np.int64)
+        found = Candidates(xyxy * np.tile(self.pixel_scale(size), 2), rows[:, 4], class_ids, highest(table[:, 4]))
+        return self.extras.attach(found, rows[:, 6:], outputs, size)
+
+    def roles(self) -> dict[int, str]:
+        columns = "batch + 4 box values + class id + score" if self.batch_column else "4 box values + score + class id"
+        return {self.table.index: f"final objects: {columns}{self.extras.words}"} | self.extras.roles()
+
+    def arithmetic(self, class_count: int) -> str:
+        return f"Its graph picks each object's class from {self.class_count} scores."
+
+
+def _extras_shown(columns: Floats) -> Extras:
+    width = columns.shape[1]
+    if width < 2:
+        return Extras(angle=width == 1)
+    if width % 3 == 0 and evidence.are_fractions(columns[:, 2::3]):
+        if width % 2 == 0 and evidence.are_fractions(columns):
+            raise Mismatch(f"{width} keypoint values could be pairs or triples: say which with --keypoints N,D")
+        return Extras(keypoint_shape=(width // 3, 3))
+    return Extras(keypoint_shape=(width // 2, 2))

@@ -1,0 +1,71 @@
+"""NMS inside the graph, with boxes, scores, class ids and perhaps their count as separate outputs."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from yoloscope.model.heads import evidence
+from yoloscope.model.heads.arithmetic import highest
+from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
+from yoloscope.model.heads.split import BoxOrder, as_xyxy
+from yoloscope.results import Size
+
+
+@dataclass(frozen=True, kw_only=True)
+class ListsHead(Head):
+    name = "lists"
+    has_custom = False
+
+    boxes: int
+    scores: int
+    class_ids: int
+    count: int | None
+    order: BoxOrder
+
+    @classmethod
+    def recognise(cls, clues: Clues) -> list[Self]:
+        shapes = dict(enumerate(clues.shapes))
+        boxes = next((index for index, shape in shapes.items() if len(shape) > 1 and shape[-1] == 4), None)
+        if boxes is None:
+            return []
+        others = [index for index in shapes if index != boxes]
+        columns = [index for index in others if shapes[boxes][-2] in shapes[index][-2:]]
+        counts = [index for index in others if index not in columns and abs(math.prod(shapes[index])) == 1]
+        if len(columns) != 2 or len(others) != 2 + len(counts[:1]):
+            return []
+        sample = clues.sample()
+        for scores, class_ids in itertools.permutations(columns):
+            fractional = evidence.are_fractions(sample[scores].clip(0)) and not evidence.are_whole(sample[scores])
+            if fractional and evidence.are_whole(sample[class_ids]):
+                found = sample[boxes].reshape(-1, 4)[sample[scores].ravel() > 0]
+                orders: tuple[BoxOrder, ...] = ("xyxy", "yxyx")
+                return [
+                    cls(
+                        class_count=len(clues.hints.labels) if clues.hints.labels else clues.graph_class_count(),
+                        suppressed=True,
+                        normalised=evidence.are_normalised(found),
+                        boxes=boxes,
+                        scores=scores,
+                        class_ids=class_ids,
+                        count=counts[0] if counts else None,
+                        order=order,
+                    )
+                    for order in orders
+                ]
+        raise Mismatch("it finds nothing on the bundled picture, so scores and class ids cannot be told apart")
+
+    def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
+        scores = outputs[self.scores].ravel()
+        if self.count is not None:
+            scores = scores[: int(outputs[self.count].ravel()[0])]
+        kept = np.flatnonzero((scores >= floor) & (scores > 0))
+        xyxy = as_xyxy(outputs[self.boxes].reshape(-1, 4)[kept], self.order) * np.tile(self.pixel_scale(size), 2)
+        class_ids = np.rint(outputs[self.class_ids].ravel()[kept]).astype(np.int64)
+        return Candidates(xyxy, scores[kept], class_ids, highest(scores))
+
+    def roles(self) -> dict[int, str]:
+        roles = {self.boxes: f"final boxes as {self.order}", self.scores: "scores", self.class_ids: "class ids"}
+        return roles if self.count is None else roles | {self.count: "the number of objects"}

@@ -1,0 +1,128 @@
+"""A model that is ready to be called."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+
+from yoloscope.errors import Notice, Notify, ignore
+from yoloscope.model.devices import Target
+from yoloscope.model.engine import DeviceError, checked_pixels
+from yoloscope.model.fit import fitted_pixels, place, round_up, snug_size
+from yoloscope.model.network import Network, build, can_resize
+from yoloscope.model.options import InputSize, Job, Thresholds, class_ids, format_input_size
+from yoloscope.model.prediction import Prediction
+from yoloscope.model.refit import RefitError
+from yoloscope.model.spec import ModelSpec
+from yoloscope.results import ArrayPicture, Detections, Frame, Pixels, Size, Task
+
+_MAX_NETWORKS = 8
+
+
+class Model:
+    """Made by `yoloscope.load`. Any number of threads may call it.
+
+    It compiles when it first meets a shape of picture, on the first of its targets that accepts the model.
+    """
+
+    def __init__(
+        self, name: str, spec: ModelSpec, targets: Sequence[Target], input_size: InputSize, notify: Notify = ignore
+    ) -> None:
+        self.name = name
+        self.spec = spec
+        self._targets = list(targets)
+        self._notify = notify
+        self._networks: dict[tuple[Size, Job], Network] = {}
+        self._compiling = threading.RLock()
+        self._fixed_size: Size | None = None
+        if not isinstance(input_size, str):
+            self._fixed_size = round_up(input_size[0], spec.stride), round_up(input_size[1], spec.stride)
+            if input_size == spec.size:
+                self._fixed_size = spec.size
+            elif self._fixed_size != input_size:
+                rounded = format_input_size(self._fixed_size)
+                notify(Notice(f"The input size is {rounded}: its sides must be multiples of {spec.stride}."))
+        elif input_size == "export" or spec.fit != "letterbox" or not can_resize(spec):
+            self._fixed_size = spec.size
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Class names, by id."""
+        return self.spec.labels
+
+    @property
+    def task(self) -> Task:
+        return self.spec.head.task
+
+    @property
+    def device(self) -> str:
+        """The device really in use."""
+        return self._targets[0].device
+
+    @property
+    def precision(self) -> str:
+        return self._targets[0].precision
+
+    def __call__(
+        self,
+        picture: Pixels,
+        *,
+        conf: float = 0.25,
+        iou: float | None = None,
+        max_objects: int = 300,
+        classes: str | Iterable[str | int] | None = None,
+    ) -> Detections:
+        """The objects in a height × width × 3 array of uint8 in BGR order."""
+        thresholds = Thresholds(conf, iou, max_objects, None if classes is None else class_ids(classes, self.labels))
+        return self.predict(Frame(ArrayPicture(checked_pixels(picture))), conf).select(thresholds)
+
+    def predict(self, frame: Frame, floor: float, job: Job = "latency") -> Prediction:
+        """One frame's candidates, down to a score of `floor`."""
+        spec, network = self.spec, self.network(frame.picture.size, job)
+        started = time.perf_counter()
+        placement = place(frame.picture.size, network.engine.size, spec.fit, centred=spec.head.centred)
+        pixels = fitted_pixels(frame.picture, placement, spec.pad)
+        fitted = time.perf_counter()
+        with network.engine.infer(pixels) as outputs:
+            inferred = time.perf_counter()
+            candidates = network.head.decode(outputs, placement.network, floor)
+        stages = {"fit": fitted - started, "infer": inferred - fitted, "decode": time.perf_counter() - inferred}
+        stage_ms = {stage: seconds * 1000 for stage, seconds in stages.items()}
+        return Prediction(frame, candidates, placement, spec.head, spec.labels, stage_ms)
+
+    def network(self, source: Size, job: Job = "latency") -> Network:
+        """The compiled network for pictures of this size. Ask ahead of the first frame to compile it early."""
+        size = self._fixed_size or snug_size(source, self.spec.size, self.spec.stride)
+        if network := self._networks.get((size, job)):
+            return network
+        with self._compiling:
+            if network := self._networks.get((size, job)):
+                return network
+            if self._fixed_size not in (None, size):  # another thread has just fallen back
+                return self.network(source, job)
+            try:
+                network = build(self.spec, size, self._targets[0], job)
+            except RefitError as error:
+                if size == self.spec.size:
+                    raise
+                self._fixed_size = self.spec.size
+                wanted, own = format_input_size(size), format_input_size(self.spec.size)
+                self._notify(Notice(f"{self.name} runs at its own {own}, not {wanted}: {error}."))
+                return self.network(source, job)
+            except DeviceError as error:
+                if not self.leave_device(self.device, error.cause):
+                    raise
+                return self.network(source, job)
+            kept = list(self._networks.items())[1 - _MAX_NETWORKS :]
+            self._networks = dict([*kept, ((size, job), network)])
+            return network
+
+    def leave_device(self, device: str, why: str) -> bool:
+        """Move on from a device to the next target, and say so. False where there is none."""
+        with self._compiling:
+            if self.device != device:
+                return True
+            if len(self._targets) == 1:
+                return False
+            self._targets, self._networks = self._targets[1:], {}
+            self._notify(Notice(f"{why}\n{self.device} is used instead.", "warning"))
+            return True

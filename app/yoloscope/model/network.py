@@ -1,0 +1,77 @@
+"""Builds a model for one input size and device: refit, cut, fuse, compile, and cache."""
+
+from dataclasses import dataclass
+
+import openvino as ov
+
+from yoloscope.model import compiled_cache
+from yoloscope.model.cut import Cut, cut_head
+from yoloscope.model.devices import Target
+from yoloscope.model.engine import DeviceError, Engine
+from yoloscope.model.fusing import fuse
+from yoloscope.model.heads.base import Head
+from yoloscope.model.options import Job
+from yoloscope.model.port import static_copy
+from yoloscope.model.refit import RefitError, refitted
+from yoloscope.model.runtime import core, reason
+from yoloscope.model.spec import ModelSpec
+from yoloscope.results import Size
+
+
+@dataclass(frozen=True)
+class Network:
+    """A compiled model, and the head that reads its outputs."""
+
+    engine: Engine
+    head: Head
+    cached: bool
+
+
+def can_resize(spec: ModelSpec) -> bool:
+    """Whether other input sizes are worth trying. A static graph that gives 0..1 has its size baked into numbers."""
+    return spec.port.size is None or (spec.export.format in ("IR", "ONNX", "darknet") and not spec.head.normalised)
+
+
+def sized_graph(spec: ModelSpec, size: Size) -> ov.Model:
+    """A static copy of the file's graph at this size. Raises RefitError where it cannot have that size."""
+    graph, port = spec.export.graph, spec.port
+    if size != spec.size and not can_resize(spec):
+        raise RefitError(f"this {spec.export.format} export has a fixed size")
+    if port.size is None:
+        try:
+            return static_copy(graph, port, size)
+        except RuntimeError as error:
+            raise RefitError(reason(error)) from error
+    if size != spec.size or port.batch > 1:
+        try:
+            return refitted(graph, port, size)
+        except RefitError:
+            if size != spec.size:
+                raise
+    return static_copy(graph, port, size)
+
+
+def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = True) -> Network:
+    """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it."""
+    config = target.config(job)
+    identity = compiled_cache.files_identity(spec.export.files)
+    key = compiled_cache.key_for(target.device, identity, size, spec.preprocessing, spec.head, config, cut)
+    facts, compiled = compiled_cache.fetch(key, target.device, config) or ({}, None)
+    cached = compiled is not None
+    if compiled is None:
+        graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
+        shorter = cut_head(graph, spec.head, size) if cut and not any(quantisation) else None
+        facts = {"cut": vars(shorter[1]) if shorter else None}
+        try:
+            graph = fuse(
+                shorter[0] if shorter else graph, spec.port, spec.preprocessing, () if shorter else quantisation
+            )
+            compiled = core().compile_model(graph, target.device, config)
+        except RuntimeError as error:
+            raise DeviceError(
+                f"{target.device} cannot compile {spec.export.path.name}: {reason(error)}",
+                "Export the model again, as ONNX or OpenVINO IR." if target.device == "CPU" else "Try --device CPU.",
+            ) from error
+        compiled_cache.keep(key, facts, compiled)
+    head = Cut(**facts["cut"]).head(spec.head) if facts["cut"] else spec.head
+    return Network(Engine(compiled, target.device), head, cached)

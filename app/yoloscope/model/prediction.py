@@ -1,0 +1,109 @@
+"""A frame's candidates, and their way to objects: thresholds, NMS, and back to the source's pixels."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from yoloscope.model.fit import Placement
+from yoloscope.model.heads.base import Candidates, Head
+from yoloscope.model.options import Thresholds
+from yoloscope.results import Detections, Floats, Frame, Ints, Mask
+
+_MAX_NMS_INPUT = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One inference on one frame. Any thresholds at or above its floor can be applied without another."""
+
+    frame: Frame
+    candidates: Candidates
+    placement: Placement
+    head: Head
+    labels: tuple[str, ...]
+    stage_ms: Mapping[str, float]
+
+    def select(self, thresholds: Thresholds) -> Detections:
+        found, placement = self.candidates, self.placement
+        rows = self._survivors(thresholds)
+        limits = np.array(placement.source * 2, np.float32)
+        corners = keypoints = masks = None
+        if self.head.task == "classify":
+            xyxy = np.tile(limits * np.array([0, 0, 1, 1], np.float32), (len(rows), 1))
+        elif found.angles is not None:
+            corners = placement.to_source(turned_corners(found.xyxy[rows], found.angles[rows]))
+            xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1).clip(0, limits)
+        else:
+            xyxy = placement.to_source(found.xyxy[rows].reshape(-1, 2, 2)).reshape(-1, 4).clip(0, limits)
+        if found.keypoints is not None:
+            keypoints = found.keypoints[rows]
+            keypoints[..., :2] = placement.to_source(keypoints[..., :2])
+        if found.coefficients is not None and found.prototypes is not None:
+            masks = _masks(found.coefficients[rows], found.prototypes, xyxy, placement)
+        detections = Detections(
+            xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners
+        )
+        visible = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)  # a box may lie wholly in the padding
+        return detections if visible.all() else detections[visible]
+
+    def _survivors(self, thresholds: Thresholds) -> Ints:
+        found = self.candidates
+        wanted = np.isfinite(found.xyxy).all(axis=1)
+        if self.head.task != "classify":
+            wanted &= found.scores >= thresholds.conf
+        if thresholds.classes is not None:
+            wanted &= np.isin(found.class_ids, list(thresholds.classes))
+        rows = np.flatnonzero(wanted)
+        rows = rows[np.argsort(-found.scores[rows], kind="stable")[:_MAX_NMS_INPUT]]
+        if len(rows) > 1 and not self.head.suppressed:
+            iou = self.head.default_iou if thresholds.iou is None else thresholds.iou
+            angles = None if found.angles is None else found.angles[rows]
+            rows = rows[suppress(found.xyxy[rows], found.class_ids[rows], iou, angles)]
+        return rows[: thresholds.max_objects]
+
+
+def suppress(xyxy: Floats, class_ids: Ints, iou: float, angles: Floats | None = None) -> Ints:
+    """Class-aware NMS on boxes that come best first: the positions of those that stay."""
+    sizes = xyxy[:, 2:] - xyxy[:, :2]
+    ranks = np.arange(len(xyxy), 0, -1, dtype=np.float32)
+    kept = []
+    for class_id in set(class_ids.tolist()):
+        rows = np.flatnonzero(class_ids == class_id)
+        if angles is None:
+            boxes = np.concatenate([xyxy[rows, :2], sizes[rows]], axis=1, dtype=np.float64)
+            staying = cv2.dnn.NMSBoxes(boxes, ranks[rows], 0, iou)  # type: ignore[arg-type]
+        else:
+            centres, degrees = xyxy[rows, :2] + sizes[rows] / 2, np.degrees(angles[rows])
+            turned = list(zip(centres.tolist(), sizes[rows].tolist(), degrees.tolist(), strict=True))
+            staying = cv2.dnn.NMSBoxesRotated(turned, ranks[rows].tolist(), 0, iou)
+        kept.append(rows[np.asarray(staying, np.int64)])
+    return np.sort(np.concatenate(kept))
+
+
+def turned_corners(xyxy: Floats, angles: Floats) -> Floats:
+    """The [N, 4, 2] corners of boxes turned about their centres."""
+    centres, halves = (xyxy[:, :2] + xyxy[:, 2:]) / 2, (xyxy[:, 2:] - xyxy[:, :2]) / 2
+    cos, sin = np.cos(angles), np.sin(angles)
+    along, across = np.stack([cos, sin], axis=1) * halves[:, :1], np.stack([-sin, cos], axis=1) * halves[:, 1:]
+    return centres[:, None] + np.stack([along + across, along - across, -along - across, across - along], axis=1)
+
+
+def _masks(coefficients: Floats, prototypes: Floats, xyxy: Floats, placement: Placement) -> tuple[Mask, ...]:
+    """Each mask from only the prototype cells under its box, and one more all round for the interpolation."""
+    _, rows, columns = prototypes.shape
+    per_x, per_y = placement.source_per_pixel
+    cell = placement.network[0] / columns * per_x, placement.network[1] / rows * per_y
+    zero_x, zero_y = -placement.offset[0] * per_x, -placement.offset[1] * per_y
+    masks = []
+    for weights, (x1, y1, x2, y2) in zip(coefficients, xyxy.tolist(), strict=True):
+        left = min(max(math.floor((x1 - zero_x) / cell[0]) - 1, 0), columns - 1)
+        top = min(max(math.floor((y1 - zero_y) / cell[1]) - 1, 0), rows - 1)
+        right = max(math.ceil((x2 - zero_x) / cell[0]) + 1, left + 1)
+        bottom = max(math.ceil((y2 - zero_y) / cell[1]) + 1, top + 1)
+        # einsum works on the strided view in place, and never wakes BLAS's threads.
+        logits = np.einsum("p,pyx->yx", weights, prototypes[:, top:bottom, left:right], order="C")
+        masks.append(Mask(logits, (zero_x + left * cell[0], zero_y + top * cell[1]), cell, (x1, y1, x2, y2)))
+    return tuple(masks)

@@ -1,0 +1,104 @@
+"""Runs a model on the CPU under any pixel conventions, to find out what it is and what it expects."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import openvino.opset13 as ops
+
+from yoloscope.errors import InputError
+from yoloscope.folders import ASSETS
+from yoloscope.model import compiled_cache
+from yoloscope.model.devices import Target
+from yoloscope.model.engine import DeviceError, Engine
+from yoloscope.model.export import Export
+from yoloscope.model.fusing import Preprocessing, fuse
+from yoloscope.model.heads.base import Outputs
+from yoloscope.model.port import Port, static_copy
+from yoloscope.model.runtime import core, reason
+from yoloscope.results import ArrayPicture, Pixels, Size
+
+_IMAGENET = Preprocessing("rgb", (123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+_KNOWN = (
+    Preprocessing("rgb", scale=(255.0,)),
+    Preprocessing("bgr"),
+    Preprocessing("rgb"),
+    Preprocessing("bgr", scale=(255.0,)),
+    Preprocessing("rgb", (127.5,), (127.5,)),
+    _IMAGENET,
+)
+
+
+def known_conventions(port: Port) -> Iterator[Preprocessing]:
+    return (known for known in _KNOWN if port.channels == 3 or (known.color == "rgb" and known is not _IMAGENET))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A bundled picture and its main object, whose box is model-labelled."""
+
+    name: str
+    label: str
+    xyxy: tuple[int, int, int, int]
+
+    @property
+    def picture(self) -> ArrayPicture:
+        return _bundled(self.name)
+
+
+SUBJECTS = (
+    Subject("astronaut", "person", (20, 15, 365, 511)),
+    Subject("coffee", "cup", (170, 17, 411, 305)),
+    Subject("chelsea", "cat", (0, 0, 430, 299)),
+)
+
+
+@functools.cache
+def _bundled(name: str) -> ArrayPicture:
+    encoded = np.fromfile(ASSETS / "pictures" / f"{name}.png", np.uint8)
+    return ArrayPicture(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8))
+
+
+class Probe:
+    """The mean and scale are inputs of its graph, so one compilation serves every convention."""
+
+    def __init__(self, export: Export, port: Port, size: Size) -> None:
+        self.export, self.port, self.size = export, port, size
+
+    def key(self, *facts: object) -> str:
+        return compiled_cache.key_for(
+            "CPU", "probe", compiled_cache.files_identity(self.export.files), self.size, facts
+        )
+
+    @functools.cached_property
+    def _engine(self) -> Engine:
+        config = Target("CPU", "f32").config("latency")
+        _, compiled = compiled_cache.fetch(self.key(), "CPU", config) or (None, None)
+        if compiled is None:
+            graph = static_copy(self.export.graph, self.port, self.size)
+            mean, gain = (ops.parameter([self.port.channels], np.float32, name=name) for name in ("mean", "gain"))
+            graph.add_parameters([mean, gain])
+            graph = fuse(
+                graph,
+                self.port,
+                Preprocessing("bgr"),
+                self.export.output_quantisation,
+                lambda pixels: ops.multiply(ops.subtract(pixels, mean), gain),
+            )
+            compiled = core().compile_model(graph, "CPU", config)
+            compiled_cache.keep(self.key(), {}, compiled)
+        return Engine(compiled, "CPU")
+
+    def run(self, pixels: Pixels, preprocessing: Preprocessing) -> Outputs:
+        """Copies of the outputs for one fitted BGR picture."""
+        ordered = pixels[..., ::-1] if preprocessing.color == "rgb" and self.port.channels == 3 else pixels
+        try:
+            with self._engine.infer(ordered, preprocessing.mean, 1 / np.array(preprocessing.scale)) as outputs:
+                return Outputs([np.nan_to_num(output, posinf=1e9, neginf=-1e9) for output in outputs])
+        except (RuntimeError, DeviceError) as error:
+            raise InputError(
+                f"OpenVINO cannot run {self.export.path.name}: {reason(error.__cause__ or error)}",
+                "Export the model again, as ONNX or OpenVINO IR.",
+            ) from error

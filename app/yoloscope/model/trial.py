@@ -1,0 +1,87 @@
+"""Settles what the file leaves open by trying each reading and pixel convention on the bundled pictures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from yoloscope.model import compiled_cache
+from yoloscope.model.fit import fitted_pixels, place
+from yoloscope.model.fusing import Preprocessing
+from yoloscope.model.heads.base import Candidates, Head
+from yoloscope.model.hints import Fit
+from yoloscope.model.options import plain_name
+from yoloscope.model.probe import SUBJECTS, Probe, Subject
+from yoloscope.results import Floats, box_ious
+
+CONVINCING = 0.35
+"""The score × overlap on one picture that shows that a model has really found its subject."""
+_MARGIN = 0.12  # colour order alone moves a merit by less, so the custom stands unless it is clearly beaten
+_FLOOD = 400  # confident candidates on one picture: the mark of a misread output
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reading: int
+    convention: int
+    merit: float
+    """The best score × overlap with a subject. Below `CONVINCING`, the choice is only the custom."""
+
+
+def hold_trial(
+    probe: Probe,
+    readings: Sequence[Head],
+    conventions: Sequence[Preprocessing],
+    labels: Sequence[str],
+    fit: Fit,
+    pad: int,
+) -> Verdict | None:
+    """The best pair, or None if every one floods the pictures with objects. The first of each is the custom."""
+    key = probe.key("trial", readings, conventions, labels, fit, pad)
+    if stored := compiled_cache.fetch(key, "CPU", {}):
+        return Verdict(**stored[0])
+    merits = np.zeros((len(conventions), len(readings), len(SUBJECTS)))
+    for picture, subject in enumerate(SUBJECTS):
+        placement = place(subject.picture.size, probe.size, fit, centred=readings[0].centred)
+        pixels = fitted_pixels(subject.picture, placement, pad)
+        for convention, preprocessing in enumerate(conventions):
+            outputs = probe.run(pixels, preprocessing)
+            for reading, head in enumerate(readings):
+                found = head.decode(outputs, probe.size, 0.1)
+                xyxy = placement.to_source(found.xyxy.reshape(-1, 2, 2)).reshape(-1, 4)
+                merits[convention, reading, picture] = _merit(head, found, xyxy, subject, labels)
+    verdict = _judge(merits)
+    if verdict:
+        compiled_cache.keep(key, vars(verdict))
+    return verdict
+
+
+def _merit(head: Head, found: Candidates, xyxy: Floats, subject: Subject, labels: Sequence[str]) -> float:
+    if head.task == "classify":  # ImageNet has the cat and the coffee; other label sets cannot be judged
+        return found.best_score if head.class_count == 1000 and subject.label != "person" else 0
+    if np.count_nonzero(found.scores > 0.5) > (_FLOOD / 8 if head.suppressed else _FLOOD):
+        return -np.inf
+    right = np.ones(len(xyxy), bool)
+    if labels and not labels[0].isdigit():
+        names = [index for index, label in enumerate(labels) if plain_name(label) == subject.label]
+        right = np.isin(found.class_ids, names)
+    clipped = xyxy.clip(0, np.array(subject.picture.size * 2, np.float32))
+    overlaps = box_ious(clipped, np.array([subject.xyxy], np.float32))[:, 0]
+    # The most confident candidate near the subject speaks for the reading, not the luckiest one.
+    near = np.flatnonzero(right & (overlaps > 0.3))
+    best = near[found.scores[near].argmax()] if len(near) else None
+    return 0 if best is None else float(found.scores[best] * overlaps[best])
+
+
+def _judge(merits: np.ndarray) -> Verdict | None:
+    totals, peaks = merits.mean(axis=2), merits.max(axis=2)
+    sane = np.argwhere(np.isfinite(totals))
+    if not len(sane):
+        return None
+    convention, reading = sane[0]
+    convincing = np.where(peaks >= CONVINCING, totals, -np.inf)
+    if np.isfinite(convincing).any():
+        by_convention = convincing.max(axis=1)
+        convention = np.flatnonzero(by_convention >= by_convention.max() - _MARGIN)[0]
+        reading = np.flatnonzero(convincing[convention] >= by_convention[convention] * 0.9)[0]
+    return Verdict(int(reading), int(convention), float(peaks[convention, reading]))

@@ -1,0 +1,31 @@
+"""From a model's name to a model that can be called."""
+
+import threading
+from collections.abc import Callable
+
+from yoloscope.catalog.download import Progress
+from yoloscope.catalog.resolving import resolve
+from yoloscope.errors import Notice, Notify, ignore
+from yoloscope.model import devices
+from yoloscope.model.formats.reading import read_export
+from yoloscope.model.model import Model
+from yoloscope.model.options import ModelOptions
+from yoloscope.model.recognition import work_out
+
+
+def load_model(
+    name: str | None,
+    options: ModelOptions,
+    *,
+    notify: Notify = ignore,
+    progress: Callable[[Progress], None] | None = None,
+    cancel: threading.Event | None = None,
+    mirror: str | None = None,
+) -> Model:
+    """Fetch, read and recognise a file, folder, catalog id or hf:// address; None is the default model."""
+    targets = devices.targets(options.device, options.precision)  # before a download that would be in vain
+    resolved = resolve(name, notify=notify, progress=progress, cancel=cancel, mirror=mirror)
+    spec = work_out(read_export(resolved.path, metadata=resolved.metadata), options)
+    for note in spec.notes:
+        notify(Notice(note))
+    return Model(resolved.name, spec, targets, options.input_size, notify)
