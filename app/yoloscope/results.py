@@ -130,7 +130,7 @@ class Detections:
     """
 
     xyxy: Floats
-    """[N, 4], clipped to the picture. A classifier's rows cover the whole picture."""
+    """[N, 4], clipped to the picture. An oriented box has its corners' hull; a classifier, the whole picture."""
     scores: Floats
     class_ids: Ints
     class_names: tuple[str, ...]

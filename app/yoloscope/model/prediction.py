@@ -35,7 +35,7 @@ class Prediction:
             xyxy = np.tile(limits * np.array([0, 0, 1, 1], np.float32), (len(rows), 1))
         elif found.angles is not None:
             corners = placement.to_source(turned_corners(found.xyxy[rows], found.angles[rows]))
-            xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1).clip(0, limits)
+            xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
         else:
             xyxy = placement.to_source(found.xyxy[rows].reshape(-1, 2, 2)).reshape(-1, 4).clip(0, limits)
         if found.keypoints is not None:
@@ -46,7 +46,8 @@ class Prediction:
         detections = Detections(
             xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners
         )
-        visible = (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)  # a box may lie wholly in the padding
+        inside = xyxy.clip(0, limits)
+        visible = (inside[:, 2:] > inside[:, :2]).all(axis=1)  # a box may lie wholly in the padding
         return detections if visible.all() else detections[visible]
 
     def _survivors(self, thresholds: Thresholds) -> Ints:

@@ -1,0 +1,145 @@
+"""One `yoloscope run`, from opening its sources to its exit code."""
+
+from __future__ import annotations
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from yoloscope.cli.console import say, show_notice
+from yoloscope.cli.options import load_with_progress
+from yoloscope.cli.summary import Summary, progress_bar
+from yoloscope.errors import InputError, Notice
+from yoloscope.media.opening import expand, open_source
+from yoloscope.media.outputs import OutputPlan, Outputs
+from yoloscope.media.source import Source
+from yoloscope.model.model import Model
+from yoloscope.model.options import ModelOptions
+from yoloscope.model.silence import Silence
+from yoloscope.pipeline.choices import Choices
+from yoloscope.pipeline.finishing import check_trackable
+from yoloscope.pipeline.flow import job_for
+from yoloscope.pipeline.processing import process
+
+
+class Batch:
+    def __init__(
+        self,
+        sources: Sequence[str],
+        model_name: str | None,
+        options: ModelOptions,
+        choices: Choices,
+        plan: OutputPlan,
+        frame_limit: int | None = None,
+        camera_mode: str | None = None,
+    ) -> None:
+        self._texts = [text for source in sources for text in expand(source)]
+        self._model_name, self._options, self._choices, self._plan = model_name, options, choices, plan
+        self._frame_limit, self._camera_mode = frame_limit, camera_mode
+        self._summary, self._silence = Summary(), Silence()
+        self._interrupted = self._bad_input = False
+
+    def run(self) -> int:
+        """The exit code. Paths and the first source are checked before the model, which may be a long download."""
+        read = [self._options.labels, self._options.anchors, self._choices.regions_file]
+        protected = [path for path in (*read, self._model_name and Path(self._model_name)) if path]
+        outputs = Outputs(self._plan, self._texts, class_names=(), notify=self._notify, protected=protected)
+        model: Model | None = None
+        with outputs:
+            for text in self._texts:
+                if self._done or not (source := self._open(text)):
+                    continue
+                with source:
+                    if model is None:
+                        model = self._load()
+                        outputs.class_names = model.labels
+                    self._process(source, model, outputs)
+        if model is not None:
+            self._summary.show(model, outputs.written, interrupted=self._interrupted)
+            if not self._interrupted and (
+                why := self._silence.explain(model.spec, self._choices.thresholds(model.labels))
+            ):
+                say(why, "yellow")
+        return 130 if self._interrupted else 2 if self._bad_input else 0
+
+    @property
+    def _done(self) -> bool:
+        return self._interrupted or self._summary.frames == self._frame_limit
+
+    def _notify(self, notice: Notice) -> None:
+        self._bad_input |= notice.kind == "bad_input"
+        show_notice(notice)
+
+    def _open(self, text: str) -> Source | None:
+        try:
+            return open_source(text, notify=self._notify, camera_mode=self._camera_mode)
+        except InputError as error:
+            self._notify(Notice(str(error), "bad_input"))
+            return None
+
+    def _load(self) -> Model:
+        model = load_with_progress(self._model_name, self._options)
+        self._choices.thresholds(model.labels)
+        if self._choices.blur is not None:
+            self._choices.look(model.labels)
+        if self._choices.tracks:
+            check_trackable(model)
+        return model
+
+    def _process(self, source: Source, model: Model, outputs: Outputs) -> None:
+        if self._choices.counts and source.size is None:
+            raise InputError(f"Lines and zones count in a video or a live source, and {source.name} is neither.")
+        thresholds, analysis = self._choices.thresholds(model.labels), self._choices.analysis(source.size)
+        if source.size:
+            model.network(source.size, job_for(source))  # so that a live source's first frame does not wait for it
+        if source.live:
+            say(f"{source.name}: {source.description}. Ctrl-C ends the run.")
+        look = self._choices.look(model.labels) if outputs.wants_pixels else None
+        if look:
+            from yoloscope.draw.renderer import render
+
+        begun = False
+        left = self._frame_limit and self._frame_limit - self._summary.frames
+        with (
+            self._stopping_on_signals(source),
+            self._summary.timing(source),
+            progress_bar(source, left, hidden="-" in (self._plan.results, self._plan.events)) as advance,
+            closing(process(source, model, thresholds, analysis, self._silence)) as results,
+        ):
+            while not self._done:
+                try:
+                    result = next(results, None)
+                except InputError as error:
+                    self._notify(Notice(str(error), "bad_input"))
+                    break
+                if result is None:
+                    break
+                if not begun:  # a source that gives no frame replaces no file
+                    outputs.begin(source)
+                    begun = True
+                outputs.write(result, render(result, look) if look else None)
+                outputs.write_events(result.events)
+                self._summary.add(result)
+                advance()
+        if analysis and begun:
+            outputs.write_events(analysis.finish())
+            self._summary.tallies += [(source.name, tally) for tally in analysis.tallies]
+
+    @contextmanager
+    def _stopping_on_signals(self, source: Source) -> Iterator[None]:
+        """The first Ctrl-C or SIGTERM ends the run between two frames, so that no record is cut; a second, at once."""
+
+        def stop(*_: object) -> None:
+            if self._interrupted:
+                raise KeyboardInterrupt
+            self._interrupted = True
+            threading.Thread(target=source.close, name="yoloscope-stop").start()
+
+        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
