@@ -10,11 +10,19 @@ import cv2
 import numpy as np
 
 from yoloscope.analytics.geometry import leftness
-from yoloscope.regions import Direction, Event, Line, Point, Tally, Zone
-from yoloscope.results import Frame
+from yoloscope.regions import Direction, Event, Line, Point, Region, Tally, Zone
+from yoloscope.results import Floats, Frame
 
 HYSTERESIS = 0.15
-"""How far past an edge an object must be, as a share of the square root of its box's area."""
+"""A share of the square root of the box's area."""
+_SMALLEST_AREA_PX2 = 20 * 20
+"""Smaller boxes jitter no less than one of this size."""
+
+
+def hysteresis_px(xyxy: Floats) -> Floats:
+    """How far past an edge each box's point must be. It follows the box, as a detector's jitter does."""
+    sizes = xyxy[:, 2:] - xyxy[:, :2]
+    return np.sqrt(np.maximum(sizes[:, 0] * sizes[:, 1], _SMALLEST_AREA_PX2) * HYSTERESIS**2)
 
 
 class Sighting(NamedTuple):
@@ -54,7 +62,7 @@ class LineCounter:
     """Counts a track once it has gone through the line and is clear of it."""
 
     def __init__(self, line: Line) -> None:
-        self.region = line
+        self.region: Region = line
         self._start, self._end = line.points
         self._length = math.dist(*line.points)
         self._counts: dict[Direction, Counter[str]] = {"left": Counter(), "right": Counter()}
@@ -106,7 +114,7 @@ class ZoneCounter:
     """A visit starts at the zone's edge, and ends when the track is clear of the zone or is given up."""
 
     def __init__(self, zone: Zone) -> None:
-        self.region = zone
+        self.region: Region = zone
         self._contour = np.array(zone.points, np.float32)
         self._entries: Counter[str] = Counter()
         self._seconds = 0.0

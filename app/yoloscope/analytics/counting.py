@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from yoloscope.analytics.counters import HYSTERESIS, LineCounter, Moment, Sighting, ZoneCounter
-from yoloscope.analytics.setup import check_region
+from yoloscope.analytics.counters import LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
+from yoloscope.analytics.setup import check_names, check_region
 from yoloscope.analytics.tracker import Tracker
 from yoloscope.errors import InputError
 from yoloscope.regions import AnchorPoint, Event, Line, Region, Tally
@@ -35,6 +35,7 @@ class Analysis:
 
     def __init__(self, regions: Sequence[Region] = (), anchor_point: AnchorPoint = "center") -> None:
         self.anchor_point = anchor_point
+        check_names(tuple(regions))
         self._counters: list[LineCounter | ZoneCounter] = []
         self.reset()
         self.set_regions(regions)
@@ -56,25 +57,31 @@ class Analysis:
         for region in regions:
             check_region(region)
         unused = {counter.region.points: counter for counter in self._counters}
-        self._counters = [unused.pop(region.points, None) or _counter_for(region) for region in regions]
-        for counter, region in zip(self._counters, regions, strict=True):
-            counter.region = region  # type: ignore[assignment]  # Equal points mean an equal kind.
+        self._counters = []
+        for region in regions:
+            counter = unused.pop(region.points) if region.points in unused else _counter_for(region)
+            counter.region = region
+            self._counters.append(counter)
 
     def update(self, frame: Frame, detections: Detections, conf: float) -> Result:
         """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks."""
         if detections.task == "classify":
             raise InputError(
                 "Tracking and counting need boxes, and this model is a classifier: it labels the whole picture.",
-                "Choose a detection, segmentation, pose or oriented-box model, or leave out --track, --line and --zone.",
+                "Choose a model that finds objects, or leave out --track, --line, --zone and --regions.",
             )
-        now, events = Moment.of(frame), []
+        now = Moment.of(frame)
+        events: list[Event] = []
         if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
             events += self.finish()
         self._latest = now
-        track_ids, ended = self._tracker.update(now.time, detections, conf)
+        track_ids, begun, ended = self._tracker.update(now.time, detections, conf)
         events += self._forget(now, ended)
         detections = replace(detections, track_ids=track_ids)
         sightings, trails = self._follow(now.time, detections, conf)
+        if begun:
+            # A track earns its id over a few frames, in which a fast object may already have passed a line.
+            sightings = self._first_sightings(begun) + sightings
         for counter in self._counters:
             events += counter.see(now, sightings)
         shown = detections.scores >= conf
@@ -93,11 +100,17 @@ class Analysis:
             self._histories.pop(track_id, None)
         return [event for counter in self._counters for event in counter.forget(now, track_ids)]
 
+    def _first_sightings(self, begun: dict[int, Floats]) -> list[Sighting]:
+        points, margins = _anchors(np.array(list(begun.values())), self.anchor_point)
+        return [
+            Sighting(track_id, self._histories[track_id].label, (x, y), margin_px)
+            for track_id, (x, y), margin_px in zip(begun, points.tolist(), margins.tolist(), strict=True)
+        ]
+
     def _follow(self, time: float, detections: Detections, conf: float) -> tuple[list[Sighting], dict[int, Floats]]:
         """Each track's place in this frame, and the trails of those that are shown."""
         assert detections.track_ids is not None
-        points, sizes = _anchors(detections, self.anchor_point)
-        margins = np.maximum(HYSTERESIS * sizes, 1)
+        points, margins = _anchors(detections.xyxy, self.anchor_point)
         sightings, trails = [], {}
         rows = zip(
             detections.track_ids.tolist(),
@@ -130,10 +143,9 @@ def _counter_for(region: Region) -> LineCounter | ZoneCounter:
     return LineCounter(region) if isinstance(region, Line) else ZoneCounter(region)
 
 
-def _anchors(detections: Detections, anchor_point: AnchorPoint) -> tuple[Floats, Floats]:
-    """The point that counts, and the square root of the area, for each box."""
-    xyxy = detections.xyxy
-    points = (xyxy[:, :2] + xyxy[:, 2:]) / 2
+def _anchors(xyxy: Floats, anchor_point: AnchorPoint) -> tuple[Floats, Floats]:
+    """For each box, the point that counts and its hysteresis in pixels."""
+    points = (xyxy[:, :2] + xyxy[:, 2:]) / np.float32(2)
     if anchor_point == "bottom":
         points[:, 1] = xyxy[:, 3]
-    return points, np.sqrt(np.abs((xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])))
+    return points, hysteresis_px(xyxy)

@@ -1,142 +1,139 @@
-"""Gives each object an id that lasts from frame to frame."""
+"""Gives each object an id that lasts from frame to frame.
+
+It follows SORT (a Kalman filter and an optimal assignment) and ByteTrack (weak detections may continue a track but not
+start one). Pairs are judged by likelihood, since overlap vanishes for small or fast objects and at low frame rates.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from yoloscope.results import NO_TRACK, Detections, Floats, Ints, box_ious
+from yoloscope.analytics import motion
+from yoloscope.analytics.matching import match, stands_alone, unmatched
+from yoloscope.analytics.motion import Measurements, Rows
+from yoloscope.results import NO_TRACK, Detections, Floats, Ints
 
-P = dict(
-    lost=3.0,
-    acc=0.1,
-    v0=1.5,
-    rpos=0.08,
-    rsize=0.15,
-    qsize=0.01,
-    qpos=0.002,
-    gate=9.0,
-    gate2=5.0,
-    cls=3.0,
-    sc=2.0,
-    sure=0.6,
-    hits=3,
-    dup=0.6,
-    tent=0.25,
-    nu=4.0,
-    rs=1.0,
-    occ=1.0,
-    tb=1.0,
-    damp=0.0,
-    high=0.25,
-    rh=0.12,
-)
+LOST_SECONDS = 2.0
+"""How long a track that is not seen is waited for."""
 
-_TRACK = np.dtype(
-    [
-        ("id", "i8"),
-        ("class_id", "i8"),
-        ("hits", "i8"),
-        ("seen_at", "f8"),
-        ("centre", "f4", 2),
-        ("velocity", "f4", 2),
-        ("log_size", "f4", 2),
-        ("pp", "f4"),
-        ("pv", "f4"),
-        ("vv", "f4"),
-        ("ss", "f4"),
-    ]
-)
+_TRIAL_SECONDS = 0.25
+"""The same for a track that has no id yet."""
+_SIGHTINGS_FOR_ID = 3
+_STRONG_SCORE = 0.25
+_MAX_COST = 8.5
+_MAX_SWERVE_COST = 10.0
+_SWERVE_SECONDS = 1.0
+
+
+class Step(NamedTuple):
+    """What one frame did to the tracks."""
+
+    track_ids: Ints
+    """For each detection, its track's id or `NO_TRACK`."""
+    begun: dict[int, Floats]
+    """The tracks that got their id in this frame, each with the box in which it was first seen."""
+    ended: list[int]
+
+
+@dataclass(slots=True)
+class _Track:
+    first_xyxy: Floats
+    class_id: int
+    seen_at: float
+    sightings: int = 0
+    id: int = NO_TRACK
 
 
 class Tracker:
+    """Tracks boxes by their motion alone. It has no clock: times are passed in, and never go back without a reset."""
+
     def __init__(self) -> None:
         self._next_id = 1
         self.reset()
 
     def reset(self) -> None:
-        self._tracks = np.zeros(0, _TRACK)
-        self._time = 0.0
+        """Drop every track. Their ids are not used again."""
+        self._tracks: list[_Track] = []
+        self._states = np.zeros((0, motion.COLUMNS))
+        self._time: float | None = None
+        self._interval = np.inf
 
-    def update(self, time: float, detections: Detections, conf: float) -> tuple[Ints, list[int]]:
-        t = self._tracks
-        dt, self._time = time - self._time, time
-        dead = time - t["seen_at"] > np.where(t["id"] == NO_TRACK, max(P["tent"], dt * 1.01), P["lost"])
-        ended = [i for i in t["id"][dead].tolist() if i != NO_TRACK]
-        t = t[~dead]
-        t["centre"] += t["velocity"] * dt
-        q = P["acc"]
-        t["pp"] += dt * (2 * t["pv"] + dt * t["vv"]) + q * dt**3 / 3 + P["qpos"] * dt
-        t["pv"] += dt * t["vv"] + q * dt**2 / 2
-        t["vv"] += q * dt
-        t["ss"] += P["qsize"] * dt
-        xyxy, scores = detections.xyxy, detections.scores
-        centre = (xyxy[:, :2] + xyxy[:, 2:]) / 2
-        log_size = np.log(np.maximum(xyxy[:, 2:] - xyxy[:, :2], 1))
-        ids = np.full(len(scores), NO_TRACK, np.int64)
-        scale2 = np.exp(t["log_size"].sum(1))
-        S = t["pp"] + P["rpos"] ** 2
-        d2 = ((t["centre"][:, None] - centre) ** 2).sum(2) / (scale2 * S)[:, None]
-        s2 = (
-            (t["log_size"][:, None] - log_size) ** 2
-            / (t["ss"][:, None] + np.array([P["rsize"], P["rh"]]) ** 2)[:, None]
-        ).sum(2)
-        nu = P["nu"]
-        cost = (nu + 2) / 2 * (np.log1p(d2 / nu) + np.log1p(s2 / nu)) + np.log(S / P["rpos"] ** 2)[:, None]
-        cost += P["cls"] * (t["class_id"][:, None] != detections.class_ids) + P["sc"] * (1 - scores)
-        cost += P["tb"] * (t["id"] == NO_TRACK)[:, None]
-        high = scores >= conf
-        rows, cols = _assign(np.where(high, cost, 99), P["gate"])
-        cost[rows] = 99
-        cost[:, cols] = 99
-        cost[t["id"] == NO_TRACK] = 99
-        rows2, cols2 = _assign(cost, P["gate2"])
-        rows, cols = np.concatenate((rows, rows2)), np.concatenate((cols, cols2))
-        m = t[rows]
-        noise = 1 + P["rs"] * s2[rows, cols]
-        S = m["pp"] + P["rpos"] ** 2 * noise
-        k0, k1 = m["pp"] / S, m["pv"] / S
-        e = centre[cols] - m["centre"]
-        m["centre"] += k0[:, None] * e
-        m["velocity"] += k1[:, None] * e
-        m["vv"] -= k1 * m["pv"]
-        m["pv"] *= 1 - k0
-        m["pp"] *= 1 - k0
-        k = m["ss"] / (m["ss"] + P["rh"] ** 2 * noise)
-        m["log_size"] += k[:, None] * (log_size[cols] - m["log_size"])
-        m["ss"] *= 1 - k
-        m["seen_at"], m["class_id"] = time, detections.class_ids[cols]
-        m["hits"] += 1
-        t[rows] = m
-        free = high.copy()
-        free[cols] = False
-        new = np.flatnonzero(free)
-        if len(new):
-            rivals = np.arange(len(scores)) < new[:, None]
-            rivals[:, cols] = True
-            overlap = (box_ious(xyxy[new], xyxy) * rivals).max(1)
-            new = new[overlap < P["dup"]]
-            n = np.zeros(len(new), _TRACK)
-            n["id"], n["class_id"], n["hits"], n["seen_at"] = NO_TRACK, detections.class_ids[new], 1, time
-            n["centre"], n["log_size"] = centre[new], log_size[new]
-            n["pp"], n["vv"], n["ss"] = P["rpos"] ** 2, P["v0"] ** 2, P["rh"] ** 2
-            rows, cols = np.concatenate((rows, len(t) + np.arange(len(new)))), np.concatenate((cols, new))
-            t = np.concatenate((t, n))
-        ready = rows[
-            (t["id"][rows] == NO_TRACK)
-            & ((t["hits"][rows] >= P["hits"]) | (self._next_id == 1) & (scores[cols] >= P["sure"]))
+    def update(self, time: float, detections: Detections, conf: float) -> Step:
+        """Take a frame's detections, best first. Only those at or above `conf` can start a track."""
+        first_frame = self._time is None
+        ended = self._advance(time)
+        measurements = motion.measure(detections.xyxy)
+        rows, columns = self._pair(time, detections, measurements, min(conf, _STRONG_SCORE))
+        self._states[rows] = motion.correct(self._states[rows], measurements[columns])
+        pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
+        class_ids = detections.class_ids.tolist()
+        if fresh := unmatched(detections, columns, conf).tolist():
+            pairs += enumerate(fresh, len(self._tracks))
+            self._tracks += [_Track(detections.xyxy[column].copy(), class_ids[column], time) for column in fresh]
+            self._states = np.concatenate((self._states, motion.begin(measurements[fresh])))
+        track_ids, begun = [NO_TRACK] * len(class_ids), {}
+        for row, column in pairs:
+            track = self._tracks[row]
+            track.class_id, track.seen_at = class_ids[column], time
+            track.sightings += 1
+            if track.id == NO_TRACK and (first_frame or track.sightings >= _SIGHTINGS_FOR_ID):
+                track.id, self._next_id = self._next_id, self._next_id + 1
+                begun[track.id] = track.first_xyxy
+            track_ids[column] = track.id
+        return Step(np.array(track_ids, np.int64), begun, ended)
+
+    def _advance(self, time: float) -> list[int]:
+        """Give up the tracks that are overdue, move the others on, and return the ids that ended."""
+        if self._time is None:
+            self._time = time
+            return []
+        seconds, self._time = time - self._time, time
+        # On a slow source a track must outlive the usual gap between frames, but a single long gap is an outage.
+        usual = min(seconds, self._interval)
+        self._interval = seconds or self._interval
+        lost, trial = max(LOST_SECONDS, 2.5 * usual), max(_TRIAL_SECONDS, 2.5 * usual)
+        alive = [time - track.seen_at <= (trial if track.id == NO_TRACK else lost) for track in self._tracks]
+        ended = []
+        if not all(alive):
+            ended = [track.id for track, kept in zip(self._tracks, alive, strict=True) if not kept]
+            self._tracks = [track for track, kept in zip(self._tracks, alive, strict=True) if kept]
+            self._states = self._states[alive]
+        motion.predict(self._states, seconds)
+        return [track_id for track_id in ended if track_id != NO_TRACK]
+
+    def _pair(
+        self, time: float, detections: Detections, measurements: Measurements, strong: float
+    ) -> tuple[Rows, Rows]:
+        """Rows of tracks and their detections: first those on a steady course, then those that swerved."""
+        class_ids = np.array([track.class_id for track in self._tracks], np.int64)
+        on_trial = np.array([track.id == NO_TRACK for track in self._tracks], np.bool_)
+        rows, columns = match(
+            self._states, class_ids, on_trial, detections, measurements, strong_score=strong, max_cost=_MAX_COST
+        )
+        if len(rows) == len(self._tracks) or not len(spare := unmatched(detections, columns, strong)):
+            return rows, columns
+
+        # A ball bounces and a dog jumps. But beside others of its class, a missing object is more likely hidden.
+        unseen_seconds = time - np.array([track.seen_at for track in self._tracks])
+        recent = unseen_seconds <= max(_SWERVE_SECONDS, 1.5 * self._interval)
+        recent[rows] = False
+        (missing,) = recent.nonzero()
+        spare = spare[stands_alone(detections.xyxy[spare], detections.class_ids[spare], detections, columns)]
+        if not len(missing) or not len(spare):
+            return rows, columns
+        missing = missing[
+            stands_alone(motion.last_boxes(self._states[missing]), class_ids[missing], detections, columns)
         ]
-        t["id"][ready] = self._next_id + np.arange(len(ready))
-        self._next_id += len(ready)
-        ids[cols] = t["id"][rows]
-        self._tracks = t
-        return ids, ended
-
-
-def _assign(cost: Floats, limit: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    import lap
-
-    if not cost.size:
-        return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    _, x, _ = lap.lapjv(np.minimum(cost - limit, 0).astype(np.float64), extend_cost=True)
-    rows = np.flatnonzero(x >= 0)
-    rows = rows[cost[rows, x[rows]] < limit]
-    return rows, x[rows].astype(np.intp)
+        states = motion.swerved(self._states[missing], unseen_seconds[missing])
+        found, partners = match(
+            states,
+            class_ids[missing],
+            on_trial[missing],
+            detections[spare],
+            measurements[spare],
+            strong_score=strong,
+            max_cost=_MAX_SWERVE_COST,
+        )
+        self._states[missing[found]] = states[found]
+        return np.concatenate((rows, missing[found])), np.concatenate((columns, spare[partners]))

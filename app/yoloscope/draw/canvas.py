@@ -36,6 +36,7 @@ class Canvas:
         side = math.sqrt(self.width * self.height) / view.pixel_ratio
         self.text_px = round(view.pixel_ratio * max(10, 7 + side / 110, side / 72))
         """The size of text, which every other size follows."""
+        self.small_text_px = max(round(10 * view.pixel_ratio), round(self.text_px * 0.8))
         self.stroke_px = max(1, round(self.text_px / 7.5))
 
     def project(self, source_points: NDArray[Any] | Sequence[tuple[float, float]]) -> Points:
@@ -65,8 +66,8 @@ class Canvas:
 
     def stroke(self, paths: Sequence[Points] | Points, color: Color, width_px: int, *, closed: bool = False) -> None:
         """Smooth lines through each path's points."""
-        # OpenCV's smoothing adds about a pixel to the width that it is given.
-        thickness = max(1, width_px - 1)
+        # OpenCV's smooth lines come out about a pixel wider than their thickness, which it rounds up to even.
+        thickness = max(1, width_px // 2 * 2)
         fixed = list(_fixed(paths)) if isinstance(paths, np.ndarray) else [_fixed(path) for path in paths]
         cv2.polylines(self.pixels, fixed, closed, color, thickness, cv2.LINE_AA, _SHIFT)
 
@@ -118,6 +119,5 @@ def _background(picture: Picture, view: View, mirror: bool) -> Pixels:
     start_x, start_y = (x + width if mirror else x) - left, y - top
     to_source = np.array([[step_x, 0, start_x + step_x / 2 - 0.5], [0, step_y, start_y + step_y / 2 - 0.5]])
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return np.asarray(
-        cv2.warpAffine(part, to_source, view.size, flags=flags, borderMode=cv2.BORDER_REPLICATE), np.uint8
-    )
+    warped = cv2.warpAffine(part, to_source, view.size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(warped, np.uint8)

@@ -12,6 +12,7 @@ class Look:
     boxes: bool = True
     masks: bool = True
     labels: bool = True
+    """The whole tag: track id, class name and score."""
     scores: bool = True
     skeletons: bool = True
     trails: bool = True

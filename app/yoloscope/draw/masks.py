@@ -1,5 +1,7 @@
 """Masks, sampled straight onto the output's pixels inside their boxes."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
@@ -19,16 +21,21 @@ def draw_mask(canvas: Canvas, mask: Mask, box: Rect, color: Color, opacity: floa
     # Logits divided by their slope are a distance from the edge, which gives each pixel's coverage.
     per_pixel = _edge_slope(mask.logits) * canvas.step[1] / mask.cell[1]
     coverage = cv2.addWeighted(logits, 200 / per_pixel, logits, 0, 127.5, dtype=cv2.CV_8U)
-    rim_px = max(1, round(canvas.stroke_px * 0.6))
-    core = cv2.erode(coverage, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * rim_px + 1, 2 * rim_px + 1)))
+    core = cv2.erode(coverage, _disc(max(1, round(canvas.stroke_px * 0.6))))
     rim_opacity = max(opacity, 0.9)
     canvas.paint(rect, cv2.addWeighted(coverage, rim_opacity, core, opacity - rim_opacity, 0), color)
 
 
+@lru_cache(maxsize=8)
+def _disc(radius_px: int) -> np.ndarray:
+    return cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * radius_px + 1, 2 * radius_px + 1))
+
+
 def _edge_slope(logits: Floats) -> float:
     """How much the logits typically change from one cell to the next at the mask's edge."""
-    before, after = logits[:, :-1], logits[:, 1:]
-    steps = (after - before)[before * after < 0]
-    if not steps.size:
-        return max(float(np.abs(logits).max()), 1e-6)
-    return float(np.abs(steps).sum()) / steps.size
+    if logits.shape[1] > 1:
+        before, after = logits[:, :-1], logits[:, 1:]
+        edge = (cv2.multiply(before, after) < 0).view(np.uint8)
+        if slope := cv2.mean(cv2.absdiff(before, after), edge)[0]:
+            return slope
+    return max(float(np.abs(logits).max()), 1e-6)

@@ -20,7 +20,7 @@ def draw_ranking(canvas: Canvas, detections: Detections, look: Look) -> None:
     scores = best.scores.tolist()
     names = [make_tag((label,), size_px, None, WHITE) for label in best.labels]
     figures = [make_tag((f"{score:.2f}" if look.scores else "",), size_px, None, WHITE) for score in scores]
-    margin, inset, bar_px = round(size_px * 0.7), round(size_px * 0.38), max(2, size_px // 5)
+    margin, inset, bar_px = round(size_px * 0.7), round(size_px * 0.38), max(3, size_px // 4)
     row_px = names[0].height + bar_px + inset // 2
     widest = max(tag.width for tag in names) + max(tag.width for tag in figures) + 2 * inset
     right = min(margin + max(widest, 11 * size_px), canvas.width - margin)

@@ -16,6 +16,8 @@ from yoloscope.draw.tallies import draw_tallies
 from yoloscope.results import NO_TRACK, Detections, Floats, Pixels, Result
 
 _DEFAULT_LOOK = Look()
+_CROWD = 20
+"""With more objects than this in view, seeing the small ones matters more than labelling them all."""
 
 
 def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None) -> Pixels:
@@ -23,10 +25,12 @@ def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None)
     picture, detections = result.frame.picture, result.detections
     canvas = Canvas(picture, view or View((0, 0, *picture.size), picture.size), look.mirror)
     boxes = canvas.project_boxes(detections.xyxy)
-    # A classifier always lists five classes, and only its first is what the picture shows.
-    for box, class_id in zip(boxes[:1] if detections.task == "classify" else boxes, detections.class_ids, strict=False):
-        if look.blur and class_id in look.blur:
-            blur_box(canvas, box)
+    if look.blur:
+        # A classifier always lists five classes, and only its first is what the picture shows.
+        class_ids = detections.class_ids.tolist()[: 1 if detections.task == "classify" else None]
+        for box, class_id in zip(boxes, class_ids, strict=False):
+            if class_id in look.blur:
+                blur_box(canvas, box)
     layout = TagLayout(canvas)
     if look.regions:
         draw_tallies(canvas, layout, result.tallies)
@@ -61,27 +65,41 @@ def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, box
             canvas.frame(boxes[row], colors[row], _stroke_px(canvas, boxes[row]))
         if look.skeletons and detections.keypoints is not None:
             draw_keypoints(canvas, detections.keypoints[row], boxes[row], colors[row], sides=ids[row] == NO_TRACK)
-    labels, scores = detections.labels, detections.scores.tolist()
-    for row in shown:
-        words = [labels[row]] if look.labels else []
-        if look.labels and ids[row] != NO_TRACK:
-            words.insert(0, f"#{ids[row]}")
-        if look.scores and look.labels:
-            words.append(f"{scores[row]:.2f}")
-        if words:
-            _place_label(canvas, layout, tuple(words), boxes[row], colors[row])
+    if look.labels:
+        labels, scores = detections.labels, detections.scores.tolist()
+        crowded = len(shown) > _CROWD
+        size_px = canvas.small_text_px if crowded else canvas.text_px
+        for row in shown:
+            if crowded and _is_small(canvas, boxes[row]):
+                layout.keep_clear(canvas.clip(boxes[row]) or boxes[row])
+        for row in shown:
+            number = () if ids[row] == NO_TRACK else (f"#{ids[row]}",)
+            score = (f"{scores[row]:.2f}",) if look.scores else ()
+            _place_label(canvas, layout, (*number, labels[row], *score), size_px, boxes[row], colors[row])
+
+
+def _is_small(canvas: Canvas, box: Rect) -> bool:
+    return max(box[2] - box[0], box[3] - box[1]) < 5 * canvas.text_px
 
 
 def _stroke_px(canvas: Canvas, box: Rect) -> int:
-    small = max(box[2] - box[0], box[3] - box[1]) < 3 * canvas.text_px
-    return max(1, round(canvas.stroke_px * 0.6)) if small else canvas.stroke_px
+    return max(1, round(canvas.stroke_px * 0.7)) if _is_small(canvas, box) else canvas.stroke_px
 
 
-def _place_label(canvas: Canvas, layout: TagLayout, words: tuple[str, ...], box: Rect, color: Color) -> None:
+def _place_label(
+    canvas: Canvas, layout: TagLayout, words: tuple[str, ...], size_px: int, box: Rect, color: Color
+) -> None:
     left, top, right, bottom = canvas.clip(box) or box
-    tag = make_tag(words, canvas.text_px, color)
-    above = top - tag.height + canvas.stroke_px
-    layout.place(tag, [(left, above), (right - tag.width, above), (left, top), (left, bottom - canvas.stroke_px)])
+    small = _is_small(canvas, box)
+    tag = make_tag(words, size_px, color)
+    if tag.width > canvas.width:
+        tag = make_tag(words, max(6, size_px * canvas.width // tag.width - 1), color)
+    overlap = 0 if small else canvas.stroke_px
+    above, below = top - tag.height + overlap, bottom - overlap
+    over = [(left, above), (right - tag.width, above)]
+    under = [(left, below), (right - tag.width, below)]
+    inside = [(left, top), (left, top + tag.height)]
+    layout.place(tag, over + under + inside[:1] if small else over + inside + under)
 
 
 def _draw_trails(canvas: Canvas, trails: Mapping[int, Floats]) -> None:
@@ -89,6 +107,7 @@ def _draw_trails(canvas: Canvas, trails: Mapping[int, Floats]) -> None:
         if len(trail) < 2:
             continue
         points, color = canvas.project(trail), track_color(track_id)
+        points[1:-1] = (points[:-2] + points[1:-1] + points[2:]) / 3
         middle = len(points) // 2
         canvas.stroke([points[: middle + 1]], color, canvas.stroke_px // 2)
         canvas.stroke([points[middle:]], color, canvas.stroke_px)

@@ -73,13 +73,20 @@ class TagLayout:
         cells[:] = True
         self._placed.append((tag, left, top))
 
+    def keep_clear(self, rect: Rect) -> None:
+        """Let no later tag cover this clipped rectangle."""
+        self._cells(rect)[:] = True
+
     def draw(self) -> None:
         for tag, left, top in reversed(self._placed):
             paste(self._canvas, tag, left, top)
 
     def _cells(self, rect: Rect) -> np.ndarray:
-        left, top, right, bottom = (round(edge / self._cell_px) for edge in rect)
-        return self._taken[top:bottom, left:right]
+        cell, half = self._cell_px, self._cell_px // 2
+        left, top, right, bottom = rect
+        return self._taken[
+            (top + half) // cell : (bottom + half) // cell, (left + half) // cell : (right + half) // cell
+        ]
 
 
 def _plate(width: int, height: int) -> Coverage:

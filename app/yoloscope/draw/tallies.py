@@ -42,7 +42,7 @@ def _draw_line(canvas: Canvas, layout: TagLayout, tally: Tally, points: Points) 
     for word, counts, outward in (("left", tally.left, leftward), ("right", tally.right, -leftward)):
         base, tip = middle + outward * size * 0.4, middle + outward * size
         arrow = np.array([base - along * size * 0.38, tip, base + along * size * 0.38])
-        canvas.stroke([arrow], INK, canvas.stroke_px + 1, closed=True)
+        canvas.stroke([arrow], INK, 2, closed=True)
         canvas.fill(arrow, WHITE)
         tag = _count_tag(canvas, word, str(sum(counts.values())))
         spots = [tip + outward * size * 0.25 + along * size * shift for shift in (0, 1.7, -1.7, 3.4, -3.4)]
@@ -68,7 +68,7 @@ def _draw_zone(canvas: Canvas, layout: TagLayout, tally: Tally, points: Points) 
 def _outline(canvas: Canvas, points: Points) -> None:
     """White on a dark edge shows against any scene."""
     for color, extra_px in ((INK, 2), (WHITE, 0)):
-        canvas.stroke([points], color, max(2, canvas.stroke_px) + extra_px, closed=len(points) > 2)
+        canvas.stroke([points], color, canvas.stroke_px + extra_px, closed=len(points) > 2)
         canvas.dots(points, color, canvas.stroke_px * 1.4 + 0.5 + extra_px / 2)
 
 

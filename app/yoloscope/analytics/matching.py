@@ -1,0 +1,82 @@
+"""Decides which detection continues which track. Costs are negative log likelihoods."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from yoloscope.analytics import motion
+from yoloscope.analytics.motion import Measurements, Rows, States, Values
+from yoloscope.results import Detections, Floats, Ints, box_ious
+
+_SCORE_COST = 2.0
+_WEAK_COST = 3.0
+_OTHER_CLASS_COST = 3.0
+"""Detectors waver between similar classes, so another class is unlikely but possible."""
+_TRIAL_COST = 2.0
+_SAME_OBJECT_IOU = 0.6
+_SAME_OBJECT_IOU_ACROSS_CLASSES = 0.7
+_TOUCHING_IOU = 0.05
+
+
+def match(
+    states: States,
+    class_ids: Ints,
+    on_trial: NDArray[np.bool_],
+    detections: Detections,
+    measurements: Measurements,
+    *,
+    strong_score: float,
+    max_cost: float,
+) -> tuple[Rows, Rows]:
+    """Rows of tracks, and their detections. A weak detection cannot continue a track that is on trial."""
+    rows, columns, costs = motion.plausible_pairs(states, measurements, max_cost)
+    on_trial, scores = on_trial[rows], detections.scores[columns]
+    weak = scores < strong_score
+    costs += _SCORE_COST * (1 - scores) + _WEAK_COST * weak + _TRIAL_COST * on_trial
+    costs += _OTHER_CLASS_COST * (class_ids[rows] != detections.class_ids[columns])
+    allowed = (costs < max_cost) & ~(weak & on_trial)
+    return _assign(rows[allowed], columns[allowed], costs[allowed] - max_cost)
+
+
+def unmatched(detections: Detections, matched: Rows, min_score: float) -> Rows:
+    """The detections without a track, less those that repeat another, such as a car also seen as a truck."""
+    free = detections.scores >= min_score
+    free[matched] = False
+    (candidates,) = free.nonzero()
+    if not len(candidates):
+        return candidates
+    outranking = np.arange(len(detections)) < candidates[:, None]
+    outranking[:, matched] = True
+    same_class = detections.class_ids[candidates, None] == detections.class_ids
+    limits = np.where(same_class, _SAME_OBJECT_IOU, _SAME_OBJECT_IOU_ACROSS_CLASSES)
+    repeats = outranking & (box_ious(detections.xyxy[candidates], detections.xyxy) > limits)
+    if detections.corners is not None:
+        # Ships moored side by side at a slant have nearly the same upright hull.
+        for row, other in np.argwhere(repeats):
+            overlap = _polygon_iou(detections.corners[candidates[row]], detections.corners[other])
+            repeats[row, other] = overlap > limits[row, other]
+    return candidates[~repeats.any(axis=1)]
+
+
+def stands_alone(xyxy: Floats, class_ids: Ints, detections: Detections, matched: Rows) -> NDArray[np.bool_]:
+    """Whether each box is clear of the matched detections of its class."""
+    touching = box_ious(xyxy, detections.xyxy[matched]) > _TOUCHING_IOU
+    return ~np.logical_or.reduce(touching & (class_ids[:, None] == detections.class_ids[matched]), axis=1)
+
+
+def _assign(rows: Rows, columns: Rows, costs: Values) -> tuple[Rows, Rows]:
+    """Of these pairs, whose costs are negative, the cheapest set that uses no row or column twice."""
+    row_uses, column_uses = np.bincount(rows), np.bincount(columns)
+    if np.count_nonzero(row_uses) == np.count_nonzero(column_uses) == len(rows):
+        return rows, columns
+    import lap
+
+    matrix = np.zeros((max(len(row_uses), len(column_uses)),) * 2)
+    matrix[rows, columns] = costs
+    chosen = lap.lapjv(matrix, return_cost=False)[0][rows] == columns
+    return rows[chosen], columns[chosen]
+
+
+def _polygon_iou(first: Floats, second: Floats) -> float:
+    shared = cv2.intersectConvexConvex(first, second)[0]
+    return shared / max(cv2.contourArea(first) + cv2.contourArea(second) - shared, 1e-9)

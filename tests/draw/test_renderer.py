@@ -1,0 +1,229 @@
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from yoloscope.draw.look import Look, View
+from yoloscope.draw.palette import class_color, track_color
+from yoloscope.draw.renderer import render
+from yoloscope.draw.tags import make_tag
+from yoloscope.draw.text import rasterise
+from yoloscope.folders import ASSETS
+from yoloscope.regions import Line, Tally, Zone
+from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
+
+BLACK = np.zeros((480, 640, 3), np.uint8)
+BOX = (100, 150, 300, 350)
+NOTHING = Look(boxes=False, masks=False, labels=False, skeletons=False, trails=False, regions=False)
+
+
+def result_of(*boxes, pixels=BLACK, names=("person",), class_ids=None, **extra):
+    class_ids = np.array(class_ids or [0] * len(boxes), np.int64)
+    scores = np.linspace(0.9, 0.3, len(boxes), dtype=np.float32)
+    found = Detections(np.array(boxes, np.float32).reshape(-1, 4), scores, class_ids, names, **extra)
+    return Result(Frame(ArrayPicture(pixels)), found)
+
+
+def disc(box=BOX, centre=(180, 250), radius=60):
+    """A round mask in cells of 10 pixels."""
+    y, x = np.mgrid[5:480:10, 5:640:10]
+    return Mask((radius - np.hypot(x - centre[0], y - centre[1])).astype(np.float32) / 3, (0, 0), (10, 10), box)
+
+
+def only(**switches):
+    return replace(NOTHING, **switches)
+
+
+def extent(pixels):
+    left, top, width, height = cv2.boundingRect(pixels.max(axis=2))
+    return left, top, left + width, top + height
+
+
+def everything():
+    keypoints = np.random.default_rng(0).uniform((100, 150, 0.6), (300, 350, 1), (1, 17, 3)).astype(np.float32)
+    return replace(
+        result_of(BOX, masks=(disc(),), keypoints=keypoints, track_ids=np.array([7])),
+        trails={7: np.array([(20, 250), (90, 260), (200, 250)], np.float32)},
+        tallies=(Tally(Line("a", ((400, 50), (400, 400)))), Tally(Zone("b", ((450, 99), (600, 99), (500, 300))))),
+    )
+
+
+def test_the_source_picture_is_never_drawn_on():
+    assert render(everything()).any()
+    assert not BLACK.any()
+    assert not np.shares_memory(render(result_of()), BLACK)
+
+
+@pytest.mark.parametrize("switch", ["boxes", "masks", "labels", "scores", "skeletons", "trails", "regions"])
+def test_each_switch_has_an_effect(switch):
+    assert not np.array_equal(render(everything()), render(everything(), Look(**{switch: False})))
+
+
+def test_with_everything_off_the_picture_is_unchanged():
+    assert not render(everything(), NOTHING).any()
+
+
+@pytest.mark.parametrize(
+    ("view", "mirror", "expected"),
+    [
+        (None, False, BOX),
+        (None, True, (340, 150, 540, 350)),
+        (View((0, 0, 640, 480), (320, 240)), False, (50, 75, 150, 175)),
+        (View((80, 100, 400, 300), (800, 600), 2), False, (40, 100, 440, 500)),
+        (View((80, 100, 400, 300), (800, 600), 2), True, (360, 100, 760, 500)),
+    ],
+)
+def test_picture_box_and_mask_land_on_the_same_pixels(view, mirror, expected):
+    white = BLACK.copy()
+    white[150:350, 100:300] = 255
+    found = result_of(BOX, masks=(disc(radius=500),))
+    assert extent(render(result_of(pixels=white), Look(mirror=mirror), view) // 128) == expected
+    assert extent(render(found, only(boxes=True, mirror=mirror), view)) == expected
+    assert extent(render(found, only(masks=True, mirror=mirror), view)) == expected
+
+
+def test_a_smaller_view_never_asks_for_the_full_picture():
+    asked = []
+
+    class Watched(ArrayPicture):
+        def pixels(self, size=None):
+            asked.append(size)
+            return super().pixels(size)
+
+    render(
+        replace(everything(), frame=Frame(Watched(BLACK))), Look(blur=frozenset({0})), View((0, 0, 640, 480), (64, 48))
+    )
+    assert asked == [(64, 48)]
+
+
+@pytest.mark.parametrize("zoom", [1, 4])
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_mask_has_its_shape_and_an_edge_about_a_pixel_wide_at_any_zoom(zoom, mirror):
+    view = View((100, 150, 200, 200), (200 * zoom, 200 * zoom))
+    drawn = render(result_of(BOX, masks=(disc(),)), only(masks=True, mask_opacity=1, mirror=mirror), view)
+    coverage = drawn[..., 0] / class_color(0)[0]
+    moments = cv2.moments(coverage)
+    assert moments["m00"] == pytest.approx(np.pi * (60 * zoom) ** 2, rel=0.015)
+    assert moments["m10"] / moments["m00"] + 0.5 == pytest.approx((120 if mirror else 80) * zoom, abs=0.2)
+    assert 0.5 < np.count_nonzero((coverage > 0.02) & (coverage < 0.98)) / (2 * np.pi * 60 * zoom) < 2.5
+
+
+def test_a_mask_is_blended_at_its_opacity():
+    drawn = render(result_of(BOX, pixels=BLACK + 100, masks=(disc(),)), only(masks=True, mask_opacity=0.25))
+    assert drawn[250, 180] == pytest.approx(75 + np.array(class_color(0)) / 4, abs=1.5)
+
+
+def label_of(found, **switches):
+    drawn = render(found, only(labels=True, **switches))
+    left, top, right, bottom = extent(drawn)
+    return drawn[top:bottom, left:right]
+
+
+@pytest.mark.parametrize("box", [(0, 0, 640, 480), (630, 0, 640, 9), (0, 470, 9, 480), (635, 475, 640, 480)])
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_label_is_whole_and_unmirrored_wherever_its_object_is(box, mirror):
+    assert np.array_equal(label_of(result_of(box), mirror=mirror), label_of(result_of(BOX)))
+
+
+def test_labels_of_objects_in_one_place_do_not_cover_each_other():
+    one, two = (render(result_of(*[BOX] * count), only(labels=True, scores=False)) for count in (1, 2))
+    assert int(two.sum()) == pytest.approx(2 * int(one.sum()), rel=0.02)
+
+
+def test_labels_follow_the_pixel_ratio():
+    plain, sharp = (
+        extent(render(result_of(BOX), only(labels=True), View((0, 0, 640, 480), (640 * ratio, 480 * ratio), ratio)))
+        for ratio in (1, 2)
+    )
+    assert sharp == pytest.approx(np.array(plain) * 2, abs=10)
+
+
+def test_a_tracked_object_has_its_tracks_colour():
+    drawn = render(result_of(BOX, (400, 150, 500, 350), track_ids=np.array([5, -1])), only(boxes=True))
+    assert (tuple(drawn[250, 100]), tuple(drawn[250, 400])) == (track_color(5), class_color(0))
+    assert len({track_color(track_id) for track_id in range(100, 115)}) == 15
+
+
+def test_an_oriented_box_is_drawn_by_its_corners():
+    corners = np.array([[(200, 150), (300, 250), (200, 350), (100, 250)]], np.float32)
+    drawn = render(result_of(BOX, task="obb", corners=corners), only(boxes=True))
+    assert tuple(drawn[200, 250]) == class_color(0)
+    assert not drawn[150:170, 100:120].any()
+
+
+@pytest.mark.parametrize("count", [12, 17, 21])
+def test_only_confident_keypoints_show_and_only_cocos_are_joined(count):
+    keypoints = np.full((1, count, 3), (20, 20, 0.1), np.float32)
+    keypoints[0, 5:7] = (120, 200, 0.9), (280, 200, 0.9)
+    drawn = render(result_of(BOX, task="pose", keypoints=keypoints), only(skeletons=True))
+    assert drawn[200, 120].any()
+    assert drawn[200, 200].any() == (count == 17)
+    assert not drawn[:180].any()
+
+
+def test_a_classifier_gets_a_list_and_no_boxes():
+    def drawn(count):
+        return render(result_of(*[(0, 0, 640, 480)] * count, class_ids=list(range(count)), task="classify"))
+
+    assert extent(drawn(2))[3] < extent(drawn(5))[3] == extent(drawn(9))[3] < 240
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+def test_a_lines_counts_are_on_their_own_side_of_the_scene(mirror):
+    line = Line("door", ((320, 100), (320, 400)))
+    zero, more = (
+        render(replace(result_of(), tallies=(Tally(line, left=left),)), Look(mirror=mirror)) for left in ({}, {"a": 8})
+    )
+    assert (extent(cv2.absdiff(zero, more))[0] > 320) != mirror
+
+
+@pytest.mark.parametrize("view", [None, View((200, 80, 50, 50), (500, 500))])
+def test_blurring_removes_a_face_even_with_boxes_hidden_and_under_zoom(view):
+    astronaut = cv2.imread(str(ASSETS / "pictures" / "astronaut.png"))
+    found = result_of((170, 60, 280, 180), (0, 300, 100, 400), pixels=astronaut, class_ids=[0, 1])
+    plain, blurred = (render(found, only(blur=frozenset(ids)), view) for ids in ((), (0,)))
+
+    def detail(pixels):
+        face = (cv2.resize(pixels, (50, 50)) if view else pixels[80:130, 200:250]).astype(float)
+        return (face - cv2.blur(face, (9, 9))).std()
+
+    assert detail(blurred) < detail(plain) / 15
+    assert view or np.array_equal(plain[200:], blurred[200:])
+
+
+def test_threads_draw_the_same_pictures():
+    results = [result_of(BOX, names=(f"thread {index} ươ",), masks=(disc(),)) for index in range(24)]
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(render, results))
+    make_tag.cache_clear()
+    rasterise.cache_clear()
+    assert all(np.array_equal(drawn, render(result)) for drawn, result in zip(together, results, strict=True))
+
+
+coordinates = st.floats(0, 1)
+
+
+@pytest.mark.filterwarnings("error")
+@given(
+    st.tuples(coordinates, coordinates, coordinates, coordinates),
+    st.tuples(coordinates, coordinates, st.floats(0.001, 1)),
+    st.tuples(st.integers(1, 300), st.integers(1, 300)),
+    st.booleans(),
+    st.sampled_from(["pose", "classify"]),
+    st.text(max_size=60),
+)
+def test_any_object_renders_in_any_view(box, part, size, mirror, task, name):
+    left, top = box[0] * 640, box[1] * 480
+    box = (left, top, left + box[2] * (640 - left), top + box[3] * (480 - top))
+    x, y, share = part
+    view = View((x * (1 - share) * 640, y * (1 - share) * 480, share * 640, share * 480), size)
+    scene = everything()
+    found = replace(
+        scene.detections, xyxy=np.array([box], np.float32), masks=(disc(box),), class_names=(name,), task=task
+    )
+    drawn = render(replace(scene, detections=found), Look(blur=frozenset({0}), mirror=mirror), view)
+    assert (drawn.shape, drawn.dtype, drawn.flags.c_contiguous) == ((size[1], size[0], 3), np.uint8, True)
