@@ -54,17 +54,13 @@ def cut_head(graph: ov.Model, head: Head, size: Size) -> tuple[ov.Model, Cut] | 
         return None
     if head.extras.prototypes and head.extras.prototypes.channels_last:
         return None
-    levels = _last_convolutions(graph.get_results()[head.table.index], size)
-    widths = {tuple(shape_of(output)[1] for output in outputs) for outputs in levels.values()}
-    if len(widths) != 1:
+    levels = _branches(graph, head, size)
+    if not levels:
         return None
-    box_width, *others = widths.pop()
-    if box_width % 4 or others != [head.class_count, head.extras.width][: 2 if head.extras.width else 1]:
-        return None
+    bins = shape_of(next(iter(levels.values()))[0])[1] // 4
     top = shape_of(graph.output(head.table.index))[-2] if head.suppressed else None
-    options = [Cut(list(levels), box_width // 4, plain, top) for plain in (False, True)]
     try:
-        cut = _first_that_agrees(graph, head, size, options)
+        cut = _first_that_agrees(graph, head, size, [Cut(list(levels), bins, plain, top) for plain in (False, True)])
     except RuntimeError:
         return None
     if cut is None:
@@ -74,6 +70,19 @@ def cut_head(graph: ov.Model, head: Head, size: Size) -> tuple[ov.Model, Cut] | 
         kept.append(graph.get_results()[head.extras.prototypes.index].input_value(0))
     # Channels last is how the CPU's convolutions leave them, and puts a cell's values side by side.
     return ov.Model([ops.transpose(output, [0, 2, 3, 1]) for output in kept], graph.get_parameters()), cut
+
+
+def _branches(graph: ov.Model, head: AnchorFreeHead | EndToEndHead, size: Size) -> dict[int, list[ov.Output]]:
+    """By stride, the box, class and extra branches' last outputs; nothing if the graph is not built that way."""
+    wanted = [head.class_count, head.extras.width][: 2 if head.extras.width else 1]
+    levels = {}
+    for stride, (boxes, *others) in _last_convolutions(graph.get_results()[head.table.index], size).items():
+        if head.extras.angle:  # the boxes depend on the angle, so it is met before the classes
+            others.reverse()
+        if shape_of(boxes)[1] % 4 or [shape_of(output)[1] for output in others] != wanted:
+            return {}
+        levels[stride] = [boxes, *others]
+    return levels
 
 
 def _last_convolutions(result: ov.Node, size: Size) -> dict[int, list[ov.Output]]:
@@ -101,10 +110,13 @@ def _last_convolutions(result: ov.Node, size: Size) -> dict[int, list[ov.Output]
 def _first_that_agrees(
     graph: ov.Model, head: AnchorFreeHead | EndToEndHead, size: Size, options: list[Cut]
 ) -> Cut | None:
-    result = graph.clone().get_results()[head.table.index]
+    graph = graph.clone()
+    for node in graph.get_ops():  # a dynamic export's decoding asks for shapes from further up
+        if node.get_type_name() == "ShapeOf" and -1 not in (shape := shape_of(node.input_value(0))):
+            node.output(0).replace(ops.constant(np.array(shape), node.get_output_element_type(0)).output(0))
     random = np.random.default_rng(0)
     parameters, logits = [], []
-    for outputs in _last_convolutions(result, size).values():
+    for outputs in _branches(graph, head, size).values():
         for part, output in enumerate(outputs):
             values = random.uniform(*((0.5, 2.5), (-9, -7), (-0.5, 0.5))[part], shape_of(output)).astype(np.float32)
             if part == 1:  # two neighbours of one class, so that any suppression inside the graph shows
@@ -114,7 +126,7 @@ def _first_that_agrees(
                 consumer.replace_source_output(parameter.output(0))
             parameters.append(parameter)
             logits.append(values)
-    tail = ov.Model([ops.convert(result.input_value(0), "f32")], parameters)
+    tail = ov.Model([ops.convert(graph.get_results()[head.table.index].input_value(0), "f32")], parameters)
     table = core().compile_model(tail, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(logits)[0]
 
     prototypes = np.zeros((1, 1, 1, 1), np.float32)

@@ -40,9 +40,10 @@ def place(source: Size, network: Size, fit: Fit, *, centred: bool = True) -> Pla
     if fit == "stretch":
         return Placement(source, network, network, (0, 0))
     ratio = (min if fit == "letterbox" else max)(network[0] / source[0], network[1] / source[1])
-    scaled = max(1, round(source[0] * ratio)), max(1, round(source[1] * ratio))
+    slack = 0.5 if fit == "letterbox" else 1e-6  # as in training, a letterbox rounds and a crop rounds down
+    scaled = max(1, int(source[0] * ratio + slack)), max(1, int(source[1] * ratio + slack))
     spare = network[0] - scaled[0], network[1] - scaled[1]
-    return Placement(source, network, scaled, (spare[0] // 2, spare[1] // 2) if centred else (0, 0))
+    return Placement(source, network, scaled, (int(spare[0] / 2), int(spare[1] / 2)) if centred else (0, 0))
 
 
 def fitted_pixels(picture: Picture, placement: Placement, pad: int) -> Pixels:
@@ -59,11 +60,14 @@ def fitted_pixels(picture: Picture, placement: Placement, pad: int) -> Pixels:
 
 
 def _cropped(picture: Picture, placement: Placement) -> Pixels:
-    (x1, y1), (x2, y2) = placement.to_source(np.array([(0, 0), placement.network], np.float32))
-    part = picture.pixels()[int(y1) : math.ceil(y2), int(x1) : math.ceil(x2)]
-    # Classifiers are trained on anti-aliased crops; without it a large picture's scores move a lot.
-    smoothing = cv2.INTER_AREA if part.shape[1] > placement.network[0] else cv2.INTER_LINEAR
-    return np.asarray(cv2.resize(part, placement.network, interpolation=smoothing), np.uint8)
+    """Classifiers are trained on Pillow's anti-aliased scaling, and their scores move a lot without it."""
+    from PIL import Image
+
+    corners = placement.to_source(np.array([(0, 0), placement.network], np.float32)).clip(0, placement.source)
+    x1, y1, x2, y2 = corners.ravel().tolist()
+    return np.asarray(
+        Image.fromarray(picture.pixels()).resize(placement.network, Image.Resampling.BILINEAR, (x1, y1, x2, y2))
+    )
 
 
 def round_up(length: float, stride: int) -> int:

@@ -37,28 +37,39 @@ def known_conventions(port: Port) -> Iterator[Preprocessing]:
 
 @dataclass(frozen=True)
 class Subject:
-    """A bundled picture and its main object, whose box is model-labelled."""
+    """A picture and its main object, whose box is model-labelled."""
 
-    name: str
+    picture: ArrayPicture
     label: str
-    xyxy: tuple[int, int, int, int]
+    xyxy: tuple[float, ...]
 
-    @property
-    def picture(self) -> ArrayPicture:
-        return _bundled(self.name)
+    def from_afar(self) -> "Subject":
+        """Smaller and off centre: small models miss close-ups, and a misread box cannot overlap this by luck."""
+        (width, height), (left, top), ratio = self.picture.size, (240, 60), 250 / max(self.picture.size)
+        small = cv2.resize(
+            self.picture.bgr, (round(width * ratio), round(height * ratio)), interpolation=cv2.INTER_AREA
+        )
+        scene = np.full((512, 512, 3), 128, np.uint8)
+        scene[top : top + small.shape[0], left : left + small.shape[1]] = small
+        xyxy = tuple(edge * ratio + shift for edge, shift in zip(self.xyxy, (left, top) * 2, strict=True))
+        return Subject(ArrayPicture(scene), self.label, xyxy)
 
 
-SUBJECTS = (
-    Subject("astronaut", "person", (20, 15, 365, 511)),
-    Subject("coffee", "cup", (170, 17, 411, 305)),
-    Subject("chelsea", "cat", (0, 0, 430, 299)),
-)
+_BUNDLED = {
+    "astronaut": ("person", (20, 15, 365, 511)),
+    "coffee": ("cup", (170, 17, 411, 305)),
+    "chelsea": ("cat", (0, 0, 430, 299)),
+}
 
 
 @functools.cache
-def _bundled(name: str) -> ArrayPicture:
+def bundled(name: str = "astronaut") -> Subject:
     encoded = np.fromfile(ASSETS / "pictures" / f"{name}.png", np.uint8)
-    return ArrayPicture(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8))
+    return Subject(ArrayPicture(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)), *_BUNDLED[name])
+
+
+def subjects() -> list[Subject]:
+    return [bundled(), bundled("chelsea"), *(bundled(name).from_afar() for name in _BUNDLED)]
 
 
 class Probe:

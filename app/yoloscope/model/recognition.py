@@ -18,7 +18,7 @@ from yoloscope.model.hints import Hints
 from yoloscope.model.naming import name_classes
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.port import Port, shape_of, shape_words, static_copy
-from yoloscope.model.probe import SUBJECTS, Probe, known_conventions
+from yoloscope.model.probe import Probe, bundled, known_conventions
 from yoloscope.model.runtime import reason
 from yoloscope.model.spec import ModelSpec
 from yoloscope.model.trial import CONVINCING, hold_trial
@@ -51,7 +51,7 @@ def work_out(export: Export, options: ModelOptions) -> ModelSpec:
             settled_by = "a trial on the bundled pictures"
         elif len(readings) > 1 and not head.has_custom:
             raise _refusal(export, shapes, [f"{head.name}: the order of its box values could not be told"])
-        elif len(conventions) > 1:
+        elif not hints.scale:
             notes.append(f"The file does not say how it takes pixels, so it gets the usual {preprocessing.words()}.")
 
     origins |= {fact: hints.origins.get(fact, settled_by) for fact in _PIXEL_FACTS}
@@ -139,7 +139,7 @@ def _read(
     def outputs_under(preprocessing: Preprocessing) -> Outputs:
         nonlocal sampled
         sampled = True
-        picture = SUBJECTS[0].picture
+        picture = bundled().picture
         return probe.run(fitted_pixels(picture, place(picture.size, probe.size, "stretch"), 0), preprocessing)
 
     anchor_offers = [] if hints.anchors else list(export.nearby_anchors)

@@ -133,11 +133,14 @@ def _rewrite(node: ov.Node, before: dict[int, list[Shape]], change: _Change) -> 
                 raise RefitError(f"the new form of a Reshape to {shape_words(old)} is unknown")
             _set(node, 1, np.array(target))
     elif kind == "Interpolate" and node.get_attributes().get("shape_calculation_mode", "sizes") == "sizes":
-        sizes = _constant(node.input_value(1))
-        if sizes is not None:
-            lengths = tuple(sizes.tolist())
-            padded = change.one_picture(lengths) if len(lengths) == 4 else (1, *lengths)
-            _set(node, 1, np.array(next(change.variants(padded), padded)[-len(lengths) :]))
+        old = change.one_picture(before[node.get_instance_id()][0])
+        axes = _constant(node.input_value(node.get_input_size() - 1))
+        new, count = np.array(next(change.variants(old), old)), shape_of(node.input_value(1))[0]
+        _set(
+            node,
+            1,
+            new if count == len(new) else new[-count:] if axes is None or node.get_input_size() < 3 else new[axes],
+        )
 
 
 def _constant(output: ov.Output) -> NDArray[np.generic] | None:

@@ -11,12 +11,11 @@ from yoloscope.model.fusing import Preprocessing
 from yoloscope.model.heads.base import Candidates, Head
 from yoloscope.model.hints import Fit
 from yoloscope.model.options import plain_name
-from yoloscope.model.probe import SUBJECTS, Probe, Subject
+from yoloscope.model.probe import Probe, Subject, subjects
 from yoloscope.results import Floats, box_ious
 
 CONVINCING = 0.35
 """The score × overlap on one picture that shows that a model has really found its subject."""
-_MARGIN = 0.12  # colour order alone moves a merit by less, so the custom stands unless it is clearly beaten
 _FLOOD = 400  # confident candidates on one picture: the mark of a misread output
 
 
@@ -40,8 +39,9 @@ def hold_trial(
     key = probe.key("trial", readings, conventions, labels, fit, pad)
     if stored := compiled_cache.fetch(key, "CPU", {}):
         return Verdict(**stored[0])
-    merits = np.zeros((len(conventions), len(readings), len(SUBJECTS)))
-    for picture, subject in enumerate(SUBJECTS):
+    shown = subjects()
+    merits = np.zeros((len(conventions), len(readings), len(shown)))
+    for picture, subject in enumerate(shown):
         placement = place(subject.picture.size, probe.size, fit, centred=readings[0].centred)
         pixels = fitted_pixels(subject.picture, placement, pad)
         for convention, preprocessing in enumerate(conventions):
@@ -74,14 +74,15 @@ def _merit(head: Head, found: Candidates, xyxy: Floats, subject: Subject, labels
 
 
 def _judge(merits: np.ndarray) -> Verdict | None:
-    totals, peaks = merits.mean(axis=2), merits.max(axis=2)
+    totals = merits.mean(axis=2)
+    peaks = np.where(np.isfinite(totals), merits.max(axis=2), 0)
     sane = np.argwhere(np.isfinite(totals))
     if not len(sane):
         return None
     convention, reading = sane[0]
-    convincing = np.where(peaks >= CONVINCING, totals, -np.inf)
-    if np.isfinite(convincing).any():
-        by_convention = convincing.max(axis=1)
-        convention = np.flatnonzero(by_convention >= by_convention.max() - _MARGIN)[0]
-        reading = np.flatnonzero(convincing[convention] >= by_convention[convention] * 0.9)[0]
+    if peaks.max() >= CONVINCING:
+        # Colour order alone moves a merit a little either way, so the custom stands unless it is clearly beaten.
+        by_convention = totals.max(axis=1)
+        convention = np.flatnonzero(by_convention >= by_convention.max() * 0.75)[0]
+        reading = np.flatnonzero(totals[convention] >= by_convention[convention] * 0.9)[0]
     return Verdict(int(reading), int(convention), float(peaks[convention, reading]))
