@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from yoloscope.media.destinations import write_failure
+from yoloscope.media.destinations import is_device, write_failure
 
 
 class Ledger:
@@ -28,10 +28,10 @@ class Ledger:
         else:
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                self._file = path.open("ab" if append else "wb", buffering=0)
+                self._file = path.open("ab" if append or is_device(path) else "wb", buffering=0)
             except OSError as error:
                 raise write_failure(path, error) from None
-        self.is_regular_file = path is not None and path.is_file()
+        self.is_regular_file = path is not None and not is_device(path)
         self.is_empty = not self.is_regular_file or self._file.tell() == 0
 
     def write(self, data: bytes, *, units: int = 1, replacing: bytes = b"") -> None:
@@ -49,9 +49,11 @@ class Ledger:
             # Windows reports a closed pipe as an invalid argument.
             if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and not self._owns_file):
                 raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
-            with suppress(OSError):
-                self._file.truncate(self._file.seek(len(rest) - len(data), os.SEEK_CUR))
-                self._file.write(replacing)
+            # Before its first write, a file that the shell opened with >> reports position 0.
+            if done := len(data) - len(rest):
+                with suppress(OSError):
+                    self._file.truncate(self._file.seek(-done, os.SEEK_CUR))
+                    self._file.write(replacing)
             kept = f"It is valid, and holds the first {self._count} {self._unit} of this run."
             raise write_failure(self._name, error, kept if self._count else "Nothing was saved in it.") from None
         self._count += units

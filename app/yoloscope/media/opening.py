@@ -7,7 +7,7 @@ from pathlib import Path
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.folders import ASSETS
 from yoloscope.media.files import file_kind, files_in, files_matching, is_pattern
-from yoloscope.media.redaction import redact
+from yoloscope.media.redaction import redact_mistyped
 from yoloscope.media.source import Source
 
 DEMO = "demo"
@@ -65,7 +65,7 @@ def open_source(text: str, *, notify: Notify = ignore, camera_mode: str | None =
         return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify)
     if not files:
         raise InputError(
-            f"No pictures or videos {'match' if is_pattern(_local_name(text)) else 'are in'} {redact(text)}.",
+            f"No pictures or videos {'match' if is_pattern(_local_name(text)) else 'are in'} {redact_mistyped(text)}.",
             'Check the name. To look in subfolders too, give a quoted pattern such as "photos/**/*.jpg".',
         )
     pictures = [path for path in files if file_kind(path) == "picture"]
@@ -99,10 +99,9 @@ def _open_file(path: Path, name: str, notify: Notify) -> Source:
         if path.stat().st_size == 0 and path.is_file():
             raise InputError(f"{path} is empty.", "Get a fresh copy of it.")
     except (FileNotFoundError, NotADirectoryError, ValueError):
-        # An address whose scheme was mistyped or left out lands here, password and all.
-        shown = redact(f"://{path}")[3:] if re.search(r":.*@", name) else name
         raise InputError(
-            f"{shown} does not exist.", "Name a video, picture or folder, a camera such as 0, a stream URL, or demo."
+            f"{redact_mistyped(name)} does not exist.",
+            "Name a video, picture or folder, a camera such as 0, a stream URL, or demo.",
         ) from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the name and its permissions.") from None

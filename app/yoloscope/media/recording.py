@@ -26,7 +26,7 @@ _LONGEST_SIDE = 16384
 
 class _Shot(NamedTuple):
     pixels: Pixels
-    index: int
+    number: int
     time: float
     wall_time: float | None
 
@@ -121,9 +121,9 @@ class Recorder:
         previous, cut = self._previous, False
         if previous is not None:
             gap = shot.time - previous.time
-            if gap == 0 and shot.index == previous.index and self._source.kind != "pictures":
+            if gap == 0 and shot.number == previous.number and self._source.kind != "pictures":
                 return  # A paused frame that was drawn again.
-            skipped_far = gap > _LONGEST_SKIP_SECONDS and shot.index != previous.index + 1 and not self._source.live
+            skipped_far = gap > _LONGEST_SKIP_SECONDS and shot.number != previous.number + 1 and not self._source.live
             cut = gap <= 0 or skipped_far or (gap > _LONGEST_GAP_SECONDS and not self._segment_seconds)
             if cut:  # A seek: the recording goes straight on.
                 self._zero += gap - 1 / self._fps

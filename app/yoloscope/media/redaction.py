@@ -14,3 +14,10 @@ def redact(text: str) -> str:
     if not separator:
         return text
     return before + _PARAMETER.sub(r"\1***", _LOGIN.sub(r"\1***@", separator + rest))
+
+
+def redact_mistyped(text: str) -> str:
+    """For a name that matches no file, and so may be an address whose scheme is misspelt or left out."""
+    if "://" in text or not re.search(r"..:.*@|[?&].*=", text):
+        return redact(text)
+    return redact(f"://{text}")[3:]

@@ -79,7 +79,9 @@ class Table:
         except OSError as error:
             raise InputError(f"Cannot read {self.path}: {error.strerror}.", _ANOTHER_NAME) from None
         try:
-            text = codecs.getincrementaldecoder("utf-8")().decode(head)
+            text = codecs.getincrementaldecoder("utf-8")().decode(
+                head, final=len(head) < _LONGEST_LINE_BYTES and b"\n" not in head
+            )
         except UnicodeDecodeError:
             raise InputError(
                 f"Cannot append to {self.path}: it is not UTF-8 text.", f"Save it as UTF-8. Or: {_ANOTHER_NAME}"

@@ -9,6 +9,7 @@ from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import cast
 
 import av
 from av.container import InputContainer
@@ -117,7 +118,7 @@ class VideoSource(SeekableSource):
                 if packet.stream_index == track.index:
                     cut_off = packet.is_corrupt
                     if not (cut_off and is_mp4):
-                        yield packet
+                        yield cast("av.Packet[av.VideoStream]", packet)
         except av.FFmpegError:
             cut_off = True
         if is_mp4 and (entries := track.index_entries):

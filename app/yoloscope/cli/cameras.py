@@ -1,0 +1,44 @@
+"""`yoloscope cameras`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from yoloscope.cli.console import print_json, stdout
+
+if TYPE_CHECKING:
+    from yoloscope.media.cameras import CameraInfo
+
+
+def cameras(*, json: Annotated[bool, Parameter(negative=())] = False) -> None:
+    """List the cameras, with their modes where the system tells them.
+
+    Parameters
+    ----------
+    json
+        Print JSON.
+    """
+    from dataclasses import asdict
+
+    from yoloscope.media.cameras import list_cameras
+
+    found = list_cameras()
+    if json:
+        print_json({"version": 1, "cameras": [asdict(camera) for camera in found]})
+    elif not found:
+        stdout.print("No camera was found. Plug one in, or try `yoloscope demo`.")
+    else:
+        for camera in found:
+            stdout.print("\n".join(_lines(camera)), highlight=False, emoji=False, soft_wrap=True)
+
+
+def _lines(camera: "CameraInfo") -> list[str]:
+    rates: dict[str, list[float]] = {}
+    for mode in camera.modes:
+        rates.setdefault(f"{mode.format:4} {mode.width}x{mode.height}", []).append(mode.fps)
+    name = "".join(letter if letter.isprintable() else " " for letter in camera.name)
+    lines = [f"{camera.source}  {name}" + (f"  ({camera.path})" if camera.path.startswith("/dev/") else "")]
+    for size, listed in rates.items():
+        known = ", ".join(f"{round(fps, 2):g}" for fps in sorted(listed, reverse=True) if fps)
+        lines.append(f"   {size:15} {known} FPS" if known else f"   {size}")
+    return lines

@@ -1,0 +1,216 @@
+import base64
+import queue
+import socket
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count, islice, pairwise
+
+import cv2
+import pytest
+
+from tests.media.material import make_video, number_in, numbered, played
+from tests.support import cli, program, shared
+from yoloscope.errors import InputError
+from yoloscope.media.backlog import Backlog
+from yoloscope.media.opening import open_source
+from yoloscope.media.recording import Recorder
+
+LOGIN = "viewer:hunter2"
+MEDIAMTX = """
+rtspAddress: 127.0.0.1:{port}
+rtspTransports: [tcp]
+rtmp: false
+hls: false
+webrtc: false
+srt: false
+api: false
+metrics: false
+pprof: false
+playback: false
+authInternalUsers:
+  - {{user: viewer, pass: hunter2, permissions: [{{action: read}}]}}
+paths:
+  cam: {{alwaysAvailable: true, alwaysAvailableFile: clip.mp4}}
+"""
+
+
+class RtspServer:
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.folder = folder
+        self.url = f"rtsp://{LOGIN}@127.0.0.1:{self.port}/cam"
+        make_video(folder / "clip.mp4", 100, options={"bf": "0"})
+        (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=self.port))
+
+    def start(self):
+        command = [program("mediamtx"), "mediamtx.yml"]
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True)
+        assert any("listener opened" in line for line in self.process.stdout)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    server = RtspServer(tmp_path)
+    server.start()
+    yield server
+    server.stop()
+
+
+class Camera(BaseHTTPRequestHandler):
+    """MJPEG at 50 FPS, of which every fifth frame is cut short."""
+
+    def do_GET(self):
+        if self.headers["Authorization"] != f"Basic {base64.b64encode(LOGIN.encode()).decode()}":
+            return self.reply(401, {"WWW-Authenticate": 'Basic realm="cam"', "Content-Length": 0})
+        if body := self.server.files.get(self.path):
+            return self.reply(200, {"Content-Length": len(body)}, body)
+        if self.path != "/video":
+            return self.reply(404, {"Content-Length": 0})
+        self.reply(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
+        with suppress(OSError):
+            for number in count():
+                self.server.flowing.wait()
+                data = cv2.imencode(".jpg", numbered(number % 1000))[1].tobytes()[: -200 if number % 5 == 4 else None]
+                self.wfile.write(
+                    b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(data), data)
+                )
+                self.server.newest = number
+                time.sleep(0.02)
+        return None
+
+    def reply(self, status, headers, body=b""):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        with suppress(OSError):
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def http(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        server.flowing, server.files = threading.Event(), {"/index": b"<html><body>Camera settings</body></html>"}
+        server.flowing.set()
+        server.url = f"http://{LOGIN}@127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.flowing.set()
+        server.shutdown()
+
+
+def test_rtsp_goes_on_after_its_server_restarts_and_so_does_the_recording(rtsp, tmp_path):
+    notices = queue.Queue()
+    with open_source(rtsp.url, notify=notices.put) as source, Recorder(tmp_path / "a.mp4", source=source) as recorder:
+        frames = list(islice(source, 5))
+        rtsp.stop()
+        lost = notices.get(timeout=20)
+        rtsp.start()
+        restored = notices.get(timeout=20)
+        frames += islice(source, 5)
+        for frame in frames:
+            recorder.write(frame, frame.pixels)
+        assert (source.kind, source.size, source.description) == ("stream", (160, 120), "h264 160x120@25")
+    assert (lost.kind, restored.kind) == ("lost", "restored")
+    assert all(before.index < after.index for before, after in pairwise(frames))
+    assert [time for time, _ in played(tmp_path / "a.mp4")] == pytest.approx([frame.time for frame in frames], abs=0.01)
+    assert frames[-1].source == f"rtsp://viewer:***@127.0.0.1:{rtsp.port}/cam"
+    assert "hunter2" not in lost.text + restored.text
+
+
+def test_mjpeg_gives_a_slow_reader_the_newest_whole_frame(http):
+    with open_source(f"{http.url}/video") as source:
+        numbers = [number_in(source.read().pixels) for _ in range(10)]
+        while source.skipped["busy"] < 20:
+            time.sleep(0.01)
+        assert number_in(source.read().pixels) >= numbers[-1] + 10
+        assert source.skipped["damaged"] >= 5
+    assert all(number % 5 != 4 for number in numbers)
+
+
+def test_a_stalled_stream_is_reported_and_closing_it_does_not_hang(http):
+    notices = queue.Queue()
+    with open_source(f"{http.url}/video", notify=notices.put) as source:
+        http.flowing.clear()
+        assert notices.get(timeout=20).kind == "lost"
+        http.flowing.set()
+        assert notices.get(timeout=20).kind == "restored"
+        http.flowing.clear()
+        reader = threading.Thread(target=lambda: list(source))
+        reader.start()
+        began = time.monotonic()
+    reader.join()
+    assert time.monotonic() - began < 2
+
+
+def test_a_server_that_never_answers_times_out(monkeypatch):
+    monkeypatch.setattr("yoloscope.media.stream._TIMEOUT_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(InputError, match="no answer"):
+        open_source(f"rtsp://127.0.0.1:{mute.getsockname()[1]}/cam")
+
+
+def test_each_refusal_has_its_cause_and_none_holds_the_password(http):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        causes = {
+            f"{http.url}/video".replace("hunter2", "hunter22"): "user name or password",
+            f"{http.url}/other?password=hunter2": "no stream at that path",
+            f"{http.url}/index": "does not send video",
+            f"rtsp://{LOGIN}@127.0.0.1:{closed.getsockname()[1]}/cam": "Cannot reach",
+        }
+        for url, cause in causes.items():
+            with pytest.raises(InputError, match=cause) as raised:
+                open_source(url)
+            assert "hunter2" not in f"{raised.value} {raised.value.__context__}"
+
+
+def test_an_address_of_a_finished_file_gives_every_frame_and_ends(http, tmp_path):
+    http.files["/clip.mkv"] = make_video(tmp_path / "clip.mkv").read_bytes()
+    http.files["/snapshot.jpg"] = cv2.imencode(".jpg", numbered(7))[1].tobytes()
+    for name, numbers in (("clip.mkv", list(range(40))), ("snapshot.jpg", [7])):
+        with open_source(f"{http.url}/{name}") as source:
+            assert [number_in(frame.pixels) for frame in source] == numbers
+
+
+def test_a_password_reaches_no_output_of_a_run(http, tmp_path):
+    model = shared("models/yolo-fastest-darknet")
+    done = cli("run", f"{http.url}/video", "--model", model, "--frames", 3, "--results", "-", "--output", tmp_path)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 3)
+    assert "hunter2" not in done.stdout + done.stderr
+    assert b"hunter2" not in (tmp_path / "stream.mp4").read_bytes()
+
+
+def simulate(decode_seconds, delay=lambda seconds: 0.0):
+    """Ten minutes at 25 FPS with a keyframe a second. Gives each decoded packet's wait on this machine."""
+    backlog, now, waits = Backlog(), 0.0, []
+    for number in range(15_000):
+        arrival = 100 + number / 25 + delay(number / 25)
+        now = max(now, arrival)
+        if backlog.admit(number / 25, now, is_keyframe=number % 25 == 0):
+            waits.append(now - arrival)
+            now += decode_seconds
+    return waits
+
+
+def test_lag_stays_bounded_when_decoding_is_slower_than_the_stream():
+    waits = simulate(decode_seconds=0.07)
+    assert max(waits) < 1.5
+    assert len(waits) > 5000
+
+
+def test_a_late_or_drifting_sender_costs_few_frames():
+    assert len(simulate(0.01, lambda seconds: seconds * 0.0005)) == 15_000
+    assert len(simulate(0.01, lambda seconds: 3 * (seconds > 60))) >= 15_000 - 50
