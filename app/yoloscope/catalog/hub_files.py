@@ -32,6 +32,10 @@ class HubAddress:
         return f"hf://{self.repository}{revision}/{self.path}".rstrip("/")
 
 
+def is_hub_address(name: str) -> bool:
+    return name.strip().lower().startswith("hf://")
+
+
 def parse_address(text: str) -> HubAddress:
     match = _ADDRESS.fullmatch(text.strip().rstrip("/"))
     if match is None or (match[3] and not is_safe(match[3])):

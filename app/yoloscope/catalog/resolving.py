@@ -12,6 +12,8 @@ from yoloscope.catalog.default_model import fetch_default
 from yoloscope.catalog.download import Listener, Progress
 from yoloscope.catalog.entries import Entry, find, suggestion
 from yoloscope.catalog.fetching import fetch
+from yoloscope.catalog.hub import fetch_from_hub
+from yoloscope.catalog.hub_files import is_hub_address, parse_address
 from yoloscope.errors import InputError, Notify, ignore
 
 
@@ -37,9 +39,6 @@ def resolve(
     if name is None:
         return _from_entry(fetch_default(listener, mirror))
     if is_hub_address(name):
-        from yoloscope.catalog.hub import fetch_from_hub
-        from yoloscope.catalog.hub_files import parse_address
-
         address = parse_address(name)
         return Resolved(str(address), fetch_from_hub(address, listener))
     if not name.strip():
@@ -55,10 +54,6 @@ def resolve(
     if dropped := next((model for model in store.local_models() if model.name == name), None):
         return Resolved(name, dropped)
     raise _not_found(name, path)
-
-
-def is_hub_address(name: str) -> bool:
-    return name.strip().lower().startswith("hf://")
 
 
 def _from_entry(entry: Entry) -> Resolved:

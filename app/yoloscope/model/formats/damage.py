@@ -21,11 +21,17 @@ def cut_off(path: Path, needed_bytes: int | None = None) -> InputError:
 
 
 def refuse_damage(location: Location) -> None:
-    """Raise if the files end early or are not of their format at all. It is for explaining a failed read."""
+    """Raise if the files end early or are not of their format at all."""
     if location.format == "IR" and location.weights:
         _check_ir(location.path, location.weights)
     elif location.format != "TFLite":
         _check_protobuf(location.path, location.format)
+    elif read_bytes(location.path, 8)[4:] != b"TFL3":
+        raise _foreign(location.path, location.format)
+
+
+def _foreign(path: Path, format_name: str) -> InputError:
+    return InputError(f"{path.name} is damaged, or is no {format_name} file.", "Download or export it again.")
 
 
 def _check_ir(xml: Path, weights: Path) -> None:
@@ -51,10 +57,8 @@ def _check_protobuf(path: Path, format_name: str) -> None:
             if file.tell() == size:
                 return
             field, wire_type = divmod(_varint(file), 8)
-            if not 0 < field < 32 or wire_type not in (0, 2):
-                raise InputError(
-                    f"{path.name} is damaged, or is no {format_name} file.", "Download or export it again."
-                )
+            if not 0 < field < 256 or wire_type not in (0, 2):
+                raise _foreign(path, format_name)
             value = _varint(file)
             if wire_type == 2 and file.tell() + value > size:
                 raise cut_off(path, file.tell() + value)

@@ -80,7 +80,9 @@ def parse_literal(text: str, name: str) -> object:
             return _within_limits(ast.literal_eval(text.strip()), name)
     except (RecursionError, MemoryError):
         raise _too_deep(name) from None
-    except (ValueError, SyntaxError, TypeError, OverflowError):
+    except (ValueError, SyntaxError, TypeError, OverflowError) as error:
+        if "too many nested" in str(error):
+            raise _too_deep(name) from None
         raise InputError(f"{name} is neither JSON nor a plain Python literal.", _REMEDY) from None
 
 
@@ -98,6 +100,8 @@ def parse_yaml(text: str, name: str) -> object:
     except (yaml.YAMLError, ValueError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it holds characters that YAML forbids"
+        if "nesting depth" in problem:
+            raise _too_deep(name) from None
         where = f" on line {mark.line + 1}" if mark else ""
         raise InputError(f"{name} is not valid YAML: {problem}{where}.", _REMEDY) from None
 

@@ -20,6 +20,8 @@ _UNKNOWN_OPERATIONS = re.compile(
 
 
 def read_graph(location: Location) -> ov.Model:
+    if location.format != "IR":
+        refuse_damage(location)  # Given a damaged file, OpenVINO tries every reader, and some write to stderr.
     try:
         return _read(location) if _has_plain_name(location) else _read_renamed(location)
     except OSError as error:
@@ -69,7 +71,7 @@ def external_data(location: Location) -> tuple[Path, ...]:
 def _unreadable(location: Location, error: Exception) -> InputError:
     name, version = location.path.name, ov.__version__.partition("-")[0]
     again = "Export the trained model again as OpenVINO IR or ONNX"
-    if "external data" in str(error).lower():
+    if re.search("external(ly stored)? data", str(error), re.IGNORECASE):
         return InputError(
             f"{name} keeps its weights in a separate file, which is missing or cut off.",
             f"Put the whole data file that was exported with it (often {name}.data) in the same folder.",
@@ -79,6 +81,8 @@ def _unreadable(location: Location, error: Exception) -> InputError:
             f"{name} uses operations that OpenVINO {version} does not have: {unknown[1].rstrip('.')}.",
             f"{again}, without plug-ins for TensorRT or an Edge TPU.",
         )
+    if re.search("FlatBuffer verification failed|has no subgraphs", str(error)):
+        return InputError(f"{name} is cut off or damaged: its tables point outside it.", "Download or copy it again.")
     if location.format == "TFLite" and "already produced by previous operators" in str(error):
         return InputError(
             f"{name} is a LiteRT file in a form that OpenVINO {version} cannot read, although it may run elsewhere.",

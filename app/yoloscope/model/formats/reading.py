@@ -6,7 +6,7 @@ from pathlib import Path
 from yoloscope.model.export import Export, Quantisation
 from yoloscope.model.formats.graphs import external_data, read_graph
 from yoloscope.model.formats.locating import locate, looks_like_model
-from yoloscope.model.formats.metadata.catalog_entry import catalog_hints
+from yoloscope.model.formats.metadata.catalog_entry import completed_by_catalog
 from yoloscope.model.formats.metadata.gathering import gather_hints
 from yoloscope.model.formats.nearby import nearby_anchors, nearby_labels
 
@@ -42,7 +42,7 @@ def read_export(path: Path, *, metadata: Mapping[str, object] | None = None) -> 
         format=location.format,
         graph=graph,
         files=(location.path, *external_data(location)),
-        hints=hints.over(catalog_hints(metadata)) if metadata else hints,
+        hints=completed_by_catalog(hints, metadata) if metadata else hints,
         nearby_labels=nearby_labels(location.weights or location.path, location.neighbours, used, notes),
         nearby_anchors=nearby_anchors(location.path, location.neighbours, used, notes),
         input_quantisation=input_quantisation,

@@ -39,7 +39,7 @@ def read_quantisation(path: Path, graph: ov.Model) -> tuple[Quantisation | None,
     def find(ports: list[ov.Output], indices: list[int]) -> tuple[Quantisation | None, ...]:
         tensors = [subgraph.Tensors(index) for index in indices]
         by_name = {(tensor.Name() or b"").decode(errors="replace"): tensor for tensor in tensors}
-        found = []
+        found: list[Quantisation | None] = []
         for port, same_place in zip(ports, tensors, strict=False):
             named = [by_name[name] for name in port.get_names() if name in by_name and len(by_name) == len(tensors)]
             stated = (named[0] if named else same_place).Quantization()

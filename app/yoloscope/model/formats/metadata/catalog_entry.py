@@ -5,10 +5,16 @@ from collections.abc import Mapping
 from yoloscope.model.formats.anchors import anchors_from
 from yoloscope.model.formats.documents import as_counts, as_numbers
 from yoloscope.model.formats.labels import labels_from
-from yoloscope.model.formats.metadata.stating import stated_by
+from yoloscope.model.formats.metadata.stating import stated_by, without
 from yoloscope.model.hints import Hints
 
 _ORIGIN = "the catalog"
+
+
+def completed_by_catalog(hints: Hints, metadata: Mapping[str, object]) -> Hints:
+    """The file knows best: its publisher may have replaced an end-to-end export by one that needs NMS."""
+    listed = catalog_hints(metadata)
+    return hints.over(listed if hints.suppressed in (None, bool(listed.suppressed)) else without(listed, "head"))
 
 
 def catalog_hints(metadata: Mapping[str, object]) -> Hints:

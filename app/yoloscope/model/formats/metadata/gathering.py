@@ -94,11 +94,9 @@ def _side_files(location: Location) -> Iterator[tuple[Path, Interpret]]:
         if path := location.beside(name):
             yield path, ultralytics_hints
     # Ultralytics freezes a graph beside the SavedModel folder, and leaves the metadata in there.
-    if (
-        location.format == "TensorFlow"
-        and (path := location.path.parent / f"{stem}_saved_model/metadata.yaml").is_file()
-    ):
-        yield path, ultralytics_hints
+    in_saved_model = location.path.parent / f"{stem}_saved_model" / "metadata.yaml"
+    if location.format == "TensorFlow" and in_saved_model.is_file():
+        yield in_saved_model, ultralytics_hints
     folder = location.path.absolute().parent
     for name, interpret in (("config.json", config_hints), ("preprocessor_config.json", preprocessor_hints)):
         above = folder.parent / name
