@@ -90,12 +90,16 @@ def test_a_stalled_download_gives_up(server, yolov5n, monkeypatch):
 
 def test_a_host_that_never_answers_is_given_up(server, monkeypatch):
     monkeypatch.setattr(transfer, "SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(transfer, "PROBE_SECONDS", 0.1)
     server.routes[ROUTE], server.silent = lambda handler: server.released.wait(), True
     with pytest.raises(YoloscopeError, match="does not answer"):
         resolve("yolov5n")
 
 
-def test_a_live_host_that_is_slow_to_begin_is_waited_for(server, yolov5n):
+def test_a_live_host_that_is_slow_to_begin_is_waited_for(server, yolov5n, monkeypatch):
+    monkeypatch.setattr(transfer, "SILENCE_SECONDS", 0.1)
+    monkeypatch.setattr(transfer, "PROBE_SECONDS", 60)
+
     def slowly(handler):
         server.released.wait()
         handler.begin(len(yolov5n))

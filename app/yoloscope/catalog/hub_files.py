@@ -52,7 +52,7 @@ def is_safe(path: str) -> bool:
 
 def choose_files(address: HubAddress, listing: Collection[str]) -> list[str]:
     """The model's own file, then those that it needs beside it."""
-    files = [PurePosixPath(name) for name in sorted(listing) if is_safe(name)]
+    files = dict.fromkeys(PurePosixPath(name) for name in sorted(listing) if is_safe(name))
     main = _main_file(address, files)
     partners = [file for file in files if file.parent == main.parent and file.name.removeprefix(main.stem) in _PARTNERS]
     if main.name == "saved_model.pb":
@@ -62,7 +62,7 @@ def choose_files(address: HubAddress, listing: Collection[str]) -> list[str]:
     return list(dict.fromkeys(str(file) for file in (main, *partners, *sides[:MAX_SIDE_FILES])))
 
 
-def _main_file(address: HubAddress, files: list[PurePosixPath]) -> PurePosixPath:
+def _main_file(address: HubAddress, files: Collection[PurePosixPath]) -> PurePosixPath:
     asked = PurePosixPath(address.path)
     if asked.suffix in _MAIN_OF_PARTNER and (main := asked.with_suffix(_MAIN_OF_PARTNER[asked.suffix])) in files:
         return main
@@ -78,7 +78,7 @@ def _main_file(address: HubAddress, files: list[PurePosixPath]) -> PurePosixPath
     raise InputError(f"{address} holds {len(models)} models.", _choices(address, models))
 
 
-def _is_model(file: PurePosixPath, files: list[PurePosixPath]) -> bool:
+def _is_model(file: PurePosixPath, files: Collection[PurePosixPath]) -> bool:
     suffix = file.suffix.lower()
     if suffix == ".xml":
         return file.with_suffix(".bin") in files

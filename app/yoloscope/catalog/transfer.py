@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     import httpx2
 
 HUB = "https://huggingface.co"
-CONNECT_SECONDS = 4.0
+CONNECT_SECONDS = 5.0
 SILENCE_SECONDS = 3.0
-"""After this long without an answer, a second request asks whether the host is alive. It gets as long again."""
+"""After this long without an answer, a second request asks whether the host is alive."""
+PROBE_SECONDS = 5.0
 PATIENCE_SECONDS = 300.0
 """For a host that is alive: a caching proxy may fetch the whole file before it sends the first byte."""
 STALL_SECONDS = 60.0
@@ -109,7 +110,7 @@ def _await_answer(
     answer = reader.take(SILENCE_SECONDS, cancel)
     if answer is None:
         probe = _Reader(client, "HEAD", urlsplit(url)._replace(path="/", query="").geturl(), {})
-        deadline, alive = time.monotonic() + SILENCE_SECONDS, False
+        deadline, alive = time.monotonic() + PROBE_SECONDS, False
         while answer is None and not alive and time.monotonic() < deadline:
             answer = reader.take(_POLL_SECONDS, cancel)
             alive = isinstance(probe.take(0, cancel), Answer)

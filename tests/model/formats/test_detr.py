@@ -18,9 +18,10 @@ QUERIES = {"model.query_position_embeddings.weight": np.zeros((100, 256), np.flo
 
 
 @pytest.mark.timeout(600)
-def test_the_real_detr_finds_the_bus_and_the_people(monkeypatch):
+def test_the_real_detr_finds_the_bus_and_the_people(monkeypatch, tmp_path):
     picture = cv2.imread(shared("pictures/bus.jpg"))
     reference = json.loads(shared("reference/yolo11n-ir.json").read_text())["pictures"]["bus.jpg"]
+    monkeypatch.setenv("YOLOSCOPE_HOME", str(tmp_path))
     monkeypatch.delenv("YOLOSCOPE_OFFLINE")
     try:
         resolved = resolve("detr-r50")

@@ -113,11 +113,11 @@ def test_a_folder_of_several_models_asks_which(tmp_path):
 
 
 def test_label_files_are_offered_likeliest_first(tmp_path):
-    for name in ("fruit.txt", "README.txt", "requirements.txt", "labels.txt", "best.txt", "data.yaml"):
+    for name in ("shapes.txt", "README.txt", "requirements.txt", "labels.txt", "best.txt", "data.yaml"):
         (tmp_path / name).write_text("names: [a, b]" if name.endswith("yaml") else "a\nb")
     (tmp_path / "classes.json").write_text("{")
     export = read_export(write_onnx(tmp_path / "best.onnx", [[1, 6, 84]]))
-    assert [path.name for path, _ in export.nearby_labels] == ["best.txt", "labels.txt", "data.yaml", "fruit.txt"]
+    assert [path.name for path, _ in export.nearby_labels] == ["best.txt", "labels.txt", "data.yaml", "shapes.txt"]
     assert [note.split()[0] for note in export.notes] == ["classes.json"]
 
 

@@ -24,8 +24,8 @@ def read_graph(location: Location) -> ov.Model:
         refuse_damage(location)  # Given a damaged file, OpenVINO tries every reader, and some write to stderr.
     try:
         return _read(location) if _has_plain_name(location) else _read_renamed(location)
-    except OSError as error:
-        raise InputError(f"{location.path} cannot be read: {error.strerror}.", "Check its permissions.") from None
+    except OSError:
+        raise
     except Exception as error:  # Each of OpenVINO's front ends raises types of its own, with no common base.
         refuse_damage(location)
         raise _unreadable(location, error) from None

@@ -1,5 +1,6 @@
-"""Class names, from text, YAML and JSON as people save them."""
+"""Class names, from text, CSV, YAML and JSON as people save them."""
 
+import csv
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +15,7 @@ _LIST_KEYS = ("names", "labels", "classes", "class_names", "id2label", "categori
 _NUMBERED = re.compile(r"(\d{1,6})(?:\s*[:.,;)=]\s*|\s+-\s+|\s+)(\S.*)")
 _YAML_KEY = re.compile(rf"^({'|'.join(_LIST_KEYS)}) *:", re.MULTILINE)
 _HEADER = re.compile(r'"?(id|index|class_?id|#)?"?\s*[,;\t]\s*"?(name|label|class|class_?name)"?', re.IGNORECASE)
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\xa0\ud800-\udfff]")
 _REMEDY = "Give one name on each line, or a YAML or JSON list under `names`."
 
 
@@ -25,7 +26,30 @@ def read_labels(path: Path) -> tuple[str, ...]:
         return labels_from(parse_yaml(text, path.name), path.name)
     if suffix in (".json", ".meta"):
         return labels_from(parse_literal(text, path.name), path.name)
+    if suffix in (".csv", ".tsv"):
+        return _parse_table(text, path.name)
     return parse_labels(text, path.name)
+
+
+def _parse_table(text: str, name: str) -> tuple[str, ...]:
+    """A spreadsheet's export: one row or column of names, or a column of ids beside one of names."""
+    lines = [line for line in text.split("\n") if not line.startswith(("sep=", "# "))]
+    try:
+        cells = csv.reader(lines, delimiter=max(",;\t", key=text.count), skipinitialspace=True)
+        rows = [row for row in ([cell.strip() for cell in row if cell.strip()] for row in cells) if row]
+    except csv.Error as error:
+        raise InputError(f"{name} is not valid CSV: {error}.", _REMEDY) from None
+    if all(len(row) == 1 for row in rows) or (len(rows) == 1 and not _is_id(rows[0][0])):
+        names = [cell for row in rows for cell in row]
+        return _checked(names[1:] if names and names[0].lower() in ("name", "label", "class") else names, name)
+    if _HEADER.fullmatch(",".join(rows[0])) or _HEADER.fullmatch(",".join(rows[0][::-1])):
+        del rows[0]
+    pairs = []
+    for row in rows:
+        if len(row) != 2 or not any(map(_is_id, row)):
+            raise InputError(f"{name} has a row that is not a class id and a name: {', '.join(row)[:60]}.", _REMEDY)
+        pairs.append((int(row[0]), row[1]) if _is_id(row[0]) else (int(row[1]), row[0]))
+    return _checked(_by_id(pairs, name), name)
 
 
 def parse_labels(text: str, name: str) -> tuple[str, ...]:

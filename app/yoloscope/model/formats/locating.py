@@ -46,10 +46,6 @@ class Location:
 
 def locate(path: Path) -> Location:
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
-        if path.suffix.lower() in CHECKPOINT_SUFFIXES:
-            raise InputError(
-                f"{path} does not exist.", "PyTorch checkpoints need exporting first: see docs/model-files.md."
-            )
         raise InputError(f"{path} does not exist.", "Check the path, or run `yoloscope models list` for named models.")
     if path.is_dir():
         path = _model_in(path)

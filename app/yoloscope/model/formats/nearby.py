@@ -15,7 +15,10 @@ _MAX_UNMARKED = 3
 _DOCUMENTS = (".txt", ".yaml", ".yml", ".json")
 _LABEL_WORDS = re.compile("label|class|names|categor|synset")
 _DATA_SET_WORDS = re.compile("coco|voc|imagenet|dota|data")
-_OTHER_WORDS = re.compile("anchor|readme|licen[cs]e|requirement|note|credit|cmake|log|train|val|test|result|sha|md5")
+_OTHER_WORDS = re.compile(
+    r"readme|requirement|cmake|(sha\d+|md5)|"
+    r"(?<![a-z])(licen[cs]e|notes?|credits|log|train|val|valid|test|results?)(?![a-z])"
+)
 
 Content = TypeVar("Content")
 

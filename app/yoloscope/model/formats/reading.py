@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from yoloscope.errors import InputError
 from yoloscope.model.export import Export, Quantisation
 from yoloscope.model.formats.graphs import external_data, read_graph
-from yoloscope.model.formats.locating import locate, looks_like_model
+from yoloscope.model.formats.locating import Location, locate, looks_like_model
 from yoloscope.model.formats.metadata.catalog_entry import completed_by_catalog
 from yoloscope.model.formats.metadata.gathering import gather_hints
 from yoloscope.model.formats.nearby import nearby_anchors, nearby_labels
@@ -15,7 +16,14 @@ __all__ = ["looks_like_model", "read_export"]
 
 def read_export(path: Path, *, metadata: Mapping[str, object] | None = None) -> Export:
     """The graph as the file has it, and what is said about it. A catalog entry's `metadata` fills the file's gaps."""
-    location = locate(path)
+    try:
+        return _read(locate(path), metadata)
+    except OSError as error:
+        where = error.filename or path
+        raise InputError(f"{where} cannot be read: {error.strerror}.", "Check the path and its permissions.") from None
+
+
+def _read(location: Location, metadata: Mapping[str, object] | None) -> Export:
     notes: list[str] = []
     used = [location.path]
     input_quantisation: Quantisation | None = None
