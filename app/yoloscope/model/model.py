@@ -1,19 +1,27 @@
 """A model that is ready to be called."""
 
+from __future__ import annotations
+
 import threading
 import time
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.model.devices import Target
-from yoloscope.model.engine import DeviceError, checked_pixels
+from yoloscope.model.engine import DeviceError, Engine, checked_pixels
 from yoloscope.model.fit import fitted_pixels, place, round_up, snug_size
 from yoloscope.model.network import Network, build, can_resize
 from yoloscope.model.options import InputSize, Job, Thresholds, class_ids, format_input_size
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.refit import RefitError
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import ArrayPicture, Detections, Frame, Pixels, Size, Task
+from yoloscope.results import ArrayPicture, Detections, Frame, Picture, Pixels, Size, Task
+
+if TYPE_CHECKING:
+    from yoloscope.model.guard.checking import Guard
 
 _MAX_NETWORKS = 8
 
@@ -22,15 +30,24 @@ class Model:
     """Made by `yoloscope.load`. Any number of threads may call it.
 
     It compiles when it first meets a shape of picture, on the first of its targets that accepts the model.
+    With a guard, a GPU or NPU must also agree with the CPU, and is watched for hangs.
     """
 
     def __init__(
-        self, name: str, spec: ModelSpec, targets: Sequence[Target], input_size: InputSize, notify: Notify = ignore
+        self,
+        name: str,
+        spec: ModelSpec,
+        targets: Sequence[Target],
+        input_size: InputSize,
+        notify: Notify = ignore,
+        guard: Guard | None = None,
     ) -> None:
         self.name = name
         self.spec = spec
         self._targets = list(targets)
         self._notify = notify
+        self._guard = guard
+        self._warm: WeakSet[Engine] = WeakSet()
         self._networks: dict[tuple[Size, Job], Network] = {}
         self._compiling = threading.RLock()
         self._fixed_size: Size | None = None
@@ -77,7 +94,24 @@ class Model:
 
     def predict(self, frame: Frame, floor: float, job: Job = "latency") -> Prediction:
         """One frame's candidates, down to a score of `floor`."""
-        spec, network = self.spec, self.network(frame.picture.size, job)
+        network = self.network(frame.picture.size, job)
+        if self._guard is None or network.engine.device == "CPU":
+            return self._predict(network, frame, floor)
+        target, engine = self._targets[0], network.engine
+        if target.device != engine.device or not self._admit(target, engine.size, job, frame.picture):
+            return self.predict(frame, floor, job)
+        try:
+            work = partial(self._predict, network, frame, floor)
+            prediction = self._guard.infer(target, work, first=engine not in self._warm)
+        except DeviceError as error:
+            if not self.leave_device(target.device, error.cause, to_cpu=True):
+                raise
+            return self.predict(frame, floor, job)
+        self._warm.add(engine)
+        return prediction
+
+    def _predict(self, network: Network, frame: Frame, floor: float) -> Prediction:
+        spec = self.spec
         started = time.perf_counter()
         placement = place(frame.picture.size, network.engine.size, spec.fit, centred=spec.head.centred)
         pixels = fitted_pixels(frame.picture, placement, spec.pad)
@@ -99,8 +133,13 @@ class Model:
                 return network
             if self._fixed_size not in (None, size):  # another thread has just fallen back
                 return self.network(source, job)
+            target = self._targets[0]
+            guard = None if target.device == "CPU" else self._guard
+            if guard and not self._admit(target, size, job):
+                return self.network(source, job)
             try:
-                network = build(self.spec, size, self._targets[0], job)
+                work = partial(build, self.spec, size, target, job)
+                network = guard.compile(target, work) if guard else work()
             except RefitError as error:
                 if size == self.spec.size:
                     raise
@@ -116,13 +155,30 @@ class Model:
             self._networks = dict([*kept, ((size, job), network)])
             return network
 
-    def leave_device(self, device: str, why: str) -> bool:
-        """Move on from a device to the next target, and say so. False where there is none."""
+    def _admit(self, target: Target, size: Size, job: Job, picture: Picture | None = None) -> bool:
+        """Whether to stay on the target. One that the user named is kept whatever speaks against it."""
+        assert self._guard
+        with self._compiling:  # so that no other thread runs a frame between the verdict and its consequence
+            if target != self._targets[0]:
+                return False
+            objection = self._guard.objection(target, size, job, picture)
+            if objection and not self.leave_device(target.device, objection):
+                self._notify(Notice(f"{objection}\nIt is used all the same. --device CPU avoids it.", "warning"))
+            return target == self._targets[0]
+
+    def leave_device(self, device: str, why: str, *, to_cpu: bool = False) -> bool:
+        """Move on from a device to the next target, and say so. False where there is none.
+
+        `to_cpu` skips the other accelerators, whose checks would stall a run that is under way.
+        """
         with self._compiling:
             if self.device != device:
                 return True
             if len(self._targets) == 1:
                 return False
-            self._targets, self._networks = self._targets[1:], {}
+            if self._guard:
+                self._guard.dismiss(self._targets[0])
+            cpus = [target for target in self._targets if to_cpu and target.device == "CPU"]
+            self._targets, self._networks = cpus or self._targets[1:], {}
             self._notify(Notice(f"{why}\n{self.device} is used instead.", "warning"))
             return True

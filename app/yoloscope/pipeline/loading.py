@@ -7,10 +7,9 @@ from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.model import devices
-from yoloscope.model.formats.reading import read_export
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
-from yoloscope.model.recognition import work_out
+from yoloscope.model.recipe import Recipe
 
 
 def load_model(
@@ -25,7 +24,13 @@ def load_model(
     """Fetch, read and recognise a file, folder, catalog id or hf:// address; None is the default model."""
     targets = devices.targets(options.device, options.precision)  # before a download that would be in vain
     resolved = resolve(name, notify=notify, progress=progress, cancel=cancel, mirror=mirror)
-    spec = work_out(read_export(resolved.path, metadata=resolved.metadata), options)
+    recipe = Recipe(resolved.name, resolved.path, resolved.metadata, options)
+    spec = recipe.read()
     for note in spec.notes:
         notify(Notice(note))
-    return Model(resolved.name, spec, targets, options.input_size, notify)
+    guard = None
+    if any(target.device != "CPU" for target in targets):
+        from yoloscope.model.guard.checking import Guard
+
+        guard = Guard(recipe, spec, notify, cancel)
+    return Model(resolved.name, spec, targets, options.input_size, notify, guard)

@@ -1,0 +1,170 @@
+"""`yoloscope bench`: times models on devices, and checks their answers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout
+from yoloscope.cli.options import ReadingFlags, Repeated
+from yoloscope.errors import InputError
+
+if TYPE_CHECKING:
+    from yoloscope.measure.benchmark import Plan
+    from yoloscope.measure.cells import Report
+    from yoloscope.measure.comparison import Reports
+
+
+def bench(
+    *models: str,
+    model: Annotated[list[str] | None, Parameter(show=False)] = None,
+    device: Repeated = None,
+    precision: Repeated = None,
+    input_size: Repeated = None,
+    source: str | None = None,
+    seconds: float | None = None,
+    timeout: float | None = None,
+    json: bool = False,
+    csv: str | None = None,
+    report: str | None = None,
+    overwrite: bool = False,
+    compare: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
+    reading: ReadingFlags = ReadingFlags(),
+) -> int:
+    """Time models on devices, check their answers, and say what to run.
+
+    Parameters
+    ----------
+    models
+        Files, export folders, catalog ids or hf:// addresses. Default: the default model.
+    device
+        CPU, GPU, GPU.1 or NPU; repeatable. Default: all.
+    precision
+        auto, f32, f16 or bf16; repeatable. Default: all that each device has.
+    input_size
+        auto, export, N or WxH; repeatable. Default: auto.
+    source
+        The frames to measure on. A camera or stream is recorded for 4 s. Default: demo.
+    seconds
+        How long each row is timed. Default: 4 to 15, by the number of rows.
+    timeout
+        Seconds after which a step, such as compiling, counts as hung. Default: 180.
+    json
+        Print the result as JSON, which --compare reads.
+    csv
+        Write a row for each cell to this file.
+    report
+        Write an HTML page with charts to this file.
+    overwrite
+        Replace those files if they exist.
+    compare
+        Set two or more saved JSON results side by side, instead of measuring.
+    """
+    names = (*models, *(model or ()))
+    read = [*(compare or ()), *names, source, reading.labels, reading.anchors]
+    csv_path, html_path = _checked_outputs(csv, report, overwrite, [Path(path) for path in read if path])
+    if compare is not None:
+        if len(compare) < 2 or any((names, device, precision, input_size, source, seconds)):
+            raise InputError(
+                "--compare takes two or more saved results, and measures nothing itself.",
+                "Run `yoloscope bench --json > a.json` on each machine, then give --compare a.json b.json.",
+            )
+        return _compare(compare, json, csv_path, html_path)
+    from yoloscope.cli.bench_tables import show_advice, show_report
+    from yoloscope.measure.benchmark import DEFAULT_TIMEOUT, Plan
+    from yoloscope.model.options import parse_input_size
+
+    result = _measure(
+        Plan(
+            names or (None,),
+            _words(device),
+            _words(precision),
+            [parse_input_size(word) for word in _words(input_size)] or ["auto"],
+            "demo" if source is None else source,
+            seconds,
+            DEFAULT_TIMEOUT if timeout is None else timeout,
+            reading.options(),
+        )
+    )
+    if result.interrupted:
+        say(f"Interrupted, with {len(result.cells)} row{'s' * (len(result.cells) != 1)} finished.", "yellow")
+    try:
+        if json:
+            print_json(result.as_json())
+        if result.cells:
+            show_advice(stderr, result) if json else show_report(stdout, result)
+    finally:  # a closed pipe must not cost the files
+        if result.cells:
+            _write({result.date: result}, csv_path, html_path)
+    return 130 if result.interrupted else 1 if all(cell.status == "failed" for cell in result.cells) else 0
+
+
+def _words(texts: list[str] | None) -> list[str]:
+    return [word for text in texts or () for word in text.split(",")]
+
+
+def _checked_outputs(csv: str | None, html: str | None, overwrite: bool, read: Sequence[Path]) -> list[Path | None]:
+    from yoloscope.media.destinations import check_writable, with_time
+
+    paths = [None if text is None else with_time(text) for text in (csv, html)]
+    taken = {os.path.realpath(path) for path in read}
+    for path in filter(None, paths):
+        if os.path.realpath(path) in taken:
+            raise InputError(f"{path} is also read or written by this command.", "Choose another name.")
+        check_writable(path, overwrite=overwrite)
+        taken.add(os.path.realpath(path))
+    return paths
+
+
+def _measure(plan: Plan) -> Report:
+    from contextlib import ExitStack
+
+    from yoloscope.cli.steps import step_bar
+    from yoloscope.measure.benchmark import Benchmark
+    from yoloscope.measure.columns import number, short_name
+
+    def show_cell(report: Report) -> None:
+        cell = report.cells[-1]
+        outcome = f"{number(cell.fps)} FPS" if cell.status == "ok" else f"{cell.status}. {cell.reason}"
+        say(f"{short_name(cell.model)} on {cell.device} at {cell.precision}, {cell.input_size}: {outcome}", "dim")
+
+    with ExitStack() as bars:
+        benchmark = Benchmark(
+            plan,
+            notify=show_notice,
+            on_download=bars.enter_context(download_progress()),
+            on_step=lambda text, done, total: bar.show(text, done, total or 1),
+            on_cell=show_cell,
+        )
+        benchmark.fetch_models()
+        bars.close()  # a terminal has room for one bar
+        bar = bars.enter_context(step_bar("Measuring", 1))
+        return benchmark.run()
+
+
+def _compare(paths: Sequence[Path], json: bool, csv_path: Path | None, html_path: Path | None) -> int:
+    from yoloscope.cli.bench_tables import show_comparison
+    from yoloscope.measure.cells import VERSION
+    from yoloscope.measure.comparison import read_reports
+
+    reports = read_reports(paths)
+    _write(reports, csv_path, html_path)
+    if json:
+        print_json({"version": VERSION, "reports": {name: report.as_json() for name, report in reports.items()}})
+    else:
+        show_comparison(stdout, reports)
+    return 0
+
+
+def _write(reports: Reports, csv_path: Path | None, html_path: Path | None) -> None:
+    from yoloscope.measure.saving import as_csv, as_html
+    from yoloscope.media.destinations import write_whole
+
+    for path, content in ((csv_path, as_csv), (html_path, as_html)):
+        if path:
+            write_whole(path, content(reports))
+            say(f"Wrote {path}.")

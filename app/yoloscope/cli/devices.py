@@ -1,0 +1,78 @@
+"""`yoloscope devices`: what OpenVINO can run on, and why anything is missing."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from rich import box
+from rich.table import Column, Table
+
+from yoloscope.cli.console import print_json, printable, say, stdout
+from yoloscope.errors import YoloscopeError
+
+VERSION = 1
+
+
+def devices(*, json: bool = False, forget: bool = False) -> None:
+    """List devices, and say why an Intel GPU or NPU is missing.
+
+    Parameters
+    ----------
+    json
+        Print the same facts as JSON.
+    forget
+        Forget which devices passed or failed their comparison with the CPU, so that they are checked again.
+    """
+    from yoloscope.measure.diagnosis import general_advice, missing_devices
+    from yoloscope.measure.machine import describe_machine
+
+    if forget:
+        _forget()
+    machine = describe_machine()
+    names = [device.name for device in machine.devices]
+    missing = missing_devices(_intel_gpu_ids(names), any(name.startswith("NPU") for name in names))
+    advice = general_advice(any(name.startswith("GPU") for name in names))
+    if json:
+        found = {"devices": [asdict(device) for device in machine.devices], "missing": [asdict(m) for m in missing]}
+        print_json({"version": VERSION, "openvino": machine.openvino, **found, "advice": advice})
+        return
+    columns = (Column(heading, overflow="fold") for heading in ("Device", "Name", "Precisions", "Driver"))
+    table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False)
+    for device in machine.devices:
+        several = len(device.precisions) > 1
+        precisions = [
+            name + " (default)" * (several and name == device.default_precision) for name in device.precisions
+        ]
+        driver = device.driver or (f"OpenVINO {machine.openvino}" if device.name == "CPU" else "unknown")
+        row = device.name, device.full_name, ", ".join(precisions + ["INT8"] * device.int8), driver
+        table.add_row(*map(printable, row))
+    stdout.print(table)
+    for absent in missing:
+        title = f"\nAn Intel {absent.kind} ({absent.pci_id} at {absent.address}) is in this machine, but not usable:"
+        stdout.print(printable(title), style="yellow", soft_wrap=True)
+        for problem in absent.problems:
+            stdout.print(printable(f"  {problem.cause}\n    {problem.fix}"), soft_wrap=True)
+    if advice or (names == ["CPU"] and not missing):
+        stdout.print(printable(f"\n{advice or 'No Intel GPU or NPU shows on the PCI bus.'}"), soft_wrap=True)
+
+
+def _intel_gpu_ids(names: list[str]) -> list[int]:
+    from yoloscope.model.drivers import device_property
+
+    ids = []
+    for name in names:
+        about = f"{device_property(name, 'DEVICE_ARCHITECTURE')} {device_property(name, 'FULL_DEVICE_NAME')}"
+        if name.startswith("GPU") and ("0x8086" in about or "Intel" in about):
+            ids.append(0)
+            with suppress(ValueError):
+                ids[-1] = int(str(device_property(name, "GPU_DEVICE_ID")), 16)
+    return ids
+
+
+def _forget() -> None:
+    from yoloscope.model.guard.verdicts import forget_all
+
+    try:
+        count = forget_all()
+    except OSError as error:
+        raise YoloscopeError(f"Cannot remove {error.filename}: {error.strerror}.", "Check its permissions.") from None
+    say(f"{count} remembered check{'s' * (count != 1)} forgotten.")

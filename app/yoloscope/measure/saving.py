@@ -1,0 +1,44 @@
+"""A benchmark as the content of a CSV, JSON or HTML file."""
+
+import json
+from dataclasses import fields
+
+from yoloscope.measure.cells import VERSION, Cell, Report
+from yoloscope.measure.columns import STAGES
+from yoloscope.measure.comparison import Reports
+from yoloscope.measure.html_report import html_page
+from yoloscope.media.tables import csv_text, encoded
+
+_PLAIN = [entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings")]
+_RANKS = ("p50", "p95", "p99")
+
+
+def as_csv(reports: Reports) -> bytes:
+    """A row for each cell. What was not measured is empty."""
+    rows: list[list[object]] = [
+        [
+            *("version", "report", "cpu", "source", *_PLAIN),
+            *(f"latency_{rank}_ms" for rank in _RANKS),
+            *(f"{stage}_ms" for stage in STAGES),
+            "warnings",
+        ]
+    ]
+    for name, report in reports.items():
+        rows += [
+            [
+                *(VERSION, name, report.machine.cpu, report.source, *(getattr(cell, field) for field in _PLAIN)),
+                *(getattr(cell.latency_ms, rank, None) for rank in _RANKS),
+                *(cell.stage_ms.get(stage) for stage in STAGES),
+                " ".join(cell.warnings),
+            ]
+            for cell in report.cells
+        ]
+    return encoded(csv_text(rows))
+
+
+def as_json(report: Report) -> bytes:
+    return (json.dumps(report.as_json(), indent=2) + "\n").encode()
+
+
+def as_html(reports: Reports) -> bytes:
+    return html_page(reports).encode(errors="replace")
