@@ -99,6 +99,12 @@ def test_a_setup_is_read_as_editors_save_it(tmp_path, encoding):
     assert read_setup(tmp_path / "a.json") == SETUP
 
 
+def test_keywords_may_be_typed_in_any_case(tmp_path):
+    typed = {**SAVED, "anchor_point": "Centre", "regions": [{**SAVED["regions"][1], "type": " ZONE"}]}
+    (tmp_path / "a.json").write_text(json.dumps(typed))
+    assert read_setup(tmp_path / "a.json") == Setup((640, 360), (TILL,), "center")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

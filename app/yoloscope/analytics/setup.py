@@ -207,14 +207,15 @@ def _decode(content: bytes) -> Setup:
         raise InputError("It is nested too deeply, or holds an endless number.", _SAVE_AGAIN) from error
     _expect(data, ("version", "size", "anchor_point", "regions"), "The file")
     if data.get("version") != VERSION:
+        version = json.dumps(data["version"])[:20] if "version" in data else "missing"
         raise InputError(
-            f"Its version is {str(data.get('version', 'missing'))[:20]}, and this yoloscope reads version {VERSION}.",
+            f"Its version is {version}, and this yoloscope reads version {VERSION}.",
             "Update yoloscope, or save the set-up again with this one.",
         )
     width, height = _pair(data.get("size"), '"size"')
     if min(width, height) < 1 or width % 1 or height % 1:
         raise InputError('"size" must be a width and a height in whole pixels.', _SAVE_AGAIN)
-    anchor_point = data.get("anchor_point", "center")
+    anchor_point = _keyword(data.get("anchor_point", "center"))
     if anchor_point not in get_args(AnchorPoint):
         raise InputError('"anchor_point" must be "center" or "bottom".', _SAVE_AGAIN)
     if not isinstance(data.get("regions"), list):
@@ -227,7 +228,7 @@ def _decode(content: bytes) -> Setup:
 
 def _decode_region(entry: Any, number: int) -> Region:
     _expect(entry, ("type", "name", "points"), f"Region {number}")
-    kind, name, rows = entry.get("type"), entry.get("name"), entry.get("points")
+    kind, name, rows = _keyword(entry.get("type")), entry.get("name"), entry.get("points")
     if kind not in ("line", "zone") or not isinstance(name, str) or not isinstance(rows, list):
         raise InputError(f'Region {number} needs a "type" (line or zone), a "name" and "points".', _SAVE_AGAIN)
     points = tuple(_pair(row, f"Each point of region {number}") for row in rows)
@@ -241,6 +242,10 @@ def _expect(value: Any, keys: tuple[str, ...], subject: str) -> None:
     unknown = [key for key in value if key not in keys]
     if unknown and value.get("version", VERSION) == VERSION:
         raise InputError(f"{subject} has the key {unknown[0][:40]!r}, not one of {', '.join(keys)}.", _SAVE_AGAIN)
+
+
+def _keyword(value: Any) -> Any:
+    return value.strip().lower().replace("centre", "center") if isinstance(value, str) else value
 
 
 def _pair(value: Any, subject: str) -> Point:
