@@ -68,18 +68,11 @@ def test_a_killed_runs_recording_plays_but_for_its_last_two_seconds(tmp_path, mo
 
 
 def test_a_full_disk_leaves_whole_lines_and_says_how_many(tmp_path, model, long_video):
-    limit = [program("prlimit"), "--fsize=2000"]
-    done = cli(
-        "run",
-        long_video,
-        *model,
-        "--results",
-        tmp_path / "out.jsonl",
-        prefix=limit,
-        env={"YOLOSCOPE_HOME": str(tmp_path)},
-    )
+    # Under the limit Python would leave half-written bytecode behind.
+    limited = {"prefix": [program("prlimit"), "--fsize=2000"], "env": {"PYTHONDONTWRITEBYTECODE": "1"}}
+    done = cli("run", long_video, *model, "--results", tmp_path / "out.jsonl", **limited)
+    assert done.returncode == 1, done.stderr
     records = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
-    assert done.returncode == 1
     assert re.search(rf"first\s+{len(records)}\s+frames", done.stderr)
 
 

@@ -218,6 +218,7 @@ def test_append_continues_a_file_and_keeps_it_valid(tmp_path, name, change, kept
         ("log.jsonl", b'{"version": 2, "objects": []}\n'),
         ("log.jsonl", b'{"version": 1, "event": "cross"}\n'),
         ("log.jsonl", b"my notes"),
+        ("log.jsonl", b'{"version": 1, "source": "a", "objects": []}\r' * 2),
     ],
 )
 def test_append_leaves_a_file_of_another_kind_alone(tmp_path, name, content):

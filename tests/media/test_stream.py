@@ -76,6 +76,7 @@ class Camera(BaseHTTPRequestHandler):
         if self.path != "/video":
             return self.reply(404, {"Content-Length": 0})
         self.reply(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
+        self.server.connections.release()
         with suppress(OSError):
             for number in count():
                 self.server.flowing.wait()
@@ -83,7 +84,6 @@ class Camera(BaseHTTPRequestHandler):
                 self.wfile.write(
                     b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(data), data)
                 )
-                self.server.newest = number
                 time.sleep(0.02)
         return None
 
@@ -105,6 +105,7 @@ def http(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         server.flowing, server.files = threading.Event(), {"/index": b"<html><body>Camera settings</body></html>"}
         server.flowing.set()
+        server.connections = threading.Semaphore(0)
         server.url = f"http://{LOGIN}@127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -134,7 +135,8 @@ def test_rtsp_goes_on_after_its_server_restarts_and_so_does_the_recording(rtsp, 
 def test_mjpeg_gives_a_slow_reader_the_newest_whole_frame(http):
     with open_source(f"{http.url}/video") as source:
         numbers = [number_in(source.read().pixels) for _ in range(10)]
-        while source.skipped["busy"] < 20:
+        enough = source.skipped["busy"] + 20
+        while source.skipped["busy"] < enough:
             time.sleep(0.01)
         assert number_in(source.read().pixels) >= numbers[-1] + 10
         assert source.skipped["damaged"] >= 5
@@ -154,6 +156,16 @@ def test_a_stalled_stream_is_reported_and_closing_it_does_not_hang(http):
         began = time.monotonic()
     reader.join()
     assert time.monotonic() - began < 2
+
+
+def test_a_connection_that_stays_silent_is_replaced(http, monkeypatch):
+    monkeypatch.setattr("yoloscope.media.stream._TIMEOUT_SECONDS", 1)
+    with open_source(f"{http.url}/video") as source:
+        first = source.read()
+        http.flowing.clear()
+        assert [http.connections.acquire(timeout=20) for _ in range(2)] == [True, True]
+        http.flowing.set()
+        assert max(frame.captured_at for frame in islice(source, 3)) > first.captured_at + 1
 
 
 def test_a_server_that_never_answers_times_out(monkeypatch):

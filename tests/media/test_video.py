@@ -123,6 +123,35 @@ def test_colour_matrix_and_range_are_respected_at_every_size(tmp_path, matrix, f
         assert np.abs(picture.pixels(size).astype(int) - (0, 0, 255)).max() <= 3
 
 
+@pytest.mark.parametrize(("transfer", "black_grey_white"), [(16, (0, 0.38, 0.58)), (18, (0, 0.38, 0.75))])
+def test_hdr_is_mapped_to_ordinary_brightness(tmp_path, transfer, black_grey_white):
+    """ITU-R BT.2408 gives these signals for a grey card of 26 nits and for white at 203, in PQ and in HLG."""
+    planes = np.full((3, 32, 96), 512, np.uint16)
+    planes[0] = np.repeat(64 + 876 * np.array(black_grey_white), 32)
+    with av.open(str(tmp_path / "hdr.mkv"), "w") as output:
+        track = output.add_stream("ffv1", 25, width=96, height=32, pix_fmt="yuv444p10le")
+        frame = av.VideoFrame(96, 32, "yuv444p10le")
+        for plane, values in zip(frame.planes, planes, strict=True):
+            np.frombuffer(plane, np.uint16).reshape(32, -1)[:, :96] = values
+        track.codec_context.color_trc = frame.color_trc = transfer
+        output.mux([*track.encode(frame), *track.encode(None)])
+    with open_source(str(tmp_path / "hdr.mkv")) as source:
+        picture = source.read().picture
+    for pixels in (picture.pixels(), picture.pixels((48, 16))):
+        assert pixels[0, np.array([1, 3, 5]) * pixels.shape[1] // 6, 1].tolist() == pytest.approx([0, 100, 250], abs=6)
+
+
+def test_a_track_that_appears_late_in_a_transport_stream_does_no_harm(tmp_path):
+    path = make_video(tmp_path / "late-track.ts", 300)
+    unannounced_audio = b"\x47\x41\x77\x10\0\0\1\xc0\0\xb2\x80\0\0".ljust(188, b"\xff")
+    data = path.read_bytes()
+    middle = len(data) // 188 * 3 // 4 * 188
+    padding = b"\x47\x1f\xff\x10".ljust(188, b"\xff") * 30_000
+    path.write_bytes(data[:middle] + unannounced_audio + padding + data[middle:])
+    with open_source(str(path)) as source:
+        assert len(list(source)) == 300
+
+
 @pytest.mark.parametrize("size", [(640, 360), (576, 324), (321, 181), (1, 1)])
 def test_a_small_picture_equals_the_full_one_scaled_without_making_it(size):
     with open_source(str(shared("videos/campus-1080p.mp4"))) as source:

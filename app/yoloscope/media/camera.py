@@ -2,7 +2,6 @@
 
 import errno
 import os
-import sys
 import time
 from functools import partial
 from typing import Any
@@ -20,8 +19,7 @@ from yoloscope.results import ArrayPicture, Picture
 
 _IS_V4L2 = BACKEND == cv2.CAP_V4L2
 _FIRST_FRAME_SECONDS = 5
-# macOS may be showing its permission dialog.
-_OPENING_SECONDS = 60 if sys.platform == "darwin" else 8
+_OPENING_SECONDS = 10
 _POLL_NANOSECONDS = 100_000_000
 _BUSY_REMEDY = "Close the program that uses it, such as a browser or a video call."
 

@@ -1,10 +1,15 @@
 """Opens files and addresses with FFmpeg, and finds the video in them."""
 
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
-from av.stream import Disposition
+from av.stream import Disposition, Stream
 
 from yoloscope.errors import InputError
 from yoloscope.media.limits import check_size, codec_threads
@@ -33,6 +38,13 @@ def video_of(container: InputContainer, name: str, *, low_delay: bool = False) -
     # Each frame thread holds a frame back.
     track.codec_context.thread_type = "SLICE" if low_delay and size[0] * size[1] <= 1920 * 1088 else "AUTO"
     return track
+
+
+def packets_of(container: InputContainer, *tracks: Stream) -> Iterator[av.Packet[Any]]:
+    """The packets that hold data, of these tracks or of all."""
+    # PyAV trips at the end of an MPEG-TS in which a track appeared after the start.
+    with suppress(IndexError):
+        yield from (packet for packet in container.demux(*tracks) if packet.size)
 
 
 def describe(codec: str, size: tuple[int, int], fps: float | None) -> str:

@@ -12,6 +12,7 @@ from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
+from yoloscope.media import hdr
 from yoloscope.media.orientation import Orientation
 from yoloscope.results import Pixels, Size
 
@@ -67,6 +68,8 @@ class DecodedPicture:
         if frame.colorspace not in _MATRICES_OF_SWSCALE:
             frame.colorspace = _UNSPECIFIED
         self._frame = frame
+        # Read now, because PyAV clears the tag while another thread converts the frame.
+        self._transfer = frame.color_trc
         self._geometry = geometry
         self._full: Pixels | None = None
         self._lock = threading.Lock()
@@ -80,12 +83,17 @@ class DecodedPicture:
         if size is None or size == self.size:
             with self._lock:
                 if self._full is None:
-                    self._full = orientation.apply(_resized(_bgr(frame), orientation.turned(self.size)))
+                    self._full = self._finished(_resized(_bgr(frame), orientation.turned(self.size)))
                 return self._full
         stored = orientation.turned(size)
         if frame.format.name in _SMALL_FORMATS and stored[0] * stored[1] < frame.width * frame.height:
-            return orientation.apply(_shrunk(frame, stored))
+            return self._finished(_shrunk(frame, stored))
         return _resized(self.pixels(), size)
+
+    def _finished(self, pixels: Pixels) -> Pixels:
+        if self._transfer in (hdr.PQ, hdr.HLG):
+            pixels = hdr.tone_mapped(pixels, self._transfer)
+        return self._geometry.orientation.apply(pixels)
 
 
 def _bgr(frame: av.VideoFrame) -> Pixels:

@@ -203,9 +203,7 @@ class Layout:
         if self._plan.segment_minutes:  # Segments take names that are free.
             self._check_folder(path.parent)
         else:
-            self._claim(
-                path, "A video cannot be continued: pass --overwrite, or put {time} in the name, or use --segment."
-            )
+            self._claim(path, "Pass --overwrite to replace it, or put {time} in the name, or use --segment.")
 
     def _unique_stems(self, inputs: list[_Input], *, numbers_alike: bool = False) -> dict[str, str]:
         """Each input's own name, with _2 and so on for later ones. Some file systems ignore case and accents' form."""
@@ -245,6 +243,10 @@ class Layout:
         if identity in self._claimed and not is_device(path):
             raise InputError(f"{path} is named for two outputs.", "Give each its own file.")
         self._claimed.add(identity)
+        if self._plan.append and not continued:
+            remedy = (
+                "--append continues only JSON Lines and CSV. Put {time} in this name, or use --segment for a video."
+            )
         overwrite = self._plan.overwrite or continued
         check_writable(path, overwrite=overwrite, remedy=remedy, check_folder=path.parent not in self._folders)
         return path

@@ -10,7 +10,7 @@ from typing import Self
 import av
 from av.container import InputContainer, OutputContainer
 
-from yoloscope.media.containers import open_file
+from yoloscope.media.containers import open_file, packets_of
 
 _RATE = 48000
 
@@ -47,8 +47,8 @@ class Soundtrack:
 
     def _read(self) -> Iterator[av.Packet[av.AudioStream]]:
         try:
-            for packet in self._original.demux(self._track):
-                if packet.size and packet.pts is not None and not packet.is_corrupt:
+            for packet in packets_of(self._original, self._track):
+                if packet.pts is not None and not packet.is_corrupt:
                     yield packet
         except av.FFmpegError:
             return  # The video's reader reports a file that is cut off.

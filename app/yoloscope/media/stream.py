@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from functools import partial
 
 import av
@@ -12,7 +14,7 @@ from av.container import InputContainer
 
 from yoloscope.errors import InputError, Notify
 from yoloscope.media.backlog import Backlog
-from yoloscope.media.containers import describe, video_of
+from yoloscope.media.containers import describe, packets_of, video_of
 from yoloscope.media.decoded import DecodedPicture, Geometry
 from yoloscope.media.live import LiveSource
 from yoloscope.media.mjpeg import JpegDecoder, whole_jpeg_size
@@ -33,11 +35,28 @@ def open_address(url: str, notify: Notify) -> Source:
     url, name = f"{scheme.lower()}://{rest}", redact(url)
     if scheme.lower() not in _SCHEMES:
         raise InputError(f"{name} is not a kind of address that can be read.", f"Use one of {', '.join(_SCHEMES)}.")
-    container = _connect(url, name)
+    container = _connect_interruptibly(url, name)
     if url.startswith("http") and _is_finished(container):
         container.close()
         return VideoSource(name, partial(_connect, url, name, is_file=True), notify)
     return StreamSource(url, name, container, notify)
+
+
+def _connect_interruptibly(url: str, name: str) -> InputContainer:
+    """On the main thread, FFmpeg would hold Ctrl-C up until its timeout."""
+    outcome: Future[InputContainer] = Future()
+
+    def connect() -> None:
+        try:
+            outcome.set_result(_connect(url, name))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=connect, name="connect", daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)
+    return outcome.result()
 
 
 def _is_finished(container: InputContainer) -> bool:
@@ -111,13 +130,12 @@ class StreamSource(LiveSource):
 
     def _packets(self, container: InputContainer, track: av.VideoStream) -> Iterator[av.Packet[av.VideoStream]]:
         connected_at = time.monotonic()
-        for packet in container.demux(track):
+        for packet in packets_of(container, track):
             if self._closing.is_set():
                 return
             if time.monotonic() - max(connected_at, self._alive_at or 0) > _FIRST_FRAME_SECONDS:
                 raise self._silent()
-            if packet.size:
-                yield packet
+            yield packet
 
     def _receive_jpegs(self, container: InputContainer, track: av.VideoStream) -> None:
         """Each JPEG stands alone, so only those that are read get decoded. HTTP gives them no times and no rate."""

@@ -84,13 +84,13 @@ class Table:
             )
         except UnicodeDecodeError:
             raise InputError(
-                f"Cannot append to {self.path}: it is not UTF-8 text.", f"Save it as UTF-8. Or: {_ANOTHER_NAME}"
+                f"Cannot append to {self.path}: it is not UTF-8 text.", "Save it as UTF-8, or name another file."
             ) from None
         first, ended, _ = text.lstrip("\r\n").partition("\n")
         if not text.strip() or self._starts_rightly(first, is_whole=bool(ended)):
             return
         if self.format == "csv":
-            problem = f"its first line is not {','.join(self._columns)}"
+            problem = f"its first line is not {','.join(self._columns)}, so new rows would not fit"
         else:
             problem = f"it does not hold version {VERSION} {self.content}, one to a line"
         raise InputError(f"Cannot append to {self.path}: {problem}.", _ANOTHER_NAME)
@@ -100,7 +100,7 @@ class Table:
             return [cell.strip().lower() for cell in _cells(line)] == list(self._columns)
         record = _parsed(line)
         if record is None:
-            return not is_whole and line.startswith(f'{{"version": {VERSION}, "source": ')
+            return not is_whole and _is_torn_record(line)
         return record.get("version") == VERSION and ("objects" if self.content == "results" else "event") in record
 
     def _mend_end(self, path: Path, notify: Notify) -> None:
@@ -113,16 +113,25 @@ class Table:
                 line = last.decode("utf-8-sig", "replace")
                 if not start and not tail.removeprefix(codecs.BOM_UTF8).strip():
                     file.truncate(0)
-                elif len(_cells(line)) >= len(self._columns) if self.format == "csv" else _parsed(line) is not None:
-                    file.write(b"\r\n" if self.format == "csv" and not last.endswith(b"\r") else b"\n")
-                elif last and (self.format == "jsonl" or b"\r" not in last):
+                elif self._is_torn(line):
                     file.truncate(start + len(tail) - len(last))
-                    if line.strip():
-                        notify(Notice(f"{path} ended in half a line, which was removed: {line[:60]!r}", "warning"))
+                    notify(Notice(f"{path} ended in half a line, which was removed: {line[:60]!r}", "warning"))
                 elif last:
-                    file.write(b"\n")
+                    file.write(b"\r\n" if self.format == "csv" and not last.endswith(b"\r") else b"\n")
         except OSError as error:
             raise write_failure(path, error) from None
+
+    def _is_torn(self, line: str) -> bool:
+        if self.format == "jsonl":
+            return _is_torn_record(line)
+        return bool(line.strip()) and "\r" not in line and len(_cells(line)) < len(self._columns)
+
+
+def _is_torn_record(line: str) -> bool:
+    """Whether this is the start of one record of ours, and nothing more."""
+    opening = f'{{"version": {VERSION}, "source": '
+    is_ours = line.startswith(opening) or (bool(line) and opening.startswith(line))
+    return is_ours and line.count(opening) <= 1 and _parsed(line) is None
 
 
 def _cells(line: str) -> list[str]:

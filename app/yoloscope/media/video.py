@@ -9,13 +9,12 @@ from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import cast
 
 import av
 from av.container import InputContainer
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.media.containers import describe, video_of
+from yoloscope.media.containers import describe, packets_of, video_of
 from yoloscope.media.decoded import DecodedPicture, Geometry
 from yoloscope.media.source import SeekableSource
 from yoloscope.media.timeline import FrameClock, SeekIndex
@@ -107,18 +106,16 @@ class VideoSource(SeekableSource):
         is_mp4 = "mp4" in container.format.name
         end_seconds, cut_off = None, False
         try:
-            for packet in container.demux():
+            for packet in packets_of(container):
                 if self._closed:
                     return
-                if not packet.size:
-                    continue
                 if packet.pts is not None and packet.time_base:
                     seconds = (packet.pts + (packet.duration or 0)) * float(packet.time_base)
                     end_seconds = seconds if end_seconds is None else max(end_seconds, seconds)
                 if packet.stream_index == track.index:
                     cut_off = packet.is_corrupt
                     if not (cut_off and is_mp4):
-                        yield cast("av.Packet[av.VideoStream]", packet)
+                        yield packet
         except av.FFmpegError:
             cut_off = True
         if is_mp4 and (entries := track.index_entries):
