@@ -6,11 +6,7 @@ import sys
 from yoloscope.cli.console import say
 from yoloscope.cli.options import CountingFlags, DeviceFlags, LookFlags, ObjectFlags, ReadingFlags, choices_from
 from yoloscope.errors import InputError, YoloscopeError
-
-QT_PACKAGES = (
-    "libegl1 libgl1 libdbus-1-3 libfontconfig1 libglib2.0-0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 "
-    "libxcb-keysyms1 libxcb-shape0"
-)
+from yoloscope.folders import ASSETS
 
 
 def window(
@@ -50,9 +46,10 @@ def window(
     try:
         from yoloscope.gui.application import Launch, launch
     except ImportError as error:
+        packages = " ".join((ASSETS / "qt-packages.txt").read_text(encoding="ascii").split())
         raise YoloscopeError(
             f"Qt cannot be loaded: {error}",
-            f"On Debian or Ubuntu: sudo apt-get install {QT_PACKAGES}\n`yoloscope run` works without them.",
+            f"On Debian or Ubuntu: sudo apt-get install {packages}\n`yoloscope run` works without them.",
         ) from error
     return launch(Launch(source, model, options, running.device is not None, choices, camera_mode, fullscreen))
 

@@ -82,6 +82,17 @@ class _Change:
     def one_picture(self, shape: Shape) -> Shape:
         return (shape[0] // self.batch, *shape[1:]) if shape and shape[0] % self.batch == 0 else shape
 
+    def reshape_target(self, old: Shape, was: Shape, now: Shape) -> Shape | None:
+        """The new target of a Reshape from `was` to `old`, whose input has become `now`. None to leave it."""
+        same_area = math.prod(self.old) == math.prod(self.new)
+        if was == now and not (same_area and len(old) >= 4 and old[-2:] in self.grids):
+            return None
+        one = self.one_picture(old)
+        for target in (*self.variants(one), one):
+            if math.prod(target) == math.prod(now):
+                return target
+        raise RefitError(f"the new form of a Reshape to {shape_words(old)} is unknown")
+
     def predictions(self, shape: Shape) -> list[Shape]:
         """What an output may become. Only a list of final objects keeps its shape."""
         shape = self.one_picture(shape)
@@ -122,25 +133,20 @@ def _rewrite(node: ov.Node, before: dict[int, list[Shape]], change: _Change) -> 
             values = _constant(node.input_value(index))
             if values is not None and values.ndim and (table := change.table(values)) is not None:
                 _set(node, index, table)
-    elif kind == "Reshape":
-        source, old = node.input_value(0), before[node.get_instance_id()][0]
-        was, now = before[source.get_node().get_instance_id()][source.get_index()], shape_of(source)
-        if was != now and -1 not in (*old, *now):
-            one = change.one_picture(old)
-            options = [*change.variants(one), one] if was[1:] != now[1:] or change.batch == 1 else [one]
-            target = next((shape for shape in options if math.prod(shape) == math.prod(now)), None)
-            if target is None:
-                raise RefitError(f"the new form of a Reshape to {shape_words(old)} is unknown")
+    if kind not in ("Reshape", "Interpolate"):
+        return
+    source, old = node.input_value(0), before[node.get_instance_id()][0]
+    was, now = before[source.get_node().get_instance_id()][source.get_index()], shape_of(source)
+    if -1 in (*old, *was, *now):
+        return
+    if kind == "Reshape":
+        if target := change.reshape_target(old, was, now):
             _set(node, 1, np.array(target))
-    elif kind == "Interpolate" and node.get_attributes().get("shape_calculation_mode", "sizes") == "sizes":
-        old = change.one_picture(before[node.get_instance_id()][0])
-        axes = _constant(node.input_value(node.get_input_size() - 1))
-        new, count = np.array(next(change.variants(old), old)), shape_of(node.input_value(1))[0]
-        _set(
-            node,
-            1,
-            new if count == len(new) else new[-count:] if axes is None or node.get_input_size() < 3 else new[axes],
-        )
+    elif node.get_attributes().get("shape_calculation_mode", "sizes") == "sizes":
+        # The factor is kept, so a wrong Reshape further up shows as a mismatch further down.
+        new, count = np.array(old) * now // was, shape_of(node.input_value(1))[0]
+        axes = _constant(node.input_value(node.get_input_size() - 1)) if node.get_input_size() > 2 else None
+        _set(node, 1, new[-count:] if axes is None or count == len(new) else new[axes])
 
 
 def _constant(output: ov.Output) -> NDArray[np.generic] | None:

@@ -37,7 +37,7 @@ class EndToEndHead(Head):
             if extras and hints.suppressed and clues.pixel_coordinates and table.width == 6 + extras.width:
                 return [replace(head, task=extras.task, extras=extras)]
             rows = table.rows(clues.sample())
-            if table.width == 7 and len(clues.shapes[table.index]) == 2 and not rows[:, 0].any():
+            if table.width == 7 and len(clues.shapes[table.index]) == 2 and np.allclose(rows[:, 0], 0):
                 return [replace(head, batch_column=True)]
             if not (evidence.are_fractions(rows[:, 4]) and evidence.are_whole(rows[:, 5])):
                 continue
@@ -58,7 +58,7 @@ class EndToEndHead(Head):
     def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
         table = self.table.rows(outputs)
         if self.batch_column:
-            table = table[table[:, 0] == 0][:, [1, 2, 3, 4, 6, 5]]
+            table = table[table[:, 0] < 0.5][:, [1, 2, 3, 4, 6, 5]]
         rows = table[(table[:, 4] >= floor) & (table[:, 4] > 0)]
         xyxy = centres_to_xyxy(rows[:, :2], rows[:, 2:4]) if self.extras.angle else rows[:, :4]
         class_ids = np.rint(rows[:, 5]).astype(np.int64)

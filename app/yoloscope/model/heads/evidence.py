@@ -22,7 +22,8 @@ def are_whole(values: Floats) -> bool:
 
 
 def are_normalised(coordinates: Floats) -> bool:
-    return bool(coordinates.size and np.percentile(np.abs(coordinates), 95) < _NORMALISED_LIMIT)
+    used = np.abs(coordinates[np.abs(coordinates) > 1e-6])  # lists of final objects are padded with zeros
+    return bool(used.size and np.percentile(used, 95) < _NORMALISED_LIMIT)
 
 
 def are_corners(boxes: Floats) -> bool:

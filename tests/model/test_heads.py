@@ -1,0 +1,246 @@
+"""Each layout is encoded here from a known object, with no metadata, and must give that object back."""
+
+import math
+
+import numpy as np
+import pytest
+
+from tests.model.made_up import (
+    PERSON,
+    PICTURE,
+    SIDE,
+    STRIDES,
+    anchor_free_rows,
+    cell_centres,
+    centre_form,
+    fixed_model,
+    opened,
+)
+from yoloscope.errors import InputError
+from yoloscope.model.hints import Hints
+
+
+def logit(p):
+    return math.log(p / (1 - p))
+
+
+def anchor_free():
+    return [anchor_free_rows(7, class_id=2).T[None]]
+
+
+def anchor_free_as_rows_in_fractions():
+    rows = anchor_free_rows(7, class_id=2)
+    rows[:, :4] /= SIDE
+    return [rows[None]]
+
+
+def with_corners(rows):
+    rows[:, :4] = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
+    return rows
+
+
+def anchor_free_with_corners():
+    return [with_corners(anchor_free_rows(7, class_id=2)).T[None]]
+
+
+def final_rows(*extra):
+    rows = np.zeros((100, 6 + len(extra)))
+    rows[0] = *PERSON, 0.9, 2, *extra
+    return rows
+
+
+def end_to_end():
+    return [final_rows()[None]]
+
+
+def rows_with_a_batch_column():
+    return [[[0, *PERSON, 2, 0.9], [0, 1, 1, 5, 5, 1, 0.05]]]
+
+
+def objectness(repeat=3):
+    centres = cell_centres(repeat)
+    rows = np.hstack([centres, np.tile([20, 20, 0.001, 0.3, 0.3, 0.3], (len(centres), 1))])
+    rows[700] = *centre_form(PERSON), 0.95, 0, 0, 0.9 / 0.95
+    return [rows[None]]
+
+
+def objectness_with_one_row_a_cell():
+    return objectness(repeat=1)
+
+
+def yolox():
+    rows = np.tile([0.5, 0.5, 1.2, 1.2, 0.001, 0.3, 0.3, 0.3], (1344, 1))
+    rows[:, :2] += np.random.default_rng(0).normal(0, 0.3, (1344, 2))
+    x, y, width, height = (value / 32 for value in centre_form(PERSON))
+    rows[1024 + 256 + 4 * 8 + 3] = x - 3, y - 4, math.log(width), math.log(height), 0.95, 0, 0, 0.9 / 0.95
+    return [rows[None]]
+
+
+def split_scores_first():
+    rows = anchor_free_rows(7, class_id=2)
+    return [rows[None, :, 4:], rows[None, :, :4]]
+
+
+def split_with_y_first_in_fractions():
+    rows = with_corners(anchor_free_rows(7, class_id=2))
+    return [rows[None, :, None, [1, 0, 3, 2]] / SIDE, rows[None, :, 4:]]
+
+
+def lists():
+    rows = final_rows()
+    rows[1] = 0, 0, 9, 9, 0.99, 1  # stale, beyond the count
+    return [rows[None, :, 5], [[1]], rows[None, :, [1, 0, 3, 2]] / SIDE, rows[None, :, 4]]
+
+
+def queries_with_sigmoid():
+    logits, boxes = np.full((1, 50, 7), -6.0), np.full((1, 50, 4), 0.3)
+    logits[0, 9, 2], boxes[0, 9] = logit(0.9), np.array(centre_form(PERSON)) / SIDE
+    return [logits, boxes]
+
+
+def queries_with_a_background_class():
+    logits, boxes = queries_with_sigmoid()
+    logits[0, :, -1], logits[0, 9] = 8, [-30, -30, math.log(9), -30, -30, -30, 0]
+    return [logits, boxes]
+
+
+def levels():
+    outputs = [np.concatenate([np.zeros((1, 64, n, n)), np.full((1, 7, n, n), -9)], axis=1) for n in (32, 16, 8)]
+    x, y = 3.5 * 32, 4.5 * 32
+    for side, pixels in enumerate((x - PERSON[0], y - PERSON[1], PERSON[2] - x, PERSON[3] - y)):
+        whole, part = divmod(pixels / 32, 1)
+        bins = outputs[2][0, side * 16 : side * 16 + 16, 4, 3]
+        bins[:], bins[int(whole)], bins[int(whole) + 1] = -30, math.log(1 - part), math.log(part)
+    outputs[2][0, 64 + 2, 4, 3] = logit(0.9)
+    return outputs[::-1]
+
+
+@pytest.mark.parametrize(
+    ("layout", "head"),
+    [
+        (anchor_free, "anchor-free"),
+        (anchor_free_as_rows_in_fractions, "anchor-free"),
+        (anchor_free_with_corners, "anchor-free"),
+        (end_to_end, "end-to-end"),
+        (rows_with_a_batch_column, "end-to-end"),
+        (objectness, "objectness"),
+        (objectness_with_one_row_a_cell, "objectness"),
+        (yolox, "yolox"),
+        (split_scores_first, "split"),
+        (split_with_y_first_in_fractions, "split"),
+        (lists, "lists"),
+        (queries_with_sigmoid, "queries"),
+        (queries_with_a_background_class, "queries"),
+        (levels, "levels"),
+    ],
+)
+def test_a_bare_layout_is_recognised_and_gives_its_object(tmp_path, layout, head):
+    model = opened(fixed_model(tmp_path / "m.onnx", layout()))
+    found = model(PICTURE)
+    assert (model.spec.head.name, model.task, found.class_ids.tolist()) == (head, "detect", [2])
+    assert found.xyxy[0] == pytest.approx(PERSON, abs=0.1)
+    assert found.scores[0] == pytest.approx(0.9, abs=0.005)
+    assert len(model(PICTURE, conf=0.95)) == 0
+
+
+ANCHORS = [(10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119), (116, 90), (60, 90), (373, 326)]
+
+
+@pytest.mark.parametrize("squared", [False, True])
+@pytest.mark.parametrize("axes", ["ACHW", "HWAC", "AHWC"])
+def test_raw_grids_are_read_in_any_axis_order_and_size_encoding(tmp_path, axes, squared):
+    grids = [np.tile([0.0, 0, 0, 0, -9, -2, -2, -2], (3, SIDE // s, SIDE // s, 1)) for s in STRIDES]
+    box = (14.0, 12.0, 186.0, 254.0)
+    x, y, width, height = centre_form(box)
+    offsets, ratios = (x / 32 - 3, y / 32 - 4), (width / 60, height / 90)
+    values = [*map(logit, offsets), *map(math.log, ratios)]
+    if squared:
+        values = [*(logit((offset + 0.5) / 2) for offset in offsets), *(logit(ratio**0.5 / 2) for ratio in ratios)]
+    grids[2][1, 4, 3] = *values, 20, -9, -9, logit(0.9)
+    outputs = [grid.transpose(["AHWC".index(axis) for axis in axes])[None] for grid in grids[::-1]]
+    if axes == "ACHW":
+        outputs = [output.reshape(1, 24, *output.shape[-2:]) for output in outputs]
+    path = fixed_model(tmp_path / "m.onnx", outputs)
+    with pytest.raises(InputError, match="need their anchors"):
+        opened(path)
+    (tmp_path / "anchors.txt").write_text(", ".join(f"{w},{h}" for w, h in ANCHORS))
+    (tmp_path / "m.names").write_text("dog\ncar\nperson\n")
+    found = opened(path)(PICTURE)
+    assert found.labels == ["person"]
+    assert found.xyxy[0] == pytest.approx(box, abs=0.1)
+
+
+@pytest.mark.parametrize(("classes", "count", "depth"), [(1, 17, 3), (3, 5, 2), (2, 4, 3), (4, 1, 3)])
+@pytest.mark.parametrize("divisor", [1, SIDE])
+def test_keypoints_are_told_from_classes_by_their_values(tmp_path, classes, count, depth, divisor):
+    rows = anchor_free_rows(classes)
+    points = np.dstack([*(cell_centres().T[:, :, None] + np.arange(count)), np.full((len(rows), count), 0.02)])
+    points[700] = [(50 + k, 100 + 2 * k, 0.8) for k in range(count)]
+    expected = points[700].copy()
+    points[..., :2] /= divisor
+    rows[:, :4] /= divisor
+    model = opened(
+        fixed_model(tmp_path / "m.onnx", [np.hstack([rows, points[..., :depth].reshape(len(rows), -1)]).T[None]])
+    )
+    assert (model.task, len(model.labels)) == ("pose", classes)
+    assert model(PICTURE).keypoints[0, :, :depth] == pytest.approx(expected[:, :depth], abs=0.01)
+
+
+def test_56_channels_of_scores_are_52_classes_and_cannot_be_forced_into_a_pose(tmp_path):
+    path = fixed_model(tmp_path / "m.onnx", [anchor_free_rows(52).T[None]])
+    assert len(opened(path).labels) == 52
+    with pytest.raises(InputError, match="not keypoints"):
+        opened(path, overrides=Hints(keypoint_shape=(17, 3)))
+
+
+def test_an_end_to_end_pose_gives_its_keypoints(tmp_path):
+    model = opened(fixed_model(tmp_path / "m.onnx", [final_rows(30, 40, 0.7, 50, 60, 0.2)[None]]))
+    assert model(PICTURE).keypoints[0] == pytest.approx(np.array([[30, 40, 0.7], [50, 60, 0.2]]))
+
+
+def test_crossed_oriented_boxes_both_stay_and_a_duplicate_goes(tmp_path):
+    rows = np.hstack([anchor_free_rows(2, score=0), np.full((1344, 1), 0.7)])
+    for row, score, degrees in ((500, 0.9, 45), (501, 0.8, -45), (502, 0.7, 46)):
+        rows[row] = 128, 128, 100 * 2**0.5, 20 * 2**0.5, score, 0, math.radians(degrees)
+    found = opened(fixed_model(tmp_path / "m.onnx", [rows.T[None]]))(PICTURE)
+    assert (found.task, found.scores.round(2).tolist()) == ("obb", pytest.approx([0.9, 0.8]))
+    assert sorted(found.corners[0].round().tolist()) == [[68, 88], [88, 68], [168, 188], [188, 168]]
+    assert found.xyxy[0] == pytest.approx([68, 68, 188, 188], abs=0.01)
+
+
+@pytest.mark.parametrize("channels_last", [False, True])
+def test_a_mask_lands_on_its_pixels_in_a_letterboxed_picture_and_ends_at_its_box(tmp_path, channels_last):
+    rows = np.hstack([anchor_free_rows(2, box=(60, 80, 180, 170)), np.tile([1, 0, 0, 0, 0, 0, 0, -1], (1344, 1))])
+    prototypes = np.zeros((1, 8, 64, 64))
+    prototypes[0, 7], prototypes[0, 0, 25:40, 20:] = 5, 10
+    outputs = [prototypes.transpose(0, 2, 3, 1) if channels_last else prototypes, rows.T[None]]
+    found = opened(fixed_model(tmp_path / "m.onnx", outputs))(np.zeros((700, 1280, 3), np.uint8))
+    ys, xs = np.nonzero(found.masks[0].full((1280, 700)))
+    # The picture is a fifth of its size in the network, below 58 rows of padding.
+    assert (xs.min(), xs.max() + 1, ys.min(), ys.max() + 1) == (80 * 5, 180 * 5, (100 - 58) * 5, (160 - 58) * 5)
+
+
+def test_a_classifier_gets_a_softmax_only_if_it_has_none(tmp_path):
+    scores = np.array([[0.05, 0.6, 0.2, 0.1, 0.03, 0.02]])
+    for name, values in (("scores", scores), ("logits", np.log(scores) + 3)):
+        path = fixed_model(tmp_path / f"{name}.onnx", [values])
+        found = opened(path, overrides=Hints(task="classify", origins={"task": "--task"}))(PICTURE)
+        assert found.class_ids.tolist() == [1, 2, 3, 0, 4]
+        assert found.scores == pytest.approx([0.6, 0.2, 0.1, 0.05, 0.03], abs=1e-4)
+
+
+def test_nms_keeps_a_rider_and_the_bicycle(tmp_path):
+    rows = anchor_free_rows(2)
+    rows[701], rows[702] = (*rows[700, :4], 0, 0.8), (*rows[700, :4], 0.7, 0)
+    assert opened(fixed_model(tmp_path / "m.onnx", [rows.T[None]]))(PICTURE).class_ids.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(
+    "shapes", [[(1, 512)], [(1, 84, 1344)], [(1, 4032, 85)], [(1, 300, 6)], [(1, 21, 256, 256)], [(1, 9, 4), (1, 9, 5)]]
+)
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_noise_in_a_yolo_shape_is_refused_with_its_shapes(tmp_path, shapes, draw):
+    outputs = [getattr(np.random.default_rng(0), draw)(size=shape) * 9 for shape in shapes]
+    with pytest.raises(InputError, match=r"No known head") as refusal:
+        opened(fixed_model(tmp_path / "m.onnx", outputs))
+    assert str(list(shapes[0])) in refusal.value.cause
