@@ -50,7 +50,7 @@ def show_report(console: Console, report: Report) -> None:
 
 def show_advice(console: Console, report: Report) -> None:
     if advice := report.recommendation:
-        _line(console, f"Recommended: {advice.reason}")
+        _line(console, f"Recommended: {row_titles(report.cells)[advice.cell]}. {advice.reason}")
         _line(console, f"  {advice.command}", "bold")
     else:
         _line(console, "Nothing is recommended: no row ran and gave the right answers.", "red")

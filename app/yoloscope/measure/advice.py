@@ -9,7 +9,7 @@ from yoloscope.measure.cells import Cell, Recommendation
 from yoloscope.model.options import ModelOptions
 
 
-def recommend(cells: Sequence[Cell], options: ModelOptions, source: str | None) -> Recommendation | None:
+def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: str | None) -> Recommendation | None:
     """The fastest cell that is right. One whose answers are not proven is chosen only for want of another."""
     usable = [n for n, cell in enumerate(cells) if cell.status == "ok" and cell.fps]
     proven = [n for n in usable if cells[n].agreement is not None or cells[n].is_reference]
@@ -17,7 +17,7 @@ def recommend(cells: Sequence[Cell], options: ModelOptions, source: str | None) 
         return None
     best = max(proven or usable, key=lambda n: cells[n].fps or 0)
     cell = cells[best]
-    reason = f"{cell.device} at {cell.precision} gives {cell.fps:.1f} FPS"
+    reason = f"It gives {cell.fps:.1f} FPS"
     if not proven:
         reason += ", but its answers are not proven on these frames."
     elif len(cells) > 1:
@@ -25,8 +25,8 @@ def recommend(cells: Sequence[Cell], options: ModelOptions, source: str | None) 
     else:
         reason += "."
     if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
-        reason += " A smaller model or input is also less accurate: `yoloscope eval` says by how much."
-    return Recommendation(best, command_line(cell, options, source), reason)
+        reason += " A smaller model or input is usually less accurate, which is not weighed here."
+    return Recommendation(best, command_line(cell, options[best], source), reason)
 
 
 def command_line(cell: Cell, options: ModelOptions, source: str | None) -> str:

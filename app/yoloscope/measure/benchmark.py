@@ -3,7 +3,7 @@
 import itertools
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -46,6 +46,8 @@ class Plan:
     """How long one step of a cell may overrun before it counts as hung."""
     options: ModelOptions = field(default_factory=ModelOptions)
     """How the models are read."""
+    own: Mapping[str | None, ModelOptions] = field(default_factory=dict)
+    """For the models that are read in another way."""
 
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("timeout", self.timeout)):
@@ -93,6 +95,8 @@ class Benchmark:
         self._plan, self._notify, self._cancel = plan, notify, cancel or threading.Event()
         self._on_download, self._on_step, self._on_cell = on_download, on_step, on_cell
         self._recipes: list[Recipe] = []
+        self.measured: list[Recipe] = []
+        """What each finished cell ran."""
 
     def fetch_models(self) -> None:
         """Download what is needed. `run` does it too, if it has not been done."""
@@ -102,7 +106,7 @@ class Benchmark:
             open_source(plan.source).close()
         for name in dict.fromkeys(plan.models):
             found = resolve(name, notify=self._notify, progress=self._on_download, cancel=self._cancel)
-            self._recipes.append(Recipe(found.name, found.path, found.metadata, plan.options))
+            self._recipes.append(Recipe(found.name, found.path, found.metadata, plan.own.get(name, plan.options)))
 
     def run(self) -> Report:
         """Cancelling, or Ctrl-C, once the cells have begun gives the finished ones, marked as interrupted."""
@@ -121,12 +125,12 @@ class Benchmark:
             shown = None if plan.source == "demo" or "://" in plan.source else plan.source
             try:
                 for (recipe, weights), size, target in grid:
-                    options = replace(plan.options, device=target.device, precision=target.precision, input_size=size)
-                    cell = self._measure(
-                        replace(recipe, options=options), footage, seconds, len(report.cells), len(grid)
-                    )
+                    run = replace(recipe, options=replace(recipe.options, **asdict(target), input_size=size))
+                    cell = self._measure(run, footage, seconds, len(report.cells), len(grid))
                     cells = [*report.cells, replace(cell, weights=weights)]
-                    report = replace(report, cells=cells, recommendation=recommend(cells, plan.options, shown))
+                    self.measured.append(run)
+                    advice = recommend(cells, [done.options for done in self.measured], shown)
+                    report = replace(report, cells=cells, recommendation=advice)
                     self._on_cell(report)
             except (KeyboardInterrupt, Cancelled):
                 return replace(report, interrupted=True)

@@ -25,7 +25,7 @@ def html_page(reports: Reports) -> str:
     """One report, or several side by side followed by each in full."""
     first = next(iter(reports.values()))
     if len(reports) == 1:
-        title = first.machine.cpu
+        title = ", ".join(sorted(model_names(first.cells).values()))
         body = _about(first) + _advice(first) + _charts(charts(first.cells)) + _details(first)
     else:
         title = " against ".join(reports)
@@ -54,7 +54,8 @@ def _lines(lines: Iterable[str]) -> str:
 
 
 def _about(report: Report) -> str:
-    others = [f"{d.name}: {d.full_name}, {d.driver or 'driver unknown'}" for d in report.machine.devices[1:]]
+    devices = (device for device in report.machine.devices if device.name != "CPU")
+    others = [f"{device.name}: {device.full_name}, {device.driver or 'driver unknown'}" for device in devices]
     models = ", ".join(sorted(model_names(report.cells).values()))
     run = f"{models} on {report.source} ({report.frame_size}), {report.date[:16].replace('T', ' ')}"
     return _lines([machine_words(report.machine), *others, run, "The run was interrupted." * report.interrupted])

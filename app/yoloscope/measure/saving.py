@@ -2,13 +2,17 @@
 
 import json
 from dataclasses import fields
+from pathlib import Path
 
+from yoloscope.errors import InputError
 from yoloscope.measure.cells import VERSION, Cell, Report
 from yoloscope.measure.columns import STAGES
 from yoloscope.measure.comparison import Reports
 from yoloscope.measure.html_report import html_page
+from yoloscope.media.destinations import check_writable, write_whole
 from yoloscope.media.tables import csv_text, encoded
 
+SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}
 _PLAIN = [entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings")]
 _RANKS = ("p50", "p95", "p99")
 
@@ -42,3 +46,12 @@ def as_json(report: Report) -> bytes:
 
 def as_html(reports: Reports) -> bytes:
     return html_page(reports).encode(errors="replace")
+
+
+def save_report(path: Path, report: Report) -> None:
+    """In the format that the suffix names, replacing a file that is there."""
+    suffix, reports = path.suffix.lower(), {report.date: report}
+    if suffix not in SUFFIXES:
+        raise InputError(f"A report cannot be saved as {path.name}.", f"End the name with {', '.join(SUFFIXES)}.")
+    check_writable(path, overwrite=True)
+    write_whole(path, as_json(report) if suffix == ".json" else (as_csv if suffix == ".csv" else as_html)(reports))

@@ -68,6 +68,7 @@ class Guard:
 
     def infer(self, target: Target, work: Callable[[], Answer], *, first: bool) -> Answer:
         """Raises DeviceError if the device hangs. A network's first inference may still be building kernels."""
+        self._cancel = None  # the load is over
         verdict = self._cases[target].verdict
         usual_seconds = verdict.device_ms / 1000 if verdict else 0
         least = FIRST_INFERENCE_SECONDS if first else HANG_SECONDS

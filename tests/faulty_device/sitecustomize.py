@@ -1,0 +1,94 @@
+"""Adds made-up devices to OpenVINO in every process that has this folder on its PYTHONPATH.
+
+FAULTY_DEVICES is JSON, such as {"GPU": {"fault": "corrupt"}, "CPU": {"delay": 0.05}}. Each is really the CPU, with:
+  fault    corrupt, throw, hang or crash while running; refuse while compiling
+  after    how many inferences of a process go well first
+  dark     only dark frames meet the fault
+  delay    seconds added to each inference
+  driver   an NPU's driver version
+Every compile and load is logged to FAULTY_DEVICES_LOG, as the process id and the device.
+"""
+
+import itertools
+import json
+import os
+import threading
+import time
+
+import numpy as np
+
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+
+import openvino as ov
+
+DEVICES = json.loads(os.environ.get("FAULTY_DEVICES", "{}"))
+COUNTS = {name: itertools.count() for name in DEVICES}
+
+
+class Wrapper:
+    def __init__(self, real, device):
+        self.real, self.device, self.settings = real, device, DEVICES.get(device, {})
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+
+class Request(Wrapper):
+    def wait(self):
+        self.real.wait()
+        time.sleep(self.settings.get("delay", 0))
+        if next(COUNTS[self.device]) < self.settings.get("after", 0):
+            return
+        if self.settings.get("dark") and np.median(self.real.get_input_tensor(0).data) > 40:
+            return
+        fault = self.settings.get("fault")
+        if fault == "corrupt":
+            for index in range(len(self.real.model_outputs)):
+                self.real.get_output_tensor(index).data[...] *= 0.3
+        elif fault == "throw":
+            raise RuntimeError("CL_OUT_OF_RESOURCES")
+        elif fault == "hang":
+            threading.Event().wait()
+        elif fault == "crash":
+            os.kill(os.getpid(), 9)
+
+
+class Compiled(Wrapper):
+    def create_infer_request(self):
+        return Request(self.real.create_infer_request(), self.device)
+
+    def __call__(self, *arguments):
+        return self.real(*arguments)
+
+
+class Core(ov.Core):
+    @property
+    def available_devices(self):
+        return ["CPU", *(name for name in DEVICES if name != "CPU")]
+
+    def get_property(self, device, name):
+        if device != "CPU" and name == "FULL_DEVICE_NAME":
+            return f"Made-up {device}"
+        if device != "CPU" and name == "OPTIMIZATION_CAPABILITIES":
+            return ["FP32"]
+        if name == "NPU_DRIVER_VERSION":
+            return DEVICES[device].get("driver", 1)
+        return super().get_property("CPU", name)
+
+    def compile_model(self, model, device, config):
+        return self._wrapped(super().compile_model, model, device, config)
+
+    def import_model(self, stream, device, config):
+        return self._wrapped(super().import_model, stream, device, config)
+
+    def _wrapped(self, make, source, device, config):
+        if log := os.environ.get("FAULTY_DEVICES_LOG"):
+            with open(log, "a") as file:  # noqa: PTH123
+                file.write(f"{os.getpid()} {device}\n")
+        if DEVICES.get(device, {}).get("fault") == "refuse":
+            raise RuntimeError("this layer is not supported")
+        compiled = make(source, "CPU", config)
+        return Compiled(compiled, device) if device in DEVICES else compiled
+
+
+ov.Core = Core
