@@ -1,0 +1,58 @@
+"""Opens the window, and closes everything behind it."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+
+from yoloscope.folders import ASSETS
+from yoloscope.gui.display import start_qt
+from yoloscope.gui.window import Window
+from yoloscope.pipeline.session.session import Session
+from yoloscope.pipeline.session.startup import Launch, start
+
+__all__ = ["Launch", "launch"]
+
+INTERRUPTED = 130
+_CLOSING_SECONDS = 2.0
+_GIL_SWITCH_SECONDS = 0.001
+
+
+def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
+    """Run until the window closes, and return the exit code. `opened` lets a script drive the real window."""
+    application = start_qt()
+    application.setApplicationName("yoloscope")
+    application.setDesktopFileName("yoloscope")
+    application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))
+    # A frame changes threads three times, and Python's usual 5 ms could be spent waiting at each.
+    sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+    session, code = Session(), 0
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal code
+        code = INTERRUPTED
+        QTimer.singleShot(0, window.close)
+
+    try:
+        start(session, wanted)
+        window = Window(session)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, interrupt)
+        if wanted.fullscreen:
+            window.toggle_booth()
+        window.show()
+        if opened:
+            opened(window)
+        gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
+        application.exec()
+    finally:
+        is_stopped = session.close(_CLOSING_SECONDS)
+    if not is_stopped:
+        # Every file is whole by now, and unloading OpenVINO under a running compilation would crash.
+        sys.stdout.flush()
+        os._exit(code)
+    return code

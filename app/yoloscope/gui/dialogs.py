@@ -1,0 +1,59 @@
+"""Questions to the user. None runs an event loop of its own, so the picture plays on behind it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QWidget
+
+from yoloscope.gui.controls import button, column, label, row
+from yoloscope.gui.theme import px
+
+
+def ask_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "") -> None:
+    dialog = _file_dialog(parent, title, chosen, near)
+    dialog.setNameFilter(f"{filters};;All files (*)")
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.open()
+
+
+def ask_folder(parent: QWidget, title: str, chosen: Callable[[Path], object], near: str = "") -> None:
+    dialog = _file_dialog(parent, title, chosen, near)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.open()
+
+
+def ask_new_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], name: str) -> None:
+    """The dialog asks before an existing file is chosen."""
+    dialog = _file_dialog(parent, title, chosen, "")
+    dialog.setNameFilter(filters)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(Path(name).suffix[1:])
+    dialog.selectFile(name)
+    dialog.open()
+
+
+def _file_dialog(parent: QWidget, title: str, chosen: Callable[[Path], object], near: str) -> QFileDialog:
+    dialog = QFileDialog(parent, title, near)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.fileSelected.connect(lambda name: name and chosen(Path(name)))
+    return dialog
+
+
+class TextQuestion(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, hint: str, verb: str, answered: Callable[[str], object], text: str = ""
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(px(440))
+        self.answer = QLineEdit(text)
+        self.answer.setAccessibleName(title)
+        self.answer.selectAll()
+        confirm = button(verb, self.accept, "primary")
+        confirm.setDefault(True)
+        self.accepted.connect(lambda: answered(self.answer.text().strip()))
+        words = label(title, size=15, strong=True), label(hint, "muted", wrap=True)
+        buttons = row(None, button("Cancel", self.reject), confirm)
+        self.setLayout(column(*words, self.answer, 4, buttons, gap=10, margins=(20, 18)))

@@ -1,0 +1,164 @@
+"""Tracking, lines and zones, and what they have counted."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QPushButton, QSizePolicy
+
+from yoloscope.analytics.setup import MAX_NAME_CHARACTERS
+from yoloscope.gui import glyphs, theme
+from yoloscope.gui.controls import GlyphButton, Segments, Switch, Ticker, button, column, heading, label, row
+from yoloscope.gui.panels.side import Page
+from yoloscope.gui.plot import Plot, Series, series_color
+from yoloscope.gui.theme import px
+from yoloscope.gui.words import DOT, clock_text
+from yoloscope.pipeline.session.region_edits import TOPIC
+from yoloscope.pipeline.session.session import Session
+from yoloscope.regions import AnchorPoint, Line, Region, Tally
+
+_ANCHOR_POINTS: tuple[AnchorPoint, ...] = ("center", "bottom")
+
+
+class RegionCard(QFrame):
+    def __init__(self, rename: Callable[[Region, str], None], delete: Callable[[str], None], region: Region) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self.region = region
+        self._glyph = QLabel()
+        self.name = QLineEdit(region.name)
+        self.name.setAccessibleName("Name")
+        self.name.setToolTip("Click to rename")
+        self.name.setFont(theme.font(strong=True))
+        self.name.setMaxLength(MAX_NAME_CHARACTERS)
+        self.name.editingFinished.connect(lambda: rename(self.region, self.name.text().strip()))
+        self.name.returnPressed.connect(self.name.clearFocus)
+        self.delete = GlyphButton("delete", "Delete", lambda: delete(self.region.name))
+        self.figures, self.classes = Ticker("Counts", "text", 13), Ticker("Counts by class")
+        head = row(self._glyph, self.name, self.delete, gap=4)
+        self.setLayout(column(head, self.figures, self.classes, 4, gap=2, margins=(10, 4)))
+
+    def show_region(self, region: Region, index: int) -> None:
+        self.region = region
+        glyph = "line" if isinstance(region, Line) else "zone"
+        self._glyph.setPixmap(glyphs.pixmap(glyph, series_color(index).name(), px(16), self.devicePixelRatioF()))
+        if not self.name.hasFocus():
+            self.name.setText(region.name)
+
+    def show_tally(self, tally: Tally) -> None:
+        if isinstance(tally.region, Line):
+            by_class = Counter(tally.left) + Counter(tally.right)
+            figures = [f"{sum(tally.left.values())} left", f"{sum(tally.right.values())} right"]
+        else:
+            by_class = +Counter(tally.entries)
+            figures = [f"{sum(tally.inside.values())} inside", f"{by_class.total()} entered"]
+            figures += [f"{tally.seconds / by_class.total():.1f} s each"] if by_class else []
+        self.figures.setText(DOT.join(figures))
+        self.classes.setText(", ".join(f"{name} {count}" for name, count in by_class.most_common()) or "Nothing yet")
+
+
+class CountsPage(Page):
+    title = "Counts"
+
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+        super().__init__()
+        self._session = session
+        self.cards: list[RegionCard] = []
+        self.track = Switch("Track objects", lambda on: session.change(track=on))
+        self.anchor = Segments("The point that counts", ("Centre", "Bottom"), self._set_anchor_point)
+        self.tools = [GlyphButton.of(name, f"Draw {name}", actions[name]) for name in ("line", "zone")]
+        for tool in self.tools:
+            tool.set_titled(True)
+            tool.setObjectName("tool")
+            tool.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self._hint = label("", "muted", size=12, wrap=True)
+        self._stack = column(gap=6)
+        self.plot = Plot("Counts over time", clock_text, stepped=True)
+        self._plot_title = heading("Crossings and occupancy")
+        self._reset = _following("Reset", actions["reset counts"], "quiet")
+        self.events = Switch("Write events to a file", lambda _: actions["events"].trigger())
+        self._events_file = Ticker("Events file")
+        files = row(
+            _following("Load set-up…", actions["load regions"]), _following("Save set-up…", actions["save regions"])
+        )
+        top = (
+            self.track,
+            row(label("Count by"), None, self.anchor),
+            2,
+            row(*self.tools, gap=6),
+            self._hint,
+            self._stack,
+        )
+        plot = (row(self._plot_title, None, self._reset), self.plot)
+        self.setLayout(column(*top, *plot, None, self.events, self._events_file, files, margins=(14, 10)))
+
+    def refresh(self) -> None:
+        session, setup, regions = self._session, self._session.regions.setup, self._session.regions.all
+        self.track.setChecked(session.settings.track or bool(regions))
+        self.track.setEnabled(setup is not None and not regions)
+        self.track.setToolTip("Lines and zones need tracking" if regions else "")
+        self.anchor.setEnabled(setup is not None)
+        self.anchor.select(_ANCHOR_POINTS.index(setup.anchor_point if setup else session.settings.anchor_point))
+        self._hint.setText(
+            "A line counts crossings in each direction. A zone counts who is inside, and for how long."
+            if setup
+            else "Counting needs a video, a camera or a stream."
+        )
+        self._hint.setVisible(not regions)
+        for widget in (self.plot, self._plot_title, self._reset):
+            widget.setVisible(bool(regions))
+        while len(self.cards) > len(regions):
+            card = self.cards.pop()
+            card.name.blockSignals(True)
+            card.hide()
+            card.deleteLater()
+        for index, region in enumerate(regions):
+            if index == len(self.cards):
+                self.cards.append(RegionCard(self._rename, self._delete, region))
+                self._stack.addWidget(self.cards[-1])
+            self.cards[index].show_region(region, index)
+
+    def follow(self) -> None:
+        shown, counting = self._session.shown, self._session.presenter.counting
+        tallies = {tally.region.name: tally for tally in shown.result.tallies} if shown else {}
+        history, events_file = counting.history, counting.events_file
+        series = []
+        for index, card in enumerate(self.cards):
+            name = card.region.name
+            card.show_tally(tallies.get(name) or Tally(card.region))
+            series.append(Series(series_color(index), [(at, counts[name]) for at, counts in history if name in counts]))
+        start, end = (history[0][0], history[-1][0]) if history else (0, 0)
+        self.plot.show_series(series, (start, max(end, start + 10)))
+        self.events.setChecked(events_file is not None)
+        self.events.setEnabled(events_file is not None or self._session.regions.setup is not None)
+        self._events_file.setVisible(events_file is not None)
+        self._events_file.setText(events_file.name if events_file else "")
+
+    def begin_renaming(self, name: str) -> None:
+        for card in self.cards:
+            if card.region.name == name:
+                card.name.setFocus()
+                card.name.selectAll()
+
+    def _rename(self, region: Region, name: str) -> None:
+        if name != region.name:
+            with self._session.crew.reporting(TOPIC):
+                self._session.regions.change(region.name, replace(region, name=name))
+
+    def _delete(self, name: str) -> None:
+        for card in self.cards:  # Cards are reused by place, so one that is being typed in would keep the wrong name.
+            card.name.clearFocus()
+        with self._session.crew.reporting(TOPIC):
+            self._session.regions.delete(name)
+
+    def _set_anchor_point(self, index: int) -> None:
+        self._session.change(anchor_point=_ANCHOR_POINTS[index])
+        with self._session.crew.reporting(TOPIC):
+            self._session.regions.set_anchor_point(_ANCHOR_POINTS[index])
+
+
+def _following(title: str, action: QAction, kind: str = "") -> QPushButton:
+    made = button(title, action.trigger, kind)
+    action.enabledChanged.connect(made.setEnabled)
+    return made

@@ -1,0 +1,46 @@
+"""The side panel. Only the page in view does any work."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QWidget
+
+from yoloscope.gui.controls import Segments, column, row
+from yoloscope.gui.theme import px
+
+
+class Page(QWidget):
+    title: str
+
+    def refresh(self) -> None:
+        """The settings, the source or a model changed."""
+
+    def follow(self) -> None:
+        """Called a few times a second."""
+
+
+class Side(QFrame):
+    def __init__(self, pages: list[Page]) -> None:
+        super().__init__()
+        self.setObjectName("side")
+        self.setFixedWidth(px(288))
+        self._pages = pages
+        self._stack = QStackedWidget()
+        self._tabs = Segments("Panel", [page.title for page in pages], lambda index: self.turn_to(pages[index]))
+        for page in pages:
+            page.setObjectName("page")
+            scroller = QScrollArea()
+            scroller.setWidgetResizable(True)
+            scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+            scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+            scroller.setWidget(page)
+            self._stack.addWidget(scroller)
+        self.setLayout(column(10, row(self._tabs, margins=(12, 0)), self._stack, gap=2))
+
+    @property
+    def page(self) -> Page:
+        return self._pages[self._stack.currentIndex()]
+
+    def turn_to(self, page: Page) -> None:
+        self._tabs.select(self._pages.index(page))
+        self._stack.setCurrentIndex(self._pages.index(page))
+        page.refresh()
+        page.follow()

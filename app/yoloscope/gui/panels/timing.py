@@ -1,0 +1,63 @@
+"""Where the time goes, and what limits the rate."""
+
+import time
+
+from PySide6.QtWidgets import QLabel
+
+from yoloscope.gui import glyphs
+from yoloscope.gui.controls import column, frame, heading, label, row
+from yoloscope.gui.panels.side import Page
+from yoloscope.gui.plot import Plot, Series, series_color
+from yoloscope.gui.theme import px
+from yoloscope.gui.words import fps_text, milliseconds_text
+from yoloscope.pipeline.session.session import Session
+from yoloscope.pipeline.session.timing import HISTORY_SECONDS, STAGES, limit_in_words
+
+_CAUSES = {"busy": "Decoding or the model was busy", "drawing": "Drawing was busy", "damaged": "Damaged"}
+
+
+class TimingPage(Page):
+    title = "Timing"
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._plotted_at = 0
+        self._fps, self._age = label(size=22, strong=True), label("", "muted", size=12)
+        self.limit = label(size=12, wrap=True)
+        self.plot = Plot("Milliseconds in each stage", lambda seconds: f"{-seconds:g} s ago" if seconds else "now")
+        self._dots = [QLabel() for _ in STAGES]
+        self.stages = {stage: label("", "muted") for stage in STAGES}
+        self.skipped = {cause: label("", "muted") for cause in _CAUSES}
+        summary = frame("card", column(row(self._fps, None, self._age), self.limit, gap=4, margins=(12, 10)))
+        stages = (
+            row(dot, label(stage.capitalize()), None, self.stages[stage], gap=6)
+            for dot, stage in zip(self._dots, STAGES, strict=True)
+        )
+        causes = (row(label(words), None, self.skipped[cause]) for cause, words in _CAUSES.items())
+        parts = (summary, 4, heading("Milliseconds a frame"), self.plot, *stages, 6, heading("Skipped frames"), *causes)
+        self.setLayout(column(*parts, None, gap=6, margins=(14, 10)))
+
+    def refresh(self) -> None:
+        self._plotted_at = 0
+        for index, dot in enumerate(self._dots):
+            dot.setPixmap(glyphs.pixmap("dot", series_color(index).name(), px(12), self.devicePixelRatioF()))
+
+    def follow(self) -> None:
+        feed, now = self._session.sources.feed, time.monotonic()
+        summary = feed.timing.summary(now) if feed else None
+        is_playing = bool(feed and feed.player.playing)
+        self._fps.setText(fps_text(summary if is_playing else None))
+        self._age.setText(f"{summary.age_ms:.0f} ms to screen" if summary and summary.age_ms and is_playing else "")
+        if feed is None or summary is None:
+            self.limit.setText("No frames are coming.")
+            return
+        self.limit.setText(limit_in_words(summary, feed.player.source.kind) if is_playing else "Nothing is playing.")
+        for stage, figure in self.stages.items():
+            figure.setText(milliseconds_text(summary.stage_ms[stage]))
+        for cause, count in feed.skipped.items():
+            self.skipped[cause].setText(f"{count:,}")
+        if int(now) != self._plotted_at:
+            self._plotted_at, history = int(now), feed.timing.history(now)
+            series = [Series(series_color(index), history[stage]) for index, stage in enumerate(STAGES)]
+            self.plot.show_series(series, (-HISTORY_SECONDS, 0))

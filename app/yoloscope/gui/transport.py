@@ -1,0 +1,102 @@
+"""The bar under the picture: play, step, timeline, speed and loop."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QMenu
+
+from yoloscope.gui.controls import RIGHT, Dropdown, GlyphButton, Ticker, add_choice, label, row
+from yoloscope.gui.timeline import Timeline
+from yoloscope.gui.words import DOT, clock_text
+from yoloscope.pipeline.session.clock import SPEEDS
+from yoloscope.pipeline.session.session import Session
+
+
+class Transport(QFrame):
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
+        super().__init__()
+        self.setObjectName("bar")
+        self.setProperty("edge", "bottom")
+        self._session = session
+        self._resumes = False
+        self.play = GlyphButton.of("play", "Play", actions["play"])
+        self._steps = [GlyphButton.of(name, name.capitalize(), actions[name]) for name in ("step back", "step forward")]
+        self._files = [GlyphButton.of(name, name.capitalize(), actions[name]) for name in ("previous", "next")]
+        self._loop = GlyphButton.of("loop", "Loop", actions["loop"])
+        self._speed = Dropdown("Speed", fill=self._fill_speeds)
+        self._about = Ticker("Source")
+        self.time = label("", "muted", size=12)
+        self.time.setAlignment(RIGHT)
+        self.timeline = Timeline()
+        self.timeline.sought.connect(lambda position: session.player and session.player.seek(position))
+        self.timeline.sliderPressed.connect(self._hold)
+        self.timeline.sliderReleased.connect(lambda: self._resumes and self._set_playing(True))
+        booth = GlyphButton.of("fullscreen", "Full screen", actions["fullscreen"])
+        left = (self.play, *self._steps, *self._files, 6)
+        layout = row(
+            *left, self.timeline, self._about, self.time, 8, self._speed, self._loop, booth, gap=2, margins=(8, 4)
+        )
+        for stretching in (self.timeline, self._about):
+            layout.setStretchFactor(stretching, 1)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        feed = self._session.sources.feed
+        player = feed.player if feed else None
+        seekable = bool(player and player.seekable)
+        self.play.set_face(*(("pause", "Pause") if player and player.playing else ("play", "Play")))
+        for widget in (self.timeline, self.time, self._speed, self._loop):
+            widget.setVisible(seekable)
+        for widget in self._steps:
+            widget.setVisible(bool(player and seekable and player.source.kind == "video"))
+        for widget in self._files:
+            widget.setVisible(widget.isEnabled())
+        self._about.setVisible(not seekable)
+        self._speed.show_value(f"{player.speed if player else 1:g}×")
+        self.follow()
+
+    def follow(self) -> None:
+        shown = self._session.shown
+        if shown is None:
+            return
+        player, frame = shown.feed.player, shown.result.frame
+        source = player.source
+        if not player.seekable:
+            state = ("Live" if player.playing else "Paused") if source.live else Path(frame.source).name
+            self._about.setText(
+                DOT.join((state, source.description if source.live else f"{frame.width} × {frame.height}"))
+            )
+            return
+        self.timeline.show_position(player.position, source.frame_count or 1)
+        if source.kind == "pictures":
+            self.time.setText(f"{shown.position + 1} / {source.frame_count}")
+        else:
+            total = f" / {clock_text(source.duration)}" if source.duration else ""
+            self.time.setText(clock_text(frame.time, exact=not player.playing) + total)
+        # The timeline must not change its length under the mouse when the time gains its hundredths.
+        longest = f"{clock_text(source.duration or 0)}.00 / {clock_text(source.duration or 0)}"
+        self.time.setMinimumWidth(self.time.fontMetrics().horizontalAdvance(longest) + 4)
+
+    def refresh_marks(self) -> None:
+        sightings, loaded = self._session.presenter.sightings, self._session.model.loaded
+        if sightings and loaded:
+            marks = sightings.marks(self._session.settings.thresholds(loaded.model.labels))
+            self.timeline.show_marks(marks, sightings.slot_count)
+        else:
+            self.timeline.show_marks({}, 1)
+
+    def _hold(self) -> None:
+        player = self._session.player
+        self._resumes = bool(player and player.playing)
+        self._set_playing(False)
+
+    def _set_playing(self, playing: bool) -> None:
+        if player := self._session.player:
+            player.set_playing(playing)
+
+    def _fill_speeds(self, menu: QMenu) -> None:
+        if player := self._session.player:
+            for speed in SPEEDS:
+                add_choice(menu, f"{speed:g}×", partial(player.set_speed, speed), current=speed == player.speed)

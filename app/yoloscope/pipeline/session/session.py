@@ -1,0 +1,252 @@
+"""The one object that the window is a view of."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from yoloscope.analytics.counting import Analysis
+from yoloscope.analytics.setup import Setup
+from yoloscope.errors import Cancelled, InputError
+from yoloscope.folders import settings_folder
+from yoloscope.media.opening import DEMO
+from yoloscope.media.redaction import redact
+from yoloscope.model.model import Model
+from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
+from yoloscope.model.prediction import Prediction
+from yoloscope.pipeline.finishing import check_trackable
+from yoloscope.pipeline.session import source_slot
+from yoloscope.pipeline.session.crew import Crew
+from yoloscope.pipeline.session.messages import Board
+from yoloscope.pipeline.session.model_slot import Hooks, Loaded, ModelSlot, Request
+from yoloscope.pipeline.session.nothing_found import NothingFound
+from yoloscope.pipeline.session.player import Cue, Player
+from yoloscope.pipeline.session.presenter import Presenter, Shown, Sight
+from yoloscope.pipeline.session.region_edits import RegionEdits
+from yoloscope.pipeline.session.remembered import recall
+from yoloscope.pipeline.session.saving import Saving
+from yoloscope.pipeline.session.settings import Settings, SettingsStore, with_recent
+from yoloscope.pipeline.session.source_slot import Feed, SourceSlot
+from yoloscope.pipeline.session.viewport import Viewport
+
+FLOOR = min(0.05, Analysis.FLOOR)
+"""Candidates are kept down to this score, so that a paused frame follows the thresholds without inference."""
+_SOURCE_PATIENCE_SECONDS = 3.0
+
+
+class Session:
+    """No method but `close` waits for anything slow. Failures become messages on the `board`.
+
+    `wake` is called, on any thread, when there is a new `shown` or `revision` has moved on.
+    """
+
+    def __init__(self) -> None:
+        self.wake: Callable[[], None] = lambda: None
+        self.revision = 0
+        self.always_loop = False
+        self.on_first_feed: Callable[[Feed], None] | None = None
+        self.on_first_model: Callable[[Loaded], None] | None = None
+        self.board = Board(self._changed)
+        self.crew = Crew(self.board)
+        self._store = SettingsStore(settings_folder() / "settings.json", self.board.notify)
+        self._suspended = False
+        self._waiting_turn = threading.Lock()
+        self.presenter = Presenter(self._store, self.crew, self.board, lambda: self.wake())
+        self.presenter.watch = NothingFound(self._store, self.crew, self.board).watch
+        self.sources = SourceSlot(self.crew, self.board, self._changed, self._prepare, self._begin)
+        hooks = Hooks(self._loading_changed, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
+        self.model = ModelSlot("model", self.crew, self.board, hooks)
+        self.rival = ModelSlot("second model", self.crew, self.board, hooks)
+        self.regions = RegionEdits(self.sources, self.crew, self.board, self._restyled)
+        self.saving = Saving(self.presenter, self._store, self.crew, self.board, self._changed)
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.current
+
+    @property
+    def shown(self) -> Shown | None:
+        return self.presenter.shown
+
+    @property
+    def player(self) -> Player | None:
+        feed = self.sources.feed
+        return feed.player if feed else None
+
+    @property
+    def request(self) -> Request:
+        """The model that is wanted: the one on its way, or else the one that runs."""
+        if current := self.model.loading or self.model.loaded:
+            return current.request
+        settings = self.settings
+        labels = Path(settings.labels_file) if settings.labels_file else None
+        size = parse_input_size(settings.input_size)
+        return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
+
+    def change(self, *, lasting: bool = True, **changes: Any) -> None:
+        """Change fields of the settings. What is not `lasting` holds for this run only."""
+        before = self.settings.conf
+        self._store.change(lasting=lasting, **changes)
+        if player := self.player:
+            player.loop = changes.get("loop", player.loop)
+            if self.settings.conf < min(before, FLOOR):
+                player.rerun()
+        self._restyled()
+
+    def choose_model(self, name: str | None) -> None:
+        """It keeps the device and input size. Labels and overrides belonged to the old model."""
+        self.model.load(Request(name, general(self.request.options)))
+
+    def change_model_options(self, **changes: Any) -> None:
+        request = self.request
+        self.model.load(replace(request, options=replace(request.options, **changes)))
+
+    def set_viewport(self, viewport: Viewport) -> None:
+        if viewport != self.presenter.viewport:
+            self.presenter.viewport = viewport
+            self.presenter.redraw()
+
+    def reset_counts(self) -> None:
+        self.presenter.do("drawing", self.presenter.counting.reset)
+
+    def suspend(self, suspended: bool) -> None:
+        """Stop reading and inferring, as while a benchmark runs."""
+        self._suspended = suspended
+        if player := self.player:
+            player.suspend(suspended)
+
+    @property
+    def suspended(self) -> bool:
+        return self._suspended
+
+    def tidy(self) -> None:
+        """Call it about once a second: it saves the settings and retires old messages."""
+        self.board.expire(time.monotonic())
+        if self._store.unsaved:
+            self.crew.start("settings", self._store.save)
+
+    def close(self, timeout_seconds: float = 30) -> bool:
+        """Finish every file, and stop every thread. False if one is stuck in a driver, a compiler or the network."""
+        self.wake = lambda: None
+        for slot in (self.sources, self.model, self.rival):
+            slot.close()
+        self.saving.cancel_export()
+        self.presenter.close()
+        self._store.save()
+        return self.crew.join(timeout_seconds + 10 * bool(self.saving.export))
+
+    def _changed(self) -> None:
+        self.revision += 1
+        self.wake()
+
+    def _loading_changed(self) -> None:
+        """A video waits for the first model, so that its opening seconds are seen and counted too."""
+        with self._waiting_turn:
+            if player := self.player:
+                player.wait(self.model.loaded is None and self.model.loading is not None)
+        self._changed()
+
+    def _restyled(self) -> None:
+        self._check_tracking()
+        self.presenter.redraw()
+        self._changed()
+
+    def _check_tracking(self) -> None:
+        try:
+            if (loaded := self.model.loaded) and (self.settings.track or self.regions.all):
+                check_trackable(loaded.model)
+        except InputError as error:
+            if all(message.topic != "tracking" for message in self.board.messages):
+                self.board.post("tracking", "warning", error.cause, error.remedy)
+        else:
+            self.board.dismiss("tracking")
+
+    def _prepare(self, feed: Feed) -> None:
+        source = feed.player.source
+        feed.player.loop = self.settings.loop or self.always_loop or feed.text == DEMO
+        if source.size is None or source.kind == "pictures":
+            return
+        remembered = recall(source.name, source.size, self.board.notify)
+        feed.setup = remembered or Setup(source.size, (), self.settings.anchor_point)
+        for slot in (self.model, self.rival):
+            if loaded := slot.loaded:
+                try:
+                    loaded.model.network(source.size)
+                except Exception as error:
+                    slot.give_up(loaded, error)
+
+    def _begin(self, feed: Feed) -> None:
+        first, self.on_first_feed = self.on_first_feed, None
+        if first:
+            with self.crew.reporting("regions"):
+                first(feed)
+        if feed.player.source.kind != "camera" and feed.text != DEMO and redact(feed.text) == feed.text:
+            self._store.change(recent_sources=with_recent(self.settings.recent_sources, feed.text))
+        self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0, centre=(0.5, 0.5))
+        feed.player.suspend(self._suspended)
+        self._loading_changed()
+        self._check_tracking()
+        self.crew.start("player", lambda: self._play(feed))
+
+    def _play(self, feed: Feed) -> None:
+        def finish() -> None:
+            if feed is self.sources.feed:
+                self.presenter.do("events", self.presenter.counting.end_tracks)
+
+        while True:
+            try:
+                return feed.player.play(lambda cue: self._infer(feed, cue), finish)
+            except Exception as error:  # The player has paused, and can still seek or rerun its frame.
+                if feed is self.sources.feed:
+                    self.board.report(source_slot.TOPIC, error)
+
+    def _infer(self, feed: Feed, cue: Cue) -> None:
+        answers: list[tuple[Loaded, Prediction]] = []
+        # One after the other, so that each model's latency is its own.
+        for slot in (self.model, self.rival):
+            if (loaded := slot.loaded) is None:
+                break
+            try:
+                answers.append((loaded, loaded.model.predict(cue.frame, min(FLOOR, self.settings.conf))))
+            except Exception as error:
+                slot.give_up(loaded, error)
+                break
+        self.sources.if_current(feed, lambda: self.presenter.offer(Sight(feed, cue, tuple(answers))))
+
+    def _warm_up(self, model: Model, superseded: threading.Event) -> None:
+        """Compiling for the source's shape before the swap keeps the old model running meanwhile."""
+        deadline = time.monotonic() + _SOURCE_PATIENCE_SECONDS
+        while (player := self.player) is None or (frame := player.frame) is None:
+            if time.monotonic() > deadline or not (player or self.sources.opening):
+                model.network(model.spec.size)
+                return
+            if superseded.wait(0.01):
+                raise Cancelled
+        model.predict(frame, FLOOR)
+
+    def _swapped(self, slot: ModelSlot) -> None:
+        if slot is self.model and (loaded := slot.loaded):
+            first, self.on_first_model = self.on_first_model, None
+            if first:
+                with self.crew.reporting("classes"):
+                    first(loaded)
+            self._remember_model(loaded, options_last=first is None)
+        if player := self.player:
+            player.rerun()
+        self._check_tracking()
+        self._loading_changed()
+
+    def _remember_model(self, loaded: Loaded, *, options_last: bool) -> None:
+        name, options = loaded.request.name, loaded.request.options
+        recent = with_recent(self.settings.recent_models, loaded.name)
+        labels_file = str(options.labels.absolute()) if options.labels else None
+        self._store.change(model=name, labels_file=labels_file, recent_models=recent)
+        size = format_input_size(options.input_size)
+        self._store.change(lasting=options_last, device=options.device, precision=options.precision, input_size=size)
+
+
+def general(options: ModelOptions) -> ModelOptions:
+    """The options that suit any model."""
+    return ModelOptions(options.device, options.precision, options.input_size)

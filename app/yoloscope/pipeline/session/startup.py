@@ -1,0 +1,71 @@
+"""Starts a session from the command line's values, which win over the stored settings for this run."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from yoloscope.analytics.setup import Setup
+from yoloscope.model.options import ModelOptions, class_ids
+from yoloscope.pipeline.choices import Choices
+from yoloscope.pipeline.session.model_slot import Loaded, Request
+from yoloscope.pipeline.session.session import Session
+from yoloscope.pipeline.session.settings import names_of
+from yoloscope.pipeline.session.source_slot import Feed
+
+
+@dataclass(frozen=True)
+class Launch:
+    source: str | None = None
+    model: str | None = None
+    options: ModelOptions = field(default_factory=ModelOptions)
+    device_named: bool = False
+    choices: Choices = field(default_factory=Choices)
+    camera_mode: str | None = None
+    fullscreen: bool = False
+
+
+def start(session: Session, launch: Launch) -> None:
+    choices = launch.choices
+    given: dict[str, Any] = {
+        **{name: getattr(choices, name) for name in ("conf", "iou", "max_objects", "mask_opacity", "anchor_point")},
+        **{name: getattr(choices, name) or None for name in ("hide", "mirror", "track")},
+    }
+    session.change(lasting=False, **{name: value for name, value in given.items() if value is not None})
+    if choices.blur is not None:  # Until a model gives the names a meaning, they still hold a recording back.
+        session.change(lasting=False, blur=tuple(choices.blur.split(",")))
+    session.always_loop = launch.fullscreen
+    session.on_first_feed = lambda feed: _set_regions(feed, choices)
+    session.on_first_model = lambda loaded: _set_classes(session, loaded, choices)
+    session.sources.open(launch.source, launch.camera_mode)
+    request, *fallbacks = _requests(launch, session.request)
+    session.model.load(request, fallbacks)
+
+
+def _requests(launch: Launch, stored: Request) -> list[Request]:
+    """What was only remembered may be gone, and then gives way. What was named never does."""
+    named, last = launch.options, stored.options
+    options = replace(
+        named,
+        device=named.device if launch.device_named else last.device,
+        precision=last.precision if named.precision == "auto" and not launch.device_named else named.precision,
+        input_size=last.input_size if named.input_size == "auto" and launch.model is None else named.input_size,
+        labels=named.labels or (last.labels if launch.model is None else None),
+    )
+    name = stored.name if launch.model is None else launch.model
+    requests = [Request(name, options), Request(name, named), Request(launch.model, named)]
+    return [request for index, request in enumerate(requests) if request not in requests[:index]]
+
+
+def _set_regions(feed: Feed, choices: Choices) -> None:
+    if feed.setup and choices.counts:
+        regions, anchor_point = choices.regions(feed.setup.size)
+        feed.setup = Setup(feed.setup.size, tuple(regions), anchor_point)
+    elif feed.setup and choices.anchor_point:
+        feed.setup = replace(feed.setup, anchor_point=choices.anchor_point)
+
+
+def _set_classes(session: Session, loaded: Loaded, choices: Choices) -> None:
+    labels = loaded.model.labels
+    for name, text in (("blur", choices.blur), ("classes", choices.classes)):
+        if text is not None:
+            changes: dict[str, Any] = {name: names_of(class_ids(text, labels), labels)}
+            session.change(lasting=False, **changes)

@@ -1,0 +1,96 @@
+"""Where the time goes, and what limits the rate."""
+
+import statistics
+from collections import deque
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+
+STAGES = ("decoding", "model", "tracking", "drawing")
+HISTORY_SECONDS = 60
+_STAGE_OF = {"read": "decoding", "fit": "model", "infer": "model", "decode": "model", "track": "tracking"}
+_RECENT_SECONDS = 2.0
+_MOST_SAMPLES = HISTORY_SECONDS * 240
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The last few seconds. Times are medians."""
+
+    fps: float
+    stage_ms: Mapping[str, float]
+    age_ms: float | None
+    """From capture to paint, for a live source."""
+    is_skipping: bool
+
+
+@dataclass(frozen=True)
+class _Sample:
+    at: float
+    stage_ms: Mapping[str, float]
+    skipped: int
+
+
+class Timing:
+    """Times are on `time.monotonic()`'s clock. Any thread may add or ask."""
+
+    def __init__(self) -> None:
+        self._samples: deque[_Sample] = deque(maxlen=_MOST_SAMPLES)
+        self._ages: deque[tuple[float, float]] = deque(maxlen=240)
+
+    def add(self, now: float, steps: list[Mapping[str, float]], skipped: int) -> None:
+        """One frame. `steps` are in the terms of `Result.stage_ms`, plus "draw"; `skipped` is the total so far."""
+        stage_ms = dict.fromkeys(STAGES, 0.0)
+        for step_ms in steps:
+            for step, milliseconds in step_ms.items():
+                stage_ms[_STAGE_OF.get(step, "drawing")] += milliseconds
+        self._samples.append(_Sample(now, stage_ms, skipped))
+        while self._samples[0].at < now - HISTORY_SECONDS:
+            self._samples.popleft()
+
+    def add_age(self, now: float, age_ms: float) -> None:
+        self._ages.append((now, age_ms))
+
+    def summary(self, now: float) -> Summary | None:
+        """None until there is a frame. A model that takes seconds for one still gets its rate."""
+        samples = self._samples.copy()
+        if not samples:
+            return None
+        recent = list(takewhile(lambda sample: sample.at > now - _RECENT_SECONDS, reversed(samples)))
+        if len(recent) < 2:
+            recent = [samples[-1], samples[-min(2, len(samples))]]
+        span = recent[0].at - recent[-1].at
+        is_flowing = span > 0 and now - recent[0].at < max(1.0, 2 * span / (len(recent) - 1))
+        ages = [age_ms for at, age_ms in self._ages.copy() if at >= recent[-1].at]
+        return Summary(
+            fps=(len(recent) - 1) / span if is_flowing else 0.0,
+            stage_ms={stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES},
+            age_ms=statistics.median(ages) if ages else None,
+            is_skipping=recent[0].skipped - recent[-1].skipped > len(recent) / 20,
+        )
+
+    def history(self, now: float) -> dict[str, list[tuple[float, float]]]:
+        """For each stage and second with frames: the seconds from now, which are negative, and the mean time."""
+        seconds: dict[int, list[Mapping[str, float]]] = {}
+        for sample in self._samples.copy():
+            if sample.at > now - HISTORY_SECONDS:
+                seconds.setdefault(int(sample.at), []).append(sample.stage_ms)
+        return {
+            stage: [(at - int(now), sum(row[stage] for row in rows) / len(rows)) for at, rows in seconds.items()]
+            for stage in STAGES
+        }
+
+
+def limit_in_words(summary: Summary, source_kind: str) -> str:
+    if not summary.fps:
+        return "No frames are coming."
+    if not summary.is_skipping:
+        setter = "The slide show" if source_kind == "pictures" else f"The {source_kind}"
+        return f"{setter} sets the rate: everything else keeps up with it."
+    decoding, model, tracking, drawing = (summary.stage_ms[stage] for stage in STAGES)
+    # Decoding and the model share one thread, and tracking and drawing another.
+    if tracking + drawing > decoding + model:
+        return "Drawing limits the rate. Try a smaller window, fewer overlays, or no recording."
+    if decoding > model:
+        return "Decoding limits the rate. Try a smaller picture or a lower speed."
+    return "The model limits the rate. Try a smaller model or input size, or another device."
