@@ -79,9 +79,7 @@ class Errands:
 
     def open_stream(self) -> None:
         hint = "Such as rtsp://camera.local/stream. An address that holds a password is not remembered."
-        TextQuestion(
-            self._window, "Open a stream", hint, "Open", lambda url: url and self._session.sources.open(url)
-        ).open()
+        TextQuestion(self._window, "Open a stream", hint, "Open", self._session.sources.open).open()
 
     def choose_model(self) -> None:
         self._pick("Choose a model", self._session.choose_model)

@@ -47,7 +47,7 @@ class ModelPicker(QDialog):
         self.use = button("Use", self._use, "primary")
         self.use.setDefault(True)
         local = Dropdown("Open a model", fill=self._fill_local)
-        local.show_value("Open")
+        local.show_value("From disk")
         self.downloads = Dropdown("Downloads", fill=self._fill_downloads)
         self.downloads.show_value("Downloads")
         buttons = row(local, self.downloads, None, button("Cancel", self.reject), self.use)
@@ -72,7 +72,7 @@ class ModelPicker(QDialog):
         table.itemDoubleClicked.connect(self._use)
         return table
 
-    def open(self) -> None:  # type: ignore[override]
+    def open(self) -> None:
         self.search.clear()
         self.search.setFocus()
         self._fill()

@@ -96,7 +96,7 @@ def apply(name: str) -> None:
         application.setStyle("Fusion")
         for path in (_HERE / "fonts" / "Inter-Regular.otf", ASSETS / "fonts" / "Inter-SemiBold.otf"):
             QFontDatabase.addApplicationFont(str(path))
-        _scale = 1.75 if min(application.primaryScreen().size().toTuple()) >= 2000 else 1.0  # type: ignore[call-overload]
+        _scale = 1.75 if min(application.primaryScreen().size().toTuple()) >= 2000 else 1.0
         application.setFont(font())
     elif wanted is colors:
         return

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QMenu
 
-from yoloscope.gui.controls import RIGHT, Dropdown, GlyphButton, Ticker, add_choice, label, row
+from yoloscope.gui.controls import RIGHT, Dropdown, GlyphButton, Part, Ticker, add_choice, label, row
 from yoloscope.gui.timeline import Timeline
 from yoloscope.gui.words import DOT, clock_text
 from yoloscope.pipeline.session.clock import SPEEDS
@@ -30,11 +30,11 @@ class Transport(QFrame):
         self.time = label("", "muted", size=12)
         self.time.setAlignment(RIGHT)
         self.timeline = Timeline()
-        self.timeline.sought.connect(lambda position: session.player and session.player.seek(position))
+        self.timeline.sought.connect(self._seek)
         self.timeline.sliderPressed.connect(self._hold)
-        self.timeline.sliderReleased.connect(lambda: self._resumes and self._set_playing(True))
+        self.timeline.sliderReleased.connect(lambda: self._set_playing(self._resumes))
         booth = GlyphButton.of("fullscreen", "Full screen", actions["fullscreen"])
-        left = (self.play, *self._steps, *self._files, 6)
+        left: tuple[Part, ...] = (self.play, *self._steps, *self._files, 6)
         layout = row(
             *left, self.timeline, self._about, self.time, 8, self._speed, self._loop, booth, gap=2, margins=(8, 4)
         )
@@ -86,6 +86,10 @@ class Transport(QFrame):
             self.timeline.show_marks(marks, sightings.slot_count)
         else:
             self.timeline.show_marks({}, 1)
+
+    def _seek(self, position: int) -> None:
+        if player := self._session.player:
+            player.seek(position)
 
     def _hold(self) -> None:
         player = self._session.player

@@ -5,7 +5,7 @@ import time
 from PySide6.QtWidgets import QLabel
 
 from yoloscope.gui import glyphs
-from yoloscope.gui.controls import column, frame, heading, label, row
+from yoloscope.gui.controls import Part, column, frame, heading, label, row
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.plot import Plot, Series, series_color
 from yoloscope.gui.theme import px
@@ -13,7 +13,12 @@ from yoloscope.gui.words import fps_text, milliseconds_text
 from yoloscope.pipeline.session.session import Session
 from yoloscope.pipeline.session.timing import HISTORY_SECONDS, STAGES, limit_in_words
 
-_CAUSES = {"busy": "Decoding or the model was busy", "drawing": "Drawing was busy", "damaged": "Damaged"}
+_CAUSES = {
+    "decoding": "Decoding was behind",
+    "model": "The model was busy",
+    "drawing": "Drawing was busy",
+    "damaged": "Damaged",
+}
 
 
 class TimingPage(Page):
@@ -35,7 +40,16 @@ class TimingPage(Page):
             for dot, stage in zip(self._dots, STAGES, strict=True)
         )
         causes = (row(label(words), None, self.skipped[cause]) for cause, words in _CAUSES.items())
-        parts = (summary, 4, heading("Milliseconds a frame"), self.plot, *stages, 6, heading("Skipped frames"), *causes)
+        parts: tuple[Part, ...] = (
+            summary,
+            4,
+            heading("Milliseconds a frame"),
+            self.plot,
+            *stages,
+            6,
+            heading("Skipped frames"),
+            *causes,
+        )
         self.setLayout(column(*parts, None, gap=6, margins=(14, 10)))
 
     def refresh(self) -> None:

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -43,8 +42,8 @@ class Player:
         self.loop = loop
         self.speed = 1.0
         self.ended = False
-        self.skipped: Counter[str] = Counter()
-        """Frames passed over while playing: "busy" for a live source, and "late" for a file."""
+        self.skipped = 0
+        """Frames passed over while playing, because reading could not keep up."""
         self._seekable = source if isinstance(source, SeekableSource) else None
         self._changed = changed
         self._orders = threading.Condition()
@@ -186,7 +185,7 @@ class Player:
         with self._orders:
             count = self.source.skipped["busy"]
             if self._busy_count is not None:
-                self.skipped["busy"] += count - self._busy_count
+                self.skipped += count - self._busy_count
             self._busy_count = count if self.playing and not self._suspended else None
         return cue
 
@@ -245,7 +244,7 @@ class Player:
             if (cue is not first and now - started > _CATCH_UP_SECONDS) or (following := self._read()) is None:
                 break
             cue = following
-        self.skipped["late"] += cue.position - first.position
+        self.skipped += cue.position - first.position
         return replace(cue, read_ms=read_ms + (time.monotonic() - started) * 1000)
 
     def _end(self) -> None:

@@ -158,7 +158,7 @@ class Presenter:
             return
         own_ms = {"read": sight.cue.read_ms, "draw": (time.perf_counter() - started) * 1000}
         steps = [own_ms, *(pane.result.stage_ms for pane in panes)]
-        feed.timing.add(time.monotonic(), steps, feed.skipped["busy"] + feed.undrawn)
+        feed.timing.add(time.monotonic(), steps, feed.skipped)
         self._note_sightings(sight, previous, follows_on)
         self.watch(sight, panes[0].result.detections)
 
@@ -168,7 +168,7 @@ class Presenter:
         self.counting.follow(setup if setup and can_track and (settings.track or setup.regions) else None)
         if not sight.answers:
             return (Pane(None, _bare(sight.cue.frame, self.counting.tallies), settings.look(())),)
-        panes = []
+        panes: list[Pane] = []
         for loaded, prediction in sight.answers:
             thresholds, look = _choices(settings, loaded.model.labels)
             result = finish(prediction, thresholds) if panes else self.counting.result(prediction, thresholds)

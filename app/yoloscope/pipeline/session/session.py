@@ -4,10 +4,10 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from yoloscope.analytics.counting import Analysis
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import Cancelled, InputError
 from yoloscope.folders import settings_folder
@@ -15,15 +15,15 @@ from yoloscope.media.opening import DEMO
 from yoloscope.media.redaction import redact
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
-from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.finishing import check_trackable
 from yoloscope.pipeline.session import source_slot
 from yoloscope.pipeline.session.crew import Crew
+from yoloscope.pipeline.session.inference import FLOOR, Inference
 from yoloscope.pipeline.session.messages import Board
 from yoloscope.pipeline.session.model_slot import Hooks, Loaded, ModelSlot, Request
 from yoloscope.pipeline.session.nothing_found import NothingFound
-from yoloscope.pipeline.session.player import Cue, Player
-from yoloscope.pipeline.session.presenter import Presenter, Shown, Sight
+from yoloscope.pipeline.session.player import Player
+from yoloscope.pipeline.session.presenter import Presenter, Shown
 from yoloscope.pipeline.session.region_edits import RegionEdits
 from yoloscope.pipeline.session.remembered import recall
 from yoloscope.pipeline.session.saving import Saving
@@ -31,8 +31,6 @@ from yoloscope.pipeline.session.settings import Settings, SettingsStore, with_re
 from yoloscope.pipeline.session.source_slot import Feed, SourceSlot
 from yoloscope.pipeline.session.viewport import Viewport
 
-FLOOR = min(0.05, Analysis.FLOOR)
-"""Candidates are kept down to this score, so that a paused frame follows the thresholds without inference."""
 _SOURCE_PATIENCE_SECONDS = 3.0
 
 
@@ -59,6 +57,9 @@ class Session:
         hooks = Hooks(self._loading_changed, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
         self.model = ModelSlot("model", self.crew, self.board, hooks)
         self.rival = ModelSlot("second model", self.crew, self.board, hooks)
+        self._inference = Inference(
+            (self.model, self.rival), self._store, self.presenter, self.crew, lambda feed: feed is self.sources.feed
+        )
         self.regions = RegionEdits(self.sources, self.crew, self.board, self._restyled)
         self.saving = Saving(self.presenter, self._store, self.crew, self.board, self._changed)
 
@@ -130,8 +131,8 @@ class Session:
     def close(self, timeout_seconds: float = 30) -> bool:
         """Finish every file, and stop every thread. False if one is stuck in a driver, a compiler or the network."""
         self.wake = lambda: None
-        for slot in (self.sources, self.model, self.rival):
-            slot.close()
+        for part in (self.sources, self.model, self.rival, self._inference):
+            part.close()
         self.saving.cancel_export()
         self.presenter.close()
         self._store.save()
@@ -191,29 +192,12 @@ class Session:
         self.crew.start("player", lambda: self._play(feed))
 
     def _play(self, feed: Feed) -> None:
-        def finish() -> None:
-            if feed is self.sources.feed:
-                self.presenter.do("events", self.presenter.counting.end_tracks)
-
         while True:
             try:
-                return feed.player.play(lambda cue: self._infer(feed, cue), finish)
+                return feed.player.play(partial(self._inference.offer, feed), partial(self._inference.finish, feed))
             except Exception as error:  # The player has paused, and can still seek or rerun its frame.
                 if feed is self.sources.feed:
                     self.board.report(source_slot.TOPIC, error)
-
-    def _infer(self, feed: Feed, cue: Cue) -> None:
-        answers: list[tuple[Loaded, Prediction]] = []
-        # One after the other, so that each model's latency is its own.
-        for slot in (self.model, self.rival):
-            if (loaded := slot.loaded) is None:
-                break
-            try:
-                answers.append((loaded, loaded.model.predict(cue.frame, min(FLOOR, self.settings.conf))))
-            except Exception as error:
-                slot.give_up(loaded, error)
-                break
-        self.sources.if_current(feed, lambda: self.presenter.offer(Sight(feed, cue, tuple(answers))))
 
     def _warm_up(self, model: Model, superseded: threading.Event) -> None:
         """Compiling for the source's shape before the swap keeps the old model running meanwhile."""

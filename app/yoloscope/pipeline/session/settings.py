@@ -144,7 +144,9 @@ def decode(content: bytes) -> Settings:
     for name, value in values.items():
         if not (_CHECKS[name](value) or (value is None and getattr(Settings, name) is None)):
             raise InputError(f'"{name}" has an impossible value.')
-    return replace(Settings(), **{name: tuple(v) if isinstance(v, list) else v for name, v in values.items()})
+        if isinstance(value, list):
+            values[name] = tuple(value)
+    return Settings(**values)
 
 
 def _is_text(value: Any) -> bool:

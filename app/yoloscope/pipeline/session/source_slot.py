@@ -36,14 +36,16 @@ class Feed:
     setup: Setup | None = None
     """None where nothing can be counted: in still pictures."""
     timing: Timing = field(default_factory=Timing)
+    uninferred: int = 0
+    """Frames that were overtaken while the model worked on another."""
     undrawn: int = 0
     """Frames that were inferred, and then overtaken while another was being drawn."""
 
     @property
     def skipped(self) -> dict[str, int]:
-        player = self.player
-        late, busy, damaged = player.skipped["late"], player.skipped["busy"], player.source.skipped["damaged"]
-        return {"busy": late + busy, "drawing": self.undrawn, "damaged": damaged}
+        """By cause."""
+        damaged = self.player.source.skipped["damaged"]
+        return {"decoding": self.player.skipped, "model": self.uninferred, "drawing": self.undrawn, "damaged": damaged}
 
 
 class SourceSlot:
@@ -67,7 +69,6 @@ class SourceSlot:
         self._prepare, self._begin = prepare, begin
         self._requests = Newest()
         self._camera_turn = threading.Lock()
-        self._swapping = threading.Lock()
         self._asked: str | None = None
 
     def open(self, text: str | None, camera_mode: str | None = None, playlist: tuple[str, ...] = ()) -> None:
@@ -88,12 +89,6 @@ class SourceSlot:
             place = feed.playlist.index(self._asked if self._asked in feed.playlist else feed.text)
             self._asked = feed.playlist[(place + steps) % len(feed.playlist)]
             self.open(self._asked, playlist=feed.playlist)
-
-    def if_current(self, feed: Feed, act: Callable[[], None]) -> None:
-        """Act, unless the feed has been replaced: a slow frame of the old source must not follow the new one's."""
-        with self._swapping:
-            if feed is self.feed:
-                act()
 
     def close(self) -> None:
         self._requests.close()
@@ -139,8 +134,7 @@ class SourceSlot:
                 feed = Feed(text, _camera_name(text) or title_of(text), mode, player, playlist)
                 self._prepare(feed)
                 with self._requests.committing(ticket):
-                    with self._swapping:
-                        old, self.feed, self._asked = self.feed, feed, None
+                    old, self.feed, self._asked = self.feed, feed, None
                     self._board.dismiss(TOPIC, CONNECTION)
                     self._begin(feed)
             except BaseException:

@@ -9,6 +9,11 @@ from itertools import takewhile
 STAGES = ("decoding", "model", "tracking", "drawing")
 HISTORY_SECONDS = 60
 _STAGE_OF = {"read": "decoding", "fit": "model", "infer": "model", "decode": "model", "track": "tracking"}
+_LIMITS = {
+    "decoding": "Decoding limits the rate. Try a smaller picture or a lower speed.",
+    "model": "The model limits the rate. Try a smaller model or input size, or another device.",
+    "drawing": "Drawing limits the rate. Try a smaller window, fewer overlays, or no recording.",
+}
 _RECENT_SECONDS = 2.0
 _MOST_SAMPLES = HISTORY_SECONDS * 240
 
@@ -21,14 +26,15 @@ class Summary:
     stage_ms: Mapping[str, float]
     age_ms: float | None
     """From capture to paint, for a live source."""
-    is_skipping: bool
+    bottleneck: str | None
+    """The stage that skipped most frames, if one skipped more than the odd one."""
 
 
 @dataclass(frozen=True)
 class _Sample:
     at: float
     stage_ms: Mapping[str, float]
-    skipped: int
+    skipped: Mapping[str, int]
 
 
 class Timing:
@@ -38,8 +44,8 @@ class Timing:
         self._samples: deque[_Sample] = deque(maxlen=_MOST_SAMPLES)
         self._ages: deque[tuple[float, float]] = deque(maxlen=240)
 
-    def add(self, now: float, steps: list[Mapping[str, float]], skipped: int) -> None:
-        """One frame. `steps` are in the terms of `Result.stage_ms`, plus "draw"; `skipped` is the total so far."""
+    def add(self, now: float, steps: list[Mapping[str, float]], skipped: Mapping[str, int]) -> None:
+        """One frame. `steps` are in the terms of `Result.stage_ms`, plus "draw"; `skipped` counts so far, by stage."""
         stage_ms = dict.fromkeys(STAGES, 0.0)
         for step_ms in steps:
             for step, milliseconds in step_ms.items():
@@ -62,11 +68,12 @@ class Timing:
         span = recent[0].at - recent[-1].at
         is_flowing = span > 0 and now - recent[0].at < max(1.0, 2 * span / (len(recent) - 1))
         ages = [age_ms for at, age_ms in self._ages.copy() if at >= recent[-1].at]
+        skipped = {stage: recent[0].skipped.get(stage, 0) - recent[-1].skipped.get(stage, 0) for stage in STAGES}
         return Summary(
             fps=(len(recent) - 1) / span if is_flowing else 0.0,
             stage_ms={stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES},
             age_ms=statistics.median(ages) if ages else None,
-            is_skipping=recent[0].skipped - recent[-1].skipped > len(recent) / 20,
+            bottleneck=max(skipped, key=skipped.__getitem__) if sum(skipped.values()) > len(recent) / 20 else None,
         )
 
     def history(self, now: float) -> dict[str, list[tuple[float, float]]]:
@@ -84,13 +91,7 @@ class Timing:
 def limit_in_words(summary: Summary, source_kind: str) -> str:
     if not summary.fps:
         return "No frames are coming."
-    if not summary.is_skipping:
-        setter = "The slide show" if source_kind == "pictures" else f"The {source_kind}"
-        return f"{setter} sets the rate: everything else keeps up with it."
-    decoding, model, tracking, drawing = (summary.stage_ms[stage] for stage in STAGES)
-    # Decoding and the model share one thread, and tracking and drawing another.
-    if tracking + drawing > decoding + model:
-        return "Drawing limits the rate. Try a smaller window, fewer overlays, or no recording."
-    if decoding > model:
-        return "Decoding limits the rate. Try a smaller picture or a lower speed."
-    return "The model limits the rate. Try a smaller model or input size, or another device."
+    if summary.bottleneck:
+        return _LIMITS[summary.bottleneck]
+    setter = "slide show" if source_kind == "pictures" else source_kind
+    return f"The {setter} sets the rate: everything else keeps up with it."
