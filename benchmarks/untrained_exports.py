@@ -16,6 +16,7 @@ import numpy as np
 import yoloscope
 from yoloscope.folders import ASSETS
 from yoloscope.media.stills import read_picture
+from yoloscope.model.formats.reading import read_export
 from yoloscope.model.network import sized_graph
 from yoloscope.model.runtime import core
 
@@ -33,7 +34,7 @@ def check(folder: Path, name: str) -> bool:
     tensor = (picture[None, :192].transpose(0, 3, 1, 2) / 255).astype(np.float32)
     ours, made = (
         core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(tensor).to_tuple()
-        for graph in (sized_graph(model.spec, (320, 192)), folder / f"{name}-192.onnx")
+        for graph in (sized_graph(model.spec, (320, 192)), read_export(folder / f"{name}-192.onnx").graph)
     )
     gaps = {"refit": max(np.abs(a - b).max() for a, b in zip(ours, made, strict=True))}
     found = model(picture, conf=1e-5)[:3]

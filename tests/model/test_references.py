@@ -1,6 +1,5 @@
 import shutil
 
-import openvino as ov
 import pytest
 
 from tests.model.made_up import opened
@@ -52,7 +51,7 @@ def test_an_ir_gives_the_same_objects_without_its_metadata(tmp_path, name, strip
         text = text[: text.rindex("</edges>")] + "</edges></net>"
     (tmp_path / "m.xml").write_text(text, encoding="utf-8")
     shutil.copyfile(source.with_suffix(".bin"), tmp_path / "m.bin")
-    assert ov.Core().read_model(tmp_path / "m.xml").has_rt_info("model_info") != strip
+    assert ("<labels " in text or "<names " in text) != strip
     model = opened(tmp_path)
     assert len(model.labels) == len(opened(source).labels)
     assert_matches(model, name)
@@ -83,7 +82,7 @@ def test_80_unnamed_classes_are_said_to_be_assumed():
     assert any("assumed to be COCO's" in notice.text for notice in notices)
 
 
-@pytest.mark.parametrize("name", ["yolo11n-ir", "yolo26n-seg-ir", "yolov8n-pose-ir", "yolov5n-onnx-fp16"])
+@pytest.mark.parametrize("name", ["yolo11n-ir", "yolo26n-seg-ir", "yolov8n-pose-ir"])
 def test_a_static_export_is_refitted_to_the_picture_and_finds_the_same_people(name):
     model = opened(shared(f"models/{name}"), input_size="auto")
     found = [thing for thing in objects(model, "zidane.jpg") if thing["class_id"] == 0]

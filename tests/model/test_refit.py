@@ -5,6 +5,7 @@ import pytest
 from openvino.passes import ConstantFolding, Manager
 
 from tests.model.made_up import anchor_free_rows, convolutional_detector, fixed_model, opened
+from tests.reference import iou, reference
 from tests.support import shared
 from yoloscope.media.stills import read_picture
 from yoloscope.model.devices import Target
@@ -92,3 +93,11 @@ def test_a_graph_whose_decoding_is_unusual_is_not_cut(tmp_path):
     sigmoid = next(node for node in spec.export.graph.get_ops() if node.get_type_name() == "Sigmoid")
     sigmoid.input(0).replace_source_output(ops.add(sigmoid.input_value(0), np.float32(1)).output(0))
     assert build(spec, spec.size, Target("CPU", "f32"), "throughput").head.name == "anchor-free"
+
+
+def test_a_decoded_anchor_export_is_refitted_to_an_upright_picture():
+    model = opened(shared("models/yolov5n-onnx-fp16"), input_size="auto")
+    found = model(read_picture(shared("pictures/bus.jpg")), conf=0.4)
+    assert model.network((810, 1080)).engine.size == (480, 640)
+    for wanted in reference("yolov5n-onnx-fp16")["pictures"]["bus.jpg"][:3]:
+        assert max(iou(box, wanted["box"]) for box in found.xyxy) > 0.85

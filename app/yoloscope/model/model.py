@@ -13,7 +13,7 @@ from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.model.devices import Target
 from yoloscope.model.engine import DeviceError, Engine, checked_pixels
 from yoloscope.model.fit import fitted_pixels, place, round_up, snug_size
-from yoloscope.model.network import Network, build, can_resize
+from yoloscope.model.network import Network, build, follows_aspect
 from yoloscope.model.options import InputSize, Job, Thresholds, class_ids, format_input_size
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.refit import RefitError
@@ -58,7 +58,7 @@ class Model:
             elif self._fixed_size != input_size:
                 rounded = format_input_size(self._fixed_size)
                 notify(Notice(f"The input size is {rounded}: its sides must be multiples of {spec.stride}."))
-        elif input_size == "export" or spec.fit != "letterbox" or not can_resize(spec):
+        elif input_size == "export" or not follows_aspect(spec):
             self._fixed_size = spec.size
 
     @property

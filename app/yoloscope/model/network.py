@@ -32,6 +32,11 @@ def can_resize(spec: ModelSpec) -> bool:
     return spec.port.size is None or (spec.export.format in ("IR", "ONNX", "darknet") and not spec.head.normalised)
 
 
+def follows_aspect(spec: ModelSpec) -> bool:
+    """Whether `auto` fits the input to the source. Stretched YOLO models learnt on squashed pictures; DETR did not."""
+    return can_resize(spec) and (spec.fit == "letterbox" or (spec.head.name == "queries" and spec.port.size is None))
+
+
 def sized_graph(spec: ModelSpec, size: Size) -> ov.Model:
     """A static copy of the file's graph at this size. Raises RefitError where it cannot have that size."""
     graph, port = spec.export.graph, spec.port

@@ -50,7 +50,7 @@ def hold_trial(
                 found = head.decode(outputs, probe.size, 0.1)
                 xyxy = placement.to_source(found.xyxy.reshape(-1, 2, 2)).reshape(-1, 4)
                 merits[convention, reading, picture] = _merit(head, found, xyxy, subject, labels)
-    verdict = _judge(merits)
+    verdict = _judge(merits, named=_are_names(labels))
     if verdict:
         compiled_cache.keep(key, vars(verdict))
     return verdict
@@ -62,7 +62,7 @@ def _merit(head: Head, found: Candidates, xyxy: Floats, subject: Subject, labels
     if np.count_nonzero(found.scores > 0.5) > (_FLOOD / 8 if head.suppressed else _FLOOD):
         return -np.inf
     right = np.ones(len(xyxy), bool)
-    if labels and not labels[0].isdigit():
+    if _are_names(labels):
         names = [index for index, label in enumerate(labels) if plain_name(label) == subject.label]
         right = np.isin(found.class_ids, names)
     clipped = xyxy.clip(0, np.array(subject.picture.size * 2, np.float32))
@@ -73,7 +73,11 @@ def _merit(head: Head, found: Candidates, xyxy: Floats, subject: Subject, labels
     return 0 if best is None else float(found.scores[best] * overlaps[best])
 
 
-def _judge(merits: np.ndarray) -> Verdict | None:
+def _are_names(labels: Sequence[str]) -> bool:
+    return bool(labels) and not labels[0].isdigit()
+
+
+def _judge(merits: np.ndarray, *, named: bool) -> Verdict | None:
     totals = merits.mean(axis=2)
     peaks = np.where(np.isfinite(totals), merits.max(axis=2), 0)
     sane = np.argwhere(np.isfinite(totals))
@@ -83,6 +87,9 @@ def _judge(merits: np.ndarray) -> Verdict | None:
     if peaks.max() >= CONVINCING:
         # Colour order alone moves a merit a little either way, so the custom stands unless it is clearly beaten.
         by_convention = totals.max(axis=1)
-        convention = np.flatnonzero(by_convention >= by_convention.max() * 0.75)[0]
+        best = np.flatnonzero(by_convention >= by_convention.max() * 0.75)[0]
+        # Without class names any box counts, also a custom model's mistake, so it takes more to beat the custom.
+        if named or peaks[convention].max() < CONVINCING < peaks[best].max() - 0.2:
+            convention = best
         reading = np.flatnonzero(totals[convention] >= by_convention[convention] * 0.9)[0]
     return Verdict(int(reading), int(convention), float(peaks[convention, reading]))

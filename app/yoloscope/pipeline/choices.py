@@ -74,7 +74,7 @@ class Choices:
 
     def regions(self, size: Size | None) -> tuple[list[Region], AnchorPoint]:
         """The lines and zones for a source of this size. With None they are only parsed."""
-        from yoloscope.analytics.setup import check_region, parse_line, parse_zone, read_setup
+        from yoloscope.analytics.setup import check_names, check_region, parse_line, parse_zone, read_setup
 
         regions: list[Region] = [parse_line(text, f"line {n}") for n, text in enumerate(self.lines, 1)]
         regions += [parse_zone(text, f"zone {n}") for n, text in enumerate(self.zones, 1)]
@@ -83,9 +83,7 @@ class Choices:
             setup = read_setup(self.regions_file)
             regions = [*(setup.for_size(size) if size else setup).regions, *regions]
             anchor_point = anchor_point or setup.anchor_point
-        names = [region.name for region in regions]
-        if twice := [name for name in names if names.count(name) > 1]:
-            raise InputError(f"Two lines or zones are called '{twice[0]}'.", "Give each its own name: NAME=x1,y1,...")
+        check_names(tuple(regions))
         for region in regions if size else ():
             assert size
             check_region(region, size)

@@ -10,6 +10,7 @@ from yoloscope.model.formats.locating import Location, locate, looks_like_model
 from yoloscope.model.formats.metadata.catalog_entry import completed_by_catalog
 from yoloscope.model.formats.metadata.gathering import gather_hints
 from yoloscope.model.formats.nearby import nearby_anchors, nearby_labels
+from yoloscope.model.formats.repairs import repair
 
 __all__ = ["looks_like_model", "read_export"]
 
@@ -40,6 +41,8 @@ def _read(location: Location, metadata: Mapping[str, object] | None) -> Export:
         hints = hints.over(HINTS)
     else:
         graph = read_graph(location)
+        if location.format == "ONNX":
+            repair(graph)
         hints, used = gather_hints(location, graph, notes)
     if location.format == "TFLite":
         from yoloscope.model.formats.tflite_file import read_quantisation
