@@ -35,7 +35,8 @@ def test_a_pipe_gets_a_json_line_for_each_frame_over_all_sources(small):
 def test_run_imports_no_qt_and_sends_no_telemetry(small, tmp_path):
     script = (
         "import os, sys\nfrom yoloscope.cli.main import main\ntry:\n    main(sys.argv[1:])\nfinally:\n"
-        "    print(os.environ['OPENVINO_TELEMETRY_OPTOUT'], [m for m in sys.modules if m.startswith(('PySide', 'torch'))])"
+        "    print(os.environ['OPENVINO_TELEMETRY_OPTOUT'],"
+        "          [m for m in sys.modules if m.startswith(('PySide', 'torch'))])"
     )
     arguments = ["run", "demo", *small, "--frames", "2", "--track", "--output", tmp_path / "a.mp4"]
     done = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)

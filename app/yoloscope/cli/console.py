@@ -19,7 +19,7 @@ stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 _STYLES = {"info": "", "restored": "green", "bad_input": "red"}
-_CONTROL_CODES = {code: "\ufffd" for code in (*range(9), *range(11, 32), *range(127, 160))}
+_CONTROL_CODES = dict.fromkeys((*range(9), *range(11, 32), *range(127, 160)), "\ufffd")
 
 
 def printable(text: str) -> str:

@@ -63,10 +63,8 @@ class Summary:
         if not self.frames and not interrupted:
             return
         rate = f" ({self.frames / self._seconds:.1f} FPS)" if self.frames > 1 else ""
-        say(
-            f"{'Interrupted after ' * interrupted}{self.frames} frame{'s' * (self.frames != 1)} in {self._seconds:.1f} s"
-            f"{rate}: {model.name} on {model.device} at {model.precision}."
-        )
+        done = f"{'Interrupted after ' * interrupted}{self.frames} frame{'s' * (self.frames != 1)}"
+        say(f"{done} in {self._seconds:.1f} s{rate}: {model.name} on {model.device} at {model.precision}.")
         if self._objects:
             say(f"Objects over all frames: {_counts(self._objects)}.")
         if +self._skipped:

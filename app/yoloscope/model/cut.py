@@ -118,7 +118,8 @@ def _first_that_agrees(
     parameters, logits = [], []
     for outputs in _branches(graph, head, size).values():
         for part, output in enumerate(outputs):
-            values = random.uniform(*((0.5, 2.5), (-9, -7), (-0.5, 0.5))[part], shape_of(output)).astype(np.float32)
+            low, high = ((0.5, 2.5), (-9.0, -7.0), (-0.5, 0.5))[part]  # box, class and extra values
+            values = random.uniform(low, high, shape_of(output)).astype(np.float32)
             if part == 1:  # two neighbours of one class, so that any suppression inside the graph shows
                 values[0, random.integers(values.shape[1]), -1, -2:] = random.uniform(-1, 1, 2)[: values.shape[3]]
             parameter = ops.parameter(values.shape, output.get_element_type())
@@ -141,8 +142,8 @@ def _agree(first: Candidates, second: Candidates) -> bool:
     """Whether they hold the same objects, within what a quantised tail rounds away."""
 
     def rows(found: Candidates) -> Floats:
-        parts = [(found.class_ids, 0.1), (found.scores, 0.05), (found.xyxy, 3.0), (found.keypoints, 2.0)]
-        parts += [(found.coefficients, 0.1), (found.angles, 0.05)]
+        parts: list[tuple[np.ndarray | None, float]] = [(found.class_ids, 0.1), (found.scores, 0.05), (found.xyxy, 3)]
+        parts += [(found.keypoints, 2), (found.coefficients, 0.1), (found.angles, 0.05)]
         return np.hstack([values.reshape(len(values), -1) / slack for values, slack in parts if values is not None])
 
     if not len(first.scores) == len(second.scores) > 0:

@@ -47,8 +47,8 @@ class Prediction:
             xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners
         )
         inside = xyxy.clip(0, limits)
-        visible = (inside[:, 2:] > inside[:, :2]).all(axis=1)  # a box may lie wholly in the padding
-        return detections if visible.all() else detections[visible]
+        visible = np.flatnonzero((inside[:, 2:] > inside[:, :2]).all(axis=1))  # a box may lie wholly in the padding
+        return detections if len(visible) == len(rows) else detections[visible]
 
     def _survivors(self, thresholds: Thresholds) -> Ints:
         found = self.candidates

@@ -9,6 +9,7 @@ from typing import Any, Self
 from yoloscope.model.formats.reading import read_export
 from yoloscope.model.hints import Anchors, Hints
 from yoloscope.model.options import ModelOptions
+from yoloscope.model.own_metadata import with_own_metadata
 from yoloscope.model.recognition import work_out
 from yoloscope.model.spec import ModelSpec
 
@@ -21,7 +22,7 @@ class Recipe:
     options: ModelOptions
 
     def read(self) -> ModelSpec:
-        return work_out(read_export(self.path, metadata=self.metadata), self.options)
+        return work_out(with_own_metadata(read_export(self.path, metadata=self.metadata)), self.options)
 
     def as_json(self) -> dict[str, Any]:
         """Paths are made absolute, so take it before the working folder can change."""

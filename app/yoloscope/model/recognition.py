@@ -193,5 +193,5 @@ def _refusal(export: Export, shapes: Sequence[Shape], tried: Sequence[str], head
         lines.append(f"  Those shapes fit none of: {head or ', '.join(kind.name for kind in HEADS)}.")
     return InputError(
         "\n".join(lines),
-        "If it is a YOLO model, say more with --head, --task, --keypoints or --anchors, or export it with its decoding.",
+        "If it is a YOLO model, say more with --head, --task, --keypoints or --anchors, or export it again.",
     )

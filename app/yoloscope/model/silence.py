@@ -49,7 +49,8 @@ def _cause(best: Prediction, spec: ModelSpec, thresholds: Thresholds) -> str:
         return f"With {better[1].words()} it scores {better[0]:.2f}, so the colour order or scale is likely wrong."
     if 0.05 <= score < thresholds.conf:
         return f"That is below the threshold of {thresholds.conf:g}: try --conf {int(score * 90) / 100:g}."
-    return f"The source seems to hold none of the model's classes ({', '.join(spec.labels[:5])}{'…' * (len(spec.labels) > 5)})."
+    some = ", ".join(spec.labels[:5]) + ", …" * (len(spec.labels) > 5)
+    return f"The source seems to hold none of the model's classes ({some})."
 
 
 def _better_convention(best: Prediction, spec: ModelSpec) -> tuple[float, Preprocessing] | None:

@@ -105,7 +105,7 @@ class GridHead(Head):
             objectness = values[:, 4:5] if self.activated else sigmoid(values[:, 4:5])
             kept, scores, class_ids, top = best_classes(objectness * self.class_scores(values[:, 5:]), floor)
             values, xy_scale = values[kept], 2.0 if self.squared and grid.xy_scale == 1 else grid.xy_scale
-            corner = np.stack([column[kept], row[kept]], axis=1)
+            corner = np.stack([column[kept], row[kept]], axis=1, dtype=np.float32)
             centres = (sigmoid(values[:, :2]) * xy_scale - (xy_scale - 1) / 2 + corner) * grid.stride
             factors = (2 * sigmoid(values[:, 2:4])) ** 2 if self.squared else bounded_exp(values[:, 2:4])
             parts.append((centres_to_xyxy(centres, factors * np.array(grid.anchors)[anchor[kept]]), scores, class_ids))

@@ -103,7 +103,8 @@ class LevelsHead(Head):
         class_ids = np.concatenate(ids)
         if self.top is not None and len(values) > self.top:
             kept = np.argpartition(-values, self.top)[: self.top]
-            values, places, boxes, columns, class_ids = (a[kept] for a in (values, places, boxes, columns, class_ids))
+            values, places, boxes, columns = (a[kept] for a in (values, places, boxes, columns))
+            class_ids = class_ids[kept]
         values = np.append(values, np.float32(best))
         scores = values if self.activated else sigmoid(values)
         centres, strides = places[:, :2] + 0.5, places[:, 2:]
@@ -113,7 +114,7 @@ class LevelsHead(Head):
 
     def _decode_boxes(self, sides: Floats, centres: Floats, columns: Floats) -> Floats:
         if self.bins > 1:
-            sides = softmax(sides.reshape(-1, 4, self.bins)) @ np.arange(self.bins, dtype=np.float32)
+            sides = np.einsum("nsb,b->ns", softmax(sides.reshape(-1, 4, self.bins)), np.arange(self.bins, dtype="f4"))
         before, after = sides[:, :2], sides[:, 2:]
         if not self.extras.angle:
             return np.concatenate([centres - before, centres + after], axis=1)

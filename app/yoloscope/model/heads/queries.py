@@ -37,7 +37,7 @@ class QueriesHead(Head):
                 values = logits.rows(clues.sample())
                 if evidence.are_fractions(values) or not evidence.are_normalised(boxes.rows(clues.sample())):
                     continue
-                class_count = logits.width - int(np.median(values[:, -1]) > max(0, np.median(values)))
+                class_count = logits.width - int(float(np.median(values[:, -1])) > max(0, float(np.median(values))))
             return [cls(class_count=class_count, suppressed=True, normalised=True, boxes=boxes, logits=logits)]
         return []
 
