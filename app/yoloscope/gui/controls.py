@@ -8,7 +8,7 @@ import html
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QAction, QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QButtonGroup,
@@ -275,12 +275,25 @@ class Segments(QFrame):
         self.buttons[index].setChecked(True)
 
 
+class _Slider(QSlider):
+    """A click puts the handle under the mouse, and the wheel scrolls the panel instead of changing the value."""
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton:
+            place, span = round(event.position().x()) - px(7), self.width() - px(14)
+            self.setValue(QStyle.sliderValueFromPosition(self.minimum(), self.maximum(), place, span))
+        super().mousePressEvent(event)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()
+
+
 class FractionSlider(QWidget):
     """From 0 to 1 in hundredths, with its name and value above it."""
 
     def __init__(self, name: str, hint: str, moved: Callable[[float], object], *, least: float = 0) -> None:
         super().__init__()
-        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.slider = _Slider(Qt.Orientation.Horizontal)
         self.slider.setRange(round(least * 100), 100)
         self.slider.setPageStep(5)
         self.slider.setAccessibleName(name)

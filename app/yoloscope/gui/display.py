@@ -9,6 +9,7 @@ from PySide6.QtCore import QLibraryInfo, QMessageLogContext, QtMsgType, qInstall
 from PySide6.QtWidgets import QApplication
 
 from yoloscope.errors import YoloscopeError
+from yoloscope.folders import ASSETS
 
 _WITHOUT = "`yoloscope run` works without a window."
 
@@ -46,10 +47,10 @@ def explain_failure(warnings: list[str]) -> YoloscopeError:
         if plugin.exists() and any('"xcb"' in warning for warning in warnings):
             ctypes.CDLL(str(plugin))
     except OSError as error:
+        packages = " ".join((ASSETS / "qt-packages.txt").read_text(encoding="ascii").split())
         return YoloscopeError(
             f"The window cannot open, because Qt lacks a system library: {error}",
-            "On Debian or Ubuntu: sudo apt-get install libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1 libxcb-shape0 "
-            f"libxkbcommon-x11-0\n{_WITHOUT}",
+            f"On Debian or Ubuntu: sudo apt-get install {packages}\n{_WITHOUT}",
         )
     return YoloscopeError(
         f"The window cannot open: {warnings[0] if warnings else 'Qt finds no screen.'}",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -113,7 +114,7 @@ class Errands:
 
     def type_region(self) -> None:
         def add(text: str) -> None:
-            is_line = text.rpartition("=")[2].count(",") <= 3
+            is_line = len(re.findall(r"[0-9.]+", text.rpartition("=")[2])) <= 4
             region = parse_line(text, "line") if is_line else parse_zone(text, "zone")
             self._session.regions.add(type(region), region.points, region.name if "=" in text else None)
 

@@ -41,7 +41,7 @@ class ModelPicker(QDialog):
         self.search.setPlaceholderText("Search, or type hf://owner/repo")
         self.search.setAccessibleName("Search models")
         self.search.textChanged.connect(self._fill)
-        self._filters = {name: Dropdown(name.capitalize(), fill=partial(self._fill_filter, name)) for name in _FILTERS}
+        self.filters = {name: Dropdown(name.capitalize(), fill=partial(self._fill_filter, name)) for name in _FILTERS}
         self.table = self._make_table()
         self.about = Ticker("About the model")
         self.use = button("Use", self._use, "primary")
@@ -51,7 +51,7 @@ class ModelPicker(QDialog):
         self.downloads = Dropdown("Downloads", fill=self._fill_downloads)
         self.downloads.show_value("Downloads")
         buttons = row(local, self.downloads, None, button("Cancel", self.reject), self.use)
-        filters = row(self.search, *self._filters.values())
+        filters = row(self.search, *self.filters.values())
         filters.setStretch(0, 1)
         self.setLayout(column(filters, self.table, self.about, buttons, gap=10, margins=(16, 14)))
         self.resize(QSize(px(800), px(540)).boundedTo(self.screen().availableSize() - QSize(20, 50)))
@@ -130,7 +130,7 @@ class ModelPicker(QDialog):
             self.table.addTopLevelItem(item)
         if first := self.table.topLevelItem(0):
             self.table.setCurrentItem(first)
-        for name, dropdown in self._filters.items():
+        for name, dropdown in self.filters.items():
             dropdown.show_value(TASKS.get(self.wanted[name], self.wanted[name]) or _FILTERS[name])
         self._describe()
 

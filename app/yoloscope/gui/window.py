@@ -3,7 +3,7 @@
 import time
 
 from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
 from yoloscope.gui import theme
@@ -77,6 +77,7 @@ class Window(QMainWindow):
 
     def _connect(self) -> None:
         self.courier.woken.connect(self._wake)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self.refresh)
         self.stage.double_clicked.connect(self.toggle_booth)
         self.stage.tool_changed.connect(lambda: self.menus.refresh(booth=self.is_booth))
         self.stage.region_menu_wanted.connect(self._offer_region_menu)

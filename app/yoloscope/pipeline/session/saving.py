@@ -1,6 +1,7 @@
 """Snapshots, recordings, exports and events files."""
 
 import re
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class Saving:
         self, presenter: Presenter, store: SettingsStore, crew: Crew, board: Board, changed: Callable[[], None]
     ) -> None:
         self.export: Export | None = None
+        self._naming = threading.Lock()
         self._presenter, self._store, self._crew, self._board, self._changed = presenter, store, crew, board, changed
 
     @property
@@ -44,8 +46,9 @@ class Saving:
             from yoloscope.media.stills import write_picture
 
             pixels = full_picture(shown)
-            path = self._fresh_path(shown, ".png")
-            write_picture(path, pixels)
+            with self._naming:  # Two in one second must not pick the same name.
+                path = self._fresh_path(shown, ".png")
+                write_picture(path, pixels)
             self._board.post("snapshot", "info", f"Saved {path}")
 
         if shown := self._presenter.shown:

@@ -1,0 +1,16 @@
+import pytest
+from PySide6.QtCore import QCoreApplication, QEvent
+
+from tests.pipeline.session.rig import home, loopback, new_session, numbered, session, walk  # noqa: F401
+
+
+@pytest.fixture
+def user(qtbot, session):  # noqa: F811
+    from tests.gui.user import User
+
+    someone = User(qtbot, session)
+    yield someone
+    someone.window.close()
+    assert session.close(60)
+    someone.window.deleteLater()
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

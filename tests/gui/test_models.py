@@ -1,0 +1,100 @@
+from PySide6.QtTest import QTest
+
+from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model
+from yoloscope.catalog import store
+from yoloscope.gui.model_picker import ModelPicker
+
+
+def picker_for(user, typed):
+    user.click(user.window.top_bar.model)
+    picker = user.dialogs(ModelPicker)[0]
+    QTest.keyClicks(picker.search, typed)
+    user.wait(lambda: picker.current)
+    return picker
+
+
+def first_row(picker):
+    return [picker.table.topLevelItem(0).text(column) for column in range(6)]
+
+
+def test_a_download_shows_progress_can_be_cancelled_and_leaves_the_old_model_running(loopback, user):
+    user.open(ASTRONAUT, FAST)
+    loopback.flowing.clear()
+    picker = picker_for(user, "yolov5n")
+    name, task, accuracy, size, license, status = first_row(picker)
+    assert (name, task, status) == ("yolov5n", "Detection", "")
+    assert float(accuracy) and size.endswith("MB") and "GPL" in license
+    user.click(picker.use)
+    card = user.banner("MB of")
+    assert user.window.top_bar.model.value == FAST
+    user.click(card.offer)
+    assert user.session.model.loading is None
+    loopback.flowing.set()
+
+    user.click(picker_for(user, "yolov5n").use)
+    user.wait(lambda: user.window.top_bar.model.value == "yolov5n")
+    user.settle()
+    assert "person" in user.stage.shown.result.detections.labels
+    picker = picker_for(user, "yolov5n")
+    user.wait(lambda: picker.current.status == "Downloaded")
+    user.choose(picker.downloads.menu(), "Remove yolov5n")
+    user.wait(lambda: not picker.current.status)
+    assert store.downloads() == []
+
+
+def test_a_download_that_failed_offline_can_be_tried_again(loopback, user, monkeypatch):
+    monkeypatch.setenv("YOLOSCOPE_OFFLINE", "1")
+    user.open(ASTRONAUT)
+    user.click(picker_for(user, "yolov5n").use)
+    card = user.banner("forbids downloads")
+    monkeypatch.setenv("YOLOSCOPE_OFFLINE", "0")
+    user.click(card.offer)
+    user.wait(lambda: user.window.top_bar.model.value == "yolov5n")
+
+
+def test_the_picker_filters_by_task_and_lists_recent_files_first(user):
+    user.session.change(recent_models=(model(SEGMENTER), "/gone/model.onnx"))
+    picker = picker_for(user, "")
+    assert first_row(picker)[::5] == [SEGMENTER, "Local"]
+    user.choose(picker.filters["task"].menu(), "Pose")
+    assert {picker.table.topLevelItem(row).text(1) for row in range(picker.table.topLevelItemCount())} == {"Pose"}
+
+
+def test_dropped_media_and_models_are_told_apart(user, walk):
+    user.drop(walk, model(FAST))
+    user.wait(lambda: (user.window.top_bar.source.value, user.window.top_bar.model.value) == ("walk.mp4", FAST))
+    assert user.session.settings.recent_sources == (walk,)
+
+
+def test_the_device_menu_reruns_the_frame_and_the_status_names_the_device(user):
+    user.open(ASTRONAUT, FAST)
+    old, menu = user.stage.shown, user.window.top_bar.device.menu()
+    user.wait(lambda: menu.aboutToShow.emit() and any(action.text() == "f32" for action in menu.actions()))
+    user.choose(menu, "f32")
+    user.settle()
+    assert user.stage.shown.panes[0].loaded is not old.panes[0].loaded
+    assert user.stage.shown.result.frame is old.result.frame
+    assert "CPU f32" in user.window.status.figures.text()
+
+
+def test_the_model_page_takes_a_labels_file(user, tmp_path):
+    (tmp_path / "names.txt").write_text("\n".join(f"thing {number}" for number in range(80)))
+    user.open(ASTRONAUT, FAST)
+    user.window.show_page(user.window.model)
+    assert user.window.model.facts["Classes"][1].text().startswith("80: person")
+    user.window.menus.actions["labels"].trigger()
+    user.answer_file(tmp_path / "names.txt")
+    user.wait(lambda: "thing 0" in user.stage.shown.result.detections.labels)
+    assert user.window.model.facts["Classes"][1].text().startswith("80: thing 0")
+
+
+def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user):
+    user.open(ASTRONAUT, FAST)
+    user.press("Ctrl+B")
+    dialog = user.wait(user.dialogs)[0]
+    dialog.running.emit(True)
+    assert user.session.suspended
+    dialog.running.emit(False)
+    dialog.chosen.emit(model(SEGMENTER), user.session.request.options)
+    user.settle()
+    assert user.stage.shown.result.detections.task == "segment"
