@@ -60,11 +60,13 @@ def stages(model: yoloscope.Model, clip: str, frames: int | None) -> None:
         count = sum(1 for _ in itertools.islice(source, frames))
         lap("video decoding")
         source.seek(0)
-        for frame in list(itertools.islice(source, 100)):
+        for frame in itertools.islice(source, 100):
+            time.sleep(0.03)  # the decoder's threads finish reading ahead
             mark = time.process_time()
             pixels = fitted_pixels(frame.picture, placement, 114)
             lap("scaling and letterbox")
             with network.engine.infer(pixels) as outputs:
+                time.sleep(0.005)  # OpenVINO's threads stop spinning
                 lap("inference")
                 candidates = network.head.decode(outputs, placement.network, 0.25)
             prediction = Prediction(frame, candidates, placement, network.head, model.labels, {})

@@ -144,7 +144,7 @@ def webcam(bench: Bench) -> None:
     camera = [rig / "with-webcam", "--video", CLIP, "--python", sys.executable, "--"]
     for model in (DETECTOR, SEGMENTER):
         peer = [*camera, *bench.peer(model, rig, "--seconds", WEBCAM_SECONDS)]
-        window = [sys.executable, HERE / "window_age.py", SHARED / "models" / model, "--seconds", WEBCAM_SECONDS]
+        window = [sys.executable, HERE / "window_age.py", "--model", model, "--seconds", WEBCAM_SECONDS]
         found = bench.medians({"peer": lambda c=peer: reported(c), "ours": lambda c=window: reported(c)})
         we, theirs = found["ours"], found["peer"]
         row(f"Webcam, {model}: rate in our window; the peer draws nothing", we["fps"], theirs["fps"], "FPS")

@@ -21,7 +21,7 @@ def model():
 
 @pytest.mark.parametrize(
     ("example", "printed"),
-    zip(EXAMPLES, [r"\['person'\].*\d{5,} pixels", r"0\.3 \[.*'person'", "class 0 at"], strict=True),
+    list(zip(EXAMPLES, [r"\['person'\].*\d{5,} pixels", r"0\.3 \[.*'person'", "class 0 at"], strict=True)),
     ids=["picture", "video", "heart"],
 )
 def test_the_documented_examples_run(example, printed, capsys, monkeypatch):
