@@ -92,8 +92,8 @@ def parse_annotations(document: Any, name: str) -> Annotations:
                 "image_id": _look_up(picture_ids, entry, "image_id"),
                 "category_id": _look_up(category_ids, entry, "category_id"),
             }
-            objects.append({"id": position + 1, **place, **_shapes(entry)})
-    except (KeyError, ValueError, TypeError, AttributeError, OverflowError) as error:
+            objects.append({"id": position + 1, **place, **_shapes(entry, pictures[place["image_id"]].size)})
+    except (LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
         problem = f"has no {error}" if isinstance(error, KeyError) else "is not in COCO's form"
         problem = str(error) if isinstance(error, _Flaw) else problem
         raise InputError(f'In {name}, entry {position + 1} of "{part}" {problem}.', "Correct that entry.") from None
@@ -122,15 +122,17 @@ def _numbers(values: Any, field: str, multiple_of: int = 1) -> list[float]:
     return numbers
 
 
-def _shapes(entry: dict[str, Any]) -> dict[str, Any]:
+def _shapes(entry: dict[str, Any], size: Size | None) -> dict[str, Any]:
     box = _numbers(entry["bbox"], "bbox")
     if len(box) != 4:
         raise _Flaw("has a bbox that is not x, y, width, height")
     shapes: dict[str, Any] = {"bbox": box, "iscrowd": int(bool(int(entry.get("iscrowd") or 0)))}
-    shapes["area"] = float(entry.get("area") or box[2] * box[3])
+    shapes["area"] = abs(float(entry.get("area") or box[2] * box[3]))
     outline = entry.get("segmentation")
     if isinstance(outline, dict):
         shapes["segmentation"] = _run_lengths(outline)
+        if size and shapes["segmentation"]["size"] != [size[1], size[0]]:
+            raise _Flaw("has a mask of another size than its picture")
     elif outline:
         polygons = outline if isinstance(outline[0], list) else [outline]
         if polygons := [_numbers(polygon, "polygon", 2) for polygon in polygons if len(polygon) >= 6]:
