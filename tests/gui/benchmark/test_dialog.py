@@ -1,0 +1,103 @@
+import json
+import threading
+from dataclasses import replace
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QSpinBox
+
+from tests.faulty_device.rig import plug_in, workers  # noqa: F401
+from tests.support import shared
+from yoloscope.gui.benchmark.dialog import BenchmarkDialog
+from yoloscope.gui.benchmark.table import USE_COLUMN
+from yoloscope.model.hints import Hints
+from yoloscope.model.options import ModelOptions
+
+PATIENCE = {"timeout": 120_000}
+OPTIONS = ModelOptions(overrides=Hints(fit="stretch", origins={"fit": "--fit"}))
+
+
+@pytest.fixture
+def opened(qtbot, plug_in):  # noqa: F811
+    threads = set(threading.enumerate())
+    dialogs = []
+
+    def open_dialog(devices, model=None, source=None):
+        plug_in(devices)
+        dialog = BenchmarkDialog(None, model or str(shared("models/yolo-fastest-darknet")), OPTIONS, source)
+        qtbot.addWidget(dialog)
+        dialogs.append(dialog)
+        dialog.states = []
+        dialog.running.connect(dialog.states.append)
+        dialog.show()
+        qtbot.waitUntil(dialog.start_button.isEnabled, **PATIENCE)
+        for name, box in dialog.form.precisions.items():
+            box.setChecked(name == "f32")
+        dialog.form.seconds.setValue(1)
+        return dialog
+
+    yield open_dialog
+    assert not workers() and set(threading.enumerate()) <= threads
+
+
+def test_a_run_fills_the_table_and_charts_and_a_row_can_be_used_and_saved(opened, qtbot, tmp_path):
+    dialog = opened({"CPU": {"delay": 0.1}, "GPU": {"fault": "throw"}}, source=str(shared("pictures/bus.jpg")))
+    dialog.form.sizes.setText("256")
+    dialog.start_button.click()
+    qtbot.waitUntil(lambda: dialog.states == [True, False], **PATIENCE)
+    assert [dialog.table.item(row, 2).text() for row in range(2)] == ["best", "failed"]
+    assert "CL_OUT_OF_RESOURCES" in dialog.notes.toPlainText() and "CPU f32" in dialog.advice.text()
+    assert not dialog.table.cellWidget(1, USE_COLUMN).isEnabled()
+    with qtbot.waitSignal(dialog.chosen) as chosen:
+        dialog.table.cellWidget(0, USE_COLUMN).click()
+    wanted = replace(OPTIONS, device="CPU", precision="f32", input_size=(256, 256))
+    assert chosen.args == [str(shared("models/yolo-fastest-darknet")), wanted]
+
+    dialog.tabs.setCurrentIndex(1)
+    picture = dialog.chart_view.grab().toImage()
+    assert "#3b76e8" in {picture.pixelColor(x, y).name() for x in range(100, 300, 5) for y in range(50, 120, 2)}
+
+    for name, words in (("a.json", "Saved"), ("a.txt", "cannot be saved")):
+        dialog.save(tmp_path / name)
+        qtbot.waitUntil(lambda words=words: words in dialog.status.text(), **PATIENCE)
+    assert [cell["status"] for cell in json.loads((tmp_path / "a.json").read_text())["cells"]] == ["ok", "failed"]
+    dialog.close()
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+def test_cancelling_or_closing_ends_a_hung_cell(opened, qtbot, how):
+    dialog = opened({"GPU": {"fault": "hang"}})
+    dialog.form.devices["CPU"].setChecked(False)
+    dialog.start_button.click()
+    qtbot.waitUntil(lambda: "running the model" in dialog.status.text(), **PATIENCE)
+    assert workers()
+    dialog.start_button.click() if how == "cancel" else dialog.close()
+    qtbot.waitUntil(lambda: dialog.states == [True, False], **PATIENCE)
+    assert not workers() and dialog.status.text() == "Cancelled." and dialog.form.isEnabled()
+    dialog.close()
+
+
+def test_mistakes_are_shown_as_plain_text_and_the_dialog_goes_on(opened, qtbot):
+    dialog = opened({}, model="<b>absent</b>.onnx")
+    dialog.form.sizes.setText("huge")
+    dialog.start_button.click()
+    assert "not an input size" in dialog.status.text() and dialog.states == []
+    dialog.form.sizes.setText("auto")
+    dialog.start_button.click()
+    qtbot.waitUntil(lambda: dialog.states == [True, False], **PATIENCE)
+    assert "<b>absent</b>.onnx" in dialog.status.text() and dialog.status.textFormat() == Qt.TextFormat.PlainText
+    dialog.close()
+
+
+def test_it_fits_a_small_screen_names_its_controls_and_hides_a_password(opened):
+    dialog = opened({"GPU.0": {}, "GPU.1": {}, "NPU": {}}, source="rtsp://admin:hunter2@127.0.0.1/x")
+    assert not dialog.isModal()
+    assert dialog.minimumSizeHint().width() <= 800 and dialog.minimumSizeHint().height() <= 440
+    assert dialog.form.source.currentData() == "demo" and "hunter2" not in dialog.form.source.itemText(1)
+    kinds = QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QSpinBox
+    controls = [child for kind in kinds for child in dialog.form.findChildren(kind) if child.parent() is dialog.form]
+    assert len(controls) >= 10 and all(control.accessibleName() for control in controls)
+    dialog.form.add_model("other.onnx", checked=True)
+    plan = dialog.form.plan()
+    assert (plan.options, plan.own) == (OPTIONS, {"other.onnx": ModelOptions()})
+    dialog.close()
