@@ -58,7 +58,9 @@ def test_everything_fits_800x480_has_a_name_and_takes_the_keyboard(user, walk):
     user.session.rival.load(Request(model(FAST), ModelOptions()))
     user.open(walk, FAST)
     user.session.regions.add(Line, [(1, 1), (90, 90)], "a name that is far longer than the panel is wide, and more")
-    user.window.resize(800, 480)
+    for size in ((1500, 800), (800, 480)):
+        user.window.resize(*size)
+        user.idle()
     for page in pages(user.window):
         user.window.show_page(page)
         user.idle()

@@ -82,8 +82,8 @@ def test_compare_puts_two_models_side_by_side(user, walk):
     user.choose(user.window.top_bar.comparisons, SEGMENTER)
     user.settle()
     words = [side_words(pane) for pane in user.stage.shown.panes]
-    assert [title for title, _ in words] == [FAST, SEGMENTER]
-    assert all(" ms" in details and "only here" in details for _, details in words)
+    assert [title for title, *_ in words] == [FAST, SEGMENTER]
+    assert all(" ms" in timing and "only here" in found for _, timing, found in words)
     assert user.stage.placement.rect(0).right() < user.stage.placement.rect(1).left()
     user.press("C")
     user.wait(lambda: len(user.stage.shown.panes) == 1)

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+import cv2
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 
@@ -20,6 +21,7 @@ __all__ = ["Launch", "launch"]
 INTERRUPTED = 130
 _CLOSING_SECONDS = 2.0
 _GIL_SWITCH_SECONDS = 0.001
+_FEW_CORES = 4
 
 
 def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
@@ -30,6 +32,8 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
     application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))
     # A frame changes threads three times, and Python's usual 5 ms could be spent waiting at each.
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+    if (os.cpu_count() or 1) <= _FEW_CORES:  # OpenCV's pool would spin and wait on cores that the model has taken.
+        cv2.setNumThreads(1)
     session, code = Session(), 0
 
     def interrupt(number: int, frame: object) -> None:

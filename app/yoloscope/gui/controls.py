@@ -180,7 +180,7 @@ class Dropdown(QPushButton):
         )
 
     def minimumSizeHint(self) -> QSize:
-        return self.sizeHint().boundedTo(QSize(px(110), px(31)))
+        return self.sizeHint().boundedTo(QSize(px(128), px(31)))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         option, colors, ratio = QStyleOptionButton(), theme.colors, self.devicePixelRatioF()

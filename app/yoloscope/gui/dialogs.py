@@ -4,8 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
 
+from yoloscope.gui import glyphs, theme
 from yoloscope.gui.controls import button, column, label, row
 from yoloscope.gui.theme import px
 
@@ -36,6 +37,12 @@ def ask_new_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Pa
 def _file_dialog(parent: QWidget, title: str, chosen: Callable[[Path], object], near: str) -> QFileDialog:
     dialog = QFileDialog(parent, title, near)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
+    dialog.setViewMode(QFileDialog.ViewMode.List)
+    # Where the system has no dialog of its own, Qt's has black arrows, whatever the theme.
+    for name, glyph in (("backButton", "back"), ("forwardButton", "forward"), ("toParentButton", "up")):
+        if arrow := dialog.findChild(QToolButton, name):
+            arrow.setIcon(glyphs.icon(glyph, theme.colors.text, dialog.devicePixelRatioF()))
     dialog.fileSelected.connect(lambda name: name and chosen(Path(name)))
     return dialog
 

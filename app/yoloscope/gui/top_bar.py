@@ -27,6 +27,7 @@ class TopBar(QFrame):
         super().__init__()
         self.setObjectName("bar")
         self.setProperty("edge", "top")
+        self.setMinimumWidth(px(640))  # The titles give way as it narrows, so they must not set its minimum.
         self._session, self._actions, self._hardware = session, actions, hardware
         self.source = Dropdown("Source", "video", self._fill_sources)
         self.source.menu().aboutToShow.connect(lambda: hardware.look_for_cameras(self.source.refill))

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu
 
 from yoloscope.gui.controls import RIGHT, Dropdown, GlyphButton, Part, Ticker, add_choice, label, row
+from yoloscope.gui.theme import px
 from yoloscope.gui.timeline import Timeline
 from yoloscope.gui.words import DOT, clock_text
 from yoloscope.pipeline.session.clock import SPEEDS
@@ -52,10 +53,13 @@ class Transport(QFrame):
         for widget in self._steps:
             widget.setVisible(bool(player and seekable and player.source.kind == "video"))
         for widget in self._files:
-            widget.setVisible(widget.isEnabled())
+            widget.setVisible(widget.isEnabled() and (self.width() >= px(640) or self._steps[0].isHidden()))
         self._about.setVisible(not seekable)
         self._speed.show_value(f"{player.speed if player else 1:g}×")
         self.follow()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.refresh()
 
     def follow(self) -> None:
         shown = self._session.shown
@@ -72,11 +76,12 @@ class Transport(QFrame):
         self.timeline.show_position(player.position, source.frame_count or 1)
         if source.kind == "pictures":
             self.time.setText(f"{shown.position + 1} / {source.frame_count}")
+            longest = f"{source.frame_count} / {source.frame_count}"
         else:
             total = f" / {clock_text(source.duration)}" if source.duration else ""
             self.time.setText(clock_text(frame.time, exact=not player.playing) + total)
-        # The timeline must not change its length under the mouse when the time gains its hundredths.
-        longest = f"{clock_text(source.duration or 0)}.00 / {clock_text(source.duration or 0)}"
+            longest = f"{clock_text(source.duration or 0)}.00{total}"
+        # The timeline must not change its length under the mouse when the text does.
         self.time.setMinimumWidth(self.time.fontMetrics().horizontalAdvance(longest) + 4)
 
     def refresh_marks(self) -> None:

@@ -36,11 +36,12 @@ def unshared(first: Detections, second: Detections) -> tuple[NDArray[np.bool_], 
 
 
 def mark(pixels: Pixels, xyxy: Floats, view: View, mirror: bool) -> None:
-    """White corner brackets, just outside each box."""
+    """White corner brackets, just inside each box, which may reach the picture's edge."""
     unit = max(1, round(view.pixel_ratio))
     for x1, y1, x2, y2 in xyxy.tolist():
         (xa, top), (xb, bottom) = to_view((x1, y1), view, mirror), to_view((x2, y2), view, mirror)
-        left, right, top, bottom = min(xa, xb) - 4 * unit, max(xa, xb) + 4 * unit, top - 4 * unit, bottom + 4 * unit
+        inset = min(5 * unit, abs(xb - xa) / 8, (bottom - top) / 8)
+        left, right, top, bottom = min(xa, xb) + inset, max(xa, xb) - inset, top + inset, bottom - inset
         arm = min(14 * unit, (right - left) / 3, (bottom - top) / 3)
         brackets = [
             np.array([(x + arm * towards_x, y), (x, y), (x, y + arm * towards_y)]).astype(np.int32)
