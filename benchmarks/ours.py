@@ -8,6 +8,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from yoloscope.cli.process import tune_process
+
+tune_process()  # as the command line does
+
 import yoloscope
 from yoloscope.draw.renderer import render
 from yoloscope.media.opening import open_source

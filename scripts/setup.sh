@@ -27,6 +27,7 @@ prepare_venv() {
             .venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable ".$1"
         fi
     ) >&2
+    "$venv/bin/python" -m compileall -q "$root/app" >&2 || true
     echo "$wanted" >"$stamp"
 }
 

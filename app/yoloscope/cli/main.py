@@ -12,6 +12,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from yoloscope import __version__
 from yoloscope.cli.console import say
+from yoloscope.cli.process import tune_process
 from yoloscope.cli.window import window
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.media.redaction import redact
@@ -42,8 +43,7 @@ for _name, _target, _summary in (
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    # The arrays that reach BLAS are tiny, and its idle threads spin on the cores that OpenVINO needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process(converts_models="optimize" in (arguments or sys.argv))
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a console that lacks a label's letters must not end the run
             stream.reconfigure(errors="backslashreplace")
