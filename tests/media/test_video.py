@@ -277,3 +277,11 @@ def test_a_cut_off_animation_gives_what_it_holds(tmp_path):
     with open_source(str(tmp_path / "cut.gif"), notify=notices.append) as source:
         assert [frame.time for frame in source] == [0, 0.1]
     assert ["cut off" in notice.text for notice in notices] == [True]
+
+
+def test_a_tag_that_is_not_utf_8_does_not_keep_a_video_from_opening(tmp_path):
+    path = make_video(tmp_path / "old.mkv", 3)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    with open_source(str(path)) as source:
+        assert [frame.index for frame in source] == [0, 1, 2]

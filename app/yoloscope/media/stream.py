@@ -14,7 +14,7 @@ from av.container import InputContainer
 
 from yoloscope.errors import InputError, Notify
 from yoloscope.media.backlog import Backlog
-from yoloscope.media.containers import describe, packets_of, video_of
+from yoloscope.media.containers import describe, open_input, packets_of, video_of
 from yoloscope.media.decoded import DecodedPicture, Geometry
 from yoloscope.media.live import LiveSource
 from yoloscope.media.mjpeg import JpegDecoder, whole_jpeg_size
@@ -77,7 +77,7 @@ def _connect(url: str, name: str, *, is_file: bool = False) -> InputContainer:
         options |= {"analyzeduration": "500000", "fpsprobesize": "3"}
     began = time.monotonic()
     try:
-        return av.open(url, "r", container_options=options, timeout=_TIMEOUT_SECONDS, metadata_errors="replace")
+        return open_input(url, container_options=options, timeout=_TIMEOUT_SECONDS)
     except av.FFmpegError as error:
         # FFmpeg's own message holds the address with its password.
         failure = _explain(error, name, timed_out=time.monotonic() - began >= _TIMEOUT_SECONDS)
