@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import openvino as ov
 import pytest
 
 from tests.model.made_up import (
@@ -13,6 +14,7 @@ from tests.model.made_up import (
     anchor_free_rows,
     cell_centres,
     centre_form,
+    convolutional_detector,
     fixed_model,
     opened,
 )
@@ -104,6 +106,35 @@ def queries_with_a_background_class():
     return [logits, boxes]
 
 
+def rows_with_a_batch_column_and_the_score_first():
+    return [[[0, *PERSON, 0.9, 2], [0, 1, 1, 5, 5, 0.05, 1]]]
+
+
+def decoded_yolox_with_low_class_scores():
+    (rows,) = objectness(repeat=1)
+    rows[0, np.arange(1344) != 700, 5:] = 0.05
+    rows[0, 700, 5:] = 0.01, 0.01, 0.9 / 0.95
+    return [np.concatenate([rows, np.full((1, 1344, 1), 0.02)], axis=2)]
+
+
+def split_with_four_classes():
+    rows = with_corners(anchor_free_rows(4, class_id=2))
+    return [rows[None, :, :4], rows[None, :, 4:]]
+
+
+def rt_detr():
+    rows = np.random.default_rng(0).uniform(0.05, 0.2, (300, 11))
+    rows[:, :2] *= 4
+    rows[0, :4], rows[0, 6] = np.array(centre_form(PERSON)) / SIDE, 0.9
+    return [rows[None]]
+
+
+def rt_detr_ranked():
+    rows = rt_detr()[0][0]
+    scores = np.sort(rows[:, 4:].max(axis=1))[::-1]
+    return [np.column_stack([rows[:, :4], scores, rows[:, 4:].argmax(axis=1)])[None]]
+
+
 def levels():
     outputs = [np.concatenate([np.zeros((1, 64, n, n)), np.full((1, 7, n, n), -9)], axis=1) for n in (32, 16, 8)]
     x, y = 3.5 * 32, 4.5 * 32
@@ -132,6 +163,11 @@ def levels():
         (queries_with_sigmoid, "queries"),
         (queries_with_a_background_class, "queries"),
         (levels, "levels"),
+        (rows_with_a_batch_column_and_the_score_first, "end-to-end"),
+        (decoded_yolox_with_low_class_scores, "objectness"),
+        (split_with_four_classes, "split"),
+        (rt_detr, "rt-detr"),
+        (rt_detr_ranked, "rt-detr"),
     ],
 )
 def test_a_bare_layout_is_recognised_and_gives_its_object(tmp_path, layout, head):
@@ -244,3 +280,81 @@ def test_noise_in_a_yolo_shape_is_refused_with_its_shapes(tmp_path, shapes, draw
     with pytest.raises(InputError, match=r"No known head") as refusal:
         opened(fixed_model(tmp_path / "m.onnx", outputs))
     assert str(list(shapes[0])) in refusal.value.cause
+
+
+def ultralytics_metadata(class_count, **more):
+    names = {number: f"class {number}" for number in range(class_count)}
+    return {"author": "Ultralytics", "task": "detect", "stride": 32, "names": names, **more}
+
+
+@pytest.mark.parametrize(("layout", "end2end"), [(rt_detr, False), (rt_detr_ranked, False), (rt_detr_ranked, True)])
+def test_rt_detr_with_metadata_is_stretched_and_gives_fractions(tmp_path, layout, end2end):
+    metadata = ultralytics_metadata(7, head="RTDETRDecoder", end2end=end2end)
+    found = opened(fixed_model(tmp_path / "m.onnx", layout(), metadata=metadata))(np.zeros((SIDE, 2 * SIDE, 3), "u1"))
+    assert found.xyxy.tolist() == [pytest.approx(np.array(PERSON) * (2, 1, 2, 1), abs=0.1)]
+
+
+@pytest.mark.parametrize(("size", "metadata"), [((192, 320), None), ((SIDE, SIDE), ultralytics_metadata(2))])
+def test_final_objects_are_not_taken_for_300_cells_or_for_two_classes(tmp_path, size, metadata):
+    rows = np.zeros((1, 300, 6))
+    rows[0, 0] = 10, 20, 100, 150, 0.9, 1
+    model = opened(fixed_model(tmp_path / "m.onnx", [rows], (1, 3, *size), metadata))
+    found = model(np.zeros((*size, 3), np.uint8))
+    assert (found.xyxy.tolist(), found.class_ids.tolist()) == ([[10, 20, 100, 150]], [1])
+
+
+def test_a_decoded_yolox_with_one_class_is_not_taken_for_oriented_boxes(tmp_path):
+    rows = objectness(repeat=1)[0][..., [0, 1, 2, 3, 4, 7]]
+    found = opened(fixed_model(tmp_path / "m.onnx", [rows]))(PICTURE)
+    assert (found.task, found.scores.tolist()) == ("detect", [pytest.approx(0.9)])
+
+
+def test_objectness_rows_with_keypoints_are_a_pose(tmp_path):
+    rows = objectness()[0][0][:, [0, 1, 2, 3, 4, 7]]
+    points = np.tile(np.column_stack([rows[:, :2] + 1, np.full(len(rows), 0.5)]), 17)
+    found = opened(fixed_model(tmp_path / "m.onnx", [np.hstack([rows, points])[None]]))(PICTURE)
+    assert found.keypoints.tolist() == [[[97, 132, 0.5]] * 17]
+
+
+def test_lists_that_are_empty_on_the_bundled_pictures_go_by_their_names(tmp_path):
+    graph = ov.Core().read_model(fixed_model(tmp_path / "m.onnx", [np.zeros((1, 9, 4)), *np.zeros((2, 1, 9))]))
+    for output, name in zip(graph.outputs, ("pred_boxes", "pred_classes", "pred_scores"), strict=True):
+        output.set_names({name})
+    ov.save_model(graph, tmp_path / "ir/m.xml")
+    roles = opened(tmp_path / "ir/m.xml").spec.head.roles()
+    assert roles == {0: "final boxes as xyxy", 1: "class ids", 2: "scores"}
+
+
+@pytest.mark.parametrize("input_size", ["auto", "export"])
+def test_a_graph_that_scales_its_own_pictures_gives_the_plain_graphs_boxes(tmp_path, input_size):
+    plain = convolutional_detector(tmp_path / "m.onnx", SIDE, SIDE)
+    processor = ov.preprocess.PrePostProcessor(ov.Core().read_model(plain))
+    processor.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC")).set_spatial_dynamic_shape()
+    processor.input().model().set_layout(ov.Layout("NCHW"))
+    steps = processor.input().preprocess().convert_element_type(ov.Type.f32)
+    steps.resize(ov.preprocess.ResizeAlgorithm.RESIZE_LINEAR).scale(255.0)
+    ov.save_model(processor.build(), tmp_path / "ir/m.xml", compress_to_fp16=False)
+    picture = np.random.default_rng(0).integers(0, 255, (144, SIDE, 1), np.uint8).repeat(3, axis=2)
+    model = opened(tmp_path / "ir/m.xml", input_size=input_size)
+    size = model.network((SIDE, 144)).engine.size
+    expected = opened(plain, input_size=size)(picture, conf=0, max_objects=3)
+    assert model(picture, conf=0, max_objects=3).xyxy == pytest.approx(expected.xyxy, abs=0.1)
+
+
+@pytest.mark.parametrize(("fit", "size"), [("letterbox", (256, 160)), ("stretch", (256, 256)), ("crop", (256, 256))])
+def test_only_a_letterbox_follows_the_sources_shape_also_when_the_fit_is_an_option(tmp_path, fit, size):
+    path = convolutional_detector(tmp_path / "m.onnx", SIDE, SIDE)
+    model = opened(path, input_size="auto", overrides=Hints(fit=fit, origins={"fit": "--fit"}))
+    found = model(np.zeros((720, 1280, 3), np.uint8), conf=0, max_objects=1000)
+    assert model.network((1280, 720)).engine.size == size
+    # A crop sees only the middle 720 columns, and this model's boxes reach 3 cells of 32 pixels beyond their own.
+    assert (found.xyxy[:, 0].min() > 0) == (fit == "crop")
+
+
+def test_the_class_count_of_a_v7_graph_with_nms_comes_from_its_grids(tmp_path):
+    graph = ov.Core().read_model(fixed_model(tmp_path / "m.onnx", rows_with_a_batch_column()))
+    ops, picture = ov.opset13, graph.get_parameters()[0]
+    grid = ops.sigmoid(ops.reshape(picture, [1, 3, 64, 64, 16], False))
+    nothing = ops.multiply(ops.reduce_mean(grid, [0, 1, 2, 3, 4]), np.float32(1e-20))
+    ov.save_model(ov.Model([ops.add(graph.get_results()[0].input_value(0), nothing)], [picture]), tmp_path / "ir/m.xml")
+    assert len(opened(tmp_path / "ir/m.xml").labels) == 16 - 5

@@ -25,7 +25,7 @@ def shape_words(shape: Shape) -> str:
 
 @dataclass(frozen=True)
 class Port:
-    """The input as the file has it."""
+    """The input as the file has it, but with the size that the graph scales every picture to, if it does."""
 
     shape: Shape
     layout: Literal["NCHW", "NHWC"]
@@ -38,6 +38,10 @@ class Port:
         shape, element_type = shape_of(inputs[0]) if inputs else (), inputs[0].get_element_type() if inputs else None
         if len(inputs) == 1 and len(shape) == 4 and element_type and element_type.get_type_name() in _TYPES:
             name = element_type.get_type_name()
+            if shape[1:] == (-1, -1, -1):
+                shape = shape[0], 3, -1, -1
+            if -1 in shape[1:] and (inner := _resized_to(export.graph)):
+                shape = (*shape[:2], *inner) if shape[1] in (1, 3) else (shape[0], *inner, shape[3])
             if shape[1] in (1, 3):
                 return cls(shape, "NCHW", name, export.input_quantisation)
             if shape[3] in (1, 3):
@@ -68,9 +72,20 @@ class Port:
         return [lengths[axis] for axis in self.layout]
 
 
+def _resized_to(graph: ov.Model) -> Shape | None:
+    """The height and width of a resize ahead of the first convolution. The outputs are in those pixels."""
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() == "Interpolate":
+            sides = tuple(length for length in shape_of(node.output(0))[1:] if length > 3)
+            return sides if len(sides) == 2 else None
+        if "Convolution" in node.get_type_name():
+            break
+    return None
+
+
 def static_copy(graph: ov.Model, port: Port, size: Size) -> ov.Model:
     """A copy of the graph with every dynamic length of its input fixed. NPUs need that, and it is faster."""
     copy = graph.clone()
-    if -1 in port.shape:
+    if -1 in shape_of(copy.input(0)):
         copy.reshape(port.shape_at(size, port.batch))
     return copy

@@ -107,7 +107,7 @@ def _from_input_type(port: Port) -> Hints:
 
 def _static(export: Export, port: Port, size: Size) -> ov.Model:
     try:
-        return static_copy(export.graph, port, size) if -1 in port.shape else export.graph
+        return static_copy(export.graph, port, size) if -1 in shape_of(export.graph.input(0)) else export.graph
     except RuntimeError as error:
         raise InputError(
             f"{export.path.name} has a dynamic input, but does not accept {size[0]}x{size[1]}: {reason(error)}",
@@ -154,7 +154,10 @@ def _read(
                 functools.partial(outputs_under, usual),
                 pixel_coordinates=bool(export.hints.task)
                 and export.format in ("IR", "ONNX")
+                and export.hints.fit != "stretch"  # RT-DETR
                 and probe.port.layout == "NCHW",
+                channels_last=probe.port.layout == "NHWC",
+                names=[" ".join(output.get_names()).lower() for output in graph.outputs],
                 tflite=export.format == "TFLite",
                 graph_class_count=lambda: _graph_class_count(graph, probe.size),
             )
@@ -178,11 +181,18 @@ def _read(
 
 def _graph_class_count(graph: ov.Model, size: Size) -> int | None:
     """The width of the sigmoid over all grid cells, in a graph whose outputs hold only class ids."""
-    widths = []
+    widths, anchor_widths = [], set()
     for node in graph.get_ops():
-        if node.get_type_name() == "Sigmoid" and len(shape := shape_of(node.output(0))) == 3:
+        if node.get_type_name() != "Sigmoid":
+            continue
+        shape = shape_of(node.output(0))
+        if len(shape) == 3:
             widths += [width for width, cells in (shape[1:], shape[:0:-1]) if strides_for(cells, size)]
-    return max(widths, default=None)
+        elif len(shape) == 5 and shape[4] > 5:  # v5 and v7: [1, anchors, rows, columns, 5 + classes]
+            anchor_widths.add(shape[4] - 5)
+    # A pose has a second sigmoid, over its keypoints' scores, and then the count is better left unknown.
+    counts = set(widths) or anchor_widths
+    return counts.pop() if len(counts) == 1 else None
 
 
 def _refusal(export: Export, shapes: Sequence[Shape], tried: Sequence[str], head: str | None = None) -> InputError:

@@ -33,7 +33,7 @@ def refitted(graph: ov.Model, port: Port, size: Size) -> ov.Model:
     """A copy of a static graph that takes one picture of `size`."""
     assert port.size
     graph = graph.clone()
-    if -1 in port.shape:
+    if -1 in shape_of(graph.input(0)):
         graph.reshape(port.shape_at(port.size, 1))
     change = _Change(port.size, size, port.batch)
     try:

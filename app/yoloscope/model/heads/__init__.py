@@ -10,6 +10,7 @@ from yoloscope.model.heads.lists import ListsHead
 from yoloscope.model.heads.objectness import ObjectnessHead
 from yoloscope.model.heads.queries import QueriesHead
 from yoloscope.model.heads.region import RegionHead
+from yoloscope.model.heads.rt_detr import RtDetrHead
 from yoloscope.model.heads.split import SplitHead
 from yoloscope.model.heads.yolox import YoloxHead
 
@@ -18,6 +19,7 @@ HEADS: tuple[type[Head], ...] = (
     QueriesHead,
     SplitHead,
     ListsHead,
+    RtDetrHead,
     AnchorFreeHead,
     EndToEndHead,
     ObjectnessHead,

@@ -34,6 +34,8 @@ class AnchorFreeHead(Head):
             if not strides and not (stated and not hints.suppressed):
                 continue
             rows = table.rows(clues.sample())
+            if not strides and table.width > 5 and evidence.are_ids(rows[:, 5]):
+                raise Mismatch("its sixth column holds class ids")
             positions = None
             if strides:
                 cells = grid_cells(clues.size, strides)
@@ -90,4 +92,11 @@ def _extras_shown(rows: Floats, positions: Floats) -> Extras:
             depth = 2 if first + 2 == width or evidence.follows(rows[:, first + 2], positions[:, 0]) else 3
             if (width - first) % depth == 0:
                 return Extras(keypoint_shape=((width - first) // depth, depth))
-    return Extras(angle=width > 5 and not evidence.are_sparse_scores(rows[:, -1:]))
+    angle = width > 5 and not evidence.are_sparse_scores(rows[:, -1:])
+    # Decoded YOLOX has these shapes too. Its only class stays in 0..1, as no angle does; of several, one is high
+    # wherever the objectness is.
+    classes = rows[rows[:, 4] > 0.3, 5 : width - angle]
+    only_class = angle and width == 6 and evidence.are_fractions(rows[:, 5])
+    if only_class or (classes.size and classes.max(axis=1).min() > 0.5):
+        raise Mismatch("its fifth column is an objectness")
+    return Extras(angle=angle)

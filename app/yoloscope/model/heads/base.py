@@ -67,6 +67,10 @@ class Clues:
     pixel_coordinates: bool = False
     """The metadata names an exporter that is known to give pixels."""
     tflite: bool = False
+    channels_last: bool = False
+    """The input is NHWC."""
+    names: Sequence[str] = ()
+    """Each output's names, in lower case, with spaces between them."""
     graph_class_count: Callable[[], int | None] = field(default=lambda: None)
 
 

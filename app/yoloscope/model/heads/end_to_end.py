@@ -21,15 +21,15 @@ class EndToEndHead(Head):
 
     table: Table
     extras: Extras
-    batch_column: bool = False
-    """YOLOv7's order: batch, box, class id, score."""
+    after_batch: tuple[int, int] | None = None
+    """Where rows begin with a batch number, the columns of the score and class id: v7 and YOLO-NAS differ."""
 
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
         hints = clues.hints
         # Final objects are stored as rows, so that orientation is tried first however few they are.
         for table, row_count in sorted(tables(clues, min_width=6), key=lambda found: found[0].transposed):
-            if row_count > _MAX_ROWS or strides_for(row_count, clues.size) or strides_for(table.width, clues.size):
+            if row_count > _MAX_ROWS or strides_for(table.width, clues.size):
                 continue
             class_count = len(hints.labels) if hints.labels else clues.graph_class_count()
             extras = Extras.stated(clues)
@@ -37,8 +37,12 @@ class EndToEndHead(Head):
             if extras and hints.suppressed and clues.pixel_coordinates and table.width == 6 + extras.width:
                 return [replace(head, task=extras.task, extras=extras)]
             rows = table.rows(clues.sample())
+            # The usual 300 rows are also as many as the cells of a 320x192 input.
+            if strides_for(row_count, clues.size) and not evidence.are_ids(rows[:, 5]):
+                continue
             if table.width == 7 and len(clues.shapes[table.index]) == 2 and np.allclose(rows[:, 0], 0):
-                return [replace(head, batch_column=True)]
+                flat = not evidence.are_whole(rows[:, 5]) if len(rows) else "flat" in clues.names[table.index]
+                return [replace(head, after_batch=(5, 6) if flat else (6, 5))]
             if not (evidence.are_fractions(rows[:, 4]) and evidence.are_whole(rows[:, 5])):
                 continue
             rows = rows[rows[:, 4] > 0] if rows[:, 4].any() else rows[rows[:, :4].any(axis=1)]
@@ -57,8 +61,8 @@ class EndToEndHead(Head):
 
     def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
         table = self.table.rows(outputs)
-        if self.batch_column:
-            table = table[table[:, 0] < 0.5][:, [1, 2, 3, 4, 6, 5]]
+        if self.after_batch:
+            table = table[table[:, 0] < 0.5][:, [1, 2, 3, 4, *self.after_batch]]
         rows = table[(table[:, 4] >= floor) & (table[:, 4] > 0)]
         xyxy = centres_to_xyxy(rows[:, :2], rows[:, 2:4]) if self.extras.angle else rows[:, :4]
         class_ids = np.rint(rows[:, 5]).astype(np.int64)
@@ -66,7 +70,8 @@ class EndToEndHead(Head):
         return self.extras.attach(found, rows[:, 6:], outputs, size)
 
     def roles(self) -> dict[int, str]:
-        columns = "batch + 4 box values + class id + score" if self.batch_column else "4 box values + score + class id"
+        columns = "4 box values + " + ("class id + score" if self.after_batch == (6, 5) else "score + class id")
+        columns = f"batch + {columns}" if self.after_batch else columns
         return {self.table.index: f"final objects: {columns}{self.extras.words}"} | self.extras.roles()
 
     def arithmetic(self, class_count: int) -> str:

@@ -21,6 +21,11 @@ def are_whole(values: Floats) -> bool:
     return bool(np.all(np.abs(values - np.round(values)) < 0.01) and values.min(initial=0) >= -1)
 
 
+def are_ids(values: Floats) -> bool:
+    """Whole numbers exactly, which scores near zero are not."""
+    return bool(np.allclose(values, np.round(values), rtol=0, atol=1e-12))
+
+
 def are_normalised(coordinates: Floats) -> bool:
     used = np.abs(coordinates[np.abs(coordinates) > 1e-6])  # lists of final objects are padded with zeros
     return bool(used.size and np.percentile(used, 95) < _NORMALISED_LIMIT)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,6 +13,8 @@ from yoloscope.model.heads.arithmetic import highest
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.split import BoxOrder, as_xyxy
 from yoloscope.results import Size
+
+_SCORE_NAME = re.compile("score|conf")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,14 +42,18 @@ class ListsHead(Head):
         sample = clues.sample()
         for scores, class_ids in itertools.permutations(columns):
             fractional = evidence.are_fractions(sample[scores].clip(0)) and not evidence.are_whole(sample[scores])
-            if fractional and evidence.are_whole(sample[class_ids]):
-                found = sample[boxes].reshape(-1, 4)[sample[scores].ravel() > 0]
-                orders: tuple[BoxOrder, ...] = ("xyxy", "yxyx")
+            # A model that knows nothing on the bundled picture gives no values to go by.
+            named = bool(_SCORE_NAME.search(clues.names[scores])) and not _SCORE_NAME.search(clues.names[class_ids])
+            if (fractional or (named and highest(sample[scores]) < 1e-6)) and evidence.are_whole(sample[class_ids]):
+                found = sample[boxes].reshape(-1, 4)[sample[scores].ravel() > 1e-6]
+                normalised = evidence.are_normalised(found) if len(found) else clues.channels_last
+                # Only TensorFlow's NMS puts y first, and its models take NHWC.
+                orders: tuple[BoxOrder, ...] = ("xyxy", "yxyx") if normalised or clues.channels_last else ("xyxy",)
                 return [
                     cls(
                         class_count=len(clues.hints.labels) if clues.hints.labels else clues.graph_class_count(),
                         suppressed=True,
-                        normalised=evidence.are_normalised(found),
+                        normalised=normalised,
                         boxes=boxes,
                         scores=scores,
                         class_ids=class_ids,

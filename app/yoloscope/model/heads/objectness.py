@@ -25,9 +25,9 @@ class ObjectnessHead(Head):
         for table, row_count in tables(clues, min_width=6):
             if not any(strides_for(row_count / anchors, clues.size) for anchors in (3, 1, 2, 4)):
                 continue
-            extras = Extras.stated(clues) or Extras()
-            class_count = table.width - 5 - extras.width
             rows = table.rows(clues.sample())
+            extras = Extras.stated(clues) or _keypoints_shown(rows)
+            class_count = table.width - 5 - extras.width
             if class_count < 1 or not has_objectness(rows[:, : 5 + class_count]):
                 raise Mismatch(f"{table.width} columns are not 4 box values + objectness + class scores{extras.words}")
             if rows[:, 2:4].min() < -0.02 or not _spans_the_picture(rows[:, :2], clues.size):
@@ -52,6 +52,18 @@ class ObjectnessHead(Head):
             f"Its output has {self.table.width} channels = 5 + {self.class_count}{self.extras.words}; "
             f"{class_count} classes would need {5 + class_count + self.extras.width}."
         )
+
+
+def _keypoints_shown(rows: Floats) -> Extras:
+    """YOLOv7-pose: after the scores come triples of x and y, which move with the box, and a score."""
+    for first in range(6, rows.shape[1] - 2):
+        if not evidence.are_fractions(rows[:, first]):
+            points = rows[:, first:]
+            moves = evidence.follows(points[:, 0], rows[:, 0]) and evidence.follows(points[:, 1], rows[:, 1])
+            if moves and points.shape[1] % 3 == 0 and evidence.are_fractions(points[:, 2::3]):
+                return Extras(keypoint_shape=(points.shape[1] // 3, 3))
+            break
+    return Extras()
 
 
 def has_objectness(rows: Floats) -> bool:

@@ -34,8 +34,10 @@ class QueriesHead(Head):
             if clues.hints.head == cls.name and labels and logits.width - len(labels) in (0, 1):
                 class_count = len(labels)
             else:
-                values = logits.rows(clues.sample())
-                if evidence.are_fractions(values) or not evidence.are_normalised(boxes.rows(clues.sample())):
+                values, box_rows = logits.rows(clues.sample()), boxes.rows(clues.sample())
+                if evidence.are_fractions(values) or not evidence.are_normalised(box_rows):
+                    continue
+                if evidence.are_sparse_scores(box_rows):  # four classes' scores, beside boxes in pixels
                     continue
                 class_count = logits.width - int(float(np.median(values[:, -1])) > max(0, float(np.median(values))))
             return [cls(class_count=class_count, suppressed=True, normalised=True, boxes=boxes, logits=logits)]

@@ -36,7 +36,7 @@ def ultralytics_hints(metadata: Mapping[object, object], origin: str) -> Hints:
     return stated_by(
         origin,
         task=task,
-        head="classifier" if task == "classify" else "end-to-end" if suppressed else None,
+        head="classifier" if task == "classify" else "end-to-end" if suppressed and not is_detr else None,
         labels=labels,
         keypoint_shape=keypoint_shape if len(keypoint_shape) == 2 and task in (None, "pose") else None,
         size=(size[-1], size[0]) if len(size) in (1, 2) else None,
