@@ -181,6 +181,8 @@ class Result:
     events: tuple[Event, ...] = ()
     stage_ms: Mapping[str, float] = field(default_factory=dict)
     """Time spent on this frame in each stage: read, fit, infer, decode and track."""
+    to_blur: Detections | None = None
+    """Objects to blur, chosen apart from the class filter and the limit on objects, which must not lay any bare."""
 
 
 def box_ious(first: Floats, second: Floats) -> Floats:

@@ -132,3 +132,17 @@ def test_inspect_gives_the_files_own_ports_and_where_each_fact_came_from():
 def test_labels_reach_a_console_that_cannot_spell_them():
     done = cli("inspect", shared("models/custom-traffic-vi-ir"), env={"PYTHONIOENCODING": "ascii"})
     assert (done.returncode, "Labels" in done.stdout) == (0, True)
+
+
+def test_blur_covers_a_class_that_the_filter_leaves_out_of_the_results(small, tmp_path):
+    done = cli("run", ASTRONAUT, *small, "--classes", "car", "--blur", "person", "--output", tmp_path / "a.png")
+    before, after = (cv2.imread(str(path))[100:170, 180:270] for path in (ASTRONAUT, tmp_path / "a.png"))
+    assert done.returncode == 0
+    assert cv2.Laplacian(after, cv2.CV_32F).var() < cv2.Laplacian(before, cv2.CV_32F).var() / 20
+
+
+def test_a_bad_file_beyond_the_last_frame_asked_for_is_not_read(small, tmp_path):
+    (tmp_path / "1.png").write_bytes(ASTRONAUT.read_bytes())
+    (tmp_path / "2.png").write_text("not a picture")
+    done = cli("run", tmp_path, *small, "--frames", 1)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 1)

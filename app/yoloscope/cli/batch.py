@@ -100,13 +100,13 @@ class Batch:
         if look:
             from yoloscope.draw.renderer import render
 
-        begun = False
+        begun, blur = False, look.blur if look else frozenset()
         left = self._frame_limit and self._frame_limit - self._summary.frames
         with (
             self._stopping_on_signals(source),
             self._summary.timing(source),
             progress_bar(source, left, hidden="-" in (self._plan.results, self._plan.events)) as advance,
-            closing(process(source, model, thresholds, analysis, self._silence)) as results,
+            closing(process(source, model, thresholds, analysis, self._silence, blur=blur, limit=left)) as results,
         ):
             while not self._done:
                 try:

@@ -26,9 +26,10 @@ def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None)
     canvas = Canvas(picture, view or View((0, 0, *picture.size), picture.size), look.mirror)
     boxes = canvas.project_boxes(detections.xyxy)
     if look.blur:
+        private = detections if result.to_blur is None else result.to_blur
         # A classifier always lists five classes, and only its first is what the picture shows.
-        class_ids = detections.class_ids.tolist()[: 1 if detections.task == "classify" else None]
-        for box, class_id in zip(boxes, class_ids, strict=False):
+        class_ids = private.class_ids.tolist()[: 1 if private.task == "classify" else None]
+        for box, class_id in zip(canvas.project_boxes(private.xyxy), class_ids, strict=False):
             if class_id in look.blur:
                 blur_box(canvas, box)
     layout = TagLayout(canvas)

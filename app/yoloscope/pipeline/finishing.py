@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -29,8 +30,10 @@ def floor_for(thresholds: Thresholds, analysis: Analysis | None) -> float:
     return min(thresholds.conf, analysis.FLOOR) if analysis else thresholds.conf
 
 
-def finish(prediction: Prediction, thresholds: Thresholds, analysis: Analysis | None = None) -> Result:
-    """With an analysis, call it once for each frame, in order."""
+def finish(
+    prediction: Prediction, thresholds: Thresholds, analysis: Analysis | None = None, blur: frozenset[int] = frozenset()
+) -> Result:
+    """With an analysis, call it once for each frame, in order. `blur` is the classes that will be blurred."""
     frame, started = prediction.frame, time.perf_counter()
     detections = prediction.select(replace(thresholds, conf=floor_for(thresholds, analysis)))
     selected = time.perf_counter()
@@ -40,4 +43,8 @@ def finish(prediction: Prediction, thresholds: Thresholds, analysis: Analysis | 
         result = analysis.update(frame, detections, thresholds.conf)
         stage_ms["track"] = (time.perf_counter() - selected) * 1000
     age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-    return replace(result, age_ms=age_ms, stage_ms=stage_ms)
+    to_blur = None
+    if blur:
+        classes = None if prediction.head.task == "classify" else blur
+        to_blur = prediction.select(replace(thresholds, classes=classes, max_objects=sys.maxsize))
+    return replace(result, age_ms=age_ms, stage_ms=stage_ms, to_blur=to_blur)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from contextlib import closing
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from yoloscope.media.source import Source
@@ -24,15 +25,19 @@ def process(
     thresholds: Thresholds,
     analysis: Analysis | None = None,
     silence: Silence | None = None,
+    *,
+    blur: frozenset[int] = frozenset(),
+    limit: int | None = None,
 ) -> Generator[Result, None, None]:
     """A result for every frame of a file, or for the newest frames of a live source. It closes the source."""
     with source:
         if analysis:
             check_trackable(model)
-        found = predictions(source, model, floor_for(thresholds, analysis), job_for(source), source.close)
+        frames = islice(source, limit)  # or reading ahead would report bad files that were not asked for
+        found = predictions(frames, model, floor_for(thresholds, analysis), job_for(source), source.close)
         with closing(found):
             for prediction in found:
-                result = finish(prediction, thresholds, analysis)
+                result = finish(prediction, thresholds, analysis, blur)
                 if silence:
                     silence.watch(prediction, result.detections)
                 yield result
