@@ -1,3 +1,5 @@
+import weakref
+
 from PySide6.QtTest import QTest
 
 from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model
@@ -86,6 +88,15 @@ def test_the_model_page_takes_a_labels_file(user, tmp_path):
     user.answer_file(tmp_path / "names.txt")
     user.wait(lambda: "thing 0" in user.stage.shown.result.detections.labels)
     assert user.window.model.facts["Classes"][1].text().startswith("80: thing 0")
+
+
+def test_the_old_model_is_freed_whichever_page_is_in_view(user):
+    user.open(ASTRONAUT, FAST)
+    user.window.show_page(user.window.timing)
+    old = weakref.ref(user.session.model.loaded.model)
+    user.session.choose_model(model(FAST))
+    user.settle()
+    user.wait(lambda: old() is None)
 
 
 def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user):

@@ -123,14 +123,14 @@ def _playback(window: Window) -> list[Command | None]:
         return feed and (len(feed.playlist) > 1 or (feed.player.seekable and feed.player.source.kind == "pictures"))
 
     toggle, can_play = (
-        on_player(lambda it: it.set_playing(not it.playing)),
+        on_player(lambda it: session.set_playing(not it.playing)),
         on_player(lambda it: it.seekable or it.source.live),
     )
     loop = on_player(lambda player: session.change(loop=not player.loop))
     return [
         Command("play", "Play or pause", toggle, ("Space", "P"), can_play),
-        moving("step back", "One frame back", ",", lambda player: player.step(-1)),
-        moving("step forward", "One frame forward", ".", lambda player: player.step(1)),
+        moving("step back", "One frame back", ",", lambda _: session.step(-1)),
+        moving("step forward", "One frame forward", ".", lambda _: session.step(1)),
         None,
         moving("back", "Back 5 seconds", "Left", partial(jump, -5)),
         moving("forward", "Forward 5 seconds", "Right", partial(jump, 5)),

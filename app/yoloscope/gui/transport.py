@@ -73,7 +73,7 @@ class Transport(QFrame):
                 DOT.join((state, source.description if source.live else f"{frame.width} × {frame.height}"))
             )
             return
-        self.timeline.show_position(player.position, source.frame_count or 1)
+        self.timeline.show_position(shown.position if player.playing else player.position, source.frame_count or 1)
         if source.kind == "pictures":
             self.time.setText(f"{shown.position + 1} / {source.frame_count}")
             longest = f"{source.frame_count} / {source.frame_count}"

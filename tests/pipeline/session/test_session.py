@@ -2,6 +2,7 @@ import csv
 import json
 import shlex
 import shutil
+import threading
 
 import cv2
 import numpy as np
@@ -63,6 +64,28 @@ def test_a_paused_frame_follows_thresholds_and_classes_without_inference(session
     wait(lambda: len(labels(session)) > count)
     session.change(classes=("bus",))
     wait(lambda: set(labels(session)) == {"bus"})
+
+
+def test_a_pause_stays_on_the_shown_frame_while_a_slow_model_is_at_a_later_one(session, numbered, monkeypatch):
+    opened(session, numbered)
+    predict, finished, seen = Model.predict, threading.Event(), []
+
+    def slow(self, frame, *more):
+        seen.append(frame.index)
+        finished.wait()
+        return predict(self, frame, *more)
+
+    monkeypatch.setattr(Model, "predict", slow)
+    shown = session.shown
+    session.set_playing(True)
+    wait(lambda: seen)
+    session.set_playing(False)
+    wait(lambda: session.player.position == 0)
+    finished.set()
+    wait(lambda: seen[-1] == 0 and session.shown is not shown)
+    assert session.shown.position == 0
+    session.step(1)
+    wait(lambda: session.shown.position == 1)
 
 
 def test_another_model_reruns_the_paused_frame(session, walk):

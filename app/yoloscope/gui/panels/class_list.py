@@ -1,5 +1,6 @@
 """The model's classes, with colours, live counts, and switches to show and to blur each."""
 
+import weakref
 from collections import Counter
 from typing import Any
 
@@ -29,7 +30,8 @@ class ClassRows(QAbstractListModel):
         self.chosen: frozenset[int] | None = None
         self.blurred: frozenset[int] = frozenset()
         self._session = session
-        self._loaded: Loaded | None = None
+        self._model: weakref.ref[Loaded] | None = None
+        """Weak, because a page that is out of view is not told of a new model, and would keep the old one alive."""
         self._labels: tuple[str, ...] = ()
         self._first: dict[int, None] = {}
         self._query = ""
@@ -56,15 +58,15 @@ class ClassRows(QAbstractListModel):
         settings, loaded = self._session.settings, self._session.model.loaded
         self._labels = loaded.model.labels if loaded else ()
         self.chosen, self.blurred = settings.thresholds(self._labels).classes, ids_of(settings.blur, self._labels)
-        if loaded is not self._loaded:
+        if (model := weakref.ref(loaded) if loaded else None) != self._model:
             few = self.chosen if self.chosen and len(self.chosen) <= max(8, len(self._labels) / 2) else ()
-            self._loaded, self._first, self.counts = loaded, dict.fromkeys(sorted({*few, *self.blurred})), Counter()
+            self._model, self._first, self.counts = model, dict.fromkeys(sorted({*few, *self.blurred})), Counter()
             self._arrange()
         self._repaint()
 
     def follow(self, *, may_move: bool) -> None:
         shown = self._session.shown
-        is_current = shown and self._loaded and shown.panes[0].loaded is self._loaded
+        is_current = shown and self._model and shown.panes[0].loaded is self._model()
         counts = Counter(shown.result.detections.class_ids.tolist() if shown and is_current else ())
         if may_move and counts.keys() - self._first.keys():
             self._first |= dict.fromkeys(class_id for class_id, _ in counts.most_common())
@@ -93,7 +95,7 @@ class ClassRows(QAbstractListModel):
 
     def _arrange(self) -> None:
         self.beginResetModel()
-        ids = dict.fromkeys((*self._first, *range(len(self._labels)))) if self._loaded else {}
+        ids = dict.fromkeys((*self._first, *range(len(self._labels)))) if self._model else {}
         self.ids = [class_id for class_id in ids if not self._query or self._query in plain_name(self.name(class_id))]
         self.endResetModel()
 

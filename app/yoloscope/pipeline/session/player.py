@@ -24,6 +24,8 @@ class Cue:
     run: int
     """Changes wherever the frames stop following on from each other, as at a seek."""
     read_ms: float = 0.0
+    serial: int = 0
+    """Counts the hand-overs, also those of the same frame."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,9 @@ class Player:
         self._upcoming: Cue | None = None
         self._position = 0
         self._run = 0
+        self._serial = 0
+        self._withdrawn_serial = 0
+        self._is_just_paused = False
         self._busy_count: int | None = None
 
     @property
@@ -77,8 +82,20 @@ class Player:
         with self._orders:
             if playing and self.ended and self.seekable:
                 self._ask(_Seek(0))
+            self._is_just_paused = self.playing and not playing and not self._seek
             self.playing = playing and (self.seekable or (self.source.live and not self.ended))
             self._interrupt()
+
+    def rest_on(self, cue: Cue) -> None:
+        """Just after a pause, go back to the frame on the screen: with a slow model, later ones are under way."""
+        with self._orders:
+            if self._is_just_paused and cue.run == self._run and cue.serial < self._serial:
+                self._held, self._position, self._withdrawn_serial = cue, cue.position, self._serial
+                self.rerun()
+                self._changed()
+
+    def has_withdrawn(self, cue: Cue) -> bool:
+        return cue.serial <= self._withdrawn_serial
 
     def set_speed(self, speed: float) -> None:
         with self._orders:
@@ -126,6 +143,7 @@ class Player:
 
     def _ask(self, seek: _Seek) -> None:
         if self.seekable:
+            self._is_just_paused = False
             self._position = max(0, min(seek.position, (self.source.frame_count or seek.position + 1) - 1))
             self._seek, self.ended = replace(seek, position=self._position), False
             self._interrupt()
@@ -150,15 +168,27 @@ class Player:
             except Exception:
                 self.playing, self.ended, self._stale = False, True, False
                 raise
-            with self._orders:
-                self._stale = self._stale and cue is None and not self.ended
-                if cue and not self._seek:
-                    self._position = cue.position
-                self._held = cue or self._held
-            if cue and not self._stopped:
+            if (cue := self._take_in_hand(cue, sought=seek is not None)) and not self._stopped:
                 show(cue)
             elif self.ended:
                 finish()
+
+    def _take_in_hand(self, cue: Cue | None, *, sought: bool) -> Cue | None:
+        """What is really to be shown, given the orders that came while `cue` was being read."""
+        with self._orders:
+            self._is_just_paused = self._is_just_paused and not sought
+            if cue and self._is_just_paused and self._held:
+                if cue is not self._held and not self.source.live:
+                    self._upcoming = cue
+                cue = self._held if self._stale else None
+            self._stale = self._stale and cue is None and not self.ended
+            if cue is None:
+                return None
+            self._serial += 1
+            self._held = replace(cue, serial=self._serial)
+            if not self._seek:
+                self._position = cue.position
+            return self._held
 
     @property
     def _wants_next(self) -> bool:

@@ -108,6 +108,10 @@ class Presenter:
             self._tasks.append((topic, task))
             self._orders.notify()
 
+    def rest(self) -> None:
+        """Keep a player that has just paused on the frame that is shown."""
+        self.do("drawing", lambda: self._held.feed.player.rest_on(self._held.cue) if self._held else None)
+
     def close(self) -> None:
         """Wait until the recording and the events file are whole."""
         with self._orders:
@@ -129,6 +133,8 @@ class Presenter:
     def _turn(self) -> bool:
         with self._orders:
             self._orders.wait_for(lambda: self._next or self._stale or self._tasks or self._closing)
+            if self._next and self._next.feed.player.has_withdrawn(self._next.cue):
+                self._next = None
             sight, tasks, closing = self._next or (self._held if self._stale else None), self._tasks, self._closing
             self._next, self._tasks, self._stale = None, [], False
         if sight and not closing:

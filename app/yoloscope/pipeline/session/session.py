@@ -104,6 +104,19 @@ class Session:
         request = self.request
         self.model.load(replace(request, options=replace(request.options, **changes)))
 
+    def set_playing(self, playing: bool) -> None:
+        if player := self.player:
+            player.set_playing(playing)
+            if not playing:
+                self.presenter.rest()
+
+    def step(self, frames: int) -> None:
+        """While it plays, the first step only pauses."""
+        if (player := self.player) and not player.playing:
+            player.step(frames)
+        else:
+            self.set_playing(False)
+
     def set_viewport(self, viewport: Viewport) -> None:
         if viewport != self.presenter.viewport:
             self.presenter.viewport = viewport
