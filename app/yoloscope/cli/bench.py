@@ -52,7 +52,7 @@ def bench(
     seconds
         How long each row is timed. Default: 4 to 15, by the number of rows.
     timeout
-        Seconds after which a step, such as compiling, counts as hung. Default: 180.
+        The most seconds that a step, such as compiling, may overrun before it counts as hung. Default: 180.
     json
         Print the result as JSON, which --compare reads.
     csv
@@ -137,12 +137,12 @@ def _measure(plan: Plan) -> Report:
             plan,
             notify=show_notice,
             on_download=bars.enter_context(download_progress()),
-            on_step=lambda text, done, total: bar.show(text, done, total or 1),
+            on_step=lambda text, done, total: bar.show(text, done, total if total > 1 else None),
             on_cell=show_cell,
         )
         benchmark.fetch_models()
         bars.close()  # a terminal has room for one bar
-        bar = bars.enter_context(step_bar("Measuring", 1))
+        bar = bars.enter_context(step_bar("Measuring", None))
         return benchmark.run()
 
 

@@ -27,6 +27,7 @@ REPEATS = 3
 _SAMPLES = 12
 _LEAST_COMPARED = 4
 _LEAST_STREAM_SECONDS = 1.5
+_LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES = 30, 50
 _LATENCY_SHARE, _THROUGHPUT_SHARE, _PIPELINE_SHARE = 0.25, 0.3, 0.45
 
 
@@ -40,6 +41,11 @@ class Measurement:
 
     def _step(self, name: str, planned_seconds: float = 0) -> None:
         self._parent.step(name, self._request["timeout"] + planned_seconds)
+
+    def _timed_step(self, name: str, seconds: float) -> None:
+        """Once an inference has been timed, a hang shows long before the timeout that a compile needs."""
+        patience = max(_LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES * self._figures["first_inference_ms"] / 1000)
+        self._parent.step(name, seconds + min(patience, self._request["timeout"]))
 
     def _note(self, notice: Notice) -> None:
         self._warnings.append(notice.text)
@@ -98,7 +104,7 @@ class Measurement:
             run_flat_out(frames, model, seconds / 10, parallel.parallelism + 1)
             whole = Meter()
             for repeat in range(1, REPEATS + 1):
-                self._step(f"timing, {repeat} of {REPEATS}", seconds)
+                self._timed_step(f"timing, {repeat} of {REPEATS}", seconds)
                 latencies += latencies_ms(single, inputs, seconds * _LATENCY_SHARE)
                 throughputs.append(throughput_fps(parallel, inputs, seconds * _THROUGHPUT_SHARE))
                 meter = Meter()

@@ -30,11 +30,16 @@ Message = dict[str, Any]
 START_SECONDS = 120.0
 _WAKE_SECONDS = 0.1
 _SPARE_SECONDS = 30.0
+_STOPPED_CODES = (-signal.SIGTERM, -getattr(signal, "SIGHUP", signal.SIGTERM))
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class ChildFailure(YoloscopeError):
     """The child raised an error, crashed, or missed its deadline."""
+
+
+class ChildStopped(ChildFailure):
+    """Someone ended the child, as a service manager does, so its work is not at fault."""
 
 
 class Child:
@@ -97,7 +102,7 @@ class Child:
                 raise Cancelled
             with suppress(queue.Empty):
                 return self._replies.get(timeout=_WAKE_SECONDS) or self._raise_death()
-        raise ChildFailure(f"It hung while {self.step}: no answer in {self._step_seconds:g} s.")
+        raise ChildFailure(f"It hung while {self.step}: no answer in {self._step_seconds:.0f} s.")
 
     def _raise_death(self) -> NoReturn:
         with suppress(subprocess.TimeoutExpired):
@@ -106,6 +111,8 @@ class Child:
         code = self._process.returncode
         if code == -signal.SIGINT:  # Ctrl-C reaches the whole process group
             raise Cancelled
+        if code in _STOPPED_CODES:
+            raise ChildStopped(f"It was stopped from outside while {self.step}.")
         how = f"exit code {code:#x}" if code and code > 255 else f"exit code {code}"
         with suppress(ValueError, TypeError):
             how = signal.Signals(-code).name

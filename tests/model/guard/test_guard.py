@@ -76,12 +76,13 @@ def test_auto_passes_over_a_faulty_device_without_touching_it_and_remembers(plug
         model, said = load()
         assert is_right(model(bus))
         assert (model.device, "Checking GPU" in said()) == ("CPU", checked)
+        assert ("--forget" in said()) != checked
         assert words in said() and "CPU is used instead" in said()
     assert f"{os.getpid()} GPU" not in (tmp_path / "compiles").read_text().splitlines()
 
 
 def test_auto_passes_over_a_device_that_hangs_in_its_check_and_tries_the_next(plug, bus, monkeypatch):
-    monkeypatch.setattr(checking, "FIRST_INFERENCE_SECONDS", 3)
+    monkeypatch.setattr(checking, "FIRST_INFERENCE_SECONDS", 2)
     plug({"GPU": {"fault": "hang"}, "NPU": {}})
     model, said = load()
     assert is_right(model(bus))
@@ -135,6 +136,19 @@ def test_in_mid_run_a_named_device_fails_with_its_reason(plug, bus, monkeypatch,
     assert is_right(model(bus))
     with pytest.raises(DeviceError, match=words):
         model(bus)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a terminated process looks like a crashed one")
+def test_a_check_that_is_stopped_from_outside_is_not_held_against_the_device(plug, bus, tmp_path):
+    plug({"GPU": {"fault": "hang"}})
+    (log := tmp_path / "compiles").touch()
+    model, said = load()
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(model, bus)
+        eventually(lambda: "GPU" in log.read_text())
+        workers()[0].terminate()
+        assert is_right(call.result())
+    assert "stopped from outside" in said() and verdicts.forget_all() == 0
 
 
 def test_cancelling_a_load_ends_its_check_and_blames_no_device(plug, bus):

@@ -111,6 +111,7 @@ class BenchmarkDialog(QDialog):
     def _offer(self, offers: Offers) -> None:
         self.form.offer(offers)
         self.start_button.setEnabled(True)
+        self.start_button.setFocus()
         self.status.clear()
 
     def _start_or_cancel(self) -> None:

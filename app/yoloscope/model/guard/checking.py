@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from yoloscope.errors import Notice, Notify, YoloscopeError
 from yoloscope.model.agreement import Agreement
-from yoloscope.model.child import Child
+from yoloscope.model.child import Child, ChildStopped
 from yoloscope.model.devices import Target
 from yoloscope.model.guard import verdicts
 from yoloscope.model.guard.verdicts import Verdict
@@ -24,6 +24,7 @@ FIRST_INFERENCE_SECONDS = 60.0
 HANG_SECONDS = 10.0
 _HANG_FRAMES = 50  # on a slow device, this many frames' time
 _STALE_SECONDS = 30.0  # the examiner leaves after twice this
+_RECALLED = " An earlier check found that; `yoloscope devices --forget` brings a new one."
 
 Answer = TypeVar("Answer")
 
@@ -35,6 +36,7 @@ class _Case:
     key: str
     verdict: Verdict | None
     frames_left: int
+    recalled: bool
     told: str | None = None
 
 
@@ -42,7 +44,7 @@ class Guard:
     """One model's checks. Its owner calls `objection` and `dismiss` from one thread at a time."""
 
     def __init__(self, recipe: Recipe, spec: ModelSpec, notify: Notify, cancel: threading.Event | None = None) -> None:
-        self._name, self._recipe = recipe.name, recipe.as_json()
+        self._name, self._recipe, self._input_size = recipe.name, recipe.as_json(), recipe.options.input_size
         self._spec, self._notify, self._cancel = spec, notify, cancel
         self._cases: dict[Target, _Case] = {}
         self._examiner: tuple[Target, Child] | None = None
@@ -61,7 +63,7 @@ class Guard:
         if objection == case.told:
             return None
         case.told = objection
-        return objection
+        return objection and objection + _RECALLED * case.recalled
 
     def compile(self, target: Target, work: Callable[[], Answer]) -> Answer:
         return within(COMPILE_SECONDS, target.device, work)
@@ -87,9 +89,9 @@ class Guard:
             self._examiner = None
 
     def _open_case(self, target: Target) -> _Case:
-        key = verdicts.key_for(self._spec, target)
+        key = verdicts.key_for(self._spec, target, self._input_size)
         verdict = verdicts.recall(key)
-        self._cases[target] = _Case(key, verdict, 0 if verdict and verdict.settled else FIRST_FRAMES)
+        self._cases[target] = _Case(key, verdict, 0 if verdict and verdict.settled else FIRST_FRAMES, bool(verdict))
         return self._cases[target]
 
     def _check(self, case: _Case, target: Target, size: Size, job: Job, picture: Picture | None) -> None:
@@ -111,11 +113,13 @@ class Guard:
                     case.verdict, agreement=case.verdict.agreement + more, frames=case.verdict.frames + 1
                 )
         except YoloscopeError as error:
+            to_blame &= not isinstance(error, ChildStopped)
             case.verdict = Verdict(failure=error.cause if to_blame else f"The check could not be run. {error.cause}")
         except BaseException:
             self._close_examiner()
             raise
         self._last_asked = time.monotonic()
+        case.recalled &= not case.verdict.faulty
         if to_blame:
             verdicts.remember(case.key, case.verdict)
         if case.verdict.faulty or not case.frames_left:

@@ -11,6 +11,7 @@ from yoloscope.model import compiled_cache
 from yoloscope.model.agreement import Agreement
 from yoloscope.model.devices import Target
 from yoloscope.model.drivers import driver
+from yoloscope.model.options import InputSize
 from yoloscope.model.spec import ModelSpec
 
 VERSION = 1
@@ -57,9 +58,10 @@ class Verdict:
         return cls(failure, agreement, int(data["frames"]), float(data["device_ms"]), float(data["cpu_ms"]))
 
 
-def key_for(spec: ModelSpec, target: Target) -> str:
+def key_for(spec: ModelSpec, target: Target, input_size: InputSize) -> str:
+    """A size that the user chose has its own verdict: a device may lack the memory for it alone."""
     files = compiled_cache.files_identity(spec.export.files)
-    facts = driver(target.device), target.precision, files, spec.preprocessing, spec.head
+    facts = driver(target.device), target.precision, files, spec.preprocessing, spec.head, input_size
     return compiled_cache.key_for(target.device, "verdict", facts)
 
 

@@ -1,0 +1,96 @@
+"""Sets `yoloscope bench`'s bare throughput beside `benchmark_app`'s, at the same settings.
+
+    python benchmarks/bare_throughput.py MODEL... [--device CPU] [--precision auto] [--input-size auto]
+
+The same settings include the graph: `benchmark_app` gets the refitted, cut and fused one that yoloscope compiles,
+with the same hint, precision and pinning. The two take turns. The exit code is 1 if they differ by more than 10%.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from yoloscope.measure.columns import machine_words, short_name
+from yoloscope.measure.machine import describe_machine
+from yoloscope.model.cut import cut_head
+from yoloscope.model.fusing import fuse
+from yoloscope.model.network import sized_graph
+from yoloscope.model.options import ModelOptions, parse_input_size
+from yoloscope.pipeline.loading import load_model
+
+TOLERANCE = 0.10
+
+
+def our_cell(model: str, arguments: argparse.Namespace) -> dict:
+    settings = "--device", arguments.device, "--precision", arguments.precision, "--input-size", arguments.input_size
+    command = [sys.executable, "-m", "yoloscope", "bench", model, *settings, "--seconds", str(arguments.seconds)]
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)["cells"][0]
+
+
+def save_compiled_graph(model: str, network_size: str, path: Path) -> None:
+    import openvino as ov  # after yoloscope, which turns its telemetry off
+
+    spec, size = load_model(model, ModelOptions("CPU")).spec, parse_input_size(network_size)
+    graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
+    shorter = None if any(quantisation) else cut_head(graph, spec.head, size)
+    fused = fuse(shorter[0] if shorter else graph, spec.port, spec.preprocessing, () if shorter else quantisation)
+    ov.save_model(fused, path, compress_to_fp16=False)
+
+
+def their_fps(graph: Path, cell: dict, seconds: int) -> float:
+    command = [sys.executable, "-c", "from openvino.tools.benchmark.main import main; main()", "-m", str(graph)]
+    command += ["-d", cell["device"], "-hint", "throughput", "-t", str(seconds)]
+    if not cell["device"].startswith("NPU"):
+        command += ["-infer_precision", cell["precision"]]
+    if cell["device"] == "CPU":
+        config = graph.with_suffix(".json")
+        config.write_text(json.dumps({"CPU": {"ENABLE_CPU_PINNING": "NO"}}))
+        command += ["-load_config", str(config)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if not (found := re.search(r"Throughput:\s+([0-9.]+) FPS", done.stdout)):
+        sys.exit(done.stdout[-2000:] + done.stderr)
+    return float(found[1])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("models", nargs="+", metavar="MODEL")
+    for name, default in (("device", "CPU"), ("precision", "auto"), ("input-size", "auto")):
+        parser.add_argument(f"--{name}", default=default)
+    parser.add_argument("--seconds", type=int, default=9, help="for each run of bench; a third of it is bare")
+    parser.add_argument("--runs", type=int, default=3)
+    arguments = parser.parse_args()
+
+    print(f"{machine_words(describe_machine())}\n")
+    print("| Model | Settings | yoloscope FPS | benchmark_app FPS | Ratio |\n| --- | --- | ---: | ---: | ---: |")
+    ratios, warnings = [], set()
+    for model in arguments.models:
+        ours, theirs = [], []
+        with tempfile.TemporaryDirectory() as scratch:
+            graph = Path(scratch, "graph.xml")
+            for _ in range(arguments.runs):
+                cell = our_cell(model, arguments)
+                if not graph.exists():
+                    save_compiled_graph(model, cell["network_size"], graph)
+                ours.append(cell["throughput_fps"])
+                theirs.append(their_fps(graph, cell, max(arguments.seconds // 3, 1)))
+                warnings.update(cell["warnings"])
+        our_median, their_median = statistics.median(ours), statistics.median(theirs)
+        ratios.append(our_median / their_median)
+        settings = f"{cell['device']} {cell['precision']}, {cell['network_size']}"
+        print(f"| {short_name(model)} | {settings} | {our_median:.1f} | {their_median:.1f} | {ratios[-1]:.2f} |")
+    for warning in sorted(warnings):
+        print(warning, file=sys.stderr)
+    return int(any(abs(ratio - 1) > TOLERANCE for ratio in ratios))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
