@@ -5,6 +5,7 @@ it writes in place, where a second instance could read half a file. Anything her
 damaged, from another version or impossible to write costs only time.
 """
 
+import functools
 import hashlib
 import io
 import json
@@ -16,7 +17,6 @@ from typing import Any
 
 import openvino as ov
 
-from yoloscope import __version__
 from yoloscope.folders import cache_folder, replacing
 from yoloscope.model.runtime import core
 
@@ -29,12 +29,18 @@ def files_identity(files: Iterable[Path]) -> list[tuple[str, int, int, int]]:
     return [(str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
 
 
+@functools.cache
+def _code_digest() -> str:
+    """Changes with the code that builds graphs, so that no entry outlives a correction to it."""
+    return _digest(b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py"))))
+
+
 def key_for(device: str, *facts: object) -> str:
     hardware = [
         core().get_property(device, "FULL_DEVICE_NAME"),
         core().get_property(device, "OPTIMIZATION_CAPABILITIES"),
     ]
-    text = repr((VERSION, __version__, ov.get_version(), device, hardware, facts))
+    text = repr((VERSION, _code_digest(), ov.get_version(), device, hardware, facts))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
