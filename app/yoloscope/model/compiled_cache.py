@@ -52,10 +52,12 @@ def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any]
     """The stored facts and network, or None."""
     try:
         with _path(key).open("rb") as file:
-            header, blob = json.loads(file.readline(1 << 20)), file.read()
-        if header["version"] != VERSION or header["sha1"] != _digest(blob):
+            header = json.loads(file.readline(1 << 20))
+            blob = ov.Tensor(ov.Type.u8, [os.fstat(file.fileno()).st_size - file.tell()])
+            file.readinto(blob.data)
+        if header["version"] != VERSION or header["sha1"] != _digest(blob.data.data):
             return None
-        compiled = core().import_model(io.BytesIO(blob), device, config) if blob else None
+        compiled = _imported(blob, device, config) if blob.size else None
         with suppress(OSError):
             os.utime(_path(key))
         return header["facts"], compiled
@@ -63,9 +65,25 @@ def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any]
         return None
 
 
+def _imported(blob: ov.Tensor, device: str, config: dict[str, Any]) -> ov.CompiledModel:
+    if device != "CPU":  # drivers have rules of their own for a tensor's alignment
+        return core().import_model(io.BytesIO(blob.data), device, config)
+    # A stream would be copied with the GIL held, which stalls the window. From a tensor, the weights are used in place.
+    compiled = core().import_model(blob, device, config)
+    compiled.blob = blob
+    return compiled
+
+
+class _YieldingStream(io.BytesIO):
+    """OpenVINO holds the GIL all through an export, unless its writes pass through Python code."""
+
+    def write(self, data: Any) -> int:
+        return super().write(data)
+
+
 def keep(key: str, facts: dict[str, Any], compiled: ov.CompiledModel | None = None) -> None:
     with suppress(OSError, RuntimeError):
-        stream = io.BytesIO()
+        stream = _YieldingStream()
         if compiled is not None:
             compiled.export_model(stream)
         header = {"version": VERSION, "sha1": _digest(stream.getbuffer()), "facts": facts}

@@ -11,7 +11,7 @@ from yoloscope.errors import InputError
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
-from yoloscope.results import Result
+from yoloscope.results import Detections, Result
 
 if TYPE_CHECKING:
     from yoloscope.analytics.counting import Analysis
@@ -43,8 +43,11 @@ def finish(
         result = analysis.update(frame, detections, thresholds.conf)
         stage_ms["track"] = (time.perf_counter() - selected) * 1000
     age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-    to_blur = None
-    if blur:
-        classes = None if prediction.head.task == "classify" else blur
-        to_blur = prediction.select(replace(thresholds, classes=classes, max_objects=sys.maxsize))
-    return replace(result, age_ms=age_ms, stage_ms=stage_ms, to_blur=to_blur)
+    return replace(result, age_ms=age_ms, stage_ms=stage_ms, to_blur=objects_to_blur(prediction, thresholds, blur))
+
+
+def objects_to_blur(prediction: Prediction, thresholds: Thresholds, blur: frozenset[int]) -> Detections | None:
+    if not blur:
+        return None
+    classes = None if prediction.head.task == "classify" else blur
+    return prediction.select(replace(thresholds, classes=classes, max_objects=sys.maxsize))

@@ -191,7 +191,7 @@ def test_tracking_with_a_classifier_is_explained(session, walk):
 
 def test_a_recording_is_blurred_at_the_sources_size_and_whole_after_closing(session, walk, tmp_path):
     opened(session, walk)
-    session.change(blur=("person",), hide=("boxes", "labels"))
+    session.change(blur=("person",), classes=("car",))
     session.saving.toggle_recording()
     wait(lambda: session.saving.recording_since)
     step_to_the_end(session)

@@ -50,7 +50,7 @@ class Export:
             replacing(path) as partial,
             open_source(self._text, notify=notify) as source,
             Recorder(partial, source=source, notify=notify) as recorder,
-            closing(process(source, model, thresholds, analysis)) as results,
+            closing(process(source, model, thresholds, analysis, blur=look.blur)) as results,
         ):
             for result in results:
                 if self.cancelled.is_set():
