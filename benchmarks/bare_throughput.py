@@ -3,7 +3,7 @@
     python benchmarks/bare_throughput.py MODEL... [--device CPU] [--precision auto] [--input-size auto]
 
 The same settings include the graph: `benchmark_app` gets the refitted, cut and fused one that yoloscope compiles,
-with the same hint, precision and pinning. The two take turns. The exit code is 1 if they differ by more than 10%.
+with the same properties. The two take turns. The exit code is 1 if they differ by more than 10%.
 """
 
 import argparse
@@ -18,6 +18,7 @@ from pathlib import Path
 from yoloscope.measure.columns import machine_words, short_name
 from yoloscope.measure.machine import describe_machine
 from yoloscope.model.cut import cut_head
+from yoloscope.model.devices import Target
 from yoloscope.model.fusing import fuse
 from yoloscope.model.network import sized_graph
 from yoloscope.model.options import ModelOptions, parse_input_size
@@ -47,13 +48,10 @@ def save_compiled_graph(model: str, network_size: str, path: Path) -> None:
 
 def their_fps(graph: Path, cell: dict, seconds: int) -> float:
     command = [sys.executable, "-c", "from openvino.tools.benchmark.main import main; main()", "-m", str(graph)]
-    command += ["-d", cell["device"], "-hint", "throughput", "-t", str(seconds)]
-    if not cell["device"].startswith("NPU"):
-        command += ["-infer_precision", cell["precision"]]
-    if cell["device"] == "CPU":
-        config = graph.with_suffix(".json")
-        config.write_text(json.dumps({"CPU": {"ENABLE_CPU_PINNING": "NO"}}))
-        command += ["-load_config", str(config)]
+    settings = Target(cell["device"], cell["precision"]).config("throughput")
+    config = graph.with_suffix(".json")
+    config.write_text(json.dumps({cell["device"]: {k: "NO" if v is False else str(v) for k, v in settings.items()}}))
+    command += ["-d", cell["device"], "-load_config", str(config), "-t", str(seconds)]
     done = subprocess.run(command, capture_output=True, text=True)
     if not (found := re.search(r"Throughput:\s+([0-9.]+) FPS", done.stdout)):
         sys.exit(done.stdout[-2000:] + done.stderr)

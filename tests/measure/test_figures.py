@@ -17,7 +17,7 @@ from yoloscope.measure.cells import MOST_STREAMS, Cell, Device, Latency, Machine
 from yoloscope.measure.charts import charts
 from yoloscope.measure.columns import row_titles
 from yoloscope.measure.meters import energy_counters, joules_between
-from yoloscope.measure.running import keeps_pace, most_streams
+from yoloscope.measure.running import keeps_pace, most_streams, steady_fps
 from yoloscope.measure.saving import as_csv, as_html, as_json
 from yoloscope.measure.steadiness import unsteadiness
 from yoloscope.model.hints import Hints
@@ -59,6 +59,12 @@ def test_the_search_finds_the_true_number_of_streams_from_any_guess(true, fps):
     tried = []
     assert most_streams(fps, lambda count: tried.append(count) or count <= true) == min(true, MOST_STREAMS)
     assert len(tried) == len(set(tried)) <= 10
+
+
+def test_the_rate_leaves_out_filling_and_draining_the_queues():
+    pairs = [0.3 + 0.1 * (n // 2) + 0.001 * (n % 2) for n in range(16)]  # two frames every 100 ms, after a slow start
+    assert steady_fps([*pairs, 1.5], fed_seconds=1.1, lanes=2) == pytest.approx(20)
+    assert steady_fps([1.0, 2.0], fed_seconds=0.1, lanes=2) == 1
 
 
 def test_a_stream_may_be_late_but_must_not_fall_behind():

@@ -96,7 +96,7 @@ class Measurement:
         """The repeats take turns, so that a slow spell shows as spread rather than spoiling one figure."""
         size, seconds = (inputs[0].shape[1], inputs[0].shape[0]), self._seconds / REPEATS
         single, parallel = model.network(size).engine, model.network(size, "throughput").engine
-        self._step("warming up", seconds)
+        self._timed_step("warming up", seconds + _LEAST_PATIENCE_SECONDS)
         latencies_ms(single, inputs, seconds / 10)
         latencies: list[float] = []
         throughputs, runs, usages = [], [], []
@@ -111,7 +111,7 @@ class Measurement:
                 runs.append(run_flat_out(frames, model, seconds * _PIPELINE_SHARE, parallel.parallelism))
                 usages.append(meter.read())
             others_percent = whole.read().others_percent
-        rates, frame_count = [run.frames / run.seconds for run in runs], sum(run.frames for run in runs)
+        rates, frame_count = [run.fps for run in runs], sum(run.frames for run in runs)
         joules = [usage.joules for usage in usages if usage.joules]
         self._warnings += unsteadiness(rates, others_percent)
         self._figures |= {

@@ -19,6 +19,7 @@ from yoloscope.results import Frame, Result
 
 _LEAST_SHARE = 0.97
 _SETTLING_FRAMES = 6
+_LEAST_ROUNDS = 4
 
 
 def _results(frames: Iterable[Frame], model: Model) -> Iterator[Result]:
@@ -31,27 +32,41 @@ def _results(frames: Iterable[Frame], model: Model) -> Iterator[Result]:
 @dataclass(frozen=True)
 class Run:
     frames: int
-    seconds: float
+    fps: float
     stage_ms: dict[str, float]
     """Summed over the frames."""
 
 
-def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, least_frames: int) -> Run:
-    """Every frame that is read is finished and counted, so filling and draining the queues can only lower the rate."""
-    started = time.perf_counter()
+def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, lanes: int) -> Run:
+    """`lanes` is how many frames the device takes at once."""
+    started, fed_seconds = time.perf_counter(), 0.0
 
     def fed() -> Iterator[Frame]:
+        nonlocal fed_seconds
         for count in itertools.count():
-            if count >= least_frames and time.perf_counter() - started >= seconds:
+            fed_seconds = time.perf_counter() - started
+            if count >= lanes and fed_seconds >= seconds:
                 return
             yield next(frames)
 
     stage_ms: Counter[str] = Counter()
-    count = 0
+    times = []
     for result in _results(fed(), model):
+        times.append(time.perf_counter() - started)
         stage_ms.update(result.stage_ms)
-        count += 1
-    return Run(count, time.perf_counter() - started, dict(stage_ms))
+    return Run(len(times), steady_fps(times, fed_seconds, lanes), dict(stage_ms))
+
+
+def steady_fps(finish_seconds: list[float], fed_seconds: float, lanes: int) -> float:
+    """The rate between filling the queues and draining them, which a long video pays for only once.
+
+    Frames finish in bursts of `lanes`, so whole rounds are counted. With too few, it is the plain average.
+    """
+    steady = [seconds for seconds in finish_seconds if seconds <= fed_seconds][lanes - 1 :]
+    count = (len(steady) - 1) // lanes * lanes
+    if count < _LEAST_ROUNDS * lanes:
+        return len(finish_seconds) / finish_seconds[-1]
+    return count / (steady[count] - steady[0])
 
 
 def sustains(text: str, model: Model, streams: int, seconds: float) -> bool:

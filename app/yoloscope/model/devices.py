@@ -25,6 +25,10 @@ class Target:
             config["INFERENCE_PRECISION_HINT"] = self.precision
         if self.device == "CPU":
             config["ENABLE_CPU_PINNING"] = False  # decoding and drawing share these cores
+        if self.device.startswith("GPU"):
+            # Loaded from the cache, a GPU's network has one stream whatever the hint says. A fresh one must match,
+            # or checks and benchmarks would time something that is never run. Two requests still overlap.
+            config["NUM_STREAMS"] = "1"
         return config
 
 
