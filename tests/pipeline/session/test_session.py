@@ -124,6 +124,7 @@ def test_a_video_waits_for_the_first_model_and_plays_on_without_it(loopback, ses
     session.model.cancel()
     wait(lambda: session.shown.position > 0)
     assert session.model.loaded is None
+    loopback.flowing.set()  # the abandoned request's thread ends with the server's next bytes
 
 
 def test_only_the_objects_that_one_model_finds_are_unshared():
