@@ -18,6 +18,7 @@ from typing import Any
 import openvino as ov
 
 from yoloscope.folders import cache_folder, replacing
+from yoloscope.model.drivers import driver
 from yoloscope.model.runtime import core
 
 VERSION = 1
@@ -39,6 +40,7 @@ def key_for(device: str, *facts: object) -> str:
     hardware = [
         core().get_property(device, "FULL_DEVICE_NAME"),
         core().get_property(device, "OPTIMIZATION_CAPABILITIES"),
+        None if device == "CPU" else driver(device),
     ]
     text = repr((VERSION, _code_digest(), ov.get_version(), device, hardware, facts))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
