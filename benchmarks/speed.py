@@ -82,11 +82,14 @@ class Bench:
             return {"fps": float(re.search(r"Throughput:\s+([\d.]+)", output_of(command))[1])}
         return timed(command)
 
-    def peer(self, model: str, *arguments: object) -> Command:
+    def peer_folder(self, model: str) -> Path:
         folder = self.scratch / f"{model}_openvino_model"  # it knows a format by the folder's name
         if not folder.exists():
             shutil.copytree(SHARED / "models" / model, folder)
-        return [self.peer_python, HERE / "peer" / "predict.py", folder, *arguments]
+        return folder
+
+    def peer(self, model: str, *arguments: object) -> Command:
+        return [self.peer_python, HERE / "peer" / "predict.py", self.peer_folder(model), *arguments]
 
 
 def ours(model: str, *options: object, clip: Path = CLIP) -> Command:

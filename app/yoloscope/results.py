@@ -108,8 +108,9 @@ class Mask:
         return np.asarray(sampled, np.float32)
 
     def patch(self) -> tuple[int, int, NDArray[np.bool_]]:
-        """The source pixels whose centres lie in the box, as left, top and a boolean array."""
-        left, top, right, bottom = (math.ceil(edge - 0.5) for edge in self.box)
+        """The source pixels whose indices lie in the box, as left, top and a boolean array."""
+        # As other tools crop. Going by pixel centres instead costs 0.2 of COCO's mask mAP.
+        left, top, right, bottom = (math.ceil(edge - 1e-3) for edge in self.box)
         if right <= left or bottom <= top:
             return left, top, np.zeros((0, 0), np.bool_)
         return left, top, self.sample((left, top), (1, 1), (right - left, bottom - top)) > 0
