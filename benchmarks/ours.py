@@ -8,7 +8,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from yoloscope.cli.process import tune_process
+from yoloscope.process import tune_process
 
 tune_process()  # as the command line does
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from yoloscope.process import tune_process
+
 if TYPE_CHECKING:
     from yoloscope.gui.application import Launch
     from yoloscope.gui.window import Window
@@ -22,6 +24,7 @@ Script = Iterator[float]
 
 def enter_rig(*, webcam: Path | None = None, screen: str = "1400x900", env: Mapping[str, str] = {}) -> Path:
     """Start this program again under Xvfb, and exit with its code. Inside, return a scratch folder."""
+    tune_process()  # as the command line does
     if _INSIDE in os.environ:
         return Path(os.environ[_INSIDE])
     camera: Sequence[object] = ()
@@ -35,7 +38,7 @@ def enter_rig(*, webcam: Path | None = None, screen: str = "1400x900", env: Mapp
         try:
             display = {"DISPLAY": f":{xvfb.stdout.readline().strip()}", "QT_QPA_PLATFORM": "xcb"}
             home = {_INSIDE: scratch, "YOLOSCOPE_HOME": f"{scratch}/home", "YOLOSCOPE_OFFLINE": "1"}
-            environment = {**os.environ, **display, **home, "OPENBLAS_NUM_THREADS": "1", **env}
+            environment = {**os.environ, **display, **home, **env}
             code = subprocess.run([*map(str, camera), sys.executable, *sys.argv], env=environment).returncode
         finally:
             xvfb.terminate()

@@ -76,3 +76,19 @@ def test_failures_are_the_public_errors(model):
         model(np.zeros((9, 9, 3)))
     with pytest.raises(yoloscope.InputError, match="does not exist"):
         next(yoloscope.run("nowhere.mp4", model))
+
+
+def test_iterating_over_detections_gives_each_object_with_its_own_mask():
+    found = yoloscope.load(shared("models/yolo26n-seg-ir"), "cpu")(cv2.imread(str(shared("pictures/zidane.jpg"))))
+    objects = list(found)
+    assert len(objects) == len(found) > 1
+    assert [one.labels for one in objects] == [[label] for label in found.labels]
+    assert [one.masks for one in objects] == [(mask,) for mask in found.masks]
+    assert found[-1].xyxy.tolist() == found.xyxy[-1:].tolist()
+
+
+def test_a_script_that_ends_with_a_run_still_open_exits_cleanly():
+    script = "import sys, yoloscope\nresults = yoloscope.run('demo', sys.argv[1])\nprint(next(results).frame.index)"
+    command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "0\n", "")

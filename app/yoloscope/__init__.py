@@ -10,7 +10,7 @@ The names in `__all__` are the public API. Everything in the subpackages may cha
 
 import importlib
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from yoloscope.errors import InputError, YoloscopeError
 
@@ -31,8 +31,14 @@ _HOMES = {"load": "api", "run": "api", "Model": "model.model"} | dict.fromkeys(
 )
 
 
-def __getattr__(name: str) -> Any:
-    """Imports on first use, so that `yoloscope --help` does not wait for OpenVINO."""
-    if name not in _HOMES:
-        raise AttributeError(f"module 'yoloscope' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"yoloscope.{_HOMES[name]}"), name)
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        """Imports on first use, so that `yoloscope --help` does not wait for OpenVINO."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'yoloscope' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"yoloscope.{_HOMES[name]}"), name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
@@ -127,7 +127,8 @@ class Mask:
 class Detections:
     """The objects of one frame as parallel arrays, best first, in pixels of the upright source picture.
 
-    Index it with a boolean mask, a slice or an array of positions to get a subset.
+    Index it with a boolean mask, a slice, a position or an array of them to get a subset. Iterating gives one for each
+    object.
     """
 
     xyxy: Floats
@@ -148,8 +149,11 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, which: slice | NDArray[Any] | list[int]) -> Detections:
-        rows = np.arange(len(self))[which]
+    def __iter__(self) -> Iterator[Detections]:
+        return (self[row] for row in range(len(self)))
+
+    def __getitem__(self, which: int | slice | NDArray[Any] | list[int]) -> Detections:
+        rows = np.atleast_1d(np.arange(len(self))[which])
         return replace(
             self,
             xyxy=self.xyxy[rows],

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import signal
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from yoloscope.cli.console import say, show_notice
@@ -22,6 +21,7 @@ from yoloscope.pipeline.choices import Choices
 from yoloscope.pipeline.finishing import check_trackable
 from yoloscope.pipeline.flow import job_for
 from yoloscope.pipeline.processing import process
+from yoloscope.process import INTERRUPTED, stopping_with
 
 
 class Batch:
@@ -62,7 +62,7 @@ class Batch:
                 why := self._silence.explain(model.spec, self._choices.thresholds(model.labels))
             ):
                 say(why, "yellow")
-        return 130 if self._interrupted else 2 if self._bad_input else 0
+        return INTERRUPTED if self._interrupted else 2 if self._bad_input else 0
 
     @property
     def _done(self) -> bool:
@@ -103,7 +103,7 @@ class Batch:
         begun, blur = False, look.blur if look else frozenset()
         left = self._frame_limit and self._frame_limit - self._summary.frames
         with (
-            self._stopping_on_signals(source),
+            stopping_with(lambda: self._stop(source)),
             self._summary.timing(source),
             progress_bar(source, left, hidden="-" in (self._plan.results, self._plan.events)) as advance,
             closing(process(source, model, thresholds, analysis, self._silence, blur=blur, limit=left)) as results,
@@ -127,19 +127,9 @@ class Batch:
             outputs.write_events(analysis.finish())
             self._summary.tallies += [(source.name, tally) for tally in analysis.tallies]
 
-    @contextmanager
-    def _stopping_on_signals(self, source: Source) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM ends the run between two frames, so that no record is cut; a second, at once."""
-
-        def stop(*_: object) -> None:
-            if self._interrupted:
-                raise KeyboardInterrupt
-            self._interrupted = True
-            threading.Thread(target=source.close, name="yoloscope-stop").start()
-
-        before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+    def _stop(self, source: Source) -> None:
+        """The first signal ends the run between two frames, so that no record is cut; a second, at once."""
+        if self._interrupted:
+            raise KeyboardInterrupt
+        self._interrupted = True
+        threading.Thread(target=source.close, name="yoloscope-stop").start()

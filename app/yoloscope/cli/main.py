@@ -1,23 +1,18 @@
 """The entry point: finds the command, and turns its failures into one message and an exit code."""
 
-import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from types import FrameType
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
 from yoloscope import __version__
 from yoloscope.cli.console import say
-from yoloscope.cli.process import tune_process
 from yoloscope.cli.window import window
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.media.redaction import redact
-
-INTERRUPTED = 130
+from yoloscope.process import INTERRUPTED, discard_writes, prepare_streams, stopping_with, tune_process
 
 app = App(
     name="yoloscope",
@@ -44,14 +39,12 @@ for _name, _target, _summary in (
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     tune_process(converts_models="optimize" in (arguments or sys.argv))
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # a console that lacks a label's letters must not end the run
-            stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, _interrupt)
-    sys.exit(_exit_code(arguments))
+    prepare_streams()
+    with stopping_with(_interrupt):
+        sys.exit(_exit_code(arguments))
 
 
-def _interrupt(number: int, frame: FrameType | None) -> NoReturn:
+def _interrupt() -> NoReturn:
     raise KeyboardInterrupt
 
 
@@ -69,7 +62,7 @@ def _exit_code(arguments: Sequence[str] | None) -> int:
     except (KeyboardInterrupt, Cancelled):
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit's own flush complains
+        discard_writes(sys.stdout.fileno())  # or the exit's own flush complains
         return 0
     except Exception as error:
         if os.environ.get("YOLOSCOPE_DEBUG"):

@@ -2,11 +2,9 @@
 
 import gc
 import os
-import signal
 import sys
 from collections.abc import Callable
 
-import cv2
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 
@@ -15,13 +13,12 @@ from yoloscope.gui.display import start_qt
 from yoloscope.gui.window import Window
 from yoloscope.pipeline.session.session import Session
 from yoloscope.pipeline.session.startup import Launch, start
+from yoloscope.process import INTERRUPTED, stopping_with
 
 __all__ = ["Launch", "launch"]
 
-INTERRUPTED = 130
 _CLOSING_SECONDS = 2.0
 _GIL_SWITCH_SECONDS = 0.001
-_FEW_CORES = 4
 
 
 def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
@@ -32,11 +29,9 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
     application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))
     # A frame changes threads three times, and Python's usual 5 ms could be spent waiting at each.
     sys.setswitchinterval(_GIL_SWITCH_SECONDS)
-    if (os.cpu_count() or 1) <= _FEW_CORES:  # OpenCV's pool would spin and wait on cores that the model has taken.
-        cv2.setNumThreads(1)
     session, code = Session(), 0
 
-    def interrupt(number: int, frame: object) -> None:
+    def interrupt() -> None:
         nonlocal code
         code = INTERRUPTED
         QTimer.singleShot(0, window.close)
@@ -44,15 +39,14 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
     try:
         start(session, wanted)
         window = Window(session)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, interrupt)
         if wanted.fullscreen:
             window.toggle_booth()
         window.show()
         if opened:
             opened(window)
         gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
-        application.exec()
+        with stopping_with(interrupt):
+            application.exec()
     finally:
         is_stopped = session.close(_CLOSING_SECONDS)
     if not is_stopped:

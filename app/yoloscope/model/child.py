@@ -23,6 +23,7 @@ from typing import IO, Any, NoReturn, Self
 import numpy as np
 
 from yoloscope.errors import Cancelled, InputError, YoloscopeError
+from yoloscope.process import POOL_LIMITS
 from yoloscope.results import Pixels
 
 Message = dict[str, Any]
@@ -58,7 +59,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONPATH": paths, **(environment or {})},
+                env={**POOL_LIMITS, **os.environ, "PYTHONPATH": paths, **(environment or {})},
                 creationflags=_NO_WINDOW,
             )
         except (OSError, TypeError) as error:

@@ -1,0 +1,52 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import av
+import pytest
+
+from tests.support import YOLOSCOPE, shared
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX terminals and signals")
+
+
+def start(folder, prefix=(), **options):
+    """A run that would go on for a minute, once it has written its first result."""
+    outputs = "--results", folder / "a.jsonl", "--output", folder / "videos"
+    sources = [folder / f"{number}.mp4" for number in range(20)]
+    for source in sources:
+        source.symlink_to(shared("videos/campus-1080p.mp4"))
+    command = [*prefix, *YOLOSCOPE, "run", *sources, "--model", shared("models/yolo-fastest-darknet"), *outputs]
+    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+    wait_for_more(process, folder, 0)
+    return process
+
+
+def wait_for_more(process, folder, lines):
+    while not (folder / "a.jsonl").exists() or (folder / "a.jsonl").read_text().count("\n") <= lines:
+        assert process.poll() is None
+        time.sleep(0.02)
+
+
+def test_closing_the_terminal_leaves_whole_outputs(tmp_path):
+    ours, theirs = os.openpty()
+    with start(tmp_path, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        os.close(ours)
+        process.send_signal(signal.SIGHUP)
+        process.send_signal(signal.SIGHUP)
+    lines = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert process.returncode == 130
+    with av.open(tmp_path / "videos/0.mp4") as video:
+        assert sum(1 for _ in video.decode(video=0)) == len(lines)
+
+
+def test_under_nohup_a_run_outlives_its_terminal(tmp_path):
+    with start(tmp_path, ["nohup"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        process.send_signal(signal.SIGHUP)
+        wait_for_more(process, tmp_path, (tmp_path / "a.jsonl").read_text().count("\n") + 5)
+        process.terminate()
+    assert process.returncode == 130
