@@ -34,21 +34,21 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
     def interrupt() -> None:
         nonlocal code
         code = INTERRUPTED
-        QTimer.singleShot(0, window.close)
+        QTimer.singleShot(0, lambda: window.close())  # the window may not exist until the loop runs
 
-    try:
-        start(session, wanted)
-        window = Window(session)
-        if wanted.fullscreen:
-            window.toggle_booth()
-        window.show()
-        if opened:
-            opened(window)
-        gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
-        with stopping_with(interrupt):
+    with stopping_with(interrupt):
+        try:
+            start(session, wanted)
+            window = Window(session)
+            if wanted.fullscreen:
+                window.toggle_booth()
+            window.show()
+            if opened:
+                opened(window)
+            gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
             application.exec()
-    finally:
-        is_stopped = session.close(_CLOSING_SECONDS)
+        finally:
+            is_stopped = session.close(_CLOSING_SECONDS)
     if not is_stopped:
         # Every file is whole by now, and unloading OpenVINO under a running compilation would crash.
         sys.stdout.flush()
