@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 from tests.analytics.scenes import detections, frame, ids_of, play, thing, walk
 from tests.support import shared
 from yoloscope.analytics.counting import Analysis
-from yoloscope.errors import InputError
 from yoloscope.regions import Line, Zone
 from yoloscope.results import Mask
 
@@ -100,11 +99,6 @@ def test_masks_and_keypoints_stay_with_their_objects():
     shown = Analysis().update(frame(0, 0), found, 0.25).detections
     assert shown.masks == masks[:1]
     assert shown.keypoints.tolist() == [[[0, 1, 2]]]
-
-
-def test_a_classifier_is_refused():
-    with pytest.raises(InputError, match="classifier"):
-        Analysis().update(frame(0, 0), detections([thing(1, 1)], task="classify"), 0.25)
 
 
 def test_trails_are_short_and_end_at_the_object():

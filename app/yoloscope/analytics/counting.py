@@ -9,7 +9,6 @@ import numpy as np
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
 from yoloscope.analytics.setup import check_names, check_region
 from yoloscope.analytics.tracker import Tracker
-from yoloscope.errors import InputError
 from yoloscope.regions import AnchorPoint, Event, Line, Region, Tally
 from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
@@ -65,11 +64,6 @@ class Analysis:
 
     def update(self, frame: Frame, detections: Detections, conf: float) -> Result:
         """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks."""
-        if detections.task == "classify":
-            raise InputError(
-                "Tracking and counting need boxes, and this model is a classifier: it labels the whole picture.",
-                "Choose a model that finds objects, or leave out --track, --line, --zone and --regions.",
-            )
         now = Moment.of(frame)
         events: list[Event] = []
         if self._latest and (now.source != self._latest.source or now.time < self._latest.time):

@@ -43,10 +43,10 @@ def finish(
         result = analysis.update(frame, detections, thresholds.conf)
         stage_ms["track"] = (time.perf_counter() - selected) * 1000
     age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-    return replace(result, age_ms=age_ms, stage_ms=stage_ms, to_blur=objects_to_blur(prediction, thresholds, blur))
+    return replace(result, age_ms=age_ms, stage_ms=stage_ms, to_blur=_objects_to_blur(prediction, thresholds, blur))
 
 
-def objects_to_blur(prediction: Prediction, thresholds: Thresholds, blur: frozenset[int]) -> Detections | None:
+def _objects_to_blur(prediction: Prediction, thresholds: Thresholds, blur: frozenset[int]) -> Detections | None:
     if not blur:
         return None
     classes = None if prediction.head.task == "classify" else blur

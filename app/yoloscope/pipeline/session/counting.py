@@ -60,17 +60,17 @@ class Counting:
             self._analysis.set_regions(setup.regions)
         self._setup = setup
 
-    def result(self, prediction: Prediction, thresholds: Thresholds) -> Result:
+    def finish(self, prediction: Prediction, thresholds: Thresholds, blur: frozenset[int]) -> Result:
         """The tracker sees each frame once. Shown again, its objects get the ids that they had."""
         analysis, tracked, frame = self._analysis, self._tracked, prediction.frame
         if analysis is None:
-            return finish(prediction, thresholds)
+            return finish(prediction, thresholds, blur=blur)
         if tracked is None or (tracked.frame.index, tracked.frame.time) != (frame.index, frame.time):
-            self._tracked = result = finish(prediction, thresholds, analysis)
+            self._tracked = result = finish(prediction, thresholds, analysis, blur)
             self._write(result.events)
             self._plot(result)
             return result
-        result = finish(prediction, thresholds)
+        result = finish(prediction, thresholds, blur=blur)
         ids = np.full(len(result.detections), NO_TRACK, np.int64)
         if tracked.detections.track_ids is not None:
             for row, earlier in pairs(result.detections, tracked.detections).items():

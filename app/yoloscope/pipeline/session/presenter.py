@@ -13,7 +13,7 @@ from yoloscope.draw.look import Look, View
 from yoloscope.draw.renderer import render
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.finishing import finish, objects_to_blur
+from yoloscope.pipeline.finishing import finish
 from yoloscope.pipeline.session.comparison import mark, unshared
 from yoloscope.pipeline.session.counting import Counting
 from yoloscope.pipeline.session.crew import Crew
@@ -177,9 +177,8 @@ class Presenter:
         panes: list[Pane] = []
         for loaded, prediction in sight.answers:
             thresholds, look = _choices(settings, loaded.model.labels)
-            result = finish(prediction, thresholds) if panes else self.counting.result(prediction, thresholds)
-            result = replace(result, to_blur=objects_to_blur(prediction, thresholds, look.blur))
-            panes.append(Pane(loaded, result, look))
+            finishing = finish if panes else self.counting.finish
+            panes.append(Pane(loaded, finishing(prediction, thresholds, blur=look.blur), look))
         if len(panes) == 1:
             return tuple(panes)
         alone = unshared(panes[0].result.detections, panes[1].result.detections)
