@@ -1,5 +1,14 @@
 # Sourced by scripts/run and scripts/test. It talks only on stderr, and does nothing when all is in place.
 
+# find_python MINOR: prints $PYTHON, or else the first Python on PATH, if it is from 3.11 to 3.MINOR.
+find_python() {
+    for name in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        "${PYTHON:-$name}" -c "import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, $1))" 2>/dev/null &&
+            command -v "${PYTHON:-$name}" && return
+    done
+    return 1
+}
+
 # prepare_venv EXTRAS: creates $root/.venv and installs the project, at the versions in constraints.txt.
 prepare_venv() {
     venv=$root/.venv
@@ -8,12 +17,11 @@ prepare_venv() {
     [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
     echo "Installing yoloscope into .venv; this takes a minute or two, once." >&2
     if ! "$venv/bin/python" -c '' 2>/dev/null; then
-        for python in "${PYTHON:-python3}" python3.13 python3.12 python3.11 python ''; do
-            [ -n "$python" ] || { echo "yoloscope needs Python 3.11 or newer. Install it, or set PYTHON." >&2; exit 1; }
-            "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
-        done
+        # A Python past 3.14 is the last resort: lap has no wheel for it, and must be compiled.
+        python=$(find_python 14 || find_python 99) ||
+            { echo "yoloscope needs Python 3.11 or newer. Install it, or set PYTHON." >&2; exit 1; }
         if command -v uv >/dev/null; then
-            uv venv --quiet --clear --python "$(command -v "$python")" "$venv" >&2
+            uv venv --quiet --clear --python "$python" "$venv" >&2
         else
             "$python" -m venv --clear "$venv" >&2 || { rm -rf "$venv"; exit 1; }
         fi
