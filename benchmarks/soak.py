@@ -21,7 +21,14 @@ FAULT_SECONDS = 3
 CYCLE_ROUNDS = 4
 """After so many rounds the same model and fault come back, so figures are compared cycle by cycle."""
 MEMORY_GROWTH_PERCENT = 5
+MEMORY_SAMPLES = 9
 AGE_DRIFT_PERCENT = 15
+
+
+def own_memory_mb(process: psutil.Process) -> float:
+    """Resident memory without the pages of mapped files, which the kernel may drop at any time and so hide a leak."""
+    memory = process.memory_info()
+    return (memory.rss - memory.shared) / 1e6
 
 
 def verdict(rounds: list[dict[str, float]]) -> dict[str, object]:
@@ -80,12 +87,14 @@ def main() -> None:
             ages.clear()
             yield from until(window, lambda: len(ages) > 5, 20)
             ages.clear()
-            steady_seconds = max(2, ends_at - time.monotonic())
-            yield steady_seconds
+            steady_seconds, memory = max(2, ends_at - time.monotonic()), []
+            for _ in range(MEMORY_SAMPLES):
+                yield steady_seconds / MEMORY_SAMPLES
+                memory.append(own_memory_mb(process))
             if session.saving.recording_since is None:
                 raise RuntimeError(f"The recording has stopped: {session.board.messages}")
             figures = {
-                "memory_mb": round(process.memory_info().rss / 1e6, 1),
+                "memory_mb": round(statistics.median(memory), 1),
                 "threads": process.num_threads(),
                 "handles": process.num_fds(),
                 "fps": round(len(ages) / steady_seconds, 1),
