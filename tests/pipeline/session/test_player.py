@@ -2,6 +2,7 @@ import shutil
 import threading
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -85,7 +86,7 @@ def test_a_step_forward_follows_on_and_a_step_back_does_not(numbered):
 def test_no_frame_comes_before_its_time(numbered):
     with played(numbered, playing=True, speed=8) as (player, cues):
         wait(lambda: player.ended)
-    assert all(at - cues[0][0] >= cue.frame.time / 8 - 0.002 for at, cue in cues)
+    assert all(at - cues[0][0] >= cue.frame.time / 8 - 0.017 for at, cue in cues)  # a tick of Windows' clock
     assert (cues[-1][1].position, player.playing) == (29, False)
 
 
@@ -133,3 +134,19 @@ def test_next_goes_through_the_folder_of_a_file_and_past_a_bad_one(session, numb
     session.sources.go(1)
     wait(lambda: is_settled(session))
     assert (session.sources.feed.title, errors(session)) == ("c.mp4", [])
+
+
+def test_next_goes_through_dropped_files_however_they_are_spelt(session, numbered, walk):
+    dropped = tuple(f"{path.parent}/./{path.name}" for path in map(Path, (numbered, walk)))
+    session.sources.open(dropped[0], playlist=dropped)
+    wait(lambda: is_settled(session))
+    session.sources.go(1)
+    wait(lambda: session.sources.feed.text == walk)
+
+
+def test_a_pattern_is_remembered_with_its_folder(session, tmp_path, monkeypatch):
+    cv2.imwrite(str(tmp_path / "1.png"), np.zeros((20, 30, 3), np.uint8))
+    monkeypatch.chdir(tmp_path)
+    session.sources.open("*.png")
+    wait(lambda: is_settled(session))
+    assert session.settings.recent_sources == (str(tmp_path / "*.png"),)

@@ -269,6 +269,20 @@ def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new
     start(naming, Launch(str(ASTRONAUT), model(FAST), ModelOptions("NPU.7"), device_named=True))
     assert "NPU.7" in wait(lambda: errors(naming))[0].text
     assert naming.model.loaded is None
+    naming.change_model_options(device="CPU")
+    assert wait(lambda: naming.model.loaded).title == FAST
+
+
+def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session):
+    first = new_session()
+    start(first, Launch(str(ASTRONAUT), model(FAST), ModelOptions("CPU"), device_named=True))
+    wait(lambda: is_settled(first))
+    first.change_model_options(precision="f32")
+    wait(lambda: is_settled(first))
+    first.close()
+    assert (first.settings.device, first.settings.precision) == ("CPU", "f32")
+    stored = new_session().settings
+    assert (stored.device, stored.precision) == ("AUTO", "f32")
 
 
 def test_finding_nothing_is_explained_on_request(session, numbered):

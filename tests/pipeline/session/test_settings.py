@@ -1,14 +1,22 @@
 import json
 from dataclasses import fields
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from yoloscope.analytics.setup import Setup
 from yoloscope.errors import InputError, ignore
+from yoloscope.pipeline.session.remembered import recall, remember
 from yoloscope.pipeline.session.settings import Settings, SettingsStore, decode
+from yoloscope.regions import Line
 
 JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=4)
+
+
+def refuse(*arguments, **options):
+    raise PermissionError(13, "Permission denied")
 
 
 def test_every_setting_survives_a_restart(tmp_path):
@@ -30,6 +38,49 @@ def test_what_holds_for_one_run_is_not_saved(tmp_path):
     store.save()
     assert store.current == Settings(conf=0.9, mirror=True)
     assert SettingsStore(tmp_path / "settings.json", ignore).current == Settings(mirror=True)
+
+
+def test_two_windows_keep_each_others_changes(tmp_path):
+    path = tmp_path / "settings.json"
+    path.write_text(json.dumps({"version": 1, "recent_sources": list("12345678")}))
+    first, second = SettingsStore(path, ignore), SettingsStore(path, ignore)
+    for store, changes, source in (
+        (first, {"theme": "light", "conf": 0.3}, "a"),
+        (second, {"conf": 0.6}, "b"),
+        (first, {"geometry": "AAAA"}, "2"),
+    ):
+        store.change(**changes)
+        store.add_recent("recent_sources", source)
+        store.save()
+    kept = Settings(theme="light", conf=0.6, geometry="AAAA", recent_sources=tuple("2ba13456"))
+    assert SettingsStore(path, ignore).current == kept
+    assert first.current.conf == 0.3
+
+
+def test_a_file_that_is_held_by_another_program_is_not_replaced_and_the_change_waits(tmp_path, monkeypatch):
+    path = tmp_path / "settings.json"
+    path.write_text('{"version": 1, "mirror": true}')
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", refuse)
+        store = SettingsStore(path, ignore)
+        store.change(conf=0.5)
+        store.save()
+    store.save()
+    assert SettingsStore(path, ignore).current == Settings(conf=0.5, mirror=True)
+
+
+def test_remembered_regions_are_set_aside_only_when_damaged(home, monkeypatch):
+    setup, notices = Setup((556, 1000), (Line("a", ((1, 2), (30, 40))),)), []
+    remember("clip", setup)
+    assert recall("clip", (564, 1000), notices.append) is None
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "open", refuse)
+        assert recall("clip", setup.size, notices.append) is None
+    assert recall("clip", setup.size, notices.append) == setup
+    next((home / "regions").iterdir()).write_text("{")
+    assert recall("clip", setup.size, notices.append) is None
+    assert ["set aside" in notice.text for notice in notices] == [False, True]
+    assert [path.read_text() for path in (home / "regions").glob("*-damaged.json")] == ["{"]
 
 
 @pytest.mark.parametrize(

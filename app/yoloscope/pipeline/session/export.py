@@ -10,7 +10,7 @@ from yoloscope.analytics.counting import Analysis
 from yoloscope.draw.renderer import render
 from yoloscope.errors import Cancelled, InputError, Notify
 from yoloscope.folders import replacing
-from yoloscope.media.destinations import check_video_name, check_writable
+from yoloscope.media.destinations import check_video_name, check_writable, write_failure
 from yoloscope.media.opening import input_files, open_source
 from yoloscope.model.model import Model
 from yoloscope.pipeline.processing import process
@@ -36,20 +36,27 @@ class Export:
         return max(0, self.total - self.done) * (time.monotonic() - self._first_at) / (self.done - 1)
 
     def run(self, notify: Notify) -> None:
-        from yoloscope.media.recording import Recorder
-
-        path, model, setup, settings = self.path, self._model, self._setup, self._settings
+        path = self.path
         check_video_name(path)
         if os.path.exists(path) and any(path.samefile(file) for file in input_files(self._text) if file.exists()):  # noqa: PTH110
             raise InputError(f"{path} is the video that is being read.", "Choose another name.")
         check_writable(path, overwrite=True)
+        try:
+            with replacing(path) as partial:
+                self._write(partial, notify)
+        except OSError as error:  # Windows does not replace a video that a player has opened meanwhile.
+            raise write_failure(path, error) from None
+
+    def _write(self, path: Path, notify: Notify) -> None:
+        from yoloscope.media.recording import Recorder
+
+        model, setup, settings = self._model, self._setup, self._settings
         tracks = setup and model.task != "classify" and (settings.track or setup.regions)
         analysis = Analysis(setup.regions, setup.anchor_point) if setup and tracks else None
         thresholds, look = settings.thresholds(model.labels), settings.look(model.labels)
         with (
-            replacing(path) as partial,
             open_source(self._text, notify=notify) as source,
-            Recorder(partial, source=source, notify=notify) as recorder,
+            Recorder(path, source=source, notify=notify) as recorder,
             closing(process(source, model, thresholds, analysis, blur=look.blur)) as results,
         ):
             for result in results:

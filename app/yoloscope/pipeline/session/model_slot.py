@@ -68,13 +68,15 @@ class ModelSlot:
         self.topic = topic
         self.loaded: Loaded | None = None
         self.loading: Loading | None = None
+        self.tried: Request | None = None
+        """The last request, whatever came of it."""
         self._crew, self._board, self._hooks = crew, board, hooks
         self._requests = Newest()
         self._turn = threading.Lock()
 
     def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
         ticket = self._requests.begin()
-        self.loading = Loading(request)
+        self.loading, self.tried = Loading(request), request
         self._board.dismiss(self.topic)
         self._hooks.changed()
         self._crew.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
@@ -124,7 +126,7 @@ class ModelSlot:
     def _made(self, ticket: threading.Event, request: Request) -> Loaded:
         def show(download: Progress | None) -> None:
             with self._requests.committing(ticket):
-                self.loading = Loading(request, download)
+                self.loading, self.tried = Loading(request, download), request
             self._hooks.changed()
 
         def progress(download: Progress) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yoloscope.errors import YoloscopeError
 from yoloscope.pipeline.session.messages import Board
 from yoloscope.pipeline.session.source_slot import Feed
 from yoloscope.results import Frame, Pixels
@@ -47,7 +46,7 @@ class Recording:
         self._last = frame
         try:
             self._recorder.write(frame, draw())
-        except YoloscopeError as error:
+        except Exception as error:
             self.stop()
             self._board.report(TOPIC, error)
 
@@ -57,7 +56,7 @@ class Recording:
             return
         try:
             recorder.close()
-        except YoloscopeError as error:
+        except Exception as error:
             self.started_at = None
             self._board.report(TOPIC, error)
         else:

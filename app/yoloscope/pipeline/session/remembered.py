@@ -1,12 +1,14 @@
 """The lines and zones that were last drawn on each source."""
 
 import hashlib
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.folders import settings_folder
-from yoloscope.media.destinations import first_free
+from yoloscope.pipeline.session.settings import set_aside
 from yoloscope.results import Size
 
 
@@ -14,16 +16,14 @@ def recall(source_name: str, size: Size, notify: Notify) -> Setup | None:
     """Scaled to `size`. Those drawn on a picture of another shape stay stored for that shape."""
     path = _path(source_name, size)
     try:
-        return read_setup(path).for_size(size) if path.is_file() else None
-    except OSError:
-        return None
+        setup = read_setup(path) if os.path.isfile(path) else None  # noqa: PTH113
     except InputError as error:
-        try:
-            fate = f" It is set aside as {path.rename(first_free(path.with_suffix('.damaged')))}."
-        except OSError:
-            fate = ""
-        notify(Notice(f"{error.cause}{fate}", "warning"))
+        is_damaged = not isinstance(error.__cause__, OSError)
+        notify(Notice(error.cause + (set_aside(path) if is_damaged else ""), "warning"))
         return None
+    with suppress(InputError):  # Two upright shapes that share a key can still differ by too much.
+        return setup and setup.for_size(size)
+    return None
 
 
 def remember(source_name: str, setup: Setup) -> None:

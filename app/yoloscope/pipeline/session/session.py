@@ -27,11 +27,12 @@ from yoloscope.pipeline.session.presenter import Presenter, Shown
 from yoloscope.pipeline.session.region_edits import RegionEdits
 from yoloscope.pipeline.session.remembered import recall
 from yoloscope.pipeline.session.saving import Saving
-from yoloscope.pipeline.session.settings import Settings, SettingsStore, with_recent
+from yoloscope.pipeline.session.settings import Settings, SettingsStore
 from yoloscope.pipeline.session.source_slot import Feed, SourceSlot
 from yoloscope.pipeline.session.viewport import Viewport
 
 _SOURCE_PATIENCE_SECONDS = 3.0
+_GENERAL_OPTIONS = ("device", "precision", "input_size")
 
 
 class Session:
@@ -50,6 +51,8 @@ class Session:
         self.crew = Crew(self.board)
         self._store = SettingsStore(settings_folder() / "settings.json", self.board.notify)
         self._suspended = False
+        self._chosen_options: frozenset[str] = frozenset()
+        """Those that were set in the window. The others may have come from the command line, and are not saved."""
         self._waiting_turn = threading.Lock()
         self.presenter = Presenter(self._store, self.crew, self.board, lambda: self.wake())
         self.presenter.watch = NothingFound(self._store, self.crew, self.board).watch
@@ -78,9 +81,11 @@ class Session:
 
     @property
     def request(self) -> Request:
-        """The model that is wanted: the one on its way, or else the one that runs."""
+        """The model that is wanted: the one on its way, else the one that runs, else the one that failed."""
         if current := self.model.loading or self.model.loaded:
             return current.request
+        if tried := self.model.tried:
+            return tried
         settings = self.settings
         labels = Path(settings.labels_file) if settings.labels_file else None
         size = parse_input_size(settings.input_size)
@@ -96,12 +101,15 @@ class Session:
                 player.rerun()
         self._restyled()
 
-    def choose_model(self, name: str | None) -> None:
-        """It keeps the device and input size. Labels and overrides belonged to the old model."""
-        self.model.load(Request(name, general(self.request.options)))
+    def choose_model(self, name: str | None, options: ModelOptions | None = None) -> None:
+        """Without options it keeps the device and input size. Labels and overrides belonged to the old model."""
+        if options:
+            self._chosen_options = frozenset(_GENERAL_OPTIONS)
+        self.model.load(Request(name, options or general(self.request.options)))
 
     def change_model_options(self, **changes: Any) -> None:
         request = self.request
+        self._chosen_options |= frozenset(changes)
         self.model.load(replace(request, options=replace(request.options, **changes)))
 
     def set_playing(self, playing: bool) -> None:
@@ -197,8 +205,9 @@ class Session:
             with self.crew.reporting("regions"):
                 first(feed)
         if feed.player.source.kind != "camera" and feed.text != DEMO and redact(feed.text) == feed.text:
-            self._store.change(recent_sources=with_recent(self.settings.recent_sources, feed.text))
-        self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0, centre=(0.5, 0.5))
+            self._store.add_recent("recent_sources", feed.text)
+        if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
+            self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
         feed.player.suspend(self._suspended)
         self._loading_changed()
         self._check_tracking()
@@ -229,19 +238,20 @@ class Session:
             if first:
                 with self.crew.reporting("classes"):
                     first(loaded)
-            self._remember_model(loaded, options_last=first is None)
+            self._remember_model(loaded)
         if player := self.player:
             player.rerun()
         self._check_tracking()
         self._loading_changed()
 
-    def _remember_model(self, loaded: Loaded, *, options_last: bool) -> None:
+    def _remember_model(self, loaded: Loaded) -> None:
         name, options = loaded.request.name, loaded.request.options
-        recent = with_recent(self.settings.recent_models, loaded.name)
         labels_file = str(options.labels.absolute()) if options.labels else None
-        self._store.change(model=name, labels_file=labels_file, recent_models=recent)
-        size = format_input_size(options.input_size)
-        self._store.change(lasting=options_last, device=options.device, precision=options.precision, input_size=size)
+        self._store.change(model=name, labels_file=labels_file)
+        self._store.add_recent("recent_models", loaded.name)
+        values = options.device, options.precision, format_input_size(options.input_size)
+        for option, value in zip(_GENERAL_OPTIONS, values, strict=True):
+            self._store.change(lasting=option in self._chosen_options, **{option: value})
 
 
 def general(options: ModelOptions) -> ModelOptions:

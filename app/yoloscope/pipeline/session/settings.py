@@ -73,61 +73,85 @@ def names_of(ids: Iterable[int], labels: Sequence[str]) -> tuple[str, ...]:
     return tuple(labels[index] if 0 <= index < len(labels) else str(index) for index in sorted(ids))
 
 
-def with_recent(recent: tuple[str, ...], newest: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((newest, *recent)))[:MOST_RECENT]
+def _with_recent(recent: Sequence[str], *newest: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*newest, *recent)))[:MOST_RECENT]
 
 
 class SettingsStore:
-    """`current` is in force. It differs from the file by what holds for this run only, such as options."""
+    """`current` is in force. It differs from the file by what holds for this run only, such as options.
+
+    Saving lays this run's changes over what the file holds by then, so that two windows keep each other's.
+    """
 
     def __init__(self, path: Path, notify: Notify) -> None:
+        self.unsaved = False
         self._path = path
         self._notify = notify
         self._lock = threading.Lock()
         self._writing = threading.Lock()
         self._warned = False
-        self.current = self._lasting = self._saved = self._read()
+        self._changes: dict[str, Any] = {}
+        self._used: dict[str, Any] = {}
+        """What each list of recent names has gained."""
+        self._stored = Settings()
+        try:
+            self._read()
+        except OSError as error:
+            notify(Notice(f"Cannot read {path}: {error.strerror}. The defaults are used.", "warning"))
+        self.current = self._stored
 
     def change(self, *, lasting: bool = True, **changes: Any) -> None:
         with self._lock:
             self.current = replace(self.current, **changes)
             if lasting:
-                self._lasting = replace(self._lasting, **changes)
+                self._changes, self.unsaved = self._changes | changes, True
 
-    @property
-    def unsaved(self) -> bool:
-        return self._lasting != self._saved
+    def add_recent(self, field: Literal["recent_sources", "recent_models"], name: str) -> None:
+        with self._lock:
+            listed: dict[str, Any] = {field: _with_recent(getattr(self.current, field), name)}
+            self.current = replace(self.current, **listed)
+            self._used, self.unsaved = self._used | {field: _with_recent(self._used.get(field, ()), name)}, True
 
     def save(self) -> None:
+        """What cannot be written now is tried again with the next change, and by the next call."""
         with self._writing:
-            if not self.unsaved:
-                return
-            self._saved = self._lasting
+            with self._lock:
+                changes, used, self._changes, self._used, self.unsaved = self._changes, self._used, {}, {}, False
             try:
-                with replacing(self._path) as partial:
-                    text = json.dumps({"version": VERSION, **asdict(self._saved)}, indent=2)
-                    partial.write_text(text + "\n", encoding="utf-8")
+                if changes or used:
+                    self._write(changes, used)
             except OSError as error:
+                with self._lock:
+                    self._changes, self._used = changes | self._changes, used | self._used
                 if not self._warned:
                     self._warned = True
                     self._notify(Notice(f"Settings are not kept: cannot write {self._path}: {error.strerror}."))
 
-    def _read(self) -> Settings:
+    def _write(self, changes: dict[str, Any], used: dict[str, Any]) -> None:
+        self._read()
+        recent = {field: _with_recent(getattr(self._stored, field), *names) for field, names in used.items()}
+        self._stored = replace(self._stored, **(changes | recent))
+        text = json.dumps({"version": VERSION, **asdict(self._stored)}, indent=2)
+        with replacing(self._path.resolve()) as partial:
+            partial.write_text(text + "\n", encoding="utf-8")
+
+    def _read(self) -> None:
         try:
             with self._path.open("rb") as file:
-                return decode(file.read(MAX_FILE_BYTES + 1))
+                content = file.read(MAX_FILE_BYTES + 1)
+            self._stored = decode(content)
         except (FileNotFoundError, NotADirectoryError):
-            return Settings()
-        except OSError as error:
-            self._notify(Notice(f"Cannot read {self._path}: {error.strerror}. The defaults are used.", "warning"))
+            pass
         except InputError as error:
-            aside = first_free(self._path.with_stem(f"{self._path.stem}-damaged"))
-            try:
-                fate = f"The file is set aside as {self._path.rename(aside)}, and the defaults are used."
-            except OSError:
-                fate = "The defaults are used."
-            self._notify(Notice(f"The settings cannot be read: {error.cause} {fate}", "warning"))
-        return Settings()
+            self._notify(Notice(f"The settings cannot be read: {error.cause}{set_aside(self._path)}", "warning"))
+
+
+def set_aside(path: Path) -> str:
+    """Keep a damaged file from being replaced, and give a sentence to append that says where it is."""
+    try:
+        return f" The file is set aside as {path.rename(first_free(path.with_stem(f'{path.stem}-damaged')))}."
+    except OSError:
+        return ""
 
 
 def decode(content: bytes) -> Settings:

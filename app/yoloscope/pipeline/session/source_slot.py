@@ -11,7 +11,7 @@ from pathlib import Path
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import Cancelled, InputError, YoloscopeError
 from yoloscope.media.cameras import list_cameras
-from yoloscope.media.files import files_in
+from yoloscope.media.files import files_in, files_matching, is_pattern
 from yoloscope.media.opening import DEMO, expand, is_camera, is_live, open_source
 from yoloscope.media.redaction import redact
 from yoloscope.pipeline.session.crew import Crew, Newest
@@ -117,11 +117,11 @@ class SourceSlot:
             self._changed()
 
     def _switch(self, ticket: threading.Event, text: str, mode: str | None, playlist: tuple[str, ...]) -> None:
-        text = _anchored(text)
+        text, playlist = _anchored(text), tuple(map(_anchored, playlist))
         if not playlist and not is_live(text) and text != DEMO:
             parts = expand(text)
-            text, playlist = (parts[0], tuple(map(_anchored, parts))) if len(parts) > 1 else (text, _siblings(text))
-            text = _anchored(text)
+            playlist = tuple(map(_anchored, parts)) if len(parts) > 1 else _siblings(text)
+            text = playlist[0] if len(parts) > 1 else text
         # A camera has one owner at a time.
         with self._camera_turn if is_camera(text) else nullcontext():
             with self._requests.committing(ticket):
@@ -154,7 +154,11 @@ def title_of(text: str) -> str:
 
 
 def _anchored(text: str) -> str:
-    return os.path.abspath(text) if text != DEMO and not is_live(text) and os.path.lexists(text) else text  # noqa: PTH100
+    """One spelling for each file, folder or pattern. What matches nothing stays as it was typed."""
+    if text == DEMO or is_live(text):
+        return text
+    is_found = os.path.lexists(text) or (is_pattern(text) and not Path(text).is_absolute() and files_matching(text))
+    return os.path.abspath(text) if is_found else text  # noqa: PTH100
 
 
 def _siblings(text: str) -> tuple[str, ...]:

@@ -35,9 +35,9 @@ def start(session: Session, launch: Launch) -> None:
     session.always_loop = launch.fullscreen
     session.on_first_feed = lambda feed: _set_regions(feed, choices)
     session.on_first_model = lambda loaded: _set_classes(session, loaded, choices)
-    session.sources.open(launch.source, launch.camera_mode)
     request, *fallbacks = _requests(launch, session.request)
-    session.model.load(request, fallbacks)
+    session.model.load(request, fallbacks)  # First, so that a video finds a model to wait for.
+    session.sources.open(launch.source, launch.camera_mode)
 
 
 def _requests(launch: Launch, stored: Request) -> list[Request]:
