@@ -1,6 +1,8 @@
 import weakref
 
+from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model
 from yoloscope.catalog import store
@@ -103,6 +105,9 @@ def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user):
     user.open(ASTRONAUT, FAST)
     user.press("Ctrl+B")
     dialog = user.wait(user.dialogs)[0]
+    next(each for each in dialog.findChildren(QPushButton) if each.text() == "A&dd…").click()
+    user.answer_file(ASTRONAUT)
+    assert dialog.form.models.findItems("astronaut", Qt.MatchFlag.MatchContains)
     dialog.running.emit(True)
     assert user.session.suspended
     dialog.running.emit(False)

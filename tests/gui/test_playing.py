@@ -1,14 +1,19 @@
 import cv2
 import numpy as np
 import pytest
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
 from tests.gui.user import pixels_of
-from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model, number_in
+from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model, number_in, wait
 from tests.support import shared
+from yoloscope.errors import YoloscopeError
+from yoloscope.gui.application import report_last_files
 from yoloscope.gui.captions import object_at, object_words, side_words
-from yoloscope.gui.dialogs import TextQuestion
+from yoloscope.gui.dialogs import TextQuestion, ask_new_file
+from yoloscope.media.recording import Recorder
+from yoloscope.model.options import ModelOptions
+from yoloscope.pipeline.session.model_slot import Request
 
 
 def test_mpvs_keys_work_the_player(user, numbered):
@@ -54,6 +59,17 @@ def test_the_panel_filters_a_picture_at_once(user):
     user.click(page.overlays["boxes"])
     user.click(page.classes.viewport(), QPoint(page.classes.viewport().width() - 10, 12))
     assert (user.session.settings.hide, user.session.settings.blur) == (("boxes",), ("bus",))
+
+
+def test_a_name_that_two_classes_share_can_be_hidden_and_stays_hidden_when_blurred(user, tmp_path):
+    (tmp_path / "names.txt").write_text("\n".join(["crane", "crane", *(f"thing {number}" for number in range(78))]))
+    user.session.model.load(Request(model(FAST), ModelOptions(labels=tmp_path / "names.txt")))
+    user.open(ASTRONAUT)
+    rows = user.window.objects.classes.rows
+    for act in (rows.toggle, rows.toggle_blur):
+        act(0)
+        user.idle()
+    assert (rows.chosen, rows.blurred) == (set(range(2, 80)), {0, 1})
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -106,6 +122,34 @@ def test_export_asks_for_a_name_and_reports(user, walk, tmp_path):
     user.answer_file(tmp_path / "copy")
     user.banner("Saved")
     assert (tmp_path / "copy.mp4").stat().st_size
+
+
+def test_a_new_file_gets_the_suffix_of_the_chosen_kind(user, tmp_path):
+    chosen = []
+    ask_new_file(user.window, "Save", "A page (*.html);;A table (*.csv)", chosen.append, "name")
+    QTest.keyClick(user.dialogs()[0].findChild(object, "fileTypeCombo"), Qt.Key.Key_Down)
+    user.answer_file(tmp_path / "report")
+    assert chosen == [tmp_path / "report.csv"]
+
+
+@pytest.mark.parametrize("failure", [YoloscopeError("The disk is full."), ValueError("The disk is full.")])
+def test_a_recording_that_fails_after_the_window_has_gone_is_told_to_the_terminal(
+    new_session, numbered, monkeypatch, capsys, failure
+):
+    def fail(recorder, close=Recorder.close):
+        close(recorder)
+        raise failure
+
+    monkeypatch.setattr(Recorder, "close", fail)
+    session = new_session()
+    monkeypatch.delattr(session.board, "post")  # Here an unexpected error is expected.
+    session.sources.open(numbered)
+    wait(lambda: session.shown)
+    session.saving.toggle_recording()
+    wait(lambda: session.saving.recording_since)
+    session.close()
+    assert (report_last_files(session, ()), session.saving.recording_since) == (1, None)
+    assert "The disk is full." in capsys.readouterr().err
 
 
 def test_a_stream_plays_says_when_it_is_lost_and_keeps_its_password_secret(loopback, user, qapp, home):

@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
@@ -11,6 +11,8 @@ from PySide6.QtGui import QIcon
 from yoloscope.folders import ASSETS
 from yoloscope.gui.display import start_qt
 from yoloscope.gui.window import Window
+from yoloscope.pipeline.session import counting, recording
+from yoloscope.pipeline.session.messages import Message
 from yoloscope.pipeline.session.session import Session
 from yoloscope.pipeline.session.startup import Launch, start
 from yoloscope.process import INTERRUPTED, stopping_with
@@ -48,9 +50,20 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
             gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
             application.exec()
         finally:
+            seen = session.board.messages
             is_stopped = session.close(_CLOSING_SECONDS)
+    code = max(code, report_last_files(session, seen))
     if not is_stopped:
         # Every file is whole by now, and unloading OpenVINO under a running compilation would crash.
         sys.stdout.flush()
         os._exit(code)
     return code
+
+
+def report_last_files(session: Session, seen: Sequence[Message]) -> int:
+    """Tell the terminal how the files that were finished after the window had gone turned out. 1 if one failed."""
+    topics = (recording.TOPIC, counting.TOPIC)
+    news = [message for message in session.board.messages if message.topic in topics and message not in seen]
+    for message in news:
+        print(f"{message.text}\n{message.remedy}".rstrip(), file=sys.stderr, flush=True)
+    return int(any(message.kind == "error" for message in news))

@@ -1,20 +1,32 @@
 """Questions to the user. None runs an event loop of its own, so the picture plays on behind it."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
 
+from yoloscope.catalog import store
 from yoloscope.gui import glyphs, theme
 from yoloscope.gui.controls import button, column, label, row
 from yoloscope.gui.theme import px
+
+MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*store.MODEL_SUFFIXES, '.cfg'))})"
 
 
 def ask_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "") -> None:
     dialog = _file_dialog(parent, title, chosen, near)
     dialog.setNameFilter(f"{filters};;All files (*)")
     dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.open()
+
+
+def ask_files(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object]) -> None:
+    """`chosen` is called for each."""
+    dialog = _file_dialog(parent, title, chosen, "")
+    dialog.setNameFilter(f"{filters};;All files (*)")
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
     dialog.open()
 
 
@@ -25,11 +37,16 @@ def ask_folder(parent: QWidget, title: str, chosen: Callable[[Path], object], ne
 
 
 def ask_new_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], name: str) -> None:
-    """The dialog asks before an existing file is chosen."""
+    """A name without a suffix gets the filter's first. The dialog asks before an existing file is chosen."""
+
+    def follow_filter() -> None:
+        dialog.setDefaultSuffix(re.findall(r"\*\.(\w+)", f"{dialog.selectedNameFilter()} {filters}")[0])
+
     dialog = _file_dialog(parent, title, chosen, "")
     dialog.setNameFilter(filters)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix(Path(name).suffix[1:])
+    follow_filter()
+    dialog.filterSelected.connect(follow_filter)
     dialog.selectFile(name)
     dialog.open()
 
@@ -43,7 +60,7 @@ def _file_dialog(parent: QWidget, title: str, chosen: Callable[[Path], object], 
     for name, glyph in (("backButton", "back"), ("forwardButton", "forward"), ("toParentButton", "up")):
         if arrow := dialog.findChild(QToolButton, name):
             arrow.setIcon(glyphs.icon(glyph, theme.colors.text, dialog.devicePixelRatioF()))
-    dialog.fileSelected.connect(lambda name: name and chosen(Path(name)))
+    dialog.filesSelected.connect(lambda names: [chosen(Path(name)) for name in names if name])
     return dialog
 
 

@@ -18,7 +18,6 @@ from yoloscope.gui.model_picker import ModelPicker
 from yoloscope.media.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from yoloscope.media.opening import is_live
 from yoloscope.model.formats.reading import looks_like_model
-from yoloscope.model.options import ModelOptions
 from yoloscope.pipeline.session.command import quoted, run_command
 from yoloscope.pipeline.session.model_slot import Request
 from yoloscope.pipeline.session.saving import file_stem, full_picture
@@ -46,14 +45,9 @@ class Errands:
         def kind_of(text: str) -> str:
             if is_live(text):
                 return "source"
-            path = Path(text)
-            return (
-                "labels"
-                if path.suffix.lower() in (".txt", ".names")
-                else "model"
-                if looks_like_model(path)
-                else "source"
-            )
+            if Path(text).suffix.lower() in (".txt", ".names"):
+                return "labels"
+            return "model" if looks_like_model(Path(text)) else "source"
 
         def take(kinds: list[str]) -> None:
             first = dict(zip(reversed(kinds), reversed(texts), strict=True))
@@ -164,15 +158,11 @@ class Errands:
             return
         if self._benchmark:
             self._benchmark.deleteLater()
-
-        def use(name: str, options: ModelOptions) -> None:
-            session.model.load(Request(name, options))
-
         # A camera has one owner, and that is the window.
         source = feed.text if feed and not is_live(feed.text) else None
         request = loaded.request if loaded else session.request
         dialog = module.BenchmarkDialog(self._window, loaded.name if loaded else request.name, request.options, source)
-        dialog.chosen.connect(use)
+        dialog.chosen.connect(session.choose_model)
         dialog.running.connect(session.suspend)
         dialog.finished.connect(lambda _: session.suspend(False))
         dialog.show()

@@ -14,7 +14,7 @@ from yoloscope.catalog.fetching import checked_base
 from yoloscope.gui import theme
 from yoloscope.gui.controls import RIGHT, Dropdown, Ticker, add_choice, button, column, row
 from yoloscope.gui.courier import Courier
-from yoloscope.gui.dialogs import TextQuestion, ask_file, ask_folder
+from yoloscope.gui.dialogs import MODEL_FILES, TextQuestion, ask_file, ask_folder
 from yoloscope.gui.theme import px
 from yoloscope.gui.words import DOT, TASKS
 from yoloscope.pipeline.session.model_list import Listing, list_models
@@ -22,7 +22,6 @@ from yoloscope.pipeline.session.session import Session
 
 _COLUMNS = ("Model", "Task", "Accuracy", "Download", "Licence", "Status")
 _FILTERS = {"family": "All families", "size": "All sizes", "task": "All tasks"}
-_MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*store.MODEL_SUFFIXES, '.cfg'))})"
 
 
 class ModelPicker(QDialog):
@@ -160,7 +159,7 @@ class ModelPicker(QDialog):
             add_choice(menu, title, partial(choose, value), current=value == self.wanted[name])
 
     def _fill_local(self, menu: QMenu) -> None:
-        add_choice(menu, "A model file…", lambda: ask_file(self, "Open a model", _MODEL_FILES, self._choose))
+        add_choice(menu, "A model file…", lambda: ask_file(self, "Open a model", MODEL_FILES, self._choose))
         add_choice(menu, "An export folder…", lambda: ask_folder(self, "Open an export folder", self._choose))
 
     def _fill_downloads(self, menu: QMenu) -> None:

@@ -103,12 +103,8 @@ class TopBar(QFrame):
         self._hardware.fill_devices(menu, self._session.request.options, self._session.change_model_options)
 
     def offer_comparisons(self) -> None:
-        session, request, loaded, menu = (
-            self._session,
-            self._session.request,
-            self._session.model.loaded,
-            self.comparisons,
-        )
+        session, menu = self._session, self.comparisons
+        request, loaded = session.request, session.model.loaded
         menu.clear()
         add_heading(menu, "Compare with")
         for name in [name for name in session.settings.recent_models if not loaded or name != loaded.name][:4]:

@@ -8,7 +8,6 @@ from PySide6.QtCore import QCoreApplication, Qt, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import (
     QDialog,
-    QFileDialog,
     QFrame,
     QHBoxLayout,
     QPlainTextEdit,
@@ -27,6 +26,7 @@ from yoloscope.gui.benchmark.errands import Errands
 from yoloscope.gui.benchmark.form import Form, Offers, find_offers
 from yoloscope.gui.benchmark.table import ResultTable
 from yoloscope.gui.benchmark.text import plain_label
+from yoloscope.gui.dialogs import ask_new_file
 from yoloscope.measure.benchmark import Benchmark
 from yoloscope.measure.cells import Report
 from yoloscope.measure.charts import charts
@@ -201,15 +201,8 @@ class BenchmarkDialog(QDialog):
         self.chosen.emit(recipe.name, recipe.options)
 
     def _choose_file(self) -> None:
-        kinds = {f"{name} (*{suffix})": suffix for suffix, name in SUFFIXES.items()}
-        chooser = QFileDialog(self, "Save the report", "benchmark", ";;".join(kinds))
-        chooser.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        chooser.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        # The chooser adds the suffix itself, so the name that it asks about replacing is the one that is written.
-        chooser.setDefaultSuffix(next(iter(SUFFIXES)))
-        chooser.filterSelected.connect(lambda kind: chooser.setDefaultSuffix(kinds.get(kind, ".html")))
-        chooser.fileSelected.connect(lambda name: self.save(Path(name)))
-        chooser.open()
+        filters = ";;".join(f"{name} (*{suffix})" for suffix, name in SUFFIXES.items())
+        ask_new_file(self, "Save the report", filters, self.save, "benchmark")
 
     def save(self, path: Path) -> None:
         """As HTML, JSON or CSV, by the suffix. It replaces a file that is there."""

@@ -8,7 +8,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
-    QFileDialog,
     QGridLayout,
     QHBoxLayout,
     QLabel,
@@ -26,12 +25,11 @@ from PySide6.QtWidgets import (
 from yoloscope.catalog import store
 from yoloscope.errors import InputError
 from yoloscope.gui.benchmark.text import plain_tip
+from yoloscope.gui.dialogs import MODEL_FILES, ask_files
 from yoloscope.measure.benchmark import Plan
 from yoloscope.measure.cells import Device
 from yoloscope.measure.columns import short_name
 from yoloscope.measure.machine import describe_machine
-from yoloscope.media.opening import is_live
-from yoloscope.media.redaction import redact
 from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
 
 _NAME = Qt.ItemDataRole.UserRole
@@ -73,9 +71,8 @@ class Form(QWidget):
         self.source.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.source.addItem("Demo clip", "demo")
         if source and source != "demo":
-            live = is_live(source)
-            self.source.addItem(f"4 s of {redact(source)}" if live else short_name(source), source)
-            self.source.setCurrentIndex(0 if live else 1)
+            self.source.addItem(short_name(source), source)
+            self.source.setCurrentIndex(1)
         self.seconds = QSpinBox(minimum=1, maximum=600, value=6, suffix=" s")
 
         layout = QVBoxLayout(self)
@@ -148,9 +145,7 @@ class Form(QWidget):
         return [self.models.item(row) for row in range(self.models.count())]
 
     def _browse(self) -> None:
-        kinds = " ".join(f"*{suffix}" for suffix in (*store.MODEL_SUFFIXES, ".cfg"))
-        for path in QFileDialog.getOpenFileNames(self, "Add models", "", f"Models ({kinds});;All files (*)")[0]:
-            self.add_model(path, checked=True)
+        ask_files(self, "Add models", MODEL_FILES, lambda path: self.add_model(str(path), checked=True))
 
 
 def _label(text: str, field: QWidget) -> QLabel:

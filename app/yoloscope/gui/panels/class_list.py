@@ -81,17 +81,18 @@ class ClassRows(QAbstractListModel):
 
     def toggle(self, class_id: int) -> None:
         everything = frozenset(range(len(self._labels)) or self._first)
-        chosen = (everything if self.chosen is None else self.chosen) ^ {class_id}
+        chosen = (everything if self.chosen is None else self.chosen) ^ self._namesakes(class_id)
         self._session.change(classes=None if chosen == everything else names_of(chosen, self._labels))
 
     def only(self, class_id: int) -> None:
         self._session.change(classes=(self.name(class_id),))
 
     def toggle_blur(self, class_id: int) -> None:
-        """Only a class that is shown can be blurred, so blurring shows it."""
-        self._session.change(blur=names_of(self.blurred ^ {class_id}, self._labels))
-        if class_id not in self.blurred and not self.is_shown(class_id):
-            self.toggle(class_id)
+        self._session.change(blur=names_of(self.blurred ^ self._namesakes(class_id), self._labels))
+
+    def _namesakes(self, class_id: int) -> frozenset[int]:
+        """Choices go by name, and ImageNet has two cranes."""
+        return ids_of([self.name(class_id)], self._labels)
 
     def _arrange(self) -> None:
         self.beginResetModel()
