@@ -17,10 +17,8 @@ from pathlib import Path
 
 from yoloscope.measure.columns import machine_words, short_name
 from yoloscope.measure.machine import describe_machine
-from yoloscope.model.cut import cut_head
 from yoloscope.model.devices import Target
-from yoloscope.model.fusing import fuse
-from yoloscope.model.network import sized_graph
+from yoloscope.model.network import final_graph
 from yoloscope.model.options import ModelOptions, parse_input_size
 from yoloscope.pipeline.loading import load_model
 
@@ -39,11 +37,8 @@ def our_cell(model: str, arguments: argparse.Namespace) -> dict:
 def save_compiled_graph(model: str, network_size: str, path: Path) -> None:
     import openvino as ov  # after yoloscope, which turns its telemetry off
 
-    spec, size = load_model(model, ModelOptions("CPU")).spec, parse_input_size(network_size)
-    graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
-    shorter = None if any(quantisation) else cut_head(graph, spec.head, size)
-    fused = fuse(shorter[0] if shorter else graph, spec.port, spec.preprocessing, () if shorter else quantisation)
-    ov.save_model(fused, path, compress_to_fp16=False)
+    graph, _ = final_graph(load_model(model, ModelOptions("CPU")).spec, parse_input_size(network_size))
+    ov.save_model(graph, path, compress_to_fp16=False)
 
 
 def their_fps(graph: Path, cell: dict, seconds: int) -> float:

@@ -4,8 +4,10 @@ FAULTY_DEVICES is JSON, such as {"GPU": {"fault": "corrupt"}, "CPU": {"delay": 0
   fault    corrupt, throw, hang or crash while running; refuse while compiling
   after    how many inferences of a process go well first
   dark     only dark frames meet the fault
+  loaded   only a network that was loaded from the cache meets the fault
   delay    seconds added to each inference
   driver   an NPU's driver version
+  says     properties; one that is null raises
 Every compile and load is logged to FAULTY_DEVICES_LOG, as the process id and the device.
 """
 
@@ -26,8 +28,8 @@ COUNTS = {name: itertools.count() for name in DEVICES}
 
 
 class Wrapper:
-    def __init__(self, real, device):
-        self.real, self.device, self.settings = real, device, DEVICES.get(device, {})
+    def __init__(self, real, device, settings):
+        self.real, self.device, self.settings = real, device, settings
 
     def __getattr__(self, name):
         return getattr(self.real, name)
@@ -55,7 +57,7 @@ class Request(Wrapper):
 
 class Compiled(Wrapper):
     def create_infer_request(self):
-        return Request(self.real.create_infer_request(), self.device)
+        return Request(self.real.create_infer_request(), self.device, self.settings)
 
     def __call__(self, *arguments):
         return self.real(*arguments)
@@ -67,6 +69,10 @@ class Core(ov.Core):
         return ["CPU", *(name for name in DEVICES if name != "CPU")]
 
     def get_property(self, device, name):
+        if name in (says := DEVICES.get(device, {}).get("says", {})):
+            if says[name] is None:
+                raise RuntimeError("the driver does not answer")
+            return says[name]
         if device != "CPU" and name == "FULL_DEVICE_NAME":
             return f"Made-up {device}"
         if device != "CPU" and name == "OPTIMIZATION_CAPABILITIES":
@@ -76,19 +82,22 @@ class Core(ov.Core):
         return super().get_property("CPU", name)
 
     def compile_model(self, model, device, config):
-        return self._wrapped(super().compile_model, model, device, config)
+        return self._wrapped(super().compile_model, model, device, config, loaded=False)
 
     def import_model(self, stream, device, config):
-        return self._wrapped(super().import_model, stream, device, config)
+        return self._wrapped(super().import_model, stream, device, config, loaded=True)
 
-    def _wrapped(self, make, source, device, config):
+    def _wrapped(self, make, source, device, config, *, loaded):
         if log := os.environ.get("FAULTY_DEVICES_LOG"):
             with open(log, "a") as file:  # noqa: PTH123
                 file.write(f"{os.getpid()} {device}\n")
-        if DEVICES.get(device, {}).get("fault") == "refuse":
+        settings = DEVICES.get(device, {})
+        if settings.get("loaded") and not loaded:
+            settings = {}
+        if settings.get("fault") == "refuse":
             raise RuntimeError("this layer is not supported")
         compiled = make(source, "CPU", config)
-        return Compiled(compiled, device) if device in DEVICES else compiled
+        return Compiled(compiled, device, settings) if device in DEVICES else compiled
 
 
 ov.Core = Core

@@ -1,4 +1,10 @@
+import json
+import os
+import subprocess
+import sys
+
 import numpy as np
+import openvino as ov
 import pytest
 
 from tests.model.made_up import convolutional_detector, opened
@@ -30,6 +36,51 @@ def test_a_changed_model_file_is_compiled_afresh(path):
     assert start(path)[0] is False
 
 
+def test_a_file_that_is_replaced_while_in_use_gets_none_of_the_old_models_networks(path):
+    old = opened(path, input_size="auto")
+    convolutional_detector(path, 160, 160, channels=1)
+    old_scores = old(PICTURE, conf=0.01).scores.tolist()
+    cached, scores = start(path)
+    assert not cached and scores != old_scores
+
+
+def test_a_model_in_use_needs_its_files_no_more(path, tmp_path):
+    ov.save_model(opened(path).spec.export.graph, tmp_path / "ir/m.xml", compress_to_fp16=False)
+    model = opened(tmp_path / "ir/m.xml", input_size="auto")
+    (tmp_path / "ir/m.xml").unlink()
+    with (tmp_path / "ir/m.bin").open("r+b") as weights:
+        weights.write(bytes((tmp_path / "ir/m.bin").stat().st_size))
+    assert model(PICTURE, conf=0.01).scores.tolist() == pytest.approx(start(path)[1])
+
+
+INSTANCE = """
+import json, sys, yoloscope
+from yoloscope.model import compiled_cache
+from yoloscope.model.guard import verdicts
+compiled = yoloscope.load(sys.argv[1], "CPU").network((160, 90)).engine.compiled
+mine, seen = int(sys.argv[2]), []
+print(flush=True), input()
+for _ in range(12):
+    compiled_cache.keep("shared", {"writer": "x" * mine}, compiled)
+    verdicts.remember("shared", verdicts.Verdict("x" * mine))
+    stored, verdict = compiled_cache.fetch("shared", "CPU", {}), verdicts.recall("shared")
+    seen += [stored and stored[1] and len(stored[0]["writer"]), verdict and len(verdict.failure)]
+print(json.dumps(seen))
+"""
+
+
+def test_instances_that_share_a_cache_see_only_whole_entries(path, tmp_path):
+    command, pipes = [sys.executable, "-c", INSTANCE, path], {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([*command, "1"], **pipes) as first, subprocess.Popen([*command, "50000"], **pipes) as second:
+        first.stdout.readline(), second.stdout.readline()
+        for instance in (first, second):
+            instance.stdin.write(b"\n"), instance.stdin.flush()
+        seen = {size for instance in (first, second) for size in json.loads(instance.stdout.read())}
+    # Windows may refuse a file while it is being replaced, which is a miss.
+    assert seen - {None} and seen <= {1, 50000, *[None] * (sys.platform == "win32")}
+    assert not list((tmp_path / "home").rglob(".*partial*"))
+
+
 @pytest.mark.parametrize(
     "damage", [lambda b: b"", lambda b: b[: len(b) // 2], lambda b: b[:-900] + b"x" * 900, lambda b: b"[]\n"]
 )
@@ -49,5 +100,6 @@ def test_the_cache_drops_its_oldest_entries_at_its_limit(path, tmp_path, monkeyp
     monkeypatch.setattr(compiled_cache, "MAX_BYTES", 2500)
     for number in range(5):
         compiled_cache.keep(str(number), {"filler": "x" * 1000})
+        os.utime(tmp_path / f"home/cache/compiled/{number}.blob", (number, number))  # a clock's tick may hold them all
     assert len(list((tmp_path / "home/cache/compiled").iterdir())) == 2
     assert compiled_cache.fetch("4", "CPU", {})

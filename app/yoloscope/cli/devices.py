@@ -56,12 +56,11 @@ def devices(*, json: bool = False, forget: bool = False) -> None:
 
 
 def _intel_gpu_ids(names: list[str]) -> list[int]:
-    from yoloscope.model.drivers import device_property
+    from yoloscope.model.drivers import device_property, is_intel
 
     ids = []
     for name in names:
-        about = f"{device_property(name, 'DEVICE_ARCHITECTURE')} {device_property(name, 'FULL_DEVICE_NAME')}"
-        if name.startswith("GPU") and ("0x8086" in about or "Intel" in about):
+        if name.startswith("GPU") and is_intel(name):
             ids.append(0)
             with suppress(ValueError):
                 ids[-1] = int(str(device_property(name, "GPU_DEVICE_ID")), 16)

@@ -9,16 +9,15 @@ from yoloscope import __version__
 from yoloscope.measure.cells import Device, Machine
 from yoloscope.measure.meters import usable_cores
 from yoloscope.model import devices
-from yoloscope.model.drivers import device_property, driver, full_name
+from yoloscope.model.drivers import capabilities, driver, full_name
 
 
 def describe_device(name: str) -> Device:
     """One whose driver does not answer has no precisions."""
-    capabilities = device_property(name, "OPTIMIZATION_CAPABILITIES")
-    if capabilities is None:
+    if not (able := capabilities(name)):
         return Device(name, full_name(name), driver=driver(name))
     precisions, own = devices.precisions(name), devices.own_precision(name)
-    return Device(name, full_name(name), precisions, own, "INT8" in capabilities, driver(name))
+    return Device(name, full_name(name), precisions, own, "INT8" in able, driver(name))
 
 
 def describe_machine() -> Machine:

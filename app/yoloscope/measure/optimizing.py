@@ -76,7 +76,6 @@ def optimize_model(
             on_step(f"Comparing on {len(held_out)} other frames")
             reopened = _reopened(Path(scratch, names[-1]), spec)
             float_fps, int8_fps, agreement = _measure(name, spec, reopened, held_out)
-            del reopened  # Windows will not move weights that are still mapped
             folder.mkdir(parents=True, exist_ok=True)
             for file_name in names:
                 Path(scratch, file_name).replace(folder / file_name)

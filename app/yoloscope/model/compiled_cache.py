@@ -10,7 +10,6 @@ import hashlib
 import io
 import json
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,16 +17,11 @@ from typing import Any
 import openvino as ov
 
 from yoloscope.folders import cache_folder, replacing
-from yoloscope.model.drivers import driver
+from yoloscope.model.drivers import capabilities, device_property, driver, full_name
 from yoloscope.model.runtime import core
 
 VERSION = 1
 MAX_BYTES = 2 << 30
-
-
-def files_identity(files: Iterable[Path]) -> list[tuple[str, int, int, int]]:
-    """Changes whenever one of the files does. Hashing their content would cost more than compiling small models."""
-    return [(str(file.resolve()), (s := file.stat()).st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files]
 
 
 @functools.cache
@@ -37,11 +31,7 @@ def _code_digest() -> str:
 
 
 def key_for(device: str, *facts: object) -> str:
-    hardware = [
-        core().get_property(device, "FULL_DEVICE_NAME"),
-        core().get_property(device, "OPTIMIZATION_CAPABILITIES"),
-        None if device == "CPU" else driver(device),
-    ]
+    hardware = full_name(device), device_property(device, "DEVICE_ARCHITECTURE"), capabilities(device), driver(device)
     text = repr((VERSION, _code_digest(), ov.get_version(), device, hardware, facts))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from yoloscope.errors import InputError
+from yoloscope.model.drivers import capabilities, device_property, is_intel
 from yoloscope.model.options import Job
 from yoloscope.model.runtime import core
 
@@ -21,14 +22,16 @@ class Target:
     def config(self, job: Job) -> dict[str, Any]:
         """OpenVINO derives streams and threads from the hint and the device's cores."""
         config: dict[str, Any] = {"PERFORMANCE_HINT": job.upper()}
-        if not self.device.startswith("NPU"):  # it has one precision, and older drivers refuse the property
+        if not self.device.startswith("NPU"):  # it computes only in f16
             config["INFERENCE_PRECISION_HINT"] = self.precision
         if self.device == "CPU":
             config["ENABLE_CPU_PINNING"] = False  # decoding and drawing share these cores
         if self.device.startswith("GPU"):
-            # Loaded from the cache, a GPU's network has one stream whatever the hint says. A fresh one must match,
-            # or checks and benchmarks would time something that is never run. Two requests still overlap.
+            # Loaded from the cache, a GPU's network has one stream whatever the hint says. Two requests still overlap.
             config["NUM_STREAMS"] = "1"
+            # The throughput hint would put it behind the batching device, which cannot be cached, asks for hundreds
+            # of requests, and holds a lone frame for a second.
+            config["ALLOW_AUTO_BATCHING"] = False
         return config
 
 
@@ -38,16 +41,12 @@ def present() -> list[str]:
 
 def precisions(device: str) -> list[str]:
     """What a device can compute in. A device accepts any hint, so only its capabilities tell."""
-    capabilities = core().get_property(device, "OPTIMIZATION_CAPABILITIES")
-    return [name for name, capability in PRECISIONS.items() if capability in capabilities] or ["f32"]
+    able = capabilities(device)
+    return [name for name, capability in PRECISIONS.items() if capability in able] or ["f32"]
 
 
 def own_precision(device: str) -> str:
-    able = precisions(device)
-    try:
-        hint = core().get_property(device, "INFERENCE_PRECISION_HINT")
-    except RuntimeError:
-        return able[0]
+    able, hint = precisions(device), device_property(device, "INFERENCE_PRECISION_HINT") or ""
     name = hint if isinstance(hint, str) else hint.get_type_name()
     return name if name in able else able[0]
 
@@ -70,11 +69,13 @@ def targets(device: str, precision: str) -> list[Target]:
 
 
 def _auto_order() -> list[str]:
-    def discrete(name: str) -> bool:
-        return name.startswith("GPU") and "DISCRETE" in str(core().get_property(name, "DEVICE_TYPE")).upper()
+    """The GPU plugin's fast kernels are for Intel's GPUs, so even an integrated one comes before another maker's."""
 
-    known = [name for name in present() if name[:3] in _AUTO_ORDER]
-    return sorted(known, key=lambda name: (_AUTO_ORDER.index(name[:3]), not discrete(name)))
+    def rank(name: str) -> tuple[int, bool, bool]:
+        discrete = "DISCRETE" in str(device_property(name, "DEVICE_TYPE")).upper()
+        return _AUTO_ORDER.index(name[:3]), not is_intel(name), not discrete
+
+    return sorted((name for name in present() if name[:3] in _AUTO_ORDER), key=rank)
 
 
 def _named(device: str) -> str:

@@ -1,4 +1,4 @@
-"""Names the driver behind a device. OpenVINO tells an NPU's version but not a GPU's, so OpenCL is asked for that."""
+"""What a device and its driver are. OpenVINO tells an NPU's driver but not a GPU's, so OpenCL is asked for that."""
 
 import ctypes
 import sys
@@ -23,6 +23,16 @@ def full_name(device: str) -> str:
     return str(device_property(device, "FULL_DEVICE_NAME") or device).strip()
 
 
+def capabilities(device: str) -> list[str]:
+    """Empty where the driver does not answer."""
+    return list(device_property(device, "OPTIMIZATION_CAPABILITIES") or ())
+
+
+def is_intel(device: str) -> bool:
+    """OpenVINO also lists the OpenCL GPUs of other makers."""
+    return "0x8086" in str(device_property(device, "DEVICE_ARCHITECTURE")) or "Intel" in full_name(device)
+
+
 def driver(device: str) -> str | None:
     """None for the CPU, which needs none, and where it cannot be told."""
     if device.startswith("NPU"):
@@ -35,7 +45,7 @@ def driver(device: str) -> str | None:
     return None
 
 
-def opencl_loader() -> ctypes.CDLL | None:
+def _opencl_loader() -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(_LOADER)
     except OSError:
@@ -44,7 +54,7 @@ def opencl_loader() -> ctypes.CDLL | None:
 
 def _opencl_gpus() -> list[tuple[str, str]]:
     """The name and driver version of each."""
-    if not (opencl := opencl_loader()):
+    if not (opencl := _opencl_loader()):
         return []
 
     def handles(function: Any, *arguments: object) -> list[ctypes.c_void_p]:

@@ -1,6 +1,6 @@
 """A model file as it was read, before anything is concluded from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import openvino as ov
@@ -34,3 +34,14 @@ class Export:
     output_quantisation: tuple[Quantisation | None, ...] = ()
     """By output index. Empty where no output is quantised."""
     notes: tuple[str, ...] = ()
+    identity: tuple[object, ...] = field(init=False)
+    """Which state of the files the graph is. They may be replaced or removed while it is in use."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "identity", tuple(map(_state, self.files)))
+
+
+def _state(file: Path) -> tuple[str, int, int, int]:
+    """Hashing its content would cost more than compiling a small model."""
+    status = file.stat()
+    return str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import operator
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.model.devices import Target
 from yoloscope.model.engine import DeviceError, Engine, checked_pixels
 from yoloscope.model.fit import fitted_pixels, place, round_up, snug_size
+from yoloscope.model.heads.base import Candidates
 from yoloscope.model.network import Network, build, follows_aspect
 from yoloscope.model.options import InputSize, Job, Thresholds, class_ids, format_input_size
 from yoloscope.model.prediction import Prediction
@@ -96,29 +98,33 @@ class Model:
         """One frame's candidates, down to a score of `floor`."""
         network = self.network(frame.picture.size, job)
         if self._guard is None or network.engine.device == "CPU":
-            return self._predict(network, frame, floor)
+            return self._predict(network, frame, floor, operator.call)
         target, engine = self._targets[0], network.engine
         if target.device != engine.device or not self._admit(target, engine.size, job, frame.picture):
             return self.predict(frame, floor, job)
         try:
-            work = partial(self._predict, network, frame, floor)
-            prediction = self._guard.infer(target, work, first=engine not in self._warm)
+            watched = partial(self._guard.infer, target, first=engine not in self._warm)
+            prediction = self._predict(network, frame, floor, watched)
         except DeviceError as error:
-            if not self.leave_device(target.device, error.cause, to_cpu=True):
+            if not self._leave_device(target.device, error.cause, to_cpu=True):
                 raise
             return self.predict(frame, floor, job)
         self._warm.add(engine)
         return prediction
 
-    def _predict(self, network: Network, frame: Frame, floor: float) -> Prediction:
+    def _predict(self, network: Network, frame: Frame, floor: float, run: Callable[..., Any]) -> Prediction:
+        """`run` calls the device's part. Fitting stays on the caller's thread, which keeps its video converters."""
         spec = self.spec
         started = time.perf_counter()
         placement = place(frame.picture.size, network.engine.size, spec.fit, centred=spec.head.centred)
         pixels = fitted_pixels(frame.picture, placement, spec.pad)
         fitted = time.perf_counter()
-        with network.engine.infer(pixels) as outputs:
-            inferred = time.perf_counter()
-            candidates = network.head.decode(outputs, placement.network, floor)
+
+        def infer() -> tuple[float, Candidates]:
+            with network.engine.infer(pixels) as outputs:
+                return time.perf_counter(), network.head.decode(outputs, placement.network, floor)
+
+        inferred, candidates = run(infer)
         stages = {"fit": fitted - started, "infer": inferred - fitted, "decode": time.perf_counter() - inferred}
         stage_ms = {stage: seconds * 1000 for stage, seconds in stages.items()}
         return Prediction(frame, candidates, placement, spec.head, spec.labels, stage_ms)
@@ -148,7 +154,7 @@ class Model:
                 self._notify(Notice(f"{self.name} runs at its own {own}, not {wanted}: {error}."))
                 return self.network(source, job)
             except DeviceError as error:
-                if not self.leave_device(self.device, error.cause):
+                if not self._leave_device(self.device, error.cause):
                     raise
                 return self.network(source, job)
             kept = list(self._networks.items())[1 - _MAX_NETWORKS :]
@@ -162,11 +168,11 @@ class Model:
             if target != self._targets[0]:
                 return False
             objection = self._guard.objection(target, size, job, picture)
-            if objection and not self.leave_device(target.device, objection):
+            if objection and not self._leave_device(target.device, objection):
                 self._notify(Notice(f"{objection}\nIt is used all the same. --device CPU avoids it.", "warning"))
             return target == self._targets[0]
 
-    def leave_device(self, device: str, why: str, *, to_cpu: bool = False) -> bool:
+    def _leave_device(self, device: str, why: str, *, to_cpu: bool = False) -> bool:
         """Move on from a device to the next target, and say so. False where there is none.
 
         `to_cpu` skips the other accelerators, whose checks would stall a run that is under way.

@@ -56,27 +56,34 @@ def sized_graph(spec: ModelSpec, size: Size) -> ov.Model:
     return static_copy(graph, port, size)
 
 
+def final_graph(spec: ModelSpec, size: Size, *, cut: bool = True) -> tuple[ov.Model, Cut | None]:
+    """What is compiled: the graph at this size, without its decoding where that can be cut, taking u8 frames."""
+    graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
+    if cut and not any(quantisation) and (shorter := cut_head(graph, spec.head, size)):
+        return fuse(shorter[0], spec.port, spec.preprocessing), shorter[1]
+    return fuse(graph, spec.port, spec.preprocessing, quantisation), None
+
+
 def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = True) -> Network:
     """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it."""
-    config = target.config(job)
-    identity = compiled_cache.files_identity(spec.export.files)
-    key = compiled_cache.key_for(target.device, identity, size, spec.preprocessing, spec.head, config, cut)
-    facts, compiled = compiled_cache.fetch(key, target.device, config) or ({}, None)
+    device, config = target.device, target.config(job)
+    key = compiled_cache.key_for(device, spec.export.identity, size, spec.preprocessing, spec.head, config, cut)
+    facts, compiled = compiled_cache.fetch(key, device, config) or ({}, None)
     cached = compiled is not None
     if compiled is None:
-        graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
-        shorter = cut_head(graph, spec.head, size) if cut and not any(quantisation) else None
-        facts = {"cut": vars(shorter[1]) if shorter else None}
         try:
-            graph = fuse(
-                shorter[0] if shorter else graph, spec.port, spec.preprocessing, () if shorter else quantisation
-            )
-            compiled = core().compile_model(graph, target.device, config)
+            graph, made_cut = final_graph(spec, size, cut=cut)
+            compiled = core().compile_model(graph, device, config)
         except RuntimeError as error:
             raise DeviceError(
-                f"{target.device} cannot compile {spec.export.path.name}: {reason(error)}",
-                "Export the model again, as ONNX or OpenVINO IR." if target.device == "CPU" else "Try --device CPU.",
+                f"{device} cannot compile {spec.export.path.name}: {reason(error)}",
+                "Export the model again, as ONNX or OpenVINO IR." if device == "CPU" else "Try --device CPU.",
             ) from error
+        facts = {"cut": made_cut and vars(made_cut)}
         compiled_cache.keep(key, facts, compiled)
+        # Some drivers go wrong only with a loaded network. That is the one that later runs get, so it is the one
+        # that the guard and the benchmark must see.
+        if device != "CPU" and (loaded := compiled_cache.fetch(key, device, config)):
+            facts, compiled = loaded
     head = Cut(**facts["cut"]).head(spec.head) if facts["cut"] else spec.head
-    return Network(Engine(compiled, target.device), head, cached)
+    return Network(Engine(compiled, device), head, cached)

@@ -79,9 +79,7 @@ class Probe:
         self.export, self.port, self.size = export, port, size
 
     def key(self, *facts: object) -> str:
-        return compiled_cache.key_for(
-            "CPU", "probe", compiled_cache.files_identity(self.export.files), self.size, facts
-        )
+        return compiled_cache.key_for("CPU", "probe", self.export.identity, self.size, facts)
 
     @functools.cached_property
     def _engine(self) -> Engine:

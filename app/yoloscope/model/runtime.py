@@ -10,7 +10,10 @@ _SOURCE_LOCATION = re.compile(r"^(Exception from \S+|Check '.*' failed at \S+|\[
 
 @functools.cache
 def core() -> ov.Core:
-    return ov.Core()
+    made = ov.Core()
+    # Mapped weights would change under a running model when it is exported again, and Windows would lock their file.
+    made.set_property({"ENABLE_MMAP": False})
+    return made
 
 
 def reason(error: BaseException) -> str:

@@ -55,9 +55,10 @@ class Examiner:
         agreement = sum((self._compare(subject.picture) for subject in subjects()), Agreement())
         self._find(self._cpu, bundled().picture)
         device_ms = cpu_ms = float("inf")
-        for _ in range(3):  # the best of several, in turn, so that a busy moment does not decide
+        for turn in range(3):  # the best of several, in turn, so that a busy moment does not decide
             device_ms, cpu_ms = min(device_ms, self._frame_ms(self._device)), min(cpu_ms, self._frame_ms(self._cpu))
-            if max(device_ms / cpu_ms, cpu_ms / device_ms) > _CLEAR_RATIO:
+            # The first turn also makes the device's requests and wakes it, so it cannot speak against it.
+            if cpu_ms > device_ms * _CLEAR_RATIO or (turn and device_ms > cpu_ms * _CLEAR_RATIO):
                 break
         return {"agreement": asdict(agreement), "device_ms": device_ms, "cpu_ms": cpu_ms}
 

@@ -10,7 +10,6 @@ from yoloscope.folders import cache_folder, replacing
 from yoloscope.model import compiled_cache
 from yoloscope.model.agreement import Agreement
 from yoloscope.model.devices import Target
-from yoloscope.model.drivers import driver
 from yoloscope.model.options import InputSize
 from yoloscope.model.spec import ModelSpec
 
@@ -60,8 +59,7 @@ class Verdict:
 
 def key_for(spec: ModelSpec, target: Target, input_size: InputSize) -> str:
     """A size that the user chose has its own verdict: a device may lack the memory for it alone."""
-    files = compiled_cache.files_identity(spec.export.files)
-    facts = driver(target.device), target.precision, files, spec.preprocessing, spec.head, input_size
+    facts = target.precision, spec.export.identity, spec.preprocessing, spec.head, input_size
     return compiled_cache.key_for(target.device, "verdict", facts)
 
 
