@@ -10,8 +10,8 @@ from typing import Literal
 
 INTEL = 0x8086
 _DISPLAY_CLASS, _ACCELERATOR_CLASS = "0x03", "0x12"
-# Intel has other accelerators in this PCI class. These are Meteor, Arrow, Lunar and Panther Lake's NPUs.
-_NPU_IDS = (0x7D1D, 0xAD1D, 0x643E, 0xB03E)
+# Intel has other accelerators in this PCI class. These are the NPUs of Meteor Lake to Nova Lake.
+_NPU_IDS = (0x7D1D, 0xAD1D, 0x643E, 0xB03E, 0xFD3E, 0xD71D)
 _LIBRARY_FOLDERS = ("usr/lib", "usr/lib64", "usr/lib/*-linux-gnu", "lib", "lib64", "lib/*-linux-gnu", "usr/local/lib*")
 
 Kind = Literal["GPU", "NPU"]
@@ -117,7 +117,7 @@ def _access_problems(kind: Kind, folder: Path, module: str | None, system: Syste
         yield Problem(
             "kernel",
             f"No kernel driver ({' or '.join(family.modules)}) has started it.",
-            f"Run `sudo modprobe {family.modules[0]}`{where}, and read `sudo dmesg`. "
+            f"Run `sudo modprobe -a {' '.join(family.modules)}`{where}, and read `sudo dmesg`. "
             "Recent hardware needs a recent kernel and firmware package.",
         )
         return
