@@ -127,6 +127,19 @@ def test_pictures_are_found_under_a_labelling_tools_path_and_missed_clearly(tmp_
     assert parse_annotations(data, "x").find_pictures(tmp_path) == [tmp_path / "a.jpg"]
 
 
+def test_only_the_pictures_that_are_really_missing_are_named(tmp_path):
+    data = document()
+    data["images"] = [{"id": name, "file_name": f"upload/{name}.jpg"} for name in "ab"]
+    (tmp_path / "a.jpg").touch()
+    with pytest.raises(InputError, match=r"1 of the 2 pictures .* b\.jpg"):
+        parse_annotations(data, "x").find_pictures(tmp_path)
+
+
+@pytest.mark.parametrize("spelling", [0, "0", 0.0])
+def test_an_id_is_the_same_however_its_number_is_written(spelling):
+    assert parse_annotations(document(category_id=spelling), "x").objects[0]["category_id"] == 0
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_annotations_are_read_in_any_unicode_encoding(tmp_path, encoding):
     (tmp_path / "a.json").write_text(json.dumps(document(["mèo"]), ensure_ascii=False), encoding=encoding)

@@ -39,10 +39,14 @@ class Annotations:
             problem = "is not a folder" if folder.exists() else "does not exist"
             raise InputError(f"{folder} {problem}.", "Give --images the folder that holds the annotated pictures.")
         names = [Path(picture.file_name.replace("\\", "/")) for picture in self.pictures]
-        for paths in ([folder / name for name in names], [folder / name.name for name in names]):
-            if len(set(paths)) == len(set(names)) and all(map(_is_file, paths)):
-                return paths
-        missing = [name for name in names if not _is_file(folder / name)]
+        readings = [names]
+        if len({name.name for name in names}) == len(set(names)):
+            readings.append([Path(name.name) for name in names])
+        missing = names
+        for reading in readings:
+            if not (lacking := [name for name in reading if not _is_file(folder / name)]):
+                return [folder / name for name in reading]
+            missing = min(missing, lacking, key=len)
         raise InputError(
             f"{len(missing)} of the {len(names)} pictures of {self.name} are not in {folder}, such as {missing[0]}.",
             "Give --images the folder that holds the annotated pictures.",
@@ -104,15 +108,20 @@ class _Flaw(ValueError):
     """What is wrong with an entry, as the end of a sentence."""
 
 
+def _key(identifier: object) -> str:
+    """7, "7" and 7.0 are one id: a table with gaps turns whole numbers into floats."""
+    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
+
+
 def _enter(ids: dict[str, int], identifier: object, position: int) -> None:
-    if ids.setdefault(str(identifier), position) != position:
+    if ids.setdefault(_key(identifier), position) != position:
         raise _Flaw(f"repeats the id {identifier}")
 
 
 def _look_up(ids: dict[str, int], entry: dict[str, Any], field: str) -> int:
-    if str(entry[field]) not in ids:
+    if _key(entry[field]) not in ids:
         raise _Flaw(f"has the {field} {entry[field]}, which is not listed")
-    return ids[str(entry[field])]
+    return ids[_key(entry[field])]
 
 
 def _numbers(values: Any, field: str, multiple_of: int = 1) -> list[float]:
