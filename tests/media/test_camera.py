@@ -1,7 +1,8 @@
 import json
 import subprocess
 import sys
-from itertools import pairwise
+import time
+from itertools import islice, pairwise
 
 import cv2
 import numpy as np
@@ -9,14 +10,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.media.material import difference, numbered
+from tests.media.material import difference, number_in, numbered
 from tests.media.webcam import with_webcam
 from tests.support import ROOT, cli
 from yoloscope.errors import InputError
 from yoloscope.media.mjpeg import JpegDecoder, whole_jpeg_size
 from yoloscope.media.modes import Mode, choose_mode, parse_mode
+from yoloscope.media.opening import open_source
 
 JPEG = cv2.imencode(".jpg", numbered(5, (320, 240)))[1].tobytes()
+ARRIVALS = {}
 
 
 @pytest.fixture
@@ -92,6 +95,33 @@ def test_an_outage_is_reported_and_outlived_and_closing_does_not_hang(scene):
     steps = [(after[0] - before[0], after[1] - before[1]) for before, after in pairwise(seen["frames"])]
     assert all(frames > 0 and seconds > 0 for frames, seconds in steps)
     assert max(seconds for _, seconds in steps) > 1
+
+
+class DirectShowCamera:
+    """As OpenCV's: `grab` returns at once, `retrieve` waits, and a failed one still gives an array."""
+
+    def __init__(self, *device):
+        self.count = 0
+
+    isOpened = grab = release = set = lambda self, *arguments: True
+
+    def get(self, name):
+        return {cv2.CAP_PROP_FRAME_WIDTH: 160, cv2.CAP_PROP_FRAME_HEIGHT: 120}.get(name, -1)
+
+    def retrieve(self):
+        time.sleep(0.02)
+        self.count += 1
+        ARRIVALS[self.count] = time.monotonic()
+        return self.count % 2 == 0, numbered(self.count)
+
+
+def test_directshow_frames_are_timed_on_arrival_and_unfilled_ones_are_dropped(monkeypatch):
+    monkeypatch.setattr("yoloscope.media.camera._IS_V4L2", False)
+    monkeypatch.setattr(cv2, "VideoCapture", DirectShowCamera)
+    with open_source("0") as source:
+        frames = {number_in(frame.pixels): frame for frame in islice(source, 4)}
+    assert (source.size, source.description) == ((160, 120), "160x120")
+    assert all(number % 2 == 0 and frame.captured_at >= ARRIVALS[number] for number, frame in frames.items())
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def cameras(*, json: Annotated[bool, Parameter(negative=())] = False) -> None:
         stdout.print("No camera was found. Plug one in, or try `yoloscope demo`.")
     else:
         for camera in found:
-            stdout.print("\n".join(_lines(camera)), highlight=False, emoji=False, soft_wrap=True)
+            stdout.print("\n".join(_lines(camera)), soft_wrap=True)
 
 
 def _lines(camera: "CameraInfo") -> list[str]:

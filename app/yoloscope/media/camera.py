@@ -141,9 +141,10 @@ class CameraSource(LiveSource):
         while not self._closing.is_set():
             # A plain read of a frozen V4L2 camera blocks for 10 s.
             is_ready = cv2.VideoCapture.waitAny([capture], _POLL_NANOSECONDS)[0] if _IS_V4L2 else capture.grab()
+            # DirectShow waits for the frame here, and gives an unfilled array if none comes.
+            is_filled, raw = capture.retrieve() if is_ready else (False, None)
             now = time.monotonic()
-            raw = capture.retrieve()[1] if is_ready else None
-            if raw is None:
+            if not is_filled or raw is None:
                 if is_ready:
                     self._pass_over("damaged")
                 elif not _IS_V4L2:
