@@ -1,7 +1,9 @@
 import base64
 import queue
 import socket
+import ssl
 import subprocess
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -17,6 +19,8 @@ from yoloscope.errors import InputError
 from yoloscope.media.backlog import Backlog
 from yoloscope.media.opening import open_source
 from yoloscope.media.recording import Recorder
+
+pytestmark = pytest.mark.filterwarnings("ignore:The demuxer did not use")
 
 LOGIN = "viewer:hunter2"
 MEDIAMTX = """
@@ -72,7 +76,7 @@ class Camera(BaseHTTPRequestHandler):
         if self.headers["Authorization"] != f"Basic {base64.b64encode(LOGIN.encode()).decode()}":
             return self.reply(401, {"WWW-Authenticate": 'Basic realm="cam"', "Content-Length": 0})
         if body := self.server.files.get(self.path):
-            return self.reply(200, {"Content-Length": len(body)}, body)
+            return self.serve_file(body)
         if self.path != "/video":
             return self.reply(404, {"Content-Length": 0})
         self.reply(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
@@ -86,6 +90,12 @@ class Camera(BaseHTTPRequestHandler):
                 )
                 time.sleep(0.02)
         return None
+
+    def serve_file(self, body):
+        start = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
+        self.server.starts.append(start)
+        headers = {"Content-Length": len(body) - start, "Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}
+        self.reply(206, headers, body[start:][: self.server.hangs_up_after])
 
     def reply(self, status, headers, body=b""):
         self.send_response(status)
@@ -105,6 +115,7 @@ def http(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         server.flowing, server.files = threading.Event(), {"/index": b"<html><body>Camera settings</body></html>"}
         server.flowing.set()
+        server.starts, server.hangs_up_after = [], None
         server.connections = threading.Semaphore(0)
         server.url = f"http://{LOGIN}@127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -197,11 +208,57 @@ def test_an_address_of_a_finished_file_gives_every_frame_and_ends(http, tmp_path
             assert [number_in(frame.pixels) for frame in source] == numbers
 
 
+def test_a_file_is_read_to_its_end_although_its_server_hangs_up(http, tmp_path):
+    http.files["/clip.mkv"] = data = make_video(tmp_path / "clip.mkv", 200).read_bytes()
+    http.hangs_up_after = len(data) // 3
+    with open_source(f"{http.url}/clip.mkv") as source:
+        assert [number_in(frame.pixels) for frame in source] == list(range(200))
+
+
+def test_a_seek_in_a_served_file_jumps_also_after_a_pause(http, tmp_path, monkeypatch):
+    path = make_video(tmp_path / "clip.mov", codec="rawvideo", pix_fmt="rgb24")
+    http.files["/clip.mov"] = path.read_bytes()
+    with open_source(f"{http.url}/clip.mov") as source:
+        source.seek(1)
+        later, clock = time.monotonic() + 60, time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: max(later, clock()))
+        http.starts.clear()
+        source.seek(30)
+        assert number_in(source.read().pixels) == 30
+    assert min(http.starts) > path.stat().st_size / 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems use their own list of authorities")
+def test_a_certificate_must_be_trusted_unless_the_check_is_turned_off(http, tmp_path, monkeypatch):
+    certificate, key = tmp_path / "camera.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    command = [program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    accept = http.get_request
+
+    def accept_securely():
+        connection, address = accept()
+        return context.wrap_socket(connection, server_side=True), address
+
+    http.get_request, http.handle_error = accept_securely, lambda *arguments: None
+    url = f"{http.url}/video".replace("http", "https")
+    with pytest.raises(InputError, match="YOLOSCOPE_TLS_VERIFY=0"):
+        open_source(url)
+    for name, value in (("SSL_CERT_FILE", str(certificate)), ("YOLOSCOPE_TLS_VERIFY", "0")):
+        with monkeypatch.context() as patch:
+            patch.setenv(name, value)
+            with open_source(url) as source:
+                assert source.read().width == 160
+
+
 def test_a_password_reaches_no_output_of_a_run(http, tmp_path):
     model = shared("models/yolo-fastest-darknet")
     done = cli("run", f"{http.url}/video", "--model", model, "--frames", 3, "--results", "-", "--output", tmp_path)
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 3)
     assert "hunter2" not in done.stdout + done.stderr
+    assert "Warning" not in done.stderr
     assert b"hunter2" not in (tmp_path / "stream.mp4").read_bytes()
 
 

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
+import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
 from functools import partial
@@ -23,10 +26,15 @@ from yoloscope.media.source import Source
 from yoloscope.media.video import VideoSource
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp", "udp")
+_TLS_SCHEMES = ("rtsps", "https", "rtmps")
+_LINUX_AUTHORITIES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem")
 _PLAYLISTS = ("hls", "dash")
 _TIMEOUT_SECONDS = 5
 # The first picture needs a keyframe, and cameras send one as seldom as every 10 s.
 _FIRST_FRAME_SECONDS = 15
+
+# PyAV 19 warns of the TLS options on a plain connection. They are for the https address that it may redirect to.
+warnings.filterwarnings("ignore", "The demuxer did not use", module=r"yoloscope\.media\.")
 
 
 def open_address(url: str, notify: Notify) -> Source:
@@ -66,13 +74,16 @@ def _is_finished(container: InputContainer) -> bool:
 
 
 def _connect(url: str, name: str, *, is_file: bool = False) -> InputContainer:
-    options = {"protocol_whitelist": ",".join([*_SCHEMES, "rtp", "tls", "crypto", "httpproxy"])}
+    options = {"protocol_whitelist": ",".join([*_SCHEMES, "rtp", "tls", "crypto", "httpproxy"]), **_tls_options()}
     if url.startswith("rtsp"):
         transport = os.environ.get("YOLOSCOPE_RTSP_TRANSPORT", "tcp").lower()
         if transport not in ("tcp", "udp"):
             raise InputError(f"YOLOSCOPE_RTSP_TRANSPORT is {transport!r}.", "Set it to tcp or udp.")
         options |= {"rtsp_transport": transport, "allowed_media_types": "video"}
-    if not is_file:
+    if is_file:
+        # A server hangs up on a reader that pauses, and PyAV's own timeout does not cover a seek.
+        options |= {"reconnect": "1", "rw_timeout": str(round(_TIMEOUT_SECONDS * 1e6))}
+    else:
         # By default FFmpeg studies 5 s of a stream before it gives the first frame.
         options |= {"analyzeduration": "500000", "fpsprobesize": "3"}
     began = time.monotonic()
@@ -82,6 +93,15 @@ def _connect(url: str, name: str, *, is_file: bool = False) -> InputContainer:
         # FFmpeg's own message holds the address with its password.
         failure = _explain(error, name, timed_out=time.monotonic() - began >= _TIMEOUT_SECONDS)
     raise failure
+
+
+def _tls_options() -> dict[str, str]:
+    """FFmpeg 9 checks certificates by default, and 8 does not. PyAV's Linux wheels know only Red Hat's list of them."""
+    if os.environ.get("YOLOSCOPE_TLS_VERIFY") == "0":
+        return {"tls_verify": "0"}
+    lists = (os.environ.get("SSL_CERT_FILE", ""), *(_LINUX_AUTHORITIES if sys.platform == "linux" else ()))
+    found = next(filter(os.path.isfile, lists), None)
+    return {"tls_verify": "1"} | ({"ca_file": found} if found else {})
 
 
 def _explain(error: av.FFmpegError, name: str, *, timed_out: bool) -> InputError:
@@ -96,6 +116,11 @@ def _explain(error: av.FFmpegError, name: str, *, timed_out: bool) -> InputError
         )
     if isinstance(error, av.InvalidDataError) and not timed_out:
         return InputError(f"{name} does not send video.", "Give the address of the stream itself, not of a web page.")
+    if error.errno == errno.EIO and name.lower().startswith(_TLS_SCHEMES) and not timed_out:
+        return InputError(
+            f"Cannot reach {name}: its host is unknown, or its certificate is not trusted.",
+            "Check the address. For a camera that signs its own certificate, set YOLOSCOPE_TLS_VERIFY=0.",
+        )
     reason = f"no answer in {_TIMEOUT_SECONDS} s" if timed_out else str(error.strerror)
     return InputError(f"Cannot reach {name}: {reason}.", "Check the address, the network, and that the camera is on.")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain, takewhile
@@ -44,21 +44,25 @@ class VideoSource(SeekableSource):
         self._scanned = False
         self._position = 0
         self._put_back: Frame | None = None
-        self._open()
+        self._container, self._track = self._open()
         try:
             self._start()
         except BaseException:
             self._container.close()
             raise
 
-    def _open(self) -> None:
+    def _open(self) -> tuple[InputContainer, av.VideoStream]:
         try:
-            self._container = self._connect()
+            container = self._connect()
         except av.FFmpegError as error:
             if isinstance(error, PermissionError):
                 raise InputError(f"Cannot read {self.name}: {error.strerror}.", "Check its permissions.") from None
             raise self._holds_nothing() from None
-        self._track = video_of(self._container, self.name)
+        try:
+            return container, video_of(container, self.name)
+        except InputError:
+            container.close()
+            raise
 
     def _holds_nothing(self) -> InputError:
         return InputError(
@@ -74,7 +78,7 @@ class VideoSource(SeekableSource):
         self._tick_seconds = float(track.time_base or self._step_seconds)
         # AVI stores no presentation times, and those that FFmpeg makes up for reordered frames are out of order.
         self._stamps_are_made_up = container.format.name == "avi" and track.codec_context.has_b_frames
-        decoded = self._decode()
+        decoded = self._decoded = self._decode()
         first = next(decoded, None)
         if first is None:
             raise self._holds_nothing()
@@ -128,7 +132,7 @@ class VideoSource(SeekableSource):
         if cut_off and end_seconds is not None:
             self._warn("end", "is cut off: only the frames that it still holds are used.")
 
-    def _decode(self) -> Iterator[av.VideoFrame]:
+    def _decode(self) -> Generator[av.VideoFrame]:
         decoder = self._track.codec_context
         for packet in chain(self._packets(self._container), [None]):
             try:
@@ -201,12 +205,14 @@ class VideoSource(SeekableSource):
     def _jump(self, keyframe: int, position: int) -> None:
         """Go to a frame at or before `position` from which decoding is clean."""
         for margin_seconds in _SEEK_MARGINS_SECONDS if position else ():
+            # A demuxer that is left suspended keeps PyAV's timeout running, which would end the seek at once.
+            self._decoded.close()
             try:
                 self._container.seek(keyframe - round(margin_seconds / self._tick_seconds), stream=self._track)
             except av.FFmpegError:
                 continue
             damaged_before = self.skipped["damaged"]
-            decoded = self._decode()
+            decoded = self._decoded = self._decode()
             first = next((frame for frame in decoded if frame.pts is not None and frame.pts >= keyframe), None)
             self.skipped["damaged"] = damaged_before
             if first is not None and first.pts == keyframe:
@@ -217,10 +223,11 @@ class VideoSource(SeekableSource):
     def _rewind(self) -> None:
         if not self._can_reopen:
             raise InputError(f"Cannot go back in {self.name}: it is a pipe, or is gone.", "Open it again.")
-        self._container.close()
-        self._frames, self._put_back = iter(()), None
-        self._open()
-        self._frames = self._number(self._decode())
+        old = self._container
+        self._container, self._track = self._open()
+        old.close()
+        self._decoded = self._decode()
+        self._frames, self._put_back = self._number(self._decoded), None
         self._position = 0
 
     def _advance(self, position: int) -> bool:
@@ -251,6 +258,7 @@ class VideoSource(SeekableSource):
         # A read that is stuck on a dead disk or server keeps the container, which is freed along with this source.
         if self._lock.acquire(timeout=0.8):
             try:
+                self._decoded.close()
                 self._frames, self._put_back = iter(()), None
                 self._container.close()
             finally:
