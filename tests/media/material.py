@@ -41,7 +41,7 @@ def make_video(path, count=40, *, codec="libx264", container=None, options=None,
         if matrix:
             track.set_display_matrix(matrix)
         for name, value in settings.items():
-            setattr(track, name, value)
+            setattr(track.codec_context, name, value)
         for number in range(count):
             frame = av.VideoFrame.from_ndarray(numbered(number, size), "bgr24")
             frame.pts, frame.time_base = number, Fraction(1, 25)

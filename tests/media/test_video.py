@@ -63,6 +63,7 @@ def test_a_seek_in_real_footage_gives_the_frame_that_playing_reaches(name):
         ("motion.avi", {"codec": "mjpeg", "pix_fmt": "yuvj422p"}),
         ("camera.mjpeg", {"codec": "mjpeg", "pix_fmt": "yuvj420p"}),
         ("dvd.mpg", {"codec": "mpeg2video", "options": {"bf": "2"}}),
+        ("fields.ts", {"codec": "mpeg2video", "options": {"flags": "+ildct"}, "size": (160, 122)}),
         ("old.flv", {}),
         ("old.wmv", {"codec": "wmv2"}),
         ("video-named.jpg", {"container": "mp4"}),

@@ -101,6 +101,9 @@ def _bgr(frame: av.VideoFrame) -> Pixels:
         from yoloscope.media.stills import over_white
 
         return over_white(_reformatters.convert(frame, "bgra"))
+    if frame.interlaced_frame and frame.height % 4 and frame.format.name in _SMALL_FORMATS.values():
+        # FFmpeg 9 refuses 4:2:0 fields of an odd height, as NTSC's 486 lines make. A copy is not marked as interlaced.
+        return _shrunk(frame, (frame.width, frame.height))
     return _reformatters.convert(frame, "bgr24")
 
 

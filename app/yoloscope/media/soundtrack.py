@@ -18,18 +18,19 @@ _RATE = 48000
 class Soundtrack:
     """Copies AAC as it is, and converts anything else to AAC, which every browser plays."""
 
-    def __init__(self, original: InputContainer, output: OutputContainer) -> None:
+    def __init__(self, original: InputContainer, track: av.AudioStream, output: OutputContainer) -> None:
         self._original = original
         self._output = output
-        self._track = next(track for track in original.streams.audio if track.codec_context)
-        decoder = self._track.codec_context
+        self._track = track
+        decoder = track.codec_context
+        self._layout = "mono" if decoder.channels == 1 else "stereo"
         self._copies = decoder.name == "aac" and bool(decoder.extradata)
         if self._copies:
-            self._copy = output.add_stream_from_template(self._track)
+            self._copy = output.add_stream_from_template(track)
         else:
-            self._copy = output.add_stream("aac", _RATE, layout="mono" if decoder.channels == 1 else "stereo")
-            self._copy.bit_rate = 128_000
-        self._resampler = av.AudioResampler("fltp", self._copy.layout, _RATE)
+            self._copy = output.add_stream("aac", _RATE, layout=self._layout)
+            self._copy.codec_context.bit_rate = 128_000
+        self._resampler = av.AudioResampler("fltp", self._layout, _RATE)
         self._packets: Iterator[av.Packet[av.AudioStream]] = self._read()
         self._waiting: av.Packet[av.AudioStream] | None = None
         self._shift_seconds = 0.0
@@ -40,8 +41,9 @@ class Soundtrack:
     @classmethod
     def of(cls, path: Path, output: OutputContainer) -> Self | None:
         original = open_file(path)
-        if any(track.codec_context and track.codec_context.sample_rate for track in original.streams.audio):
-            return cls(original, output)
+        for track in original.streams.audio:
+            if track.codec_context and track.codec_context.sample_rate:
+                return cls(original, track, output)
         original.close()
         return None
 
@@ -99,7 +101,7 @@ class Soundtrack:
             try:
                 converted = self._resampler.resample(frame)
             except ValueError:  # Broadcasts switch between stereo and surround.
-                self._resampler = av.AudioResampler("fltp", self._copy.layout, _RATE)
+                self._resampler = av.AudioResampler("fltp", self._layout, _RATE)
                 converted = self._resampler.resample(frame)
             for piece in converted:
                 piece.pts, piece.time_base = self._samples, Fraction(1, _RATE)
