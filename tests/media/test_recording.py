@@ -1,5 +1,8 @@
+import errno
+import io
 import threading
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
@@ -32,8 +35,9 @@ def test_a_copy_is_browser_h264_with_the_sources_timing_and_colours(tmp_path, na
     assert difference(frames[0][1][:height, :width], played(original)[0][1]) < 4
     with av.open(str(copy)) as container:
         track = container.streams.video[0]
-        assert (track.codec_context.name, track.profile, track.format.name) == ("h264", "High", "yuv420p")
-        assert (track.width, track.height, track.frames) == (width + width % 2, height + height % 2, 90)
+        codec = track.codec_context
+        assert (codec.name, codec.profile, codec.format.name) == ("h264", "High", "yuv420p")
+        assert (codec.width, codec.height, track.frames) == (width + width % 2, height + height % 2, 90)
 
 
 def with_beep(path, codec, *, sound_starts=0.0, rate=44100):
@@ -110,6 +114,15 @@ def test_a_live_recording_plays_at_true_speed_through_slow_spells_and_outages(tm
     assert [time for time, _ in played(tmp_path / "live.mp4")] == pytest.approx(times, abs=1e-4)
 
 
+def test_an_outage_of_hours_starts_a_new_segment_or_is_cut_out(tmp_path):
+    with open_source("demo") as source:
+        source.kind = "camera"
+        with Recorder(tmp_path / "day.mp4", source=source, segment_seconds=24 * 3600) as recorder:
+            for number, hour in enumerate([0, 8, 40]):
+                recorder.write(Frame(ArrayPicture(numbered(0)), "0", number, hour * 3600), numbered(number))
+    assert [[number_in(pixels) for _, pixels in played(path)] for path in recorder.paths] == [[0, 1], [2]]
+
+
 def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch):
     is_stuck, unstuck, write, accepted = threading.Event(), threading.Event(), clip._Disk.write, []
 
@@ -137,19 +150,27 @@ def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch
     assert len(played(tmp_path / "copy.mp4")) == 100
 
 
+class FileOnASmallDisk(io.FileIO):
+    """A limit on the process would also hit the test runner's own files, and whatever other threads write."""
+
+    room = 0
+
+    def write(self, data):
+        if self.tell() >= self.room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data[: self.room - self.tell()])
+
+
 @pytest.mark.parametrize("name", ["full.mp4", "full.mkv"])
 @pytest.mark.parametrize("share", [0.01, 0.6, 0.999])
-def test_a_full_disk_leaves_a_file_that_plays_and_says_how_far_it_got(tmp_path, name, share):
-    resource = pytest.importorskip("resource")
+def test_a_full_disk_leaves_a_file_that_plays_and_says_how_far_it_got(tmp_path, monkeypatch, name, share):
     original, path = make_video(tmp_path / "a.mp4", 200), tmp_path / name
     record(original, path)
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (int(path.stat().st_size * share), limits[1]))
-    try:
-        with pytest.raises(YoloscopeError) as raised:
-            record(original, path, overwrite=True)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    monkeypatch.setattr(FileOnASmallDisk, "room", int(path.stat().st_size * share))
+    monkeypatch.setattr(Path, "open", lambda self, mode="r", **options: FileOnASmallDisk(self, mode))
+    with pytest.raises(YoloscopeError, match="No space left") as raised:
+        record(original, path, overwrite=True)
+    monkeypatch.undo()
     if share < 0.1:
         assert "Nothing was recorded" in raised.value.cause
         assert not path.exists()

@@ -124,12 +124,14 @@ class Recorder:
             if gap == 0 and shot.number == previous.number and self._source.kind != "pictures":
                 return  # A paused frame that was drawn again.
             skipped_far = gap > _LONGEST_SKIP_SECONDS and shot.number != previous.number + 1 and not self._source.live
-            cut = gap <= 0 or skipped_far or (gap > _LONGEST_GAP_SECONDS and not self._segment_seconds)
+            outlasts_segment = self._segment_seconds and shot.time - self._zero >= self._segment_seconds
+            cut = gap <= 0 or skipped_far or (gap > _LONGEST_GAP_SECONDS and not outlasts_segment)
             if cut:  # A seek: the recording goes straight on.
                 self._zero += gap - 1 / self._fps
         self._previous = shot
-        if self._clip and self._segment_seconds and shot.time - self._zero >= self._segment_seconds - 1e-6:
-            self._clip.close(shot.time - self._zero)
+        seconds = shot.time - self._zero
+        if self._clip and self._segment_seconds and seconds >= self._segment_seconds - 1e-6:
+            self._clip.close(seconds)
             self._clip = None
         if self._clip is None:
             self._clip, self._zero, cut = self._begin_clip(shot), shot.time, True
