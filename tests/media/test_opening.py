@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from tests.media.material import make_video, number_in, numbered
 from yoloscope.errors import InputError
 from yoloscope.media.files import natural_key
-from yoloscope.media.opening import expand, input_files, is_live, open_source
+from yoloscope.media.opening import _local_name, expand, input_files, is_live, open_source
 from yoloscope.media.redaction import redact
 
 NAMES = ["img1.jpg", "IMG2.JPG", "img3.Png", "img10.jpg"]
@@ -78,6 +78,10 @@ def test_a_file_url_names_a_local_file(folder):
     assert input_files((folder / "img1.jpg").as_uri()) == [folder / "img1.jpg"]
 
 
+def test_a_file_url_keeps_its_server():
+    assert _local_name("file://nas/share/a%20b.mp4").replace(os.sep, "/") == "//nas/share/a b.mp4"
+
+
 @pytest.mark.parametrize(
     ("text", "live"),
     [
@@ -86,6 +90,7 @@ def test_a_file_url_names_a_local_file(folder):
         ("RTSP://127.0.0.1/a", True),
         ("demo", False),
         ("0.jpg", False),
+        ("C://clips/a.mp4", False),
         (os.curdir, False),
     ],
 )
@@ -116,7 +121,11 @@ def test_no_part_of_any_password_survives(middle):
     assert "YY" not in shown
 
 
-@pytest.mark.parametrize("text", ["admin:hunter2@cam/live", "rtsp:/admin:hunter2@cam/live?a=1", "rstp://a:hunter2@cam"])
+@pytest.mark.parametrize(
+    "text",
+    ["admin:hunter2@cam/live", "rtsp:/admin:hunter2@cam/live?a=1", "rstp://a:hunter2@cam", "me:hunter2@" + "m" * 300],
+    ids=["no scheme", "one slash", "misspelt", "no valid file name"],
+)
 def test_a_mistyped_address_does_not_show_its_password(text):
     with pytest.raises(InputError) as raised:
         open_source(text)

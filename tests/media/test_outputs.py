@@ -1,5 +1,6 @@
 import codecs
 import csv
+import errno
 import json
 import os
 import re
@@ -13,8 +14,9 @@ from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
 from tests.media.material import make_video, mask_of, number_in, numbered, played, result
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.folders import MODELS
+from yoloscope.media.destinations import write_whole
 from yoloscope.media.opening import expand, open_source
 from yoloscope.media.outputs import OutputPlan, Outputs
 from yoloscope.regions import Event
@@ -126,6 +128,34 @@ def test_yolo_labels_can_lie_beside_their_pictures(tmp_path):
     assert (tmp_path / "b/classes.names").read_text() == "person\ncar\n"
 
 
+def test_a_class_list_that_is_there_is_kept_and_a_different_one_is_pointed_out(tmp_path):
+    notices, names = [], tmp_path / "labels/classes.names"
+    run("a", results="labels/")
+    run("000139.png", results="labels/", notify=notices.append)
+    assert notices == []
+    names.write_text("cat\n")
+    run("b/cat_2.png", results="labels/", notify=notices.append)
+    with Outputs(
+        OutputPlan(results="labels/", overwrite=True), ["a"], class_names=("x",), protected=[names]
+    ) as outputs:
+        outputs.write(result(os.path.normpath("a/cat.png")))
+    assert (names.read_text(), ["other classes" in notice.text for notice in notices]) == ("cat\n", [True])
+
+
+def test_a_file_that_another_program_holds_gets_that_remedy(tmp_path, monkeypatch):
+    def deny(*arguments):
+        raise PermissionError(errno.EACCES, "Permission denied")
+
+    (tmp_path / "open.csv").touch()
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", deny)
+        with pytest.raises(InputError, match="Close any program"):
+            run("a", results="open.csv", overwrite=True)
+        patch.setattr(os, "replace", deny)
+        with pytest.raises(YoloscopeError, match="Close any program"):
+            write_whole(tmp_path / "open.csv", b"")
+
+
 @pytest.mark.parametrize(
     ("source", "plan", "path"),
     [
@@ -195,8 +225,14 @@ def test_a_plan_that_cannot_work_is_refused_before_anything_is_made(tmp_path, so
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
 @pytest.mark.parametrize(
     ("change", "kept", "warnings"),
-    [(bytes, 2, 0), (bytes.rstrip, 2, 0), (lambda data: data[:-20], 1, 1), (lambda data: b"", 0, 0)],
-    ids=["as left", "no last line end", "half a line", "empty"],
+    [
+        (bytes, 2, 0),
+        (bytes.rstrip, 2, 0),
+        (lambda data: data[:-20], 1, 1),
+        (lambda data: data + bytes(500), 2, 1),
+        (lambda data: b"", 0, 0),
+    ],
+    ids=["as left", "no last line end", "half a line", "zeros", "empty"],
 )
 def test_append_continues_a_file_and_keeps_it_valid(tmp_path, name, change, kept, warnings):
     run("b", results=name, append=True)

@@ -1,8 +1,9 @@
 """The rules for paths that are written to."""
 
 import os
-import tempfile
+import stat
 import time
+import uuid
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
@@ -14,6 +15,8 @@ WRITTEN_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".
 WRITTEN_VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 TIME = "{time}"
 _ELSEWHERE = "Choose a place that you can write to."
+# Windows denies access to a file that a spreadsheet or a player has open.
+_IF_DENIED = "Close any program that has it open, or choose a place that you can write to."
 
 
 def with_time(text: str, seconds: float | None = None) -> Path:
@@ -37,19 +40,20 @@ def check_writable(path: Path, *, overwrite: bool, remedy: str = "", check_folde
     try:
         if is_device(path):
             return
-        if path.is_dir():
+        # Unlike `exists`, `stat` tells a free name from one that the system does not allow.
+        if stat.S_ISDIR(path.stat().st_mode):
             raise InputError(f"{path} is a folder.", "Name a file.")
-        if not path.exists():
-            if check_folder:
-                check_folder_writable(path.parent, path)
-        elif not overwrite:
+        if not overwrite:
             raise InputError(
                 f"{path} already exists.", remedy or "Pass --overwrite to replace it, or choose another name."
             )
-        else:
-            os.close(os.open(path, os.O_WRONLY))
+        os.close(os.open(path, os.O_WRONLY))
+    except (FileNotFoundError, NotADirectoryError):
+        if check_folder:
+            check_folder_writable(path.parent, path)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.", _ELSEWHERE) from None
+        remedy = _IF_DENIED if isinstance(error, PermissionError) else _ELSEWHERE
+        raise InputError(f"Cannot write {path}: {error.strerror}.", remedy) from None
 
 
 def check_folder_writable(folder: Path, shown: Path) -> None:
@@ -58,8 +62,10 @@ def check_folder_writable(folder: Path, shown: Path) -> None:
         nearest = next((above for above in (folder, *folder.parents) if above.exists()), folder)
         if not nearest.is_dir():
             raise InputError(f"Cannot write {shown}: {nearest} is a file, not a folder.", _ELSEWHERE)
-        with tempfile.TemporaryFile(dir=nearest):
-            pass
+        # On Windows, `tempfile` tries two billion names in a folder that it may not write to.
+        probe = nearest / f".{uuid.uuid4().hex}.partial"
+        probe.touch(exist_ok=False)
+        probe.unlink()
     except FileNotFoundError:
         raise InputError(f"Cannot write {shown}: no file can be made there.", _ELSEWHERE) from None
     except OSError as error:
@@ -68,7 +74,8 @@ def check_folder_writable(folder: Path, shown: Path) -> None:
 
 def write_failure(name: object, error: OSError, kept: str = "") -> YoloscopeError:
     cause = f"Cannot write {name}: {error.strerror or error}. {kept}".rstrip()
-    return YoloscopeError(cause, "Free some space on that disk, or write somewhere else.")
+    is_denied = isinstance(error, PermissionError)
+    return YoloscopeError(cause, _IF_DENIED if is_denied else "Free some space on that disk, or write somewhere else.")
 
 
 def write_whole(path: Path, content: bytes) -> None:

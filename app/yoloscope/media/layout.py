@@ -86,6 +86,9 @@ class Layout:
         if plan.output is not None:
             self._place_output(plan.output)
 
+    def is_input(self, path: Path) -> bool:
+        return _identity(path) in self._read_files
+
     def _check_options(self) -> None:
         plan = self._plan
         if plan.overwrite and plan.append:

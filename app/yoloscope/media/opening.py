@@ -84,7 +84,8 @@ def _local_name(text: str) -> str:
         from urllib.parse import urlsplit
         from urllib.request import url2pathname
 
-        return url2pathname(urlsplit(text).path)
+        host, path = urlsplit(text)[1:3]
+        return url2pathname(path) if host.lower() in ("", "localhost") else f"//{host}{url2pathname(path)}"
     return text if os.path.lexists(text) else os.path.expanduser(text)  # noqa: PTH111
 
 
@@ -104,7 +105,9 @@ def _open_file(path: Path, name: str, notify: Notify) -> Source:
             "Name a video, picture or folder, a camera such as 0, a stream URL, or demo.",
         ) from None
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the name and its permissions.") from None
+        raise InputError(
+            f"Cannot read {redact_mistyped(name)}: {error.strerror}.", "Check the name and its permissions."
+        ) from None
     kind = file_kind(path)
     if kind == "picture":
         from yoloscope.media.pictures import PictureSource

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -138,12 +138,23 @@ class Outputs:
             self._coco = CocoWriter(path, self.class_names)
             self._open_files.callback(self._coco.close)
             self._note(path)
-        if layout.label_folder and (self._plan.overwrite or not os.path.lexists(layout.label_folder / CLASS_LIST)):
-            names = "".join(f"{' '.join(name.splitlines())}\n" for name in self.class_names)
-            write_whole(layout.label_folder / CLASS_LIST, encoded(names))
+        if layout.label_folder:
+            self._write_class_list(layout.label_folder / CLASS_LIST)
         if layout.renamed:
             more = f", and {len(layout.renamed) - 1} more likewise" if len(layout.renamed) > 1 else ""
             self._notify(Notice(f"Some inputs have the same name: {layout.renamed[0]}{more}.", "warning"))
+
+    def _write_class_list(self, path: Path) -> None:
+        """One that is there does not stop a run, so that more pictures can be labelled into the same folder."""
+        content = encoded("".join(f"{' '.join(name.splitlines())}\n" for name in self.class_names))
+        if self._layout.is_input(path):
+            return
+        if self._plan.overwrite or not os.path.lexists(path):
+            write_whole(path, content)
+            return
+        with suppress(OSError):
+            if path.read_bytes().split() != content.split():
+                self._notify(Notice(f"{path} lists other classes than this model's, and is kept.", "warning"))
 
     def _write_picture_files(self, result: Result, pixels: Pixels | None) -> None:
         from yoloscope.media.stills import write_picture

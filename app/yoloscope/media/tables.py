@@ -122,6 +122,8 @@ class Table:
             raise write_failure(path, error) from None
 
     def _is_torn(self, line: str) -> bool:
+        if line and not line.strip("\0"):  # The file's length reached the disk, and its content did not.
+            return True
         if self.format == "jsonl":
             return _is_torn_record(line)
         return bool(line.strip()) and "\r" not in line and len(_cells(line)) < len(self._columns)
