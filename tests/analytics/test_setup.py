@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yoloscope.analytics.counting import Analysis
-from yoloscope.analytics.setup import Setup, check_region, parse_line, parse_zone, read_setup, write_setup
+from yoloscope.analytics.rules import check_region, parse_line, parse_zone
+from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
 from yoloscope.regions import Line, Zone
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtGui import QGuiApplication, QImage
 from PySide6.QtWidgets import QDialog
 
-from yoloscope.analytics.setup import parse_line, parse_zone
+from yoloscope.analytics.rules import parse_line, parse_zone
 from yoloscope.gui.dialogs import TextQuestion, ask_file, ask_folder, ask_new_file
 from yoloscope.gui.keys_sheet import KeysSheet
 from yoloscope.gui.model_picker import ModelPicker

@@ -74,7 +74,8 @@ class Choices:
 
     def regions(self, size: Size | None) -> tuple[list[Region], AnchorPoint]:
         """The lines and zones for a source of this size. With None they are only parsed."""
-        from yoloscope.analytics.setup import check_names, check_region, parse_line, parse_zone, read_setup
+        from yoloscope.analytics.rules import check_names, check_region, parse_line, parse_zone
+        from yoloscope.analytics.setup import read_setup
 
         regions: list[Region] = [parse_line(text, f"line {n}") for n, text in enumerate(self.lines, 1)]
         regions += [parse_zone(text, f"zone {n}") for n, text in enumerate(self.zones, 1)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QPushButton, QSizePolicy
 
-from yoloscope.analytics.setup import MAX_NAME_CHARACTERS
+from yoloscope.analytics.rules import MAX_NAME_CHARACTERS
 from yoloscope.gui import glyphs, theme
 from yoloscope.gui.controls import GlyphButton, Segments, Switch, Ticker, button, column, heading, label, row
 from yoloscope.gui.panels.side import Page

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from yoloscope.analytics.setup import Setup, check_names, check_region, read_setup, write_setup
+from yoloscope.analytics.rules import check_names, check_region
+from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
 from yoloscope.pipeline.session.crew import Crew
 from yoloscope.pipeline.session.messages import Board

@@ -1,0 +1,114 @@
+"""How a line or zone is typed, and what it must be like to count."""
+
+import math
+import re
+
+from yoloscope.analytics.geometry import crosses_itself, polygon_area
+from yoloscope.errors import InputError
+from yoloscope.regions import Line, Point, Region, Zone
+from yoloscope.results import Size
+
+MAX_REGIONS = 64
+MAX_ZONE_POINTS = 100
+MAX_NAME_CHARACTERS = 80
+MAX_COORDINATE = 1_000_000
+
+_LINE_FORM = "Write it as [NAME=]x1,y1,x2,y2 in pixels of the source, such as door=320,0,320,480."
+_ZONE_FORM = "Write it as [NAME=]x1,y1,x2,y2,x3,y3... in pixels of the source, such as till=0,0,200,0,200,150."
+
+
+def parse_line(text: str, default_name: str) -> Line:
+    """Read `[NAME=]x1,y1,x2,y2`."""
+    line = Line(*_parse(text, default_name, "line", _LINE_FORM))
+    check_region(line)
+    return line
+
+
+def parse_zone(text: str, default_name: str) -> Zone:
+    """Read `[NAME=]x1,y1,x2,y2,x3,y3...`. The first point may be repeated at the end."""
+    name, points = _parse(text, default_name, "zone", _ZONE_FORM)
+    zone = Zone(name, _without_repeats(points))
+    check_region(zone)
+    return zone
+
+
+def check_region(region: Region, size: Size | None = None) -> None:
+    """Refuse a region that cannot count, or that does not lie inside a picture of `size`."""
+    kind = "line" if isinstance(region, Line) else "zone"
+    if not region.name.strip() or len(region.name) > MAX_NAME_CHARACTERS or not _is_plain_text(region.name):
+        raise InputError(
+            f"{region.name[:MAX_NAME_CHARACTERS]!r} cannot be the name of a {kind}.",
+            f"Use 1 to {MAX_NAME_CHARACTERS} characters on one line.",
+        )
+    subject = f'The {kind} "{region.name}"'
+    for x, y in region.points:
+        if not (abs(x) <= MAX_COORDINATE and abs(y) <= MAX_COORDINATE):
+            raise InputError(f"{subject} has the point {x:g},{y:g}, which no picture has.", "Use pixels of the source.")
+        if size and not (0 <= x <= size[0] and 0 <= y <= size[1]):
+            raise InputError(
+                f"{subject} has the point {x:g},{y:g}, outside the {size[0]}x{size[1]} picture.",
+                f"Keep x between 0 and {size[0]}, and y between 0 and {size[1]}.",
+            )
+    if isinstance(region, Line):
+        _check_line(subject, region.points)
+    else:
+        _check_zone(subject, _without_repeats(region.points))
+
+
+def check_names(regions: tuple[Region, ...]) -> None:
+    """Refuse too many regions, or two whose events could not be told apart."""
+    if len(regions) > MAX_REGIONS:
+        raise InputError(f"There are {len(regions)} lines and zones.", f"Keep to {MAX_REGIONS} or fewer.")
+    names = [region.name for region in regions]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f'Two lines or zones are named "{name}".', "Give each a name of its own.")
+
+
+def _parse(text: str, default_name: str, kind: str, form: str) -> tuple[str, tuple[Point, ...]]:
+    name, _, coordinates = text.rpartition("=")
+    name = name.strip() or default_name
+    numbers = []
+    for word in re.findall(r"[^\s,;()\[\]]+", coordinates):
+        try:
+            numbers.append(float(word))
+        except ValueError:
+            raise InputError(f'The {kind} "{name}" has {word[:40]!r} where a number belongs.', form) from None
+    if len(numbers) % 2:
+        raise InputError(f'The {kind} "{name}" has {len(numbers)} numbers, but each point takes two.', form)
+    return name, tuple(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _is_plain_text(name: str) -> bool:
+    return not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
+
+
+def _without_repeats(points: tuple[Point, ...]) -> tuple[Point, ...]:
+    kept = tuple(point for index, point in enumerate(points) if index == 0 or point != points[index - 1])
+    return kept[:-1] if len(kept) > 1 and kept[0] == kept[-1] else kept
+
+
+def _in_fractions(points: tuple[Point, ...]) -> bool:
+    return all(0 <= value <= 1 for point in points for value in point)
+
+
+def _check_line(subject: str, points: tuple[Point, ...]) -> None:
+    if len(points) != 2:
+        raise InputError(f"{subject} needs 2 points, and has {len(points)}.", _LINE_FORM)
+    if points[0] != points[1] and _in_fractions(points):
+        raise InputError(f"{subject} lies within one pixel: its numbers look like fractions.", _LINE_FORM)
+    if math.dist(*points) < 1:
+        raise InputError(f"{subject} has no length: both ends are at the same place.", "Move one end away.")
+
+
+def _check_zone(subject: str, points: tuple[Point, ...]) -> None:
+    if len(points) < 3:
+        raise InputError(f"{subject} needs at least 3 different points, and has {len(points)}.", _ZONE_FORM)
+    if len(points) > MAX_ZONE_POINTS:
+        raise InputError(f"{subject} has {len(points)} points.", f"Keep to {MAX_ZONE_POINTS} or fewer.")
+    if _in_fractions(points):
+        raise InputError(f"{subject} lies within one pixel: its numbers look like fractions.", _ZONE_FORM)
+    if crosses_itself(points):
+        raise InputError(f"{subject} crosses itself.", "Give its corners in order, going once round the edge.")
+    if polygon_area(points) < 1:
+        raise InputError(f"{subject} has no area: its points lie on one line.", "Move a corner off that line.")
