@@ -6,6 +6,7 @@ from PySide6.QtTest import QTest
 
 from tests.pipeline.session.rig import FAST, WALK_FRAMES
 from yoloscope.gui.dialogs import TextQuestion
+from yoloscope.gui.theme import DARK
 from yoloscope.regions import Line, Zone
 
 SQUARE = [(100, 100), (300, 100), (300, 250), (100, 250)]
@@ -83,6 +84,19 @@ def test_a_zone_that_crosses_itself_is_explained_and_can_be_mended(user, walk):
     assert user.session.regions.all == ()
     user.press("Backspace", "Return")
     assert len(points(user)) == 3
+
+
+def test_a_selected_line_stays_on_its_side_of_a_zoomed_comparison(user, numbered):
+    user.open(numbered, FAST)
+    user.session.rival.load(user.session.request)
+    user.settle()
+    draw(user, "D", [(5, 45), (155, 45)])
+    user.press("+", "+")
+    user.wait(lambda: user.stage.shown.view.rect[2] < 80)
+    line, right = user.on_screen((80, 45)), user.stage.placement.rect(1).center().toPoint()
+    screen = user.stage.grab().toImage()
+    assert screen.pixelColor(right.x(), line.y()).name() == "#000000"
+    assert screen.pixelColor(line.x() + 50, line.y()).name() == DARK.accent
 
 
 def test_escape_gives_up_a_drawing(user, walk):

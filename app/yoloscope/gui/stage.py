@@ -103,7 +103,10 @@ class Stage(QWidget):
             if self.readout:
                 captions.paint_readout(painter, QRectF(self.rect()), *self.readout)
             else:
+                if len(placement.shown.panes) > 1:  # A zoomed line would run on into the other side.
+                    painter.setClipRect(QRectF(0, 0, placement.rect().right(), self.height()))
                 self.editor.paint(painter, placement, self._mouse)
+                painter.setClipping(False)
                 if self._mouse is not None and self._pan_from is None and not self.editor.is_busy:
                     captions.paint_hover(painter, placement, self._mouse)
         if self._is_new:

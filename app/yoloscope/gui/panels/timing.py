@@ -62,7 +62,8 @@ class TimingPage(Page):
         summary = feed.timing.summary(now) if feed else None
         is_playing = bool(feed and feed.player.playing)
         self._fps.setText(fps_text(summary if is_playing else None))
-        self._age.setText(f"{summary.age_ms:.0f} ms to screen" if summary and summary.age_ms and is_playing else "")
+        age_ms = summary.age_ms if summary and summary.fps and is_playing else None
+        self._age.setText(f"{age_ms:.0f} ms to screen" if age_ms else "")
         if feed is None or summary is None:
             self.limit.setText("No frames are coming.")
             return

@@ -129,8 +129,9 @@ class SettingsStore:
 
     def _write(self, changes: dict[str, Any], used: dict[str, Any]) -> None:
         self._read()
-        recent = {field: _with_recent(getattr(self._stored, field), *names) for field, names in used.items()}
-        self._stored = replace(self._stored, **(changes | recent))
+        stored = self._stored
+        recent: dict[str, Any] = {field: _with_recent(getattr(stored, field), *names) for field, names in used.items()}
+        self._stored = replace(stored, **(changes | recent))
         text = json.dumps({"version": VERSION, **asdict(self._stored)}, indent=2)
         with replacing(self._path.resolve()) as partial:
             partial.write_text(text + "\n", encoding="utf-8")
@@ -160,6 +161,8 @@ def decode(content: bytes) -> Settings:
         raise InputError(f"they are larger than {MAX_FILE_BYTES:,} bytes.")
     try:
         data = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"they are not JSON, from line {error.lineno}.") from None
     except (ValueError, RecursionError):
         raise InputError("they are not JSON.") from None
     if not isinstance(data, dict) or data.get("version") != VERSION:
