@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from yoloscope.cli.console import printable, say, stderr
+from yoloscope.cli.steps import step_bar
 from yoloscope.media.source import Source
 from yoloscope.model.model import Model
 from yoloscope.regions import Line, Tally
@@ -21,23 +22,9 @@ _LABELS_SHOWN = 12
 @contextmanager
 def progress_bar(source: Source, limit: int | None, *, hidden: bool) -> Iterator[Callable[[], None]]:
     """Yields the function to call for each frame. With `hidden`, there is no bar where data goes to the terminal."""
-    if not stderr.is_terminal or (hidden and sys.stdout.isatty()):
-        yield lambda: None
-        return
-    from rich import progress as bars
-
-    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn()
-    with bars.Progress(
-        *columns,
-        bars.TimeRemainingColumn(),
-        console=stderr,
-        transient=True,
-        refresh_per_second=4,
-        redirect_stdout=False,
-    ) as bar:
-        total = min(filter(None, (source.frame_count, limit)), default=None)
-        task = bar.add_task(printable(source.name[-40:]), total=total)
-        yield lambda: bar.advance(task)
+    total = min(filter(None, (source.frame_count, limit)), default=None)
+    with step_bar(source.name[-40:], total, frames=True, hidden=hidden and sys.stdout.isatty()) as bar:
+        yield bar.advance
 
 
 class Summary:
