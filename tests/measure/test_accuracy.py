@@ -91,6 +91,7 @@ def test_classes_pair_by_name_whatever_their_order_and_spelling():
     truth, notices = parse_annotations(document(["tv", "Dining_Table", "zebra"]), "x"), []
     assert pair_classes("m", ["diningtable", "cat", "tvmonitor"], truth, None, notices.append) == {0: 1, 2: 0}
     assert "zebra" in notices[0].text
+    assert pair_classes("m", ["m\u00e8o"], parse_annotations(document(["me\u0300o"]), "x"), None, ignore) == {0: 0}
 
 
 def test_a_stray_shared_name_is_refused_unless_it_is_asked_for():
@@ -154,6 +155,7 @@ def test_annotations_are_read_in_any_unicode_encoding(tmp_path, encoding):
         ("[]", 'no "images"'),
         (json.dumps(document(bbox=[1, 2])), "bbox"),
         (json.dumps(document(bbox=[1, 2, 3, float("nan")])), "bbox"),
+        (json.dumps(document(bbox=[1, 2, 3, None])), "bbox"),
         (json.dumps(document(image_id=7)), "not listed"),
         (json.dumps(document(segmentation=[[1, 2, 3, 4, 5, 6, 7]])), "polygon"),
         (json.dumps(document(segmentation={"size": [100, 100], "counts": [5]})), "do not fill"),

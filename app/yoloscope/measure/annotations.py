@@ -125,7 +125,10 @@ def _look_up(ids: dict[str, int], entry: dict[str, Any], field: str) -> int:
 
 
 def _numbers(values: Any, field: str, multiple_of: int = 1) -> list[float]:
-    numbers = [float(value) for value in values] if isinstance(values, list) else [math.nan]
+    try:
+        numbers = [float(value) for value in values] if isinstance(values, list) else [math.nan]
+    except (TypeError, ValueError):
+        numbers = [math.nan]
     if len(numbers) % multiple_of or not all(abs(number) <= MAX_COORDINATE for number in numbers):
         raise _Flaw(f"has a {field} that cannot be used")
     return numbers

@@ -132,7 +132,7 @@ def parse_report(data: object, name: str) -> Report:
         raise InputError(f"{name} is not a benchmark result.", _REMEDY)
     if data["version"] != VERSION:
         raise InputError(
-            f"{name} has format version {str(data['version'])[:20]}, and this yoloscope reads {VERSION}.",
+            f"{name} has format version {json.dumps(data['version'])[:20]}, and this yoloscope reads {VERSION}.",
             "Update yoloscope, or run that benchmark again with this one.",
         )
     try:

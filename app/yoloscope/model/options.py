@@ -1,6 +1,7 @@
 """What a user may choose about a model and its answers."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -71,7 +72,7 @@ def format_input_size(size: InputSize) -> str:
 
 def plain_name(label: str) -> str:
     """A class name without the case, spaces, hyphens and underscores in which its spellings differ."""
-    return re.sub(r"[\s_-]+", "", label).casefold()
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", label)).casefold()
 
 
 def class_ids(wanted: str | Iterable[str | int], labels: Sequence[str]) -> frozenset[int]:
