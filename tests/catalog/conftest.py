@@ -2,6 +2,7 @@
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import TCPServer
 
 import pytest
 
@@ -41,10 +42,17 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     """`routes` maps a path to a body, a status, an address to redirect to, or a function of the handler."""
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
         self.routes, self.requests, self.silent, self.released = {}, [], False, threading.Event()
+
+    def server_bind(self):
+        """Without HTTPServer's look-up of its own name, which takes many seconds on some Macs."""
+        TCPServer.server_bind(self)
+        self.server_port = self.server_address[1]
 
     def handle_error(self, request, client_address):
         """Clients hang up on purpose."""
@@ -54,8 +62,8 @@ class Server(ThreadingHTTPServer):
 def serve():
     servers = []
 
-    def start():
-        servers.append(Server())
+    def start(tls=None):
+        servers.append(Server(tls))
         threading.Thread(target=servers[-1].serve_forever, args=(0.01,), daemon=True).start()
         return servers[-1]
 
@@ -75,7 +83,8 @@ def server(serve, tmp_path, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", server.url + "/hub")
     monkeypatch.setenv("HF_TOKEN", "hf_test")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.delenv("YOLOSCOPE_OFFLINE")
+    for name in ("YOLOSCOPE_OFFLINE", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_IMPLICIT_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     return server
 
 

@@ -1,12 +1,15 @@
 import hashlib
+import io
 import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from tests.support import cli
 from yoloscope.catalog import store, transfer
 from yoloscope.catalog.download import Listener
 from yoloscope.catalog.entries import find
@@ -140,18 +143,37 @@ def test_a_mirror_that_is_no_address_is_bad_input():
         resolve("yolov5n", mirror="my-server/models")
 
 
-def test_overlapping_downloads_both_get_the_whole_file(server, yolov5n, cached_files):
-    both_asked = threading.Barrier(2)
+def test_two_processes_that_download_at_once_both_get_the_whole_file(server, cached_files):
+    body, both_asked = os.urandom(2_000_000), threading.Barrier(2)
 
     def together(handler):
         both_asked.wait(60)
-        handler.begin(len(yolov5n))
-        handler.wfile.write(yolov5n)
+        handler.begin(len(body))
+        handler.wfile.write(body)
 
-    server.routes[ROUTE] = together
+    server.routes["/mirror/yolo26x-seg.onnx"] = together
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(lambda name: resolve(name).path.read_bytes(), ["yolov5n"] * 2)) == [yolov5n] * 2
-    assert cached_files() == [".receipt.json", "yolov5n.onnx"]
+        runs = list(pool.map(lambda name: cli("models", "get", name), ["yolo26x-seg"] * 2))
+    assert [Path(run.stdout.strip()).read_bytes() == body for run in runs] == [True, True]
+    assert cached_files() == [".receipt.json", "yolo26x-seg.onnx"]
+
+
+@pytest.mark.parametrize("theirs", [b"weights", b"damaged"])
+def test_files_that_windows_will_not_replace_count_only_if_they_are_the_same(monkeypatch, cached_files, theirs):
+    def beaten(partial, path):
+        path.write_bytes(theirs if path.name == "m.onnx" else partial.read_bytes())
+        raise PermissionError(13, "Access is denied")
+
+    def keep():
+        return store.keep(store.root() / "m", "m", "m.onnx", {"m.onnx": io.BytesIO(b"weights")})
+
+    monkeypatch.setattr(Path, "replace", beaten)
+    if theirs == b"weights":
+        assert keep() == store.stored(store.root() / "m").path
+    else:
+        with pytest.raises(YoloscopeError, match="cannot be written"):
+            keep()
+        assert cached_files() == ["m.onnx"]
 
 
 def test_a_cached_file_that_was_cut_is_downloaded_again(server, yolov5n):

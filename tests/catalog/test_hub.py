@@ -41,6 +41,21 @@ def test_the_token_goes_to_the_hub_and_not_to_where_it_redirects(server, serve):
     assert ({token for _, token in server.requests}, storage.requests) == ({"Bearer hf_test"}, [("/blob", None)])
 
 
+@pytest.mark.parametrize(("name", "value"), [("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1"), ("HF_TOKEN", "“hf_test”")])
+def test_a_token_that_is_withheld_or_unusable_does_not_stop_a_public_download(server, monkeypatch, name, value):
+    publish(server, {"m.onnx": b"weights"})
+    monkeypatch.setenv(name, value)
+    assert resolve("hf://me/pets").path.read_bytes() == b"weights"
+    assert {token for _, token in server.requests} == {None}
+
+
+def test_the_hubs_own_offline_switch_is_obeyed(server, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(YoloscopeError, match="HF_HUB_OFFLINE"):
+        resolve("hf://me/pets")
+    assert server.requests == []
+
+
 def test_one_corrupted_file_keeps_none(server, cached_files):
     publish(server, {"m.xml": b"<net/>", "m.bin": b"1234"})
     server.routes["/hub/me/pets/resolve/abc123/m.xml"] = b"<not/>"

@@ -1,7 +1,6 @@
 """Downloads a file into a nameless temporary one, and checks it."""
 
 import hashlib
-import os
 import re
 import tempfile
 import threading
@@ -12,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from yoloscope.catalog import store
-from yoloscope.catalog.transfer import DownloadError, host_of, stream
+from yoloscope.catalog.transfer import DownloadError, host_of, is_set, stream
 from yoloscope.errors import Notify, YoloscopeError, ignore
 
 MAX_BYTES = 4 * 1024**3
@@ -46,7 +45,7 @@ class Download:
 
 
 def is_offline() -> bool:
-    return os.environ.get("YOLOSCOPE_OFFLINE", "").strip().lower() not in ("", "0", "false", "no", "off")
+    return is_set("YOLOSCOPE_OFFLINE")
 
 
 def refuse_if_offline(name: str) -> None:

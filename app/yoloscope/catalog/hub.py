@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -12,7 +12,7 @@ from yoloscope.catalog import store
 from yoloscope.catalog.download import Listener, Progress, download, refuse_if_offline, size_text
 from yoloscope.catalog.fetching import checked_base
 from yoloscope.catalog.hub_files import HubAddress, choose_files
-from yoloscope.catalog.transfer import DownloadError, Refused, host_of, hub_endpoint, stream
+from yoloscope.catalog.transfer import DownloadError, Refused, host_of, hub_endpoint, is_set, stream
 from yoloscope.errors import InputError, Notice
 
 MAX_LISTING_BYTES = 16 * 1024 * 1024
@@ -35,10 +35,8 @@ def fetch_from_hub(address: HubAddress, listener: Listener) -> Path:
     if here := store.stored(folder_of(address)):
         return here.path
     refuse_if_offline(str(address))
-    from huggingface_hub import get_token
-
     endpoint = checked_base(hub_endpoint(), "HF_ENDPOINT")
-    headers = {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
+    headers = {"Authorization": f"Bearer {token}"} if (token := _token(listener)) else {}
     try:
         return _fetch(address, endpoint, headers, listener)
     except Refused as error:
@@ -46,8 +44,24 @@ def fetch_from_hub(address: HubAddress, listener: Listener) -> Path:
             raise
         raise InputError(
             f"{address} does not exist, or needs permission (HTTP {error.status}).",
-            "Check the spelling. For a private or gated repository, set HF_TOKEN.",
+            "Check the spelling, and that your token (HF_TOKEN, or `hf auth login`) is still valid and has access."
+            if token
+            else "Check the spelling. For a private or gated repository, set HF_TOKEN.",
         ) from None
+
+
+def _token(listener: Listener) -> str | None:
+    """The user's token. One that cannot be used is passed over, because public repositories need none."""
+    from huggingface_hub import get_token
+
+    if is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN"):
+        return None
+    with suppress(Exception):  # It may read a file, or sign in over the network.
+        token = get_token()
+        if token is None or (token.isascii() and token.isprintable()):
+            return token
+    listener.notify(Notice("Your Hugging Face token cannot be read, so none is sent.", "warning"))
+    return None
 
 
 def _fetch(address: HubAddress, endpoint: str, headers: dict[str, str], listener: Listener) -> Path:

@@ -1,5 +1,7 @@
 """Downloaded models in the cache: a folder each, which counts as complete once it has a receipt."""
 
+import hashlib
+import io
 import json
 import os
 import shutil
@@ -60,24 +62,39 @@ def keep(folder: Path, name: str, main: str, files: Mapping[str, IO[bytes]]) -> 
 
     Each file appears by a rename, and the receipt comes last, so two processes may do this at once without a lock.
     """
+    if other := stored(folder):  # A faster process may be using these files already.
+        return other.path
     with writing_to_cache():
-        sizes = {}
-        for relative, download in files.items():
-            download.seek(0)
-            try:
-                with replacing(folder / relative) as partial, partial.open("wb") as file:
-                    shutil.copyfileobj(download, file, 1 << 20)
-                    file.flush()
-                    os.fsync(file.fileno())
-            except PermissionError:
-                if other := stored(folder):  # Windows will not replace a file that the faster process has open.
-                    return other.path
-                raise
-            sizes[relative] = download.tell()
-        with replacing(folder / _RECEIPT) as partial:
-            receipt = {"version": VERSION, "name": name, "main": main, "files": sizes}
-            partial.write_text(json.dumps(receipt), encoding="utf-8")
+        sizes = {relative: _put(folder / relative, download) for relative, download in files.items()}
+        receipt = {"version": VERSION, "name": name, "main": main, "files": sizes}
+        _put(folder / _RECEIPT, io.BytesIO(json.dumps(receipt).encode()))
     return folder / main
+
+
+def _put(path: Path, content: IO[bytes]) -> int:
+    """Give a file this content, and return its size."""
+    content.seek(0)
+    try:
+        with replacing(path) as partial, partial.open("wb") as file:
+            shutil.copyfileobj(content, file, 1 << 20)
+            file.flush()
+            os.fsync(file.fileno())
+    except PermissionError:
+        # Windows will not replace a file that another process has open. It may have put the same bytes there.
+        if not path.is_file():
+            raise
+        with path.open("rb") as theirs:
+            if _digest(theirs) != _digest(content):
+                raise
+    return content.tell()
+
+
+def _digest(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    digest = hashlib.sha256()
+    while chunk := file.read(1 << 20):
+        digest.update(chunk)
+    return digest.digest()
 
 
 @contextmanager

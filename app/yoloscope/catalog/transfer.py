@@ -2,10 +2,11 @@
 
 import os
 import queue
+import re
 import threading
 import time
 from collections.abc import Generator, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
@@ -23,8 +24,15 @@ PROBE_SECONDS = 5.0
 PATIENCE_SECONDS = 300.0
 """For a host that is alive: a caching proxy may fetch the whole file before it sends the first byte."""
 STALL_SECONDS = 60.0
+RETRY_AFTER_SECONDS = 30
+"""A busy host that asks for a wait of up to this long gets it, once."""
 _POLL_SECONDS = 0.05
-_CHECK_CONNECTION = "Check the connection and any proxy (HTTPS_PROXY), or set YOLOSCOPE_MIRROR."
+_ANOTHER_WAY = "or download the file another way and pass its path."
+_PROXY_SIGN_IN = (
+    "Give the proxy your name and password: HTTPS_PROXY=http://name:password@host:port, and HTTP_PROXY alike."
+)
+
+Chunks = Generator[tuple[bytes, int | None], None, None]
 
 
 class DownloadError(YoloscopeError):
@@ -39,12 +47,21 @@ class Refused(DownloadError):
     """The host answered with an error status."""
 
     status = 0
+    wait_seconds: int | None = None
 
 
 @dataclass(frozen=True)
 class Answer:
     status: int
     total_bytes: int | None
+    wait_seconds: int | None
+    host: str
+    """The last one, after any redirects."""
+
+
+def is_set(variable: str) -> bool:
+    """Whether a switch in the environment is on."""
+    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")
 
 
 def hub_endpoint() -> str:
@@ -56,29 +73,35 @@ def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
 
 
-def stream(
-    url: str, headers: Mapping[str, str], cancel: threading.Event | None, notify: Notify
-) -> Generator[tuple[bytes, int | None], None, None]:
+def stream(url: str, headers: Mapping[str, str], cancel: threading.Event | None, notify: Notify) -> Chunks:
     """Yield each chunk of the body with the body's whole length, where the server gives it."""
-    host = host_of(url)
+    if url.startswith(hub_endpoint() + "/") and is_set("HF_HUB_OFFLINE"):
+        raise Unreachable(f"HF_HUB_OFFLINE forbids downloads from {host_of(url)}.", f"Unset it, {_ANOTHER_WAY}")
+    try:
+        yield from _attempt(url, headers, cancel, notify)
+    except Refused as error:
+        if error.wait_seconds is None or error.wait_seconds > RETRY_AFTER_SECONDS:
+            raise
+        notify(Notice(f"{host_of(url)} is busy. Trying again in {error.wait_seconds} s."))
+        if (cancel or threading.Event()).wait(error.wait_seconds):
+            raise Cancelled from None
+        yield from _attempt(url, headers, cancel, notify)
+
+
+def _attempt(url: str, headers: Mapping[str, str], cancel: threading.Event | None, notify: Notify) -> Chunks:
     with _client(url) as client:
         reader = _Reader(client, "GET", url, headers)
         try:
             answer = _await_answer(reader, client, url, cancel, notify)
             if answer.status != 200:
-                error = Refused(
-                    f"{host} answered HTTP {answer.status} for {urlsplit(url).path.rpartition('/')[2]}.",
-                    "Try again later, or download the file another way and pass its path.",
-                )
-                error.status = answer.status
-                raise error
+                raise _refused(answer, urlsplit(url).path.rpartition("/")[2])
             done_bytes = 0
             while (chunk := reader.take(STALL_SECONDS, cancel)) != b"":
                 if not isinstance(chunk, bytes):
                     of_total = f" of {answer.total_bytes:,}" if answer.total_bytes else ""
                     how = "stalled" if chunk is None else "was cut short"
                     raise DownloadError(
-                        f"The download from {host} {how} at {done_bytes:,}{of_total} bytes.", "Try again."
+                        f"The download from {answer.host} {how} at {done_bytes:,}{of_total} bytes.", "Try again."
                     )
                 done_bytes += len(chunk)
                 yield chunk, answer.total_bytes
@@ -86,27 +109,78 @@ def stream(
             reader.abandon()
 
 
-def _client(url: str) -> AbstractContextManager["httpx2.Client"]:
-    """The Hub's own client for the Hub, so that its settings apply."""
+def _client(url: str) -> "httpx2.Client":
     import httpx2
 
     try:
-        if url.startswith(hub_endpoint() + "/"):
-            from huggingface_hub import get_session
-
-            return nullcontext(get_session())
-        return httpx2.Client(follow_redirects=True)
-    except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
+        # httpx2 gives up if any proxy variable is one that it cannot use, even one that this address does not need.
+        with suppress(ValueError, ImportError, httpx2.InvalidURL):
+            return httpx2.Client()
+        return httpx2.Client(transport=httpx2.HTTPTransport(proxy=_proxy_for(url)))
+    except OSError:
         raise Unreachable(
-            f"The proxy or certificate settings cannot be used ({type(error).__name__}).",
-            "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE.",
+            "The certificates in SSL_CERT_FILE cannot be read.", "Set it to a file in PEM form, or unset it."
         ) from None
+    except (ValueError, ImportError, httpx2.InvalidURL):  # Their words may hold the proxy's password.
+        raise Unreachable(
+            f"The proxy that is set for {host_of(url)} cannot be used.",
+            "Write HTTPS_PROXY, HTTP_PROXY and ALL_PROXY as http://host:port or socks5://host:port.",
+        ) from None
+
+
+def _proxy_for(url: str) -> str | None:
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = {} if proxy_bypass(host_of(url)) else getproxies()
+    if proxy := proxies.get(urlsplit(url).scheme) or proxies.get("all"):
+        return proxy.replace("socks://", "socks5://") if "://" in proxy else f"http://{proxy}"  # GNOME writes socks://
+    return None
+
+
+def _refused(answer: Answer, name: str) -> Refused:
+    when = f"in {answer.wait_seconds} s" if answer.wait_seconds else "later"
+    meaning = " (too many requests)" if answer.status == 429 else ""
+    error = Refused(
+        f"{answer.host} answered HTTP {answer.status}{meaning} for {name}.",
+        _PROXY_SIGN_IN if answer.status == 407 else f"Try again {when}, {_ANOTHER_WAY}",
+    )
+    error.status, error.wait_seconds = answer.status, answer.wait_seconds
+    return error
+
+
+def _unreachable(url: str, error: object) -> Unreachable:
+    """Names the host that failed, which after a redirect is the one that a firewall must let through."""
+    import httpx2
+
+    host = host_of(str(error.request.url) if isinstance(error, httpx2.RequestError) else url)
+    silent = error is None or isinstance(error, httpx2.TimeoutException)
+    why = "it does not answer" if silent else str(error)[:200].rstrip(".") or type(error).__name__
+    remedy = "Check the connection and any proxy (HTTPS_PROXY), or set YOLOSCOPE_MIRROR."
+    if isinstance(error, httpx2.ProxyError):
+        why, remedy = f"the proxy says {why}", _PROXY_SIGN_IN if why.startswith("407") else remedy
+    elif "certificate" in why.lower():
+        remedy = "Check this machine's clock. If your network has its own authority, name its file in SSL_CERT_FILE."
+    return Unreachable(f"{host} cannot be reached: {why}.", remedy)
+
+
+def _answer(response: "httpx2.Response") -> Answer:
+    headers = response.headers
+    length = "" if "Content-Encoding" in headers else headers.get("Content-Length", "")
+    # Hugging Face states the wait as RateLimit: "api";r=0;t=55.
+    wait = re.fullmatch(r"([0-9]{1,9})", headers.get("Retry-After", "")) or re.search(
+        r"\br=0; *t=([0-9]{1,9})", headers.get("RateLimit", "")
+    )
+    return Answer(
+        response.status_code,
+        int(length) if length.isdecimal() else None,
+        int(wait[1]) if wait and response.status_code in (429, 503) else None,
+        host_of(str(response.url)),
+    )
 
 
 def _await_answer(
     reader: "_Reader", client: "httpx2.Client", url: str, cancel: threading.Event | None, notify: Notify
 ) -> Answer:
-    host = host_of(url)
     answer = reader.take(SILENCE_SECONDS, cancel)
     if answer is None:
         probe = _Reader(client, "HEAD", urlsplit(url)._replace(path="/", query="").geturl(), {})
@@ -116,11 +190,10 @@ def _await_answer(
             alive = isinstance(probe.take(0, cancel), Answer)
         probe.abandon()
         if answer is None and alive:
-            notify(Notice(f"Waiting for {host} to begin sending."))
+            notify(Notice(f"Waiting for {host_of(url)} to begin sending."))
             answer = reader.take(PATIENCE_SECONDS, cancel)
     if not isinstance(answer, Answer):
-        why = "it does not answer" if answer is None else str(answer)[:200].rstrip(".") or type(answer).__name__
-        raise Unreachable(f"{host} cannot be reached: {why}.", _CHECK_CONNECTION)
+        raise _unreachable(url, answer)
     return answer
 
 
@@ -157,9 +230,7 @@ class _Reader:
             with client.stream(
                 method, url, headers=headers, timeout=timeout, follow_redirects=method == "GET"
             ) as response:
-                length = response.headers.get("Content-Length", "")
-                known = length.isdecimal() and "Content-Encoding" not in response.headers
-                self._hand_over(Answer(response.status_code, int(length) if known else None))
+                self._hand_over(_answer(response))
                 for chunk in filter(None, response.iter_bytes()):
                     if not self._hand_over(chunk):
                         return
