@@ -45,6 +45,10 @@ def anchor_free_with_corners():
     return [with_corners(anchor_free_rows(7, class_id=2)).T[None]]
 
 
+def yolov9_with_its_auxiliary_branch():
+    return [anchor_free_rows(7, class_id=5).T[None], *anchor_free(), np.zeros((1, 71, 32, 32))]
+
+
 def final_rows(*extra):
     rows = np.zeros((100, 6 + len(extra)))
     rows[0] = *PERSON, 0.9, 2, *extra
@@ -146,12 +150,18 @@ def levels():
     return outputs[::-1]
 
 
+def levels_with_channels_last_and_as_many_classes_as_rows():
+    padded = [np.pad(level, ((0, 0), (0, 25), (0, 0), (0, 0)), constant_values=-9) for level in levels()]
+    return [part.transpose(0, 2, 3, 1) for level in padded for part in (level[:, 64:], level[:, :64])]
+
+
 @pytest.mark.parametrize(
     ("layout", "head"),
     [
         (anchor_free, "anchor-free"),
         (anchor_free_as_rows_in_fractions, "anchor-free"),
         (anchor_free_with_corners, "anchor-free"),
+        (yolov9_with_its_auxiliary_branch, "anchor-free"),
         (end_to_end, "end-to-end"),
         (rows_with_a_batch_column, "end-to-end"),
         (objectness, "objectness"),
@@ -163,6 +173,7 @@ def levels():
         (queries_with_sigmoid, "queries"),
         (queries_with_a_background_class, "queries"),
         (levels, "levels"),
+        (levels_with_channels_last_and_as_many_classes_as_rows, "levels"),
         (rows_with_a_batch_column_and_the_score_first, "end-to-end"),
         (decoded_yolox_with_low_class_scores, "objectness"),
         (split_with_four_classes, "split"),
@@ -182,10 +193,17 @@ def test_a_bare_layout_is_recognised_and_gives_its_object(tmp_path, layout, head
 ANCHORS = [(10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119), (116, 90), (60, 90), (373, 326)]
 
 
-@pytest.mark.parametrize("squared", [False, True])
-@pytest.mark.parametrize("axes", ["ACHW", "HWAC", "AHWC"])
-def test_raw_grids_are_read_in_any_axis_order_and_size_encoding(tmp_path, axes, squared):
-    grids = [np.tile([0.0, 0, 0, 0, -9, -2, -2, -2], (3, SIDE // s, SIDE // s, 1)) for s in STRIDES]
+@pytest.mark.parametrize(
+    ("axes", "squared", "activated"),
+    [
+        *((axes, squared, []) for axes in ("ACHW", "HWAC", "AHWC") for squared in (False, True)),
+        ("HWAC", False, [4, 5, 6, 7]),  # the ONNX Model Zoo's YOLOv4
+        ("ACHW", False, [0, 1, 4, 5, 6, 7]),  # after OpenVINO's RegionYolo
+        ("ACHW", True, [0, 1, 2, 3, 4, 5, 6, 7]),  # YOLOv5 for NPUs
+    ],
+)
+def test_raw_grids_are_read_in_any_axis_order_and_encoding(tmp_path, axes, squared, activated):
+    grids = [np.tile([-0.5, 0.5, -0.5, 0.5, -9, -2, -2, -2], (3, SIDE // s, SIDE // s, 1)) for s in STRIDES]
     box = (14.0, 12.0, 186.0, 254.0)
     x, y, width, height = centre_form(box)
     offsets, ratios = (x / 32 - 3, y / 32 - 4), (width / 60, height / 90)
@@ -193,6 +211,8 @@ def test_raw_grids_are_read_in_any_axis_order_and_size_encoding(tmp_path, axes, 
     if squared:
         values = [*(logit((offset + 0.5) / 2) for offset in offsets), *(logit(ratio**0.5 / 2) for ratio in ratios)]
     grids[2][1, 4, 3] = *values, 20, -9, -9, logit(0.9)
+    for grid in grids:
+        grid[..., activated] = 1 / (1 + np.exp(-grid[..., activated]))
     outputs = [grid.transpose(["AHWC".index(axis) for axis in axes])[None] for grid in grids[::-1]]
     if axes == "ACHW":
         outputs = [output.reshape(1, 24, *output.shape[-2:]) for output in outputs]
@@ -282,6 +302,19 @@ def test_noise_in_a_yolo_shape_is_refused_with_its_shapes(tmp_path, shapes, draw
     assert str(list(shapes[0])) in refusal.value.cause
 
 
+def test_a_row_of_class_ids_beside_boxes_with_scores_is_not_taken_for_a_pose(tmp_path):
+    with pytest.raises(InputError, match=r"\[1, 100, 5\], \[1, 100\]"):
+        opened(fixed_model(tmp_path / "m.onnx", [final_rows()[None, :, :5], np.zeros((1, 100))]))
+
+
+def test_raw_levels_with_angles_are_refused_and_those_with_a_sum_of_scores_are_read(tmp_path):
+    parts = [part for level in levels() for part in (level[:, :64], level[:, 64:])]
+    sums, angles = ([np.full((1, 1, n, n), value) for n in (8, 16, 32)] for value in (0.001, 0.7))
+    assert opened(fixed_model(tmp_path / "a.onnx", parts + sums))(PICTURE).class_ids.tolist() == [2]
+    with pytest.raises(InputError, match="angles are not read"):
+        opened(fixed_model(tmp_path / "b.onnx", parts + angles))
+
+
 def ultralytics_metadata(class_count, **more):
     names = {number: f"class {number}" for number in range(class_count)}
     return {"author": "Ultralytics", "task": "detect", "stride": 32, "names": names, **more}
@@ -292,6 +325,12 @@ def test_rt_detr_with_metadata_is_stretched_and_gives_fractions(tmp_path, layout
     metadata = ultralytics_metadata(7, head="RTDETRDecoder", end2end=end2end)
     found = opened(fixed_model(tmp_path / "m.onnx", layout(), metadata=metadata))(np.zeros((SIDE, 2 * SIDE, 3), "u1"))
     assert found.xyxy.tolist() == [pytest.approx(np.array(PERSON) * (2, 1, 2, 1), abs=0.1)]
+
+
+def test_the_metadata_beside_a_ranked_rt_detr_is_believed(tmp_path):
+    (tmp_path / "metadata.yaml").write_text(str(ultralytics_metadata(7, head="RTDETRDecoder", end2end=False)))
+    spec = opened(fixed_model(tmp_path / "m.onnx", rt_detr_ranked())).spec
+    assert (spec.head.name, len(spec.labels), spec.notes) == ("rt-detr", 7, ())
 
 
 @pytest.mark.parametrize(("size", "metadata"), [((192, 320), None), ((SIDE, SIDE), ultralytics_metadata(2))])
@@ -314,6 +353,16 @@ def test_objectness_rows_with_keypoints_are_a_pose(tmp_path):
     points = np.tile(np.column_stack([rows[:, :2] + 1, np.full(len(rows), 0.5)]), 17)
     found = opened(fixed_model(tmp_path / "m.onnx", [np.hstack([rows, points])[None]]))(PICTURE)
     assert found.keypoints.tolist() == [[[97, 132, 0.5]] * 17]
+
+
+def test_objectness_rows_with_prototypes_are_a_segmenter(tmp_path):
+    rows = objectness()[0]
+    prototypes = np.full((1, 2, 64, 64), -1.0)
+    prototypes[0, 0, 10:20, 10:30] = 1
+    outputs = [np.dstack([rows, np.tile([9, 0], (1, rows.shape[1], 1))]), prototypes]
+    found = opened(fixed_model(tmp_path / "m.onnx", outputs))(PICTURE)
+    ys, xs = np.nonzero(found.masks[0].full((SIDE, SIDE)))
+    assert (found.class_ids.tolist(), xs.min(), xs.max() + 1, ys.min(), ys.max() + 1) == ([2], 40, 120, 40, 80)
 
 
 def test_lists_that_are_empty_on_the_bundled_pictures_go_by_their_names(tmp_path):

@@ -32,6 +32,16 @@ def test_a_refitted_onnx_equals_one_made_at_that_size(tmp_path, size, batch):
     np.testing.assert_allclose(ours[0], raw_outputs(made, shape)[0], atol=1e-3)
 
 
+def test_an_ir_compressed_to_f16_is_refitted_and_cut(tmp_path):
+    ov.save_model(core().read_model(convolutional_detector(tmp_path / "m.onnx", 256, 256)), tmp_path / "ir/m.xml")
+    model = opened(tmp_path / "ir/m.xml", input_size="auto")
+    made = opened(convolutional_detector(tmp_path / "made.onnx", 256, 160))
+    picture = np.random.default_rng(0).integers(0, 255, (160, 256, 3), np.uint8)
+    network = model.network((256, 160))
+    assert (model.spec.weights, network.engine.size, network.head.name) == ("f16", (256, 160), "levels")
+    assert model(picture, conf=0).xyxy[0] == pytest.approx(made(picture, conf=0).xyxy[0], abs=0.5)
+
+
 def test_a_trained_segmenter_frozen_square_and_refitted_equals_its_dynamic_form():
     dynamic = core().read_model(shared("models/yolo11n-seg-ir-dynamic/yolo11n-seg.xml"))
     square, wide = dynamic.clone(), dynamic.clone()

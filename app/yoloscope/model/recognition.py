@@ -36,7 +36,8 @@ def work_out(export: Export, options: ModelOptions) -> ModelSpec:
     shapes = [_one_picture(shape_of(output), port.batch) for output in graph.outputs]
     probe = Probe(export, port, size)
 
-    readings, origins, notes = _read(export, graph, shapes, probe, hints)
+    readings, origins = _read(export, graph, shapes, probe, hints)
+    notes = []
     custom = hints.over(readings[0].conventions)
     assert custom.fit and custom.pad is not None
     conventions = _conventions(custom, hints, port)
@@ -131,8 +132,8 @@ def _conventions(custom: Hints, stated: Hints, port: Port) -> list[Preprocessing
 
 def _read(
     export: Export, graph: ov.Model, shapes: Sequence[Shape], probe: Probe, hints: Hints
-) -> tuple[Sequence[Head], dict[str, str], list[str]]:
-    """The readings of the first head that recognises the outputs, their origins, and notes."""
+) -> tuple[Sequence[Head], dict[str, str]]:
+    """The readings of the first head that recognises the outputs, and their origins."""
     sampled = False
 
     @functools.cache
@@ -175,7 +176,7 @@ def _read(
                 origins = {fact: hints.origins.get(fact, seen) for fact in ("task", "head")}
                 if anchors and hasattr(readings[0], "grids"):
                     origins["anchors"] = path.name if path else hints.origins.get("anchors", "metadata")
-                return readings, origins, []
+                return readings, origins
     raise _refusal(export, shapes, [f"{name}: {why}" for name, why in tried.items()], hints.head)
 
 

@@ -26,6 +26,8 @@ class AnchorFreeHead(Head):
     def recognise(cls, clues: Clues) -> list[Self]:
         hints = clues.hints
         for table, row_count in tables(clues, min_width=5):
+            if clues.shapes[table.index] in clues.shapes[table.index + 1 :]:
+                continue  # YOLOv9 gives its auxiliary branch first, and its main one last.
             strides = strides_for(row_count, clues.size)
             extras = Extras.stated(clues)
             stated = bool(extras and hints.labels and 4 + len(hints.labels) + extras.width == table.width)

@@ -1,5 +1,6 @@
 """YOLOv10, YOLO26 and exports with NMS inside: a row for each final object, with its score and class id."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import centres_to_xyxy, highest, strides_for
-from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
+from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs, Shape
 from yoloscope.model.heads.table import Extras, Table, tables
 from yoloscope.results import Floats, Size
 
@@ -31,6 +32,8 @@ class EndToEndHead(Head):
         for table, row_count in sorted(tables(clues, min_width=6), key=lambda found: found[0].transposed):
             if row_count > _MAX_ROWS or strides_for(table.width, clues.size):
                 continue
+            if any(len(shape) < 4 and math.prod(shape) != 1 for shape in _others(clues, table)):
+                continue  # The objects are spread over several outputs, and a row of class ids is no object.
             class_count = len(hints.labels) if hints.labels else clues.graph_class_count()
             extras = Extras.stated(clues)
             head = cls(class_count=class_count, suppressed=True, table=table, extras=Extras())
@@ -76,6 +79,10 @@ class EndToEndHead(Head):
 
     def arithmetic(self, class_count: int) -> str:
         return f"Its graph picks each object's class from {self.class_count} scores."
+
+
+def _others(clues: Clues, table: Table) -> list[Shape]:
+    return [shape for index, shape in enumerate(clues.shapes) if index != table.index]
 
 
 def _extras_shown(columns: Floats) -> Extras:

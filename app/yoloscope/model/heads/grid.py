@@ -14,6 +14,8 @@ from yoloscope.results import Floats, Size
 
 # The axes that bring an output without its batch to [anchor, row, column, value].
 _AXES = {"ACHW": (0, 2, 3, 1), "HWAC": (2, 0, 1, 3), "AHWC": (0, 1, 2, 3)}
+# An output's rank, the order of its axes, and the axis of its rows.
+_LAYOUTS = ((4, "ACHW", 2), (4, "HWAC", 1), (5, "AHWC", 2), (5, "HWAC", 1), (5, "ACHW", 3))
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,19 @@ class Grid:
 
 def find_grids(clues: Clues) -> list[Grid]:
     """The outputs as grids, finest first; none unless every output is one."""
-    grids = [_as_grid(index, shape, clues.size) for index, shape in enumerate(clues.shapes)]
-    return sorted(filter(None, grids), key=lambda grid: grid.stride) if all(grids) else []
+    # All share one order of axes, which settles that of [1, 80, 80, 80]: COCO's classes at stride 8.
+    for layout in _LAYOUTS:
+        grids = [_as_grid(index, shape, layout, clues.size) for index, shape in enumerate(clues.shapes)]
+        if all(grids):
+            return sorted(filter(None, grids), key=lambda grid: grid.stride)
+    return []
 
 
-def _as_grid(index: int, shape: Shape, size: Size) -> Grid | None:
-    cells = int(np.prod(shape))
-    layouts = {4: (("ACHW", 2), ("HWAC", 1)), 5: (("AHWC", 2), ("HWAC", 1), ("ACHW", 3))}.get(len(shape), ())
-    for order, axis in layouts:
-        for stride in (4, 8, 16, 32, 64, 128):
-            if shape[axis : axis + 2] == grid_shape(size, stride)[::-1]:
-                return Grid(index, stride, order, cells // (shape[axis] * shape[axis + 1]))
+def _as_grid(index: int, shape: Shape, layout: tuple[int, str, int], size: Size) -> Grid | None:
+    rank, order, axis = layout
+    for stride in (4, 8, 16, 32, 64, 128):
+        if len(shape) == rank and shape[axis : axis + 2] == grid_shape(size, stride)[::-1]:
+            return Grid(index, stride, order, int(np.prod(shape)) // (shape[axis] * shape[axis + 1]))
     return None
 
 
@@ -59,6 +63,8 @@ class GridHead(Head):
     squared: bool = False
     activated: bool = False
     """The graph has already turned objectness and class logits into scores."""
+    activated_box_values: int = 0
+    """How many have had their sigmoid too: 2 after OpenVINO's RegionYolo, all 4 in YOLOv5's exports for NPUs."""
 
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
@@ -80,13 +86,16 @@ class GridHead(Head):
                 pixels = tuple((width * x, height * y) for width, height in share)
                 placed.append(replace(grid, anchors=pixels, xy_scale=anchors.xy_scales.get(grid.stride, 1.0)))
             readings.append(cls(class_count=int(width) - 5, grids=tuple(placed), squared=anchors.squared))
-        if clues.hints.head and clues.hints.scale and len(clues.shapes[0]) == 4 and anchors.by_stride:
-            return readings  # darknet's cfg has said it all
-        objectness = readings[0].grids[0].cells(clues.sample(), clues.size)[..., 4]
-        activated = evidence.are_fractions(objectness)
-        if np.median(objectness) > (0.1 if activated else -1):
+        if anchors.by_stride and clues.hints.origins.get("head", "").lower().endswith(".cfg"):
+            return readings  # The graph was built from that cfg, so it is known to give logits.
+        cells = readings[0].grids[0].cells(clues.sample(), clues.size)
+        activated = evidence.are_fractions(cells[..., 4])
+        if np.median(cells[..., 4]) > (0.1 if activated else -1):
             raise Mismatch("the fifth value of an anchor is not an objectness")
-        readings = [replace(reading, activated=activated) for reading in readings]
+        done = next((count for count in (4, 2) if activated and evidence.are_fractions(cells[..., :count])), 0)
+        readings = [replace(reading, activated=activated, activated_box_values=done) for reading in readings]
+        if done == 4:
+            return [replace(reading, squared=True) for reading in readings]
         if anchors.squared or anchors.xy_scales or len(grids) == 1:
             return readings
         squared = [replace(reading, squared=True) for reading in readings]
@@ -106,8 +115,10 @@ class GridHead(Head):
             kept, scores, class_ids, top = best_classes(objectness * self.class_scores(values[:, 5:]), floor)
             values, xy_scale = values[kept], 2.0 if self.squared and grid.xy_scale == 1 else grid.xy_scale
             corner = np.stack([column[kept], row[kept]], axis=1, dtype=np.float32)
-            centres = (sigmoid(values[:, :2]) * xy_scale - (xy_scale - 1) / 2 + corner) * grid.stride
-            factors = (2 * sigmoid(values[:, 2:4])) ** 2 if self.squared else bounded_exp(values[:, 2:4])
+            done = self.activated_box_values
+            fractions = np.hstack([values[:, :done], sigmoid(values[:, done:4])])
+            centres = (fractions[:, :2] * xy_scale - (xy_scale - 1) / 2 + corner) * grid.stride
+            factors = (2 * fractions[:, 2:]) ** 2 if self.squared else bounded_exp(values[:, 2:4])
             parts.append((centres_to_xyxy(centres, factors * np.array(grid.anchors)[anchor[kept]]), scores, class_ids))
             best = max(best, top)
         xyxy, scores, class_ids = (np.concatenate(column) for column in zip(*parts, strict=True))

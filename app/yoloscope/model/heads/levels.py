@@ -6,7 +6,7 @@ and boxes, keypoints and angles are worked out only for the few cells that pass.
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -51,10 +51,11 @@ class LevelsHead(Head):
         grids = find_grids(clues)
         if not grids or clues.hints.anchors or len(clues.shapes[0]) != 4:
             return []
-        levels, counts = [], set()
+        levels, counts, others = [], set(), []
         for stride, group in itertools.groupby(grids, lambda grid: grid.stride):
-            # A third output, of one channel, is the sum of the scores that some exporters add as a shortcut.
-            parts = sorted(group, key=lambda grid: (grid.channels != _USUAL_BOX_CHANNELS, -grid.channels))[:2]
+            ordered = sorted(group, key=lambda grid: (grid.channels != _USUAL_BOX_CHANNELS, -grid.channels))
+            parts = ordered[:2]
+            others += ordered[2:]
             if len(parts) == 2 and parts[0].channels != _USUAL_BOX_CHANNELS:
                 return []
             levels.append(Level(stride, tuple(part.index for part in parts)))
@@ -69,12 +70,15 @@ class LevelsHead(Head):
             extras=Extras(),
             channels_last=grids[0].order == "HWAC",
         )
+        # A third output may be the sum of the scores, which some exporters add as a shortcut.
+        if not all(evidence.are_sparse_scores(clues.sample()[grid.index].reshape(-1, 1)) for grid in others):
+            raise Mismatch("a stride has more than boxes and classes, and raw keypoints or angles are not read")
         boxes, classes, *_ = head._parts(clues.sample(), levels[0])
         activated = evidence.are_sparse_scores(classes)
         # Background logits are all far below zero; an anchor grid's box values, which lie among them, are not.
         if not activated and (np.median(classes, axis=0).max() > -3 or np.median(boxes) < -3):
             raise Mismatch("its channels are not 64 box logits followed by class logits")
-        return [cls(**{**vars(head), "activated": activated})]
+        return [replace(head, activated=activated)]
 
     def _parts(self, outputs: Outputs, level: Level) -> list[Floats]:
         """Boxes, classes and any extras, each as [cells, channels]."""

@@ -28,15 +28,16 @@ def ultralytics_hints(metadata: Mapping[object, object], origin: str) -> Hints:
     size, keypoint_shape = as_counts(metadata.get("imgsz")), as_counts(metadata.get("kpt_shape"))
     end_to_end = as_flag(metadata.get("end2end"))
     holds_nms = as_flag(as_mapping(_parsed(metadata.get("args"), origin)).get("nms", metadata.get("nms")))
-    suppressed = None if task == "classify" else holds_nms or end_to_end
     is_detr = re.search(
         "rt-?detr", f"{metadata.get('head')} {metadata.get('description')}".split(" trained on")[0], re.I
     )
+    # RT-DETR says that it is not end-to-end, also where it gives final objects.
+    suppressed = None if task == "classify" or is_detr else holds_nms or end_to_end
     fit = "crop" if task == "classify" else "stretch" if is_detr else "letterbox"
     return stated_by(
         origin,
         task=task,
-        head="classifier" if task == "classify" else "end-to-end" if suppressed and not is_detr else None,
+        head="classifier" if task == "classify" else "end-to-end" if suppressed else None,
         labels=labels,
         keypoint_shape=keypoint_shape if len(keypoint_shape) == 2 and task in (None, "pose") else None,
         size=(size[-1], size[0]) if len(size) in (1, 2) else None,
