@@ -121,6 +121,7 @@ def test_an_outage_of_hours_starts_a_new_segment_or_is_cut_out(tmp_path):
             for number, hour in enumerate([0, 8, 40]):
                 recorder.write(Frame(ArrayPicture(numbered(0)), "0", number, hour * 3600), numbered(number))
     assert [[number_in(pixels) for _, pixels in played(path)] for path in recorder.paths] == [[0, 1], [2]]
+    assert played(recorder.paths[0])[1][0] == pytest.approx(1 / 30)
 
 
 def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch):

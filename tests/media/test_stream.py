@@ -93,7 +93,6 @@ class Camera(BaseHTTPRequestHandler):
 
     def serve_file(self, body):
         start = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
-        self.server.starts.append(start)
         headers = {"Content-Length": len(body) - start, "Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}
         self.reply(206, headers, body[start:][: self.server.hangs_up_after])
 
@@ -115,7 +114,8 @@ def http(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
         server.flowing, server.files = threading.Event(), {"/index": b"<html><body>Camera settings</body></html>"}
         server.flowing.set()
-        server.starts, server.hangs_up_after = [], None
+        server.hangs_up_after = None
+        server.daemon_threads = False  # One that is still inside OpenCV when Python exits aborts the process.
         server.connections = threading.Semaphore(0)
         server.url = f"http://{LOGIN}@127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -216,16 +216,15 @@ def test_a_file_is_read_to_its_end_although_its_server_hangs_up(http, tmp_path):
 
 
 def test_a_seek_in_a_served_file_jumps_also_after_a_pause(http, tmp_path, monkeypatch):
-    path = make_video(tmp_path / "clip.mov", codec="rawvideo", pix_fmt="rgb24")
-    http.files["/clip.mov"] = path.read_bytes()
-    with open_source(f"{http.url}/clip.mov") as source:
-        source.seek(1)
+    padded = {"b": "8M", "maxrate": "8M", "bufsize": "1M", "nal-hrd": "cbr"}
+    http.files["/clip.flv"] = make_video(tmp_path / "clip.flv", options=padded).read_bytes()
+    with open_source(f"{http.url}/clip.flv") as source:
+        source.position_at(0)
         later, clock = time.monotonic() + 60, time.monotonic
         monkeypatch.setattr(time, "monotonic", lambda: max(later, clock()))
-        http.starts.clear()
+        monkeypatch.setattr(source, "_rewind", lambda: pytest.fail("it decodes from the start"))
         source.seek(30)
         assert number_in(source.read().pixels) == 30
-    assert min(http.starts) > path.stat().st_size / 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems use their own list of authorities")

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -54,9 +54,11 @@ def _area(track: av.VideoStream) -> int:
 
 def packets_of(container: InputContainer, *tracks: Stream) -> Iterator[av.Packet[Any]]:
     """The packets that hold data, of these tracks or of all."""
+    # PyAV's generator stops its timeout and frees its buffers only if it is closed, not if it is dropped.
+    packets = cast("Generator[av.Packet[Any]]", container.demux(*tracks))
     # PyAV trips at the end of an MPEG-TS in which a track appeared after the start.
-    with suppress(IndexError):
-        yield from (packet for packet in container.demux(*tracks) if packet.size)
+    with closing(packets), suppress(IndexError):
+        yield from (packet for packet in packets if packet.size)
 
 
 def describe(codec: str, size: tuple[int, int], fps: float | None) -> str:
