@@ -99,6 +99,15 @@ def test_bad_files_among_good_ones_are_reported_and_the_exit_code_is_2(tmp_path,
     assert "3.jpg is empty" in done.stderr
 
 
+def test_a_source_that_the_regions_do_not_fit_is_passed_over(tmp_path, model):
+    (tmp_path / "1.jpg").write_bytes(shared("pictures/bus.jpg").read_bytes())
+    make_video(tmp_path / "2.mp4", 2, size=(80, 60))
+    make_video(tmp_path / "3.mp4", 2)
+    done = cli("run", tmp_path, *model, "--line", "100,0,100,120")
+    assert [Path(json.loads(line)["source"]).name for line in done.stdout.splitlines()] == ["3.mp4"] * 2
+    assert (done.returncode, "1.jpg is neither" in done.stderr, "2.mp4: The line" in done.stderr) == (2, True, True)
+
+
 def test_a_busy_camera_ends_the_run_with_exit_code_2(tmp_path, model):
     done = cli("run", "0", *model, prefix=with_webcam(tmp_path, "--fault", "busy"))
     assert (done.returncode, done.stdout, "busy" in done.stderr) == (2, "", True)

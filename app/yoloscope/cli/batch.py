@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from yoloscope.cli.console import say, show_notice
@@ -73,11 +73,32 @@ class Batch:
         show_notice(notice)
 
     def _open(self, text: str) -> Source | None:
+        """None for a source that cannot be used, which does not keep the others from running."""
         try:
-            return open_source(text, notify=self._notify, camera_mode=self._camera_mode)
+            with ExitStack() as unless_usable:
+                source = open_source(text, notify=self._notify, camera_mode=self._camera_mode)
+                unless_usable.push(source)
+                self._check_regions(source)
+                unless_usable.pop_all()
+                return source
         except InputError as error:
             self._notify(Notice(str(error), "bad_input"))
-            return None
+        except KeyboardInterrupt:
+            self._interrupted = True
+        return None
+
+    def _check_regions(self, source: Source) -> None:
+        if not self._choices.counts:
+            return
+        if source.size is None:
+            raise InputError(
+                f"Lines and zones count in a video or a live source, and {source.name} is neither.",
+                "Name a video, a camera or a stream, or leave out --line, --zone and --regions.",
+            )
+        try:
+            self._choices.regions(source.size)
+        except InputError as error:
+            raise InputError(f"{source.name}: {error.cause}", error.remedy) from None
 
     def _load(self) -> Model:
         model = load_with_progress(self._model_name, self._options)
@@ -89,8 +110,6 @@ class Batch:
         return model
 
     def _process(self, source: Source, model: Model, outputs: Outputs) -> None:
-        if self._choices.counts and source.size is None:
-            raise InputError(f"Lines and zones count in a video or a live source, and {source.name} is neither.")
         thresholds, analysis = self._choices.thresholds(model.labels), self._choices.analysis(source.size)
         if source.size:
             model.network(source.size, job_for(source))  # so that a live source's first frame does not wait for it
