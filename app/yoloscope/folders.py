@@ -27,6 +27,16 @@ def settings_folder() -> Path:
     return Path(home).expanduser() if home else platformdirs.user_config_path("yoloscope", appauthor=False)
 
 
+def prove_writable(folder: Path) -> None:
+    """Raises `OSError` unless a file can be made there.
+
+    Call it before using `tempfile` in a folder: on Windows that tries two billion names where it may not write.
+    """
+    probe = folder / f".{uuid.uuid4().hex}.partial"
+    probe.touch(exist_ok=False)
+    probe.unlink()
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` on success, so that no reader ever sees half a file."""

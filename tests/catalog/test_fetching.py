@@ -186,5 +186,15 @@ def test_a_cached_file_that_was_cut_is_downloaded_again(server, yolov5n):
 def test_a_cache_that_cannot_be_written_is_reported_before_any_request(server, tmp_path):
     (tmp_path / "home").write_text("a file in the way")
     with pytest.raises(YoloscopeError, match=r"(?s)cannot be written.*YOLOSCOPE_HOME"):
-        resolve(None)
+        fetch(find("yolov5n"), Listener())
     assert server.requests == []
+
+
+def test_a_run_with_a_read_only_home_downloads_its_model_and_leaves_nothing(server, yolov5n, tmp_path):
+    server.routes[ROUTE] = yolov5n
+    (tmp_path / "home").write_text("a file in the way")
+    (tmp_path / "temp").mkdir()
+    done = cli("run", "demo", "--model", "yolov5n", "--frames", 1, env={"TMPDIR": str(tmp_path / "temp")})
+    assert (done.returncode, '"person"' in done.stdout) == (0, True)
+    assert "only until this run ends" in done.stderr
+    assert not list((tmp_path / "temp").iterdir())

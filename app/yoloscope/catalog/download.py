@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -68,28 +67,26 @@ def download(url: str, start: Progress, listener: Listener, headers: Mapping[str
 
     The system deletes the temporary file when it is closed, so even a killed process leaves no partial download.
     """
-    with store.writing_to_cache():
-        store.root().mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=store.root()) as file:
-            digest, reported_at, report = hashlib.sha256(), 0.0, listener.progress or (lambda progress: None)
-            with closing(stream(url, headers, listener.cancel, listener.notify)) as chunks:
-                for chunk, length in chunks:
-                    if max(file.tell(), length or 0) > MAX_BYTES:
-                        raise DownloadError(f"{start.name} is larger than the limit of {MAX_BYTES >> 30} GB.")
-                    file.write(chunk)
-                    digest.update(chunk)
-                    if time.monotonic() - reported_at >= _PROGRESS_SECONDS:
-                        reported_at = time.monotonic()
-                        report(_advanced(start, file.tell(), length))
-            size = file.tell()
-            file.seek(0)
-            if _NOT_A_MODEL.match(file.read(256)):
-                raise DownloadError(
-                    f"{host_of(url)} sent a web page or a Git LFS pointer in place of {start.name}.",
-                    "If this network has a sign-in page, sign in and try again.",
-                )
-            report(_advanced(start, size, size))
-            yield Download(file, digest.hexdigest(), size)
+    with store.writing_to_cache(), store.nameless_file() as file:
+        digest, reported_at, report = hashlib.sha256(), 0.0, listener.progress or (lambda progress: None)
+        with closing(stream(url, headers, listener.cancel, listener.notify)) as chunks:
+            for chunk, length in chunks:
+                if max(file.tell(), length or 0) > MAX_BYTES:
+                    raise DownloadError(f"{start.name} is larger than the limit of {MAX_BYTES >> 30} GB.")
+                file.write(chunk)
+                digest.update(chunk)
+                if time.monotonic() - reported_at >= _PROGRESS_SECONDS:
+                    reported_at = time.monotonic()
+                    report(_advanced(start, file.tell(), length))
+        size = file.tell()
+        file.seek(0)
+        if _NOT_A_MODEL.match(file.read(256)):
+            raise DownloadError(
+                f"{host_of(url)} sent a web page or a Git LFS pointer in place of {start.name}.",
+                "If this network has a sign-in page, sign in and try again.",
+            )
+        report(_advanced(start, size, size))
+        yield Download(file, digest.hexdigest(), size)
 
 
 def _advanced(start: Progress, done_bytes: int, length: int | None) -> Progress:

@@ -27,7 +27,7 @@ class _Listing:
 
 
 def folder_of(address: HubAddress) -> Path:
-    return store.root() / f"hf-{hashlib.sha256(str(address).encode()).hexdigest()[:16]}"
+    return store.folder_named(f"hf-{hashlib.sha256(str(address).encode()).hexdigest()[:16]}")
 
 
 def fetch_from_hub(address: HubAddress, listener: Listener) -> Path:

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -13,11 +14,17 @@ from typing import IO
 
 from yoloscope.catalog.entries import Entry
 from yoloscope.errors import YoloscopeError
-from yoloscope.folders import MODELS, cache_folder, replacing
+from yoloscope.folders import MODELS, cache_folder, prove_writable, replacing
 
 VERSION = 1
 MODEL_SUFFIXES = (".xml", ".onnx", ".tflite", ".pb", ".weights", ".safetensors")
 _RECEIPT = ".receipt.json"
+_SPARES: dict[Path, tempfile.TemporaryDirectory[str]] = {}
+"""For a cache that cannot be written, the folder that stands in until this process ends."""
+
+
+class ReadOnlyCache(YoloscopeError):
+    """No file can be made in the cache."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +40,36 @@ def root() -> Path:
     return cache_folder() / "models" / f"v{VERSION}"
 
 
+def use_spare() -> None:
+    """Keep further downloads in a temporary folder."""
+    with writing_to_cache():
+        _SPARES.setdefault(root(), tempfile.TemporaryDirectory(prefix="yoloscope-", ignore_cleanup_errors=True))
+
+
+def _root_for_downloads() -> Path:
+    return Path(spare.name) if (spare := _SPARES.get(root())) else root()
+
+
+def folder_named(name: str) -> Path:
+    """Where a model is, or will be once it is downloaded."""
+    folder = root() / name
+    return _root_for_downloads() / name if root() in _SPARES and not stored(folder) else folder
+
+
+def nameless_file() -> IO[bytes]:
+    folder = _root_for_downloads()
+    with writing_to_cache(ReadOnlyCache):
+        folder.mkdir(parents=True, exist_ok=True)
+        prove_writable(folder)
+    return tempfile.TemporaryFile(dir=folder)
+
+
 def path_of(entry: Entry) -> Path:
-    return root() / entry.id / entry.file_name
+    return folder_named(entry.id) / entry.file_name
 
 
 def is_here(entry: Entry) -> bool:
-    return stored(root() / entry.id) is not None
+    return stored(folder_named(entry.id)) is not None
 
 
 def stored(folder: Path) -> Stored | None:
@@ -98,11 +129,11 @@ def _digest(file: IO[bytes]) -> bytes:
 
 
 @contextmanager
-def writing_to_cache() -> Iterator[None]:
+def writing_to_cache(failure: type[YoloscopeError] = YoloscopeError) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise YoloscopeError(
+        raise failure(
             f"The cache {cache_folder()} cannot be written: {error.strerror or error}.",
             "Make room there and close programs that use it, or set YOLOSCOPE_HOME to another folder.",
         ) from None
@@ -110,7 +141,7 @@ def writing_to_cache() -> Iterator[None]:
 
 def remove(entry: Entry) -> int:
     """Delete an entry's download, and return the bytes freed."""
-    return delete(root() / entry.id)
+    return delete(folder_named(entry.id))
 
 
 def clear() -> int:

@@ -3,13 +3,12 @@
 import os
 import stat
 import time
-import uuid
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.folders import replacing
+from yoloscope.folders import prove_writable, replacing
 
 WRITTEN_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 WRITTEN_VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -62,10 +61,7 @@ def check_folder_writable(folder: Path, shown: Path) -> None:
         nearest = next((above for above in (folder, *folder.parents) if above.exists()), folder)
         if not nearest.is_dir():
             raise InputError(f"Cannot write {shown}: {nearest} is a file, not a folder.", _ELSEWHERE)
-        # On Windows, `tempfile` tries two billion names in a folder that it may not write to.
-        probe = nearest / f".{uuid.uuid4().hex}.partial"
-        probe.touch(exist_ok=False)
-        probe.unlink()
+        prove_writable(nearest)
     except FileNotFoundError:
         raise InputError(f"Cannot write {shown}: no file can be made there.", _ELSEWHERE) from None
     except OSError as error:
