@@ -45,7 +45,9 @@ def stopping_with(stop: Callable[[], object]) -> Iterator[None]:
 
     def handle(number: int, frame: object) -> None:
         if number == _HANG_UP:
-            signal.signal(number, signal.SIG_IGN)  # the kernel and the shell each send it
+            # The kernel and the shell each send it, and the second may interrupt this very handler.
+            if signal.signal(number, signal.SIG_IGN) == signal.SIG_IGN:
+                return
             for descriptor in terminals:
                 discard_writes(descriptor)
         stop()

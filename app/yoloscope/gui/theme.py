@@ -1,6 +1,7 @@
 """Colours, sizes and fonts, in dark and light."""
 
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from string import Template
@@ -76,7 +77,8 @@ def font(size_px: float = 13, *, strong: bool = False) -> QFont:
     made = QFont("Inter")
     made.setPixelSize(px(size_px))
     made.setWeight(QFont.Weight.DemiBold if strong else QFont.Weight.Normal)
-    made.setFeature(QFont.Tag("tnum"), 1)  # Figures that change several times a second must not jiggle.
+    with suppress(TypeError):  # PySide 6.8 cannot make a tag.
+        made.setFeature(QFont.Tag("tnum"), 1)  # Figures that change several times a second must not jiggle.
     made.setHintingPreference(QFont.HintingPreference.PreferVerticalHinting)
     return made
 
