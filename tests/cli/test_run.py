@@ -43,6 +43,7 @@ def test_run_imports_no_qt_and_sends_no_telemetry(small, tmp_path):
     assert (done.returncode, done.stdout) == (0, "1 []\n")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_without_a_display_the_demo_is_annotated_under_a_fresh_name(small, tmp_path):
     env = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": "", "TMPDIR": str(tmp_path)}
     done = cli(*small, "--input-size", 160, env=env)

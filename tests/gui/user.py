@@ -3,7 +3,8 @@
 import time
 
 import numpy as np
-from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
+from PySide6 import __version_info__
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog
@@ -80,7 +81,8 @@ class User:
     def drop(self, *paths):
         data, action, keys = QMimeData(), Qt.DropAction.CopyAction, Qt.KeyboardModifier.NoModifier
         data.setUrls([QUrl.fromLocalFile(str(path)) for path in paths])
-        QApplication.sendEvent(self.window, QDragEnterEvent(QPointF(9, 9), action, data, LEFT, keys))
+        place = QPointF(9, 9) if __version_info__ >= (6, 12) else QPoint(9, 9)
+        QApplication.sendEvent(self.window, QDragEnterEvent(place, action, data, LEFT, keys))
         QApplication.sendEvent(self.window, QDropEvent(QPointF(9, 9), action, data, LEFT, keys))
 
     def dialogs(self, kind=QDialog):
