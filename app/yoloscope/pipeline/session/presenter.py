@@ -14,6 +14,7 @@ from yoloscope.draw.renderer import render
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.finishing import finish
+from yoloscope.pipeline.heap import Heap
 from yoloscope.pipeline.session.comparison import mark, unshared
 from yoloscope.pipeline.session.counting import Counting
 from yoloscope.pipeline.session.crew import Crew
@@ -120,9 +121,10 @@ class Presenter:
         self._finished.wait()
 
     def _work(self) -> None:
+        heap = Heap()
         try:
             while self._turn():
-                pass
+                heap.trim_if_due()
             with self._crew.reporting("events"):
                 self.counting.end_tracks()
                 self.counting.write_events_to(None, "")
