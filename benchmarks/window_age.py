@@ -74,7 +74,8 @@ def main() -> None:
         print(json.dumps(report), flush=True)
 
     options = ModelOptions(arguments.device)
-    drive(Launch("0", model_path(arguments.model), options, True, camera_mode=arguments.camera_mode), script)
+    named = frozenset(("device", "precision", "input_size"))
+    drive(Launch("0", model_path(arguments.model), options, named, camera_mode=arguments.camera_mode), script)
 
 
 if __name__ == "__main__":

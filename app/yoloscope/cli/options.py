@@ -70,13 +70,13 @@ class ReadingFlags:
 class DeviceFlags:
     device: str | None = None
     """AUTO (the default), CPU, GPU, GPU.1 or NPU."""
-    precision: str = "auto"
-    """auto, f32, f16 or bf16."""
-    input_size: str = "auto"
-    """auto (the source's aspect ratio), export, N or WxH."""
+    precision: str | None = None
+    """auto (the default), f32, f16 or bf16."""
+    input_size: str | None = None
+    """auto (the default: the source's aspect ratio), export, N or WxH."""
 
     def options(self, reading: ReadingFlags) -> ModelOptions:
-        return reading.options(self.device or "AUTO", self.precision, self.input_size)
+        return reading.options(self.device or "AUTO", self.precision or "auto", self.input_size or "auto")
 
 
 @Parameter(name="*", group="Choosing objects")

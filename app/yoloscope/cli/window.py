@@ -51,7 +51,8 @@ def window(
             f"Qt cannot be loaded: {error}",
             f"On Debian or Ubuntu: sudo apt-get install {packages}\n`yoloscope run` works without them.",
         ) from error
-    return launch(Launch(source, model, options, running.device is not None, choices, camera_mode, fullscreen))
+    named = frozenset(name for name, value in vars(running).items() if value)
+    return launch(Launch(source, model, options, named, choices, camera_mode, fullscreen))
 
 
 def _has_display() -> bool:

@@ -52,7 +52,7 @@ def is_settled(session):
 def write_clip(path, pictures, fps):
     with av.open(str(path), "w") as container:
         track = container.add_stream("libx264", fps, options={"crf": "14", "g": "12", "preset": "ultrafast"})
-        track.height, track.width = pictures[0].shape[:2]
+        track.codec_context.height, track.codec_context.width = pictures[0].shape[:2]
         for picture in pictures:
             container.mux(track.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
         container.mux(track.encode())

@@ -266,7 +266,7 @@ def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new
     start(remembering, Launch(str(ASTRONAUT), model(FAST)))
     wait(lambda: is_settled(remembering) and remembering.model.loaded)
     assert any("NPU.7" in message.text for message in remembering.board.messages)
-    start(naming, Launch(str(ASTRONAUT), model(FAST), ModelOptions("NPU.7"), device_named=True))
+    start(naming, Launch(str(ASTRONAUT), model(FAST), ModelOptions("NPU.7"), frozenset({"device"})))
     assert "NPU.7" in wait(lambda: errors(naming))[0].text
     assert naming.model.loaded is None
     naming.change_model_options(device="CPU")
@@ -275,7 +275,7 @@ def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new
 
 def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session):
     first = new_session()
-    start(first, Launch(str(ASTRONAUT), model(FAST), ModelOptions("CPU"), device_named=True))
+    start(first, Launch(str(ASTRONAUT), model(FAST), ModelOptions("CPU"), frozenset({"device"})))
     wait(lambda: is_settled(first))
     first.change_model_options(precision="f32")
     wait(lambda: is_settled(first))
@@ -283,6 +283,16 @@ def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session)
     assert (first.settings.device, first.settings.precision) == ("CPU", "f32")
     stored = new_session().settings
     assert (stored.device, stored.precision) == ("AUTO", "f32")
+
+
+@pytest.mark.parametrize(("named", "wanted"), [((), (160, 160)), (("input_size",), "auto")])
+def test_a_typed_auto_wins_over_a_remembered_input_size(new_session, named, wanted):
+    first = new_session()
+    first.change(model=model(FAST), input_size="160")
+    first.close()
+    second = new_session()
+    start(second, Launch(str(ASTRONAUT), named=frozenset(named)))
+    assert wait(lambda: second.model.loaded).request.options.input_size == wanted
 
 
 def test_finding_nothing_is_explained_on_request(session, numbered):

@@ -17,7 +17,8 @@ class Launch:
     source: str | None = None
     model: str | None = None
     options: ModelOptions = field(default_factory=ModelOptions)
-    device_named: bool = False
+    named: frozenset[str] = frozenset()
+    """Which of "device", "precision" and "input_size" were typed, if only as `auto`."""
     choices: Choices = field(default_factory=Choices)
     camera_mode: str | None = None
     fullscreen: bool = False
@@ -42,16 +43,16 @@ def start(session: Session, launch: Launch) -> None:
 
 def _requests(launch: Launch, stored: Request) -> list[Request]:
     """What was only remembered may be gone, and then gives way. What was named never does."""
-    named, last = launch.options, stored.options
+    given, last, is_same_model = launch.options, stored.options, launch.model is None
     options = replace(
-        named,
-        device=named.device if launch.device_named else last.device,
-        precision=last.precision if named.precision == "auto" and not launch.device_named else named.precision,
-        input_size=last.input_size if named.input_size == "auto" and launch.model is None else named.input_size,
-        labels=named.labels or (last.labels if launch.model is None else None),
+        given,
+        device=given.device if "device" in launch.named else last.device,
+        precision=given.precision if launch.named & {"device", "precision"} else last.precision,
+        input_size=last.input_size if is_same_model and "input_size" not in launch.named else given.input_size,
+        labels=given.labels or (last.labels if is_same_model else None),
     )
-    name = stored.name if launch.model is None else launch.model
-    requests = [Request(name, options), Request(name, named), Request(launch.model, named)]
+    name = stored.name if is_same_model else launch.model
+    requests = [Request(name, options), Request(name, given), Request(launch.model, given)]
     return [request for index, request in enumerate(requests) if request not in requests[:index]]
 
 
