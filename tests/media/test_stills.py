@@ -47,7 +47,7 @@ def test_an_iphone_heic_is_read_upright():
 
 def test_heic_without_its_reader_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(InputError, match=r"yoloscope\[heic\]"):
+    with pytest.raises(InputError, match=r"heic extra, run: .*pip install .*pillow-heif$"):
         open_source(str(shared("awkward/made/still.heic")))
 
 

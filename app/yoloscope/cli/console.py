@@ -46,6 +46,8 @@ def download_progress() -> Iterator[Callable[[Progress], None]]:
         updates: dict[str, Callable[[Progress], None]] = {}
 
         def show(progress: Progress) -> None:
+            if not stderr.is_terminal:
+                return
             if progress.name not in updates:
                 from rich import progress as bars
 

@@ -14,7 +14,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from yoloscope.errors import InputError, YoloscopeError
+from yoloscope.errors import InputError, YoloscopeError, install_command
 from yoloscope.model.fit import fitted_pixels, place
 from yoloscope.model.fusing import fuse
 from yoloscope.model.runtime import core, reason
@@ -29,7 +29,8 @@ _RESHAPING = ("Transpose", "Reshape", "Convert", "Squeeze", "Unsqueeze")
 def require_nncf() -> None:
     if importlib.util.find_spec("nncf") is None:
         raise YoloscopeError(
-            "Quantising needs NNCF, which is not installed.", 'Install the extra: pip install "yoloscope[optimize]".'
+            "Quantising needs NNCF, which is not installed.",
+            f"To add the optimize extra, run: {install_command('nncf')}",
         )
 
 

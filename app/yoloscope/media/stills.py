@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from yoloscope.errors import InputError, Notice, Notify, ignore
+from yoloscope.errors import InputError, Notice, Notify, ignore, install_command
 from yoloscope.media.destinations import WRITTEN_PICTURE_SUFFIXES, check_writable, write_whole
 from yoloscope.media.files import HEIC_BRANDS
 from yoloscope.media.limits import MAX_PIXELS, check_size, too_large
@@ -94,7 +94,7 @@ def _heic_formats(path: Path) -> tuple[str, ...]:
     if importlib.util.find_spec("pillow_heif") is None:
         raise InputError(
             f"{path} is a HEIC picture, and the reader for those is not installed.",
-            'Install the heic extra: pip install "yoloscope[heic]". Its decoder is under the GPL.',
+            f"Its decoder is under the GPL. To add the heic extra, run: {install_command('pillow-heif')}",
         )
     import pillow_heif
 
