@@ -21,7 +21,7 @@ FAULT_SECONDS = 3
 CYCLE_ROUNDS = 4
 """After so many rounds the same model and fault come back, so figures are compared cycle by cycle."""
 MEMORY_GROWTH_PERCENT = 5
-MEMORY_SAMPLES = 9
+SAMPLES = 9
 AGE_DRIFT_PERCENT = 15
 
 
@@ -29,6 +29,13 @@ def own_memory_mb(process: psutil.Process) -> float:
     """Resident memory without the pages of mapped files, which the kernel may drop at any time and so hide a leak."""
     memory = process.memory_info()
     return (memory.rss - memory.shared) / 1e6
+
+
+def yardstick_ms() -> float:
+    """The CPU time of a fixed job, which tells a machine that has slowed from a window that has."""
+    started = time.thread_time()
+    sum(number * number for number in range(30_000))
+    return (time.thread_time() - started) * 1000
 
 
 def verdict(rounds: list[dict[str, float]]) -> dict[str, object]:
@@ -45,6 +52,7 @@ def verdict(rounds: list[dict[str, float]]) -> dict[str, object]:
     growth = {
         "memory_percent": percent("memory_mb"),
         "age_percent": percent("age_ms"),
+        "yardstick_percent": percent("yardstick_ms"),
         "threads": more("threads"),
         "handles": more("handles"),
     }
@@ -87,10 +95,11 @@ def main() -> None:
             ages.clear()
             yield from until(window, lambda: len(ages) > 5, 20)
             ages.clear()
-            steady_seconds, memory = max(2, ends_at - time.monotonic()), []
-            for _ in range(MEMORY_SAMPLES):
-                yield steady_seconds / MEMORY_SAMPLES
+            steady_seconds, memory, yardsticks = max(2, ends_at - time.monotonic()), [], []
+            for _ in range(SAMPLES):
+                yield steady_seconds / SAMPLES
                 memory.append(own_memory_mb(process))
+                yardsticks.append(yardstick_ms())
             if session.saving.recording_since is None:
                 raise RuntimeError(f"The recording has stopped: {session.board.messages}")
             figures = {
@@ -99,6 +108,7 @@ def main() -> None:
                 "handles": process.num_fds(),
                 "fps": round(len(ages) / steady_seconds, 1),
                 "age_ms": round(statistics.median(ages) * 1000, 1),
+                "yardstick_ms": round(statistics.median(yardsticks), 2),
             }
             rounds.append(figures)
             print(

@@ -46,8 +46,10 @@ prepare_packages() {
     shift
     for package; do
         # Newer Debian and Ubuntu have some of them under a name that ends in t64.
-        dpkg-query -W -f '${Status}\n' "$package" "${package}t64" 2>/dev/null | grep -q 'ok installed' ||
-            missing="$missing $package"
+        case $(dpkg-query -W -f '${Status}\n' "$package" "${package}t64" 2>/dev/null) in
+            *'ok installed'*) ;;
+            *) missing="$missing $package" ;;
+        esac
     done
     [ -n "$missing" ] || return 0
     if [ "$(id -u)" = 0 ]; then as_root=; elif sudo -n true 2>/dev/null; then as_root="sudo -n"; else as_root=false; fi

@@ -20,7 +20,11 @@ def start(folder, prefix=(), **options):
     for source in sources:
         source.symlink_to(shared("videos/campus-1080p.mp4"))
     command = [*prefix, *YOLOSCOPE, "run", *sources, "--model", shared("models/yolo-fastest-darknet"), *outputs]
-    process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+    before = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # the tests themselves may run under nohup
+    try:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+    finally:
+        signal.signal(signal.SIGHUP, before)
     wait_for_more(process, folder, 0)
     return process
 

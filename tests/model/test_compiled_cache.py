@@ -54,10 +54,11 @@ def test_a_model_in_use_needs_its_files_no_more(path, tmp_path):
 
 
 INSTANCE = """
-import json, sys, yoloscope
+import json, sys
 from yoloscope.model import compiled_cache
 from yoloscope.model.guard import verdicts
-compiled = yoloscope.load(sys.argv[1], "CPU").network((160, 90)).engine.compiled
+from yoloscope.model.runtime import core
+compiled = core().compile_model(sys.argv[1], "CPU")  # one that came from the cache cannot be exported again
 mine, seen = int(sys.argv[2]), []
 print(flush=True), input()
 for _ in range(12):
