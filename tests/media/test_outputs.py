@@ -200,6 +200,7 @@ def test_an_input_is_never_replaced(tmp_path, plan):
         ("a", {"results": "000139.png/out.jsonl"}, "is a file, not a folder"),
         ("a", {"output": "000139.png/"}, "is a file, not a folder"),
         ("a", {"results": "x" * 300 + ".csv"}, "Cannot write"),
+        ("a", {"results": "new/" + "x" * 300 + ".csv"}, "at most 255"),
         ("a", {"results": "b", "results_format": "csv"}, "is a folder"),
         ("a", {"results": "out.xlsx"}, "no results format"),
         ("a", {"events": "out.json"}, "no events format"),

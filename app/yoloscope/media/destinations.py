@@ -13,6 +13,7 @@ from yoloscope.folders import prove_writable, replacing
 WRITTEN_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 WRITTEN_VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 TIME = "{time}"
+_MAX_NAME_LENGTH = 255
 _ELSEWHERE = "Choose a place that you can write to."
 # Windows denies access to a file that a spreadsheet or a player has open.
 _IF_DENIED = "Close any program that has it open, or choose a place that you can write to."
@@ -48,6 +49,10 @@ def check_writable(path: Path, *, overwrite: bool, remedy: str = "", check_folde
             )
         os.close(os.open(path, os.O_WRONLY))
     except (FileNotFoundError, NotADirectoryError):
+        # Windows calls such a name missing, and so does every system in a folder that is yet to be made.
+        if any(len(part) > _MAX_NAME_LENGTH for part in path.parts):
+            cause = f"Cannot write {path}: a name can have at most {_MAX_NAME_LENGTH} characters."
+            raise InputError(cause, "Choose a shorter one.") from None
         if check_folder:
             check_folder_writable(path.parent, path)
     except OSError as error:
