@@ -72,6 +72,14 @@ def test_a_name_that_two_classes_share_can_be_hidden_and_stays_hidden_when_blurr
     assert (rows.chosen, rows.blurred) == (set(range(2, 80)), {0, 1})
 
 
+def test_the_gaps_in_a_models_numbering_are_not_listed(user, tmp_path):
+    (tmp_path / "names.txt").write_text("\n".join(["person", *["N/A"] * 78, "toothbrush"]))
+    user.session.model.load(Request(model(FAST), ModelOptions(labels=tmp_path / "names.txt")))
+    user.open(ASTRONAUT)
+    user.wait(lambda: user.window.objects.classes.rows.ids)
+    assert user.window.objects.classes.rows.ids == [0, 79]
+
+
 @pytest.mark.parametrize("mirror", [False, True])
 def test_hovering_names_the_object_under_the_mouse_also_when_zoomed(user, mirror):
     user.open(shared("pictures/bus.jpg"), FAST)

@@ -407,3 +407,11 @@ def test_the_class_count_of_a_v7_graph_with_nms_comes_from_its_grids(tmp_path):
     nothing = ops.multiply(ops.reduce_mean(grid, [0, 1, 2, 3, 4]), np.float32(1e-20))
     ov.save_model(ov.Model([ops.add(graph.get_results()[0].input_value(0), nothing)], [picture]), tmp_path / "ir/m.xml")
     assert len(opened(tmp_path / "ir/m.xml").labels) == 16 - 5
+
+
+def test_a_stray_text_file_names_no_classes_that_cannot_be_counted(tmp_path):
+    path = fixed_model(tmp_path / "m.onnx", [final_rows()[None]])
+    (tmp_path / "shopping.txt").write_text("milk\neggs\nbread\ntea\n")
+    assert opened(path).labels == ()
+    (tmp_path / "shopping.txt").rename(tmp_path / "labels.txt")
+    assert opened(path).labels == ("milk", "eggs", "bread", "tea")

@@ -7,6 +7,7 @@ from yoloscope.errors import InputError
 from yoloscope.folders import MODELS
 from yoloscope.model.export import Export
 from yoloscope.model.formats.labels import read_labels
+from yoloscope.model.formats.nearby import is_unmarked
 from yoloscope.model.heads.base import Head
 
 
@@ -33,7 +34,11 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
             )
         return Naming(labels, "--labels")
 
-    offers = [(path.name, labels) for path, labels in export.nearby_labels]
+    offers = [
+        (path.name, labels)
+        for path, labels in export.nearby_labels
+        if count is not None or not is_unmarked(export.path, path)
+    ]
     if export.hints.labels:
         offers.insert(0, (export.hints.origins.get("labels", "metadata"), export.hints.labels))
     fitting = next(((origin, labels) for origin, labels in offers if count in (None, len(labels))), None)

@@ -18,6 +18,8 @@ from yoloscope.pipeline.session.settings import ids_of, names_of
 
 Index = QModelIndex | QPersistentModelIndex
 _BLUR_WIDTH_PX = 28
+_UNUSED = "N/A"
+"""What DETR calls the gaps in COCO's numbering."""
 
 
 class ClassRows(QAbstractListModel):
@@ -96,7 +98,8 @@ class ClassRows(QAbstractListModel):
 
     def _arrange(self) -> None:
         self.beginResetModel()
-        ids = dict.fromkeys((*self._first, *range(len(self._labels)))) if self._model else {}
+        named = (class_id for class_id, label in enumerate(self._labels) if label != _UNUSED)
+        ids = dict.fromkeys((*self._first, *named)) if self._model else {}
         self.ids = [class_id for class_id in ids if not self._query or self._query in plain_name(self.name(class_id))]
         self.endResetModel()
 

@@ -29,8 +29,9 @@ def nearby_labels(
     """Label lists among the neighbours, likeliest first."""
     ranked = sorted((rank, path) for path in neighbours if (rank := _label_rank(model, path)) and path not in used)
     # In a crowded folder such as Downloads, a text file that happens to have the right length is no evidence.
-    crowded = sum(rank == 5 for rank, _ in ranked) > _MAX_UNMARKED
-    return _read([path for rank, path in ranked if rank < 5 or not crowded], read_labels, _is_named_labels, notes)
+    crowded = sum(is_unmarked(model, path) for _, path in ranked) > _MAX_UNMARKED
+    likely = [path for _, path in ranked if not (crowded and is_unmarked(model, path))]
+    return _read(likely, read_labels, _is_named_labels, notes)
 
 
 def nearby_anchors(
@@ -50,6 +51,11 @@ def nearby_anchors(
     found = _read(paths, read_anchors, _is_named_anchors, notes)
     own = model.stem.lower()
     return tuple(sorted(found, key=lambda pair: (not pair[0].stem.lower().startswith(own), not pair[1].by_stride)))
+
+
+def is_unmarked(model: Path, path: Path) -> bool:
+    """Nothing in its name says that the file holds labels, so only its length can."""
+    return _label_rank(model, path) == 5
 
 
 def _label_rank(model: Path, path: Path) -> int:

@@ -27,7 +27,7 @@ from yoloscope.pipeline.session.presenter import Presenter, Shown
 from yoloscope.pipeline.session.region_edits import RegionEdits
 from yoloscope.pipeline.session.remembered import recall
 from yoloscope.pipeline.session.saving import Saving
-from yoloscope.pipeline.session.settings import Settings, SettingsStore
+from yoloscope.pipeline.session.settings import Settings, SettingsStore, ids_of
 from yoloscope.pipeline.session.source_slot import Feed, SourceSlot
 from yoloscope.pipeline.session.viewport import Viewport
 
@@ -95,6 +95,8 @@ class Session:
         """Change fields of the settings. What is not `lasting` holds for this run only."""
         before = self.settings.conf
         self._store.change(lasting=lasting, **changes)
+        if "blur" in changes:
+            self._check_blur()
         if player := self.player:
             player.loop = changes.get("loop", player.loop)
             if self.settings.conf < min(before, FLOOR):
@@ -185,6 +187,14 @@ class Session:
         else:
             self.board.dismiss("tracking")
 
+    def _check_blur(self) -> None:
+        """Blur goes by name, and another model may call a person a pedestrian."""
+        self.board.dismiss("blur")
+        for loaded in filter(None, (self.rival.loaded, self.model.loaded)):
+            if unknown := [name for name in self.settings.blur if not ids_of([name], loaded.model.labels)]:
+                text = f"Not blurred: {', '.join(unknown)}. {Path(loaded.name).name} has no such class."
+                self.board.post("blur", "warning", text, "Choose what to blur in the class list.")
+
     def _prepare(self, feed: Feed) -> None:
         source = feed.player.source
         feed.player.loop = self.settings.loop or self.always_loop or feed.text == DEMO
@@ -239,6 +249,7 @@ class Session:
                 with self.crew.reporting("classes"):
                     first(loaded)
             self._remember_model(loaded)
+        self._check_blur()
         if player := self.player:
             player.rerun()
         self._check_tracking()
