@@ -1,12 +1,10 @@
 """The two public functions."""
 
-import atexit
 import logging
 import os
 from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
-from weakref import WeakSet
 
 from yoloscope.errors import Notice
 from yoloscope.media.opening import expand, open_source
@@ -17,15 +15,6 @@ from yoloscope.pipeline.processing import process
 from yoloscope.results import Result
 
 _LOG = logging.getLogger("yoloscope")
-_RUNS: WeakSet[Generator[Result, None, None]] = WeakSet()
-
-
-@atexit.register
-def _close_runs() -> None:
-    """Later, Python freezes a run's threads, and closing it would wait for them for ever."""
-    for results in list(_RUNS):
-        with suppress(ValueError):  # another thread is inside it
-            results.close()
 
 
 def _log(notice: Notice) -> None:
@@ -80,5 +69,4 @@ def run(
 
             analysis = Analysis()
         with closing(process(open_source(text, notify=_log), model, thresholds, analysis)) as results:
-            _RUNS.add(results)
             yield from results

@@ -1,7 +1,5 @@
 """What the user is told: errors that stop a job, and notices that do not."""
 
-import importlib.util
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -25,14 +23,6 @@ class InputError(YoloscopeError):
     """A model, source, output path or option that cannot be used as given."""
 
     exit_code = 2
-
-
-def install_command(package: str) -> str:
-    """For this very environment, which is often not the one that `pip` on the PATH belongs to."""
-    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
-    if importlib.util.find_spec("pip"):
-        return f"{python} -m pip install {package}"
-    return f"uv pip install --python {python} {package}"
 
 
 class Cancelled(Exception):

@@ -196,5 +196,5 @@ def test_a_run_with_a_read_only_home_downloads_its_model_and_leaves_nothing(serv
     (tmp_path / "temp").mkdir()
     done = cli("run", "demo", "--model", "yolov5n", "--frames", 1, env={"TMPDIR": str(tmp_path / "temp")})
     assert (done.returncode, '"person"' in done.stdout) == (0, True)
-    assert "only until this run ends" in done.stderr
+    assert (done.stderr.count("only until this run ends"), done.stderr.count("Downloading")) == (1, 1)
     assert not list((tmp_path / "temp").iterdir())

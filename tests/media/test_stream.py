@@ -245,7 +245,7 @@ def test_a_certificate_must_be_trusted_unless_the_check_is_turned_off(http, tmp_
     url = f"{http.url}/video".replace("http", "https")
     with pytest.raises(InputError, match="YOLOSCOPE_TLS_VERIFY=0"):
         open_source(url)
-    for name, value in (("SSL_CERT_FILE", str(certificate)), ("YOLOSCOPE_TLS_VERIFY", "0")):
+    for name, value in (("SSL_CERT_FILE", str(certificate)), ("YOLOSCOPE_TLS_VERIFY", "False")):
         with monkeypatch.context() as patch:
             patch.setenv(name, value)
             with open_source(url) as source:

@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from yoloscope.catalog import store
-from yoloscope.catalog.transfer import DownloadError, host_of, is_set, stream
-from yoloscope.errors import Notify, YoloscopeError, ignore
+from yoloscope.catalog.transfer import DownloadError, host_of, stream
+from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
+from yoloscope.shell import is_on
 
 MAX_BYTES = 4 * 1024**3
 _PROGRESS_SECONDS = 0.05
@@ -29,11 +30,12 @@ class Progress:
 
 @dataclass(frozen=True)
 class Listener:
-    """Whoever asked for a download: what they hear of it, and how they stop it."""
+    """Whoever asked for a download: what they hear of it, how they stop it, and whether it must outlast this run."""
 
     notify: Notify = ignore
     progress: Callable[[Progress], None] | None = None
     cancel: threading.Event | None = None
+    must_keep: bool = True
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Download:
 
 
 def is_offline() -> bool:
-    return is_set("YOLOSCOPE_OFFLINE")
+    return is_on("YOLOSCOPE_OFFLINE")
 
 
 def refuse_if_offline(name: str) -> None:
@@ -53,6 +55,18 @@ def refuse_if_offline(name: str) -> None:
             f"{name} is not in the cache, and YOLOSCOPE_OFFLINE forbids downloads.",
             f"Unset it and run `yoloscope models get {name}`, or pass a model file with --model.",
         )
+
+
+def make_room(listener: Listener) -> None:
+    """Settle where the next download goes: into the cache, or failing that a temporary folder."""
+    try:
+        store.check_writable()
+    except YoloscopeError as error:
+        if listener.must_keep:
+            raise
+        store.use_spare()
+        kept = "The model is kept only until this run ends. To keep it, set YOLOSCOPE_HOME to another folder."
+        listener.notify(Notice(f"{error.cause}\n{kept}", "warning"))
 
 
 def size_text(size_bytes: int | None) -> str:

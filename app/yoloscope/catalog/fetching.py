@@ -5,7 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from yoloscope.catalog import store
-from yoloscope.catalog.download import Download, Listener, Progress, download, refuse_if_offline, size_text
+from yoloscope.catalog.download import Download, Listener, Progress, download, make_room, refuse_if_offline, size_text
 from yoloscope.catalog.entries import Entry
 from yoloscope.catalog.transfer import HUB, DownloadError, Unreachable, host_of, hub_endpoint
 from yoloscope.errors import InputError, Notice
@@ -17,6 +17,7 @@ def fetch(entry: Entry, listener: Listener, *, mirror: str | None = None, accept
         return store.path_of(entry)
     refuse_if_offline(entry.id)
     urls = addresses(entry, mirror)
+    make_room(listener)
     unchecked = "" if entry.sha256 or accept_sha256 else " The catalog has no hash to check it against."
     summary = f"{entry.id} ({size_text(entry.bytes)}, licence {entry.license})"
     listener.notify(Notice(f"Downloading {summary} from {host_of(urls[0])}.{unchecked}"))

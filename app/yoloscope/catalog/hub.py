@@ -9,11 +9,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 from yoloscope.catalog import store
-from yoloscope.catalog.download import Listener, Progress, download, refuse_if_offline, size_text
+from yoloscope.catalog.download import Listener, Progress, download, make_room, refuse_if_offline, size_text
 from yoloscope.catalog.fetching import checked_base
 from yoloscope.catalog.hub_files import HubAddress, choose_files
-from yoloscope.catalog.transfer import DownloadError, Refused, host_of, hub_endpoint, is_set, stream
+from yoloscope.catalog.transfer import DownloadError, Refused, host_of, hub_endpoint, stream
 from yoloscope.errors import InputError, Notice
+from yoloscope.shell import is_on
 
 MAX_LISTING_BYTES = 16 * 1024 * 1024
 
@@ -36,6 +37,7 @@ def fetch_from_hub(address: HubAddress, listener: Listener) -> Path:
         return here.path
     refuse_if_offline(str(address))
     endpoint = checked_base(hub_endpoint(), "HF_ENDPOINT")
+    make_room(listener)
     headers = {"Authorization": f"Bearer {token}"} if (token := _token(listener)) else {}
     try:
         return _fetch(address, endpoint, headers, listener)
@@ -54,7 +56,7 @@ def _token(listener: Listener) -> str | None:
     """The user's token. One that cannot be used is passed over, because public repositories need none."""
     from huggingface_hub import get_token
 
-    if is_set("HF_HUB_DISABLE_IMPLICIT_TOKEN"):
+    if is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN"):
         return None
     with suppress(Exception):  # It may read a file, or sign in over the network.
         token = get_token()

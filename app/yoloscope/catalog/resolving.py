@@ -14,7 +14,7 @@ from yoloscope.catalog.entries import Entry, find, suggestion
 from yoloscope.catalog.fetching import fetch
 from yoloscope.catalog.hub import fetch_from_hub
 from yoloscope.catalog.hub_files import is_hub_address, parse_address
-from yoloscope.errors import InputError, Notice, Notify, ignore
+from yoloscope.errors import InputError, Notify, ignore
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,7 @@ def resolve(
     mirror: str | None = None,
 ) -> Resolved:
     """Find a path, a catalog id or an hf:// address, downloading if need be. Only None may give a stand-in."""
-    listener = Listener(notify, progress, cancel)
-    try:
-        return _resolve(name, listener, mirror)
-    except store.ReadOnlyCache as error:
-        store.use_spare()
-        kept = "The model is kept only until this run ends. To keep it, set YOLOSCOPE_HOME to another folder."
-        notify(Notice(f"{error.cause}\n{kept}", "warning"))
-        return _resolve(name, listener, mirror)
-
-
-def _resolve(name: str | None, listener: Listener, mirror: str | None) -> Resolved:
+    listener = Listener(notify, progress, cancel, must_keep=False)
     if name is None:
         return _from_entry(fetch_default(listener, mirror))
     if is_hub_address(name):

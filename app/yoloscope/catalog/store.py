@@ -23,10 +23,6 @@ _SPARES: dict[Path, tempfile.TemporaryDirectory[str]] = {}
 """For a cache that cannot be written, the folder that stands in until this process ends."""
 
 
-class ReadOnlyCache(YoloscopeError):
-    """No file can be made in the cache."""
-
-
 @dataclass(frozen=True)
 class Stored:
     name: str
@@ -56,12 +52,15 @@ def folder_named(name: str) -> Path:
     return _root_for_downloads() / name if root() in _SPARES and not stored(folder) else folder
 
 
-def nameless_file() -> IO[bytes]:
+def check_writable() -> None:
     folder = _root_for_downloads()
-    with writing_to_cache(ReadOnlyCache):
+    with writing_to_cache():
         folder.mkdir(parents=True, exist_ok=True)
         prove_writable(folder)
-    return tempfile.TemporaryFile(dir=folder)
+
+
+def nameless_file() -> IO[bytes]:
+    return tempfile.TemporaryFile(dir=_root_for_downloads())
 
 
 def path_of(entry: Entry) -> Path:
@@ -117,23 +116,20 @@ def _put(path: Path, content: IO[bytes]) -> int:
         with path.open("rb") as theirs:
             if _digest(theirs) != _digest(content):
                 raise
-    return content.tell()
+    return content.seek(0, os.SEEK_END)
 
 
 def _digest(file: IO[bytes]) -> bytes:
     file.seek(0)
-    digest = hashlib.sha256()
-    while chunk := file.read(1 << 20):
-        digest.update(chunk)
-    return digest.digest()
+    return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
 
 
 @contextmanager
-def writing_to_cache(failure: type[YoloscopeError] = YoloscopeError) -> Iterator[None]:
+def writing_to_cache() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise failure(
+        raise YoloscopeError(
             f"The cache {cache_folder()} cannot be written: {error.strerror or error}.",
             "Make room there and close programs that use it, or set YOLOSCOPE_HOME to another folder.",
         ) from None

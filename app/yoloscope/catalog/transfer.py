@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from yoloscope.errors import Cancelled, Notice, Notify, YoloscopeError
+from yoloscope.shell import is_on
 
 if TYPE_CHECKING:
     import httpx2
@@ -59,11 +60,6 @@ class Answer:
     """The last one, after any redirects."""
 
 
-def is_set(variable: str) -> bool:
-    """Whether a switch in the environment is on."""
-    return os.environ.get(variable, "").strip().lower() not in ("", "0", "false", "no", "off")
-
-
 def hub_endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/")
 
@@ -75,7 +71,7 @@ def host_of(url: str) -> str:
 
 def stream(url: str, headers: Mapping[str, str], cancel: threading.Event | None, notify: Notify) -> Chunks:
     """Yield each chunk of the body with the body's whole length, where the server gives it."""
-    if url.startswith(hub_endpoint() + "/") and is_set("HF_HUB_OFFLINE"):
+    if url.startswith(hub_endpoint() + "/") and is_on("HF_HUB_OFFLINE"):
         raise Unreachable(f"HF_HUB_OFFLINE forbids downloads from {host_of(url)}.", f"Unset it, {_ANOTHER_WAY}")
     try:
         yield from _attempt(url, headers, cancel, notify)

@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout
 from yoloscope.cli.options import ReadingFlags, Repeated
 from yoloscope.errors import InputError
+from yoloscope.process import INTERRUPTED
 
 if TYPE_CHECKING:
     from yoloscope.measure.benchmark import Plan
@@ -100,7 +101,7 @@ def bench(
     finally:  # a closed pipe must not cost the files
         if result.cells:
             _write({result.date: result}, csv_path, html_path)
-    return 130 if result.interrupted else 1 if all(cell.status == "failed" for cell in result.cells) else 0
+    return INTERRUPTED if result.interrupted else 1 if all(cell.status == "failed" for cell in result.cells) else 0
 
 
 def _words(texts: list[str] | None) -> list[str]:

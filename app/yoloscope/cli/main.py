@@ -1,6 +1,5 @@
 """The entry point: finds the command, and turns its failures into one message and an exit code."""
 
-import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -13,6 +12,7 @@ from yoloscope.cli.window import window
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.media.redaction import redact
 from yoloscope.process import INTERRUPTED, discard_writes, prepare_streams, stopping_with, tune_process
+from yoloscope.shell import is_on
 
 app = App(
     name="yoloscope",
@@ -65,7 +65,7 @@ def _exit_code(arguments: Sequence[str] | None) -> int:
         discard_writes(sys.stdout.fileno())  # or the exit's own flush complains
         return 0
     except Exception as error:
-        if os.environ.get("YOLOSCOPE_DEBUG"):
+        if is_on("YOLOSCOPE_DEBUG"):
             raise
         say(f"Unexpected {type(error).__name__}: {redact(str(error))}\nYOLOSCOPE_DEBUG=1 shows where.", "red")
         return 1

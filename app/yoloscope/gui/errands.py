@@ -18,11 +18,12 @@ from yoloscope.gui.model_picker import ModelPicker
 from yoloscope.media.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from yoloscope.media.opening import is_live
 from yoloscope.model.formats.reading import looks_like_model
-from yoloscope.pipeline.session.command import quoted, run_command
+from yoloscope.pipeline.session.command import run_command
 from yoloscope.pipeline.session.model_slot import Request
 from yoloscope.pipeline.session.saving import file_stem, full_picture
 from yoloscope.pipeline.session.session import general
 from yoloscope.results import Pixels
+from yoloscope.shell import quoted
 
 if TYPE_CHECKING:
     from yoloscope.gui.window import Window

@@ -14,12 +14,13 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from yoloscope.errors import InputError, YoloscopeError, install_command
+from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.model.fit import fitted_pixels, place
 from yoloscope.model.fusing import fuse
 from yoloscope.model.runtime import core, reason
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Picture
+from yoloscope.shell import install_command
 
 _LAYERS = ("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData", "MatMul")
 _STEM_LAYERS = 8

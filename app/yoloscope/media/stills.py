@@ -15,12 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile, UnidentifiedImageError
 
-from yoloscope.errors import InputError, Notice, Notify, ignore, install_command
+from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.media.destinations import WRITTEN_PICTURE_SUFFIXES, check_writable, write_whole
 from yoloscope.media.files import HEIC_BRANDS
 from yoloscope.media.limits import MAX_PIXELS, check_size, too_large
 from yoloscope.media.orientation import Orientation
 from yoloscope.results import Pixels
+from yoloscope.shell import install_command
 
 # Pillow refuses twice this figure, also in the later frames of an animation, and only warns below that.
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2

@@ -24,6 +24,7 @@ from yoloscope.media.mjpeg import JpegDecoder, whole_jpeg_size
 from yoloscope.media.redaction import redact
 from yoloscope.media.source import Source
 from yoloscope.media.video import VideoSource
+from yoloscope.shell import is_on
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps", "tcp", "udp")
 _TLS_SCHEMES = ("rtsps", "https", "rtmps")
@@ -97,7 +98,7 @@ def _connect(url: str, name: str, *, is_file: bool = False) -> InputContainer:
 
 def _tls_options() -> dict[str, str]:
     """FFmpeg 9 checks certificates by default, and 8 does not. PyAV's Linux wheels know only Red Hat's list of them."""
-    if os.environ.get("YOLOSCOPE_TLS_VERIFY") == "0":
+    if not is_on("YOLOSCOPE_TLS_VERIFY", default=True):
         return {"tls_verify": "0"}
     lists = (os.environ.get("SSL_CERT_FILE", ""), *(_LINUX_AUTHORITIES if sys.platform == "linux" else ()))
     found = next(filter(os.path.isfile, lists), None)

@@ -3,6 +3,7 @@
 import queue
 import threading
 import time
+import weakref
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -58,8 +59,16 @@ def predictions(
             if pool:
                 pool.shutdown(cancel_futures=stopping.is_set())
 
+    def stop() -> None:
+        stopping.set()
+        room.release()
+        interrupt()
+        reader.join()
+
     reader = threading.Thread(target=read, name="yoloscope-read", daemon=True)
     reader.start()
+    # This also runs at exit. Any later, Python has frozen the threads, and closing would wait for them for ever.
+    stop_once = weakref.finalize(reader, stop)
     try:
         while True:
             try:
@@ -74,7 +83,4 @@ def predictions(
             room.release()
             yield prediction
     finally:
-        stopping.set()
-        room.release()
-        interrupt()
-        reader.join()
+        stop_once()

@@ -1,15 +1,17 @@
 import json
 import os
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from huggingface_hub import hf_hub_download
 from safetensors.numpy import save_file
 
+from tests.catalog.conftest import serve  # noqa: F401
 from tests.model.formats.made_up import infer
 from tests.support import shared
 from yoloscope.catalog.resolving import resolve
-from yoloscope.catalog.transfer import DownloadError
 from yoloscope.errors import InputError
 from yoloscope.model.formats.reading import read_export
 from yoloscope.results import box_ious
@@ -18,15 +20,19 @@ QUERIES = {"model.query_position_embeddings.weight": np.zeros((100, 256), np.flo
 
 
 @pytest.mark.timeout(600)
-def test_the_real_detr_finds_the_bus_and_the_people(monkeypatch, tmp_path):
+def test_the_real_detr_finds_the_bus_and_the_people(monkeypatch, tmp_path, serve):  # noqa: F811
     picture = cv2.imread(shared("pictures/bus.jpg"))
     reference = json.loads(shared("reference/yolo11n-ir.json").read_text())["pictures"]["bus.jpg"]
     monkeypatch.setenv("YOLOSCOPE_HOME", str(tmp_path))
     monkeypatch.delenv("YOLOSCOPE_OFFLINE")
     try:
-        resolved = resolve("detr-r50")
-    except DownloadError as error:
-        pytest.skip(f"needs Hugging Face: {error.cause}")
+        weights = Path(hf_hub_download("facebook/detr-resnet-50", "model.safetensors"))
+    except OSError as error:
+        pytest.skip(f"needs Hugging Face: {error}")
+    mirror = serve()
+    mirror.routes["/detr-r50.safetensors"] = weights.read_bytes()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    resolved = resolve("detr-r50", mirror=mirror.url)
     export = read_export(resolved.path, metadata=resolved.metadata)
     hints = export.hints
     export.graph.reshape([1, 3, 640, 480])

@@ -24,12 +24,13 @@ from yoloscope.errors import InputError
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, Thresholds
 from yoloscope.pipeline.choices import Choices
-from yoloscope.pipeline.session.command import quoted, run_command
+from yoloscope.pipeline.session.command import run_command
 from yoloscope.pipeline.session.comparison import unshared
 from yoloscope.pipeline.session.model_slot import Request
 from yoloscope.pipeline.session.startup import Launch, start
 from yoloscope.regions import Line, Zone
 from yoloscope.results import Detections
+from yoloscope.shell import quoted
 
 GATE = ((300, 0), (300, 360))
 
@@ -203,6 +204,20 @@ def test_a_recording_is_blurred_at_the_sources_size_and_whole_after_closing(sess
     assert sharpness[0] < sharpness[1] / 10
 
 
+def test_a_model_that_lacks_a_class_to_be_blurred_is_warned_of(session, tmp_path):
+    def warnings():
+        return [message.text for message in session.board.messages if message.topic == "blur"]
+
+    opened(session, ASTRONAUT)
+    session.change(blur=("person", "car"))
+    assert not warnings()
+    (tmp_path / "names.txt").write_text("\n".join(["pedestrian", "car", *(f"thing {number}" for number in range(78))]))
+    session.change_model_options(labels=tmp_path / "names.txt")
+    assert wait(warnings) == [f"Not blurred: person. {FAST} has no such class."]
+    session.change(blur=("pedestrian", "car"))
+    assert not warnings()
+
+
 def test_an_export_holds_every_frame(session, walk, tmp_path):
     opened(session, walk)
     session.saving.start_export(tmp_path / "out.mp4")
@@ -236,11 +251,6 @@ def test_the_copied_command_gives_what_the_window_shows(session, walk, tmp_path)
     assert {"--line=-front door=300,0,300,360", "person,traffic light", "--mirror"} <= set(words)
     objects = json.loads(cli(*words[1:], "--frames", "1", "--results", "-").stdout)["objects"]
     assert np.array([each["box"] for each in objects]) == pytest.approx(session.shown.result.detections.xyxy, abs=2)
-
-
-def test_a_command_for_windows_is_quoted_for_its_shells():
-    words = ["--classes", "person,car", "C:\\my clips\\", "rtsp://a/b?c=1&d=2", 'say "hi"']
-    assert quoted(words, "win32") == '--classes "person,car" "C:\\my clips\\\\" "rtsp://a/b?c=1&d=2" "say ""hi"""'
 
 
 def test_options_win_over_settings_for_one_run(new_session, walk):

@@ -1,13 +1,11 @@
 """Files that are given as models and are something else, told by their first bytes."""
 
 import re
-import shlex
-import subprocess
-import sys
 from pathlib import Path
 
 from yoloscope.errors import InputError
 from yoloscope.model.formats.documents import read_bytes
+from yoloscope.shell import quoted
 
 CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".torchscript")
 UNREADABLE_SUFFIXES = {
@@ -81,11 +79,10 @@ def format_by_content(path: Path) -> str | None:
 
 
 def _checkpoint_error(path: Path) -> InputError:
-    argument = f"model={path}"
-    quoted = subprocess.list2cmdline([argument]) if sys.platform == "win32" else shlex.quote(argument)
+    export = quoted(["yolo", "export", f"model={path}", "format=openvino"])
     return InputError(
         f"{path.name} is a PyTorch checkpoint. Opening one can run any code, so yoloscope does not.",
         "If you trust it, export it with the program that trained it. For Ultralytics:\n"
-        f"  pip install ultralytics\n  yolo export {quoted} format=openvino\n"
+        f"  pip install ultralytics\n  {export}\n"
         f"Then open the folder {path.stem}_openvino_model.",
     )

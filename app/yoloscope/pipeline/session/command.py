@@ -1,8 +1,5 @@
 """The `yoloscope run` line that does what the window is doing."""
 
-import re
-import shlex
-import sys
 from collections.abc import Collection, Sequence
 
 from yoloscope.analytics.setup import Setup
@@ -44,16 +41,6 @@ def run_command(feed: Feed, loaded: Loaded, settings: Settings) -> list[str]:
             text = f"{value:g}" if isinstance(value, float) else str(value)
             words += [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
     return words
-
-
-def quoted(words: Sequence[str], platform: str = sys.platform) -> str:
-    if platform != "win32":
-        return shlex.join(words)
-    # PowerShell splits at a bare comma and cmd at a bare &, which subprocess.list2cmdline would leave unquoted.
-    escaped = (re.sub(r'(\\*)("|$)', lambda match: match[1] * 2 + match[2] * 2, word) for word in words)
-    return " ".join(
-        word if re.fullmatch(r"[\w.:/\\-]+", word) else f'"{safe}"' for word, safe in zip(words, escaped, strict=True)
-    )
 
 
 def _model_options(options: ModelOptions) -> list[tuple[str, object]]:
