@@ -192,7 +192,7 @@ class Session:
         self.board.dismiss("blur")
         for loaded in filter(None, (self.rival.loaded, self.model.loaded)):
             if unknown := [name for name in self.settings.blur if not ids_of([name], loaded.model.labels)]:
-                text = f"Not blurred: {', '.join(unknown)}. {Path(loaded.name).name} has no such class."
+                text = f"Not blurred: {', '.join(unknown)}. {loaded.title} has no such class."
                 self.board.post("blur", "warning", text, "Choose what to blur in the class list.")
 
     def _prepare(self, feed: Feed) -> None:
