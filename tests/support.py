@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -32,3 +33,14 @@ def cli(*arguments, prefix=(), env=None, **options):
     done = subprocess.run(command, capture_output=True, encoding="utf-8", env={**os.environ, **(env or {})}, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def self_signed(folder):
+    """A server's TLS context for 127.0.0.1, and the files of its certificate and key."""
+    certificate, key = folder / "certificate.pem", folder / "key.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
+    command = [program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    return context, certificate, key

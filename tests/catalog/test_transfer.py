@@ -3,13 +3,11 @@
 import base64
 import os
 import socket
-import ssl
-import subprocess
 import threading
 
 import pytest
 
-from tests.support import program
+from tests.support import self_signed
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import Cancelled, YoloscopeError
 
@@ -66,12 +64,7 @@ def test_a_proxy_that_wants_a_password_says_how_to_give_it(server, proxy, monkey
 
 
 def test_a_company_certificate_is_trusted_once_it_is_named(serve, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key.pem", tmp_path / "company.pem"
-    request = "req -x509 -nodes -newkey rsa:2048 -subj /CN=company -addext subjectAltName=IP:127.0.0.1"
-    command = [program("openssl"), *request.split(), "-keyout", key, "-out", certificate]
-    subprocess.run(command, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context, certificate, key = self_signed(tmp_path)
     secure = serve(context)
     secure.routes[ROUTE] = b"weights"
     with pytest.raises(YoloscopeError, match="SSL_CERT_FILE"):

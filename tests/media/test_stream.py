@@ -1,7 +1,6 @@
 import base64
 import queue
 import socket
-import ssl
 import subprocess
 import sys
 import threading
@@ -14,7 +13,7 @@ import cv2
 import pytest
 
 from tests.media.material import make_video, number_in, numbered, played
-from tests.support import cli, program, shared
+from tests.support import cli, program, self_signed, shared
 from yoloscope.errors import InputError
 from yoloscope.media.backlog import Backlog
 from yoloscope.media.opening import open_source
@@ -229,12 +228,7 @@ def test_a_seek_in_a_served_file_jumps_also_after_a_pause(http, tmp_path, monkey
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems use their own list of authorities")
 def test_a_certificate_must_be_trusted_unless_the_check_is_turned_off(http, tmp_path, monkeypatch):
-    certificate, key = tmp_path / "camera.pem", tmp_path / "key.pem"
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost"
-    command = [program("openssl"), *request.split(), "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*command, "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    context, certificate, _ = self_signed(tmp_path)
     accept = http.get_request
 
     def accept_securely():
