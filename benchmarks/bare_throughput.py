@@ -15,12 +15,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from yoloscope.measure.columns import machine_words, short_name
-from yoloscope.measure.machine import describe_machine
-from yoloscope.model.devices import Target
-from yoloscope.model.network import final_graph
 from yoloscope.model.options import ModelOptions, parse_input_size
+from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.network import final_graph
 from yoloscope.pipeline.loading import load_model
+from yoloscope.tools.bench.columns import machine_words, short_name
+from yoloscope.tools.bench.machine import describe_machine
 
 TOLERANCE = 0.10
 

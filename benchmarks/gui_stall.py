@@ -39,8 +39,8 @@ def main() -> None:
 
     from PySide6.QtCore import Qt, QTimer
 
-    from yoloscope.gui.application import Launch
-    from yoloscope.gui.window import Window
+    from yoloscope.gui.shell.application import Launch
+    from yoloscope.gui.shell.window import Window
 
     mirror = HTTPServer(("127.0.0.1", 0), SlowMirror)
     threading.Thread(target=mirror.serve_forever, daemon=True).start()

@@ -8,15 +8,15 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from yoloscope.process import tune_process
+from yoloscope.system.process import tune_process
 
 tune_process()  # as the command line does
 
 import yoloscope
 from yoloscope.draw.renderer import render
-from yoloscope.media.opening import open_source
-from yoloscope.model.fit import fitted_pixels, place
+from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.options import Thresholds
+from yoloscope.sources.opening import open_source
 
 
 def drawn(model: yoloscope.Model, clip: str, frames: int | None) -> None:
@@ -46,8 +46,8 @@ def limit(model: yoloscope.Model, clip: str, frames: int | None) -> None:
 
 def stages(model: yoloscope.Model, clip: str, frames: int | None) -> None:
     """Each stage's CPU time for a frame, with the stages run one after another so that none overlaps another."""
-    from yoloscope.media.records import result_record
     from yoloscope.model.prediction import Prediction
+    from yoloscope.sinks.records import result_record
 
     spent: collections.Counter[str] = collections.Counter()
     mark = time.process_time()

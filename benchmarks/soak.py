@@ -69,8 +69,8 @@ def main() -> None:
     round_seconds = arguments.minutes * 60 / round_count
     scratch = enter_rig(webcam=SHARED / "videos" / "campus-1080p.mp4")
 
-    from yoloscope.gui.application import Launch
-    from yoloscope.gui.window import Window
+    from yoloscope.gui.shell.application import Launch
+    from yoloscope.gui.shell.window import Window
     from yoloscope.pipeline.choices import Choices
 
     control, process = Path(os.environ["VIRTUAL_WEBCAM"], "control"), psutil.Process()

@@ -24,11 +24,11 @@ from numpy.typing import NDArray
 import yoloscope
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting, hysteresis_px
 from yoloscope.analytics.counting import Analysis
-from yoloscope.media.opening import open_source
 from yoloscope.pipeline.choices import Choices
 from yoloscope.pipeline.processing import process
 from yoloscope.regions import Line, Zone
 from yoloscope.results import ArrayPicture, Detections, Frame
+from yoloscope.sources.opening import open_source
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"

@@ -14,11 +14,11 @@ from pathlib import Path
 import numpy as np
 
 import yoloscope
-from yoloscope.folders import ASSETS
-from yoloscope.media.stills import read_picture
+from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.formats.reading import read_export
-from yoloscope.model.network import sized_graph
-from yoloscope.model.runtime import core
+from yoloscope.model.runtime.core import core
+from yoloscope.model.runtime.network import sized_graph
+from yoloscope.system.folders import ASSETS
 
 HERE = Path(__file__).resolve().parent
 NAMES = [

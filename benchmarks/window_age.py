@@ -29,10 +29,10 @@ def main() -> None:
 
     from PySide6.QtCore import QTimer
 
-    from yoloscope.gui.application import Launch
-    from yoloscope.gui.window import Window
+    from yoloscope.gui.shell.application import Launch
+    from yoloscope.gui.shell.window import Window
+    from yoloscope.gui.state.presenter import Shown
     from yoloscope.model.options import ModelOptions
-    from yoloscope.pipeline.session.presenter import Shown
 
     sys.path.insert(0, str(SHARED / "virtual-webcam"))
     import stamp

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yoloscope.process import tune_process
+from yoloscope.system.process import tune_process
 
 if TYPE_CHECKING:
-    from yoloscope.gui.application import Launch
-    from yoloscope.gui.window import Window
+    from yoloscope.gui.shell.application import Launch
+    from yoloscope.gui.shell.window import Window
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 _INSIDE = "YOLOSCOPE_RIG"
@@ -54,7 +54,7 @@ def drive(wanted: "Launch", script: Callable[["Window"], Script]) -> None:
     """Open the window, follow the script, and close it."""
     from PySide6.QtCore import QTimer
 
-    from yoloscope.gui.application import launch
+    from yoloscope.gui.shell.application import launch
 
     failures = []
 

@@ -15,12 +15,12 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 from yoloscope.catalog.resolving import resolve
-from yoloscope.gui.model_picker import ModelPicker
-from yoloscope.gui.window import Window
+from yoloscope.gui.dialogs.model_picker import ModelPicker
+from yoloscope.gui.shell.window import Window
+from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.startup import Launch, start
 from yoloscope.model.options import ModelOptions
-from yoloscope.pipeline.session.model_slot import Request
-from yoloscope.pipeline.session.session import Session
-from yoloscope.pipeline.session.startup import Launch, start
 from yoloscope.regions import Line, Zone
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"

@@ -7,12 +7,12 @@ from contextlib import closing
 from pathlib import Path
 
 from yoloscope.errors import Notice
-from yoloscope.media.opening import expand, open_source
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, Thresholds, class_ids, parse_input_size
 from yoloscope.pipeline.loading import load_model
 from yoloscope.pipeline.processing import process
 from yoloscope.results import Result
+from yoloscope.sources.opening import expand, open_source
 
 _LOG = logging.getLogger("yoloscope")
 

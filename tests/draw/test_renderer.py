@@ -12,9 +12,9 @@ from yoloscope.draw.palette import class_color, track_color
 from yoloscope.draw.renderer import render
 from yoloscope.draw.tags import make_tag
 from yoloscope.draw.text import rasterise
-from yoloscope.folders import ASSETS
 from yoloscope.regions import Line, Tally, Zone
 from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
+from yoloscope.system.folders import ASSETS
 
 BLACK = np.zeros((480, 640, 3), np.uint8)
 BOX = (100, 150, 300, 350)

@@ -10,7 +10,7 @@ import openvino as ov
 import psutil
 import pytest
 
-from yoloscope.model.runtime import core
+from yoloscope.model.runtime.core import core
 
 FOLDER = Path(__file__).parent
 
@@ -43,7 +43,7 @@ def workers(parent=None):
     found = []
     for child in psutil.Process(parent).children(recursive=True):
         try:
-            if any(word.startswith(("yoloscope.measure.", "yoloscope.model.")) for word in child.cmdline()):
+            if any(word.startswith(("yoloscope.tools.", "yoloscope.model.")) for word in child.cmdline()):
                 found.append(child)
         except psutil.Error:
             pass

@@ -9,13 +9,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QTextDocument
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSlider, QLabel, QLineEdit, QScrollBar
 
+from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model, read_clip, wait
 from tests.gui.user import pixels_of
-from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model, read_clip, wait
 from tests.support import ROOT, YOLOSCOPE, cli, shared
-from yoloscope.gui.keys_sheet import KeysSheet
-from yoloscope.gui.window import Window
+from yoloscope.gui.dialogs.keys_sheet import KeysSheet
+from yoloscope.gui.shell.window import Window
+from yoloscope.gui.state.model_slot import Request
 from yoloscope.model.options import ModelOptions
-from yoloscope.pipeline.session.model_slot import Request
 from yoloscope.regions import Line
 
 posix_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")

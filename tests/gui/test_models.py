@@ -4,9 +4,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QPushButton
 
-from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model
+from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model
 from yoloscope.catalog import store
-from yoloscope.gui.model_picker import ModelPicker
+from yoloscope.gui.dialogs.model_picker import ModelPicker
 
 
 def picker_for(user, typed):

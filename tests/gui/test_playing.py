@@ -4,16 +4,16 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
+from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model, number_in, wait
 from tests.gui.user import pixels_of
-from tests.pipeline.session.rig import ASTRONAUT, FAST, SEGMENTER, model, number_in, wait
 from tests.support import shared
 from yoloscope.errors import YoloscopeError
-from yoloscope.gui.application import report_last_files
-from yoloscope.gui.captions import object_at, object_words, side_words
-from yoloscope.gui.dialogs import TextQuestion, ask_new_file
-from yoloscope.media.recording import Recorder
+from yoloscope.gui.dialogs.questions import TextQuestion, ask_new_file
+from yoloscope.gui.shell.application import report_last_files
+from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.viewer.captions import object_at, object_words, side_words
 from yoloscope.model.options import ModelOptions
-from yoloscope.pipeline.session.model_slot import Request
+from yoloscope.sinks.recorder import Recorder
 
 
 def test_mpvs_keys_work_the_player(user, numbered):

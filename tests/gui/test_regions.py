@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PySide6.QtTest import QTest
 
-from tests.pipeline.session.rig import FAST, WALK_FRAMES
-from yoloscope.gui.dialogs import TextQuestion
-from yoloscope.gui.theme import DARK
+from tests.gui.state.rig import FAST, WALK_FRAMES
+from yoloscope.gui.dialogs.questions import TextQuestion
+from yoloscope.gui.widgets.theme import DARK
 from yoloscope.regions import Line, Zone
 
 SQUARE = [(100, 100), (300, 100), (300, 250), (100, 250)]

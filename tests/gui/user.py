@@ -9,8 +9,8 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage, QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog
 
-from tests.pipeline.session.rig import is_settled, model, wait
-from yoloscope.gui.window import Window
+from tests.gui.state.rig import is_settled, model, wait
+from yoloscope.gui.shell.window import Window
 
 LEFT = Qt.MouseButton.LeftButton
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.reference import iou
-from yoloscope.model.fit import fitted_pixels, place, snug_size
+from yoloscope.model.letterbox import fitted_pixels, place, snug_size
 from yoloscope.model.prediction import suppress
 from yoloscope.results import ArrayPicture
 

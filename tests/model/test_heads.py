@@ -19,7 +19,7 @@ from tests.model.made_up import (
     opened,
 )
 from yoloscope.errors import InputError
-from yoloscope.model.hints import Hints
+from yoloscope.model.identify.hints import Hints
 
 
 def logit(p):

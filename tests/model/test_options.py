@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yoloscope.errors import InputError
-from yoloscope.model import devices
 from yoloscope.model.options import Thresholds, class_ids, format_input_size, parse_input_size
+from yoloscope.model.runtime import devices
 
 LABELS = ("person", "traffic light", "7", "xe đạp", "tench, Tinca tinca")
 

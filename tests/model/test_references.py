@@ -6,10 +6,10 @@ from tests.model.made_up import opened
 from tests.reference import mismatches, reference
 from tests.support import shared
 from yoloscope.errors import InputError
-from yoloscope.media.records import result_record
-from yoloscope.media.stills import read_picture
-from yoloscope.model.hints import Hints
+from yoloscope.imaging.image_file import read_picture
+from yoloscope.model.identify.hints import Hints
 from yoloscope.results import ArrayPicture, Frame, Result
+from yoloscope.sinks.records import result_record
 
 IR_MODELS = [
     *("yolo11n-ir", "yolo11n-seg-ir-dynamic", "yolo26n-ir", "yolo26n-seg-ir", "yolov8n-ir-nms-bare"),

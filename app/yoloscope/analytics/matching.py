@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.analytics import motion
-from yoloscope.analytics.motion import Measurements, Rows, States, Values
+from yoloscope.analytics import kalman
+from yoloscope.analytics.kalman import Measurements, Rows, States, Values
 from yoloscope.results import Detections, Floats, Ints, box_ious
 
 _SCORE_COST = 2.0
@@ -29,7 +29,7 @@ def match(
     max_cost: float,
 ) -> tuple[Rows, Rows]:
     """Rows of tracks, and their detections. A weak detection cannot continue a track that is on trial."""
-    rows, columns, costs = motion.plausible_pairs(states, measurements, max_cost)
+    rows, columns, costs = kalman.plausible_pairs(states, measurements, max_cost)
     on_trial, scores = on_trial[rows], detections.scores[columns]
     weak = scores < strong_score
     costs += _SCORE_COST * (1 - scores) + _WEAK_COST * weak + _TRIAL_COST * on_trial

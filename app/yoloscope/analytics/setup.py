@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 from yoloscope.analytics.rules import MAX_COORDINATE, check_names, check_region
 from yoloscope.errors import InputError
-from yoloscope.folders import replacing
 from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
 from yoloscope.results import Size
+from yoloscope.system.folders import replacing
 
 VERSION = 1
 MAX_FILE_BYTES = 1_000_000

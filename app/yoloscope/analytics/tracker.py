@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yoloscope.analytics import motion
+from yoloscope.analytics import kalman
+from yoloscope.analytics.kalman import Measurements, Rows
 from yoloscope.analytics.matching import match, stands_alone, unmatched
-from yoloscope.analytics.motion import Measurements, Rows
 from yoloscope.results import NO_TRACK, Detections, Floats, Ints
 
 LOST_SECONDS = 2.0
@@ -55,7 +55,7 @@ class Tracker:
     def reset(self) -> None:
         """Drop every track. Their ids are not used again."""
         self._tracks: list[_Track] = []
-        self._states = np.zeros((0, motion.COLUMNS))
+        self._states = np.zeros((0, kalman.COLUMNS))
         self._time: float | None = None
         self._interval = np.inf
 
@@ -63,15 +63,15 @@ class Tracker:
         """Take a frame's detections, best first. Only those at or above `conf` can start a track."""
         first_frame = self._time is None
         ended = self._advance(time)
-        measurements = motion.measure(detections.xyxy)
+        measurements = kalman.measure(detections.xyxy)
         rows, columns = self._pair(time, detections, measurements, min(conf, _STRONG_SCORE))
-        self._states[rows] = motion.correct(self._states[rows], measurements[columns])
+        self._states[rows] = kalman.correct(self._states[rows], measurements[columns])
         pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
         class_ids = detections.class_ids.tolist()
         if fresh := unmatched(detections, columns, conf).tolist():
             pairs += enumerate(fresh, len(self._tracks))
             self._tracks += [_Track(detections.xyxy[column].copy(), class_ids[column], time) for column in fresh]
-            self._states = np.concatenate((self._states, motion.begin(measurements[fresh])))
+            self._states = np.concatenate((self._states, kalman.begin(measurements[fresh])))
         track_ids, begun = [NO_TRACK] * len(class_ids), {}
         for row, column in pairs:
             track = self._tracks[row]
@@ -99,7 +99,7 @@ class Tracker:
             ended = [track.id for track, kept in zip(self._tracks, alive, strict=True) if not kept]
             self._tracks = [track for track, kept in zip(self._tracks, alive, strict=True) if kept]
             self._states = self._states[alive]
-        motion.predict(self._states, seconds)
+        kalman.predict(self._states, seconds)
         return [track_id for track_id in ended if track_id != NO_TRACK]
 
     def _pair(
@@ -123,9 +123,9 @@ class Tracker:
         if not len(missing) or not len(spare):
             return rows, columns
         missing = missing[
-            stands_alone(motion.last_boxes(self._states[missing]), class_ids[missing], detections, columns)
+            stands_alone(kalman.last_boxes(self._states[missing]), class_ids[missing], detections, columns)
         ]
-        states = motion.swerved(self._states[missing], unseen_seconds[missing])
+        states = kalman.swerved(self._states[missing], unseen_seconds[missing])
         found, partners = match(
             states,
             class_ids[missing],

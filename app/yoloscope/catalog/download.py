@@ -12,7 +12,7 @@ from typing import IO
 from yoloscope.catalog import store
 from yoloscope.catalog.transfer import DownloadError, host_of, stream
 from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
-from yoloscope.shell import is_on
+from yoloscope.system.shell import is_on
 
 MAX_BYTES = 4 * 1024**3
 _PROGRESS_SECONDS = 0.05

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.folders import MODELS
+from yoloscope.system.folders import MODELS
 
 if TYPE_CHECKING:
     from yoloscope.results import Task

@@ -14,7 +14,7 @@ from yoloscope.catalog.fetching import checked_base
 from yoloscope.catalog.hub_files import HubAddress, choose_files
 from yoloscope.catalog.transfer import DownloadError, Refused, host_of, hub_endpoint, stream
 from yoloscope.errors import InputError, Notice
-from yoloscope.shell import is_on
+from yoloscope.system.shell import is_on
 
 MAX_LISTING_BYTES = 16 * 1024 * 1024
 

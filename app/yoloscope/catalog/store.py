@@ -14,7 +14,7 @@ from typing import IO
 
 from yoloscope.catalog.entries import Entry
 from yoloscope.errors import YoloscopeError
-from yoloscope.folders import MODELS, cache_folder, prove_writable, replacing
+from yoloscope.system.folders import MODELS, cache_folder, prove_writable, replacing
 
 VERSION = 1
 MODEL_SUFFIXES = (".xml", ".onnx", ".tflite", ".pb", ".weights", ".safetensors")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from yoloscope.errors import Cancelled, Notice, Notify, YoloscopeError
-from yoloscope.shell import is_on
+from yoloscope.system.shell import is_on
 
 if TYPE_CHECKING:
     import httpx2

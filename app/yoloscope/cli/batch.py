@@ -11,17 +11,17 @@ from yoloscope.cli.console import say, show_notice
 from yoloscope.cli.options import load_with_progress
 from yoloscope.cli.summary import Summary, progress_bar
 from yoloscope.errors import InputError, Notice
-from yoloscope.media.opening import expand, open_source
-from yoloscope.media.outputs import OutputPlan, Outputs
-from yoloscope.media.source import Source
+from yoloscope.model.identify.no_detections import Silence
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
-from yoloscope.model.silence import Silence
 from yoloscope.pipeline.choices import Choices
 from yoloscope.pipeline.finishing import check_trackable
 from yoloscope.pipeline.flow import job_for
 from yoloscope.pipeline.processing import process
-from yoloscope.process import INTERRUPTED, stopping_with
+from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sources.opening import expand, open_source
+from yoloscope.sources.source import Source
+from yoloscope.system.process import INTERRUPTED, stopping_with
 
 
 class Batch:

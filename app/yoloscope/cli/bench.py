@@ -12,12 +12,12 @@ from cyclopts import Parameter
 from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout
 from yoloscope.cli.options import ReadingFlags, Repeated
 from yoloscope.errors import InputError
-from yoloscope.process import INTERRUPTED
+from yoloscope.system.process import INTERRUPTED
 
 if TYPE_CHECKING:
-    from yoloscope.measure.benchmark import Plan
-    from yoloscope.measure.cells import Report
-    from yoloscope.measure.comparison import Reports
+    from yoloscope.tools.bench.benchmark import Plan
+    from yoloscope.tools.bench.cells import Report
+    from yoloscope.tools.bench.comparison import Reports
 
 
 def bench(
@@ -76,8 +76,8 @@ def bench(
             )
         return _compare(compare, json, csv_path, html_path)
     from yoloscope.cli.bench_tables import show_advice, show_report
-    from yoloscope.measure.benchmark import DEFAULT_TIMEOUT, Plan
     from yoloscope.model.options import parse_input_size
+    from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
 
     result = _measure(
         Plan(
@@ -109,7 +109,7 @@ def _words(texts: list[str] | None) -> list[str]:
 
 
 def _checked_outputs(csv: str | None, html: str | None, overwrite: bool, read: Sequence[Path]) -> list[Path | None]:
-    from yoloscope.media.destinations import check_writable, with_time
+    from yoloscope.sinks.destinations import check_writable, with_time
 
     paths = [None if text is None else with_time(text) for text in (csv, html)]
     taken = {os.path.realpath(path) for path in read}
@@ -125,8 +125,8 @@ def _measure(plan: Plan) -> Report:
     from contextlib import ExitStack
 
     from yoloscope.cli.steps import step_bar
-    from yoloscope.measure.benchmark import Benchmark
-    from yoloscope.measure.columns import number, short_name
+    from yoloscope.tools.bench.benchmark import Benchmark
+    from yoloscope.tools.bench.columns import number, short_name
 
     def show_cell(report: Report) -> None:
         cell = report.cells[-1]
@@ -149,8 +149,8 @@ def _measure(plan: Plan) -> Report:
 
 def _compare(paths: Sequence[Path], json: bool, csv_path: Path | None, html_path: Path | None) -> int:
     from yoloscope.cli.bench_tables import show_comparison
-    from yoloscope.measure.cells import VERSION
-    from yoloscope.measure.comparison import read_reports
+    from yoloscope.tools.bench.cells import VERSION
+    from yoloscope.tools.bench.comparison import read_reports
 
     reports = read_reports(paths)
     _write(reports, csv_path, html_path)
@@ -162,8 +162,8 @@ def _compare(paths: Sequence[Path], json: bool, csv_path: Path | None, html_path
 
 
 def _write(reports: Reports, csv_path: Path | None, html_path: Path | None) -> None:
-    from yoloscope.measure.saving import as_csv, as_html
-    from yoloscope.media.destinations import write_whole
+    from yoloscope.sinks.destinations import write_whole
+    from yoloscope.tools.bench.saving import as_csv, as_html
 
     for path, content in ((csv_path, as_csv), (html_path, as_html)):
         if path:

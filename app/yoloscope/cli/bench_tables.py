@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from yoloscope.cli.console import printable
-from yoloscope.measure.cells import Report
-from yoloscope.measure.columns import COSTS, SPEED, STAGE_TIMES, machine_words, model_names, remarks, row_titles
-from yoloscope.measure.comparison import Reports, caveats, side_by_side
+from yoloscope.tools.bench.cells import Report
+from yoloscope.tools.bench.columns import COSTS, SPEED, STAGE_TIMES, machine_words, model_names, remarks, row_titles
+from yoloscope.tools.bench.comparison import Reports, caveats, side_by_side
 
 _STYLES = {"ok": "", "wrong": "red", "failed": "yellow"}
 

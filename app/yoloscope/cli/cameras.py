@@ -7,7 +7,7 @@ from cyclopts import Parameter
 from yoloscope.cli.console import print_json, stdout
 
 if TYPE_CHECKING:
-    from yoloscope.media.cameras import CameraInfo
+    from yoloscope.sources.camera.discovery import CameraInfo
 
 
 def cameras(*, json: Annotated[bool, Parameter(negative=())] = False) -> None:
@@ -20,7 +20,7 @@ def cameras(*, json: Annotated[bool, Parameter(negative=())] = False) -> None:
     """
     from dataclasses import asdict
 
-    from yoloscope.media.cameras import list_cameras
+    from yoloscope.sources.camera.discovery import list_cameras
 
     found = list_cameras()
     if json:

@@ -22,8 +22,8 @@ def devices(*, json: bool = False, forget: bool = False) -> None:
     forget
         Forget which devices passed or failed their comparison with the CPU, so that they are checked again.
     """
-    from yoloscope.measure.diagnosis import general_advice, missing_devices
-    from yoloscope.measure.machine import describe_machine
+    from yoloscope.model.runtime.diagnosis import general_advice, missing_devices
+    from yoloscope.tools.bench.machine import describe_machine
 
     if forget:
         _forget()
@@ -56,7 +56,7 @@ def devices(*, json: bool = False, forget: bool = False) -> None:
 
 
 def _intel_gpu_ids(names: list[str]) -> list[int]:
-    from yoloscope.model.drivers import device_property, is_intel
+    from yoloscope.model.runtime.drivers import device_property, is_intel
 
     ids = []
     for name in names:
@@ -68,7 +68,7 @@ def _intel_gpu_ids(names: list[str]) -> list[int]:
 
 
 def _forget() -> None:
-    from yoloscope.model.guard.verdicts import forget_all
+    from yoloscope.model.runtime.guard.verdicts import forget_all
 
     try:
         count = forget_all()

@@ -13,7 +13,7 @@ from yoloscope.cli.options import DeviceFlags, ObjectFlags, ReadingFlags, load_w
 from yoloscope.cli.steps import step_bar
 
 if TYPE_CHECKING:
-    from yoloscope.measure.accuracy import Accuracy, Score
+    from yoloscope.tools.eval.accuracy import Accuracy, Score
 
 VERSION = 1
 
@@ -42,10 +42,10 @@ def evaluate(
     json
         Print JSON instead of a table.
     """
-    from yoloscope.measure.accuracy import DEFAULT_THRESHOLDS, score_model
-    from yoloscope.measure.annotations import read_annotations
     from yoloscope.model.options import format_input_size
     from yoloscope.pipeline.choices import Choices
+    from yoloscope.tools.eval.accuracy import DEFAULT_THRESHOLDS, score_model
+    from yoloscope.tools.eval.annotations import read_annotations
 
     options = running.options(reading)
     choices = Choices(objects.conf, objects.iou, objects.max_objects, objects.classes)

@@ -10,7 +10,7 @@ from cyclopts import App
 
 from yoloscope.cli.console import say
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.folders import ASSETS, replacing
+from yoloscope.system.folders import ASSETS, replacing
 
 app = App(name="integrate", help="Add a desktop entry, or print shell completion.")
 

@@ -10,9 +10,9 @@ from yoloscope import __version__
 from yoloscope.cli.console import say
 from yoloscope.cli.window import window
 from yoloscope.errors import Cancelled, YoloscopeError
-from yoloscope.media.redaction import redact
-from yoloscope.process import INTERRUPTED, discard_writes, prepare_streams, stopping_with, tune_process
-from yoloscope.shell import is_on
+from yoloscope.sources.redaction import redact
+from yoloscope.system.process import INTERRUPTED, discard_writes, prepare_streams, stopping_with, tune_process
+from yoloscope.system.shell import is_on
 
 app = App(
     name="yoloscope",

@@ -13,7 +13,7 @@ from yoloscope.catalog.hub import fetch_from_hub, folder_of
 from yoloscope.catalog.hub_files import is_hub_address, parse_address
 from yoloscope.cli.console import download_progress, print_json, show_notice, stdout
 from yoloscope.errors import InputError, Notice
-from yoloscope.folders import cache_folder
+from yoloscope.system.folders import cache_folder
 
 app = App(name="models", help="List, download and remove named models.")
 

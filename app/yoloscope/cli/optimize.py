@@ -11,7 +11,7 @@ from yoloscope.cli.steps import step_bar
 from yoloscope.errors import InputError
 
 if TYPE_CHECKING:
-    from yoloscope.measure.optimizing import Outcome
+    from yoloscope.tools.quantize.optimizing import Outcome
 
 VERSION = 1
 _STEPS = 3
@@ -45,8 +45,8 @@ def optimize(
     json
         Print the figures as JSON.
     """
-    from yoloscope.measure.optimizing import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES, optimize_model
-    from yoloscope.measure.quantising import require_nncf
+    from yoloscope.tools.quantize.optimizing import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES, optimize_model
+    from yoloscope.tools.quantize.quantising import require_nncf
 
     frames = DEFAULT_FRAMES if frames is None else frames
     if not LEAST_FRAMES <= frames <= MOST_FRAMES:

@@ -46,7 +46,7 @@ class ReadingFlags:
     """What pixels are then divided by: one value or three."""
 
     def options(self, device: str = "AUTO", precision: str = "auto", input_size: str = "auto") -> ModelOptions:
-        from yoloscope.model.hints import Hints
+        from yoloscope.model.identify.hints import Hints
         from yoloscope.model.options import ModelOptions, parse_input_size
 
         facts: dict[str, Any] = {

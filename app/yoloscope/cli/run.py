@@ -65,7 +65,7 @@ def run(
         Start a new recording after this many minutes.
     """
     from yoloscope.cli.batch import Batch
-    from yoloscope.media.outputs import OutputPlan
+    from yoloscope.sinks.outputs import OutputPlan
 
     if not sources:
         raise InputError("No source was given.", "Name a camera, video, picture or folder: yoloscope run demo")
@@ -85,7 +85,7 @@ def run_without_display(source: str, model: str | None, options: ModelOptions, c
     import tempfile
 
     from yoloscope.cli.batch import Batch
-    from yoloscope.media.outputs import OutputPlan
+    from yoloscope.sinks.outputs import OutputPlan
 
     folder = Path(tempfile.mkdtemp(prefix="yoloscope-"))
     try:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from yoloscope.cli.console import printable, say, stderr
 from yoloscope.cli.steps import step_bar
-from yoloscope.media.source import Source
 from yoloscope.model.model import Model
 from yoloscope.regions import Line, Tally
 from yoloscope.results import Result
+from yoloscope.sources.source import Source
 
 _LABELS_SHOWN = 12
 

@@ -6,7 +6,7 @@ import sys
 from yoloscope.cli.console import say
 from yoloscope.cli.options import CountingFlags, DeviceFlags, LookFlags, ObjectFlags, ReadingFlags, choices_from
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.folders import ASSETS
+from yoloscope.system.folders import ASSETS
 
 
 def window(
@@ -44,7 +44,7 @@ def window(
         say(f"There is no display, so {'the demo clip' if source is None else 'the source'} is processed to a file.")
         return run_without_display(source or "demo", model, options, choices)
     try:
-        from yoloscope.gui.application import Launch, launch
+        from yoloscope.gui.shell.application import Launch, launch
     except ImportError as error:
         packages = " ".join((ASSETS / "qt-packages.txt").read_text(encoding="ascii").split())
         raise YoloscopeError(
@@ -62,6 +62,6 @@ def _has_display() -> bool:
 
 
 def _is_live(source: str) -> bool:
-    from yoloscope.media.opening import is_live
+    from yoloscope.sources.opening import is_live
 
     return is_live(source)

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.draw.system_fonts import font_with
-from yoloscope.folders import ASSETS
+from yoloscope.system.folders import ASSETS
 
 Coverage = NDArray[np.uint8]
 """Height × width, 255 where there is ink."""

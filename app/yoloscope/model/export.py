@@ -5,7 +5,7 @@ from pathlib import Path
 
 import openvino as ov
 
-from yoloscope.model.hints import Anchors, Hints
+from yoloscope.model.identify.hints import Anchors, Hints
 
 
 @dataclass(frozen=True)

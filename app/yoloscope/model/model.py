@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 from yoloscope.errors import Notice, Notify, ignore
-from yoloscope.model.devices import Target
-from yoloscope.model.engine import DeviceError, Engine, checked_pixels
-from yoloscope.model.fit import fitted_pixels, place, round_up, snug_size
+from yoloscope.model.graph.reshape import RefitError
 from yoloscope.model.heads.base import Candidates
-from yoloscope.model.network import Network, build, follows_aspect
+from yoloscope.model.letterbox import fitted_pixels, place, round_up, snug_size
 from yoloscope.model.options import InputSize, Job, Thresholds, class_ids, format_input_size
 from yoloscope.model.prediction import Prediction
-from yoloscope.model.refit import RefitError
+from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.engine import DeviceError, Engine, checked_pixels
+from yoloscope.model.runtime.network import Network, build, follows_aspect
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import ArrayPicture, Detections, Frame, Picture, Pixels, Size, Task
 
 if TYPE_CHECKING:
-    from yoloscope.model.guard.checking import Guard
+    from yoloscope.model.runtime.guard.checking import Guard
 
 _MAX_NETWORKS = 8
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from yoloscope.errors import InputError
-from yoloscope.model.hints import Hints
+from yoloscope.model.identify.hints import Hints
 from yoloscope.results import Size
 
 MIN_INPUT_SIDE, MAX_INPUT_SIDE = 32, 4096

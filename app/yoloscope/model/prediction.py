@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from yoloscope.model.fit import Placement
 from yoloscope.model.heads.base import Candidates, Head
+from yoloscope.model.letterbox import Placement
 from yoloscope.model.options import Thresholds
 from yoloscope.results import Detections, Floats, Frame, Ints, Mask
 

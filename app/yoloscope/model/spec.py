@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from yoloscope.model.export import Export
-from yoloscope.model.fusing import Preprocessing, steps_in_words
+from yoloscope.model.graph.input_spec import Port, shape_of
+from yoloscope.model.graph.preprocess import Preprocessing, steps_in_words
 from yoloscope.model.heads.base import Head
-from yoloscope.model.hints import Fit
-from yoloscope.model.port import Port, shape_of
+from yoloscope.model.identify.hints import Fit
 from yoloscope.results import Size
 
 

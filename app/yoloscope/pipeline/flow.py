@@ -8,11 +8,11 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
-from yoloscope.media.source import Source
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
 from yoloscope.model.prediction import Prediction
 from yoloscope.results import Frame
+from yoloscope.sources.source import Source
 
 _WAKE_SECONDS = 0.2  # on Windows, Ctrl-C cannot interrupt a wait without a timeout
 

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import Notice, Notify, ignore
-from yoloscope.model import devices
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
-from yoloscope.model.recipe import Recipe
+from yoloscope.model.runtime import devices
+from yoloscope.model.runtime.recipe import Recipe
 
 
 def load_model(
@@ -30,7 +30,7 @@ def load_model(
         notify(Notice(note))
     guard = None
     if any(target.device != "CPU" for target in targets):
-        from yoloscope.model.guard.checking import Guard
+        from yoloscope.model.runtime.guard.checking import Guard
 
         guard = Guard(recipe, spec, notify, cancel)
     return Model(resolved.name, spec, targets, options.input_size, notify, guard)

@@ -7,13 +7,13 @@ from contextlib import closing
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from yoloscope.media.source import Source
+from yoloscope.model.identify.no_detections import Silence
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
-from yoloscope.model.silence import Silence
 from yoloscope.pipeline.finishing import check_trackable, finish, floor_for
 from yoloscope.pipeline.flow import job_for, predictions
 from yoloscope.results import Result
+from yoloscope.sources.source import Source
 
 if TYPE_CHECKING:
     from yoloscope.analytics.counting import Analysis

@@ -8,9 +8,9 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QLi
 
 from tests.faulty_device.rig import plug_in, workers  # noqa: F401
 from tests.support import shared
-from yoloscope.gui.benchmark.dialog import BenchmarkDialog
-from yoloscope.gui.benchmark.table import USE_COLUMN
-from yoloscope.model.hints import Hints
+from yoloscope.gui.dialogs.benchmark.dialog import BenchmarkDialog
+from yoloscope.gui.dialogs.benchmark.table import USE_COLUMN
+from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
 
 PATIENCE = {"timeout": 120_000}

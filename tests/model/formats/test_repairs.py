@@ -3,7 +3,7 @@ from onnx import helper
 
 from tests.model.made_up import save
 from yoloscope.model.formats.reading import read_export
-from yoloscope.model.runtime import core
+from yoloscope.model.runtime.core import core
 
 
 def test_rows_gathered_from_the_first_columns_compile_and_are_right(tmp_path):

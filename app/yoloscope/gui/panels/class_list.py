@@ -8,13 +8,13 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QColor, QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QListView, QMenu, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from yoloscope.gui import glyphs, theme
-from yoloscope.gui.controls import LEFT, RIGHT, add_choice
-from yoloscope.gui.theme import px
+from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.settings import ids_of, names_of
+from yoloscope.gui.widgets import glyphs, theme
+from yoloscope.gui.widgets.controls import LEFT, RIGHT, add_choice
+from yoloscope.gui.widgets.theme import px
 from yoloscope.model.options import plain_name
-from yoloscope.pipeline.session.model_slot import Loaded
-from yoloscope.pipeline.session.session import Session
-from yoloscope.pipeline.session.settings import ids_of, names_of
 
 Index = QModelIndex | QPersistentModelIndex
 _BLUR_WIDTH_PX = 28

@@ -8,14 +8,14 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QPushButton, QSizePolicy
 
 from yoloscope.analytics.rules import MAX_NAME_CHARACTERS
-from yoloscope.gui import glyphs, theme
-from yoloscope.gui.controls import GlyphButton, Segments, Switch, Ticker, button, column, heading, label, row
 from yoloscope.gui.panels.side import Page
-from yoloscope.gui.plot import Plot, Series, series_color
-from yoloscope.gui.theme import px
-from yoloscope.gui.words import DOT, clock_text
-from yoloscope.pipeline.session.region_edits import TOPIC
-from yoloscope.pipeline.session.session import Session
+from yoloscope.gui.state.region_edits import TOPIC
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.widgets import glyphs, theme
+from yoloscope.gui.widgets.controls import GlyphButton, Segments, Switch, Ticker, button, column, heading, label, row
+from yoloscope.gui.widgets.plot import Plot, Series, series_color
+from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.words import DOT, clock_text
 from yoloscope.regions import AnchorPoint, Line, Region, Tally
 
 _ANCHOR_POINTS: tuple[AnchorPoint, ...] = ("center", "bottom")

@@ -7,11 +7,11 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLabel
 
-from yoloscope.gui.controls import button, column, heading, label, row
 from yoloscope.gui.panels.side import Page
-from yoloscope.gui.words import DOT, TASKS
-from yoloscope.pipeline.session.model_slot import Loaded
-from yoloscope.pipeline.session.session import Session
+from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.widgets.controls import button, column, heading, label, row
+from yoloscope.gui.widgets.words import DOT, TASKS
 
 _TOPICS = ("Runs on", "Head", "Classes", "Input", "Outputs", "Preprocessing", "Notes")
 

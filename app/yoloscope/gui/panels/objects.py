@@ -4,11 +4,11 @@ from functools import partial
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton
 
-from yoloscope.gui.controls import FractionSlider, button, column, heading, label, row
 from yoloscope.gui.panels.class_list import ClassList
 from yoloscope.gui.panels.side import Page
-from yoloscope.gui.theme import px
-from yoloscope.pipeline.session.session import Session
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.widgets.controls import FractionSlider, button, column, heading, label, row
+from yoloscope.gui.widgets.theme import px
 
 _OVERLAYS = ("boxes", "masks", "labels", "scores", "skeletons", "trails")
 

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QWidget
 
-from yoloscope.gui.controls import Segments, column, row
-from yoloscope.gui.theme import px
+from yoloscope.gui.widgets.controls import Segments, column, row
+from yoloscope.gui.widgets.theme import px
 
 
 class Page(QWidget):

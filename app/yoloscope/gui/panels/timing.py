@@ -4,14 +4,14 @@ import time
 
 from PySide6.QtWidgets import QLabel
 
-from yoloscope.gui import glyphs
-from yoloscope.gui.controls import Part, column, frame, heading, label, row
 from yoloscope.gui.panels.side import Page
-from yoloscope.gui.plot import Plot, Series, series_color
-from yoloscope.gui.theme import px
-from yoloscope.gui.words import fps_text, milliseconds_text
-from yoloscope.pipeline.session.session import Session
-from yoloscope.pipeline.session.timing import HISTORY_SECONDS, STAGES, limit_in_words
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, limit_in_words
+from yoloscope.gui.widgets import glyphs
+from yoloscope.gui.widgets.controls import Part, column, frame, heading, label, row
+from yoloscope.gui.widgets.plot import Plot, Series, series_color
+from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.words import fps_text, milliseconds_text
 
 _CAUSES = {
     "decoding": "Decoding was behind",

@@ -15,7 +15,7 @@ from yoloscope.model.formats.documents import (
     parse_yaml,
     read_text,
 )
-from yoloscope.model.hints import Anchors, Pair
+from yoloscope.model.identify.hints import Anchors, Pair
 
 MAX_ANCHORS = 256
 

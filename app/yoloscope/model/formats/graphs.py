@@ -11,7 +11,7 @@ import openvino as ov
 from yoloscope.errors import InputError
 from yoloscope.model.formats.damage import refuse_damage
 from yoloscope.model.formats.locating import Location
-from yoloscope.model.runtime import core, reason
+from yoloscope.model.runtime.core import core, reason
 
 _SUFFIXES = {"IR": ".xml", "ONNX": ".onnx", "TFLite": ".tflite", "TensorFlow": ".pb", "SavedModel": ".pb"}
 _UNKNOWN_OPERATIONS = re.compile(

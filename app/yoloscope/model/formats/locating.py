@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.impostors import (
+from yoloscope.model.formats.sniff import (
     CHECKPOINT_SUFFIXES,
     UNREADABLE_SUFFIXES,
     format_by_content,

@@ -9,8 +9,8 @@ from yoloscope.model.formats.graphs import external_data, read_graph
 from yoloscope.model.formats.locating import Location, locate, looks_like_model
 from yoloscope.model.formats.metadata.catalog_entry import completed_by_catalog
 from yoloscope.model.formats.metadata.gathering import gather_hints
-from yoloscope.model.formats.nearby import nearby_anchors, nearby_labels
 from yoloscope.model.formats.repairs import repair
+from yoloscope.model.formats.sidecars import nearby_anchors, nearby_labels
 
 __all__ = ["looks_like_model", "read_export"]
 

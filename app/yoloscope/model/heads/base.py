@@ -10,7 +10,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from yoloscope.errors import InputError
-from yoloscope.model.hints import Hints
+from yoloscope.model.identify.hints import Hints
 from yoloscope.results import Floats, Ints, Size, Task
 
 Shape = tuple[int, ...]

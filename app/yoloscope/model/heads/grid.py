@@ -9,7 +9,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, bounded_exp, centres_to_xyxy, grid_shape, logit, sigmoid
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs, Shape
-from yoloscope.model.hints import Anchors, Pair
+from yoloscope.model.identify.hints import Anchors, Pair
 from yoloscope.results import Floats, Size
 
 # The axes that bring an output without its batch to [anchor, row, column, value].

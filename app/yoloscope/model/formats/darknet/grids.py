@@ -8,7 +8,7 @@ import openvino as ov
 from yoloscope.model.formats.anchors import pairs_from
 from yoloscope.model.formats.darknet.cfg import Section
 from yoloscope.model.formats.darknet.layers import shape_of
-from yoloscope.model.hints import Anchors, Pair
+from yoloscope.model.identify.hints import Anchors, Pair
 
 KINDS = ("yolo", "region")
 

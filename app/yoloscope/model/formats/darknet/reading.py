@@ -15,8 +15,8 @@ from yoloscope.model.formats.darknet.layers import Network, build_layer, shape_o
 from yoloscope.model.formats.darknet.weights import Weights, read_weights
 from yoloscope.model.formats.documents import read_text
 from yoloscope.model.formats.metadata.stating import stated_by
-from yoloscope.model.hints import Anchors, Hints
-from yoloscope.model.runtime import reason
+from yoloscope.model.identify.hints import Anchors, Hints
+from yoloscope.model.runtime.core import reason
 
 MAX_LAYER_VALUES = 1 << 30
 

@@ -6,7 +6,7 @@ from yoloscope.model.formats.anchors import anchors_from
 from yoloscope.model.formats.documents import as_counts, as_numbers
 from yoloscope.model.formats.labels import labels_from
 from yoloscope.model.formats.metadata.stating import stated_by, without
-from yoloscope.model.hints import Hints
+from yoloscope.model.identify.hints import Hints
 
 _ORIGIN = "the catalog"
 

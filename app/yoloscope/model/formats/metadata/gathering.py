@@ -10,13 +10,13 @@ from yoloscope.errors import InputError
 from yoloscope.model.formats.documents import as_mapping, parse_literal, read_document
 from yoloscope.model.formats.labels import parse_labels
 from yoloscope.model.formats.locating import Location
-from yoloscope.model.formats.metadata.belonging import misfit, prepares_its_own_pixels, static_lengths
 from yoloscope.model.formats.metadata.darkflow import darkflow_hints
 from yoloscope.model.formats.metadata.hugging_face import config_hints, preprocessor_hints
 from yoloscope.model.formats.metadata.model_info import model_info_hints
 from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE, stated_by, without
 from yoloscope.model.formats.metadata.ultralytics import UnsupportedTask, ultralytics_hints
-from yoloscope.model.hints import Hints
+from yoloscope.model.formats.metadata.validate import misfit, prepares_its_own_pixels, static_lengths
+from yoloscope.model.identify.hints import Hints
 
 Interpret = Callable[[Mapping[object, object], str], Hints]
 

@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 from typing import Any
 
-from yoloscope.model.hints import Hints
+from yoloscope.model.identify.hints import Hints
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_SCALE = (58.395, 57.12, 57.375)

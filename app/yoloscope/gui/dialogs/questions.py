@@ -1,0 +1,83 @@
+"""Questions to the user. None runs an event loop of its own, so the picture plays on behind it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
+
+from yoloscope.catalog import store
+from yoloscope.gui.widgets import glyphs, theme
+from yoloscope.gui.widgets.controls import button, column, label, row
+from yoloscope.gui.widgets.theme import px
+
+MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*store.MODEL_SUFFIXES, '.cfg'))})"
+
+
+def ask_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "") -> None:
+    dialog = _file_dialog(parent, title, chosen, near)
+    dialog.setNameFilter(f"{filters};;All files (*)")
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.open()
+
+
+def ask_files(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object]) -> None:
+    """`chosen` is called for each."""
+    dialog = _file_dialog(parent, title, chosen, "")
+    dialog.setNameFilter(f"{filters};;All files (*)")
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog.open()
+
+
+def ask_folder(parent: QWidget, title: str, chosen: Callable[[Path], object], near: str = "") -> None:
+    dialog = _file_dialog(parent, title, chosen, near)
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.open()
+
+
+def ask_new_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], name: str) -> None:
+    """A name without a suffix gets the filter's first. The dialog asks before an existing file is chosen."""
+
+    def follow_filter() -> None:
+        dialog.setDefaultSuffix(re.findall(r"\*\.(\w+)", f"{dialog.selectedNameFilter()} {filters}")[0])
+
+    dialog = _file_dialog(parent, title, chosen, "")
+    dialog.setNameFilter(filters)
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    follow_filter()
+    dialog.filterSelected.connect(follow_filter)
+    dialog.selectFile(name)
+    dialog.open()
+
+
+def _file_dialog(parent: QWidget, title: str, chosen: Callable[[Path], object], near: str) -> QFileDialog:
+    dialog = QFileDialog(parent, title, near)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.setOption(QFileDialog.Option.HideNameFilterDetails)
+    dialog.setViewMode(QFileDialog.ViewMode.List)
+    # Where the system has no dialog of its own, Qt's has black arrows, whatever the theme.
+    for name, glyph in (("backButton", "back"), ("forwardButton", "forward"), ("toParentButton", "up")):
+        if arrow := dialog.findChild(QToolButton, name):
+            arrow.setIcon(glyphs.icon(glyph, theme.colors.text, dialog.devicePixelRatioF()))
+    dialog.filesSelected.connect(lambda names: [chosen(Path(name)) for name in names if name])
+    return dialog
+
+
+class TextQuestion(QDialog):
+    def __init__(
+        self, parent: QWidget, title: str, hint: str, verb: str, answered: Callable[[str], object], text: str = ""
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(px(440))
+        self.answer = QLineEdit(text)
+        self.answer.setAccessibleName(title)
+        self.answer.selectAll()
+        confirm = button(verb, self.accept, "primary")
+        confirm.setDefault(True)
+        self.accepted.connect(lambda: answered(self.answer.text().strip()))
+        words = label(title, size=15, strong=True), label(hint, "muted", wrap=True)
+        buttons = row(None, button("Cancel", self.reject), confirm)
+        self.setLayout(column(*words, self.answer, 4, buttons, gap=10, margins=(20, 18)))

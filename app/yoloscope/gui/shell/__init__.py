@@ -1,0 +1,1 @@
+"""The main window, with its bars, menus and commands."""

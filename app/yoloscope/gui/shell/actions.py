@@ -1,0 +1,189 @@
+"""The commands that need a dialog, the clipboard or a look at the disk."""
+
+from __future__ import annotations
+
+import importlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtGui import QGuiApplication, QImage
+from PySide6.QtWidgets import QDialog
+
+from yoloscope.analytics.rules import parse_line, parse_zone
+from yoloscope.gui.dialogs.keys_sheet import KeysSheet
+from yoloscope.gui.dialogs.model_picker import ModelPicker
+from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
+from yoloscope.gui.state.command import run_command
+from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.saving import file_stem, full_picture
+from yoloscope.gui.state.session import general
+from yoloscope.model.formats.reading import looks_like_model
+from yoloscope.results import Pixels
+from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from yoloscope.sources.opening import is_live
+from yoloscope.system.shell import quoted
+
+if TYPE_CHECKING:
+    from yoloscope.gui.shell.window import Window
+
+_MEDIA_FILES = f"Videos and pictures ({' '.join(f'*{suffix}' for suffix in sorted(VIDEO_SUFFIXES | PICTURE_SUFFIXES))})"
+_LABEL_FILES = "Labels (*.txt *.names *.yaml *.yml *.json)"
+_SETUP_FILES = "Lines and zones (*.json)"
+
+
+class Errands:
+    def __init__(self, window: Window) -> None:
+        self._window, self._session = window, window.session
+        self._pickers: dict[str, ModelPicker] = {}
+        self._benchmark: QDialog | None = None
+
+    def take_dropped(self, texts: list[str]) -> None:
+        """Each is a model, a labels file or a source. Several sources become the list for previous and next."""
+        session = self._session
+
+        def kind_of(text: str) -> str:
+            if is_live(text):
+                return "source"
+            if Path(text).suffix.lower() in (".txt", ".names"):
+                return "labels"
+            return "model" if looks_like_model(Path(text)) else "source"
+
+        def take(kinds: list[str]) -> None:
+            first = dict(zip(reversed(kinds), reversed(texts), strict=True))
+            if "model" in first:
+                session.choose_model(first["model"])
+            if "labels" in first:
+                session.change_model_options(labels=Path(first["labels"]))
+            if sources := tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source"):
+                session.sources.open(sources[0], playlist=sources if len(sources) > 1 else ())
+
+        self._window.courier.fetch("drop", lambda: list(map(kind_of, texts)), take)
+
+    def open_file(self) -> None:
+        ask_file(
+            self._window,
+            "Open a video or picture",
+            _MEDIA_FILES,
+            lambda path: self.take_dropped([str(path)]),
+            self._near(),
+        )
+
+    def open_folder(self) -> None:
+        ask_folder(self._window, "Open a folder", lambda path: self._session.sources.open(str(path)), self._near())
+
+    def open_stream(self) -> None:
+        hint = "Such as rtsp://camera.local/stream. An address that holds a password is not remembered."
+        TextQuestion(self._window, "Open a stream", hint, "Open", self._session.sources.open).open()
+
+    def choose_model(self) -> None:
+        self._pick("Choose a model", self._session.choose_model)
+
+    def choose_rival(self) -> None:
+        session = self._session
+        self._pick("Compare with", lambda name: session.rival.load(Request(name, general(session.request.options))))
+
+    def choose_labels(self) -> None:
+        ask_file(
+            self._window,
+            "Use a labels file",
+            _LABEL_FILES,
+            lambda path: self._session.change_model_options(labels=path),
+        )
+
+    def choose_save_folder(self) -> None:
+        title, session = "Folder for snapshots and recordings", self._session
+        ask_folder(self._window, title, lambda path: session.change(save_folder=str(path)), str(session.saving.folder))
+
+    def export(self) -> None:
+        start = self._reporting("export", self._session.saving.start_export)
+        ask_new_file(self._window, "Export the video", "Video (*.mp4 *.mkv *.mov)", start, self._name("-annotated.mp4"))
+
+    def load_regions(self) -> None:
+        ask_file(self._window, "Load a set-up", _SETUP_FILES, self._reporting("regions", self._session.regions.load))
+
+    def save_regions(self) -> None:
+        save = self._reporting("regions", self._session.regions.save)
+        ask_new_file(self._window, "Save the set-up", _SETUP_FILES, save, self._name("-regions.json"))
+
+    def type_region(self) -> None:
+        def add(text: str) -> None:
+            is_line = len(re.findall(r"[0-9.]+", text.rpartition("=")[2])) <= 4
+            region = parse_line(text, "line") if is_line else parse_zone(text, "zone")
+            self._session.regions.add(type(region), region.points, region.name if "=" in text else None)
+
+        hint = "In pixels of the source: NAME=x1,y1,x2,y2 is a line, and more points make a zone."
+        TextQuestion(self._window, "Type a line or zone", hint, "Add", self._reporting("regions", add)).open()
+
+    def toggle_events(self) -> None:
+        write = self._session.saving.write_events_to
+        if self._session.presenter.counting.events_file:
+            write(None)
+        else:
+            ask_new_file(self._window, "Write events", "Events (*.csv *.jsonl)", write, self._name("-events.csv"))
+
+    def copy_picture(self) -> None:
+        def copy(pixels: Pixels) -> None:
+            image = QImage(
+                pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], QImage.Format.Format_BGR888
+            )
+            QGuiApplication.clipboard().setImage(image.copy())
+            self._session.board.post("copy", "info", "The picture is on the clipboard.")
+
+        if shown := self._session.shown:
+            self._window.courier.fetch("copy", lambda: full_picture(shown), copy)
+
+    def copy_command(self) -> None:
+        session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
+        if feed and loaded:
+            words = run_command(feed, loaded, session.settings)
+            QGuiApplication.clipboard().setText(quoted(words))
+            note = "" if feed.text in words else " Put the password in place of ***."
+            session.board.post("command", "info", f"The command is on the clipboard.{note}", quoted(words))
+
+    def show_keys(self) -> None:
+        KeysSheet(self._window, self._window.menus.table).open()
+
+    def benchmark(self) -> None:
+        if self._benchmark and self._benchmark.isVisible():
+            self._benchmark.raise_()
+            self._benchmark.activateWindow()
+        else:
+            module = "yoloscope.gui.dialogs.benchmark.dialog"
+            self._window.courier.fetch("benchmark", lambda: importlib.import_module(module), self._show_benchmark)
+
+    def _show_benchmark(self, module: Any) -> None:
+        session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
+        if self._window.is_booth or not self._window.isVisible() or (self._benchmark and self._benchmark.isVisible()):
+            return
+        if self._benchmark:
+            self._benchmark.deleteLater()
+        # A camera has one owner, and that is the window.
+        source = feed.text if feed and not is_live(feed.text) else None
+        request = loaded.request if loaded else session.request
+        dialog = module.BenchmarkDialog(self._window, loaded.name if loaded else request.name, request.options, source)
+        dialog.chosen.connect(session.choose_model)
+        dialog.running.connect(session.suspend)
+        dialog.finished.connect(lambda _: session.suspend(False))
+        dialog.show()
+        self._benchmark = dialog
+
+    def _pick(self, title: str, chosen: Callable[[str], object]) -> None:
+        if title not in self._pickers:
+            self._pickers[title] = ModelPicker(self._window, self._session, self._window.courier, title, chosen)
+        self._pickers[title].open()
+
+    def _near(self) -> str:
+        return next((str(Path(text).parent) for text in self._session.settings.recent_sources if not is_live(text)), "")
+
+    def _name(self, ending: str) -> str:
+        shown = self._session.shown
+        return (file_stem(shown) if shown else "yoloscope") + ending
+
+    def _reporting(self, topic: str, act: Callable[[Any], object]) -> Callable[[Any], None]:
+        def guarded(answer: Any) -> None:
+            with self._session.crew.reporting(topic):
+                act(answer)
+
+        return guarded

@@ -1,0 +1,69 @@
+"""Opens the window, and closes everything behind it."""
+
+import gc
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QIcon
+
+from yoloscope.gui.shell.display import start_qt
+from yoloscope.gui.shell.window import Window
+from yoloscope.gui.state import counting, recording
+from yoloscope.gui.state.notifications import Message
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.startup import Launch, start
+from yoloscope.system.folders import ASSETS
+from yoloscope.system.process import INTERRUPTED, stopping_with
+
+__all__ = ["Launch", "launch"]
+
+_CLOSING_SECONDS = 2.0
+_GIL_SWITCH_SECONDS = 0.001
+
+
+def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
+    """Run until the window closes, and return the exit code. `opened` lets a script drive the real window."""
+    application = start_qt()
+    application.setApplicationName("yoloscope")
+    application.setDesktopFileName("yoloscope")
+    application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))
+    # A frame changes threads three times, and Python's usual 5 ms could be spent waiting at each.
+    sys.setswitchinterval(_GIL_SWITCH_SECONDS)
+    session, code = Session(), 0
+
+    def interrupt() -> None:
+        nonlocal code
+        code = INTERRUPTED
+        QTimer.singleShot(0, lambda: window.close())  # the window may not exist until the loop runs
+
+    with stopping_with(interrupt):
+        try:
+            start(session, wanted)
+            window = Window(session)
+            if wanted.fullscreen:
+                window.toggle_booth()
+            window.show()
+            if opened:
+                opened(window)
+            gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
+            application.exec()
+        finally:
+            seen = session.board.messages
+            is_stopped = session.close(_CLOSING_SECONDS)
+    code = max(code, report_last_files(session, seen))
+    if not is_stopped:
+        # Every file is whole by now, and unloading OpenVINO under a running compilation would crash.
+        sys.stdout.flush()
+        os._exit(code)
+    return code
+
+
+def report_last_files(session: Session, seen: Sequence[Message]) -> int:
+    """Tell the terminal how the files that were finished after the window had gone turned out. 1 if one failed."""
+    topics = (recording.TOPIC, counting.TOPIC)
+    news = [message for message in session.board.messages if message.topic in topics and message not in seen]
+    for message in news:
+        print(f"{message.text}\n{message.remedy}".rstrip(), file=sys.stderr, flush=True)
+    return int(any(message.kind == "error" for message in news))

@@ -1,0 +1,132 @@
+"""Messages and running jobs, as cards over the picture. They never block it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
+
+from yoloscope.catalog.download import size_text
+from yoloscope.gui.state.model_slot import Loading, title_of
+from yoloscope.gui.state.notifications import Message, Offer
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.widgets import glyphs, theme
+from yoloscope.gui.widgets.controls import GlyphButton, button, column, label, row
+from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.words import DOT, clock_text
+
+_FACES = {
+    "info": ("info", "accent"),
+    "warning": ("warning", "warning"),
+    "lost": ("warning", "warning"),
+    "error": ("error", "danger"),
+    "download": ("download", "accent"),
+    "model": ("model", "accent"),
+    "video": ("video", "accent"),
+}
+_LONGEST_TEXT = 600
+
+
+@dataclass(frozen=True)
+class Content:
+    kind: str
+    text: str
+    details: str = ""
+    offer: Offer | None = field(default=None, compare=False)
+    dismiss: Callable[[], object] | None = field(default=None, compare=False)
+    share_done: float | None = None
+
+
+class Banner(QFrame):
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setObjectName("banner")
+        self.setCursor(Qt.CursorShape.ArrowCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
+        self.content = Content("", "")
+        self._glyph, self._progress = QLabel(), QProgressBar()
+        self._text, self._details = label(wrap=True), label("", "muted", size=12, wrap=True)
+        self._progress.setTextVisible(False)
+        self._progress.setFixedHeight(px(4))
+        self._progress.setAccessibleName("Progress")
+        self.offer = button("", lambda: self.content.offer and self.content.offer.accept(), "quiet")
+        self.dismiss = GlyphButton("close", "Dismiss", lambda: self.content.dismiss and self.content.dismiss())
+        words = column(self._text, self._details, self._progress, gap=3, margins=(0, 3))
+        layout = row(4, self._glyph, words, self.offer, self.dismiss, gap=9, margins=(8, 6))
+        layout.setStretchFactor(words, 1)
+        self.setLayout(layout)
+
+    def show_content(self, content: Content) -> None:
+        self.content = content
+        glyph, tone = _FACES[content.kind]
+        self._glyph.setPixmap(glyphs.pixmap(glyph, getattr(theme.colors, tone), px(20), self.devicePixelRatioF()))
+        for widget, text in ((self._text, content.text), (self._details, content.details)):
+            # A path has no spaces at which to wrap.
+            widget.setText(text[:_LONGEST_TEXT].replace("/", "/\u200b").replace("\\", "\\\u200b"))
+            widget.setVisible(bool(text))
+        self.setAccessibleName(f"{content.text} {content.details}")
+        self._progress.setVisible(content.share_done is not None)
+        self._progress.setValue(min(100, round((content.share_done or 0) * 100)))
+        self.offer.setText(content.offer.title if content.offer else "")
+        self.offer.setVisible(content.offer is not None)
+        self.dismiss.setVisible(content.dismiss is not None)
+
+
+class Banners(QObject):
+    def __init__(self, session: Session, stage: QWidget) -> None:
+        super().__init__(stage)
+        self.cards: list[Banner] = []
+        self._session, self._stage = session, stage
+        self._laid_out: object = None
+
+    def refresh(self, *, booth: bool) -> None:
+        """A booth shows only what explains a missing picture or missing boxes."""
+        contents = self._jobs() + [
+            self._of(message)
+            for message in self._session.board.messages
+            if not booth or message.kind in ("lost", "error")
+        ]
+        while len(self.cards) < len(contents):
+            self.cards.append(Banner(self._stage))
+        while len(self.cards) > len(contents):
+            card = self.cards.pop()
+            card.hide()
+            card.deleteLater()
+        state = contents, self._stage.width(), theme.colors
+        is_same, self._laid_out = state == self._laid_out, state
+        width, top = min(self._stage.width() - px(24), px(560)), px(12)
+        for card, content in zip(self.cards, contents, strict=True):
+            card.content = content
+            if not is_same:
+                card.show_content(content)
+                card.show()
+                card.setGeometry((self._stage.width() - width) // 2, top, width, card.heightForWidth(width))
+                top += card.height() + px(6)
+
+    def _of(self, message: Message) -> Content:
+        def dismiss() -> None:
+            self._session.board.dismiss(message.topic)
+
+        return Content(message.kind, message.text, message.remedy, message.offer, dismiss)
+
+    def _jobs(self) -> list[Content]:
+        session, jobs = self._session, []
+        if (opening := session.sources.opening) and session.shown:
+            jobs.append(Content("video", f"Opening {opening}…"))
+        for slot in (session.model, session.rival):
+            if loading := slot.loading:
+                jobs.append(_loading(loading, Offer("Cancel", slot.cancel)))
+        if export := session.saving.export:
+            left = "" if export.seconds_left is None else f"{DOT}{clock_text(export.seconds_left)} left"
+            details = f"{export.done:,} of {export.total:,} frames{left}" if export.total else f"{export.done:,} frames"
+            cancel, share = Offer("Cancel", session.saving.cancel_export), export.done / (export.total or float("inf"))
+            jobs.append(Content("video", f"Exporting {export.path.name}", details, cancel, None, share))
+        return jobs
+
+
+def _loading(loading: Loading, cancel: Offer) -> Content:
+    if (download := loading.download) is None:
+        return Content("model", f"Loading {title_of(loading.request.name)}…", offer=cancel)
+    details = f"{size_text(download.done_bytes)} of {size_text(download.total_bytes)}{DOT}licence {download.license}"
+    share = download.done_bytes / (download.total_bytes or float("inf"))
+    return Content("download", f"Downloading {download.name}", details, cancel, None, share)

@@ -1,0 +1,62 @@
+"""The rate, the latency and the device really in use."""
+
+import time
+from pathlib import Path
+
+from PySide6.QtWidgets import QFrame
+
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.widgets.controls import RIGHT, Ticker, row
+from yoloscope.gui.widgets.words import DOT, fps_text, milliseconds_text, plural
+
+
+class StatusLine(QFrame):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("status")
+        self._session = session
+        self.figures, self.frame = Ticker("Status", "text"), Ticker("Frame")
+        self.frame.setAlignment(RIGHT)
+        layout = row(self.figures, self.frame, margins=(14, 5))
+        layout.setStretch(0, 5)
+        layout.setStretch(1, 3)
+        self.setLayout(layout)
+
+    def refresh(self) -> None:
+        session, shown, loaded = self._session, self._session.shown, self._session.model.loaded
+        place = loaded.place if loaded else "No model"
+        if shown is None:
+            self.figures.setText(place)
+            return
+        player, frame = shown.feed.player, shown.result.frame
+        summary, is_still = shown.feed.timing.summary(time.monotonic()), player.source.kind == "pictures"
+        parts = []
+        if session.suspended:
+            parts.append("Waiting for the benchmark")
+        elif not is_still:
+            parts.append(fps_text(summary) if player.playing else "Ended" if player.ended else "Paused")
+        if summary and summary.fps and summary.age_ms is not None and player.playing:
+            parts.append(f"{summary.age_ms:.0f} ms {player.source.kind} to screen")
+        if summary and loaded:
+            parts.append(f"{milliseconds_text(summary.stage_ms['model'])} model")
+        parts += [place] if is_still else [place, f"{sum(shown.feed.skipped.values()):,} skipped"]
+        self.figures.setText(DOT.join(parts))
+
+        detections, zoom = shown.result.detections, session.presenter.viewport.zoom
+        parts = [f"zoom {zoom:.1f}×"] if zoom > 1 else []
+        if is_still and player.seekable:
+            parts.append(Path(frame.source).name)
+        elif player.seekable and not player.playing:
+            parts.append(f"frame {frame.index}")
+        if loaded and detections.task != "classify":
+            parts.append(plural(len(detections), "object"))
+        self.frame.setText(DOT.join(parts))
+
+    def readout(self) -> tuple[str, str]:
+        """The booth's version."""
+        shown, loaded = self._session.shown, self._session.model.loaded
+        details = DOT.join((loaded.title, loaded.place)) if loaded else "No model"
+        summary = shown.feed.timing.summary(time.monotonic()) if shown else None
+        if shown and summary and shown.feed.player.source.kind == "pictures":
+            return milliseconds_text(summary.stage_ms["model"]), details
+        return fps_text(summary) if shown is None or shown.feed.player.playing else "Paused", details

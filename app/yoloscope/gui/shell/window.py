@@ -1,0 +1,198 @@
+"""The main window: a view of a session."""
+
+import time
+
+from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent
+from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
+
+from yoloscope.gui.panels.counts import CountsPage
+from yoloscope.gui.panels.model import ModelPage
+from yoloscope.gui.panels.objects import ObjectsPage
+from yoloscope.gui.panels.side import Page, Side
+from yoloscope.gui.panels.timing import TimingPage
+from yoloscope.gui.shell.actions import Errands
+from yoloscope.gui.shell.banners import Banners
+from yoloscope.gui.shell.commands import commands_of
+from yoloscope.gui.shell.hardware import Hardware
+from yoloscope.gui.shell.menus import MenuSet
+from yoloscope.gui.shell.status_line import StatusLine
+from yoloscope.gui.shell.top_bar import TopBar
+from yoloscope.gui.shell.transport import Transport
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.viewer.stage import Stage
+from yoloscope.gui.widgets import theme
+from yoloscope.gui.widgets.controls import add_choice, column, frame, refill, row
+from yoloscope.gui.widgets.qt_bridge import Courier
+from yoloscope.gui.widgets.theme import px
+from yoloscope.regions import Region
+
+_FOLLOW_MS = 250
+"""Figures change this often, so that a frame costs the GUI thread nothing but its picture."""
+_TIMELINE_SECONDS = 0.08
+
+
+class Window(QMainWindow):
+    """Its owner closes the session, after the window."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        theme.apply(session.settings.theme)
+        self.session = session
+        self.is_booth = False
+        self._revision = -1
+        self._timeline_at = 0.0
+        self._windowed = QByteArray()
+        self.courier = Courier(session, self)
+        self.errands = Errands(self)
+        self.stage = Stage(session)
+        self.banners = Banners(session, self.stage)
+        self.menus = MenuSet(self, commands_of(self), session.crew)
+        actions = self.menus.actions
+        self.top_bar = TopBar(session, actions, Hardware(self.courier))
+        self.transport = Transport(session, actions)
+        self.status = StatusLine(session)
+        self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
+        self.model, self.timing = ModelPage(session, actions), TimingPage(session)
+        self.side = Side([self.objects, self.counts, self.model, self.timing])
+        self._region_menu = QMenu(self)
+        self._lay_out()
+        self._connect()
+        self.refresh()
+
+    def _lay_out(self) -> None:
+        picture = column(self.stage, self.transport, gap=0)
+        picture.setStretch(0, 1)
+        self.setCentralWidget(frame("", column(self.top_bar, row(picture, self.side, gap=0), self.status, gap=0)))
+        recent = QMenu("Open recent", self)
+        recent.aboutToShow.connect(lambda: refill(recent, self.top_bar.fill_recent))
+        file_menu = self.menus.menus["&File"]
+        self._recent = file_menu.insertMenu(file_menu.actions()[3], recent)
+        self.setAcceptDrops(True)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.resize(QSize(px(1280), px(740)).boundedTo(self.screen().availableSize()))
+        if geometry := self.session.settings.geometry:
+            self.restoreGeometry(QByteArray.fromBase64(geometry.encode(errors="replace")))
+        self.stage.setFocus()
+
+    def _connect(self) -> None:
+        self.courier.woken.connect(self._wake)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self.refresh)
+        self.stage.double_clicked.connect(self.toggle_booth)
+        self.stage.tool_changed.connect(lambda: self.menus.refresh(booth=self.is_booth))
+        self.stage.region_menu_wanted.connect(self._offer_region_menu)
+        self.stage.resized.connect(lambda: self.banners.refresh(booth=self.is_booth))
+        self._timer = QTimer(self, interval=_FOLLOW_MS)
+        self._timer.timeout.connect(self._follow)
+        self._timer.start()
+        self._tidier = QTimer(self, interval=1000)
+        self._tidier.timeout.connect(self._tidy)
+        self._tidier.start()
+
+    def _wake(self) -> None:
+        old, shown = self.stage.shown, self.session.shown
+        self.stage.take(shown)
+        if self._revision != self.session.revision or (shown and (old is None or old.feed is not shown.feed)):
+            self.refresh()
+        elif shown and not shown.feed.player.playing:
+            self._follow()
+            self.transport.refresh_marks()
+        elif shown and shown.feed.player.seekable and time.monotonic() - self._timeline_at > _TIMELINE_SECONDS:
+            self._timeline_at = time.monotonic()
+            self.transport.follow()
+
+    def refresh(self) -> None:
+        """Show the session's state."""
+        session, self._revision = self.session, self.session.revision
+        theme.apply(session.settings.theme)
+        feed = session.sources.feed
+        self.setWindowTitle(f"{feed.title.replace('[*]', '[*][*]')} – yoloscope" if feed else "yoloscope")
+        self.menus.refresh(booth=self.is_booth)
+        self._recent.setEnabled(bool(session.settings.recent_sources))
+        for part in (self.menuBar(), self.top_bar, self.transport, self.status):
+            part.setHidden(self.is_booth)
+        self.side.setHidden(self.is_booth or not session.settings.panel)
+        self.transport.refresh()
+        self.transport.refresh_marks()
+        self.side.page.refresh()
+        self.stage.update()
+        self._follow()
+
+    def _follow(self) -> None:
+        self.banners.refresh(booth=self.is_booth)
+        if (readout := self.status.readout() if self.is_booth else None) != self.stage.readout:
+            self.stage.readout = readout
+            self.stage.update()
+        if not self.is_booth:
+            self.top_bar.refresh()
+            self.transport.follow()
+            self.status.refresh()
+        if not self.side.isHidden():
+            self.side.page.follow()
+
+    def _tidy(self) -> None:
+        self.session.tidy()
+        self.transport.refresh_marks()
+
+    def show_page(self, page: Page) -> None:
+        self.session.change(panel=True)
+        self.side.turn_to(page)
+
+    def toggle_timing(self) -> None:
+        is_shown = self.side.page is self.timing and self.session.settings.panel
+        self.show_page(self.objects if is_shown else self.timing)
+
+    def toggle_booth(self) -> None:
+        self.is_booth = not self.is_booth
+        self.stage.editor.take_tool(None)
+        if self.is_booth:
+            self._windowed = self.saveGeometry()
+            self._close_dialogs()
+            self.setWindowState(self.windowState() | Qt.WindowState.WindowFullScreen)
+        else:
+            self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
+        self.stage.setCursor(Qt.CursorShape.BlankCursor if self.is_booth else Qt.CursorShape.ArrowCursor)
+        self.stage.setFocus()
+        self.refresh()
+
+    def _close_dialogs(self) -> None:
+        for dialog in self.findChildren(QDialog):
+            dialog.close()
+
+    def _offer_region_menu(self, region: Region, place: QPoint) -> None:
+        def rename() -> None:
+            self.show_page(self.counts)
+            self.refresh()
+            self.counts.begin_renaming(region.name)
+
+        self._region_menu.clear()
+        add_choice(self._region_menu, "Rename", rename)
+        add_choice(self._region_menu, f"Delete {region.name}", self.stage.editor.delete_selected)
+        self._region_menu.popup(place)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() != Qt.Key.Key_Escape:
+            event.setAccepted(self.menus.press(event))
+        elif self.is_booth:
+            self.toggle_booth()
+        else:
+            self.stage.editor.take_tool(None)
+            self.stage.setFocus()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if event.mimeData().hasUrls():
+            event.setDropAction(Qt.DropAction.CopyAction)  # A file manager deletes what it believes was moved.
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        urls = event.mimeData().urls()
+        self.errands.take_dropped([url.toLocalFile() if url.isLocalFile() else url.toString() for url in urls])
+        event.setDropAction(Qt.DropAction.CopyAction)
+        event.accept()
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self._timer.stop()
+        self._tidier.stop()
+        self._close_dialogs()
+        geometry = self._windowed if self.is_booth else self.saveGeometry()
+        self.session.change(geometry=bytes(geometry.toBase64().data()).decode())

@@ -1,0 +1,47 @@
+"""What the model picker lists."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from yoloscope.catalog import store
+from yoloscope.catalog.entries import Entry, entries
+from yoloscope.gui.state.model_slot import title_of
+
+
+@dataclass(frozen=True)
+class Listing:
+    name: str
+    """What loads it."""
+    title: str
+    status: str
+    """Empty if it has to be downloaded."""
+    family: str = ""
+    size: str = ""
+    task: str = ""
+    bytes: int | None = None
+    accuracy: float | None = None
+    license: str = ""
+    about: str = ""
+
+
+def list_models(recent: Sequence[str]) -> list[Listing]:
+    """Recent ones first, then the others that are here, then the rest of the catalog. It reads the disk."""
+    known = {entry.id: _of_entry(entry) for entry in entries()}
+    for stored in store.downloads():
+        known.setdefault(stored.name, Listing(stored.name, stored.name, "Downloaded", bytes=stored.bytes))
+    for path in map(str, store.local_models()):
+        known[path] = Listing(path, title_of(path), "In models/", about=path)
+    for name in recent:
+        if name not in known and os.path.exists(name):  # noqa: PTH110
+            known[name] = Listing(name, title_of(name), "Local", about=name)
+    order = {name: index for index, name in enumerate(recent)}
+    return sorted(known.values(), key=lambda listing: (order.get(listing.name, len(order)), not listing.status))
+
+
+def _of_entry(entry: Entry) -> Listing:
+    published = "No published accuracy" if entry.accuracy is None else f"Published {entry.metric}: {entry.accuracy:g}"
+    about = f"{entry.family} {entry.size}\n{published}\nLicence: {entry.license}"
+    status = "Downloaded" if store.is_here(entry) else ""
+    facts = entry.family, entry.size, entry.task, entry.bytes, entry.accuracy, entry.license
+    return Listing(entry.id, entry.id, status, *facts, about)

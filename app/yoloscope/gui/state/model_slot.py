@@ -1,0 +1,149 @@
+"""The model that is running, and the change to another."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from yoloscope.catalog import store
+from yoloscope.catalog.download import Progress
+from yoloscope.errors import Cancelled, YoloscopeError
+from yoloscope.gui.state.notifications import Board, Offer
+from yoloscope.gui.state.workers import Crew, Newest
+from yoloscope.model.model import Model
+from yoloscope.model.options import ModelOptions
+from yoloscope.pipeline.loading import load_model
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str | None
+    """None is the default model."""
+    options: ModelOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    model: Model
+    request: Request
+    name: str
+    """What opens it again, from any folder."""
+    facts: Mapping[str, Any]
+    """What `inspect` knows."""
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name)
+
+    @property
+    def place(self) -> str:
+        """The device and precision really in use."""
+        return f"{self.model.device} {self.model.precision}"
+
+
+@dataclass(frozen=True)
+class Loading:
+    request: Request
+    download: Progress | None = None
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """What a slot needs from its session."""
+
+    changed: Callable[[], None]
+    mirror: Callable[[], str | None]
+    warm_up: Callable[[Model, threading.Event], None]
+    """Compiles a new model for the current source. The event says that nobody wants it any more."""
+    swapped: Callable[["ModelSlot"], None]
+
+
+class ModelSlot:
+    """The old model runs on until the new one is ready, and stays if that fails."""
+
+    def __init__(self, topic: str, crew: Crew, board: Board, hooks: Hooks) -> None:
+        self.topic = topic
+        self.loaded: Loaded | None = None
+        self.loading: Loading | None = None
+        self.tried: Request | None = None
+        """The last request, whatever came of it."""
+        self._crew, self._board, self._hooks = crew, board, hooks
+        self._requests = Newest()
+        self._turn = threading.Lock()
+
+    def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
+        ticket = self._requests.begin()
+        self.loading, self.tried = Loading(request), request
+        self._board.dismiss(self.topic)
+        self._hooks.changed()
+        self._crew.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
+
+    def cancel(self) -> None:
+        self._requests.begin()
+        self.loading = None
+        self._hooks.changed()
+
+    def unload(self) -> None:
+        self.cancel()
+        self._board.dismiss(self.topic)
+        self.loaded = None
+        self._hooks.swapped(self)
+
+    def give_up(self, loaded: Loaded, error: Exception) -> None:
+        """A model that fails on a frame is taken out, so that the pictures go on."""
+        if self.loaded is loaded:
+            self.loaded = None
+            self._board.report(self.topic, error, Offer("Try again", lambda: self.load(loaded.request)))
+            self._hooks.swapped(self)
+
+    def close(self) -> None:
+        self._requests.close()
+
+    def _load(self, ticket: threading.Event, requests: list[Request]) -> None:
+        request = requests[0]
+        try:
+            with self._turn:  # Superseded requests drop out here, instead of all compiling at once.
+                loaded = self._made(ticket, request)
+        except Cancelled:
+            raise
+        except Exception as error:
+            with self._requests.committing(ticket):
+                if not (requests[1:] and isinstance(error, YoloscopeError)):
+                    self.loading = None
+                    self._hooks.changed()
+                    self._board.report(self.topic, error, Offer("Try again", lambda: self.load(request)))
+                    return
+                self._board.post("last model", "warning", f"What was last used cannot be had. {error.cause}")
+            self._load(ticket, requests[1:])
+            return
+        with self._requests.committing(ticket):
+            self.loaded, self.loading = loaded, None
+            self._hooks.swapped(self)
+
+    def _made(self, ticket: threading.Event, request: Request) -> Loaded:
+        def show(download: Progress | None) -> None:
+            with self._requests.committing(ticket):
+                self.loading, self.tried = Loading(request, download), request
+            self._hooks.changed()
+
+        def progress(download: Progress) -> None:
+            with suppress(Cancelled):
+                show(download)
+
+        show(None)
+        notify, mirror = self._board.notify, self._hooks.mirror()
+        model = load_model(
+            request.name, request.options, notify=notify, progress=progress, cancel=ticket, mirror=mirror
+        )
+        show(None)
+        self._hooks.warm_up(model, ticket)
+        is_path = os.path.exists(model.name) and not model.spec.export.path.is_relative_to(store.root())  # noqa: PTH110
+        name = os.path.abspath(model.name) if is_path else model.name  # noqa: PTH100
+        return Loaded(model, replace(request, name=request.name and name), name, model.spec.describe())
+
+
+def title_of(name: str | None) -> str:
+    return "the default model" if name is None else Path(name).name or name

@@ -1,0 +1,92 @@
+"""Adding, changing, saving and loading the lines and zones of the current source."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+from yoloscope.analytics.rules import check_names, check_region
+from yoloscope.analytics.setup import Setup, read_setup, write_setup
+from yoloscope.errors import InputError
+from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.remembered import remember
+from yoloscope.gui.state.source_slot import Feed, SourceSlot
+from yoloscope.gui.state.workers import Crew
+from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
+
+TOPIC = "regions"
+
+
+class RegionEdits:
+    """An edit that cannot count raises InputError and changes nothing. Every other one is remembered."""
+
+    def __init__(self, sources: SourceSlot, crew: Crew, board: Board, edited: Callable[[], None]) -> None:
+        self._sources, self._crew, self._board, self._edited = sources, crew, board, edited
+        self._writing = threading.Lock()
+
+    @property
+    def setup(self) -> Setup | None:
+        feed = self._sources.feed
+        return feed.setup if feed else None
+
+    @property
+    def all(self) -> tuple[Region, ...]:
+        setup = self.setup
+        return setup.regions if setup else ()
+
+    def add(self, kind: type[Line] | type[Zone], points: Sequence[Point], name: str | None = None) -> Region:
+        taken = {region.name for region in self.all}
+        numbered = (f"{kind.__name__.lower()} {number}" for number in count(1))
+        region = kind(name or next(free for free in numbered if free not in taken), tuple(points))
+        self._set_regions((*self.all, region))
+        return region
+
+    def change(self, name: str, changed: Region) -> None:
+        self._set_regions(tuple(changed if region.name == name else region for region in self.all))
+
+    def delete(self, name: str) -> None:
+        self._set_regions(tuple(region for region in self.all if region.name != name))
+
+    def set_anchor_point(self, anchor_point: AnchorPoint) -> None:
+        feed, setup = self._current()
+        self._commit(feed, replace(setup, anchor_point=anchor_point))
+
+    def save(self, path: Path) -> None:
+        def write(setup: Setup) -> None:
+            write_setup(path, setup)
+            self._board.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it with --regions.")
+
+        setup = self._current()[1]
+        self._crew.start(TOPIC, lambda: write(setup))
+
+    def load(self, path: Path) -> None:
+        feed, setup = self._current()
+        self._crew.start(TOPIC, lambda: self._commit(feed, read_setup(path).for_size(setup.size)))
+
+    def _current(self) -> tuple[Feed, Setup]:
+        feed = self._sources.feed
+        if feed is None or feed.setup is None:
+            raise InputError("Counting needs moving pictures.", "Open a video, a camera or a stream.")
+        return feed, feed.setup
+
+    def _set_regions(self, regions: tuple[Region, ...]) -> None:
+        feed, setup = self._current()
+        check_names(regions)
+        for region in regions:
+            check_region(region, setup.size)
+        self._commit(feed, replace(setup, regions=regions))
+
+    def _commit(self, feed: Feed, setup: Setup) -> None:
+        feed.setup = setup
+        self._board.dismiss(TOPIC)
+        self._edited()
+        self._crew.start(TOPIC, lambda: self._remember(feed))
+
+    def _remember(self, feed: Feed) -> None:
+        with self._writing:
+            try:
+                if feed.setup:
+                    remember(feed.player.source.name, feed.setup)
+            except InputError as error:
+                self._board.post(TOPIC, "info", f"The lines and zones are not remembered. {error.cause}")

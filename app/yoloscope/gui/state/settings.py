@@ -1,0 +1,206 @@
+"""What the user has chosen in the window, and its file."""
+
+import json
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from yoloscope.draw.look import Look
+from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.model.options import Thresholds, parse_input_size, plain_name
+from yoloscope.pipeline.choices import OVERLAYS
+from yoloscope.regions import AnchorPoint
+from yoloscope.sinks.destinations import first_free
+from yoloscope.system.folders import replacing
+
+VERSION = 1
+MAX_FILE_BYTES = 1_000_000
+MOST_RECENT = 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Classes go by name, so that a choice outlasts a change of model."""
+
+    model: str | None = None
+    labels_file: str | None = None
+    device: str = "AUTO"
+    precision: str = "auto"
+    input_size: str = "auto"
+    conf: float = 0.25
+    iou: float | None = None
+    max_objects: int = 300
+    classes: tuple[str, ...] | None = None
+    """None is all."""
+    blur: tuple[str, ...] = ()
+    hide: tuple[str, ...] = ()
+    mask_opacity: float = Look.mask_opacity
+    mirror: bool = False
+    track: bool = False
+    anchor_point: AnchorPoint = "center"
+    loop: bool = False
+    download_mirror: str | None = None
+    save_folder: str | None = None
+    recent_sources: tuple[str, ...] = ()
+    recent_models: tuple[str, ...] = ()
+    theme: Literal["system", "dark", "light"] = "dark"
+    panel: bool = True
+    geometry: str | None = None
+
+    def thresholds(self, labels: Sequence[str]) -> Thresholds:
+        """A filter that names none of this model's classes was meant for another model."""
+        classes = None if self.classes is None else ids_of(self.classes, labels)
+        return Thresholds(self.conf, self.iou, self.max_objects, None if self.classes and not classes else classes)
+
+    def look(self, labels: Sequence[str]) -> Look:
+        hidden: dict[str, Any] = dict.fromkeys(self.hide, False)
+        return Look(mask_opacity=self.mask_opacity, blur=ids_of(self.blur, labels), mirror=self.mirror, **hidden)
+
+
+def ids_of(names: Sequence[str], labels: Sequence[str]) -> frozenset[int]:
+    """Classes that a model does not name go by their numbers."""
+    if not names:
+        return frozenset()
+    wanted = set(map(plain_name, names))
+    numbers = {int(name) for name in wanted if name.isascii() and name.isdigit() and len(name) < 10}
+    named = {index for index, label in enumerate(labels) if plain_name(label) in wanted}
+    return frozenset(named if labels else numbers)
+
+
+def names_of(ids: Iterable[int], labels: Sequence[str]) -> tuple[str, ...]:
+    return tuple(labels[index] if 0 <= index < len(labels) else str(index) for index in sorted(ids))
+
+
+def _with_recent(recent: Sequence[str], *newest: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*newest, *recent)))[:MOST_RECENT]
+
+
+class SettingsStore:
+    """`current` is in force. It differs from the file by what holds for this run only, such as options.
+
+    Saving lays this run's changes over what the file holds by then, so that two windows keep each other's.
+    """
+
+    def __init__(self, path: Path, notify: Notify) -> None:
+        self.unsaved = False
+        self._path = path
+        self._notify = notify
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        self._warned = False
+        self._changes: dict[str, Any] = {}
+        self._used: dict[str, Any] = {}
+        """What each list of recent names has gained."""
+        self._stored = Settings()
+        try:
+            self._read()
+        except OSError as error:
+            notify(Notice(f"Cannot read {path}: {error.strerror}. The defaults are used.", "warning"))
+        self.current = self._stored
+
+    def change(self, *, lasting: bool = True, **changes: Any) -> None:
+        with self._lock:
+            self.current = replace(self.current, **changes)
+            if lasting:
+                self._changes, self.unsaved = self._changes | changes, True
+
+    def add_recent(self, field: Literal["recent_sources", "recent_models"], name: str) -> None:
+        with self._lock:
+            listed: dict[str, Any] = {field: _with_recent(getattr(self.current, field), name)}
+            self.current = replace(self.current, **listed)
+            self._used, self.unsaved = self._used | {field: _with_recent(self._used.get(field, ()), name)}, True
+
+    def save(self) -> None:
+        """What cannot be written now is tried again with the next change, and by the next call."""
+        with self._writing:
+            with self._lock:
+                changes, used, self._changes, self._used, self.unsaved = self._changes, self._used, {}, {}, False
+            try:
+                if changes or used:
+                    self._write(changes, used)
+            except OSError as error:
+                with self._lock:
+                    self._changes, self._used = changes | self._changes, used | self._used
+                if not self._warned:
+                    self._warned = True
+                    self._notify(Notice(f"Settings are not kept: cannot write {self._path}: {error.strerror}."))
+
+    def _write(self, changes: dict[str, Any], used: dict[str, Any]) -> None:
+        self._read()
+        stored = self._stored
+        recent: dict[str, Any] = {field: _with_recent(getattr(stored, field), *names) for field, names in used.items()}
+        self._stored = replace(stored, **(changes | recent))
+        text = json.dumps({"version": VERSION, **asdict(self._stored)}, indent=2)
+        with replacing(self._path.resolve()) as partial:
+            partial.write_text(text + "\n", encoding="utf-8")
+
+    def _read(self) -> None:
+        try:
+            with self._path.open("rb") as file:
+                content = file.read(MAX_FILE_BYTES + 1)
+            self._stored = decode(content)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except InputError as error:
+            self._notify(Notice(f"The settings cannot be read: {error.cause}{set_aside(self._path)}", "warning"))
+
+
+def set_aside(path: Path) -> str:
+    """Keep a damaged file from being replaced, and give a sentence to append that says where it is."""
+    try:
+        return f" The file is set aside as {path.rename(first_free(path.with_stem(f'{path.stem}-damaged')))}."
+    except OSError:
+        return ""
+
+
+def decode(content: bytes) -> Settings:
+    """Missing keys take their defaults, and unknown ones are passed over."""
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(f"they are larger than {MAX_FILE_BYTES:,} bytes.")
+    try:
+        data = json.loads(content)
+    except json.JSONDecodeError as error:
+        raise InputError(f"they are not JSON, from line {error.lineno}.") from None
+    except (ValueError, RecursionError):
+        raise InputError("they are not JSON.") from None
+    if not isinstance(data, dict) or data.get("version") != VERSION:
+        raise InputError(f"they are not of version {VERSION}.")
+    values: dict[str, Any] = {name: data[name] for name in _CHECKS if name in data}
+    for name, value in values.items():
+        if not (_CHECKS[name](value) or (value is None and getattr(Settings, name) is None)):
+            raise InputError(f'"{name}" has an impossible value.')
+        if isinstance(value, list):
+            values[name] = tuple(value)
+    return Settings(**values)
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and "\0" not in value
+
+
+def _is_texts(value: Any) -> bool:
+    return isinstance(value, list) and all(map(_is_text, value))
+
+
+def _is_input_size(value: Any) -> bool:
+    try:
+        return _is_text(value) and bool(parse_input_size(value))
+    except InputError:
+        return False
+
+
+_CHECKS: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(("model", "labels_file", "device", "precision"), _is_text),
+    **dict.fromkeys(("download_mirror", "save_folder", "geometry"), _is_text),
+    **dict.fromkeys(("classes", "blur"), _is_texts),
+    **dict.fromkeys(("recent_sources", "recent_models"), lambda value: _is_texts(value) and len(value) <= 100),
+    **dict.fromkeys(("conf", "iou", "mask_opacity"), lambda value: type(value) in (int, float) and 0 <= value <= 1),
+    **dict.fromkeys(("mirror", "track", "loop", "panel"), lambda value: isinstance(value, bool)),
+    "input_size": _is_input_size,
+    "max_objects": lambda value: type(value) is int and value >= 1,
+    "hide": lambda value: _is_texts(value) and set(value) <= set(OVERLAYS),
+    "anchor_point": lambda value: value in ("center", "bottom"),
+    "theme": lambda value: value in ("system", "dark", "light"),
+}

@@ -1,0 +1,1 @@
+"""The picture, and what is painted or drawn over it."""

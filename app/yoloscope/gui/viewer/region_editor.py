@@ -1,0 +1,164 @@
+"""Drawing and dragging lines and zones with the mouse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
+
+from yoloscope.gui.state.region_edits import TOPIC
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.viewer.captions import plate
+from yoloscope.gui.viewer.placement import Placement
+from yoloscope.gui.widgets import theme
+from yoloscope.gui.widgets.theme import px
+from yoloscope.regions import Line, Point, Region, Zone
+
+_REACH_PX = 9
+_HINTS = {
+    Line: "Click both ends of the line, or drag. Esc cancels.",
+    Zone: "Click each corner, then the first again or Enter. Esc cancels.",
+}
+
+
+@dataclass(frozen=True)
+class Grip:
+    region: Region
+    corner: int | None
+    """None is the whole region."""
+
+
+class RegionEditor:
+    """The session hears of a region only once it is finished or let go, so its counts are not reset all the way."""
+
+    def __init__(self, session: Session, changed: Callable[[], None]) -> None:
+        self.tool: type[Line] | type[Zone] | None = None
+        self.selected: str | None = None
+        self._session, self._changed = session, changed
+        self._points: list[Point] = []
+        self._drag: tuple[Grip, Point] | None = None
+        self._dragged: Region | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self.tool or self._drag)
+
+    def take_tool(self, tool: type[Line] | type[Zone] | None) -> None:
+        """None gives up whatever was begun."""
+        self.tool, self.selected, self._points, self._drag, self._dragged = tool, None, [], None, None
+        if tool and "regions" in (hidden := self._session.settings.hide):
+            self._session.change(hide=tuple(name for name in hidden if name != "regions"))
+        self._changed()
+
+    def delete_selected(self) -> None:
+        if any(region.name == self.selected for region in self._session.regions.all):
+            self._session.regions.delete(self.selected or "")
+        self.take_tool(None)
+
+    def grip_at(self, placement: Placement, place: QPointF) -> Grip | None:
+        """A corner, else an edge, else the inside of a zone."""
+        if not placement.shown.panes[0].look.regions or placement.pane_at(place):
+            return None
+        shapes = [(region, _polygon(placement, region.points)) for region in reversed(self._session.regions.all)]
+        for region, polygon in shapes:
+            for corner, point in enumerate(polygon.toList()):
+                if QLineF(point, place).length() <= px(_REACH_PX):
+                    return Grip(region, corner)
+        for region, polygon in shapes:
+            path, stroker = QPainterPath(), QPainterPathStroker()
+            path.addPolygon(polygon)
+            path.closeSubpath()
+            stroker.setWidth(px(_REACH_PX) * 1.5)
+            if stroker.createStroke(path).contains(place):
+                return Grip(region, None)
+        is_zoomed = self._session.presenter.viewport.zoom > 1  # Then a drag inside a zone pans.
+        inside = (region for region, polygon in shapes if polygon.containsPoint(place, Qt.FillRule.OddEvenFill))
+        return None if is_zoomed else next((Grip(region, None) for region in inside), None)
+
+    def press(self, placement: Placement, place: QPointF) -> bool:
+        """False if the press is not the editor's."""
+        if self.tool:
+            if len(self._points) >= 3 and self._is_at(placement, place, 0):
+                self.finish()
+            elif not (self._points and self._is_at(placement, place, -1)):
+                self._add_point(placement, place)
+            return True
+        grip = self.grip_at(placement, place)
+        self.selected = grip.region.name if grip else None
+        self._drag = (grip, placement.to_source(place)) if grip else None
+        return grip is not None
+
+    def move(self, placement: Placement, place: QPointF) -> None:
+        if self._drag is None:
+            return
+        (grip, start), now, size = self._drag, placement.to_source(place), placement.shown.result.frame.picture.size
+        moving = grip.region.points if grip.corner is None else [grip.region.points[grip.corner]]
+        shift = [
+            max(-min(values), min(round(now[axis] - start[axis]), size[axis] - max(values)))
+            for axis, values in enumerate(zip(*moving, strict=True))
+        ]
+        points = tuple(
+            (x + shift[0], y + shift[1]) if grip.corner in (None, index) else (x, y)
+            for index, (x, y) in enumerate(grip.region.points)
+        )
+        self._dragged = replace(grip.region, points=points)
+
+    def release(self, placement: Placement, place: QPointF) -> None:
+        if self.tool is Line and self._points and not self._is_at(placement, place, 0):
+            self._add_point(placement, place)
+        dragged, self._drag, self._dragged = self._dragged, None, None
+        if dragged and dragged not in self._session.regions.all:
+            with self._session.crew.reporting(TOPIC):
+                self._session.regions.change(dragged.name, dragged)
+
+    def take_back_point(self) -> None:
+        self._points = self._points[:-1]
+
+    def finish(self) -> None:
+        """A shape that cannot count is explained, and stays in hand to be corrected."""
+        if self.tool:
+            with self._session.crew.reporting(TOPIC):
+                region = self._session.regions.add(self.tool, self._points)
+                self.take_tool(None)
+                self.selected = region.name
+            if self.tool is Line:
+                self._points = []
+
+    def _add_point(self, placement: Placement, place: QPointF) -> None:
+        (x, y), (width, height) = placement.to_source(place), placement.shown.result.frame.picture.size
+        self._points.append((max(0, min(round(x), width)), max(0, min(round(y), height))))
+        if self.tool is Line and len(self._points) == 2:
+            self.finish()
+
+    def _is_at(self, placement: Placement, place: QPointF, index: int) -> bool:
+        rect = placement.rect()
+        inside = QPointF(max(rect.left(), min(place.x(), rect.right())), max(rect.top(), min(place.y(), rect.bottom())))
+        return QLineF(placement.to_screen(self._points[index]), inside).length() <= px(_REACH_PX)
+
+    def paint(self, painter: QPainter, placement: Placement, mouse: QPointF | None) -> None:
+        if self.tool:
+            polygon = _polygon(placement, self._points)
+            _paint_shape(painter, polygon, mouse, closed=False)
+            room = QRectF(QPointF(), placement.room.toSizeF()).adjusted(px(10), px(10), -px(10), -px(10))
+            plate(painter, [(_HINTS[self.tool], 12)], room.bottomLeft(), room)
+            return
+        if not placement.shown.panes[0].look.regions:
+            return
+        selected = (region for region in self._session.regions.all if region.name == self.selected)
+        if region := self._dragged or next(selected, None):
+            _paint_shape(painter, _polygon(placement, region.points), None, closed=isinstance(region, Zone))
+
+
+def _polygon(placement: Placement, points: tuple[Point, ...] | list[Point]) -> QPolygonF:
+    return QPolygonF([placement.to_screen(point) for point in points])
+
+
+def _paint_shape(painter: QPainter, polygon: QPolygonF, towards: QPointF | None, *, closed: bool) -> None:
+    corners, accent = polygon.toList(), QColor(theme.DARK.accent)
+    ending = corners[:1] if closed else [towards] if towards is not None else []
+    for color, width in ((QColor(0, 0, 0, 150), 4), (accent, 2)):
+        painter.setPen(QPen(color, px(width)))
+        painter.drawPolyline(QPolygonF([*corners, *ending]))
+    painter.setBrush(QColor("white"))
+    for corner in corners:
+        painter.drawEllipse(corner, px(5), px(5))

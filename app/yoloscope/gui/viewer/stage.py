@@ -1,0 +1,208 @@
+"""The picture: paints the session's newest rendering pixel for pixel, and takes zoom, pan and hover."""
+
+import time
+from dataclasses import replace
+
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QRegion, QWheelEvent
+from PySide6.QtWidgets import QWidget
+
+from yoloscope.gui.state.presenter import Shown
+from yoloscope.gui.state.session import Session
+from yoloscope.gui.viewer import captions
+from yoloscope.gui.viewer.placement import Placement
+from yoloscope.gui.viewer.region_editor import Grip, RegionEditor
+from yoloscope.gui.widgets import glyphs, theme
+from yoloscope.gui.widgets.theme import px
+from yoloscope.regions import Zone
+
+_ZOOM_PER_NOTCH = 1.25
+
+
+class Stage(QWidget):
+    painted = Signal(object)
+    """A `Shown`, once, when its frame first reaches the window."""
+    double_clicked = Signal()
+    resized = Signal()
+    tool_changed = Signal()
+    region_menu_wanted = Signal(object, object)
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.shown: Shown | None = None
+        self.editor = RegionEditor(session, self._show_tool)
+        self.readout: tuple[str, str] | None = None
+        """The booth's large figure, and the line under it."""
+        self._session = session
+        self._is_new = False
+        self._mouse: QPointF | None = None
+        self._pan_from: QPointF | None = None
+        self.setAccessibleName("Picture")
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setMinimumSize(px(240), px(135))
+
+    @property
+    def placement(self) -> Placement | None:
+        return Placement(self.shown, self.size()) if self.shown else None
+
+    def take(self, shown: Shown | None) -> None:
+        old, self.shown = self.shown, shown
+        if shown is old or shown is None:
+            return
+        if old and old.feed is not shown.feed:
+            self.editor.take_tool(None)
+        self._is_new = self._is_new or old is None or old.result.frame is not shown.result.frame
+        is_plain = self._mouse is None and self.readout is None and not self.editor.selected and len(shown.panes) == 1
+        if is_plain and old and (old.view, len(old.panes)) == (shown.view, 1):
+            self.update(Placement(shown, self.size()).rect().toAlignedRect())
+        else:
+            self.update()
+
+    def zoom(self, factor: float, place: QPointF | None = None) -> None:
+        if (placement := self.placement) is None:
+            return
+        place = placement.rect().center() if place is None else place
+        about, shown = placement.to_source(place, placement.pane_at(place)), placement.shown
+        size, viewport = shown.result.frame.picture.size, self._session.presenter.viewport
+        self._session.set_viewport(viewport.zoomed(factor, about, size, len(shown.panes)))
+
+    def pan(self, by: QPointF) -> None:
+        """Move the picture by logical pixels."""
+        if placement := self.placement:
+            (x0, y0), (x1, y1), shown = placement.to_source(QPointF()), placement.to_source(by), placement.shown
+            size, viewport = shown.result.frame.picture.size, self._session.presenter.viewport
+            self._session.set_viewport(viewport.panned((x0 - x1, y0 - y1), size, len(shown.panes)))
+
+    def event(self, event: QEvent) -> bool:
+        kind = event.type()
+        if kind in (QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange):
+            ratio = self.devicePixelRatioF()
+            size = round(self.width() * ratio), round(self.height() * ratio)
+            self._session.set_viewport(replace(self._session.presenter.viewport, size=size, pixel_ratio=ratio))
+            self.resized.emit()
+        elif kind == QEvent.Type.Leave:
+            self._mouse = None
+            self.update()
+        elif kind == QEvent.Type.ShortcutOverride and self.editor.tool and isinstance(event, QKeyEvent):
+            event.setAccepted(event.key() == Qt.Key.Key_Backspace)
+        return super().event(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        placement = self.placement
+        with QPainter(self) as painter:
+            backdrop = QColor("black" if self.readout else theme.colors.stage)
+            if placement is None:
+                painter.fillRect(self.rect(), backdrop)
+                self._paint_invitation(painter)
+                return
+            self._paint_pictures(painter, placement, backdrop)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if len(placement.shown.panes) > 1:
+                captions.paint_sides(painter, placement)
+            if self.readout:
+                captions.paint_readout(painter, QRectF(self.rect()), *self.readout)
+            else:
+                if len(placement.shown.panes) > 1:  # A zoomed line would run on into the other side.
+                    painter.setClipRect(QRectF(0, 0, placement.rect().right(), self.height()))
+                self.editor.paint(painter, placement, self._mouse)
+                painter.setClipping(False)
+                if self._mouse is not None and self._pan_from is None and not self.editor.is_busy:
+                    captions.paint_hover(painter, placement, self._mouse)
+        if self._is_new:
+            self._is_new, shown, now = False, placement.shown, time.monotonic()
+            if (captured_at := shown.result.frame.captured_at) is not None:
+                shown.feed.timing.add_age(now, (now - captured_at) * 1000)
+            self.painted.emit(shown)
+
+    def _paint_pictures(self, painter: QPainter, placement: Placement, backdrop: QColor) -> None:
+        rects = [placement.rect(pane) for pane in range(len(placement.shown.panes))]
+        around = QRegion(self.rect())
+        for rect in rects:
+            around -= QRegion(rect.toAlignedRect().adjusted(1, 1, -1, -1))
+        for part in around:  # type: ignore[attr-defined]
+            painter.fillRect(part, backdrop)
+        for rect, pixels in zip(rects, placement.shown.pictures, strict=True):
+            image = QImage(pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], QImage.Format.Format_RGB32)
+            image.setDevicePixelRatio(placement.shown.view.pixel_ratio)
+            painter.drawImage(rect.topLeft(), image)
+
+    def _paint_invitation(self, painter: QPainter) -> None:
+        opening, middle = self._session.sources.opening, self.rect().center()
+        picture = glyphs.pixmap("video", theme.colors.faint, px(56), self.devicePixelRatioF())
+        painter.drawPixmap(middle.x() - px(28), middle.y() - px(56), picture)
+        painter.setPen(QColor(theme.colors.muted))
+        text = f"Opening {opening}…" if opening else "Drop a video, picture or folder here, or choose a source above."
+        painter.drawText(QRect(0, middle.y() + px(8), self.width(), px(24)), Qt.AlignmentFlag.AlignCenter, text)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.zoom(_ZOOM_PER_NOTCH ** (event.angleDelta().y() / 120), event.position())
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        if (placement := self.placement) is None:
+            return
+        is_editing = self.readout is None
+        if event.button() == Qt.MouseButton.RightButton:
+            if self.editor.tool:
+                self.editor.take_back_point()
+            elif is_editing and (grip := self.editor.grip_at(placement, event.position())):
+                self.editor.selected = grip.region.name
+                self.region_menu_wanted.emit(grip.region, event.globalPosition().toPoint())
+        elif not (
+            is_editing
+            and event.button() == Qt.MouseButton.LeftButton
+            and self.editor.press(placement, event.position())
+        ):
+            self._pan_from = event.position()
+        self.update()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        self._mouse = event.position()
+        if (placement := self.placement) is None or (self.readout and self._pan_from is None):
+            return
+        if self._pan_from is not None:
+            self.pan(self._mouse - self._pan_from)
+            self._pan_from = self._mouse
+        self.editor.move(placement, self._mouse)
+        if not self.editor.is_busy and not self.readout:
+            self._show_grip(self.editor.grip_at(placement, self._mouse))
+        self.update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._pan_from = None
+        if (placement := self.placement) and event.button() == Qt.MouseButton.LeftButton:
+            self.editor.release(placement, event.position())
+        self.update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if (placement := self.placement) is None or event.button() != Qt.MouseButton.LeftButton:
+            return
+        if self.editor.tool is Zone:
+            self.editor.finish()
+        elif not self.editor.tool and (self.readout or not self.editor.grip_at(placement, event.position())):
+            self.double_clicked.emit()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.editor.tool and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.editor.finish()
+        elif self.editor.tool and event.key() == Qt.Key.Key_Backspace:
+            self.editor.take_back_point()
+        elif self.editor.selected and event.key() == Qt.Key.Key_Delete:
+            self.editor.delete_selected()
+        else:
+            event.ignore()
+        self.update()
+
+    def _show_grip(self, grip: Grip | None) -> None:
+        shape, is_zoomed = Qt.CursorShape, self._session.presenter.viewport.zoom > 1
+        self.setCursor(shape.SizeAllCursor if grip else shape.OpenHandCursor if is_zoomed else shape.ArrowCursor)
+
+    def _show_tool(self) -> None:
+        if self.editor.tool:
+            self.setCursor(Qt.CursorShape.CrossCursor)
+            self.setFocus()
+        elif not self.readout:
+            self._show_grip(None)
+        self.tool_changed.emit()
+        self.update()

@@ -1,0 +1,1 @@
+"""The theme, and the small parts that the window is built from."""

@@ -1,0 +1,1 @@
+"""Decoded pictures: video frames, JPEG, HDR and orientation."""

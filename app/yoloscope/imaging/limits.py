@@ -1,0 +1,29 @@
+"""How large a picture may be, and how many cores the codecs may take."""
+
+import os
+
+from yoloscope.errors import InputError
+from yoloscope.results import Size
+
+HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+MAX_PIXELS = 200_000_000
+
+
+def too_large(name: str, size: Size | None = None) -> InputError:
+    measure = f"is {size[0]}x{size[1]} pixels, which is" if size else "is"
+    return InputError(f"{name} {measure} over the limit of {MAX_PIXELS // 10**6} megapixels.", "Scale it down first.")
+
+
+def check_size(name: str, size: Size) -> None:
+    if size[0] * size[1] > MAX_PIXELS:
+        raise too_large(name, size)
+
+
+def codec_threads(size: Size) -> int:
+    """Half the cores, because inference wants the rest and each extra thread costs CPU time of its own.
+
+    Above 1080p one thread would hold everything else up, so there are at least two.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    least = 2 if size[0] * size[1] > 1920 * 1088 else 1
+    return min(cores, 8, max(least, cores // 2))

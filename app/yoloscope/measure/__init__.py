@@ -1,1 +1,0 @@
-"""Benchmarks, accuracy, quantisation and driver diagnosis."""

@@ -1,1 +1,0 @@
-"""Cameras, videos, streams and pictures in; video, JSON Lines and CSV out."""

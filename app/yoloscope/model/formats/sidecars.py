@@ -1,0 +1,94 @@
+"""Label and anchor files that lie beside a model, and may or may not belong to it."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from yoloscope.errors import InputError
+from yoloscope.model.formats.anchors import read_anchors
+from yoloscope.model.formats.labels import read_labels
+from yoloscope.model.identify.hints import Anchors
+
+MAX_FILES = 8
+_MAX_UNMARKED = 3
+_DOCUMENTS = (".txt", ".yaml", ".yml", ".json")
+_LABEL_WORDS = re.compile("label|class|names|categor|synset")
+_DATA_SET_WORDS = re.compile("coco|voc|imagenet|dota|data")
+_OTHER_WORDS = re.compile(
+    r"readme|requirement|cmake|(sha\d+|md5)|"
+    r"(?<![a-z])(licen[cs]e|notes?|credits|log|train|val|valid|test|results?)(?![a-z])"
+)
+
+Content = TypeVar("Content")
+
+
+def nearby_labels(
+    model: Path, neighbours: Sequence[Path], used: Collection[Path], notes: list[str]
+) -> tuple[tuple[Path, tuple[str, ...]], ...]:
+    """Label lists among the neighbours, likeliest first."""
+    ranked = sorted((rank, path) for path in neighbours if (rank := _label_rank(model, path)) and path not in used)
+    # In a crowded folder such as Downloads, a text file that happens to have the right length is no evidence.
+    crowded = sum(is_unmarked(model, path) for _, path in ranked) > _MAX_UNMARKED
+    likely = [path for _, path in ranked if not (crowded and is_unmarked(model, path))]
+    return _read(likely, read_labels, _is_named_labels, notes)
+
+
+def nearby_anchors(
+    model: Path, neighbours: Sequence[Path], used: Collection[Path], notes: list[str]
+) -> tuple[tuple[Path, Anchors], ...]:
+    """Anchor lists among the neighbours, likeliest first: those that say the most, then those named as the model is."""
+    paths = [
+        path
+        for path in neighbours
+        if path not in used
+        and (
+            (_is_named_anchors(path) and path.suffix.lower() in (*_DOCUMENTS, ".anchors", ".csv"))
+            or (path.stem.lower() == model.stem.lower() and path.suffix.lower() in (".cfg", ".yaml", ".yml", ".json"))
+        )
+    ]
+    paths.sort(key=lambda path: not path.stem.lower().startswith(model.stem.lower()))
+    found = _read(paths, read_anchors, _is_named_anchors, notes)
+    own = model.stem.lower()
+    return tuple(sorted(found, key=lambda pair: (not pair[0].stem.lower().startswith(own), not pair[1].by_stride)))
+
+
+def is_unmarked(model: Path, path: Path) -> bool:
+    """Nothing in its name says that the file holds labels, so only its length can."""
+    return _label_rank(model, path) == 5
+
+
+def _label_rank(model: Path, path: Path) -> int:
+    """From 1 for the likeliest to 5; 0 for a file that is no candidate."""
+    stem, suffix = path.stem.lower(), path.suffix.lower()
+    if suffix not in (*_DOCUMENTS, ".names", ".labels") or _is_named_anchors(path):
+        return 0
+    if stem in (model.stem.lower(), model.name.lower()):
+        return 1
+    if _is_named_labels(path):
+        return 2 if stem.startswith(model.stem.lower()) else 3
+    if _OTHER_WORDS.search(stem):
+        return 0
+    return 4 if _DATA_SET_WORDS.search(stem) else 5 if suffix == ".txt" else 0
+
+
+def _is_named_labels(path: Path) -> bool:
+    return _LABEL_WORDS.search(path.name.lower()) is not None
+
+
+def _is_named_anchors(path: Path) -> bool:
+    return "anchor" in path.name.lower()
+
+
+def _read(
+    paths: Sequence[Path], read: Callable[[Path], Content], deserves_note: Callable[[Path], bool], notes: list[str]
+) -> tuple[tuple[Path, Content], ...]:
+    found = []
+    for path in paths[:MAX_FILES]:
+        try:
+            if path.is_file():
+                found.append((path, read(path)))
+        except InputError as error:
+            if deserves_note(path):
+                notes.append(f"{error.cause} It is passed over.")
+    return tuple(found)

@@ -1,0 +1,1 @@
+"""Rewrites of a graph: another size, no decoding, fused preprocessing."""

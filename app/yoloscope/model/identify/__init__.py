@@ -1,0 +1,1 @@
+"""What a graph is: hints, probing and class names."""

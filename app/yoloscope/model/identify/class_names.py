@@ -1,0 +1,57 @@
+"""Chooses a model's class names from the option, its metadata and the files beside it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from yoloscope.errors import InputError
+from yoloscope.model.export import Export
+from yoloscope.model.formats.labels import read_labels
+from yoloscope.model.formats.sidecars import is_unmarked
+from yoloscope.model.heads.base import Head
+from yoloscope.system.folders import MODELS
+
+
+@dataclass(frozen=True)
+class Naming:
+    labels: tuple[str, ...]
+    origin: str
+    notes: tuple[str, ...] = ()
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count} {one if count == 1 else many}"
+
+
+def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming:
+    count = head.class_count
+    if labels_file:
+        labels = read_labels(labels_file)
+        if count is not None and len(labels) != count:
+            raise InputError(
+                f"{export.path.name} predicts {_counted(count, 'class', 'classes')}, but {labels_file.name} has "
+                f"{_counted(len(labels), 'label', 'labels')}.\n{head.arithmetic(len(labels))}",
+                f"Pass a file with {_counted(count, 'label', 'labels')}, or leave out --labels.",
+            )
+        return Naming(labels, "--labels")
+
+    offers = [
+        (path.name, labels)
+        for path, labels in export.nearby_labels
+        if count is not None or not is_unmarked(export.path, path)
+    ]
+    if export.hints.labels:
+        offers.insert(0, (export.hints.origins.get("labels", "metadata"), export.hints.labels))
+    fitting = next(((origin, labels) for origin, labels in offers if count in (None, len(labels))), None)
+    notes = [
+        f"{origin} is passed over: it has {_counted(len(labels), 'label', 'labels')}, and the model has "
+        f"{_counted(count, 'class', 'classes')}."
+        for origin, labels in offers
+        if count is not None and len(labels) != count
+    ]
+    if fitting:
+        return Naming(fitting[1], fitting[0], tuple(notes))
+    if count == 80:
+        notes.append("The model names no classes. It has 80, so they are assumed to be COCO's; --labels sets others.")
+        return Naming(read_labels(MODELS / "labels" / "coco80.txt"), "assumed to be COCO's", tuple(notes))
+    notes.append("The model names no classes, so they are numbered; --labels names them.")
+    return Naming(tuple(str(number) for number in range(count or 0)), "numbered", tuple(notes))

@@ -1,0 +1,1 @@
+"""Running a graph: devices, the engine, the compiled cache and the guard."""

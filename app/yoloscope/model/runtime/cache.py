@@ -1,0 +1,98 @@
+"""Keeps compiled networks on disk, with what was decided while building them.
+
+OpenVINO's own cache is keyed by the finished graph, so the refit and the cut would be redone at every start, and
+it writes in place, where a second instance could read half a file. Anything here can be made again: a file that is
+damaged, from another version or impossible to write costs only time.
+"""
+
+import functools
+import hashlib
+import io
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import openvino as ov
+
+from yoloscope.model.runtime.core import core
+from yoloscope.model.runtime.drivers import capabilities, device_property, driver, full_name
+from yoloscope.system.folders import cache_folder, replacing
+
+VERSION = 1
+MAX_BYTES = 2 << 30
+
+
+@functools.cache
+def _code_digest() -> str:
+    """Changes with the code that builds graphs, so that no entry outlives a correction to it."""
+    return _digest(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
+
+
+def key_for(device: str, *facts: object) -> str:
+    hardware = full_name(device), device_property(device, "DEVICE_ARCHITECTURE"), capabilities(device), driver(device)
+    text = repr((VERSION, _code_digest(), ov.get_version(), device, hardware, facts))
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _path(key: str) -> Path:
+    return cache_folder() / "compiled" / f"{key}.blob"
+
+
+def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any], ov.CompiledModel | None] | None:
+    """The stored facts and network, or None."""
+    try:
+        with _path(key).open("rb") as file:
+            header = json.loads(file.readline(1 << 20))
+            blob = ov.Tensor(ov.Type.u8, [os.fstat(file.fileno()).st_size - file.tell()])
+            file.readinto(blob.data)
+        if header["version"] != VERSION or header["sha1"] != _digest(blob.data.data):
+            return None
+        compiled = _imported(blob, device, config) if blob.size else None
+        with suppress(OSError):
+            os.utime(_path(key))
+        return header["facts"], compiled
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError):
+        return None
+
+
+def _imported(blob: ov.Tensor, device: str, config: dict[str, Any]) -> ov.CompiledModel:
+    if device != "CPU":  # drivers have rules of their own for a tensor's alignment
+        return core().import_model(io.BytesIO(blob.data), device, config)
+    # A stream would be copied with the GIL held, which stalls the window. From a tensor, the weights are used in place.
+    compiled = core().import_model(blob, device, config)
+    compiled.blob = blob
+    return compiled
+
+
+class _YieldingStream(io.BytesIO):
+    """OpenVINO holds the GIL all through an export, unless its writes pass through Python code."""
+
+    def write(self, data: Any) -> int:
+        return super().write(data)
+
+
+def keep(key: str, facts: dict[str, Any], compiled: ov.CompiledModel | None = None) -> None:
+    with suppress(OSError, RuntimeError):
+        stream = _YieldingStream()
+        if compiled is not None:
+            compiled.export_model(stream)
+        header = {"version": VERSION, "sha1": _digest(stream.getbuffer()), "facts": facts}
+        with replacing(_path(key)) as partial, partial.open("wb") as file:
+            file.write(json.dumps(header).encode() + b"\n")
+            file.write(stream.getbuffer())
+        _prune(_path(key))
+
+
+def _digest(blob: bytes | memoryview) -> str:
+    """A damaged blob can crash a driver rather than raise, so it is checked first."""
+    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+
+
+def _prune(newest: Path) -> None:
+    total = 0
+    for status, file in sorted(((f.stat(), f) for f in newest.parent.iterdir()), key=lambda pair: -pair[0].st_mtime):
+        total += status.st_size
+        if total > MAX_BYTES and file != newest:
+            file.unlink(missing_ok=True)

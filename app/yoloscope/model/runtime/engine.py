@@ -1,0 +1,81 @@
+"""A compiled network that takes u8 NHWC frames and whose outputs are read by index."""
+
+import queue
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import openvino as ov
+
+from yoloscope.errors import InputError, YoloscopeError
+from yoloscope.model.heads.base import Outputs
+from yoloscope.model.runtime.core import reason
+from yoloscope.results import Pixels, Size
+
+
+class DeviceError(YoloscopeError):
+    """A device could not compile or run a model."""
+
+
+def checked_pixels(frame: Any, size: Size | None = None) -> Pixels:
+    """A frame as a contiguous height × width × 3 array. OpenVINO would cast any other type without a word."""
+    if size and isinstance(frame, bytes | bytearray | memoryview):
+        frame = np.frombuffer(frame, np.uint8)
+        if frame.size != size[0] * size[1] * 3:
+            raise InputError(
+                f"The frame has {frame.size} bytes, but {size[0]}x{size[1]} BGR needs {size[0] * size[1] * 3}.",
+                "Pass one whole frame, without row padding.",
+            )
+        frame = frame.reshape(size[1], size[0], 3)
+    if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8:
+        kind = f"an array of {frame.dtype}" if isinstance(frame, np.ndarray) else f"a {type(frame).__name__}"
+        raise InputError(
+            f"A frame must be a NumPy array of uint8, not {kind}.",
+            "Pass raw BGR pixels in 0..255, as cv2.imread gives them: the model normalises them itself.",
+        )
+    picture = frame[0] if frame.ndim == 4 and len(frame) == 1 else frame
+    if picture.ndim != 3 or picture.shape[2] != 3 or not picture.size or (size and picture.shape[1::-1] != size):
+        wanted = f"({size[1]}, {size[0]}, 3)" if size else "(height, width, 3)"
+        raise InputError(f"The frame has the shape {frame.shape}.", f"Pass one BGR picture of shape {wanted}.")
+    return np.ascontiguousarray(picture)
+
+
+class Engine:
+    """Any number of threads may call `infer`; each gets a request of its own."""
+
+    def __init__(self, compiled: ov.CompiledModel, device: str) -> None:
+        self.compiled = compiled
+        self.device = device
+        _, height, width, _ = compiled.input(0).shape
+        self.size: Size = width, height
+        self._output_count = len(compiled.outputs)
+        self._idle: queue.SimpleQueue[ov.InferRequest] = queue.SimpleQueue()
+
+    @property
+    def parallelism(self) -> int:
+        """How many requests at once keep the device busy."""
+        return max(1, int(self.compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")))
+
+    @contextmanager
+    def infer(self, frame: Any, *further_inputs: Any) -> Iterator[Outputs]:
+        """Run one frame. The outputs belong to the request, so read them inside the `with` block."""
+        pixels = checked_pixels(frame, self.size)
+        try:
+            try:
+                request = self._idle.get_nowait()
+            except queue.Empty:
+                request = self.compiled.create_infer_request()
+            for index, values in enumerate((pixels, *further_inputs)):
+                request.get_input_tensor(index).data[...] = values
+            request.start_async()
+            request.wait()
+            outputs = Outputs([request.get_output_tensor(index).data for index in range(self._output_count)])
+        except RuntimeError as error:
+            raise DeviceError(
+                f"{self.device} failed while running the model: {reason(error)}", "Try --device CPU."
+            ) from error
+        try:
+            yield outputs
+        finally:
+            self._idle.put(request)

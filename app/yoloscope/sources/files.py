@@ -1,0 +1,105 @@
+"""Finds the files that a folder or pattern stands for, and tells pictures from videos by their content."""
+
+import glob
+import os
+import re
+from pathlib import Path
+from typing import Literal
+
+from yoloscope.errors import InputError
+from yoloscope.imaging.limits import HEIC_BRANDS
+
+PICTURE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".bmp", ".dib", ".tif", ".tiff"}
+    | {".avif", ".heic", ".heif", ".hif", ".jp2", ".pbm", ".pgm", ".ppm", ".pnm"}
+)
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
+    | {".3gp", ".ogv", ".vob", ".mxf", ".dav", ".264", ".h264", ".265", ".h265", ".hevc", ".mjpg", ".mjpeg", ".y4m"}
+)
+_STILL = re.compile(rb"\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM....\0\0\0\0|P[1-6]\s|\0\0\0\x0cjP  ", re.DOTALL)
+
+FileKind = Literal["picture", "animation", "video"]
+
+
+def file_kind(path: Path) -> FileKind:
+    """What a file holds. One that cannot be read or recognised goes by its name, so that its reader can explain."""
+    by_name: FileKind = "picture" if path.suffix.lower() in PICTURE_SUFFIXES else "video"
+    try:
+        if not path.is_file():
+            return by_name
+        with path.open("rb") as file:
+            head = file.read(4096)
+    except OSError:
+        return by_name
+    if _STILL.match(head):
+        return "video" if path.suffix.lower() in (".mjpg", ".mjpeg") else "picture"
+    if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
+        return "animation" if head[12:16] == b"VP8X" and len(head) > 20 and head[20] & 2 else "picture"
+    if head.startswith(b"\x89PNG"):
+        plainly_still = b"IDAT" in head and b"acTL" not in head
+        return "picture" if plainly_still else _kind_by_frames(path)
+    if head.startswith(b"GIF8") or head[4:12] == b"ftypavis":
+        return _kind_by_frames(path)
+    if head[4:8] == b"ftyp":
+        return "picture" if head[8:12] in (b"avif", *HEIC_BRANDS) else "video"
+    if head.startswith(b"\x1a\x45\xdf\xa3") or head[8:12] == b"AVI ":
+        return "video"
+    return by_name
+
+
+def _kind_by_frames(path: Path) -> FileKind:
+    from yoloscope.imaging.image_file import opened
+
+    try:
+        with opened(path) as image:
+            return "animation" if getattr(image, "is_animated", False) else "picture"
+    except InputError:
+        return "picture"
+
+
+def natural_key(path: Path) -> tuple[list[list[str | int]], str]:
+    """Sorts 2 before 10, and ignores letter case."""
+
+    def pieces(name: str) -> list[str | int]:
+        return [int(piece) if odd % 2 else piece for odd, piece in enumerate(re.split(r"([0-9]+)", name.casefold()))]
+
+    return [pieces(name) for name in (*path.parent.parts, path.stem, path.suffix)], str(path)
+
+
+def is_pattern(text: str) -> bool:
+    """A name that exists is never a pattern, whatever brackets it holds."""
+    return re.search(r"[*?]|\[.+\]", text) is not None and not os.path.lexists(text)
+
+
+def files_in(folder: Path) -> list[Path]:
+    try:
+        return _media_among(list(folder.iterdir()))
+    except OSError as error:
+        raise InputError(f"Cannot list {folder}: {error.strerror}.", "Check the folder's permissions.") from None
+
+
+def files_matching(pattern: str) -> list[Path]:
+    parts = Path(pattern).parts
+    literal = 0
+    while literal < len(parts) - 1 and os.path.lexists(Path(*parts[: literal + 1])):
+        literal += 1
+    root, rest = Path(*parts[:literal]), str(Path(*parts[literal:]))
+    any_case = re.sub(r"\[!?.[^\]]*\]|.", lambda match: _in_any_case(match[0]), rest)
+    # Path.glob would go into hidden folders.
+    found = [root / name for name in glob.glob(any_case, root_dir=root, recursive=True)]  # noqa: PTH207
+    named = Path(pattern).suffix
+    return _media_among(found, also=named.lower() if named[1:].isalnum() else None)
+
+
+def _in_any_case(piece: str) -> str:
+    if len(piece) > 1:
+        return f"{piece[:-1]}{piece[1:-1].lstrip('!').swapcase()}]"
+    other = piece.swapcase()
+    return f"[{piece}{other}]" if other != piece and len(other) == 1 else piece
+
+
+def _media_among(paths: list[Path], also: str | None = None) -> list[Path]:
+    suffixes = PICTURE_SUFFIXES | VIDEO_SUFFIXES | {also}
+    wanted = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
+    return sorted({path for path in wanted if not path.is_dir()}, key=natural_key)

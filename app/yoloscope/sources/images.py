@@ -1,0 +1,58 @@
+"""One or many picture files as a source."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.imaging.image_file import read_picture
+from yoloscope.results import ArrayPicture, Frame
+from yoloscope.sources.source import SeekableSource
+
+
+class PictureSource(SeekableSource):
+    """A lone picture that cannot be read is an error. Among several, it is reported once and passed over."""
+
+    kind = "pictures"
+
+    def __init__(self, name: str, paths: Sequence[Path], notify: Notify) -> None:
+        super().__init__()
+        self.name = name
+        self.paths = tuple(paths)
+        self.frame_count = len(paths)
+        self.description = "1 picture" if len(paths) == 1 else f"{len(paths)} pictures"
+        self._notify = notify
+        self._position = 0
+        self._closed = False
+        self._unreadable: set[Path] = set()
+        self._only = self._load(paths[0]) if len(paths) == 1 else None
+
+    def _load(self, path: Path) -> Frame:
+        return Frame(ArrayPicture(read_picture(path, notify=self._notify)), str(path))
+
+    def read(self) -> Frame | None:
+        while not self._closed and self._position < len(self.paths):
+            path = self.paths[self._position]
+            self._position += 1
+            if path in self._unreadable:
+                continue
+            try:
+                return self._only or self._load(path)
+            except InputError as error:
+                self._unreadable.add(path)
+                self.skipped["damaged"] += 1
+                self._notify(Notice(f"{error.cause} {error.remedy}", "bad_input"))
+        return None
+
+    def seek(self, position: int) -> None:
+        self._position = max(0, min(position, len(self.paths) - 1))
+
+    def position_at(self, seconds: float) -> int:
+        """Pictures have no times, so each counts as a second."""
+        return max(0, min(int(seconds), len(self.paths) - 1))
+
+    @property
+    def position(self) -> int:
+        return self._position
+
+    def close(self) -> None:
+        self._closed = True

@@ -1,0 +1,293 @@
+"""Decides which frame of a source comes next, and when."""
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from yoloscope.results import Frame
+from yoloscope.sources.clock import Clock
+from yoloscope.sources.source import SeekableSource, Source
+
+SLIDE_SECONDS = 2.0
+_CATCH_UP_SECONDS = 0.25
+"""The longest that late frames are passed over before one is shown anyway."""
+_SEEK_WHEN_BEHIND_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Cue:
+    """A frame whose turn has come."""
+
+    frame: Frame
+    position: int
+    run: int
+    """Changes wherever the frames stop following on from each other, as at a seek."""
+    read_ms: float = 0.0
+    serial: int = 0
+    """Counts the hand-overs, also those of the same frame."""
+
+
+@dataclass(frozen=True)
+class _Seek:
+    position: int
+    seconds: float = 0.0
+    """From the frame in hand. If it is not zero, it counts instead of the position."""
+
+
+class Player:
+    """One thread calls `play`. The other methods may be called from any thread, and return at once."""
+
+    def __init__(self, source: Source, *, loop: bool, changed: Callable[[], None]) -> None:
+        self.source = source
+        self.playing = source.kind != "pictures"
+        self.loop = loop
+        self.speed = 1.0
+        self.ended = False
+        self.skipped = 0
+        """Frames passed over while playing, because reading could not keep up."""
+        self._seekable = source if isinstance(source, SeekableSource) else None
+        self._changed = changed
+        self._orders = threading.Condition()
+        self._seek: _Seek | None = None
+        self._stale = False
+        self._suspended = False
+        self._waiting = False
+        self._stopped = False
+        self._clock: Clock | None = None
+        self._held: Cue | None = None
+        self._upcoming: Cue | None = None
+        self._position = 0
+        self._run = 0
+        self._serial = 0
+        self._withdrawn_serial = 0
+        self._is_just_paused = False
+        self._busy_count: int | None = None
+
+    @property
+    def seekable(self) -> bool:
+        return self._seekable is not None and self.source.frame_count != 1
+
+    @property
+    def position(self) -> int:
+        """Of the frame in hand, or of the one that was last asked for."""
+        return self._position
+
+    @property
+    def frame(self) -> Frame | None:
+        held = self._held
+        return held.frame if held else None
+
+    def set_playing(self, playing: bool) -> None:
+        with self._orders:
+            if playing and self.ended and self.seekable:
+                self._ask(_Seek(0))
+            self._is_just_paused = self.playing and not playing and not self._seek
+            self.playing = playing and (self.seekable or (self.source.live and not self.ended))
+            self._interrupt()
+
+    def rest_on(self, cue: Cue) -> None:
+        """Just after a pause, go back to the frame on the screen: with a slow model, later ones are under way."""
+        with self._orders:
+            if self._is_just_paused and cue.run == self._run and cue.serial < self._serial:
+                self._held, self._position, self._withdrawn_serial = cue, cue.position, self._serial
+                self.rerun()
+                self._changed()
+
+    def has_withdrawn(self, cue: Cue) -> bool:
+        return cue.serial <= self._withdrawn_serial
+
+    def set_speed(self, speed: float) -> None:
+        with self._orders:
+            self.speed = speed
+            self._interrupt()
+
+    def seek(self, position: int) -> None:
+        with self._orders:
+            self._ask(_Seek(position))
+
+    def step(self, frames: int) -> None:
+        """Pause, and move by whole frames."""
+        with self._orders:
+            self.playing = False
+            self._ask(_Seek(self._position + frames))
+            self._interrupt()
+
+    def jump(self, seconds: float) -> None:
+        with self._orders:
+            self._ask(_Seek(self._position, seconds + (self._seek.seconds if self._seek else 0)))
+
+    def rerun(self) -> None:
+        """Cue the frame in hand again, unless another comes first."""
+        with self._orders:
+            self._stale = True
+            self._orders.notify()
+
+    def suspend(self, suspended: bool) -> None:
+        """Leave the processor to others, without forgetting what was asked for."""
+        with self._orders:
+            self._suspended = suspended
+            self._interrupt()
+
+    def wait(self, waiting: bool) -> None:
+        """Keep a file on its frame without pausing it. A live source cannot wait."""
+        with self._orders:
+            if waiting != self._waiting and not self.source.live:
+                self._waiting = waiting
+                self._interrupt()
+
+    def stop(self) -> None:
+        with self._orders:
+            self._stopped = True
+            self._orders.notify()
+
+    def _ask(self, seek: _Seek) -> None:
+        if self.seekable:
+            self._is_just_paused = False
+            self._position = max(0, min(seek.position, (self.source.frame_count or seek.position + 1) - 1))
+            self._seek, self.ended = replace(seek, position=self._position), False
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        self._clock = self._busy_count = None
+        self._orders.notify()
+        self._changed()
+
+    def play(self, show: Callable[[Cue], None], finish: Callable[[], None]) -> None:
+        """Call `show` for each frame until stopped, and `finish` whenever the source comes to its end."""
+        while self._await_orders():
+            with self._orders:
+                seek, self._seek = self._seek, None
+            try:
+                if seek:
+                    cue = self._sought(seek)
+                elif self._wants_next:
+                    cue = self._newest() if self.source.live else self._when_due()
+                else:
+                    cue = self._held
+            except Exception:
+                self.playing, self.ended, self._stale = False, True, False
+                raise
+            if (cue := self._take_in_hand(cue, sought=seek is not None)) and not self._stopped:
+                show(cue)
+            elif self.ended:
+                finish()
+
+    def _take_in_hand(self, cue: Cue | None, *, sought: bool) -> Cue | None:
+        """What is really to be shown, given the orders that came while `cue` was being read."""
+        with self._orders:
+            self._is_just_paused = self._is_just_paused and not sought
+            if cue and self._is_just_paused and self._held:
+                if cue is not self._held and not self.source.live:
+                    self._upcoming = cue
+                cue = self._held if self._stale else None
+            self._stale = self._stale and cue is None and not self.ended
+            if cue is None:
+                return None
+            self._serial += 1
+            self._held = replace(cue, serial=self._serial)
+            if not self._seek:
+                self._position = cue.position
+            return self._held
+
+    @property
+    def _wants_next(self) -> bool:
+        return (self.playing and not self._waiting) or not (self._held or self.ended)
+
+    def _await_orders(self) -> bool:
+        with self._orders:
+            while not self._stopped and (self._suspended or not (self._seek or self._stale or self._wants_next)):
+                self._orders.wait()
+            return not self._stopped
+
+    def _read(self) -> Cue | None:
+        # A live read mostly waits, so only the thread's own time tells what decoding costs.
+        timer = time.thread_time if self.source.live else time.perf_counter
+        started = timer()
+        if (frame := self.source.read()) is None:
+            return None
+        position = self._seekable.position - 1 if self._seekable else frame.index
+        return Cue(frame, position, self._run, (timer() - started) * 1000)
+
+    def _newest(self) -> Cue | None:
+        if (cue := self._read()) is None:
+            self._end()
+        with self._orders:
+            count = self.source.skipped["busy"]
+            if self._busy_count is not None:
+                self.skipped += count - self._busy_count
+            self._busy_count = count if self.playing and not self._suspended else None
+        return cue
+
+    def _sought(self, seek: _Seek) -> Cue | None:
+        source, held = self._seekable, self._held
+        assert source
+        target = source.position_at(held.frame.time + seek.seconds) if seek.seconds and held else seek.position
+        cue, self._upcoming = self._upcoming, None
+        if cue is None or cue.position != target:
+            source.seek(target)
+            cue = self._read()
+        # Reading passes forwards over a damaged picture, so going back has to reach further.
+        while held and 0 < target < held.position and (cue is None or cue.position >= held.position):
+            target -= 1
+            source.seek(target)
+            cue = self._read()
+        if cue is None:
+            self._position = held.position if held else 0
+            return None
+        if held is None or cue.position - held.position not in (0, 1):
+            self._run += 1
+        self._clock = None
+        return replace(cue, run=self._run)
+
+    def _media_seconds(self, cue: Cue) -> float:
+        return cue.position * SLIDE_SECONDS if self.source.kind == "pictures" else cue.frame.time
+
+    def _when_due(self) -> Cue | None:
+        """The next frame, at its time. None at the end, or if an order came first."""
+        with self._orders:
+            if self._held and self._clock is None:
+                self._clock = Clock(self._media_seconds(self._held), time.monotonic(), self.speed)
+            clock = self._clock
+        cue, self._upcoming = self._upcoming or self._read(), None
+        if cue is None:
+            self._end()
+            return None
+        if clock is None:
+            return cue
+        if self.source.kind != "pictures":
+            cue = self._caught_up(cue, clock)
+        with self._orders:
+            wait_seconds = clock.seconds_until(self._media_seconds(cue), time.monotonic())
+            if self._orders.wait_for(lambda: self._stopped or self._clock is not clock, min(wait_seconds, 3600)):
+                self._upcoming = cue
+                return None
+        return cue
+
+    def _caught_up(self, cue: Cue, clock: Clock) -> Cue:
+        """Pass over each frame whose successor is already due."""
+        first, started, read_ms = cue, time.monotonic(), cue.read_ms
+        interval_seconds = 1 / (self.source.fps or 25)
+        if self._seekable and clock.seconds_until(cue.frame.time, started) < -_SEEK_WHEN_BEHIND_SECONDS:
+            self._seekable.seek(max(cue.position + 1, self._seekable.position_at(clock.reading(started))))
+        while clock.reading(now := time.monotonic()) > cue.frame.time + interval_seconds and self._clock is clock:
+            if (cue is not first and now - started > _CATCH_UP_SECONDS) or (following := self._read()) is None:
+                break
+            cue = following
+        self.skipped += cue.position - first.position
+        return replace(cue, read_ms=read_ms + (time.monotonic() - started) * 1000)
+
+    def _end(self) -> None:
+        with self._orders:
+            if self._seek:
+                return
+            if self.loop and self.seekable and self._held:
+                # The last frame gets its time on screen too.
+                rest_seconds = SLIDE_SECONDS if self.source.kind == "pictures" else 1 / (self.source.fps or 25)
+                if not self._orders.wait_for(
+                    lambda: self._stopped or self._seek or not self.playing, rest_seconds / self.speed
+                ):
+                    self._ask(_Seek(0))
+                return
+            self.playing, self.ended = False, True
+            self._interrupt()

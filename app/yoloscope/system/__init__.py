@@ -1,0 +1,1 @@
+"""The operating system: folders, signals, child processes and quoting."""

@@ -1,0 +1,49 @@
+"""Where bundled files, the cache and the settings live, and how stored files are replaced."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+_DATA = _PACKAGE / "_data" if (_PACKAGE / "_data").is_dir() else _PACKAGE.parent.parent
+
+ASSETS = _DATA / "assets"
+MODELS = _DATA / "models"
+
+
+def cache_folder() -> Path:
+    """Downloads, compiled models and device verdicts. It may not exist yet, and may be read-only."""
+    home = os.environ.get("YOLOSCOPE_HOME")
+    return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("yoloscope", appauthor=False)
+
+
+def settings_folder() -> Path:
+    """Settings and remembered regions. It may not exist yet, and may be read-only."""
+    home = os.environ.get("YOLOSCOPE_HOME")
+    return Path(home).expanduser() if home else platformdirs.user_config_path("yoloscope", appauthor=False)
+
+
+def prove_writable(folder: Path) -> None:
+    """Raises `OSError` unless a file can be made there.
+
+    Call it before using `tempfile` in a folder: on Windows that tries two billion names where it may not write.
+    """
+    probe = folder / f".{uuid.uuid4().hex}.partial"
+    probe.touch(exist_ok=False)
+    probe.unlink()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` on success, so that no reader ever sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Jobs that measure or convert a model."""

@@ -1,0 +1,1 @@
+"""Times models on devices."""

@@ -1,0 +1,169 @@
+"""Runs models × devices × precisions × input sizes, each cell in a child process."""
+
+import itertools
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from datetime import datetime
+from pathlib import Path
+
+from yoloscope.catalog.download import Progress
+from yoloscope.catalog.resolving import resolve
+from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
+from yoloscope.model.options import InputSize, ModelOptions, format_input_size
+from yoloscope.model.runtime import devices
+from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.sources.opening import open_source
+from yoloscope.system.child import Child, ChildFailure
+from yoloscope.tools.bench.advice import recommend
+from yoloscope.tools.bench.cells import Cell, Report, cell_from_json
+from yoloscope.tools.bench.columns import short_name
+from yoloscope.tools.bench.machine import describe_machine
+from yoloscope.tools.footage import Footage, gather, is_fleeting
+
+MAX_SECONDS = 3600
+DEFAULT_TIMEOUT = 180.0
+_CHILD = "yoloscope.tools.bench.cell_child"
+_DEFAULT_TOTAL_SECONDS, _DEFAULT_RANGE = 24.0, (4.0, 15.0)
+# The drivers' own kernel caches would make a cold compile warm.
+_NO_DRIVER_CACHES = {"NEO_CACHE_PERSISTENT": "0", "CUDA_CACHE_DISABLE": "1"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An empty list of devices or precisions means all that there are."""
+
+    models: Sequence[str | None] = (None,)
+    devices: Sequence[str] = ()
+    precisions: Sequence[str] = ()
+    input_sizes: Sequence[InputSize] = ("auto",)
+    source: str = "demo"
+    seconds: float | None = None
+    """For timing each cell. None makes a run of a few cells last about a minute."""
+    timeout: float = DEFAULT_TIMEOUT
+    """How long one step of a cell may overrun before it counts as hung."""
+    options: ModelOptions = field(default_factory=ModelOptions)
+    """How the models are read."""
+    own: Mapping[str | None, ModelOptions] = field(default_factory=dict)
+    """For the models that are read in another way."""
+
+    def __post_init__(self) -> None:
+        for name, value in (("seconds", self.seconds), ("timeout", self.timeout)):
+            if value is not None and not 0 < value <= MAX_SECONDS:
+                raise InputError(f"--{name} is {value:g}.", f"Give a number above 0, up to {MAX_SECONDS}.")
+
+
+def plan_targets(plan: Plan, notify: Notify = ignore) -> list[Target]:
+    """A precision is left out on the devices that lack it, and refused if all do."""
+    names: list[str] = []
+    for wanted in plan.devices or ("AUTO",):
+        found = [target.device for target in devices.targets(wanted, "auto")]
+        names += sorted(found, key=lambda name: (name != "CPU", name))
+    names = list(dict.fromkeys(names))
+    if not plan.precisions:
+        return [Target(name, precision) for name in names for precision in devices.precisions(name)]
+    targets: list[Target] = []
+    for precision in plan.precisions:
+        refusals = []
+        for name in names:
+            try:
+                targets += devices.targets(name, precision)
+            except InputError as error:
+                refusals.append(error)
+        if len(refusals) == len(names):
+            raise refusals[0]
+        for refusal in refusals:
+            notify(Notice(f"{refusal.cause} That row is left out."))
+    return sorted(dict.fromkeys(targets), key=lambda target: names.index(target.device))
+
+
+class Benchmark:
+    """One run. Its callbacks are called on the thread that runs it."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        *,
+        notify: Notify = ignore,
+        cancel: threading.Event | None = None,
+        on_download: Callable[[Progress], None] | None = None,
+        on_step: Callable[[str, int, int], None] = lambda text, done, total: None,
+        on_cell: Callable[[Report], None] = lambda report: None,
+    ) -> None:
+        self._plan, self._notify, self._cancel = plan, notify, cancel or threading.Event()
+        self._on_download, self._on_step, self._on_cell = on_download, on_step, on_cell
+        self._recipes: list[Recipe] = []
+        self.measured: list[Recipe] = []
+        """What each finished cell ran."""
+
+    def fetch_models(self) -> None:
+        """Download what is needed. `run` does it too, if it has not been done."""
+        plan = self._plan
+        plan_targets(plan)  # what can be refused now must not wait for a download
+        if not is_fleeting(plan.source):
+            open_source(plan.source).close()
+        for name in dict.fromkeys(plan.models):
+            found = resolve(name, notify=self._notify, progress=self._on_download, cancel=self._cancel)
+            self._recipes.append(Recipe(found.name, found.path, found.metadata, plan.own.get(name, plan.options)))
+
+    def run(self) -> Report:
+        """Cancelling, or Ctrl-C, once the cells have begun gives the finished ones, marked as interrupted."""
+        plan = self._plan
+        targets = plan_targets(plan, self._notify)
+        with tempfile.TemporaryDirectory(prefix="yoloscope-bench-", ignore_cleanup_errors=True) as scratch:
+            footage = gather(plan.source, Path(scratch), self._notify, self._cancel)
+            if not self._recipes:
+                self.fetch_models()
+            models = [(recipe, self._weights(recipe)) for recipe in self._recipes]
+            grid = list(itertools.product(models, dict.fromkeys(plan.input_sizes), targets))
+            seconds = plan.seconds or min(max(_DEFAULT_TOTAL_SECONDS / len(grid), _DEFAULT_RANGE[0]), _DEFAULT_RANGE[1])
+            date = datetime.now().astimezone().isoformat(timespec="seconds")
+            report = Report(describe_machine(), [], footage.name, format_input_size(footage.size), date, seconds)
+            # An address is left out of the recommended command, which could not hold its password.
+            shown = None if plan.source == "demo" or "://" in plan.source else plan.source
+            try:
+                for (recipe, weights), size, target in grid:
+                    run = replace(recipe, options=replace(recipe.options, **asdict(target), input_size=size))
+                    cell = self._measure(run, footage, seconds, len(report.cells), len(grid))
+                    cells = [*report.cells, replace(cell, weights=weights)]
+                    self.measured.append(run)
+                    advice = recommend(cells, [done.options for done in self.measured], shown)
+                    report = replace(report, cells=cells, recommendation=advice)
+                    self._on_cell(report)
+            except (KeyboardInterrupt, Cancelled):
+                return replace(report, interrupted=True)
+            return report
+
+    def _weights(self, recipe: Recipe) -> str | None:
+        """Reads the model, so that one that cannot be used is refused before any time is spent."""
+        self._on_step(f"Reading {short_name(recipe.name)}", 0, 0)
+        request = {"do": "read", "recipe": recipe.as_json(), "timeout": max(self._plan.timeout, DEFAULT_TIMEOUT)}
+        try:
+            with Child(_CHILD) as child:
+                facts = child.ask(request, cancel=self._cancel)
+        except ChildFailure:
+            return None  # its cells fail in the same way, and say why
+        for note in facts["notes"]:
+            self._notify(Notice(note))
+        return facts["weights"]
+
+    def _measure(self, recipe: Recipe, footage: Footage, seconds: float, done: int, total: int) -> Cell:
+        options = recipe.options
+        cell = Cell(recipe.name, options.device, options.precision, format_input_size(options.input_size), "failed")
+        title = f"{short_name(cell.model)} on {cell.device} at {cell.precision}"
+        self._on_step(title, done, total)
+        with tempfile.TemporaryDirectory(prefix="yoloscope-cell-", ignore_cleanup_errors=True) as home:
+            request = {"do": "measure", "recipe": recipe.as_json(), "empty_home": home, "timeout": self._plan.timeout}
+            frames = {"footage": footage.text, "frame_size": footage.size, "seconds": seconds}
+            try:
+                with Child(_CHILD, _NO_DRIVER_CACHES) as child:
+                    figures = child.ask(
+                        request | frames,
+                        cancel=self._cancel,
+                        on_step=lambda step: self._on_step(f"{title}: {step}", done, total),
+                    )
+            except YoloscopeError as error:
+                return replace(cell, reason=error.cause)
+        return cell_from_json(asdict(cell) | figures)

@@ -1,0 +1,167 @@
+"""The child process that measures one cell of a benchmark."""
+
+import os
+import statistics
+import time
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+
+from yoloscope.errors import Notice
+from yoloscope.model.letterbox import fitted_pixels, place
+from yoloscope.model.model import Model
+from yoloscope.model.options import Job, format_input_size
+from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
+from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.pace import latencies_ms, throughput_fps
+from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.results import Pixels
+from yoloscope.system.child import Message, Parent
+from yoloscope.tools.bench.meters import Meter, peak_memory_mb
+from yoloscope.tools.bench.running import most_streams, run_flat_out, sustains
+from yoloscope.tools.bench.steadiness import spread_percent, unsteadiness
+from yoloscope.tools.footage import looping, spread_frames
+
+REPEATS = 3
+_SAMPLES = 12
+_LEAST_COMPARED = 4
+_LEAST_STREAM_SECONDS = 1.5
+_LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES = 30, 50
+_LATENCY_SHARE, _THROUGHPUT_SHARE, _PIPELINE_SHARE = 0.25, 0.3, 0.45
+
+
+class Measurement:
+    def __init__(self, parent: Parent, request: Message) -> None:
+        self._parent, self._request = parent, request
+        self._text: str = request["footage"]
+        self._seconds: float = request["seconds"]
+        self._figures: dict[str, Any] = {}
+        self._warnings: list[str] = []
+
+    def _step(self, name: str, planned_seconds: float = 0) -> None:
+        self._parent.step(name, self._request["timeout"] + planned_seconds)
+
+    def _timed_step(self, name: str, seconds: float) -> None:
+        """Once an inference has been timed, a hang shows long before the timeout that a compile needs."""
+        patience = max(_LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES * self._figures["first_inference_ms"] / 1000)
+        self._parent.step(name, seconds + min(patience, self._request["timeout"]))
+
+    def _note(self, notice: Notice) -> None:
+        self._warnings.append(notice.text)
+
+    def take(self) -> Message:
+        self._step("reading the model")
+        recipe = Recipe.from_json(self._request["recipe"])
+        spec, target = recipe.read(), Target(recipe.options.device, recipe.options.precision)
+        home = dict(os.environ)
+        os.environ["YOLOSCOPE_HOME"] = self._request["empty_home"]  # so that the first compile is a cold one
+        model, inputs = self._compile(Model(recipe.name, spec, [target], recipe.options.input_size, self._note), target)
+        self._time(model, inputs)
+        self._figures["peak_memory_mb"] = peak_memory_mb()  # before the reference and the streams add theirs
+        os.environ.pop("YOLOSCOPE_HOME")
+        os.environ.update(home)
+        size = inputs[0].shape[1], inputs[0].shape[0]
+        self._check(model, Model(recipe.name, spec, [Target("CPU", "f32")], size))
+        if self._figures["status"] == "ok":
+            self._figures["streams"] = most_streams(self._figures["fps"], lambda count: self._sustains(model, count))
+        figures = {name: round(x, 3) if isinstance(x, float) else x for name, x in self._figures.items()}
+        return {**figures, "network_size": format_input_size(size), "warnings": self._warnings}
+
+    def _compile(self, cold: Model, target: Target) -> tuple[Model, list[Pixels]]:
+        """A model held to the first frame's size, so that a folder of mixed pictures is still one cell."""
+        self._step("compiling")
+        spec, source_size = cold.spec, tuple(self._request["frame_size"])
+        started = time.perf_counter()
+        engine = cold.network(source_size).engine
+        self._figures["compile_cold_ms"] = (time.perf_counter() - started) * 1000
+        size = engine.size
+        inputs = [
+            fitted_pixels(frame.picture, place(frame.picture.size, size, spec.fit, centred=spec.head.centred), spec.pad)
+            for frame in spread_frames(self._text, _SAMPLES)
+        ]
+        self._step("running the model")
+        self._figures["first_inference_ms"] = latencies_ms(engine, inputs, 0)[0]
+        model = Model(cold.name, spec, [target], size)
+        del cold, engine
+        self._step("loading from the cache")
+        started = time.perf_counter()
+        if model.network(size).cached:
+            self._figures["compile_cached_ms"] = (time.perf_counter() - started) * 1000
+        self._step("compiling for throughput")
+        model.network(size, "throughput")
+        return model, inputs
+
+    def _time(self, model: Model, inputs: list[Pixels]) -> None:
+        """The repeats take turns, so that a slow spell shows as spread rather than spoiling one figure."""
+        size, seconds = (inputs[0].shape[1], inputs[0].shape[0]), self._seconds / REPEATS
+        single, parallel = model.network(size).engine, model.network(size, "throughput").engine
+        self._timed_step("warming up", seconds + _LEAST_PATIENCE_SECONDS)
+        latencies_ms(single, inputs, seconds / 10)
+        latencies: list[float] = []
+        throughputs, runs, usages = [], [], []
+        with closing(looping(self._text)) as frames:
+            run_flat_out(frames, model, seconds / 10, parallel.parallelism + 1)
+            whole = Meter()
+            for repeat in range(1, REPEATS + 1):
+                self._timed_step(f"timing, {repeat} of {REPEATS}", seconds)
+                latencies += latencies_ms(single, inputs, seconds * _LATENCY_SHARE)
+                throughputs.append(throughput_fps(parallel, inputs, seconds * _THROUGHPUT_SHARE))
+                meter = Meter()
+                runs.append(run_flat_out(frames, model, seconds * _PIPELINE_SHARE, parallel.parallelism))
+                usages.append(meter.read())
+            others_percent = whole.read().others_percent
+        rates, frame_count = [run.fps for run in runs], sum(run.frames for run in runs)
+        joules = [usage.joules for usage in usages if usage.joules]
+        self._warnings += unsteadiness(rates, others_percent)
+        self._figures |= {
+            "fps": statistics.median(rates),
+            "throughput_fps": statistics.median(throughputs),
+            "latency_ms": {f"p{rank}": round(float(np.percentile(latencies, rank)), 3) for rank in (50, 95, 99)},
+            "latency_samples": len(latencies),
+            "stage_ms": {s: round(sum(run.stage_ms[s] for run in runs) / frame_count, 3) for s in runs[0].stage_ms},
+            "cpu_load_percent": statistics.mean(usage.own_percent for usage in usages),
+            "energy_mj_per_frame": 1000 * sum(joules) / frame_count if len(joules) == REPEATS else None,
+            "spread_percent": spread_percent(rates),
+        }
+
+    def _check(self, model: Model, reference: Model) -> None:
+        """The frames alternate between the two networks that were timed. A slow device stops once there is proof."""
+        agreement, end = Agreement(), time.perf_counter() + max(self._seconds, 5)
+        jobs: tuple[Job, Job] = "throughput", "latency"
+        count = 0
+        with closing(spread_frames(self._text, _SAMPLES)) as frames:
+            for count, frame in enumerate(frames, 1):
+                self._step("checking its answers")
+                expected = reference.predict(frame, THRESHOLDS.conf).select(THRESHOLDS)
+                agreement += compare(
+                    expected, model.predict(frame, THRESHOLDS.conf, jobs[count % 2]).select(THRESHOLDS)
+                )
+                if count >= _LEAST_COMPARED and agreement.expected >= _LEAST_COMPARED and time.perf_counter() > end:
+                    break
+        self._figures |= {"status": "ok", "agreement": agreement.f1, "reference_objects": agreement.expected}
+        if agreement.wrong:
+            self._figures |= {"status": "wrong", "reason": f"Against the CPU at f32, {agreement.words()}."}
+        elif not agreement.expected:
+            self._warnings.append(
+                f"The CPU finds nothing for sure in the {count} frame{'s' * (count > 1)} compared, so the answers are "
+                "not proven. Give a --source that shows the model's classes."
+            )
+
+    def _sustains(self, model: Model, count: int) -> bool:
+        seconds = max(_LEAST_STREAM_SECONDS, self._seconds / 4)
+        self._step(f"running {count} stream{'s' * (count > 1)}", seconds)
+        return sustains(self._text, model, count, seconds)
+
+
+def _answer(parent: Parent, request: Message) -> Message:
+    if request["do"] == "measure":
+        return Measurement(parent, request).take()
+    parent.step("reading the model", request["timeout"])
+    spec = Recipe.from_json(request["recipe"]).read()
+    return {"weights": spec.weights, "notes": spec.notes}
+
+
+if __name__ == "__main__":
+    _parent = Parent()
+    _parent.serve(lambda request, _: _answer(_parent, request), idle_seconds=60)

@@ -1,0 +1,115 @@
+"""A cell's figures as text, the same in the terminal, the window and the HTML report."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from yoloscope.tools.bench.cells import MOST_STREAMS, Cell, Machine
+
+NOTHING = "–"
+STAGES = ("read", "fit", "infer", "decode")
+
+
+def short_name(model: str, parts: int = 1) -> str:
+    """The end of a path, which may come from another system."""
+    return "/".join(re.split(r"[\\/]+", model.rstrip("\\/"))[-parts:]) or model
+
+
+def model_names(cells: Sequence[Cell]) -> dict[str, str]:
+    """The shortest ends that tell the models apart: many are called best.onnx."""
+    models = {cell.model for cell in cells}
+    for parts in range(1, 5):
+        names = {model: short_name(model, parts) for model in models}
+        if len(set(names.values())) == len(models):
+            return names
+    return {model: model for model in models}
+
+
+def row_titles(cells: Sequence[Cell]) -> list[str]:
+    """Each cell's device and precision, with its model and size where those differ between the cells."""
+    names, sizes = model_names(cells), {cell.input_size for cell in cells}
+    return [
+        " · ".join(
+            [names[cell.model]] * (len(names) > 1)
+            + [f"{cell.device} {cell.precision}"]
+            + [cell.network_size or cell.input_size] * (len(sizes) > 1)
+        )
+        for cell in cells
+    ]
+
+
+def machine_words(machine: Machine) -> str:
+    facts = (
+        machine.cpu,
+        machine.cores and f"{machine.cores} core{'s' * (machine.cores > 1)}",
+        machine.memory_gb and f"{machine.memory_gb:.0f} GB",
+        machine.system,
+        machine.openvino and f"OpenVINO {machine.openvino}",
+    )
+    return ", ".join(str(fact) for fact in facts if fact)
+
+
+def number(value: float | None) -> str:
+    return NOTHING if value is None else f"{value:.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
+
+
+def _whole(value: float | None, unit: str = "") -> str:
+    return NOTHING if value is None else f"{value:.0f}{unit}"
+
+
+def _seconds(milliseconds: float | None) -> str:
+    return NOTHING if milliseconds is None else f"{milliseconds / 1000:.2f}"
+
+
+def _agreement(cell: Cell) -> str:
+    if cell.agreement is None:
+        return NOTHING if cell.status == "failed" else "unproven"
+    return f"{cell.agreement:.2f}"
+
+
+def remarks(cell: Cell) -> list[str]:
+    return [*([cell.reason] if cell.reason else []), *cell.warnings]
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    meaning: str
+    text: Callable[[Cell], str]
+
+
+def _percentile(name: str) -> Column:
+    meaning = f"Milliseconds for one inference at a time, after warm-up: the {name[1:]}th percentile"
+    return Column(f"{name} ms", meaning, lambda cell: number(getattr(cell.latency_ms, name, None)))
+
+
+def _stage(name: str, meaning: str) -> Column:
+    return Column(f"{name.title()} ms", f"Milliseconds a frame for {meaning}", lambda c: number(c.stage_ms.get(name)))
+
+
+SPEED = (
+    Column("FPS", "Frames a second through the whole pipeline, from decoding to objects", lambda c: number(c.fps)),
+    Column("Bare FPS", "The network's best throughput, without decoding", lambda c: number(c.throughput_fps)),
+    *map(_percentile, ("p50", "p95", "p99")),
+    Column(
+        "Streams",
+        "How many 30 FPS streams kept up when they were run together",
+        lambda cell: _whole(cell.streams, "+" * (cell.streams == MOST_STREAMS)),
+    ),
+    Column("Agreement", "The F1 of its confident objects against those of the CPU at f32", _agreement),
+)
+COSTS = (
+    Column("Cold s", "Seconds to compile with an empty cache", lambda cell: _seconds(cell.compile_cold_ms)),
+    Column("Cached s", "Seconds to load from the cache", lambda cell: _seconds(cell.compile_cached_ms)),
+    Column("First ms", "Milliseconds for the first inference", lambda cell: number(cell.first_inference_ms)),
+    Column("Peak MB", "The process's peak memory", lambda cell: _whole(cell.peak_memory_mb)),
+    Column("CPU load", "The pipeline's share of all cores", lambda cell: _whole(cell.cpu_load_percent, "%")),
+    Column("Energy mJ", "The processor package's millijoules a frame", lambda cell: number(cell.energy_mj_per_frame)),
+    Column("Spread", "The range of the repeats' FPS, over their median", lambda c: _whole(c.spread_percent, "%")),
+)
+STAGE_TIMES = (
+    _stage("read", "decoding the source"),
+    _stage("fit", "converting and scaling it"),
+    _stage("infer", "inference, while other frames share the device"),
+    _stage("decode", "turning outputs into objects"),
+)

@@ -1,0 +1,57 @@
+"""A benchmark as the content of a CSV, JSON or HTML file."""
+
+import json
+from dataclasses import fields
+from pathlib import Path
+
+from yoloscope.errors import InputError
+from yoloscope.sinks.destinations import check_writable, write_whole
+from yoloscope.sinks.tables import csv_text, encoded
+from yoloscope.tools.bench.cells import VERSION, Cell, Report
+from yoloscope.tools.bench.columns import STAGES
+from yoloscope.tools.bench.comparison import Reports
+from yoloscope.tools.bench.html_report import html_page
+
+SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}
+_PLAIN = [entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings")]
+_RANKS = ("p50", "p95", "p99")
+
+
+def as_csv(reports: Reports) -> bytes:
+    """A row for each cell. What was not measured is empty."""
+    rows: list[list[object]] = [
+        [
+            *("version", "report", "cpu", "source", *_PLAIN),
+            *(f"latency_{rank}_ms" for rank in _RANKS),
+            *(f"{stage}_ms" for stage in STAGES),
+            "warnings",
+        ]
+    ]
+    for name, report in reports.items():
+        rows += [
+            [
+                *(VERSION, name, report.machine.cpu, report.source, *(getattr(cell, field) for field in _PLAIN)),
+                *(getattr(cell.latency_ms, rank, None) for rank in _RANKS),
+                *(cell.stage_ms.get(stage) for stage in STAGES),
+                " ".join(cell.warnings),
+            ]
+            for cell in report.cells
+        ]
+    return encoded(csv_text(rows))
+
+
+def as_json(report: Report) -> bytes:
+    return (json.dumps(report.as_json(), indent=2) + "\n").encode()
+
+
+def as_html(reports: Reports) -> bytes:
+    return html_page(reports).encode(errors="replace")
+
+
+def save_report(path: Path, report: Report) -> None:
+    """In the format that the suffix names, replacing a file that is there."""
+    suffix, reports = path.suffix.lower(), {report.date: report}
+    if suffix not in SUFFIXES:
+        raise InputError(f"A report cannot be saved as {path.name}.", f"End the name with {', '.join(SUFFIXES)}.")
+    check_writable(path, overwrite=True)
+    write_whole(path, as_json(report) if suffix == ".json" else (as_csv if suffix == ".csv" else as_html)(reports))

@@ -1,0 +1,1 @@
+"""Makes a float model INT8."""

@@ -1,0 +1,134 @@
+"""Makes a float graph INT8 with NNCF, up to where its head's decoding starts."""
+
+import importlib.util
+import itertools
+import logging
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from io import StringIO
+from typing import Any
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from yoloscope.errors import InputError, YoloscopeError
+from yoloscope.model.graph.preprocess import fuse
+from yoloscope.model.letterbox import fitted_pixels, place
+from yoloscope.model.runtime.core import core, reason
+from yoloscope.model.spec import ModelSpec
+from yoloscope.results import Picture
+from yoloscope.system.shell import install_command
+
+_LAYERS = ("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData", "MatMul")
+_STEM_LAYERS = 8
+_RESHAPING = ("Transpose", "Reshape", "Convert", "Squeeze", "Unsqueeze")
+
+
+def require_nncf() -> None:
+    if importlib.util.find_spec("nncf") is None:
+        raise YoloscopeError(
+            "Quantising needs NNCF, which is not installed.",
+            f"To add the optimize extra, run: {install_command('nncf')}",
+        )
+
+
+def check_float(spec: ModelSpec) -> None:
+    kinds = {node.get_type_name() for node in spec.export.graph.get_ops()}
+    if "FakeQuantize" in kinds or spec.weights.startswith("INT") or spec.export.input_quantisation:
+        raise InputError(
+            f"{spec.export.path.name} is already quantised.",
+            "Use it as it is, or give the float export (f32 or f16) that it was made from.",
+        )
+
+
+def decoding_nodes(graph: ov.Model) -> list[ov.Node]:
+    """Everything after the last learned layers.
+
+    Boxes in pixels and scores in 0..1 share a tensor there, and 256 levels cannot hold both. The convolution that
+    follows a softmax only sums the bins of a box's side, so it belongs to the decoding too.
+    """
+    nodes = graph.get_ordered_ops()
+    feeding: set[int] = set()
+    for node in reversed(nodes):
+        if node.get_instance_id() in feeding or (node.get_type_name() in _LAYERS and not _follows_softmax(node)):
+            feeding.add(node.get_instance_id())
+            feeding.update(source.get_node().get_instance_id() for source in node.input_values())
+    kept = (node for node in nodes if node.get_instance_id() not in feeding)
+    return [node for node in kept if node.get_type_name() not in ("Constant", "Result")]
+
+
+def _follows_softmax(node: ov.Node) -> bool:
+    source = node.input_value(0).get_node()
+    while source.get_type_name() in _RESHAPING:
+        source = source.input_value(0).get_node()
+    return source.get_type_name() == "Softmax"
+
+
+def fragile_nodes(graph: ov.Model) -> list[ov.Node]:
+    """The first layers and their activations, in a network that starts with depthwise convolutions.
+
+    Their few channels have very unequal ranges, and nothing mixes them to average the rounding out.
+    """
+    depths = {parameter.get_instance_id(): 0 for parameter in graph.get_parameters()}
+    stem = []
+    for node in graph.get_ordered_ops():
+        sources = (source.get_node().get_instance_id() for source in node.input_values())
+        if above := [depths[source] for source in sources if source in depths]:
+            depths[node.get_instance_id()] = depth = max(above) + (node.get_type_name() in _LAYERS)
+            if depth <= _STEM_LAYERS and node.get_type_name() != "Result":
+                stem.append(node)
+    return stem if any(node.get_type_name() == "GroupConvolution" for node in stem) else []
+
+
+def _join_swishes(graph: ov.Model) -> None:
+    """ONNX spells SiLU as x·sigmoid(x). NNCF would round each half, which costs YOLOX-nano 8 points of mAP."""
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() == "Multiply":
+            for value, gate in itertools.permutations(node.input_values()):
+                if gate.get_node().get_type_name() == "Sigmoid" and gate.get_node().input_value(0) == value:
+                    swish = ops.swish(value, ops.constant(1, value.get_element_type()), name=node.get_friendly_name())
+                    node.output(0).replace(swish.output(0))
+
+
+def quantised(spec: ModelSpec, pictures: Sequence[Picture]) -> ov.Model:
+    """A graph with the file's own input and outputs."""
+    os.environ["NNCF_CI"] = "1"  # the one switch that keeps NNCF from sending telemetry; it is read on import
+    with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):  # NNCF draws its bars on stdout
+        import nncf
+
+        nncf.set_log_level(logging.ERROR)
+        graph = spec.export.graph.clone()
+        _join_swishes(graph)
+        for number, node in enumerate(spared := [*fragile_nodes(graph), *decoding_nodes(graph)]):
+            node.set_friendly_name(f"float/{number}/{node.get_friendly_name()}")  # NNCF needs them to be unique
+        try:
+            return nncf.quantize(
+                graph,
+                nncf.Dataset(pictures, _feeder(spec)),
+                preset=nncf.QuantizationPreset.MIXED,
+                subset_size=len(pictures),
+                ignored_scope=nncf.IgnoredScope([node.get_friendly_name() for node in spared], validate=False),
+            )
+        except Exception as error:  # NNCF's errors share no base class
+            raise YoloscopeError(
+                f"NNCF cannot quantise {spec.export.path.name}: {reason(error)}",
+                "Export the model again as f32 ONNX or OpenVINO IR, with a fixed size.",
+            ) from error
+
+
+def _feeder(spec: ModelSpec) -> Any:
+    """Turns a picture into the file's own input, by the very steps that are fused in front of it at run time."""
+    port = spec.port
+    element_type = getattr(ov.Type, port.element_type)
+    parameter = ops.parameter(port.shape_at(spec.size, 1), element_type)
+    steps = fuse(ov.Model([ops.result(parameter)], [parameter]), port, spec.preprocessing)
+    prepare = core().compile_model(steps, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+
+    def feed(picture: Picture) -> Any:
+        pixels = fitted_pixels(picture, place(picture.size, spec.size, spec.fit, centred=spec.head.centred), spec.pad)
+        return np.repeat(prepare(pixels[None])[0], port.batch, axis=0)
+
+    return feed

@@ -1,0 +1,312 @@
+import csv
+import json
+import shlex
+import shutil
+import threading
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.gui.state.rig import (
+    ASTRONAUT,
+    FAST,
+    SEGMENTER,
+    WALK_FRAMES,
+    errors,
+    is_settled,
+    model,
+    read_clip,
+    wait,
+)
+from tests.support import cli, shared
+from yoloscope.errors import InputError
+from yoloscope.gui.state.command import run_command
+from yoloscope.gui.state.comparison import unshared
+from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.startup import Launch, start
+from yoloscope.model.model import Model
+from yoloscope.model.options import ModelOptions, Thresholds
+from yoloscope.pipeline.choices import Choices
+from yoloscope.regions import Line, Zone
+from yoloscope.results import Detections
+from yoloscope.system.shell import quoted
+
+GATE = ((300, 0), (300, 360))
+
+
+def opened(session, source, name=FAST):
+    """Paused on the first frame, with the model's answer."""
+    session.suspend(True)
+    session.sources.open(str(source))
+    wait(lambda: not session.sources.opening)
+    session.player.set_playing(False)
+    session.suspend(False)
+    session.choose_model(model(name))
+    wait(lambda: is_settled(session))
+
+
+def labels(session):
+    return session.shown.result.detections.labels
+
+
+def step_to_the_end(session):
+    while session.player.position < WALK_FRAMES - 1:
+        session.player.step(1)
+        wait(lambda: is_settled(session))
+
+
+def test_a_paused_frame_follows_thresholds_and_classes_without_inference(session, monkeypatch):
+    opened(session, shared("pictures/bus.jpg"))
+    assert {"bus", "person"} <= set(labels(session))
+    count = len(labels(session))
+    monkeypatch.setattr(Model, "predict", lambda *_: pytest.fail("it ran the model again"))
+    session.change(conf=0.06)
+    wait(lambda: len(labels(session)) > count)
+    session.change(classes=("bus",))
+    wait(lambda: set(labels(session)) == {"bus"})
+
+
+def test_a_pause_stays_on_the_shown_frame_while_a_slow_model_is_at_a_later_one(session, numbered, monkeypatch):
+    opened(session, numbered)
+    predict, finished, seen = Model.predict, threading.Event(), []
+
+    def slow(self, frame, *more):
+        seen.append(frame.index)
+        finished.wait()
+        return predict(self, frame, *more)
+
+    monkeypatch.setattr(Model, "predict", slow)
+    shown = session.shown
+    session.set_playing(True)
+    wait(lambda: seen)
+    session.set_playing(False)
+    wait(lambda: session.player.position == 0)
+    finished.set()
+    wait(lambda: seen[-1] == 0 and session.shown is not shown)
+    assert session.shown.position == 0
+    session.step(1)
+    wait(lambda: session.shown.position == 1)
+
+
+def test_another_model_reruns_the_paused_frame(session, walk):
+    opened(session, walk)
+    session.player.seek(9)
+    wait(lambda: is_settled(session))
+    frame = session.shown.result.frame
+    session.choose_model(model(SEGMENTER))
+    wait(lambda: is_settled(session))
+    assert session.shown.result.frame is frame
+    assert session.shown.result.detections.masks
+
+
+@pytest.mark.parametrize("ask", [{"device": "NPU.7"}, {"labels": ASTRONAUT}])
+def test_the_old_model_stays_if_the_new_one_fails(session, ask):
+    opened(session, ASTRONAUT)
+    old = session.model.loaded
+    session.change_model_options(**ask)
+    assert wait(lambda: errors(session))[0].offer.title == "Try again"
+    assert (session.model.loaded, session.model.loading, session.settings.device) == (old, None, "AUTO")
+
+
+def test_the_newest_request_wins(session, walk, numbered):
+    for source, name in ((numbered, SEGMENTER), ("missing.mp4", "missing.onnx"), (walk, FAST)):
+        session.sources.open(source)
+        session.choose_model(name if "." in name else model(name))
+    wait(lambda: is_settled(session))
+    assert (session.shown.feed.text, session.model.loaded.title, errors(session)) == (walk, FAST, [])
+
+
+def test_a_video_waits_for_the_first_model_and_plays_on_without_it(loopback, session, walk):
+    loopback.flowing.clear()
+    start(session, Launch(walk, "yolov5n"))
+    wait(lambda: session.shown and session.model.loading.download)
+    assert (session.shown.position, session.player.playing) == (0, True)
+    session.model.cancel()
+    wait(lambda: session.shown.position > 0)
+    assert session.model.loaded is None
+    loopback.flowing.set()  # the abandoned request's thread ends with the server's next bytes
+
+
+def test_only_the_objects_that_one_model_finds_are_unshared():
+    def found(rows, names):
+        table = np.array(rows, np.float32)
+        return Detections(table[:, :4], np.ones(len(rows), np.float32), table[:, 4].astype(np.int64), names)
+
+    first = found([(0, 0, 10, 10, 0), (0, 0, 10, 11, 0), (50, 50, 60, 60, 1)], ("Traffic light", "dog"))
+    second = found([(50, 50, 60, 60, 0), (0, 0, 10, 11, 1)], ("cat", "traffic_light"))
+    assert [rows.tolist() for rows in unshared(first, second)] == [[True, False, True], [True, False]]
+
+
+def test_a_comparison_shows_both_models_on_one_frame(session):
+    opened(session, shared("pictures/bus.jpg"))
+    session.rival.load(Request(model(SEGMENTER), ModelOptions()))
+    wait(lambda: is_settled(session))
+    left, right = session.shown.panes
+    assert left.result.frame is right.result.frame
+    assert (left.result.detections.task, right.result.detections.task) == ("detect", "segment")
+    assert "bus" not in left.unshared.labels
+    session.rival.unload()
+    wait(lambda: len(session.shown.panes) == 1)
+
+
+def test_a_crossing_counts_once_however_often_its_frame_is_redrawn(session, walk, tmp_path):
+    opened(session, walk)
+    session.regions.add(Line, GATE, "gate")
+    session.saving.write_events_to(tmp_path / "events.csv")
+    wait(lambda: session.presenter.counting.events_file)
+    step_to_the_end(session)
+    session.change(classes=("person",), conf=0.2)
+    wait(lambda: set(labels(session)) == {"person"} and session.shown.panes[0].result.events == ())
+    assert session.shown.result.detections.track_ids[0] > 0
+    assert dict(session.shown.result.tallies[0].left)["person"] == 1
+    rows = [row for row in csv.DictReader((tmp_path / "events.csv").open()) if row["label"] == "person"]
+    assert [(row["event"], row["name"], row["direction"]) for row in rows] == [("cross", "gate", "left")]
+    assert session.presenter.counting.history[0][1] == {"gate": 0}
+    assert set(session.presenter.sightings.marks(Thresholds(classes=frozenset({0}))).values()) == {0}
+    assert set(session.presenter.sightings.marks(Thresholds(classes=frozenset({22}))).values()) == {None}
+    session.player.seek(0)
+    wait(lambda: is_settled(session))
+    assert not session.shown.result.tallies[0].left
+
+
+def test_regions_are_remembered_for_each_source(new_session, walk, numbered):
+    first = new_session()
+    first.sources.open(walk)
+    wait(lambda: is_settled(first))
+    first.regions.add(Line, GATE)
+    with pytest.raises(InputError, match="crosses itself"):
+        first.regions.add(Zone, [(0, 0), (90, 90), (90, 0), (0, 90)])
+    first.close()
+    second = new_session()
+    for source, expected in ((numbered, ()), (walk, (Line("line 1", GATE),))):
+        second.sources.open(source)
+        wait(lambda: is_settled(second))
+        assert second.regions.all == expected
+
+
+def test_tracking_with_a_classifier_is_explained(session, walk):
+    opened(session, walk, "yolo26n-cls-tflite")
+    session.change(track=True)
+    assert any("classifier" in message.text for message in session.board.messages)
+
+
+def test_a_recording_is_blurred_at_the_sources_size_and_whole_after_closing(session, walk, tmp_path):
+    opened(session, walk)
+    session.change(blur=("person",), classes=("car",))
+    session.saving.toggle_recording()
+    wait(lambda: session.saving.recording_since)
+    step_to_the_end(session)
+    session.close()
+    recorded, original = read_clip(next((tmp_path / "saved").glob("walk-*.mp4")))[-1], read_clip(walk)[-1]
+    assert recorded.shape == original.shape
+    sharpness = [cv2.Laplacian(picture[80:250, 380:470], cv2.CV_32F).var() for picture in (recorded, original)]
+    assert sharpness[0] < sharpness[1] / 10
+
+
+def test_a_model_that_lacks_a_class_to_be_blurred_is_warned_of(session, tmp_path):
+    def warnings():
+        return [message.text for message in session.board.messages if message.topic == "blur"]
+
+    opened(session, ASTRONAUT)
+    session.change(blur=("person", "car"))
+    assert not warnings()
+    (tmp_path / "names.txt").write_text("\n".join(["pedestrian", "car", *(f"thing {number}" for number in range(78))]))
+    session.change_model_options(labels=tmp_path / "names.txt")
+    assert wait(warnings) == [f"Not blurred: person. {FAST} has no such class."]
+    session.change(blur=("pedestrian", "car"))
+    assert not warnings()
+
+
+def test_an_export_holds_every_frame(session, walk, tmp_path):
+    opened(session, walk)
+    session.saving.start_export(tmp_path / "out.mp4")
+    wait(lambda: not session.saving.export)
+    assert len(read_clip(tmp_path / "out.mp4")) == WALK_FRAMES
+
+
+def test_a_cancelled_export_replaces_nothing_and_leaves_nothing(session, tmp_path):
+    opened(session, shared("videos/campus-1080p.mp4"))
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "old.mp4").write_text("precious")
+    session.saving.start_export(tmp_path / "out" / "old.mp4")
+    wait(lambda: session.saving.export.done)
+    session.saving.cancel_export()
+    wait(lambda: not session.saving.export)
+    assert [path.read_text() for path in (tmp_path / "out").iterdir()] == ["precious"]
+
+
+def test_an_export_never_replaces_its_source(session, walk, tmp_path):
+    opened(session, shutil.copy(walk, tmp_path / "mine.mp4"))
+    session.saving.start_export(tmp_path / "mine.mp4")
+    assert "being read" in wait(lambda: errors(session))[0].text
+
+
+def test_the_copied_command_gives_what_the_window_shows(session, walk, tmp_path):
+    opened(session, shutil.copy(walk, tmp_path / "it's a $clip; x.mp4"))
+    session.change(conf=0.1, classes=("person", "traffic light"), hide=("masks",), mirror=True)
+    session.regions.add(Line, GATE, "-front door")
+    wait(lambda: session.shown.result.tallies)
+    words = shlex.split(quoted(run_command(session.sources.feed, session.model.loaded, session.settings), "linux"))
+    assert {"--line=-front door=300,0,300,360", "person,traffic light", "--mirror"} <= set(words)
+    objects = json.loads(cli(*words[1:], "--frames", "1", "--results", "-").stdout)["objects"]
+    assert np.array([each["box"] for each in objects]) == pytest.approx(session.shown.result.detections.xyxy, abs=2)
+
+
+def test_options_win_over_settings_for_one_run(new_session, walk):
+    first = new_session()
+    first.change(conf=0.6, mirror=True)
+    first.close()
+    second = new_session()
+    start(second, Launch(walk, model(FAST), choices=Choices(conf=0.3, classes="0", lines=("a=1,2,3,40",))))
+    wait(lambda: is_settled(second))
+    assert (second.settings.conf, second.settings.mirror, second.settings.classes) == (0.3, True, ("person",))
+    assert second.regions.all == (Line("a", ((1, 2), (3, 40))),)
+    second.close()
+    third = new_session()
+    start(third, Launch(walk))
+    wait(lambda: is_settled(third))
+    assert (third.settings.conf, third.settings.classes, third.regions.all) == (0.6, None, ())
+    assert third.model.loaded.title == FAST
+
+
+def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new_session):
+    remembering, naming = new_session(), new_session()
+    remembering.change(lasting=False, device="NPU.7")
+    start(remembering, Launch(str(ASTRONAUT), model(FAST)))
+    wait(lambda: is_settled(remembering) and remembering.model.loaded)
+    assert any("NPU.7" in message.text for message in remembering.board.messages)
+    start(naming, Launch(str(ASTRONAUT), model(FAST), ModelOptions("NPU.7"), frozenset({"device"})))
+    assert "NPU.7" in wait(lambda: errors(naming))[0].text
+    assert naming.model.loaded is None
+    naming.change_model_options(device="CPU")
+    assert wait(lambda: naming.model.loaded).title == FAST
+
+
+def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session):
+    first = new_session()
+    start(first, Launch(str(ASTRONAUT), model(FAST), ModelOptions("CPU"), frozenset({"device"})))
+    wait(lambda: is_settled(first))
+    first.change_model_options(precision="f32")
+    wait(lambda: is_settled(first))
+    first.close()
+    assert (first.settings.device, first.settings.precision) == ("CPU", "f32")
+    stored = new_session().settings
+    assert (stored.device, stored.precision) == ("AUTO", "f32")
+
+
+@pytest.mark.parametrize(("named", "wanted"), [((), (160, 160)), (("input_size",), "auto")])
+def test_a_typed_auto_wins_over_a_remembered_input_size(new_session, named, wanted):
+    first = new_session()
+    first.change(model=model(FAST), input_size="160")
+    first.close()
+    second = new_session()
+    start(second, Launch(str(ASTRONAUT), named=frozenset(named)))
+    assert wait(lambda: second.model.loaded).request.options.input_size == wanted
+
+
+def test_finding_nothing_is_explained_on_request(session, numbered):
+    opened(session, numbered)
+    offer = wait(lambda: [message.offer for message in session.board.messages if message.offer])[0]
+    offer.accept()
+    wait(lambda: any("frames are black" in message.text for message in session.board.messages))

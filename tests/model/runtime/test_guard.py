@@ -1,0 +1,208 @@
+import gc
+import math
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.faulty_device.rig import environment, eventually, has_ended, plug_in, workers  # noqa: F401
+from tests.support import shared
+from yoloscope.errors import Cancelled
+from yoloscope.model.options import ModelOptions
+from yoloscope.model.runtime.engine import DeviceError
+from yoloscope.model.runtime.guard import checking, verdicts
+from yoloscope.pipeline.loading import load_model
+from yoloscope.system.folders import cache_folder
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("guard")
+
+
+@pytest.fixture
+def plug(plug_in, home, monkeypatch, tmp_path):  # noqa: F811
+    """The made-up devices are the CPU itself, so speed is left out of the verdict unless a test is about it."""
+    monkeypatch.setenv("YOLOSCOPE_HOME", str(home))
+    monkeypatch.setenv("FAULTY_DEVICES_LOG", str(tmp_path / "compiles"))
+    monkeypatch.setattr(verdicts, "_SLOWER", math.inf)
+    verdicts.forget_all()
+    yield plug_in
+    gc.collect()
+    assert not workers()
+
+
+@pytest.fixture
+def bus():
+    return cv2.imread(str(shared("pictures/bus.jpg")))
+
+
+def load(device="AUTO", **more):
+    notices = []
+    model = load_model(str(shared("models/yolo-fastest-darknet")), ModelOptions(device), notify=notices.append, **more)
+    return model, lambda: "\n".join(notice.text for notice in notices)
+
+
+def is_right(found):
+    return {"bus", "person"} <= set(found[found.scores > 0.7].labels)
+
+
+def test_a_sound_device_is_checked_once_for_each_driver(plug, bus):
+    for driver, checked in ((1, True), (1, False), (2, True)):
+        plug({"NPU": {"driver": driver}})
+        model, said = load()
+        assert all(is_right(model(bus)) for _ in range(checking.FIRST_FRAMES))
+        assert (model.device, "Checking NPU" in said(), "instead" in said()) == ("NPU", checked, False)
+        assert not workers()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("corrupt", "gives wrong answers"),
+        ("throw", "CL_OUT_OF_RESOURCES"),
+        ("crash", "crashed while running the model"),
+        ("refuse", "this layer is not supported"),
+    ],
+)
+def test_auto_passes_over_a_faulty_device_without_touching_it_and_remembers(plug, bus, tmp_path, fault, words):
+    plug({"GPU": {"fault": fault}})
+    for checked in (True, False):
+        model, said = load()
+        assert is_right(model(bus))
+        assert (model.device, "Checking GPU" in said()) == ("CPU", checked)
+        assert ("--forget" in said()) != checked
+        assert words in said() and "CPU is used instead" in said()
+    assert f"{os.getpid()} GPU" not in (tmp_path / "compiles").read_text().splitlines()
+
+
+def test_auto_passes_over_a_device_that_hangs_in_its_check_and_tries_the_next(plug, bus, monkeypatch):
+    monkeypatch.setattr(checking, "FIRST_INFERENCE_SECONDS", 2)
+    plug({"GPU": {"fault": "hang"}, "NPU": {}})
+    model, said = load()
+    assert is_right(model(bus))
+    assert model.device == "NPU" and "GPU failed its check" in said() and "hung while running the model" in said()
+
+
+def test_auto_passes_over_a_device_that_is_slower_than_the_cpu(plug, bus, monkeypatch):
+    monkeypatch.setattr(verdicts, "_SLOWER", 1.1)
+    plug({"GPU": {"delay": 0.15}})
+    model, said = load()
+    model(bus)
+    assert model.device == "CPU" and "GPU is slower than the CPU" in said()
+
+
+def test_a_fault_that_only_the_users_frames_show_is_caught_before_its_result_is_given(plug, bus):
+    plug({"GPU": {"fault": "corrupt", "dark": True}})
+    dusk = np.zeros((1080, 1920, 3), np.uint8)
+    dusk[:, :810] = bus
+    model, said = load()
+    model.network((1920, 1080))
+    assert model.device == "GPU"
+    assert "person" in model(dusk, conf=0.5).labels
+    assert model.device == "CPU" and "wrong answers" in said()
+
+
+def test_a_named_device_runs_with_one_warning(plug, bus):
+    plug({"GPU": {"fault": "corrupt"}})
+    model, said = load("gpu")
+    assert not is_right(model(bus)) and not is_right(model(bus))
+    assert model.device == "GPU" and said().count("wrong answers") == 1 and "used all the same" in said()
+
+
+@pytest.mark.parametrize(("fault", "words"), [("throw", "CL_OUT_OF_RESOURCES"), ("hang", "GPU hangs")])
+def test_in_mid_run_the_cpu_takes_over_under_auto(plug, bus, monkeypatch, fault, words):
+    plug({"GPU": {}, "NPU": {}}, here={"GPU": {"fault": fault, "after": 2}, "NPU": {}})
+    model, said = load()
+    assert is_right(model(bus)) and is_right(model(bus)) and model.device == "GPU"
+    for name in ("HANG_SECONDS", "FIRST_INFERENCE_SECONDS", "_HANG_FRAMES"):
+        monkeypatch.setattr(checking, name, 0.3 if fault == "hang" else 60)
+    with ThreadPoolExecutor(3) as pool:
+        assert all(map(is_right, pool.map(model, [bus] * 6)))
+    assert model.device == "CPU" and said().count(words) == 1
+
+
+@pytest.mark.parametrize(("fault", "words"), [("throw", "CL_OUT_OF_RESOURCES"), ("hang", "GPU hangs")])
+def test_in_mid_run_a_named_device_fails_with_its_reason(plug, bus, monkeypatch, fault, words):
+    plug({"GPU": {}}, here={"GPU": {"fault": fault, "after": 1}})
+    monkeypatch.setattr(verdicts, "recall", lambda key: verdicts.Verdict(frames=100))
+    monkeypatch.setattr(checking, "HANG_SECONDS", 0.3 if fault == "hang" else 60)
+    model, _ = load("GPU")
+    assert is_right(model(bus))
+    with pytest.raises(DeviceError, match=words):
+        model(bus)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a terminated process looks like a crashed one")
+def test_a_check_that_is_stopped_from_outside_is_not_held_against_the_device(plug, bus, tmp_path):
+    plug({"GPU": {"fault": "hang"}})
+    (log := tmp_path / "compiles").touch()
+    model, said = load()
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(model, bus)
+        eventually(lambda: "GPU" in log.read_text())
+        workers()[0].terminate()
+        assert is_right(call.result())
+    assert "stopped from outside" in said() and verdicts.forget_all() == 0
+
+
+def test_cancelling_a_load_ends_its_check_and_blames_no_device(plug, bus):
+    plug({"GPU": {"fault": "hang"}})
+    cancel = threading.Event()
+    model, _ = load(cancel=cancel)
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(model, bus)
+        eventually(workers)
+        cancel.set()
+        with pytest.raises(Cancelled):
+            call.result()
+    assert not workers() and verdicts.forget_all() == 0
+
+
+def test_a_check_that_cannot_start_is_not_held_against_the_device(plug, bus, monkeypatch, tmp_path):
+    plug({"GPU": {}})
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "gone"))
+    model, said = load()
+    assert is_right(model(bus))
+    assert model.device == "CPU" and "could not be run" in said() and verdicts.forget_all() == 0
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"version": 2}', '{"version": 1, "agreement": {"odd": 1}}'])
+def test_a_damaged_verdict_counts_as_none(plug, content):
+    verdicts.remember("key", verdicts.Verdict(frames=3))
+    assert verdicts.recall("key").frames == 3
+    (cache_folder() / "verdicts" / "key.json").write_text(content)
+    assert verdicts.recall("key") is None
+
+
+def test_the_cpu_alone_loads_none_of_the_guard():
+    script = "import sys, yoloscope, numpy; yoloscope.load(sys.argv[1], 'CPU')(numpy.zeros((64, 64, 3), 'u1'))\n"
+    script += "print([name for name in sys.modules if 'model.guard' in name or 'model.child' in name])"
+    command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet")]
+    assert subprocess.check_output(command, text=True).strip() == "[]"
+
+
+def test_a_script_without_a_main_guard_runs_once_and_its_child_dies_with_it(plug, tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "import sys, numpy, yoloscope\nprint('begun', flush=True)\n"
+        "yoloscope.load(sys.argv[1])(numpy.zeros((64, 64, 3), 'u1'))"
+    )
+    (tmp_path / "work").mkdir()
+    (tmp_path / "work" / "json.py").write_text("raise SystemExit('the working folder was imported from')")
+    command = [sys.executable, script, shared("models/yolo-fastest-darknet")]
+    env = {**os.environ, **environment({"GPU": {"fault": "hang"}})}
+    log = tmp_path / "compiles"
+    with subprocess.Popen(command, env=env, cwd=tmp_path / "work", stdout=subprocess.PIPE, text=True) as user:
+        try:
+            eventually(lambda: log.exists() and "GPU" in log.read_text())
+            (child,) = workers(user.pid)
+        finally:
+            user.kill()
+        assert user.stdout.read() == "begun\n"
+    eventually(lambda: has_ended(child), 30)

@@ -1,1 +1,0 @@
-from tests.pipeline.session.rig import home, loopback, new_session, numbered, session, walk  # noqa: F401

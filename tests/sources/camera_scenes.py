@@ -1,0 +1,116 @@
+"""What test_camera.py runs inside the virtual webcam's process. Each scene returns what it saw, as JSON."""
+
+import json
+import os
+import queue
+import sys
+import threading
+import time
+from pathlib import Path
+
+from tests.support import SHARED
+from yoloscope.errors import InputError
+from yoloscope.sources.opening import open_source
+
+sys.dont_write_bytecode = True
+sys.path.append(str(SHARED / "virtual-webcam"))
+import stamp  # noqa: E402
+
+
+def set_fault(word):
+    Path(os.environ["VIRTUAL_WEBCAM"], "control").write_text(word)
+    return time.monotonic()
+
+
+def refusal(text="0"):
+    try:
+        open_source(text).close()
+    except InputError as error:
+        return [error.cause, error.remedy]
+    return None
+
+
+def refusals():
+    seen = {"metadata": refusal("1"), "absent": refusal("7")}
+    for fault in ("busy", "denied", "unplugged"):
+        set_fault(fault)
+        seen[fault] = refusal()
+    set_fault("")
+    with open_source("0"):
+        seen["second reader"] = refusal("/dev/video0")
+    seen["after closing"] = refusal()
+    return seen
+
+
+def modes():
+    seen = {}
+    for mode in (None, "640x480@30", "1900x1000@30"):
+        notices = []
+        with open_source("0", camera_mode=mode, notify=notices.append) as source:
+            frame = source.read()
+            warnings = [notice.text for notice in notices if notice.kind == "warning"]
+            seen[mode or "default"] = [
+                source.description,
+                frame.pixels.shape,
+                bool(stamp.identify(frame.pixels)),
+                warnings,
+            ]
+    return seen
+
+
+def logged(pixels):
+    """The camera's own record of a frame: its number, its capture time and its fate."""
+    capture = stamp.identify(pixels)
+    return capture.number, capture.monotonic, capture.fate
+
+
+def slow_reader():
+    with open_source("0") as source:
+        frames = []
+        for _ in range(4):
+            asked_at = time.monotonic()
+            frame = source.read()
+            _, captured_at, _ = logged(frame.picture.pixels((640, 360)))
+            frames.append([frame.index, frame.time, frame.captured_at - captured_at, asked_at - captured_at])
+            time.sleep(0.25)
+        return {"frames": frames, "busy": source.skipped["busy"]}
+
+
+def damage():
+    seen = {}
+    with open_source("0") as source:
+        for fault in ("corrupt", "truncated"):
+            set_fault(fault)
+            before, shown = source.skipped["damaged"], []
+            while source.skipped["damaged"] < before + 3:
+                shown.append(logged(source.read().pixels))
+            seen[fault] = shown
+    return seen
+
+
+def outages():
+    notices, frames, seen = queue.Queue(), [], {}
+    source = open_source("0", notify=lambda notice: notices.put((notice.kind, time.monotonic())))
+    reader = threading.Thread(target=lambda: frames.extend((frame.index, frame.time) for frame in source))
+    reader.start()
+
+    def seconds_to(kind, since):
+        return next(at - since for got, at in iter(lambda: notices.get(timeout=30), None) if got == kind and at > since)
+
+    for fault in ("unplugged", "frozen"):
+        seen[f"{fault} lost"] = seconds_to("lost", set_fault(fault))
+        time.sleep(0.15)
+        count = len(frames)
+        seen[f"{fault} restored"] = seconds_to("restored", set_fault(""))
+        while len(frames) == count:
+            time.sleep(0.01)
+    set_fault("frozen")
+    time.sleep(0.2)
+    began = time.monotonic()
+    source.close()
+    reader.join()
+    return seen | {"closing": time.monotonic() - began, "frames": frames}
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]]()))

@@ -1,0 +1,169 @@
+import json
+import subprocess
+import sys
+import time
+from itertools import islice, pairwise
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.sources.material import difference, number_in, numbered
+from tests.sources.webcam import with_webcam
+from tests.support import ROOT, cli
+from yoloscope.errors import InputError
+from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
+from yoloscope.sources.camera.modes import Mode, choose_mode, parse_mode
+from yoloscope.sources.opening import open_source
+
+JPEG = cv2.imencode(".jpg", numbered(5, (320, 240)))[1].tobytes()
+ARRIVALS = {}
+
+
+@pytest.fixture
+def scene(tmp_path):
+    def play(name):
+        command = [*with_webcam(tmp_path), sys.executable, "-m", "tests.sources.camera_scenes", name]
+        done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=120)
+        assert (done.returncode, done.stderr) == (0, "")
+        return json.loads(done.stdout)
+
+    return play
+
+
+def test_cameras_are_listed_by_name_with_modes_and_without_metadata_nodes(tmp_path):
+    prefix = with_webcam(tmp_path, "--name", "Desk [b]cam")
+    (camera,) = json.loads(cli("cameras", "--json", prefix=prefix).stdout)["cameras"]
+    assert (camera["source"], camera["name"]) == ("0", "Desk [b]cam")
+    at_720p = {(mode["format"], mode["fps"]) for mode in camera["modes"] if mode["height"] == 720}
+    assert at_720p == {("YUYV", 10), ("YUYV", 5), ("MJPG", 30), ("MJPG", 15), ("MJPG", 10), ("MJPG", 5)}
+    listing = cli("cameras", prefix=with_webcam(tmp_path, "--name", "Desk [b]cam", "--fault", "denied")).stdout
+    assert listing.splitlines() == ["0  Desk [b]cam  (/dev/video0)"]
+
+
+def test_each_fault_at_the_start_has_its_own_cause_and_remedy(scene):
+    seen = scene("refusals")
+    assert seen.pop("after closing") is None
+    expected = {
+        "metadata": ("metadata", "0 (Virtual Webcam)"),
+        "absent": ("not found", "0 (Virtual Webcam)"),
+        "unplugged": ("not found", "Plug a camera in"),
+        "busy": ("busy", "Close the program"),
+        "second reader": ("busy", "Close the program"),
+        "denied": ("denied", "video group"),
+    }
+    for fault, (cause, remedy) in expected.items():
+        assert cause in seen[fault][0]
+        assert remedy in seen[fault][1]
+
+
+def test_the_format_that_reaches_the_rate_is_picked_and_the_real_mode_reported(scene):
+    assert scene("modes") == {
+        "default": ["MJPG 1280x720@30", [720, 1280, 3], True, []],
+        "640x480@30": ["YUYV 640x480@30", [480, 640, 3], True, []],
+        "1900x1000@30": [
+            "MJPG 1920x1080@30",
+            [1080, 1920, 3],
+            True,
+            ["Camera 0 has no mode 1900x1000@30, so it runs at MJPG 1920x1080@30."],
+        ],
+    }
+
+
+def test_a_slow_reader_gets_the_newest_frame_with_the_drivers_timestamp(scene):
+    seen = scene("slow_reader")
+    indexes, times, stamp_errors, ages = zip(*seen["frames"], strict=True)
+    assert (indexes[0], times[0]) == (0, 0)
+    assert seen["busy"] >= indexes[-1] - 3 > 3
+    assert stamp_errors == pytest.approx([0] * 4, abs=1e-3)
+    assert min(ages[1:]) < 0.2, "a queued frame would be at least 0.25 s old"
+
+
+def test_damaged_frames_are_counted_and_never_shown(scene):
+    for shown in scene("damage").values():
+        numbers, _, fates = zip(*shown, strict=True)
+        assert set(fates) == {"filled"}
+        assert list(numbers) == sorted(set(numbers))
+
+
+def test_an_outage_is_reported_and_outlived_and_closing_does_not_hang(scene):
+    seen = scene("outages")
+    assert max(seen["unplugged lost"], seen["frozen lost"], seen["closing"]) < 2
+    assert max(seen["unplugged restored"], seen["frozen restored"]) < 3
+    steps = [(after[0] - before[0], after[1] - before[1]) for before, after in pairwise(seen["frames"])]
+    assert all(frames > 0 and seconds > 0 for frames, seconds in steps)
+    assert max(seconds for _, seconds in steps) > 1
+
+
+class DirectShowCamera:
+    """As OpenCV's: `grab` returns at once, `retrieve` waits, and a failed one still gives an array."""
+
+    def __init__(self, *device):
+        self.count = 0
+
+    isOpened = grab = release = set = lambda self, *arguments: True
+
+    def get(self, name):
+        return {cv2.CAP_PROP_FRAME_WIDTH: 160, cv2.CAP_PROP_FRAME_HEIGHT: 120}.get(name, -1)
+
+    def retrieve(self):
+        time.sleep(0.02)
+        self.count += 1
+        ARRIVALS[self.count] = time.monotonic()
+        return self.count % 2 == 0, numbered(self.count)
+
+
+def test_directshow_frames_are_timed_on_arrival_and_unfilled_ones_are_dropped(monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.camera.capture._IS_V4L2", False)
+    monkeypatch.setattr(cv2, "VideoCapture", DirectShowCamera)
+    with open_source("0") as source:
+        frames = {number_in(frame.pixels): frame for frame in islice(source, 4)}
+    assert (source.size, source.description) == ((160, 120), "160x120")
+    assert all(number % 2 == 0 and frame.captured_at >= ARRIVALS[number] for number, frame in frames.items())
+
+
+@pytest.mark.parametrize(
+    ("text", "mode"),
+    [
+        ("640x480@15", (640, 480, 15)),
+        ("1920X1080", (1920, 1080, 30)),
+        ("@60", (1280, 720, 60)),
+        ("8×6 @ 7.5fps", (8, 6, 7.5)),
+    ],
+)
+def test_a_mode_is_read_in_its_usual_spellings(text, mode):
+    assert parse_mode(text) == Mode(*mode)
+
+
+@given(st.text("0123456789x@.- ", max_size=12))
+def test_a_mode_is_positive_or_refused(text):
+    try:
+        mode = parse_mode(text)
+    except InputError as error:
+        assert "1280x720@30" in error.remedy
+    else:
+        assert min(mode.width, mode.height, mode.fps) > 0
+
+
+def test_by_default_a_smaller_size_beats_a_slow_rate_but_a_named_size_is_kept():
+    offered = [Mode(1280, 720, 7.5, "YUYV"), Mode(640, 480, 30, "YUYV"), Mode(1280, 720, 30, "H264")]
+    assert choose_mode(offered, parse_mode(None)) == offered[1]
+    assert choose_mode(offered, parse_mode("1280x720@30")) == offered[0]
+
+
+@given(st.integers(0, len(JPEG) - 1), st.integers(0, 50))
+def test_a_jpeg_is_whole_only_with_its_end_however_it_is_padded(length, padding):
+    assert whole_jpeg_size(JPEG + bytes(padding)) == (320, 240)
+    assert whole_jpeg_size(JPEG[:length] + bytes(padding)) is None
+
+
+def test_a_jpeg_is_decoded_small_while_only_small_sizes_are_wanted():
+    decoder, expected = JpegDecoder(), cv2.imdecode(np.frombuffer(JPEG, np.uint8), cv2.IMREAD_COLOR)
+    decoder.decode(JPEG, (320, 240)).pixels((150, 110))
+    picture = decoder.decode(JPEG, (320, 240))
+    assert (picture.size, picture._decoded.size) == ((320, 240), (160, 120))
+    assert difference(picture.pixels((150, 110)), cv2.resize(expected, (150, 110))) < 2
+    assert difference(picture.pixels(), expected) < 2
+    assert decoder.decode(JPEG, (320, 240))._decoded.size == (320, 240)

@@ -1,0 +1,152 @@
+import shutil
+import threading
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.gui.state.rig import errors, is_settled, number_in, wait
+from yoloscope.sources.clock import Clock, next_speed
+from yoloscope.sources.opening import open_source
+from yoloscope.sources.player import Player
+
+
+@contextmanager
+def played(text, *, playing=False, loop=False, speed=1, show_seconds=0):
+    cues = []
+
+    def show(cue):
+        cues.append((time.monotonic(), cue))
+        time.sleep(show_seconds)
+
+    with open_source(text) as source:
+        player = Player(source, loop=loop, changed=lambda: None)
+        player.set_playing(playing)
+        player.set_speed(speed)
+        thread = threading.Thread(target=player.play, args=(show, lambda: None))
+        thread.start()
+        try:
+            wait(lambda: cues)
+            yield player, cues
+        finally:
+            player.stop()
+            thread.join()
+
+
+def arrives(cues, number):
+    wait(lambda: cues[-1][1].position == number)
+    assert number_in(cues[-1][1].frame.pixels) == number
+    return cues[-1][1]
+
+
+def test_the_clock_runs_at_its_speed():
+    clock = Clock(media_seconds=10, set_at=100, speed=2)
+    assert (clock.reading(103), clock.seconds_until(20, 103), clock.seconds_until(14, 103)) == (16, 2, -1)
+
+
+@pytest.mark.parametrize(("speed", "steps", "expected"), [(1, 1, 1.5), (1, -1, 0.75), (8, 1, 8), (0.1, -1, 0.1)])
+def test_speeds_step_and_stop_at_their_ends(speed, steps, expected):
+    assert next_speed(speed, steps) == expected
+
+
+def test_seeks_steps_and_jumps_land_on_the_exact_frame(numbered):
+    with played(numbered) as (player, cues):
+        player.seek(17)
+        arrives(cues, 17)
+        player.step(-1)
+        arrives(cues, 16)
+        player.jump(-5)
+        arrives(cues, 1)
+        player.jump(60)
+        arrives(cues, 29)
+        player.step(1)
+        player.step(-1)
+        arrives(cues, 28)
+
+
+def test_quick_steps_add_up(numbered):
+    with played(numbered, show_seconds=0.02) as (player, cues):
+        for _ in range(7):
+            player.step(1)
+        arrives(cues, 7)
+
+
+def test_a_step_forward_follows_on_and_a_step_back_does_not(numbered):
+    with played(numbered) as (player, cues):
+        first = arrives(cues, 0)
+        player.step(1)
+        assert arrives(cues, 1).run == first.run
+        player.step(-1)
+        assert arrives(cues, 0).run != first.run
+
+
+def test_no_frame_comes_before_its_time(numbered):
+    with played(numbered, playing=True, speed=8) as (player, cues):
+        wait(lambda: player.ended)
+    assert all(at - cues[0][0] >= cue.frame.time / 8 - 0.017 for at, cue in cues)  # a tick of Windows' clock
+    assert (cues[-1][1].position, player.playing) == (29, False)
+
+
+def test_late_frames_are_skipped_and_counted(numbered):
+    with played(numbered, playing=True, speed=40, show_seconds=0.05) as (player, cues):
+        wait(lambda: player.ended)
+    assert cues[-1][1].position == 29
+    assert len(cues) < 15
+    assert len(cues) + player.skipped == 30
+
+
+def test_a_loop_starts_again_as_a_new_run(numbered):
+    with played(numbered, playing=True, loop=True, speed=100) as (player, cues):
+        again = wait(lambda: [cue for _, cue in cues if cue.run != cues[0][1].run])
+        assert (again[0].position, player.playing) == (0, True)
+
+
+def test_play_at_the_end_starts_from_the_beginning(numbered):
+    with played(numbered, playing=True, speed=100) as (player, cues):
+        wait(lambda: player.ended)
+        count = len(cues)
+        player.set_playing(True)
+        assert wait(lambda: cues[count:])[0][1].position == 0
+
+
+def test_next_and_previous_pass_over_a_damaged_picture(session, tmp_path):
+    for number in (1, 3):
+        cv2.imwrite(str(tmp_path / f"{number}.png"), np.full((20, 30, 3), 8 * number, np.uint8))
+    (tmp_path / "2.png").write_bytes(b"not a picture")
+    session.sources.open(str(tmp_path))
+    for steps, number in ((0, 1), (1, 3), (-1, 1)):
+        session.sources.go(steps)
+        wait(lambda number=number: is_settled(session) and number_in(session.shown.result.frame.pixels) == number)
+
+
+def test_next_goes_through_the_folder_of_a_file_and_past_a_bad_one(session, numbered, tmp_path):
+    for name in ("a.mp4", "c.mp4"):
+        shutil.copy(numbered, tmp_path / name)
+    (tmp_path / "b.mp4").write_bytes(b"not a video")
+    session.sources.open(str(tmp_path / "a.mp4"))
+    wait(lambda: is_settled(session))
+    session.sources.go(1)
+    assert "b.mp4" in wait(lambda: errors(session))[0].text
+    assert session.sources.feed.title == "a.mp4"
+    session.sources.go(1)
+    wait(lambda: is_settled(session))
+    assert (session.sources.feed.title, errors(session)) == ("c.mp4", [])
+
+
+def test_next_goes_through_dropped_files_however_they_are_spelt(session, numbered, walk):
+    dropped = tuple(f"{path.parent}/./{path.name}" for path in map(Path, (numbered, walk)))
+    session.sources.open(dropped[0], playlist=dropped)
+    wait(lambda: is_settled(session))
+    session.sources.go(1)
+    wait(lambda: session.sources.feed.text == walk)
+
+
+def test_a_pattern_is_remembered_with_its_folder(session, tmp_path, monkeypatch):
+    cv2.imwrite(str(tmp_path / "1.png"), np.zeros((20, 30, 3), np.uint8))
+    monkeypatch.chdir(tmp_path)
+    session.sources.open("*.png")
+    wait(lambda: is_settled(session))
+    assert session.settings.recent_sources == (str(tmp_path / "*.png"),)

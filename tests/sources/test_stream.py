@@ -1,0 +1,278 @@
+import base64
+import queue
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count, islice, pairwise
+
+import cv2
+import pytest
+
+from tests.sources.material import make_video, number_in, numbered, played
+from tests.support import cli, program, self_signed, shared
+from yoloscope.errors import InputError
+from yoloscope.sinks.recorder import Recorder
+from yoloscope.sources.network.backlog import Backlog
+from yoloscope.sources.opening import open_source
+
+pytestmark = pytest.mark.filterwarnings("ignore:The demuxer did not use")
+
+LOGIN = "viewer:hunter2"
+MEDIAMTX = """
+rtspAddress: 127.0.0.1:{port}
+rtspTransports: [tcp]
+rtmp: false
+hls: false
+webrtc: false
+srt: false
+api: false
+metrics: false
+pprof: false
+playback: false
+authInternalUsers:
+  - {{user: viewer, pass: hunter2, permissions: [{{action: read}}]}}
+paths:
+  cam: {{alwaysAvailable: true, alwaysAvailableFile: clip.mp4}}
+"""
+
+
+class RtspServer:
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.folder = folder
+        self.url = f"rtsp://{LOGIN}@127.0.0.1:{self.port}/cam"
+        make_video(folder / "clip.mp4", 100, options={"bf": "0"})
+        (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=self.port))
+
+    def start(self):
+        command = [program("mediamtx"), "mediamtx.yml"]
+        self.process = subprocess.Popen(command, cwd=self.folder, stdout=subprocess.PIPE, text=True)
+        assert any("listener opened" in line for line in self.process.stdout)
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+        self.process.stdout.close()
+
+
+@pytest.fixture
+def rtsp(tmp_path):
+    server = RtspServer(tmp_path)
+    server.start()
+    yield server
+    server.stop()
+
+
+class Camera(BaseHTTPRequestHandler):
+    """MJPEG at 50 FPS, of which every fifth frame is cut short."""
+
+    def do_GET(self):
+        if self.headers["Authorization"] != f"Basic {base64.b64encode(LOGIN.encode()).decode()}":
+            return self.reply(401, {"WWW-Authenticate": 'Basic realm="cam"', "Content-Length": 0})
+        if body := self.server.files.get(self.path):
+            return self.serve_file(body)
+        if self.path != "/video":
+            return self.reply(404, {"Content-Length": 0})
+        self.reply(200, {"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
+        self.server.connections.release()
+        with suppress(OSError):
+            for number in count():
+                self.server.flowing.wait()
+                data = cv2.imencode(".jpg", numbered(number % 1000))[1].tobytes()[: -200 if number % 5 == 4 else None]
+                self.wfile.write(
+                    b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(data), data)
+                )
+                time.sleep(0.02)
+        return None
+
+    def serve_file(self, body):
+        start = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
+        headers = {"Content-Length": len(body) - start, "Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}
+        self.reply(206, headers, body[start:][: self.server.hangs_up_after])
+
+    def reply(self, status, headers, body=b""):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        with suppress(OSError):
+            self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def http(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        server.flowing, server.files = threading.Event(), {"/index": b"<html><body>Camera settings</body></html>"}
+        server.flowing.set()
+        server.hangs_up_after = None
+        server.daemon_threads = False  # One that is still inside OpenCV when Python exits aborts the process.
+        server.connections = threading.Semaphore(0)
+        server.url = f"http://{LOGIN}@127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.flowing.set()
+        server.shutdown()
+
+
+def test_rtsp_goes_on_after_its_server_restarts_and_so_does_the_recording(rtsp, tmp_path):
+    notices = queue.Queue()
+    with open_source(rtsp.url, notify=notices.put) as source, Recorder(tmp_path / "a.mp4", source=source) as recorder:
+        frames = list(islice(source, 5))
+        rtsp.stop()
+        lost = notices.get(timeout=20)
+        rtsp.start()
+        restored = notices.get(timeout=20)
+        frames += islice(source, 5)
+        for frame in frames:
+            recorder.write(frame, frame.pixels)
+        assert (source.kind, source.size, source.description) == ("stream", (160, 120), "h264 160x120@25")
+    assert (lost.kind, restored.kind) == ("lost", "restored")
+    assert all(before.index < after.index for before, after in pairwise(frames))
+    assert [time for time, _ in played(tmp_path / "a.mp4")] == pytest.approx([frame.time for frame in frames], abs=0.01)
+    assert frames[-1].source == f"rtsp://viewer:***@127.0.0.1:{rtsp.port}/cam"
+    assert "hunter2" not in lost.text + restored.text
+
+
+def test_mjpeg_gives_a_slow_reader_the_newest_whole_frame(http):
+    with open_source(f"{http.url}/video") as source:
+        numbers = [number_in(source.read().pixels) for _ in range(10)]
+        enough = source.skipped["busy"] + 20
+        while source.skipped["busy"] < enough:
+            time.sleep(0.01)
+        assert number_in(source.read().pixels) >= numbers[-1] + 10
+        assert source.skipped["damaged"] >= 5
+    assert all(number % 5 != 4 for number in numbers)
+
+
+def test_a_stalled_stream_is_reported_and_closing_it_does_not_hang(http):
+    notices = queue.Queue()
+    with open_source(f"{http.url}/video", notify=notices.put) as source:
+        http.flowing.clear()
+        assert notices.get(timeout=20).kind == "lost"
+        http.flowing.set()
+        assert notices.get(timeout=20).kind == "restored"
+        http.flowing.clear()
+        reader = threading.Thread(target=lambda: list(source))
+        reader.start()
+        began = time.monotonic()
+    reader.join()
+    assert time.monotonic() - began < 2
+
+
+def test_a_connection_that_stays_silent_is_replaced(http, monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.network.stream._TIMEOUT_SECONDS", 1)
+    with open_source(f"{http.url}/video") as source:
+        first = source.read()
+        http.flowing.clear()
+        assert [http.connections.acquire(timeout=20) for _ in range(2)] == [True, True]
+        http.flowing.set()
+        assert max(frame.captured_at for frame in islice(source, 3)) > first.captured_at + 1
+
+
+def test_a_server_that_never_answers_times_out(monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.network.stream._TIMEOUT_SECONDS", 0.3)
+    with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(InputError, match="no answer"):
+        open_source(f"rtsp://127.0.0.1:{mute.getsockname()[1]}/cam")
+
+
+def test_each_refusal_has_its_cause_and_none_holds_the_password(http):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        causes = {
+            f"{http.url}/video".replace("hunter2", "hunter22"): "user name or password",
+            f"{http.url}/other?password=hunter2": "no stream at that path",
+            f"{http.url}/index": "does not send video",
+            f"rtsp://{LOGIN}@127.0.0.1:{closed.getsockname()[1]}/cam": "Cannot reach",
+        }
+        for url, cause in causes.items():
+            with pytest.raises(InputError, match=cause) as raised:
+                open_source(url)
+            assert "hunter2" not in f"{raised.value} {raised.value.__context__}"
+
+
+def test_an_address_of_a_finished_file_gives_every_frame_and_ends(http, tmp_path):
+    http.files["/clip.mkv"] = make_video(tmp_path / "clip.mkv").read_bytes()
+    http.files["/snapshot.jpg"] = cv2.imencode(".jpg", numbered(7))[1].tobytes()
+    for name, numbers in (("clip.mkv", list(range(40))), ("snapshot.jpg", [7])):
+        with open_source(f"{http.url}/{name}") as source:
+            assert [number_in(frame.pixels) for frame in source] == numbers
+
+
+def test_a_file_is_read_to_its_end_although_its_server_hangs_up(http, tmp_path):
+    http.files["/clip.mkv"] = data = make_video(tmp_path / "clip.mkv", 200).read_bytes()
+    http.hangs_up_after = len(data) // 3
+    with open_source(f"{http.url}/clip.mkv") as source:
+        assert [number_in(frame.pixels) for frame in source] == list(range(200))
+
+
+def test_a_seek_in_a_served_file_jumps_also_after_a_pause(http, tmp_path, monkeypatch):
+    padded = {"b": "8M", "maxrate": "8M", "bufsize": "1M", "nal-hrd": "cbr"}
+    http.files["/clip.flv"] = make_video(tmp_path / "clip.flv", options=padded).read_bytes()
+    with open_source(f"{http.url}/clip.flv") as source:
+        source.position_at(0)
+        later, clock = time.monotonic() + 60, time.monotonic
+        monkeypatch.setattr(time, "monotonic", lambda: max(later, clock()))
+        monkeypatch.setattr(source, "_rewind", lambda: pytest.fail("it decodes from the start"))
+        source.seek(30)
+        assert number_in(source.read().pixels) == 30
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems use their own list of authorities")
+def test_a_certificate_must_be_trusted_unless_the_check_is_turned_off(http, tmp_path, monkeypatch):
+    context, certificate, _ = self_signed(tmp_path)
+    accept = http.get_request
+
+    def accept_securely():
+        connection, address = accept()
+        return context.wrap_socket(connection, server_side=True), address
+
+    http.get_request, http.handle_error = accept_securely, lambda *arguments: None
+    url = f"{http.url}/video".replace("http", "https")
+    with pytest.raises(InputError, match="YOLOSCOPE_TLS_VERIFY=0"):
+        open_source(url)
+    for name, value in (("SSL_CERT_FILE", str(certificate)), ("YOLOSCOPE_TLS_VERIFY", "False")):
+        with monkeypatch.context() as patch:
+            patch.setenv(name, value)
+            with open_source(url) as source:
+                assert source.read().width == 160
+
+
+def test_a_password_reaches_no_output_of_a_run(http, tmp_path):
+    model = shared("models/yolo-fastest-darknet")
+    done = cli("run", f"{http.url}/video", "--model", model, "--frames", 3, "--results", "-", "--output", tmp_path)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 3)
+    assert "hunter2" not in done.stdout + done.stderr
+    assert "Warning" not in done.stderr
+    assert b"hunter2" not in (tmp_path / "stream.mp4").read_bytes()
+
+
+def simulate(decode_seconds, delay=lambda seconds: 0.0):
+    """Ten minutes at 25 FPS with a keyframe a second. Gives each decoded packet's wait on this machine."""
+    backlog, now, waits = Backlog(), 0.0, []
+    for number in range(15_000):
+        arrival = 100 + number / 25 + delay(number / 25)
+        now = max(now, arrival)
+        if backlog.admit(number / 25, now, is_keyframe=number % 25 == 0):
+            waits.append(now - arrival)
+            now += decode_seconds
+    return waits
+
+
+def test_lag_stays_bounded_when_decoding_is_slower_than_the_stream():
+    waits = simulate(decode_seconds=0.07)
+    assert max(waits) < 1.5
+    assert len(waits) > 5000
+
+
+def test_a_late_or_drifting_sender_costs_few_frames():
+    assert len(simulate(0.01, lambda seconds: seconds * 0.0005)) == 15_000
+    assert len(simulate(0.01, lambda seconds: 3 * (seconds > 60))) >= 15_000 - 50

@@ -1,0 +1,169 @@
+import csv
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import cv2
+import numpy as np
+import pytest
+
+from tests.faulty_device.rig import environment, eventually, has_ended, plug_in, workers  # noqa: F401
+from tests.support import YOLOSCOPE, cli, shared
+from yoloscope.errors import InputError
+from yoloscope.model.runtime.devices import Target
+from yoloscope.system.child import Child
+from yoloscope.tools import footage
+from yoloscope.tools.bench.benchmark import Benchmark, Plan, plan_targets
+
+QUICK = "--seconds", "0.2", "--precision", "f32"
+SLOW = {"delay": 0.1}  # on a small machine no streams are then tried, which keeps the run short
+
+
+def small():
+    return str(shared("models/yolo-fastest-darknet"))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bench")
+    devices = {"CPU": {"delay": 0.025}, "GPU.0": {"fault": "corrupt"}, "GPU.1": {"fault": "crash"}}
+    devices["NPU"] = {"fault": "throw"}
+    files = "--csv", folder / "a.csv", "--report", folder / "a.html"
+    source = "--source", shared("pictures/bus.jpg")
+    done = cli("bench", small(), *QUICK, *source, "--json", *files, env=environment(devices))
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout), folder
+
+
+def test_a_sound_cell_has_every_figure(run):
+    report, _ = run
+    cell = report["cells"][0]
+    assert report["version"] == 1 and report["machine"]["cpu"]
+    assert (cell["device"], cell["precision"], cell["status"], cell["agreement"]) == ("CPU", "f32", "ok", 1)
+    assert 25 <= cell["latency_ms"]["p50"] <= cell["latency_ms"]["p95"] <= cell["latency_ms"]["p99"]
+    assert list(cell["stage_ms"]) == ["read", "fit", "infer", "decode"] and cell["stage_ms"]["infer"] >= 25
+    positive = "fps throughput_fps compile_cold_ms compile_cached_ms first_inference_ms peak_memory_mb cpu_load_percent"
+    assert all(cell[name] > 0 for name in positive.split())
+    assert cell["streams"] >= 0 and cell["spread_percent"] >= 0
+
+
+def test_faulty_devices_are_rows_with_reasons_and_are_never_recommended(run):
+    report, _ = run
+    cells = {cell["device"]: cell for cell in report["cells"]}
+    assert [cell["status"] for cell in cells.values()] == ["ok", "wrong", "failed", "failed"]
+    assert cells["GPU.0"]["agreement"] < 0.5 and cells["GPU.1"]["fps"] is None
+    assert "crashed" in cells["GPU.1"]["reason"] and "CL_OUT_OF_RESOURCES" in cells["NPU"]["reason"]
+    assert "--device CPU --precision f32" in report["recommendation"]["command"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="shlex splits for POSIX shells")
+def test_the_recommended_command_runs(run):
+    done = cli("run", *shlex.split(run[0]["recommendation"]["command"])[1:])
+    assert "bus" in [thing["label"] for thing in json.loads(done.stdout)["objects"]]
+
+
+def test_the_files_hold_the_same_cells_and_can_be_compared(run):
+    report, folder = run
+    with (folder / "a.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["status"], row["fps"]) for row in rows] == [
+        (c["status"], str(c["fps"] or "")) for c in report["cells"]
+    ]
+    assert "CL_OUT_OF_RESOURCES" in (folder / "a.html").read_text(encoding="utf-8")
+    (folder / "desk.json").write_text(json.dumps(report))
+    faster = {**report["cells"][0], "fps": report["cells"][0]["fps"] * 2, "model": "D:\\models\\yolo-fastest-darknet"}
+    (folder / "laptop.json").write_text(json.dumps({**report, "cells": [faster]}), encoding="utf-16")
+    done = cli("bench", "--compare", folder / "desk.json", folder / "laptop.json", "--report", folder / "both.html")
+    assert "(2.00×)" in done.stdout and "laptop" in done.stdout and "wrong" in done.stdout
+    assert "(2.00×)" in (folder / "both.html").read_text(encoding="utf-8")
+
+
+def test_a_hang_is_one_failed_row_and_all_failing_is_exit_code_1():
+    done = cli("bench", small(), *QUICK, "--device", "gpu", "--timeout", 2, env=environment({"GPU": {"fault": "hang"}}))
+    assert done.returncode == 1 and "It hung while" in done.stdout and "Nothing is recommended" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
+def test_ctrl_c_keeps_the_finished_cells_and_empty_frames_prove_nothing(tmp_path):
+    cv2.imwrite(str(tmp_path / "grey.png"), np.full((90, 160, 3), 128, np.uint8))
+    log = tmp_path / "compiles"
+    command = [*YOLOSCOPE, "bench", small(), *QUICK, "--source", tmp_path / "grey.png", "--json"]
+    env = {**os.environ, **environment({"CPU": SLOW, "GPU": {"fault": "hang"}}), "FAULTY_DEVICES_LOG": str(log)}
+    env["TMPDIR"] = str(tmp_path)
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, start_new_session=True) as bench:
+        try:
+            eventually(lambda: log.exists() and "GPU" in log.read_text())
+            (child,) = workers(bench.pid)
+        finally:
+            os.killpg(bench.pid, signal.SIGINT)
+        report = json.loads(bench.communicate()[0])
+    assert bench.returncode == 130 and report["interrupted"] and has_ended(child)
+    assert not list(tmp_path.glob("yoloscope-*"))
+    (cell,) = report["cells"]
+    assert (cell["status"], cell["agreement"]) == ("ok", None) and "not proven" in " ".join(cell["warnings"])
+
+
+def test_a_streams_password_reaches_no_child_and_no_report(plug_in, monkeypatch):  # noqa: F811
+    jpeg = cv2.imencode(".jpg", cv2.resize(cv2.imread(str(shared("pictures/bus.jpg"))), (240, 320)))[1].tobytes()
+    over = threading.Event()
+
+    class Camera(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=f")
+            self.end_headers()
+            part = b"--f\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n%s\r\n" % (len(jpeg), jpeg)
+            with suppress(OSError):
+                while not over.wait(0.03):
+                    self.wfile.write(part)
+
+    asked, ask = [], Child.ask
+    monkeypatch.setattr(Child, "ask", lambda self, request, **more: asked.append(request) or ask(self, request, **more))
+    monkeypatch.setattr(footage, "_RECORDED_FRAMES", 3)
+    plug_in({"CPU": SLOW})
+    with ThreadingHTTPServer(("127.0.0.1", 0), Camera) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,)).start()
+        try:
+            address = f"http://admin:hunter2@127.0.0.1:{server.server_port}/video"
+            report = Benchmark(Plan([small()], ["CPU"], ["f32"], source=address, seconds=0.1)).run()
+        finally:
+            over.set()
+            server.shutdown()
+    assert report.cells[0].agreement == 1 and "admin:***@" in report.source
+    assert len(asked) == 2 and "hunter2" not in json.dumps([asked, report.as_json()])
+
+
+def test_a_precision_is_left_out_where_it_is_lacking_and_refused_if_that_is_everywhere(plug_in):  # noqa: F811
+    plug_in({"GPU": {}})
+    assert plan_targets(Plan(precisions=["F32", "f32"])) == [Target("CPU", "f32"), Target("GPU", "f32")]
+    for plan, words in (
+        (Plan(devices=["GPU"], precisions=["bf16"]), "GPU has f32"),
+        (Plan(devices=["NPU"]), "Present"),
+    ):
+        with pytest.raises(InputError, match=words):
+            plan_targets(plan)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["junk.onnx"], "junk.onnx"),
+        (["--source", "absent.mp4"], "does not exist"),
+        (["--seconds", "nan"], "--seconds"),
+        (["--csv", "junk.onnx"], "already exists"),
+        (["junk.onnx", "--report", "junk.onnx", "--overwrite"], "also read"),
+        (["--compare", "junk.onnx"], "two or more"),
+        (["--compare", "junk.onnx", "junk.onnx"], "not valid JSON"),
+    ],
+)
+def test_bad_input_is_refused_before_anything_is_measured(tmp_path, arguments, words):
+    (tmp_path / "junk.onnx").write_text("junk")
+    done = cli("bench", *arguments, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "") and words in done.stderr
+    assert (tmp_path / "junk.onnx").read_text() == "junk"

@@ -1,0 +1,155 @@
+import csv
+import io
+import json
+import shlex
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from yoloscope.errors import InputError
+from yoloscope.model.identify.hints import Hints
+from yoloscope.model.options import ModelOptions
+from yoloscope.tools.bench.advice import recommend
+from yoloscope.tools.bench.cells import (
+    MOST_STREAMS,
+    Cell,
+    Device,
+    Latency,
+    Machine,
+    Recommendation,
+    Report,
+    parse_report,
+)
+from yoloscope.tools.bench.charts import charts
+from yoloscope.tools.bench.columns import row_titles
+from yoloscope.tools.bench.meters import energy_counters, joules_between
+from yoloscope.tools.bench.running import keeps_pace, most_streams, steady_fps
+from yoloscope.tools.bench.saving import as_csv, as_html, as_json
+from yoloscope.tools.bench.steadiness import unsteadiness
+
+CPU = Cell("m.onnx", "CPU", "f32", "auto", "ok", fps=30.0, agreement=1.0, latency_ms=Latency(1.0, 2.0, 3.0))
+GPU = replace(CPU, device="GPU", precision="f16", fps=90.0, stage_ms={"infer": 2.0})
+REPORT = Report(Machine(devices=[Device("CPU")]), [CPU, GPU], recommendation=Recommendation(1, "command", "why"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "best"),
+    [
+        ([CPU, GPU], 1),
+        ([CPU, replace(GPU, status="wrong")], 0),
+        ([CPU, replace(GPU, status="failed", fps=None)], 0),
+        ([replace(CPU, agreement=None), replace(GPU, agreement=None)], 0),
+        ([replace(GPU, agreement=None)], 0),
+        ([replace(GPU, status="wrong")], None),
+    ],
+)
+def test_the_fastest_cell_that_is_known_to_be_right_is_recommended(cells, best):
+    advice = recommend(cells, [ModelOptions()] * len(cells), None)
+    assert (advice and advice.cell) == best
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="shlex splits for POSIX shells")
+def test_the_command_keeps_the_reading_options_and_quotes_names():
+    options = ModelOptions(labels=Path("my names.txt"), overrides=Hints(color="bgr", mean=(-1.0, 2.5, 3.0)))
+    cell = replace(GPU, model="a $(b).onnx", input_size="320x320")
+    assert shlex.split(recommend([cell], [options], "-x.mp4").command) == [
+        *("yoloscope", "./-x.mp4", "--model", "a $(b).onnx", "--device", "GPU", "--precision", "f16"),
+        *("--input-size", "320x320", "--labels", "my names.txt", "--color", "bgr", "--mean=-1,2.5,3"),
+    ]
+
+
+@given(st.integers(0, 50), st.floats(20, 3000))
+def test_the_search_finds_the_true_number_of_streams_from_any_guess(true, fps):
+    tried = []
+    assert most_streams(fps, lambda count: tried.append(count) or count <= true) == min(true, MOST_STREAMS)
+    assert len(tried) == len(set(tried)) <= 10
+
+
+def test_the_rate_leaves_out_filling_and_draining_the_queues():
+    pairs = [0.3 + 0.1 * (n // 2) + 0.001 * (n % 2) for n in range(16)]  # two frames every 100 ms, after a slow start
+    assert steady_fps([*pairs, 1.5], fed_seconds=1.1, lanes=2) == pytest.approx(20)
+    assert steady_fps([1.0, 2.0], fed_seconds=0.1, lanes=2) == 1
+
+
+def test_a_stream_may_be_late_but_must_not_fall_behind():
+    assert keeps_pace([0.2 + n / 30 + 0.02 * (n % 2) for n in range(45)])
+    assert not keeps_pace([n / 28 for n in range(45)])
+    assert not keeps_pace([0.0, 0.01])
+
+
+@pytest.mark.parametrize(
+    ("rates", "others", "words"),
+    [([50, 52, 49], 3, []), ([50, 50, 50], 40, ["busy"]), ([50, 45, 35], 0, ["by 30%"]), ([40, 60, 50], 0, ["by 40%"])],
+)
+def test_an_unsteady_machine_is_reported(rates, others, words):
+    assert [word in warning for word, warning in zip(words, unsteadiness(rates, others), strict=True)].count(False) == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sysfs names hold colons")
+def test_energy_counts_each_package_once_and_survives_a_wrap(tmp_path):
+    def counters(*microjoules):
+        for zone, name, now in zip(("0", "0:0", "1"), ("package-0", "core", "psys"), microjoules, strict=True):
+            (folder := tmp_path / f"intel-rapl:{zone}").mkdir(exist_ok=True)
+            for file, text in (("name", name), ("energy_uj", now), ("max_energy_range_uj", 10_000_000)):
+                (folder / file).write_text(f"{text}\n")
+        return energy_counters(tmp_path)
+
+    assert joules_between(counters(9_000_000, 0, 0), counters(1_500_000, 7, 7)) == 2.5
+    assert joules_between(counters(5, 5, 5), counters(5, 5, 5)) is None
+
+
+def test_models_of_one_file_name_are_told_apart():
+    cells = [replace(CPU, model=f"/runs/{run}/best.onnx") for run in "ab"]
+    assert row_titles(cells) == ["a/best.onnx · CPU f32", "b/best.onnx · CPU f32"]
+
+
+@given(st.floats(0, 1e9))
+def test_an_axis_reaches_past_its_longest_bar_in_a_few_steps(fps):
+    ticks = charts([replace(CPU, fps=fps)])[0].ticks
+    assert ticks[0] == 0 and ticks[-1] >= fps * 0.999999 and 2 <= len(ticks) <= 7
+
+
+def test_a_report_survives_its_json():
+    assert parse_report(json.loads(as_json(REPORT)), "x") == REPORT
+    with pytest.raises(InputError, match="format version 2"):
+        parse_report({**REPORT.as_json(), "version": 2}, "x")
+
+
+@given(
+    st.sampled_from([*REPORT.as_json(), *REPORT.as_json()["cells"][0]]),
+    st.recursive(
+        st.none() | st.integers() | st.floats() | st.text(max_size=3),
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["p50", "cell", "cpu"]), inner),
+    ),
+)
+def test_a_damaged_report_is_refused_or_can_be_shown(field, value):
+    data = REPORT.as_json()
+    (data if field in data else data["cells"][0])[field] = value
+    try:
+        report = parse_report(data, "x")
+    except InputError as error:
+        assert error.cause.startswith("x ")
+    else:
+        assert as_html({"a": report, "b": REPORT}).endswith(b"</html>\n") and as_csv({"a": report})
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_users_text_stays_text_and_the_page_needs_nothing_else(count):
+    odd = '=1+1"><img src=x>'
+    cell = replace(GPU, model=odd, device=odd, weights=odd, network_size=odd, reason=odd, warnings=[odd])
+    machine = Machine(odd, system=odd, devices=[Device(odd, odd, driver=odd)])
+    report = Report(machine, [CPU, cell], odd, odd, odd, recommendation=Recommendation(1, odd, odd))
+    reports = {f"{odd}{n}": report for n in range(count)}
+    tags, words = [], []
+    parser = HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), words.append
+    parser.feed(as_html(reports).decode())
+    assert not {"img", "script", "link"} & {name for name, _ in tags} and odd in words
+    assert not {"src", "href"} & {attribute for _, attributes in tags for attribute, _ in attributes}
+    rows = list(csv.DictReader(io.StringIO(as_csv(reports).decode())))
+    assert len(rows) == 2 * count and rows[1]["model"] == f"'{odd}" and rows[1]["latency_p95_ms"] == "2.0"

@@ -1,0 +1,115 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import cv2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import yoloscope
+from tests.reference import mismatches, reference
+from tests.support import shared
+from yoloscope.errors import InputError
+from yoloscope.model import own_metadata
+from yoloscope.model.identify.hints import Hints
+from yoloscope.model.options import ModelOptions
+from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.tools.quantize import optimizing
+from yoloscope.tools.quantize.optimizing import optimize_model, split
+from yoloscope.tools.quantize.quantising import decoding_nodes
+
+
+def spec_of(name, options=None):
+    return Recipe(name, shared(f"models/{name}"), None, options or ModelOptions()).read()
+
+
+def test_a_quantised_yolox_reopens_with_its_conventions_and_finds_the_same_objects(tmp_path):
+    output, source = tmp_path / "new" / "int8", shared("videos/person-dog-720p.mp4")
+    # With CI set, the telemetry libraries would be silent of their own accord.
+    spy = "import sys\nfrom yoloscope.cli.main import main\ntry: main()\nfinally: "
+    spy += "print(type(sys.modules['nncf.telemetry.wrapper'].telemetry).__name__, file=sys.stderr)"
+    command = "optimize", shared("models/yolox-nano-onnx"), "--source", source, "--frames", "20", "--output", output
+    env = {name: value for name, value in os.environ.items() if not name.endswith("CI") and "PYTEST" not in name}
+    done = subprocess.run([sys.executable, "-c", spy, *command, "--json"], capture_output=True, text=True, env=env)
+    assert done.returncode == 0 and done.stderr.splitlines()[-1] != "NNCFTelemetry", done.stderr
+    figures = json.loads(done.stdout)
+    assert (figures["calibration_frames"], figures["held_out_frames"]) == (16, 4) and figures["agreement"] > 0.8
+    assert figures["bytes"]["int8"] < figures["bytes"]["float"] and figures["speed_up"] > 0
+    assert [file.name for file in tmp_path.iterdir()] == ["new"] and len(list(output.iterdir())) == 3
+
+    model = yoloscope.load(output, "CPU", precision="f32", input_size="export")
+    facts = model.spec.describe()
+    assert (facts["head"], facts["weights"], facts["labels"][5]) == ("yolox", "INT8", "bus")
+    assert (facts["preprocessing"]["color"], facts["preprocessing"]["scale"]) == ("bgr", [1])
+    assert facts["origins"]["color"] == "metadata.yaml"
+    assert "FakeQuantize" not in {node.get_type_name() for node in decoding_nodes(model.spec.export.graph)}
+    found = model(cv2.imread(str(shared("pictures/bus.jpg"))))
+    rows = zip(found.labels, found.class_ids, found.scores, found.xyxy.tolist(), strict=True)
+    objects = [dict(zip(("label", "class_id", "score", "box"), row, strict=True)) for row in rows]
+    assert mismatches(objects, reference("yolox-nano-onnx")["pictures"]["bus.jpg"], 0.75) == []
+
+
+def test_the_decoding_starts_after_the_last_learned_convolution():
+    kinds = [node.get_type_name() for node in decoding_nodes(spec_of("yolo11n-ir").export.graph)]
+    assert {"Softmax", "Sigmoid", "Concat"} <= set(kinds) and "Swish" not in kinds
+    assert kinds.count("Convolution") == 1  # the one that sums each side's bins
+
+
+@pytest.mark.parametrize(
+    ("name", "overrides"),
+    [
+        ("yolo-fastest-darknet", Hints()),
+        ("yolo-fastest-tflite-raw", Hints()),
+        ("yolov8n-pose-ir", Hints()),
+        ("yolo26n-seg-ir", Hints()),
+        ("yolov5n-onnx-fp16", Hints(color="bgr", fit="stretch", mean=(1.0, 2.0, 3.0), scale=(250.0,))),
+    ],
+)
+def test_every_fact_about_a_model_survives_in_its_metadata(tmp_path, name, overrides):
+    options = ModelOptions(overrides=replace(overrides, origins=dict.fromkeys(vars(overrides), "a test")))
+    spec = spec_of(name, options)
+    spec = replace(spec, labels=("no", *spec.labels[1:]))
+    own_metadata.mark(spec.export.graph)
+    optimizing._save(spec.export.graph, tmp_path / "copy.xml", spec, options)
+    copy = Recipe("copy", tmp_path, None, ModelOptions()).read()
+    for fact in ("head", "labels", "preprocessing", "fit", "pad", "size", "stride"):
+        assert getattr(copy, fact) == getattr(spec, fact)
+
+
+@given(
+    st.sampled_from(["version", "task", "head", "size", "stride", "fit", "pad", "color", "mean", "scale", "anchors"]),
+    st.recursive(st.text("0123.-a", max_size=4), lambda inner: st.lists(inner, max_size=3)),
+)
+def test_an_edited_metadata_value_is_used_or_refused_but_never_dropped(field, value):
+    try:
+        hints = own_metadata.own_hints({"yoloscope": {"version": "1", field: value}})
+    except InputError as error:
+        assert "metadata.yaml" in error.cause
+    else:
+        assert field == "version" or getattr(hints, field) is not None
+
+
+def test_the_frames_that_check_are_two_stretches_that_did_not_calibrate():
+    calibration, held_out = split(range(50))
+    assert held_out == [*range(20, 25), *range(45, 50)] and sorted(calibration + held_out) == list(range(50))
+
+
+@pytest.mark.parametrize(
+    ("model", "source", "present", "words"),
+    [
+        ("yolo11n-ir", "videos/car-detection.mp4", None, "already quantised"),
+        ("yolo-lc-v2region-tflite", "videos/car-detection.mp4", None, "already quantised"),
+        ("yolo-fastest-darknet", "pictures/bus.jpg", None, "1 frame is too few"),
+        ("yolo-fastest-darknet", "videos/car-detection.mp4", "metadata.yaml", "already exists"),
+        ("yolo-fastest-darknet", "videos/car-detection.mp4", "other.xml", "holds another model"),
+    ],
+)
+def test_what_cannot_be_quantised_gets_a_clear_message_and_nothing_is_written(tmp_path, model, source, present, words):
+    if present:
+        (tmp_path / present).write_text("mine")
+    with pytest.raises(InputError, match=words):
+        optimize_model(model, spec_of(model), ModelOptions(), [str(shared(source))], tmp_path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"] * bool(present)
