@@ -12,13 +12,13 @@ import openvino as ov
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.anchors import anchors_from
-from yoloscope.model.formats.documents import as_counts, as_flag, as_mapping, as_numbers, read_document
 from yoloscope.model.formats.labels import labels_from
 from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.identify.hints import Anchors, Color, Fit, Hints
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Task
+from yoloscope.system.documents import as_counts, as_flag, as_mapping, as_numbers, read_document
 
 VERSION = 1
 FILE_NAME = "metadata.yaml"

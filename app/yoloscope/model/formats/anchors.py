@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import (
+from yoloscope.model.identify.hints import Anchors, Pair
+from yoloscope.system.documents import (
     as_counts,
     as_flag,
     as_mapping,
@@ -15,7 +16,6 @@ from yoloscope.model.formats.documents import (
     parse_yaml,
     read_text,
 )
-from yoloscope.model.identify.hints import Anchors, Pair
 
 MAX_ANCHORS = 256
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import read_bytes
 from yoloscope.model.formats.locating import Location
+from yoloscope.system.documents import read_bytes
 
 _MAX_FIELDS = 1_000_000
 _MAX_XML_BYTES = 256 * 1024 * 1024

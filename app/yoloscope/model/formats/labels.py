@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import parse_literal, parse_yaml, read_text
+from yoloscope.system.documents import parse_literal, parse_yaml, read_text
 
 MAX_LABELS = 50_000
 MAX_LABEL_LENGTH = 256

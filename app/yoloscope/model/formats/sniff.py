@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import read_bytes
+from yoloscope.system.documents import read_bytes
 from yoloscope.system.shell import quoted
 
 CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".torchscript")

@@ -9,7 +9,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError
 from yoloscope.model.export import Quantisation
-from yoloscope.model.formats.documents import MAX_BYTES, decode
+from yoloscope.system.documents import MAX_BYTES, decode
 
 MAX_MEMBERS = 16
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import as_numbers
+from yoloscope.system.documents import as_numbers
 
 MAX_LAYERS = 2000
 MAX_SETTING = 65_536

@@ -13,10 +13,10 @@ from yoloscope.model.formats.darknet.cfg import Section, parse_cfg
 from yoloscope.model.formats.darknet.grids import KINDS, Grid, anchors_of, read_grid
 from yoloscope.model.formats.darknet.layers import Network, build_layer, shape_of
 from yoloscope.model.formats.darknet.weights import Weights, read_weights
-from yoloscope.model.formats.documents import read_text
 from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.identify.hints import Anchors, Hints
 from yoloscope.model.runtime.core import reason
+from yoloscope.system.documents import read_text
 
 MAX_LAYER_VALUES = 1 << 30
 

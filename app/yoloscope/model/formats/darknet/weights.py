@@ -8,8 +8,8 @@ import numpy as np
 
 from yoloscope.errors import InputError
 from yoloscope.model.formats.damage import cut_off
-from yoloscope.model.formats.documents import read_bytes
 from yoloscope.results import Floats
+from yoloscope.system.documents import read_bytes
 
 _LONG_HEADER_BYTES, _SHORT_HEADER_BYTES = 20, 16
 

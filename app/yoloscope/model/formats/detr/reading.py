@@ -10,10 +10,10 @@ from safetensors import SafetensorError, safe_open
 from yoloscope.errors import InputError
 from yoloscope.model.formats.damage import cut_off
 from yoloscope.model.formats.detr.network import Detr
-from yoloscope.model.formats.documents import as_counts, as_mapping, read_bytes, read_document
 from yoloscope.model.formats.locating import Location
 from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE, stated_by
 from yoloscope.results import Floats
+from yoloscope.system.documents import as_counts, as_mapping, read_bytes, read_document
 
 _TELLTALE = "model.query_position_embeddings.weight"
 _CONFIG = {"model_type": "detr", "dilation": False, "activation_function": "relu", "position_embedding_type": "sine"}

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from yoloscope.model.formats.anchors import anchors_from
-from yoloscope.model.formats.documents import as_counts, as_numbers
 from yoloscope.model.formats.labels import labels_from
 from yoloscope.model.formats.metadata.stating import stated_by, without
 from yoloscope.model.identify.hints import Hints
+from yoloscope.system.documents import as_counts, as_numbers
 
 _ORIGIN = "the catalog"
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import openvino as ov
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import as_mapping, parse_literal, read_document
 from yoloscope.model.formats.labels import parse_labels
 from yoloscope.model.formats.locating import Location
 from yoloscope.model.formats.metadata.darkflow import darkflow_hints
@@ -17,6 +16,7 @@ from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCA
 from yoloscope.model.formats.metadata.ultralytics import UnsupportedTask, ultralytics_hints
 from yoloscope.model.formats.metadata.validate import misfit, prepares_its_own_pixels, static_lengths
 from yoloscope.model.identify.hints import Hints
+from yoloscope.system.documents import as_mapping, parse_literal, read_document
 
 Interpret = Callable[[Mapping[object, object], str], Hints]
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from yoloscope.model.formats.documents import as_counts, as_flag, as_mapping, as_numbers
 from yoloscope.model.formats.labels import labels_from
 from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE, stated_by
 from yoloscope.model.identify.hints import Hints
+from yoloscope.system.documents import as_counts, as_flag, as_mapping, as_numbers
 
 
 def config_hints(config: Mapping[object, object], origin: str) -> Hints:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from yoloscope.model.formats.documents import as_flag, as_numbers
 from yoloscope.model.formats.labels import labels_from
 from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.identify.hints import Hints
+from yoloscope.system.documents import as_flag, as_numbers
 
 _ORIGIN = "rt_info"
 _FITS = {"fit_to_window_letterbox": "letterbox", "standard": "stretch", "crop": "crop"}

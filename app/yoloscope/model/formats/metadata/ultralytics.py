@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.documents import as_counts, as_flag, as_mapping, parse_literal
 from yoloscope.model.formats.labels import labels_from
 from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.identify.hints import Hints
+from yoloscope.system.documents import as_counts, as_flag, as_mapping, parse_literal
 
 _TASKS = ("detect", "segment", "pose", "obb", "classify")
 _REFUSED_TASKS = {"semantic": "semantic segmentation", "semseg": "semantic segmentation", "depth": "depth estimation"}

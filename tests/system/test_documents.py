@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats import documents
-from yoloscope.model.formats.documents import as_counts, as_numbers, decode, parse_json, parse_literal, parse_yaml
+from yoloscope.system import documents
+from yoloscope.system.documents import as_counts, as_numbers, decode, parse_json, parse_literal, parse_yaml
 
 PARSERS = [parse_json, parse_literal, parse_yaml]
 WORDS = st.text(st.characters(categories=["L", "N", "P", "Zs"]), max_size=8)
