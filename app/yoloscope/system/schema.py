@@ -1,0 +1,36 @@
+"""Checks parsed JSON or TOML against a type with msgspec, and words its complaints for the user."""
+
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import TypeVar
+
+import msgspec
+
+from yoloscope.errors import InputError
+
+T = TypeVar("T")
+
+
+def convert(document: object, kind: type[T], name: str, remedy: str, *, keys: Iterable[str] = ()) -> T:
+    """`document` as a `kind`. `name` is the file's, and `keys` are suggested for an unknown one."""
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        problem, _, place = str(error).partition(" - at `$")
+        where = f"{name}, at {place.strip('.`')}" if place else name
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+            near = get_close_matches(unknown[1], list(keys), n=1)
+            raise InputError(
+                f"{where}: there is no key '{unknown[1][:60]}'.", f"Did you mean '{near[0]}'?" if near else remedy
+            ) from None
+        raise InputError(f"{where}: {problem[:1].lower()}{problem[1:200].replace('`', '')}.", remedy) from None
+
+
+def check_version(document: object, newest: int, name: str) -> None:
+    """Call it before `convert`, so that a later release's file is not called malformed."""
+    version = document.get("version") if isinstance(document, dict) else None
+    if isinstance(version, int) and version > newest:
+        raise InputError(
+            f"{name} has version {version}, and this yoloscope reads up to version {newest}.", "Update yoloscope."
+        )
