@@ -15,6 +15,11 @@ class Line:
 
     name: str
     points: tuple[Point, ...]
+    sides: tuple[str, str] | None = None
+    """What the left and the right side are called, such as in and out."""
+
+    def side(self, direction: Direction) -> str | None:
+        return self.sides and self.sides[direction == "right"]
 
 
 @dataclass(frozen=True)
@@ -30,20 +35,23 @@ Region = Line | Zone
 
 @dataclass(frozen=True)
 class Event:
-    """One crossing, entry or exit. `direction` looks from the line's first point to its second."""
+    """One crossing, entry or exit, or the start or end of a live source's outage, which has no region or object."""
 
     source: str
     time: float
     frame: int
     wall_time: float | None
     """Seconds since the epoch, for live sources."""
-    event: Literal["cross", "enter", "leave"]
-    name: str
-    track_id: int
-    label: str
+    event: Literal["cross", "enter", "leave", "lost", "restored"]
+    name: str | None = None
+    track_id: int | None = None
+    label: str | None = None
     direction: Direction | None = None
+    """The side that was reached, looking from the line's first point to its second."""
     seconds: float | None = None
-    """Time spent in the zone, on leaving it."""
+    """Time spent in the zone, on leaving it; the length of the outage, on being restored."""
+    side: str | None = None
+    """The name of the side that was reached, where the line has names for them."""
 
 
 @dataclass(frozen=True)

@@ -188,6 +188,8 @@ class Result:
     """Time spent on this frame in each stage: read, fit, infer, decode and track."""
     to_blur: Detections | None = None
     """Objects to blur, chosen apart from the class filter and the limit on objects, which must not lay any bare."""
+    still: bool = False
+    """Nothing had moved, so the frame was not inferred and has the last objects."""
 
 
 def box_ious(first: Floats, second: Floats) -> Floats:

@@ -100,7 +100,9 @@ class LineCounter:
         if approach.went_through:
             direction: Direction = "left" if approach.is_left else "right"
             self._counts[direction][approach.last.label] += 1
-            yield Event(*now, "cross", self.region.name, approach.last.track_id, approach.last.label, direction)
+            side = self.region.side(direction) if isinstance(self.region, Line) else None
+            track_id, label = approach.last.track_id, approach.last.label
+            yield Event(*now, "cross", self.region.name, track_id, label, direction, side=side)
 
 
 @dataclass(slots=True)
