@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yoloscope.analytics.counting import Analysis
-from yoloscope.analytics.rules import check_region, parse_line, parse_zone
+from yoloscope.analytics.rules import check_region, parse_line, parse_zone, region_text
 from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
 from yoloscope.regions import Line, Zone
@@ -39,6 +39,24 @@ def test_a_line_is_read_as_people_type_it(text, name):
     assert parse_line(text, "line 1") == Line(name, ((10, 20), (30.5, 40)))
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "sides"),
+    [
+        ("door:in/out=1,2,30.5,4", "door", ("in", "out")),
+        ("gate 1:2:vào/ra=1,2,30.5,4", "gate 1:2", ("vào", "ra")),
+        ("in/out=1,2,30.5,4", "in/out", None),
+        ("12:30=1,2,30.5,4", "12:30", None),
+        ("a:b/c:/=1,2,30.5,4", "a:b/c", None),
+    ],
+)
+def test_a_lines_sides_are_read_printed_back_and_saved(tmp_path, text, name, sides):
+    line = parse_line(text, "line 1")
+    assert (line, region_text(line)) == (Line(name, ((1, 2), (30.5, 4)), sides), text)
+    write_setup(tmp_path / "a.json", Setup((64, 36), (line,)))
+    assert json.loads((tmp_path / "a.json").read_bytes())["regions"][0].get("sides") == (sides and list(sides))
+    assert read_setup(tmp_path / "a.json").for_size((128, 72)).regions[0].sides == sides
+
+
 def test_a_zone_may_repeat_its_first_point():
     assert parse_zone("0,0,9,0,9,9,0,0", "z").points == ((0, 0), (9, 0), (9, 9))
 
@@ -56,6 +74,9 @@ def test_a_zone_may_repeat_its_first_point():
         (parse_line, "0.5,0,0.5,1", "fractions"),
         (parse_line, "a\x1b[2J=1,2,3,4", "name"),
         (parse_line, "a\udcff=1,2,3,4", "name"),
+        (parse_line, "a:in/=1,2,3,4", "side named ''"),
+        (parse_line, "a:in/out/up=1,2,3,4", "side named 'out/up'"),
+        (parse_line, "a:in/in=1,2,3,4", "two sides"),
         (parse_zone, "0,0,9,9", "at least 3"),
         (parse_zone, "0,0,9,9,9,9", "at least 3"),
         (parse_zone, "0,0,5,5,9,9", "no area"),
@@ -109,19 +130,24 @@ def test_keywords_may_be_typed_in_any_case(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "not JSON"),
-        ("[]", "must be an object"),
+        ("", "not valid JSON"),
+        ("[]", "expected object"),
         ("[" * 100_000, "nested"),
         (" " * 1_000_001, "larger than"),
-        (json.dumps({**SAVED, "version": 2, "new": 1}), "version is 2"),
-        (json.dumps({**SAVED, "size": [0, 5]}), '"size"'),
+        (json.dumps({**SAVED, "version": 2, "new": 1}), "has version 2"),
+        (json.dumps({**SAVED, "size": [0, 5]}), "at size"),
         (json.dumps({**SAVED, "size": [320, 180]}), "outside"),
-        (json.dumps({**SAVED, "anchor": "bottom"}), "'anchor'"),
+        (json.dumps({**SAVED, "anchor": "bottom"}), "no key 'anchor'"),
         (json.dumps({**SAVED, "anchor_point": "top"}), "anchor_point"),
         (json.dumps({**SAVED, "regions": SAVED["regions"] * 33}), "66 lines"),
-        (json.dumps({**SAVED, "regions": [{"type": "line", "name": "a", "points": [[0, 0], [1, "2"]]}]}), "region 1"),
+        (
+            json.dumps({**SAVED, "regions": [{"type": "line", "name": "a", "points": [[0, 0], [1, "2"]]}]}),
+            r"regions\[0\]",
+        ),
+        (json.dumps({**SAVED, "regions": [{**SAVED["regions"][1], "sides": ["a", "b"]}]}), "only a line"),
+        (json.dumps({**SAVED, "\ud800": 1}), ""),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_a_bad_setup_is_refused_with_its_path(tmp_path, content, message):
     (tmp_path / "bad.json").write_text(content)
@@ -130,14 +156,14 @@ def test_a_bad_setup_is_refused_with_its_path(tmp_path, content, message):
 
 
 def test_paths_that_cannot_be_used_are_refused(tmp_path):
-    with pytest.raises(InputError, match="Cannot read"):
+    with pytest.raises(InputError, match="does not exist"):
         read_setup(tmp_path / "missing.json")
     (tmp_path / "file").touch()
     with pytest.raises(InputError, match="Cannot write"):
         write_setup(tmp_path / "file" / "a.json", SETUP)
 
 
-@given(st.text() | st.text("0123456789,.=-e "))
+@given(st.text() | st.text("0123456789,.=-e :/"))
 def test_any_text_is_a_usable_region_or_is_refused(text):
     for parse in (parse_line, parse_zone):
         try:
@@ -145,6 +171,7 @@ def test_any_text_is_a_usable_region_or_is_refused(text):
         except InputError:
             continue
         assert Analysis([region]).tallies[0].region == region
+        assert parse(region_text(region), "other").name == region.name
 
 
 values = st.recursive(

@@ -15,11 +15,17 @@ MAX_COORDINATE = 1_000_000
 
 _LINE_FORM = "Write it as [NAME=]x1,y1,x2,y2 in pixels of the source, such as door=320,0,320,480."
 _ZONE_FORM = "Write it as [NAME=]x1,y1,x2,y2,x3,y3... in pixels of the source, such as till=0,0,200,0,200,150."
+_SIDES_FORM = "Write the left and the right side as two different words, such as door:in/out=320,0,320,480."
+_WITH_SIDES = re.compile(r"(.*):([^:/]*)/([^:]*)", re.DOTALL)
 
 
 def parse_line(text: str, default_name: str) -> Line:
-    """Read `[NAME=]x1,y1,x2,y2`."""
-    line = Line(*_parse(text, default_name, "line", _LINE_FORM))
+    """Read `[NAME[:LEFT/RIGHT]=]x1,y1,x2,y2`. An empty `:/` names no sides, for a name that would look as if it did."""
+    name, points = _parse(text, default_name, "line", _LINE_FORM)
+    line = Line(name, points)
+    if match := _WITH_SIDES.fullmatch(name):
+        name, left, right = map(str.strip, match.groups())
+        line = Line(name or default_name, points, (left, right) if left or right else None)
     check_region(line)
     return line
 
@@ -32,10 +38,18 @@ def parse_zone(text: str, default_name: str) -> Zone:
     return zone
 
 
+def region_text(region: Region) -> str:
+    """What `--line` or `--zone` takes."""
+    name = region.name
+    if isinstance(region, Line) and (region.sides or _WITH_SIDES.fullmatch(name)):
+        name += ":" + "/".join(region.sides or ("", ""))
+    return f"{name}={','.join(f'{value:g}' for point in region.points for value in point)}"
+
+
 def check_region(region: Region, size: Size | None = None) -> None:
     """Refuse a region that cannot count, or that does not lie inside a picture of `size`."""
     kind = "line" if isinstance(region, Line) else "zone"
-    if not region.name.strip() or len(region.name) > MAX_NAME_CHARACTERS or not _is_plain_text(region.name):
+    if not _is_name(region.name):
         raise InputError(
             f"{region.name[:MAX_NAME_CHARACTERS]!r} cannot be the name of a {kind}.",
             f"Use 1 to {MAX_NAME_CHARACTERS} characters on one line.",
@@ -51,6 +65,7 @@ def check_region(region: Region, size: Size | None = None) -> None:
             )
     if isinstance(region, Line):
         _check_line(subject, region.points)
+        _check_sides(subject, region.sides)
     else:
         _check_zone(subject, _without_repeats(region.points))
 
@@ -79,8 +94,9 @@ def _parse(text: str, default_name: str, kind: str, form: str) -> tuple[str, tup
     return name, tuple(zip(numbers[::2], numbers[1::2], strict=True))
 
 
-def _is_plain_text(name: str) -> bool:
-    return not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
+def _is_name(name: str) -> bool:
+    is_plain = not re.search(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", name)
+    return is_plain and bool(name.strip()) and len(name) <= MAX_NAME_CHARACTERS
 
 
 def _without_repeats(points: tuple[Point, ...]) -> tuple[Point, ...]:
@@ -99,6 +115,14 @@ def _check_line(subject: str, points: tuple[Point, ...]) -> None:
         raise InputError(f"{subject} lies within one pixel: its numbers look like fractions.", _LINE_FORM)
     if math.dist(*points) < 1:
         raise InputError(f"{subject} has no length: both ends are at the same place.", "Move one end away.")
+
+
+def _check_sides(subject: str, sides: tuple[str, str] | None) -> None:
+    for side in sides or ():
+        if not _is_name(side) or ":" in side or "/" in side:
+            raise InputError(f"{subject} cannot have a side named {side[:MAX_NAME_CHARACTERS]!r}.", _SIDES_FORM)
+    if sides and sides[0] == sides[1]:
+        raise InputError(f'{subject} has two sides named "{sides[0]}".', _SIDES_FORM)
 
 
 def _check_zone(subject: str, points: tuple[Point, ...]) -> None:

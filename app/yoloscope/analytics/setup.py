@@ -3,12 +3,15 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Annotated, Literal
+
+import msgspec
 
 from yoloscope.analytics.rules import MAX_COORDINATE, check_names, check_region
 from yoloscope.errors import InputError
 from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
 from yoloscope.results import Size
+from yoloscope.system import schema
 from yoloscope.system.folders import replacing
 
 VERSION = 1
@@ -46,32 +49,42 @@ class Setup:
         return Setup(size, regions, self.anchor_point)
 
 
+_Side = Annotated[float, msgspec.Meta(ge=1, le=MAX_COORDINATE, multiple_of=1)]
+
+
+class _SavedRegion(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    type: str
+    name: str
+    points: tuple[Point, ...]
+    sides: tuple[str, str] | None = None
+
+
+class _SavedSetup(msgspec.Struct, forbid_unknown_fields=True):
+    """A misspelt key is refused: passing over it would silently count by the default."""
+
+    version: Literal[1]
+    size: tuple[_Side, _Side]
+    regions: tuple[_SavedRegion, ...]
+    anchor_point: str = "center"
+
+
 def read_setup(path: Path) -> Setup:
     """Read and check a set-up file."""
+    document = schema.read_json(path, _SAVE_AGAIN, MAX_FILE_BYTES)
+    schema.check_version(document, VERSION, str(path))
+    keys = _SavedSetup.__struct_fields__ + _SavedRegion.__struct_fields__
+    saved = schema.convert(document, _SavedSetup, str(path), _SAVE_AGAIN, keys=keys)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            f"Cannot read the set-up {path}: {error.strerror}.", "Name a file of lines and zones saved from the window."
-        ) from error
-    try:
-        return _decode(content)
+        size = int(saved.size[0]), int(saved.size[1])
+        return _checked(Setup(size, tuple(map(_region, saved.regions)), _anchor_point(saved.anchor_point)))
     except InputError as error:
-        raise InputError(f"Cannot use the set-up {path}. {error.cause}", error.remedy) from error
+        raise InputError(f"Cannot use the set-up {path}. {error.cause}", error.remedy) from None
 
 
 def write_setup(path: Path, setup: Setup) -> None:
     """Save a set-up, replacing the file in one step. What could not be read back is refused."""
-    _check_setup(setup)
-    rows = ",".join(
-        "\n    "
-        + json.dumps(
-            {"type": "line" if isinstance(each, Line) else "zone", "name": each.name, "points": each.points},
-            ensure_ascii=False,
-        )
-        for each in setup.regions
-    )
+    saved = msgspec.to_builtins([_saved(region) for region in _checked(setup).regions])
+    rows = ",".join(f"\n    {json.dumps(row, ensure_ascii=False)}" for row in saved)
     text = (
         f'{{\n  "version": {VERSION},\n  "size": {json.dumps(setup.size)},\n'
         f'  "anchor_point": "{setup.anchor_point}",\n  "regions": [{rows}\n  ]\n}}\n'
@@ -83,71 +96,33 @@ def write_setup(path: Path, setup: Setup) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.", "Choose a folder that you can write to.") from error
 
 
-def _check_setup(setup: Setup) -> None:
+def _checked(setup: Setup) -> Setup:
     check_names(setup.regions)
     for region in setup.regions:
         check_region(region, setup.size)
-
-
-def _decode(content: bytes) -> Setup:
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"It is larger than {MAX_FILE_BYTES:,} bytes.", _SAVE_AGAIN)
-    try:
-        data = json.loads(content)
-    except json.JSONDecodeError as error:
-        raise InputError(f"It is not JSON: {error.msg} at line {error.lineno}.", _SAVE_AGAIN) from error
-    except UnicodeDecodeError as error:
-        raise InputError("It is not Unicode text.", "Save it as UTF-8.") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError("It is nested too deeply, or holds an endless number.", _SAVE_AGAIN) from error
-    _expect(data, ("version", "size", "anchor_point", "regions"), "The file")
-    if data.get("version") != VERSION:
-        version = json.dumps(data["version"])[:20] if "version" in data else "missing"
-        raise InputError(
-            f"Its version is {version}, and this yoloscope reads version {VERSION}.",
-            "Update yoloscope, or save the set-up again with this one.",
-        )
-    width, height = _pair(data.get("size"), '"size"')
-    if min(width, height) < 1 or width % 1 or height % 1:
-        raise InputError('"size" must be a width and a height in whole pixels.', _SAVE_AGAIN)
-    anchor_point = _keyword(data.get("anchor_point", "center"))
-    if anchor_point not in get_args(AnchorPoint):
-        raise InputError('"anchor_point" must be "center" or "bottom".', _SAVE_AGAIN)
-    if not isinstance(data.get("regions"), list):
-        raise InputError('"regions" must be a list.', _SAVE_AGAIN)
-    regions = tuple(_decode_region(entry, number) for number, entry in enumerate(data["regions"], 1))
-    setup = Setup((int(width), int(height)), regions, anchor_point)
-    _check_setup(setup)
     return setup
 
 
-def _decode_region(entry: Any, number: int) -> Region:
-    _expect(entry, ("type", "name", "points"), f"Region {number}")
-    kind, name, rows = _keyword(entry.get("type")), entry.get("name"), entry.get("points")
-    if kind not in ("line", "zone") or not isinstance(name, str) or not isinstance(rows, list):
-        raise InputError(f'Region {number} needs a "type" (line or zone), a "name" and "points".', _SAVE_AGAIN)
-    points = tuple(_pair(row, f"Each point of region {number}") for row in rows)
-    return Line(name, points) if kind == "line" else Zone(name, points)
+def _saved(region: Region) -> _SavedRegion:
+    points = tuple((float(x), float(y)) for x, y in region.points)
+    if isinstance(region, Line):
+        return _SavedRegion("line", region.name, points, region.sides)
+    return _SavedRegion("zone", region.name, points)
 
 
-def _expect(value: Any, keys: tuple[str, ...], subject: str) -> None:
-    """A misspelt key is refused: passing over it would silently count by the default."""
-    if not isinstance(value, dict):
-        raise InputError(f"{subject} must be an object with {', '.join(keys)}.", _SAVE_AGAIN)
-    unknown = [key for key in value if key not in keys]
-    if unknown and value.get("version", VERSION) == VERSION:
-        raise InputError(f"{subject} has the key {unknown[0][:40]!r}, not one of {', '.join(keys)}.", _SAVE_AGAIN)
+def _region(saved: _SavedRegion) -> Region:
+    match saved.type.strip().lower(), saved.sides:
+        case "line", sides:
+            return Line(saved.name, saved.points, sides)
+        case "zone", None:
+            return Zone(saved.name, saved.points)
+    raise InputError('A region\'s "type" must be "line" or "zone", and only a line has "sides".', _SAVE_AGAIN)
 
 
-def _keyword(value: Any) -> Any:
-    return value.strip().lower().replace("centre", "center") if isinstance(value, str) else value
-
-
-def _pair(value: Any, subject: str) -> Point:
-    if not isinstance(value, list) or len(value) != 2 or not all(map(_is_coordinate, value)):
-        raise InputError(f"{subject} must be two numbers up to {MAX_COORDINATE:,}, such as [640, 480].", _SAVE_AGAIN)
-    return float(value[0]), float(value[1])
-
-
-def _is_coordinate(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) <= MAX_COORDINATE
+def _anchor_point(word: str) -> AnchorPoint:
+    match word.strip().lower():
+        case "center" | "centre":
+            return "center"
+        case "bottom":
+            return "bottom"
+    raise InputError('"anchor_point" must be "center" or "bottom".', _SAVE_AGAIN)

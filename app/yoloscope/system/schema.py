@@ -1,21 +1,46 @@
-"""Checks parsed JSON or TOML against a type with msgspec, and words its complaints for the user."""
+"""Checks JSON or parsed TOML against a type with msgspec, and words its complaints for the user."""
 
+import json
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import TypeVar
+from pathlib import Path
+from typing import Annotated, TypeVar
 
 import msgspec
 
 from yoloscope.errors import InputError
 
 T = TypeVar("T")
+Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+def read_json(path: Path, remedy: str, max_bytes: int) -> object:
+    """An error's `__cause__` is an `OSError` where the file could not be opened, as against being damaged."""
+    try:
+        with path.open("rb") as file:
+            content = b"" if (too_large := path.stat().st_size > max_bytes) else file.read(max_bytes + 1)
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist.", remedy) from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", remedy) from error
+    if too_large or len(content) > max_bytes:
+        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.", remedy)
+    try:
+        return json.loads(content)  # msgspec's own parser refuses byte order marks and UTF-16
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not Unicode text.", "Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        problem = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"{path} is not valid JSON: {problem}.", remedy) from None
 
 
 def convert(document: object, kind: type[T], name: str, remedy: str, *, keys: Iterable[str] = ()) -> T:
     """`document` as a `kind`. `name` is the file's, and `keys` are suggested for an unknown one."""
     try:
         return msgspec.convert(document, kind)
+    except UnicodeError:
+        raise InputError(f"{name} holds text that is not Unicode.", remedy) from None
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
         where = f"{name}, at {place.strip('.`')}" if place else name

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import InputError, ignore
 from yoloscope.gui.state.remembered import recall, remember
-from yoloscope.gui.state.settings import Settings, SettingsStore, decode
+from yoloscope.gui.state.settings import Settings, SettingsStore, read_settings
 from yoloscope.regions import Line
 
 JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=4)
@@ -97,8 +97,9 @@ def test_a_damaged_file_is_set_aside_with_a_note(tmp_path, content):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_by_another_editor_is_read(encoding):
-    assert decode('{"version": 1,\r\n "conf": 1, "later": 0}'.encode(encoding)) == Settings(conf=1)
+def test_a_file_saved_by_another_editor_is_read(tmp_path, encoding):
+    (tmp_path / "a.json").write_bytes('{"version": 1,\r\n "conf": 1, "later": 0}'.encode(encoding))
+    assert read_settings(tmp_path / "a.json") == Settings(conf=1)
 
 
 def test_an_unwritable_folder_gets_one_note(tmp_path):
@@ -112,9 +113,10 @@ def test_an_unwritable_folder_gets_one_note(tmp_path):
 
 
 @given(st.dictionaries(st.sampled_from([field.name for field in fields(Settings)]), JSON, max_size=2))
-def test_whatever_is_accepted_can_be_used(values):
+def test_whatever_is_accepted_can_be_used(tmp_path, values):
+    (tmp_path / "a.json").write_text(json.dumps({"version": 1, **values}))
     try:
-        settings = decode(json.dumps({"version": 1, **values}).encode())
+        settings = read_settings(tmp_path / "a.json")
     except InputError:
         return
     assert 0 <= settings.thresholds(["a"]).conf <= 1

@@ -2,10 +2,12 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
 
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
@@ -13,41 +15,44 @@ from yoloscope.model.options import Thresholds, parse_input_size, plain_name
 from yoloscope.pipeline.choices import OVERLAYS
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.destinations import first_free
+from yoloscope.system import schema
 from yoloscope.system.folders import replacing
 
 VERSION = 1
 MAX_FILE_BYTES = 1_000_000
 MOST_RECENT = 8
 
+_Text = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
+
 
 @dataclass(frozen=True)
 class Settings:
     """Classes go by name, so that a choice outlasts a change of model."""
 
-    model: str | None = None
-    labels_file: str | None = None
-    device: str = "AUTO"
-    precision: str = "auto"
-    input_size: str = "auto"
-    conf: float = 0.25
-    iou: float | None = None
-    max_objects: int = 300
-    classes: tuple[str, ...] | None = None
+    model: _Text | None = None
+    labels_file: _Text | None = None
+    device: _Text = "AUTO"
+    precision: _Text = "auto"
+    input_size: _Text = "auto"
+    conf: schema.Fraction = 0.25
+    iou: schema.Fraction | None = None
+    max_objects: Annotated[int, Meta(ge=1)] = 300
+    classes: tuple[_Text, ...] | None = None
     """None is all."""
-    blur: tuple[str, ...] = ()
-    hide: tuple[str, ...] = ()
-    mask_opacity: float = Look.mask_opacity
+    blur: tuple[_Text, ...] = ()
+    hide: tuple[_Text, ...] = ()
+    mask_opacity: schema.Fraction = Look.mask_opacity
     mirror: bool = False
     track: bool = False
     anchor_point: AnchorPoint = "center"
     loop: bool = False
-    download_mirror: str | None = None
-    save_folder: str | None = None
-    recent_sources: tuple[str, ...] = ()
-    recent_models: tuple[str, ...] = ()
+    download_mirror: _Text | None = None
+    save_folder: _Text | None = None
+    recent_sources: tuple[_Text, ...] = ()
+    recent_models: tuple[_Text, ...] = ()
     theme: Literal["system", "dark", "light"] = "dark"
     panel: bool = True
-    geometry: str | None = None
+    geometry: _Text | None = None
 
     def thresholds(self, labels: Sequence[str]) -> Thresholds:
         """A filter that names none of this model's classes was meant for another model."""
@@ -138,13 +143,12 @@ class SettingsStore:
 
     def _read(self) -> None:
         try:
-            with self._path.open("rb") as file:
-                content = file.read(MAX_FILE_BYTES + 1)
-            self._stored = decode(content)
-        except (FileNotFoundError, NotADirectoryError):
-            pass
+            self._stored = read_settings(self._path)
         except InputError as error:
-            self._notify(Notice(f"The settings cannot be read: {error.cause}{set_aside(self._path)}", "warning"))
+            if not isinstance(error.__cause__, OSError):
+                self._notify(Notice(f"The settings cannot be read. {error.cause}{set_aside(self._path)}", "warning"))
+            elif not isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+                raise error.__cause__ from None
 
 
 def set_aside(path: Path) -> str:
@@ -155,52 +159,12 @@ def set_aside(path: Path) -> str:
         return ""
 
 
-def decode(content: bytes) -> Settings:
+def read_settings(path: Path) -> Settings:
     """Missing keys take their defaults, and unknown ones are passed over."""
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"they are larger than {MAX_FILE_BYTES:,} bytes.")
-    try:
-        data = json.loads(content)
-    except json.JSONDecodeError as error:
-        raise InputError(f"they are not JSON, from line {error.lineno}.") from None
-    except (ValueError, RecursionError):
-        raise InputError("they are not JSON.") from None
-    if not isinstance(data, dict) or data.get("version") != VERSION:
-        raise InputError(f"they are not of version {VERSION}.")
-    values: dict[str, Any] = {name: data[name] for name in _CHECKS if name in data}
-    for name, value in values.items():
-        if not (_CHECKS[name](value) or (value is None and getattr(Settings, name) is None)):
-            raise InputError(f'"{name}" has an impossible value.')
-        if isinstance(value, list):
-            values[name] = tuple(value)
-    return Settings(**values)
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and "\0" not in value
-
-
-def _is_texts(value: Any) -> bool:
-    return isinstance(value, list) and all(map(_is_text, value))
-
-
-def _is_input_size(value: Any) -> bool:
-    try:
-        return _is_text(value) and bool(parse_input_size(value))
-    except InputError:
-        return False
-
-
-_CHECKS: dict[str, Callable[[Any], bool]] = {
-    **dict.fromkeys(("model", "labels_file", "device", "precision"), _is_text),
-    **dict.fromkeys(("download_mirror", "save_folder", "geometry"), _is_text),
-    **dict.fromkeys(("classes", "blur"), _is_texts),
-    **dict.fromkeys(("recent_sources", "recent_models"), lambda value: _is_texts(value) and len(value) <= 100),
-    **dict.fromkeys(("conf", "iou", "mask_opacity"), lambda value: type(value) in (int, float) and 0 <= value <= 1),
-    **dict.fromkeys(("mirror", "track", "loop", "panel"), lambda value: isinstance(value, bool)),
-    "input_size": _is_input_size,
-    "max_objects": lambda value: type(value) is int and value >= 1,
-    "hide": lambda value: _is_texts(value) and set(value) <= set(OVERLAYS),
-    "anchor_point": lambda value: value in ("center", "bottom"),
-    "theme": lambda value: value in ("system", "dark", "light"),
-}
+    document = schema.read_json(path, "", MAX_FILE_BYTES)
+    schema.check_version(document, VERSION, str(path))
+    settings = schema.convert(document, Settings, str(path), "")
+    parse_input_size(settings.input_size)
+    if unknown := set(settings.hide) - set(OVERLAYS):
+        raise InputError(f"{path}, at hide: there is no overlay {min(unknown)[:40]!r}.")
+    return settings
