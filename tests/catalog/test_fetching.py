@@ -4,10 +4,10 @@ import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import cli
 from yoloscope.catalog import store, transfer
@@ -85,32 +85,38 @@ def test_cancelling_a_stalled_download_leaves_nothing(server, yolov5n, cached_fi
 
 
 def test_a_stalled_download_gives_up(server, yolov5n, monkeypatch):
-    monkeypatch.setattr(transfer, "STALL_SECONDS", 0.2)
+    monkeypatch.setattr(transfer, "PATIENCE_SECONDS", 0.2)
     server.routes[ROUTE] = half_then(yolov5n, server.released)
     with pytest.raises(YoloscopeError, match="stalled"):
         resolve("yolov5n")
 
 
 def test_a_host_that_never_answers_is_given_up(server, monkeypatch):
-    monkeypatch.setattr(transfer, "SILENCE_SECONDS", 0.1)
-    monkeypatch.setattr(transfer, "PROBE_SECONDS", 0.1)
+    monkeypatch.setattr(transfer, "ANSWER_SECONDS", 0.2)
     server.routes[ROUTE], server.silent = lambda handler: server.released.wait(), True
-    with pytest.raises(YoloscopeError, match="does not answer"):
-        resolve("yolov5n")
+    for name in ("yolov5n", "hf://me/pets"):
+        with pytest.raises(YoloscopeError, match="does not answer"):
+            resolve(name)
+
+
+@pytest.mark.parametrize(("name", "route"), [("yolov5n", ROUTE), ("hf://me/pets", "/hub/api/models/me/pets")])
+def test_the_wait_for_a_first_byte_can_be_cancelled(server, name, route):
+    cancel = threading.Event()
+    server.routes[route] = lambda handler: cancel.set() or server.released.wait()
+    with pytest.raises(Cancelled):
+        resolve(name, cancel=cancel)
 
 
 def test_a_live_host_that_is_slow_to_begin_is_waited_for(server, yolov5n, monkeypatch):
-    monkeypatch.setattr(transfer, "SILENCE_SECONDS", 0.1)
-    monkeypatch.setattr(transfer, "PROBE_SECONDS", 60)
+    monkeypatch.setattr(transfer, "ANSWER_SECONDS", 1)
 
     def slowly(handler):
-        server.released.wait()
+        server.released.wait(1.5)
         handler.begin(len(yolov5n))
         handler.wfile.write(yolov5n)
 
     server.routes[ROUTE] = slowly
-    resolved = resolve("yolov5n", notify=lambda notice: "Waiting for" in notice.text and server.released.set())
-    assert resolved.path.read_bytes() == yolov5n
+    assert resolve("yolov5n").path.read_bytes() == yolov5n
 
 
 def test_a_closed_port_is_reported_without_the_mirrors_password():
@@ -174,6 +180,16 @@ def test_files_that_windows_will_not_replace_count_only_if_they_are_the_same(mon
         with pytest.raises(YoloscopeError, match="cannot be written"):
             keep()
         assert cached_files() == ["m.onnx"]
+
+
+@pytest.mark.parametrize(("name", "folder"), [("yolov5n", "yolov5n"), ("hf://me/pets", "hf-389507d654fd1638")])
+def test_a_download_of_the_first_release_is_found(server, tmp_path, name, folder):
+    place = tmp_path / "home/cache/models/v1" / folder
+    place.mkdir(parents=True)
+    (place / "yolov5n.onnx").write_bytes(b"weights")
+    receipt = f'{{"version": 1, "name": "{name}", "main": "yolov5n.onnx", "files": {{"yolov5n.onnx": 7}}}}'
+    (place / ".receipt.json").write_text(receipt)
+    assert (resolve(name).path, server.requests) == (place / "yolov5n.onnx", [])
 
 
 def test_a_cached_file_that_was_cut_is_downloaded_again(server, yolov5n):

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.support import cli
 from yoloscope.catalog.hub_files import choose_files, is_safe, parse_address
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import InputError, YoloscopeError
@@ -14,10 +15,14 @@ from yoloscope.model.formats.reading import read_export
 
 def publish(server, files):
     siblings = [
-        {"rfilename": name, "size": len(body), "lfs": {"sha256": hashlib.sha256(body).hexdigest()}}
+        {
+            "rfilename": name,
+            "size": len(body),
+            "lfs": {"sha256": hashlib.sha256(body).hexdigest(), "size": len(body), "pointerSize": 132},
+        }
         for name, body in files.items()
     ]
-    listing = {"sha": "abc123", "tags": ["onnx", "license:mit"], "siblings": siblings}
+    listing = {"id": "me/pets", "sha": "abc123", "tags": ["onnx", "license:mit"], "siblings": siblings}
     server.routes["/hub/api/models/me/pets"] = json.dumps(listing).encode()
     server.routes |= {f"/hub/me/pets/resolve/abc123/{name}": body for name, body in files.items()}
 
@@ -47,6 +52,21 @@ def test_a_token_that_is_withheld_or_unusable_does_not_stop_a_public_download(se
     monkeypatch.setenv(name, value)
     assert resolve("hf://me/pets").path.read_bytes() == b"weights"
     assert {token for _, token in server.requests} == {None}
+
+
+def test_the_hub_is_told_nothing_about_this_machine(server):
+    publish(server, {"m.onnx": b"weights"})
+    listing, agents = server.routes["/hub/api/models/me/pets"], []
+
+    def answer(handler):
+        agents.append(handler.headers["User-Agent"])
+        handler.begin(len(listing))
+        handler.wfile.write(listing)
+
+    server.routes["/hub/api/models/me/pets"] = answer
+    assert cli("models", "get", "hf://me/pets", env={"HF_HUB_DISABLE_TELEMETRY": "0", "AI_AGENT": "x"}).returncode == 0
+    assert [part.split("/")[0] for part in agents[0].split("; ")] == ["unknown", "hf_hub", "python"]
+    assert [path for path, _ in server.requests] == ["/hub/api/models/me/pets", "/hub/me/pets/resolve/abc123/m.onnx"]
 
 
 def test_the_hubs_own_offline_switch_is_obeyed(server, monkeypatch):

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 from yoloscope.catalog import default_model, store
 from yoloscope.catalog.entries import defaults

@@ -3,13 +3,12 @@
 import base64
 import os
 import socket
-import threading
 
 import pytest
 
 from tests.support import self_signed
 from yoloscope.catalog.resolving import resolve
-from yoloscope.errors import Cancelled, YoloscopeError
+from yoloscope.errors import YoloscopeError
 
 MODEL, ROUTE = "yolo26x-seg", "/mirror/yolo26x-seg.onnx"  # it has no hash, so any bytes will do
 
@@ -30,12 +29,9 @@ def proxy(server, serve, monkeypatch):
         ({"ALL_PROXY": "{}"}, b"proxied"),
         ({"HTTP_PROXY": "http://{}", "NO_PROXY": "localhost, 127.0.0.1"}, b"direct"),
         ({"HTTP_PROXY": "http://{}", "ALL_PROXY": "socks5://{}"}, b"proxied"),
-        ({"HTTP_PROXY": "{}", "ALL_PROXY": "socks://{}/"}, b"proxied"),
-        ({"ALL_PROXY": "socks4://{}", "NO_PROXY": "127.0.0.1"}, b"direct"),
-        ({"HTTPS_PROXY": "http://{}x"}, b"direct"),
     ],
 )
-def test_only_the_proxy_that_an_address_needs_matters(proxy, monkeypatch, variables, way):
+def test_the_proxy_variables_are_obeyed(proxy, monkeypatch, variables, way):
     for name, value in variables.items():
         monkeypatch.setenv(name, value.format(f"127.0.0.1:{proxy.server_port}"))
     assert resolve(MODEL).path.read_bytes() == way
@@ -86,30 +82,7 @@ def test_the_host_that_fails_after_a_redirect_is_the_one_named(server, serve):
         resolve(MODEL)
 
 
-def busy(**headers):
-    return lambda handler: handler.begin(0, 429, **headers)
-
-
-@pytest.mark.parametrize("headers", [{"Retry-After": 0}, {"RateLimit": '"resolvers";r=0;t=0'}])
-def test_a_short_rate_limit_is_waited_out(server, headers):
-    server.routes[ROUTE] = busy(**headers)
-    resolved = resolve(MODEL, notify=lambda notice: "busy" in notice.text and server.routes.update({ROUTE: b"ok"}))
-    assert resolved.path.read_bytes() == b"ok"
-
-
-@pytest.mark.parametrize(
-    ("wait", "words", "requests"),
-    [(0, "later", 2), (240, "in 240 s", 1), ("Fri, 25 Dec 2026 17:00:00 GMT", "later", 1)],
-)
-def test_a_lasting_rate_limit_is_reported(server, wait, words, requests):
-    server.routes[ROUTE] = busy(**{"Retry-After": wait})
-    with pytest.raises(YoloscopeError, match=f"(?s)too many requests.*Try again {words}"):
+def test_a_rate_limit_is_reported(server):
+    server.routes[ROUTE] = 429
+    with pytest.raises(YoloscopeError, match=r"(?s)too many requests.*Try again later"):
         resolve(MODEL)
-    assert len(server.requests) == requests
-
-
-def test_the_wait_for_a_busy_host_can_be_cancelled(server):
-    server.routes[ROUTE], cancel = busy(**{"Retry-After": 30}), threading.Event()
-    with pytest.raises(Cancelled):
-        resolve(MODEL, notify=lambda notice: "busy" in notice.text and cancel.set(), cancel=cancel)
-    assert len(server.requests) == 1

@@ -3,19 +3,17 @@
 import hashlib
 import re
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import IO
 
 from yoloscope.catalog import store
-from yoloscope.catalog.transfer import DownloadError, host_of, stream
+from yoloscope.catalog.transfer import DownloadError, cancellable, chunks, host_of
 from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
 from yoloscope.system.shell import is_on
 
 MAX_BYTES = 4 * 1024**3
-_PROGRESS_SECONDS = 0.05
 _NOT_A_MODEL = re.compile(rb"\s*<(!doctype html|html)|version https://git-lfs", re.IGNORECASE)
 
 
@@ -82,16 +80,19 @@ def download(url: str, start: Progress, listener: Listener, headers: Mapping[str
     The system deletes the temporary file when it is closed, so even a killed process leaves no partial download.
     """
     with store.writing_to_cache(), store.nameless_file() as file:
-        digest, reported_at, report = hashlib.sha256(), 0.0, listener.progress or (lambda progress: None)
-        with closing(stream(url, headers, listener.cancel, listener.notify)) as chunks:
-            for chunk, length in chunks:
+        digest, latest, report = hashlib.sha256(), start, listener.progress or (lambda progress: None)
+
+        def receive() -> None:
+            """After a cancel the file is closed, so the next write ends this."""
+            nonlocal latest
+            for chunk, length in chunks(url, headers):
                 if max(file.tell(), length or 0) > MAX_BYTES:
                     raise DownloadError(f"{start.name} is larger than the limit of {MAX_BYTES >> 30} GB.")
                 file.write(chunk)
                 digest.update(chunk)
-                if time.monotonic() - reported_at >= _PROGRESS_SECONDS:
-                    reported_at = time.monotonic()
-                    report(_advanced(start, file.tell(), length))
+                latest = _advanced(start, file.tell(), length)
+
+        cancellable(receive, listener.cancel, lambda: None if latest is start else report(latest))
         size = file.tell()
         file.seek(0)
         if _NOT_A_MODEL.match(file.read(256)):

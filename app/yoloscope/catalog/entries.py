@@ -1,38 +1,45 @@
 """The named models of models/catalog.json."""
 
 import functools
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Literal
+
+import msgspec
 
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.system.folders import MODELS
 
-if TYPE_CHECKING:
-    from yoloscope.results import Task
 
-VERSION = 1
-
-
-@dataclass(frozen=True, eq=False)
-class Entry:
+class Entry(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     id: str
     family: str
-    task: "Task"
+    task: str
     size: str
     """The family's own name for it: n, s, tiny."""
-    bytes: int | None
-    """For display. The hash is what a download is checked against."""
     license: str
-    accuracy: float | None
-    """As its publisher gives it, in percent."""
-    metric: str
     urls: tuple[str, ...]
-    sha256: str | None
-    metadata: Mapping[str, object]
-    """What `read_export` needs to know where the file itself is silent."""
+    profile: str
+    labels: str | None = None
+    sha256: str | None = None
+    bytes: int | None = None
+    """For display. The hash is what a download is checked against."""
+    published: tuple[str, float | None] = msgspec.field(name="accuracy", default=("", None))
+
+    @property
+    def metric(self) -> str:
+        return self.published[0]
+
+    @property
+    def accuracy(self) -> float | None:
+        """As its publisher gives it, in percent."""
+        return self.published[1]
+
+    @property
+    def metadata(self) -> Mapping[str, object]:
+        """What `read_export` needs to know where the file itself is silent."""
+        labels = {"labels": _labels(self.labels)} if self.labels else {}
+        return {"task": self.task, **_catalog().profiles[self.profile], **labels}
 
     @property
     def file_name(self) -> str:
@@ -40,13 +47,20 @@ class Entry:
         return self.id + PurePosixPath(self.urls[0]).suffix
 
 
+class _Catalog(msgspec.Struct):
+    version: Literal[1]
+    defaults: tuple[str, ...]
+    profiles: dict[str, dict[str, object]]
+    models: tuple[Entry, ...]
+
+
 def entries() -> Sequence[Entry]:
-    return _catalog()[0]
+    return _catalog().models
 
 
 def defaults() -> Sequence[Entry]:
     """The default model, then those that stand in for it."""
-    return [require(name) for name in _catalog()[1]]
+    return [require(name) for name in _catalog().defaults]
 
 
 def find(id: str) -> Entry | None:
@@ -83,35 +97,12 @@ def _plain(id: str) -> str:
 
 
 @functools.cache
-def _catalog() -> tuple[tuple[Entry, ...], tuple[str, ...]]:
+def _catalog() -> _Catalog:
     path = MODELS / "catalog.json"
     try:
-        document = json.loads(path.read_text(encoding="utf-8"))
-        if document["version"] != VERSION:
-            raise ValueError(f"its version is {document['version']}, not {VERSION}")
-        return tuple(_entry(row, document["profiles"]) for row in document["models"]), tuple(document["defaults"])
-    except (OSError, ValueError, LookupError, TypeError) as error:
+        return msgspec.json.decode(path.read_bytes(), type=_Catalog)
+    except (OSError, ValueError) as error:
         raise YoloscopeError(f"The catalog {path} cannot be read: {error}.", "Install yoloscope again.") from None
-
-
-def _entry(row: dict[str, Any], profiles: dict[str, Any]) -> Entry:
-    metadata = {"task": row["task"], **profiles[row["profile"]]}
-    if "labels" in row:
-        metadata["labels"] = _labels(row["labels"])
-    metric, accuracy = row.get("accuracy", ("", None))
-    return Entry(
-        id=row["id"],
-        family=row["family"],
-        task=row["task"],
-        size=row["size"],
-        bytes=row.get("bytes"),
-        license=row["license"],
-        accuracy=accuracy,
-        metric=metric,
-        urls=tuple(row["urls"]),
-        sha256=row.get("sha256"),
-        metadata=metadata,
-    )
 
 
 @functools.cache

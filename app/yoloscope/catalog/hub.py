@@ -1,30 +1,30 @@
 """Gets a model named by an hf:// address into the cache."""
 
 import hashlib
-import json
 import re
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from urllib.parse import quote
+from typing import TYPE_CHECKING
 
 from yoloscope.catalog import store
 from yoloscope.catalog.download import Listener, Progress, download, make_room, refuse_if_offline, size_text
 from yoloscope.catalog.fetching import checked_base
 from yoloscope.catalog.hub_files import HubAddress, choose_files
-from yoloscope.catalog.transfer import DownloadError, Refused, host_of, hub_endpoint, stream
+from yoloscope.catalog.transfer import (
+    PATIENCE_SECONDS,
+    DownloadError,
+    Refused,
+    cancellable,
+    connected,
+    host_of,
+    hub_endpoint,
+    refusal,
+)
 from yoloscope.errors import InputError, Notice
 from yoloscope.system.shell import is_on
 
-MAX_LISTING_BYTES = 16 * 1024 * 1024
-
-
-@dataclass(frozen=True)
-class _Listing:
-    commit: str
-    license: str
-    sizes: dict[str, int | None]
-    hashes: dict[str, str]
+if TYPE_CHECKING:
+    from huggingface_hub import ModelInfo
 
 
 def folder_of(address: HubAddress) -> Path:
@@ -38,9 +38,9 @@ def fetch_from_hub(address: HubAddress, listener: Listener) -> Path:
     refuse_if_offline(str(address))
     endpoint = checked_base(hub_endpoint(), "HF_ENDPOINT")
     make_room(listener)
-    headers = {"Authorization": f"Bearer {token}"} if (token := _token(listener)) else {}
+    token = _token(listener)
     try:
-        return _fetch(address, endpoint, headers, listener)
+        return _fetch(address, endpoint, token, listener)
     except Refused as error:
         if error.status not in (401, 403, 404):
             raise
@@ -66,19 +66,27 @@ def _token(listener: Listener) -> str | None:
     return None
 
 
-def _fetch(address: HubAddress, endpoint: str, headers: dict[str, str], listener: Listener) -> Path:
-    listing = _list_repository(address, endpoint, headers, listener)
-    names = choose_files(address, listing.sizes)
-    total_bytes = sum(listing.sizes[name] or 0 for name in names) or None
-    summary = f"{address} ({size_text(total_bytes)}, licence {listing.license})"
+def _fetch(address: HubAddress, endpoint: str, token: str | None, listener: Listener) -> Path:
+    """The bytes come by our own `download`, because `hf_hub_download` cannot be cancelled and leaves partial files."""
+    from huggingface_hub import hf_hub_url
+
+    info = cancellable(lambda: _repository(address, endpoint, token), listener.cancel)
+    listed = {file.rfilename: file for file in info.siblings or ()}
+    names = choose_files(address, listed)
+    total_bytes = sum(listed[name].size or 0 for name in names) or None
+    tags = [tag.removeprefix("license:") for tag in info.tags or () if re.fullmatch(r"license:[\w.+-]+", tag)]
+    license = ", ".join(tags) or "not stated"
+    summary = f"{address} ({size_text(total_bytes)}, licence {license})"
     listener.notify(Notice(f"Downloading {summary} from {host_of(endpoint)}."))
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
     with ExitStack() as stack:
         files, done_bytes = {}, 0
-        for name in reversed(names):
-            url = f"{endpoint}/{address.repository}/resolve/{listing.commit}/{quote(name)}"
-            start = Progress(str(address), listing.license, done_bytes, total_bytes)
+        for file in (listed[name] for name in reversed(names)):
+            name = file.rfilename
+            url = hf_hub_url(address.repository, name, revision=info.sha or address.revision, endpoint=endpoint)
+            start = Progress(str(address), license, done_bytes, total_bytes)
             got = stack.enter_context(download(url, start, listener, headers))
-            if listing.hashes.get(name, got.sha256) != got.sha256 or listing.sizes[name] not in (None, got.bytes):
+            if (file.lfs and file.lfs.sha256 != got.sha256) or file.size not in (None, got.bytes):
                 raise DownloadError(
                     f"{name} arrived with another SHA-256 or size than {address} lists, and was not kept.",
                     "Try again, or download the file another way and pass its path.",
@@ -87,28 +95,23 @@ def _fetch(address: HubAddress, endpoint: str, headers: dict[str, str], listener
         return store.keep(folder_of(address), str(address), names[0], files)
 
 
-def _list_repository(address: HubAddress, endpoint: str, headers: dict[str, str], listener: Listener) -> _Listing:
-    revision = "" if address.revision == "main" else f"/revision/{address.revision}"
-    url, body = f"{endpoint}/api/models/{address.repository}{revision}?blobs=true", bytearray()
-    with closing(stream(url, headers, listener.cancel, listener.notify)) as chunks:
-        for chunk, _ in chunks:
-            body += chunk
-            if len(body) > MAX_LISTING_BYTES:
-                raise DownloadError(f"The file list of {address} is over the limit of {MAX_LISTING_BYTES >> 20} MB.")
-    try:
-        info = json.loads(body)
-        licenses = [
-            tag.removeprefix("license:") for tag in info.get("tags", ()) if re.fullmatch(r"license:[\w.+-]+", tag)
-        ]
-        files = {str(file["rfilename"]): file for file in info["siblings"]}
-        return _Listing(
-            commit=quote(info.get("sha") or address.revision, safe=""),
-            license=", ".join(licenses) or "not stated",
-            sizes={name: None if file.get("size") is None else int(file["size"]) for name, file in files.items()},
-            hashes={name: file["lfs"]["sha256"] for name, file in files.items() if file.get("lfs")},
-        )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
-        raise DownloadError(
-            f"{host_of(endpoint)} did not answer with a list of files.",
-            "If this network has a sign-in page, sign in. Check HF_ENDPOINT if it is set.",
-        ) from None
+def _repository(address: HubAddress, endpoint: str, token: str | None) -> "ModelInfo":
+    from huggingface_hub import HfApi, constants, errors
+
+    # Otherwise the library tells the Hub what is installed and which program runs it.
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    revision = None if address.revision == "main" else address.revision
+    with connected(f"{endpoint}/{address.repository}"):
+        try:
+            return HfApi(endpoint, token=token or False).model_info(
+                address.repository, revision=revision, files_metadata=True, timeout=PATIENCE_SECONDS
+            )
+        except errors.HfHubHTTPError as error:
+            raise refusal(error.response, address.repository) from None
+        except errors.HFValidationError as error:
+            raise InputError(f"{address} is not a Hugging Face address. {error}", "Check the spelling.") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise DownloadError(
+                f"{host_of(endpoint)} did not answer with a list of files.",
+                "If this network has a sign-in page, sign in. Check HF_ENDPOINT if it is set.",
+            ) from None

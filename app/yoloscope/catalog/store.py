@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import os
 import shutil
 import tempfile
@@ -10,7 +9,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
+
+import msgspec
 
 from yoloscope.catalog.entries import Entry
 from yoloscope.errors import YoloscopeError
@@ -30,6 +31,14 @@ class Stored:
     path: Path
     """The file to open."""
     bytes: int
+
+
+class _Receipt(msgspec.Struct):
+    version: Literal[1]
+    name: str
+    main: str
+    files: dict[str, int]
+    """Each one's size."""
 
 
 def root() -> Path:
@@ -73,13 +82,10 @@ def is_here(entry: Entry) -> bool:
 
 def stored(folder: Path) -> Stored | None:
     """The model in a cache folder, unless a file of it has gone or changed its size since it was verified."""
-    try:
-        receipt = json.loads((folder / _RECEIPT).read_text(encoding="utf-8"))
-        sizes = receipt["files"]
-        if receipt["version"] == VERSION and all((folder / name).stat().st_size == sizes[name] for name in sizes):
-            return Stored(str(receipt["name"]), folder / receipt["main"], sum(sizes.values()))
-    except (OSError, ValueError, LookupError, TypeError):
-        pass
+    with suppress(OSError, ValueError):
+        receipt = msgspec.json.decode((folder / _RECEIPT).read_bytes(), type=_Receipt)
+        if all((folder / name).stat().st_size == size for name, size in receipt.files.items()):
+            return Stored(receipt.name, folder / receipt.main, sum(receipt.files.values()))
     return None
 
 
@@ -96,8 +102,7 @@ def keep(folder: Path, name: str, main: str, files: Mapping[str, IO[bytes]]) -> 
         return other.path
     with writing_to_cache():
         sizes = {relative: _put(folder / relative, download) for relative, download in files.items()}
-        receipt = {"version": VERSION, "name": name, "main": main, "files": sizes}
-        _put(folder / _RECEIPT, io.BytesIO(json.dumps(receipt).encode()))
+        _put(folder / _RECEIPT, io.BytesIO(msgspec.json.encode(_Receipt(1, name, main, sizes))))
     return folder / main
 
 
