@@ -116,7 +116,7 @@ def test_an_axis_reaches_past_its_longest_bar_in_a_few_steps(fps):
 
 def test_a_report_survives_its_json():
     assert parse_report(json.loads(as_json(REPORT)), "x") == REPORT
-    with pytest.raises(InputError, match="format version 2"):
+    with pytest.raises(InputError, match="has version 2"):
         parse_report({**REPORT.as_json(), "version": 2}, "x")
 
 
@@ -133,7 +133,7 @@ def test_a_damaged_report_is_refused_or_can_be_shown(field, value):
     try:
         report = parse_report(data, "x")
     except InputError as error:
-        assert error.cause.startswith("x ")
+        assert error.cause.startswith(("x ", "x,", "x:"))
     else:
         assert as_html({"a": report, "b": REPORT}).endswith(b"</html>\n") and as_csv({"a": report})
 

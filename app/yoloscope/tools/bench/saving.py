@@ -7,10 +7,12 @@ from pathlib import Path
 from yoloscope.errors import InputError
 from yoloscope.sinks.destinations import check_writable, write_whole
 from yoloscope.sinks.tables import csv_text, encoded
+from yoloscope.tools.bench import columns
 from yoloscope.tools.bench.cells import VERSION, Cell, Report
+from yoloscope.tools.bench.charts import WRONG_COLOR, charts
 from yoloscope.tools.bench.columns import STAGES
-from yoloscope.tools.bench.comparison import Reports
-from yoloscope.tools.bench.html_report import html_page
+from yoloscope.tools.bench.comparison import Reports, caveats, side_by_side
+from yoloscope.tools.pages import render
 
 SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}
 _PLAIN = [entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings")]
@@ -45,7 +47,15 @@ def as_json(report: Report) -> bytes:
 
 
 def as_html(reports: Reports) -> bytes:
-    return html_page(reports).encode(errors="replace")
+    """One report, or several side by side followed by each in full."""
+    rows = side_by_side(reports)
+    if len(reports) == 1:
+        shown = charts(next(iter(reports.values())).cells)
+    else:
+        pairs = [(f"{name}: {row.title}", c) for row in rows for name, c in zip(reports, row.cells, strict=True) if c]
+        shown = charts([cell for _, cell in pairs], [title for title, _ in pairs])[:2]
+    words = {"columns": columns, "caveats": caveats(reports), "wrong_color": WRONG_COLOR}
+    return render("bench.html", reports=reports, rows=rows, charts=shown, **words)
 
 
 def save_report(path: Path, report: Report) -> None:
