@@ -409,9 +409,10 @@ def test_the_class_count_of_a_v7_graph_with_nms_comes_from_its_grids(tmp_path):
     assert len(opened(tmp_path / "ir/m.xml").labels) == 16 - 5
 
 
-def test_a_stray_text_file_names_no_classes_that_cannot_be_counted(tmp_path):
-    path = fixed_model(tmp_path / "m.onnx", [final_rows()[None]])
-    (tmp_path / "shopping.txt").write_text("milk\neggs\nbread\ntea\n")
-    assert opened(path).labels == ()
-    (tmp_path / "shopping.txt").rename(tmp_path / "labels.txt")
-    assert opened(path).labels == ("milk", "eggs", "bread", "tea")
+@pytest.mark.parametrize("name", ["shopping", "filenames", "classmates", "user_names", "data", "coconut", "vocabulary"])
+def test_an_unrelated_text_file_of_the_right_length_names_no_classes(tmp_path, name):
+    path = fixed_model(tmp_path / "m.onnx", [anchor_free_rows(2).T[None]])
+    (tmp_path / f"{name}.txt").write_text("milk\neggs\n")
+    assert opened(path).labels == ("0", "1")
+    (tmp_path / f"{name}.txt").rename(tmp_path / "labels.txt")
+    assert opened(path).labels == ("milk", "eggs")

@@ -16,10 +16,16 @@ TREES = st.recursive(WORDS, lambda inner: st.lists(inner, max_size=3) | st.dicti
 SYNTAX = st.text("[]{}(),:-&*!|>'\"\\#%\n a1.e\x00\ud800", max_size=30)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_text_is_the_same_however_it_was_saved(encoding, newline):
     assert decode(f"vélo{newline}Straße".encode(encoding), "f") == "vélo\nStraße"
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("人\n汽车", "gbk"), ("человек", "cp1251"), ("vélo", "cp1252")])
+def test_a_code_page_is_never_guessed(text, encoding):
+    with pytest.raises(InputError, match="again as UTF-8"):
+        decode(text.encode(encoding), "f")
 
 
 @given(TREES)

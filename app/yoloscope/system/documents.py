@@ -1,7 +1,6 @@
 """Text, JSON, YAML and Python literals as people save them, within limits of size and nesting."""
 
 import json
-import locale
 import math
 import re
 import warnings
@@ -42,16 +41,15 @@ def read_document(path: Path) -> object:
 
 
 def decode(data: bytes, name: str) -> str:
-    """Text in UTF-8, UTF-16, UTF-32 or a Windows code page, with every line ended by a line feed."""
+    """Text in UTF-8, or in UTF-16 or UTF-32, with every line ended by a line feed."""
     _check_size(len(data), name)
-    for encoding in (json.detect_encoding(data), locale.getencoding(), "cp1252"):
-        try:
-            text = data.decode(encoding).replace("\ufeff", "").rstrip("\x00\x1a")
-        except UnicodeError:
-            continue
-        if not _BINARY.search(text):
-            return text.replace("\r\n", "\n").replace("\r", "\n")
-    raise InputError(f"{name} is not a text file.", _REMEDY)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        raise InputError(f"{name} is not UTF-8 text.", "Save it again as UTF-8.") from None
+    if _BINARY.search(text):
+        raise InputError(f"{name} is not a text file.", _REMEDY)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def parse_json(text: str, name: str) -> object:

@@ -37,6 +37,17 @@ def read(tmp_path, name, text, encoding="utf-8"):
         ("a.csv", 'id,name\n0,person\n1,"traffic light"\n2,猫\n'),
         ("a.csv", 'sep=;\n"person";"0"\n"traffic\xa0light";"1"\n"猫";"2"\n;\n'),
         ("a.csv", "Name\nperson\ntraffic light\n猫\n"),
+        ("a.csv", "category_id,name\n0,person\n1,traffic light\n2,猫\n"),
+        ("a.txt", "category_id,name\n0,person\n1,traffic light\n2,猫\n"),
+        ("a.txt", "0\tperson\t12\n1\ttraffic light\t7\n2\t猫\t1\n"),
+        ("a.csv", "Classes\n\nCount;Group;Class Name;Class ID\n1;pet;猫;2\n0;a;person;0\n9;b;traffic light;1\n"),
+        ("a.csv", ",name,id\n0,猫,2\n1,person,0\n2,traffic light,1\n"),
+        ("a.csv", "class,name\n2,猫\n0,person\n1,traffic light\n"),
+        ("a.csv", "name,count\nperson,2\ntraffic light,0\n猫,1\n"),
+        ("a.csv", "label,colour\nperson,red\ntraffic light,red\n猫,blue\n"),
+        ("a.csv", "Nummer;Bezeichnung\n1;person\n2;traffic light\n3;猫\n"),
+        ("a.csv", "0,#ff0000,thing,person\n1,#00ff00,thing,traffic light\n2,#0000ff,pet,猫,note\n"),
+        ("a.txt", "1 person\n2 traffic light\n3 猫\n"),
         ("a.txt", "person, traffic light, 猫\n"),
         ("a.txt", "'person',\n'traffic light',\n'猫'\n"),
         ("a.txt", "{0: 'person',\n 1: 'traffic light',\n 2: '猫'}"),
@@ -61,6 +72,12 @@ def test_every_usual_spelling_gives_the_same_labels(tmp_path, name, text):
     [
         ("20 km/h", "30 km/h", "50 km/h"),
         ("1 euro", "2 euro"),
+        ("2 wheeler", "1 person"),
+        ("1 person", "2 wheeler"),
+        ("3 axle truck", "1 person", "2 wheeler"),
+        ("1 finger", "2 fingers", "3 fingers"),
+        ("0 stars", "1 star"),
+        ("0.5 l bottle", "1.5 l jug"),
         ("0", "1", "2"),
         ("#", "[", "A"),
         ("tench, Tinca", "cock"),
@@ -82,6 +99,7 @@ def test_real_files_agree_with_each_other():
     darknet = read_labels(shared("models/yolo-fastest-darknet/coco.names"))
     ultralytics = read_labels(shared("models/yolo11n-ir/metadata.yaml"))
     assert len(darknet) == len(ultralytics) == 80
+    assert read_labels(shared("awkward/reported/catid.csv")) == darknet
     assert darknet[9] == ultralytics[9] == "traffic light"
 
 
@@ -90,10 +108,13 @@ def test_real_files_agree_with_each_other():
     [
         ("a.txt", "\n \n", "no labels"),
         ("a.txt", "0 cat\n0 dog\n1 ant", "class 0 twice"),
-        ("a.txt", "a\x00\x01\x02b", "not a text file"),
+        ("a.txt", "ab\x01\x02b", "not a text file"),
         ("a.txt", "<!DOCTYPE html>\n<html>", "web page"),
         ("a.txt", "version https://git-lfs.github.com/spec/v1\nsize 6", "LFS"),
         ("a.csv", "0,cat\nn/a,dog", "not a class id and a name: n/a, dog"),
+        ("a.csv", "id,name\n0,cat\n1,", "not a class id and a name: 1"),
+        ("a.csv", "cat,red\ndog,blue", "not a class id and a name: cat, red"),
+        ("a.csv", "name\n", "no labels"),
         ("a.txt", "x" * 257, "limit of 256"),
         ("a.txt", "x\n" * 50_001, "limit of 50,000"),
         ("a.json", '{"0": "a", "900000": "b"}', "limit of 50,000"),

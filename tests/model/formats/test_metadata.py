@@ -124,6 +124,17 @@ def test_hugging_face_configs_above_an_onnx_folder_are_read(tmp_path):
     assert (hints.labels, hints.mean, hints.scale, hints.size) == (("cat", "dog"), (127.5,) * 3, (51,) * 3, (96, 64))
 
 
+@pytest.mark.parametrize("mean", ["grey", [0.5, 0.5], [0.5, None, 0.5], {}])
+def test_a_malformed_mean_is_noted_and_becomes_no_other(tmp_path, mean):
+    steps = {"do_normalize": True, "image_mean": mean, "image_std": [0.2] * 3}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(steps))
+    export = read_export(pets(tmp_path))
+    assert (export.hints.mean, export.hints.scale) == (None, None)
+    assert "image_mean is not a usable number" in export.notes[0]
+    hints = model_info_hints({"mean_values": str(mean), "scale_values": "58"})
+    assert (hints.mean, hints.scale) == (None, None)
+
+
 def test_the_catalog_fills_gaps_and_overrides_nothing(tmp_path):
     hints = read_export(pets(tmp_path), metadata=find("yolov4").metadata).hints
     assert (hints.head, hints.pad, hints.origins["anchors"]) == ("grid", 128, "the catalog")

@@ -117,7 +117,7 @@ def test_label_files_are_offered_likeliest_first(tmp_path):
         (tmp_path / name).write_text("names: [a, b]" if name.endswith("yaml") else "a\nb")
     (tmp_path / "classes.json").write_text("{")
     export = read_export(write_onnx(tmp_path / "best.onnx", [[1, 6, 84]]))
-    assert [path.name for path, _ in export.nearby_labels] == ["best.txt", "labels.txt", "data.yaml", "shapes.txt"]
+    assert [path.name for path, _ in export.nearby_labels] == ["best.txt", "labels.txt", "data.yaml"]
     assert [note.split()[0] for note in export.notes] == ["classes.json"]
 
 

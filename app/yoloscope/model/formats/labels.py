@@ -1,21 +1,20 @@
 """Class names, from text, CSV, YAML and JSON as people save them."""
 
-import csv
 import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from yoloscope.errors import InputError
+from yoloscope.model.formats.label_table import is_id, is_table, table_entries
 from yoloscope.system.documents import parse_literal, parse_yaml, read_text
 
 MAX_LABELS = 50_000
 MAX_LABEL_LENGTH = 256
 
 _LIST_KEYS = ("names", "labels", "classes", "class_names", "id2label", "categories", "label_list", "label2id")
-_NUMBERED = re.compile(r"(\d{1,6})(?:\s*[:.,;)=]\s*|\s+-\s+|\s+)(\S.*)")
+_NUMBERED = re.compile(r"(?P<number>\d{1,6})(?:(?P<mark>\s*(?:[:,;)=\t]|\.(?!\d))\s*|\s+-\s+)|\s+)(?P<label>\S.*)")
 _YAML_KEY = re.compile(rf"^({'|'.join(_LIST_KEYS)}) *:", re.MULTILINE)
-_HEADER = re.compile(r'"?(id|index|class_?id|#)?"?\s*[,;\t]\s*"?(name|label|class|class_?name)"?', re.IGNORECASE)
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\xa0\ud800-\udfff]")
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\xa0\ud800-\udfff\ufeff]")
 _REMEDY = "Give one name on each line, or a YAML or JSON list under `names`."
 
 
@@ -32,24 +31,8 @@ def read_labels(path: Path) -> tuple[str, ...]:
 
 
 def _parse_table(text: str, name: str) -> tuple[str, ...]:
-    """A spreadsheet's export: one row or column of names, or a column of ids beside one of names."""
-    lines = [line for line in text.split("\n") if not line.startswith(("sep=", "# "))]
-    try:
-        cells = csv.reader(lines, delimiter=max(",;\t", key=text.count), skipinitialspace=True)
-        rows = [row for row in ([cell.strip() for cell in row if cell.strip()] for row in cells) if row]
-    except csv.Error as error:
-        raise InputError(f"{name} is not valid CSV: {error}.", _REMEDY) from None
-    if all(len(row) == 1 for row in rows) or (len(rows) == 1 and not _is_id(rows[0][0])):
-        names = [cell for row in rows for cell in row]
-        return _checked(names[1:] if names and names[0].lower() in ("name", "label", "class") else names, name)
-    if _HEADER.fullmatch(",".join(rows[0])) or _HEADER.fullmatch(",".join(rows[0][::-1])):
-        del rows[0]
-    pairs = []
-    for row in rows:
-        if len(row) != 2 or not any(map(_is_id, row)):
-            raise InputError(f"{name} has a row that is not a class id and a name: {', '.join(row)[:60]}.", _REMEDY)
-        pairs.append((int(row[0]), row[1]) if _is_id(row[0]) else (int(row[1]), row[0]))
-    return _checked(_by_id(pairs, name), name)
+    ids, labels = table_entries(text, name)
+    return _checked(_by_id(list(zip(ids, labels, strict=True)), name) if ids else labels, name)
 
 
 def parse_labels(text: str, name: str) -> tuple[str, ...]:
@@ -63,7 +46,9 @@ def parse_labels(text: str, name: str) -> tuple[str, ...]:
     if re.match(r"\s*<(!doctype|html)", text, re.IGNORECASE):
         raise InputError(f"{name} is a web page, not a list of labels.", "Download the raw file instead.")
     lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("# ")]
-    if lines and (lines[0] == "???" or _HEADER.fullmatch(lines[0])):
+    if is_table(lines):
+        return _parse_table(text, name)
+    if lines and lines[0] == "???":
         del lines[0]
     if len(lines) == 1 and not re.fullmatch(r"[01]\s*[,;\t][^,;\t]+", lines[0]):
         lines = [part.strip() for part in re.split("[,;\t]", lines[0]) if part.strip()]
@@ -79,19 +64,13 @@ def labels_from(document: object, name: str) -> tuple[str, ...]:
             if isinstance(document.get(key), Mapping | list | tuple):
                 return labels_from(document[key], name)
         for pairs in (list(document.items()), [(number, label) for label, number in document.items()]):
-            if pairs and all(_is_id(number) for number, _ in pairs):
+            if pairs and all(is_id(number) for number, _ in pairs):
                 return _checked(_by_id([(int(number), _text(label, name)) for number, label in pairs], name), name)
     elif isinstance(document, list | tuple):
-        if document and all(isinstance(item, Mapping) and _is_id(item.get("id")) for item in document):
+        if document and all(isinstance(item, Mapping) and is_id(item.get("id")) for item in document):
             return _checked(_by_id([(int(item["id"]), _text(item, name)) for item in document], name), name)
         return _checked([_text(item, name) for item in document], name)
     raise InputError(f"{name} holds no list of labels.", _REMEDY)
-
-
-def _is_id(value: object) -> bool:
-    if isinstance(value, str):
-        return re.fullmatch(r"\d{1,6}", value) is not None
-    return type(value) is int and 0 <= value < 1_000_000
 
 
 def _text(value: object, name: str) -> str:
@@ -105,14 +84,19 @@ def _text(value: object, name: str) -> str:
 
 
 def _without_numbers(lines: list[str], name: str) -> list[str]:
-    """Take class ids off the lines. Names that only begin with a number, like "30 km/h" or "1 euro", keep it."""
-    pairs = [(int(match[1]), match[2]) for line in lines if (match := _NUMBERED.fullmatch(line))]
-    if not pairs or len(pairs) < len(lines):
+    """Take class ids off the lines. Names that only begin with a number, like "30 km/h" or "2 wheeler", keep it."""
+    matches = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    if not matches or len(matches) < len(lines):
         return lines
-    numbers = [number for number, _ in pairs]
-    counted = min(numbers) <= 1 and max(numbers) <= 1.25 * len(pairs)
-    units = len(pairs) > 1 and len({label for _, label in pairs}) <= len(pairs) / 2
-    return _by_id(pairs, name) if counted and not units else lines
+    numbers, labels = [int(match["number"]) for match in matches], [match["label"] for match in matches]
+    counted = min(numbers) <= 1 and max(numbers) <= 1.25 * len(lines)
+    if all(match["mark"] for match in matches):
+        are_ids = len(lines) == 1 or len(set(labels)) > len(lines) / 2
+    else:
+        # After a mere space the number may be part of the name, so it takes more to remove it.
+        in_turn = 0 in numbers or (len(lines) > 2 and numbers == sorted(set(numbers)))
+        are_ids = in_turn and len({label.removesuffix("s") for label in labels}) > 0.8 * len(lines)
+    return _by_id(list(zip(numbers, labels, strict=True)), name) if counted and are_ids else lines
 
 
 def _by_id(pairs: list[tuple[int, str]], name: str) -> list[str]:

@@ -11,14 +11,14 @@ from yoloscope.model.formats.labels import read_labels
 from yoloscope.model.identify.hints import Anchors
 
 MAX_FILES = 8
-_MAX_UNMARKED = 3
 _DOCUMENTS = (".txt", ".yaml", ".yml", ".json")
-_LABEL_WORDS = re.compile("label|class|names|categor|synset")
-_DATA_SET_WORDS = re.compile("coco|voc|imagenet|dota|data")
-_OTHER_WORDS = re.compile(
-    r"readme|requirement|cmake|(sha\d+|md5)|"
-    r"(?<![a-z])(licen[cs]e|notes?|credits|log|train|val|valid|test|results?)(?![a-z])"
+# Whole words only: neither "classification_report" nor "filenames" holds class names.
+_LABEL_WORDS = re.compile(
+    r"(labels?(map|list|names)?|classes|class(list|names?)|categories)(?![a-z])|"
+    r"(?<![a-z])(class|category|synsets?)(?![a-z])|(^|coco|voc|obj)[^a-z]*names(?![a-z])"
 )
+_DATA_SET = re.compile(r"(ms|pascal)?[_-]?(coco|voc|imagenet|dota)[\d_.-]*(k|v\d)?")
+_DATA_SET_FILE = re.compile("coco|voc|imagenet|dota|data")
 
 Content = TypeVar("Content")
 
@@ -28,10 +28,7 @@ def nearby_labels(
 ) -> tuple[tuple[Path, tuple[str, ...]], ...]:
     """Label lists among the neighbours, likeliest first."""
     ranked = sorted((rank, path) for path in neighbours if (rank := _label_rank(model, path)) and path not in used)
-    # In a crowded folder such as Downloads, a text file that happens to have the right length is no evidence.
-    crowded = sum(is_unmarked(model, path) for _, path in ranked) > _MAX_UNMARKED
-    likely = [path for _, path in ranked if not (crowded and is_unmarked(model, path))]
-    return _read(likely, read_labels, _is_named_labels, notes)
+    return _read([path for _, path in ranked], read_labels, _is_named_labels, notes)
 
 
 def nearby_anchors(
@@ -53,13 +50,8 @@ def nearby_anchors(
     return tuple(sorted(found, key=lambda pair: (not pair[0].stem.lower().startswith(own), not pair[1].by_stride)))
 
 
-def is_unmarked(model: Path, path: Path) -> bool:
-    """Nothing in its name says that the file holds labels, so only its length can."""
-    return _label_rank(model, path) == 5
-
-
 def _label_rank(model: Path, path: Path) -> int:
-    """From 1 for the likeliest to 5; 0 for a file that is no candidate."""
+    """From 1 for the likeliest to 4; 0 where its name does not say that it holds labels. A right length is chance."""
     stem, suffix = path.stem.lower(), path.suffix.lower()
     if suffix not in (*_DOCUMENTS, ".names", ".labels") or _is_named_anchors(path):
         return 0
@@ -67,13 +59,12 @@ def _label_rank(model: Path, path: Path) -> int:
         return 1
     if _is_named_labels(path):
         return 2 if stem.startswith(model.stem.lower()) else 3
-    if _OTHER_WORDS.search(stem):
-        return 0
-    return 4 if _DATA_SET_WORDS.search(stem) else 5 if suffix == ".txt" else 0
+    # Any text reads as a list of names, whereas YAML and JSON must have the form of one.
+    return 4 if (_DATA_SET.fullmatch(stem) if suffix == ".txt" else _DATA_SET_FILE.search(stem)) else 0
 
 
 def _is_named_labels(path: Path) -> bool:
-    return _LABEL_WORDS.search(path.name.lower()) is not None
+    return path.suffix.lower() in (".names", ".labels") or _LABEL_WORDS.search(path.stem.lower()) is not None
 
 
 def _is_named_anchors(path: Path) -> bool:
@@ -90,5 +81,5 @@ def _read(
                 found.append((path, read(path)))
         except InputError as error:
             if deserves_note(path):
-                notes.append(f"{error.cause} It is passed over.")
+                notes.append(f"{error.cause} It is passed over. {error.remedy}")
     return tuple(found)

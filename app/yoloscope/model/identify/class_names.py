@@ -6,7 +6,6 @@ from pathlib import Path
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.labels import read_labels
-from yoloscope.model.formats.sidecars import is_unmarked
 from yoloscope.model.heads.base import Head
 from yoloscope.system.folders import MODELS
 
@@ -34,11 +33,7 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
             )
         return Naming(labels, "--labels")
 
-    offers = [
-        (path.name, labels)
-        for path, labels in export.nearby_labels
-        if count is not None or not is_unmarked(export.path, path)
-    ]
+    offers = [(path.name, labels) for path, labels in export.nearby_labels]
     if export.hints.labels:
         offers.insert(0, (export.hints.origins.get("labels", "metadata"), export.hints.labels))
     fitting = next(((origin, labels) for origin, labels in offers if count in (None, len(labels))), None)

@@ -15,12 +15,17 @@ def model_info_hints(info: Mapping[str, str]) -> Hints:
     """Its pixel settings are instructions to the caller, who is assumed to hold BGR pictures."""
     words = info.get("labels", "").split()
     mean, scale, pad = (as_numbers(info.get(key)) for key in ("mean_values", "scale_values", "pad_value"))
+    # One is no use without the other, so a trial settles both where either is malformed.
+    if (info.get("mean_values", "").strip() and len(mean) not in (1, 3)) or (
+        info.get("scale_values", "").strip() and (len(scale) not in (1, 3) or min(scale) <= 0)
+    ):
+        mean = scale = ()
     return stated_by(
         _ORIGIN,
         labels=labels_from([word.replace("_", " ") for word in words], _ORIGIN) if words else None,
         fit=_FITS.get(info.get("resize_type", "")),
         pad=int(pad[0]) if len(pad) == 1 and 0 <= pad[0] <= 255 else None,
         color="rgb" if as_flag(info.get("reverse_input_channels")) else None,
-        mean=mean if len(mean) in (1, 3) else None,
-        scale=scale if len(scale) in (1, 3) and min(scale) > 0 else None,
+        mean=mean or None,
+        scale=scale or None,
     )
