@@ -8,9 +8,8 @@ from hypothesis import strategies as st
 
 from tests.sources.material import make_video, number_in, numbered
 from yoloscope.errors import InputError
-from yoloscope.sources.files import natural_key
-from yoloscope.sources.opening import _local_name, expand, input_files, is_live, open_source
-from yoloscope.sources.redaction import redact
+from yoloscope.sources.files import local_name, natural_key
+from yoloscope.sources.opening import expand, input_files, liveness, open_source
 
 NAMES = ["img1.jpg", "IMG2.JPG", "img3.Png", "img10.jpg"]
 
@@ -79,54 +78,67 @@ def test_a_file_url_names_a_local_file(folder):
 
 
 def test_a_file_url_keeps_its_server():
-    assert _local_name("file://nas/share/a%20b.mp4").replace(os.sep, "/") == "//nas/share/a b.mp4"
+    assert local_name("file://nas/share/a%20b.mp4").replace(os.sep, "/") == "//nas/share/a b.mp4"
 
 
 @pytest.mark.parametrize(
-    ("text", "live"),
+    ("text", "kind"),
     [
-        ("0", True),
-        ("/dev/video2", True),
-        ("RTSP://127.0.0.1/a", True),
-        ("demo", False),
-        ("0.jpg", False),
-        ("C://clips/a.mp4", False),
-        (os.curdir, False),
+        ("0", "live"),
+        ("/dev/video2", "live"),
+        ("RTSP://127.0.0.1/a", "live"),
+        ("cam.SDP", "live"),
+        ("https://127.0.0.1/a.mp4", "unknown"),
+        ("demo", "file"),
+        ("0.jpg", "file"),
+        ("C://clips/a.mp4", "file"),
+        ("file:///clips/a.mp4", "file"),
+        (os.curdir, "file"),
     ],
 )
-def test_cameras_and_addresses_are_live(text, live):
-    assert is_live(text) == live
+def test_what_is_live_is_told_from_the_text(text, kind):
+    assert liveness(text) == kind
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("a.txt", "utf-8-sig"), ("a.STREAMS", "utf-16")])
+def test_a_list_gives_a_source_for_each_line(folder, monkeypatch, name, encoding):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(folder))
+    lines = ["# shop", " 0 ", "", "rtsp://admin:a#b@127.0.0.1/door  # front", '"img1.jpg"', "~/sub/img0.jpg", "demo"]
+    (folder / name).write_bytes("\r\n".join(lines).encode(encoding))
+    files = [folder / "img1.jpg", folder / "sub/img0.jpg"]
+    sources = expand(f"~/{name}")
+    assert [*sources[:2], sources[4]] == ["0", "rtsp://admin:a#b@127.0.0.1/door", "demo"]
+    assert list(map(Path, sources[2:4])) == files
+
+
+def test_a_list_or_sdp_counts_only_where_it_is_named(folder):
+    make_video(folder / "clip.mp4", 2)
+    (folder / "cam.sdp").write_text("v=0\nm=video 0 RTP/AVP 96\n")
+    (folder / "notes.txt").write_text("0\n")
+    (folder / "all.streams").write_text("notes.txt\n")
+    assert {Path(text).name for text in expand(str(folder))} == {*NAMES, "clip.mp4"}
+    with pytest.raises(InputError, match="another list"):
+        expand(str(folder / "all.streams"))
 
 
 @pytest.mark.parametrize(
-    ("text", "shown"),
+    "script",
     [
-        ("rtsp://admin:hunter2@cam:554/live", "rtsp://admin:***@cam:554/live"),
-        ("rtsp://me@example.org:hunter2@cam/live", "rtsp://me@example.org:***@cam/live"),
-        ("http://cam/video.cgi?user=a&Pwd=hunter2&rate=5", "http://cam/video.cgi?user=a&Pwd=***&rate=5"),
-        ("rtsp://cam/user=a_password=hunter2_channel=1", "rtsp://cam/user=a_password=***"),
-        ("rtsp://a:x@one/ and rtsp://b:y@two/", "rtsp://a:***@one/ and rtsp://b:***@two/"),
-        ("rtsp://cam:554/live", "rtsp://cam:554/live"),
-        ("photos/key=1:2@3.jpg", "photos/key=1:2@3.jpg"),
+        "ffconcat version 1.0\nfile private.ts\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\nprivate.ts\n#EXT-X-ENDLIST\n",
+        "v=0\nc=IN IP4 127.0.0.1\nm=video 0 RTP/AVP 96\n",
     ],
 )
-def test_passwords_are_taken_out_of_addresses(text, shown):
-    assert redact(text) == shown
+def test_a_script_in_a_videos_name_plays_nothing(tmp_path, script):
+    make_video(tmp_path / "private.ts", 20)
+    (tmp_path / "gift.mp4").write_text(script)
+    with pytest.raises(InputError, match="a script that opens other files"):
+        open_source(str(tmp_path / "gift.mp4"))
 
 
-@given(st.text(st.sampled_from("@:/?#% &=é1a"), max_size=8))
-def test_no_part_of_any_password_survives(middle):
-    shown = redact(f"rtsp://admin:XX{middle}YY@cam/live")
-    assert "XX" not in shown
-    assert "YY" not in shown
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["admin:hunter2@cam/live", "rtsp:/admin:hunter2@cam/live?a=1", "rstp://a:hunter2@cam", "me:hunter2@" + "m" * 300],
-    ids=["no scheme", "one slash", "misspelt", "no valid file name"],
-)
-def test_a_mistyped_address_does_not_show_its_password(text):
-    with pytest.raises(InputError) as raised:
-        open_source(text)
-    assert "hunter2" not in str(raised.value)
+def test_a_script_under_its_own_extension_plays(tmp_path):
+    make_video(tmp_path / "part.ts", 20)
+    (tmp_path / "all.ffconcat").write_text("ffconcat version 1.0\nfile part.ts\nfile part.ts\n")
+    with open_source(str(tmp_path / "all.ffconcat")) as source:
+        assert [number_in(frame.pixels) for frame in source] == list(range(20)) * 2

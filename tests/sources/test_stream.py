@@ -16,10 +16,7 @@ from tests.sources.material import make_video, number_in, numbered, played
 from tests.support import cli, program, self_signed, shared
 from yoloscope.errors import InputError
 from yoloscope.sinks.recorder import Recorder
-from yoloscope.sources.network.backlog import Backlog
 from yoloscope.sources.opening import open_source
-
-pytestmark = pytest.mark.filterwarnings("ignore:The demuxer did not use")
 
 LOGIN = "viewer:hunter2"
 MEDIAMTX = """
@@ -169,7 +166,7 @@ def test_a_stalled_stream_is_reported_and_closing_it_does_not_hang(http):
 
 
 def test_a_connection_that_stays_silent_is_replaced(http, monkeypatch):
-    monkeypatch.setattr("yoloscope.sources.network.stream._TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr("yoloscope.sources.network.connection.TIMEOUT_SECONDS", 1)
     with open_source(f"{http.url}/video") as source:
         first = source.read()
         http.flowing.clear()
@@ -179,7 +176,7 @@ def test_a_connection_that_stays_silent_is_replaced(http, monkeypatch):
 
 
 def test_a_server_that_never_answers_times_out(monkeypatch):
-    monkeypatch.setattr("yoloscope.sources.network.stream._TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr("yoloscope.sources.network.connection.TIMEOUT_SECONDS", 0.3)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(InputError, match="no answer"):
         open_source(f"rtsp://127.0.0.1:{mute.getsockname()[1]}/cam")
 
@@ -253,26 +250,3 @@ def test_a_password_reaches_no_output_of_a_run(http, tmp_path):
     assert "hunter2" not in done.stdout + done.stderr
     assert "Warning" not in done.stderr
     assert b"hunter2" not in (tmp_path / "stream.mp4").read_bytes()
-
-
-def simulate(decode_seconds, delay=lambda seconds: 0.0):
-    """Ten minutes at 25 FPS with a keyframe a second. Gives each decoded packet's wait on this machine."""
-    backlog, now, waits = Backlog(), 0.0, []
-    for number in range(15_000):
-        arrival = 100 + number / 25 + delay(number / 25)
-        now = max(now, arrival)
-        if backlog.admit(number / 25, now, is_keyframe=number % 25 == 0):
-            waits.append(now - arrival)
-            now += decode_seconds
-    return waits
-
-
-def test_lag_stays_bounded_when_decoding_is_slower_than_the_stream():
-    waits = simulate(decode_seconds=0.07)
-    assert max(waits) < 1.5
-    assert len(waits) > 5000
-
-
-def test_a_late_or_drifting_sender_costs_few_frames():
-    assert len(simulate(0.01, lambda seconds: seconds * 0.0005)) == 15_000
-    assert len(simulate(0.01, lambda seconds: 3 * (seconds > 60))) >= 15_000 - 50

@@ -49,7 +49,8 @@ def test_a_seek_in_real_footage_gives_the_frame_that_playing_reaches(name):
         expected = next(frame for number, frame in enumerate(container.decode(video=0)) if number == 33)
     with open_source(str(path)) as source:
         source.seek(33)
-        assert difference(source.read().pixels, expected.to_ndarray(format="bgr24")) == 0
+        matrix = {"src_colorspace": "ITU709"} if expected.height >= 720 else {}
+        assert difference(source.read().pixels, expected.to_ndarray(format="bgr24", **matrix)) == 0
 
 
 @pytest.mark.parametrize(
@@ -211,7 +212,7 @@ def test_damage_in_the_middle_is_reported_and_later_frames_keep_their_numbers(tm
 
 def test_files_without_video_are_refused_with_their_own_cause(tmp_path):
     (tmp_path / "empty.mp4").touch()
-    (tmp_path / "notes.txt").write_text("A line of text.\n" * 500)
+    (tmp_path / "notes.nfo").write_text("A line of text.\n" * 500)
     (tmp_path / "noise.mp4").write_bytes(np.random.default_rng(0).bytes(5000))
     shutil.copy(shared("awkward/made/truncated_no_index.mp4"), tmp_path / "unfinished.mp4")
     with wave.open(str(tmp_path / "sound.wav"), "wb") as sound:
@@ -220,7 +221,7 @@ def test_files_without_video_are_refused_with_their_own_cause(tmp_path):
     causes = {
         "missing.mp4": "does not exist",
         "empty.mp4": "is empty",
-        "notes.txt": "holds no",
+        "notes.nfo": "holds no",
         "sound.wav": "holds no video",
         "noise.mp4": "holds nothing",
         "unfinished.mp4": "holds nothing",

@@ -2,46 +2,63 @@
 
 import threading
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, Self
+from typing import Any
 
 import av
 import cv2
 import numpy as np
-from av.video.plane import VideoPlane
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from yoloscope.imaging import hdr
+from yoloscope.imaging.deinterlace import deinterlace
 from yoloscope.imaging.orientation import Orientation
-from yoloscope.results import Pixels, Size
+from yoloscope.results import Picture, Pixels, Size
 
 _SMALL_FORMATS = {
     f"yuv{full_range}{chroma}p{depth}": f"yuv{full_range}420p{depth}"
     for chroma in ("420", "422", "444")
     for full_range, depth in (("", ""), ("j", ""), ("", "10le"), ("", "12le"))
 }
-_MATRICES_OF_SWSCALE = (0, 1, 2, 4, 5, 6, 7, 9)
-_UNSPECIFIED = 2
+_MATRICES_OF_SWSCALE = (1, 4, 5, 6, 7, 9)
+_BT709, _UNSPECIFIED = 1, 2
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """How a video's stored frames are shown. It holds for the whole video, even if later frames differ in size."""
+    """How a stored frame is shown."""
 
     size: Size
     """Upright, with square pixels."""
     orientation: Orientation
 
-    @classmethod
-    def of(cls, frame: av.VideoFrame, pixel_aspect: Fraction | None = None) -> Self:
-        matrix = frame.side_data.get("DISPLAYMATRIX")
-        orientation = Orientation()
-        if matrix is not None:
-            orientation = Orientation.from_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
-        plausible = pixel_aspect is not None and 0.1 <= float(pixel_aspect) <= 10
-        width = max(1, round(frame.width * float(pixel_aspect or 1))) if plausible else frame.width
-        return cls(orientation.turned((width, frame.height)), orientation)
+
+class TrackPictures:
+    """Makes pictures of a track's frames, in the order of their decoding. Create it before anything is decoded."""
+
+    def __init__(self, track: av.VideoStream) -> None:
+        self._decoder = track.codec_context
+        stated = track.sample_aspect_ratio
+        self._container_aspect = stated if stated != self._decoder.sample_aspect_ratio else None
+        self._stored_size: Size | None = None
+        self._geometry: Geometry | None = None
+
+    def picture(self, frame: av.VideoFrame) -> Picture:
+        # PyAV's frames do not tell their pixel aspect. It changes only at a keyframe, when the decoder has it.
+        if self._geometry is None or frame.key_frame or (frame.width, frame.height) != self._stored_size:
+            self._stored_size = frame.width, frame.height
+            orientation = self._geometry.orientation if self._geometry else _orientation_of(frame)
+            aspect = float(self._container_aspect or self._decoder.sample_aspect_ratio or 1)
+            width = max(1, round(frame.width * aspect)) if 0.1 <= aspect <= 10 else frame.width
+            self._geometry = Geometry(orientation.turned((width, frame.height)), orientation)
+        return DecodedPicture(frame, self._geometry)
+
+
+def _orientation_of(frame: av.VideoFrame) -> Orientation:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return Orientation()
+    return Orientation.from_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
 
 
 class _Reformatters(threading.local):
@@ -65,8 +82,10 @@ _reformatters = _Reformatters()
 
 class DecodedPicture:
     def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
-        if frame.colorspace not in _MATRICES_OF_SWSCALE:
-            frame.colorspace = _UNSPECIFIED
+        if frame.colorspace not in _MATRICES_OF_SWSCALE and not frame.format.is_rgb:
+            # As players do. JPEG's matrix is always BT.601, and its decoder says so.
+            is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) >= 720
+            frame.colorspace = _BT709 if is_hd else _UNSPECIFIED
         self._frame = frame
         # Read now, because PyAV clears the tag while another thread converts the frame.
         self._transfer = frame.color_trc
@@ -79,6 +98,9 @@ class DecodedPicture:
         return self._geometry.size
 
     def pixels(self, size: Size | None = None) -> Pixels:
+        with self._lock:
+            if self._frame.interlaced_frame and self._frame.format.name in _SMALL_FORMATS:
+                self._frame = _progressive(self._frame)
         frame, orientation = self._frame, self._geometry.orientation
         if size is None or size == self.size:
             with self._lock:
@@ -101,10 +123,21 @@ def _bgr(frame: av.VideoFrame) -> Pixels:
         from yoloscope.imaging.image_file import over_white
 
         return over_white(_reformatters.convert(frame, "bgra"))
-    if frame.interlaced_frame and frame.height % 4 and frame.format.name in _SMALL_FORMATS.values():
-        # FFmpeg 9 refuses 4:2:0 fields of an odd height, as NTSC's 486 lines make. A copy is not marked as interlaced.
-        return _shrunk(frame, (frame.width, frame.height))
-    return _reformatters.convert(frame, "bgr24")
+    pixels = _reformatters.convert(frame, "bgr24")
+    if frame.interlaced_frame:
+        pixels = pixels.copy()
+        deinterlace(pixels)
+    return pixels
+
+
+def _progressive(frame: av.VideoFrame) -> av.VideoFrame:
+    """A copy, since the decoder predicts later frames from this one."""
+    copy = av.VideoFrame(frame.width, frame.height, frame.format.name)
+    copy.colorspace, copy.color_range = frame.colorspace, frame.color_range
+    for plane, copied_plane in zip(_planes(frame), _planes(copy), strict=True):
+        copied_plane[:] = plane
+        deinterlace(copied_plane)
+    return copy
 
 
 def _resized(pixels: Pixels, size: Size) -> Pixels:
@@ -119,15 +152,16 @@ def _shrunk(frame: av.VideoFrame, size: Size) -> Pixels:
     # swscale's fast conversion needs even sizes.
     small = av.VideoFrame(width + width % 2, height + height % 2, _SMALL_FORMATS[frame.format.name])
     small.colorspace, small.color_range = frame.colorspace or _UNSPECIFIED, frame.color_range
-    depth = np.uint16 if frame.format.name.endswith("le") else np.uint8
-    for plane, small_plane in zip(frame.planes, small.planes, strict=True):
-        _scale_plane(_view(plane, depth), _view(small_plane, depth)[:height, :width])
+    for plane, small_plane in zip(_planes(frame), _planes(small), strict=True):
+        _scale_plane(plane, small_plane[:height, :width])
     return np.ascontiguousarray(_reformatters.convert(small, "bgr24")[:height, :width])
 
 
-def _view(plane: VideoPlane, depth: type[np.generic]) -> NDArray[Any]:
-    rows = np.frombuffer(memoryview(plane), depth).reshape(plane.height, -1)
-    return rows[:, : plane.width]
+def _planes(frame: av.VideoFrame) -> list[NDArray[Any]]:
+    depth = np.uint16 if frame.format.name.endswith("le") else np.uint8
+    return [
+        np.frombuffer(memoryview(plane), depth).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes
+    ]
 
 
 def _scale_plane(plane: NDArray[Any], small: NDArray[Any]) -> None:

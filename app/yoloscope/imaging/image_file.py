@@ -2,22 +2,22 @@
 
 import importlib.util
 import io
-import os
 import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import BinaryIO
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
-from yoloscope.imaging.limits import HEIC_BRANDS, MAX_PIXELS, check_size, too_large
+from yoloscope.imaging.depth import opacity_8_bits, to_8_bits
+from yoloscope.imaging.limits import HEIC_BRANDS, MAX_PIXELS, check_size, is_out_of_memory, out_of_memory, too_large
 from yoloscope.imaging.orientation import Orientation
+from yoloscope.imaging.tiff import Bands, read_bands
 from yoloscope.results import Pixels
 from yoloscope.system.shell import install_command
 
@@ -25,7 +25,10 @@ from yoloscope.system.shell import install_command
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
-DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError, struct.error)
+DECODING_ERRORS = (
+    *(OSError, ValueError, SyntaxError, EOFError, RuntimeError),
+    *(LookupError, TypeError, ArithmeticError, struct.error),
+)
 # Pillow also knows formats that it hands to other programs, such as PostScript.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000")
 _EXIF_ORIENTATION = 0x0112
@@ -35,48 +38,88 @@ _GET_ANOTHER = "Check that it opens in a picture viewer, or get a fresh copy."
 
 def read_picture(path: str | Path, *, notify: Notify = ignore) -> Pixels:
     """The upright picture in a file. A cut-off file gives what it holds, with a warning."""
-    path = Path(path)
-    with opened(path) as image:
-        if _is_deep_colour(image, path) and (deep := _read_deep_colour(path)) is not None:
-            return deep if image.format == "TIFF" else orientation_of(image).apply(deep)
-        try:
-            image.load()
-        except OSError:
-            pixels = _salvage(image, path)
-            notify(Notice(f"{path} is cut off or damaged: only part of the picture is there.", "warning"))
-            return pixels
-        return upright_bgr(image)
+    with _explained(str(path)), Path(path).open("rb") as file:
+        return _read(file, str(path), notify)
+
+
+def decode_picture(data: bytes, name: str, notify: Notify = ignore) -> Pixels:
+    """As `read_picture`, for a file's bytes."""
+    with _explained(name):
+        return _read(io.BytesIO(data), name, notify)
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     """The picture with only its header read. Whatever goes wrong with it in the block becomes an `InputError`."""
+    with _explained(str(path)), path.open("rb") as file, _header(file, str(path)) as image:
+        yield image
+
+
+def is_animated(data: bytes, name: str) -> bool:
+    with suppress(InputError), _explained(name), _header(io.BytesIO(data), name) as image:
+        return image.format in ("GIF", "PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False)
+    return False
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            head = file.read(32)
-            if not head:
-                raise InputError(f"{path} is empty.", "Get a fresh copy of the picture.")
-            is_heic = head[4:8] == b"ftyp" and head[8:12] in HEIC_BRANDS and b"avif" not in head
-            file.seek(0)
-            with Image.open(file, formats=_heic_formats(path) if is_heic else _FORMATS) as image:
-                check_size(str(path), image.size)
-                yield image
+        yield
     except Image.DecompressionBombError:
-        raise too_large(str(path)) from None
+        raise too_large(name) from None
     except FileNotFoundError:
-        raise InputError(f"{path} does not exist.", "Check the name.") from None
+        raise InputError(f"{name} does not exist.", "Check the name.") from None
     except UnidentifiedImageError:
-        raise InputError(f"{path} is damaged, or is not a picture in a known format.", _GET_ANOTHER) from None
-    except DECODING_ERRORS as error:
+        raise InputError(f"{name} is damaged, or is not a picture in a known format.", _GET_ANOTHER) from None
+    except (MemoryError, cv2.error, *DECODING_ERRORS) as error:
+        if is_out_of_memory(error):
+            raise out_of_memory(name) from None
         if isinstance(error, OSError) and error.strerror:
-            raise InputError(f"Cannot read {path}: {error.strerror}.", "Check the file's permissions.") from None
-        raise InputError(f"{path} is cut off or damaged, and holds no picture.", _GET_ANOTHER) from None
+            raise InputError(f"Cannot read {name}: {error.strerror}.", "Check the file's permissions.") from None
+        raise InputError(f"{name} is cut off or damaged, and holds no picture.", _GET_ANOTHER) from None
 
 
-def _heic_formats(path: Path) -> tuple[str, ...]:
+def _header(file: BinaryIO, name: str) -> ImageFile.ImageFile:
+    head = _from_start(file, 32)
+    if not head:
+        raise InputError(f"{name} is empty.", "Get a fresh copy of the picture.")
+    is_heic = head[4:8] == b"ftyp" and head[8:12] in HEIC_BRANDS and b"avif" not in head
+    file.seek(0)
+    image = Image.open(file, formats=_heic_formats(name) if is_heic else _FORMATS)
+    check_size(name, image.size)
+    return image
+
+
+def _from_start(file: BinaryIO, count: int = -1) -> bytes:
+    file.seek(0)
+    return file.read(count)
+
+
+def _read(file: BinaryIO, name: str, notify: Notify) -> Pixels:
+    try:
+        image = _header(file, name)
+    except UnidentifiedImageError:
+        if _from_start(file, 2) in (b"II", b"MM") and (bands := read_bands(file, name)):
+            return _from_bands(bands)
+        raise
+    with image:
+        if bands := _deep_bands(image, file, name):
+            return _from_bands(bands)
+        try:
+            image.load()
+        except OSError as error:
+            if is_out_of_memory(error):
+                raise
+            pixels = _salvage(image, file)
+            notify(Notice(f"{name} is cut off or damaged: only part of the picture is there.", "warning"))
+            return pixels
+        return upright_bgr(image)
+
+
+def _heic_formats(name: str) -> tuple[str, ...]:
     if importlib.util.find_spec("pillow_heif") is None:
         raise InputError(
-            f"{path} is a HEIC picture, and the reader for those is not installed.",
+            f"{name} is a HEIC picture, and the reader for those is not installed.",
             f"Its decoder is under the GPL. To add the heic extra, run: {install_command('pillow-heif')}",
         )
     import pillow_heif
@@ -100,7 +143,7 @@ def upright_bgr(image: Image.Image) -> Pixels:
 
 def _bgr(image: Image.Image) -> Pixels:
     if image.mode.startswith("I") or image.mode == "F":
-        return np.asarray(cv2.cvtColor(_to_8_bits(np.asarray(image)), cv2.COLOR_GRAY2BGR), np.uint8)
+        return np.asarray(cv2.cvtColor(to_8_bits(np.asarray(image)), cv2.COLOR_GRAY2BGR), np.uint8)
     if image.has_transparency_data:
         return over_white(np.asarray(cv2.cvtColor(np.asarray(image.convert("RGBA")), cv2.COLOR_RGBA2BGRA), np.uint8))
     if image.mode == "L":
@@ -121,37 +164,32 @@ def over_white(bgra: Pixels) -> Pixels:
     return np.asarray(cv2.bitwise_not(cv2.multiply(ink, opacity, scale=1 / 255)), np.uint8)
 
 
-def _to_8_bits(values: NDArray[Any]) -> Pixels:
-    """Sensors store 10, 12 or 14 bits in 16-bit files without saying so, which would look black at face value."""
-    floats = np.nan_to_num(values.astype(np.float32), copy=False, posinf=0, neginf=0)
-    brightest = float(floats.max())
-    depths = (1, 8, 10, 12, 14, 16) if values.dtype.kind == "f" else (8, 10, 12, 14, 16)
-    white = next((2**bits - 1 for bits in depths if brightest < 2**bits), brightest)
-    return np.asarray(cv2.convertScaleAbs(np.maximum(floats, 0, out=floats), alpha=255 / white), np.uint8)
+def _deep_bands(image: Image.Image, file: BinaryIO, name: str) -> Bands | None:
+    """Pillow keeps only the high byte of 16-bit colour. None for a picture that is left to it, such as a cut one."""
+    if image.format == "TIFF" and max(getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, (1,))) > 8:
+        with suppress(*DECODING_ERRORS):
+            return read_bands(file, name)
+    if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA") and _from_start(file, 25)[24] == 16:
+        data = _from_start(file)
+        values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if b"IEND" in data else None
+        if values is not None:
+            return Bands(values[..., 2::-1], values[..., 3] if values.shape[2] == 4 else None, orientation_of(image))
+    return None
 
 
-def _is_deep_colour(image: Image.Image, path: Path) -> bool:
-    """Pillow keeps only the high byte of 16-bit colour."""
-    if image.mode != "RGB":
-        return False
-    if image.format == "PNG":
-        with path.open("rb") as file:
-            is_deep = file.read(25)[24] == 16
-            file.seek(-12, os.SEEK_END)
-            return is_deep and b"IEND" in file.read()
-    return image.format == "TIFF" and getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE) == (16, 16, 16)
+def _from_bands(bands: Bands) -> Pixels:
+    values = to_8_bits(bands.values, bands.no_data)
+    values = 255 - values if bands.is_negative else values
+    pixels = np.asarray(cv2.cvtColor(values, cv2.COLOR_RGB2BGR if values.shape[2] == 3 else cv2.COLOR_GRAY2BGR))
+    if bands.alpha is not None:
+        pixels = over_white(np.dstack([pixels, opacity_8_bits(bands.alpha)]))
+    return bands.orientation.apply(np.asarray(pixels, np.uint8))
 
 
-def _read_deep_colour(path: Path) -> Pixels | None:
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-    values = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-    return None if values is None else _to_8_bits(values)
-
-
-def _salvage(image: ImageFile.ImageFile, path: Path) -> Pixels:
+def _salvage(image: ImageFile.ImageFile, file: BinaryIO) -> Pixels:
     """What a file that failed to load does hold. Pillow's own switch for this would affect every thread."""
     if image.format in ("JPEG", "MPO"):
-        with Image.open(io.BytesIO(path.read_bytes() + b"\xff\xd9"), formats=("JPEG",)) as ended:
+        with Image.open(io.BytesIO(_from_start(file) + b"\xff\xd9"), formats=("JPEG",)) as ended:
             pixels = upright_bgr(ended)
     else:
         image.tile = []

@@ -1,17 +1,28 @@
 """How large a picture may be, and how many cores the codecs may take."""
 
 import os
+import re
 
 from yoloscope.errors import InputError
 from yoloscope.results import Size
 
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 MAX_PIXELS = 200_000_000
+_NO_MEMORY = r"Insufficient memory|bad_alloc|[Oo]ut of memory"
 
 
 def too_large(name: str, size: Size | None = None) -> InputError:
     measure = f"is {size[0]}x{size[1]} pixels, which is" if size else "is"
     return InputError(f"{name} {measure} over the limit of {MAX_PIXELS // 10**6} megapixels.", "Scale it down first.")
+
+
+def out_of_memory(name: str) -> InputError:
+    return InputError(f"There is not enough memory for {name}.", "Scale it down first, or close other programs.")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """OpenCV and Pillow's codecs each say so in their own way."""
+    return isinstance(error, MemoryError) or re.search(_NO_MEMORY, str(error)) is not None
 
 
 def check_size(name: str, size: Size) -> None:

@@ -17,6 +17,7 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
     | {".3gp", ".ogv", ".vob", ".mxf", ".dav", ".264", ".h264", ".265", ".h265", ".hevc", ".mjpg", ".mjpeg", ".y4m"}
 )
+MJPEG_SUFFIXES = (".mjpg", ".mjpeg")
 _STILL = re.compile(rb"\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM....\0\0\0\0|P[1-6]\s|\0\0\0\x0cjP  ", re.DOTALL)
 
 FileKind = Literal["picture", "animation", "video"]
@@ -32,20 +33,25 @@ def file_kind(path: Path) -> FileKind:
             head = file.read(4096)
     except OSError:
         return by_name
+    if path.suffix.lower() in MJPEG_SUFFIXES and head.startswith(b"\xff\xd8"):
+        return "video"
+    kind = kind_of(head)
+    return _kind_by_frames(path) if kind == "animation" else kind or by_name
+
+
+def kind_of(head: bytes) -> FileKind | None:
+    """By a file's first bytes. "animation" may yet prove to have one frame."""
     if _STILL.match(head):
-        return "video" if path.suffix.lower() in (".mjpg", ".mjpeg") else "picture"
+        return "picture"
     if head[:4] == b"RIFF" and head[8:12] == b"WEBP":
         return "animation" if head[12:16] == b"VP8X" and len(head) > 20 and head[20] & 2 else "picture"
     if head.startswith(b"\x89PNG"):
-        plainly_still = b"IDAT" in head and b"acTL" not in head
-        return "picture" if plainly_still else _kind_by_frames(path)
+        return "picture" if b"IDAT" in head and b"acTL" not in head else "animation"
     if head.startswith(b"GIF8") or head[4:12] == b"ftypavis":
-        return _kind_by_frames(path)
+        return "animation"
     if head[4:8] == b"ftyp":
         return "picture" if head[8:12] in (b"avif", *HEIC_BRANDS) else "video"
-    if head.startswith(b"\x1a\x45\xdf\xa3") or head[8:12] == b"AVI ":
-        return "video"
-    return by_name
+    return "video" if head.startswith(b"\x1a\x45\xdf\xa3") or head[8:12] == b"AVI " else None
 
 
 def _kind_by_frames(path: Path) -> FileKind:
@@ -65,6 +71,17 @@ def natural_key(path: Path) -> tuple[list[list[str | int]], str]:
         return [int(piece) if odd % 2 else piece for odd, piece in enumerate(re.split(r"([0-9]+)", name.casefold()))]
 
     return [pieces(name) for name in (*path.parent.parts, path.stem, path.suffix)], str(path)
+
+
+def local_name(text: str) -> str:
+    """The path that a `file://` address or a name with `~` stands for."""
+    if text.lower().startswith("file://"):
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname
+
+        host, path = urlsplit(text)[1:3]
+        return url2pathname(path) if host.lower() in ("", "localhost") else f"//{host}{url2pathname(path)}"
+    return text if os.path.lexists(text) else os.path.expanduser(text)  # noqa: PTH111
 
 
 def is_pattern(text: str) -> bool:

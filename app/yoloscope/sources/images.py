@@ -5,7 +5,7 @@ from pathlib import Path
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.imaging.image_file import read_picture
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.results import ArrayPicture, Frame, Pixels
 from yoloscope.sources.source import SeekableSource
 
 
@@ -14,29 +14,34 @@ class PictureSource(SeekableSource):
 
     kind = "pictures"
 
-    def __init__(self, name: str, paths: Sequence[Path], notify: Notify) -> None:
+    def __init__(self, name: str, paths: Sequence[Path], notify: Notify, fetched: Pixels | None = None) -> None:
+        """`fetched` is the picture at an address, which has no path."""
         super().__init__()
         self.name = name
         self.paths = tuple(paths)
-        self.frame_count = len(paths)
-        self.description = "1 picture" if len(paths) == 1 else f"{len(paths)} pictures"
+        self._count = self.frame_count = len(paths) or 1
+        self.description = "1 picture" if self._count == 1 else f"{self._count} pictures"
         self._notify = notify
         self._position = 0
         self._closed = False
         self._unreadable: set[Path] = set()
         self._only = self._load(paths[0]) if len(paths) == 1 else None
+        if fetched is not None:
+            self._only = Frame(ArrayPicture(fetched), name)
 
     def _load(self, path: Path) -> Frame:
         return Frame(ArrayPicture(read_picture(path, notify=self._notify)), str(path))
 
     def read(self) -> Frame | None:
-        while not self._closed and self._position < len(self.paths):
-            path = self.paths[self._position]
+        while not self._closed and self._position < self._count:
             self._position += 1
+            if self._only:
+                return self._only
+            path = self.paths[self._position - 1]
             if path in self._unreadable:
                 continue
             try:
-                return self._only or self._load(path)
+                return self._load(path)
             except InputError as error:
                 self._unreadable.add(path)
                 self.skipped["damaged"] += 1
@@ -44,11 +49,11 @@ class PictureSource(SeekableSource):
         return None
 
     def seek(self, position: int) -> None:
-        self._position = max(0, min(position, len(self.paths) - 1))
+        self._position = max(0, min(position, self._count - 1))
 
     def position_at(self, seconds: float) -> int:
         """Pictures have no times, so each counts as a second."""
-        return max(0, min(int(seconds), len(self.paths) - 1))
+        return max(0, min(int(seconds), self._count - 1))
 
     @property
     def position(self) -> int:

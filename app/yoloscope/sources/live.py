@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from yoloscope.errors import Notice, Notify, YoloscopeError
+from yoloscope.imaging.fit import fitted
 from yoloscope.results import Frame, Picture
 from yoloscope.sources.source import Source
 
@@ -23,7 +24,7 @@ class _Capture(NamedTuple):
 class LiveSource(Source):
     """One thread captures and reconnects. Another watches the clock, because the first may be stuck in a driver.
 
-    Frames are numbered and timed from the first one that is read.
+    Frames are numbered and timed from the first one that is read. All have the size that the source had at the start.
     """
 
     _retry_seconds: tuple[float, ...]
@@ -98,8 +99,11 @@ class LiveSource(Source):
 
     def _watch(self) -> None:
         was_silent = False
-        while not self._closing.wait(0.1) and not self._has_ended:
-            is_silent = self._alive_at is not None and time.monotonic() - self._alive_at > self._patience_seconds
+        left_seconds = _SILENCE_SECONDS
+        while not self._closing.wait(min(max(0.1, left_seconds), _SILENCE_SECONDS)) and not self._has_ended:
+            alive_at = self._alive_at
+            left_seconds = self._patience_seconds - (0 if alive_at is None else time.monotonic() - alive_at)
+            is_silent = left_seconds < 0
             # Twice in a row, so that waking from a pause of the whole process is no outage.
             if is_silent and was_silent:
                 self._report_lost(f"{self._title} has stopped sending pictures.")
@@ -132,34 +136,49 @@ class LiveSource(Source):
             self._count += 1
             self._changed.notify_all()
 
-    def _pass_over(self, cause: str) -> None:
-        """Count a frame that was captured and is not offered."""
+    def _pass_over(self, cause: str, count: int = 1) -> None:
+        """Count frames that were captured and are not offered."""
         with self._changed:
-            self._count += 1
-            self.skipped[cause] += 1
+            self._count += count
+            self.skipped[cause] += count
             if cause == "busy":
                 self._alive_at = time.monotonic()
 
+    @property
+    def ended(self) -> bool:
+        return self._closing.is_set() or (self._has_ended and self._newest is None)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        with self._changed:
+            return self._changed.wait_for(lambda: self._newest is not None or self.ended, timeout)
+
+    def poll(self) -> Frame | None:
+        """As `read`, but it never waits: None if there is no new frame, or it proves to be damaged."""
+        with self._changed:
+            capture, self._newest = self._newest, None
+            failure = self._failure if self._has_ended else None
+        if self._closing.is_set():
+            return None
+        if capture is None:
+            if failure:
+                raise failure
+            return None
+        if (picture := capture.develop()) is None:
+            with self._changed:
+                self.skipped["damaged"] += 1
+            return None
+        first_number, first_at = self._first_read = self._first_read or (capture.number, capture.captured_at)
+        at = capture.captured_at
+        wall_time = time.time() - (time.monotonic() - at)
+        picture = fitted(picture, self.size or picture.size)
+        return Frame(picture, self.name, capture.number - first_number, at - first_at, at, wall_time)
+
     def read(self) -> Frame | None:
         while True:
-            with self._changed:
-                while self._newest is None and not self._has_ended and not self._closing.is_set():
-                    self._changed.wait(0.25)
-                capture, self._newest = self._newest, None
-            if self._closing.is_set():
-                return None
-            if capture is None:
-                if self._failure:
-                    raise self._failure
-                return None
-            if (picture := capture.develop()) is None:
-                with self._changed:
-                    self.skipped["damaged"] += 1
-                continue
-            first_number, first_at = self._first_read = self._first_read or (capture.number, capture.captured_at)
-            at = capture.captured_at
-            wall_time = time.time() - (time.monotonic() - at)
-            return Frame(picture, self.name, capture.number - first_number, at - first_at, at, wall_time)
+            self.wait(0.25)  # Short, because Windows does not interrupt a wait for Ctrl-C.
+            had_ended = self.ended
+            if (frame := self.poll()) or had_ended:
+                return frame
 
     def close(self) -> None:
         was_open = not self._closing.is_set()

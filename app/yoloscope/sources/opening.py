@@ -3,16 +3,18 @@
 import os
 import re
 from pathlib import Path
+from typing import Literal
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
-from yoloscope.sources.files import file_kind, files_in, files_matching, is_pattern
-from yoloscope.sources.redaction import redact_mistyped
+from yoloscope.sources.address import is_address
+from yoloscope.sources.files import file_kind, files_in, files_matching, is_pattern, local_name
+from yoloscope.sources.lists import beside, is_list, read_list
+from yoloscope.sources.redaction import redact_mistyped, source_name
 from yoloscope.sources.source import Source
 from yoloscope.system.folders import ASSETS
 
 DEMO = "demo"
 _CAMERA = re.compile(r"[0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/.+")
-_URL = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 
 
 def is_camera(text: str) -> bool:
@@ -23,7 +25,18 @@ def is_camera(text: str) -> bool:
 
 def is_live(text: str) -> bool:
     """A camera or an address. One that turns out to serve a finished video still opens as kind "video"."""
-    return is_camera(text) or _URL.match(text.strip()) is not None
+    return is_camera(text) or is_address(text)
+
+
+def liveness(text: str) -> Literal["live", "file", "unknown"]:
+    """What a source is, without opening it. An HTTP address may serve either."""
+    if is_address(text):
+        return "unknown" if text.strip().lower().startswith(("http:", "https:")) else "live"
+    return "live" if is_camera(text) or _is_sdp(text) else "file"
+
+
+def _is_sdp(text: str) -> bool:
+    return text.lower().endswith(".sdp") and not _is_collection(text)
 
 
 def input_files(text: str) -> list[Path]:
@@ -32,40 +45,68 @@ def input_files(text: str) -> list[Path]:
         return []
     if text == DEMO:
         return [ASSETS / "demo.mp4"]
-    text = _local_name(text)
+    text = local_name(text)
     if is_pattern(text):
         return files_matching(text)
     return files_in(Path(text)) if os.path.isdir(text) else [Path(text)]  # noqa: PTH112
 
 
 def expand(text: str) -> list[str]:
-    """A folder or pattern that holds videos becomes one source per file. Anything else stays as it is."""
-    if not _is_collection(text):
-        return [text]
-    files = input_files(text)
-    if all(file_kind(path) == "picture" for path in files):
-        return [text]
-    return [str(path) for path in files]
+    """The sources that a name stands for, each fit for `open_source`.
+
+    A list gives its lines. A folder or pattern that holds videos gives one source per file.
+    """
+    if is_live(text) or text in (DEMO, ""):
+        return [text.strip()]
+    if is_list(text):
+        return [source for entry in _listed(Path(local_name(text))) for source in expand(entry)]
+    if _is_collection(text):
+        files = input_files(text)
+        if any(file_kind(path) != "picture" for path in files):
+            return [str(path) for path in files]
+    return [local_name(text)]
 
 
-def open_source(text: str, *, notify: Notify = ignore, camera_mode: str | None = None) -> Source:
-    """Open a camera, stream, video, picture, folder or pattern, or "demo"."""
+def _listed(path: Path) -> list[str]:
+    entries = [entry if is_live(entry) or entry == DEMO else beside(path, entry) for entry in read_list(path)]
+    if nested := next((entry for entry in entries if not is_live(entry) and is_list(entry)), None):
+        raise InputError(f"{path} names another list, {nested}.", "Name both lists as sources, or join them.")
+    if not any(is_live(entry) or any(map(os.path.lexists, input_files(entry))) for entry in entries):
+        raise InputError(
+            f"{path} is read as a list of sources, but none of its lines names one that exists.",
+            "Put a camera, an address or a file on each line. Paths count from the list's folder.",
+        )
+    return entries
+
+
+def open_source(
+    text: str, *, notify: Notify = ignore, camera_mode: str | None = None, fps: float | None = None
+) -> Source:
+    """Open a camera, stream, video, picture, folder or pattern, or "demo".
+
+    With `fps`, a picture's address is a snapshot camera that is asked that often. It changes no other source.
+    """
     if is_camera(text):
         from yoloscope.sources.camera.capture import CameraSource
 
         return CameraSource(text, camera_mode, notify)
     if is_live(text):
-        from yoloscope.sources.network.stream import open_address
+        from yoloscope.sources.network.opening import open_address
 
-        return open_address(text.strip(), notify)
+        return open_address(text.strip(), notify, fps)
     if not text:
         raise InputError("The source is empty.", "Name a camera, video, picture, folder or stream, or demo.")
+    if is_list(text):
+        first, *others = expand(text)
+        if others:
+            notify(Notice(f"Showing the first source in {text} ({len(others)} left out)."))
+        return open_source(first, notify=notify, camera_mode=camera_mode, fps=fps)
     files = input_files(text)
     if not _is_collection(text):
-        return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify)
+        return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify, is_sdp=_is_sdp(text))
     if not files:
         raise InputError(
-            f"No pictures or videos {'match' if is_pattern(_local_name(text)) else 'are in'} {redact_mistyped(text)}.",
+            f"No pictures or videos {'match' if is_pattern(local_name(text)) else 'are in'} {redact_mistyped(text)}.",
             'Check the name. To look in subfolders too, give a quoted pattern such as "photos/**/*.jpg".',
         )
     pictures = [path for path in files if file_kind(path) == "picture"]
@@ -76,26 +117,16 @@ def open_source(text: str, *, notify: Notify = ignore, camera_mode: str | None =
         return _open_file(files[0], str(files[0]), notify)
     from yoloscope.sources.images import PictureSource
 
-    return PictureSource(text, pictures, notify)
-
-
-def _local_name(text: str) -> str:
-    if text.lower().startswith("file://"):
-        from urllib.parse import urlsplit
-        from urllib.request import url2pathname
-
-        host, path = urlsplit(text)[1:3]
-        return url2pathname(path) if host.lower() in ("", "localhost") else f"//{host}{url2pathname(path)}"
-    return text if os.path.lexists(text) else os.path.expanduser(text)  # noqa: PTH111
+    return PictureSource(source_name(text), pictures, notify)
 
 
 def _is_collection(text: str) -> bool:
     if is_live(text) or text == DEMO:
         return False
-    return os.path.isdir(_local_name(text)) or is_pattern(_local_name(text))  # noqa: PTH112
+    return os.path.isdir(local_name(text)) or is_pattern(local_name(text))  # noqa: PTH112
 
 
-def _open_file(path: Path, name: str, notify: Notify) -> Source:
+def _open_file(path: Path, name: str, notify: Notify, *, is_sdp: bool = False) -> Source:
     try:
         if path.stat().st_size == 0 and path.is_file():
             raise InputError(f"{path} is empty.", "Get a fresh copy of it.")
@@ -108,6 +139,10 @@ def _open_file(path: Path, name: str, notify: Notify) -> Source:
         raise InputError(
             f"Cannot read {redact_mistyped(name)}: {error.strerror}.", "Check the name and its permissions."
         ) from None
+    if is_sdp:
+        from yoloscope.sources.network.opening import open_sdp
+
+        return open_sdp(path, notify)
     kind = file_kind(path)
     if kind == "picture":
         from yoloscope.sources.images import PictureSource

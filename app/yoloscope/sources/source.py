@@ -12,7 +12,7 @@ class Source(ABC):
     """An open camera, stream, video or set of pictures. One thread reads it; any thread may close it."""
 
     name: str
-    """Fit to show, log and store: it never holds a password."""
+    """Its `source_name`: fit to show, log and store."""
     kind: Literal["camera", "stream", "video", "pictures"]
     size: Size | None = None
     """Upright. None for pictures, whose sizes differ."""
@@ -38,6 +38,10 @@ class Source(ABC):
         A live source returns its newest frame that was not yet read. It waits through an outage, which it
         reports with `lost` and `restored` notices.
         """
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether a frame is ready, or the source has ended, within `timeout` seconds. It takes no frame."""
+        return True
 
     @abstractmethod
     def close(self) -> None:

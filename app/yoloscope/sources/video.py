@@ -14,7 +14,8 @@ import av
 from av.container import InputContainer
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.imaging.decoded import DecodedPicture, Geometry
+from yoloscope.imaging.decoded import TrackPictures
+from yoloscope.imaging.fit import fitted
 from yoloscope.results import Frame
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.source import SeekableSource
@@ -78,15 +79,15 @@ class VideoSource(SeekableSource):
         self._tick_seconds = float(track.time_base or self._step_seconds)
         # AVI stores no presentation times, and those that FFmpeg makes up for reordered frames are out of order.
         self._stamps_are_made_up = container.format.name == "avi" and track.codec_context.has_b_frames
+        self._pictures = TrackPictures(track)
         decoded = self._decoded = self._decode()
         first = next(decoded, None)
         if first is None:
             raise self._holds_nothing()
-        self._geometry = Geometry.of(first, track.sample_aspect_ratio)
         self._first_stamp = self._stamp_of(first)
         self.start_seconds = (first.pts or 0) * self._tick_seconds
         """The first frame's time on the file's own clock, which its sound follows."""
-        self.size = self._geometry.size
+        self.size = self._size = self._pictures.picture(first).size
         seconds = track.duration * self._tick_seconds if track.duration else (container.duration or 0) / av.time_base
         self.duration = seconds or None
         self.frame_count = track.frames or round(seconds / self._step_seconds) or None
@@ -149,7 +150,8 @@ class VideoSource(SeekableSource):
             stamp = self._stamp_of(frame)
             if self._index and stamp is not None:
                 position = max(position, self._index.position_of(stamp))
-            yield Frame(DecodedPicture(frame, self._geometry), self.name, position, clock.time_of(stamp))
+            picture = fitted(self._pictures.picture(frame), self._size)
+            yield Frame(picture, self.name, position, clock.time_of(stamp))
             position += 1
 
     def _scan(self) -> SeekIndex | None:
@@ -226,6 +228,7 @@ class VideoSource(SeekableSource):
         old = self._container
         self._container, self._track = self._open()
         old.close()
+        self._pictures = TrackPictures(self._track)
         self._decoded = self._decode()
         self._frames, self._put_back = self._number(self._decoded), None
         self._position = 0

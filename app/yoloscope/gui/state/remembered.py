@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,12 +10,18 @@ from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.gui.state.settings import set_aside
 from yoloscope.results import Size
+from yoloscope.sources.address import is_address
 from yoloscope.system.folders import settings_folder
 
 
-def recall(source_name: str, size: Size, notify: Notify) -> Setup | None:
-    """Scaled to `size`. Those drawn on a picture of another shape stay stored for that shape."""
+def recall(source_name: str, size: Size, notify: Notify, text: str = "") -> Setup | None:
+    """Scaled to `size`. Those drawn on a picture of another shape stay stored for that shape.
+
+    `text` is what opened the source. It finds those that were stored before addresses had tags.
+    """
     path = _path(source_name, size)
+    if is_address(text) and not os.path.lexists(path):
+        path = _path(_untagged_name(text.strip()), size)
     try:
         setup = read_setup(path) if os.path.isfile(path) else None  # noqa: PTH113
     except InputError as error:
@@ -28,6 +35,13 @@ def recall(source_name: str, size: Size, notify: Notify) -> Setup | None:
 
 def remember(source_name: str, setup: Setup) -> None:
     write_setup(_path(source_name, setup.size), setup)
+
+
+def _untagged_name(address: str) -> str:
+    """Exactly the name that the first release gave an address. It only ever finds a file, and is never shown."""
+    secret = r"pass(?:word|wd|phrase)?|pw[ds]?|psw|pas|token|secret|key|auth(?:orization)?|sig(?:nature)?|credential"
+    address = re.sub(r"(://[^/:\s]*:)(?:(?!://[^/:\s]*:).)*@", r"\1***@", address)
+    return re.sub(rf"((?:{secret})=)[^&\s]+", r"\1***", address, flags=re.IGNORECASE)
 
 
 def _path(source_name: str, size: Size) -> Path:

@@ -200,7 +200,7 @@ class Session:
         feed.player.loop = self.settings.loop or self.always_loop or feed.text == DEMO
         if source.size is None or source.kind == "pictures":
             return
-        remembered = recall(source.name, source.size, self.board.notify)
+        remembered = recall(source.name, source.size, self.board.notify, feed.text)
         feed.setup = remembered or Setup(source.size, (), self.settings.anchor_point)
         for slot in (self.model, self.rival):
             if loaded := slot.loaded:

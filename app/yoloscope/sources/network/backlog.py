@@ -1,46 +1,67 @@
-"""Keeps a stream's lag from growing when decoding is slower than the stream."""
+"""The packets that have arrived and wait for the decoder."""
+
+import threading
+import time
+from collections import deque
+from typing import Generic, NamedTuple, TypeVar
 
 _MOST_LAG_SECONDS = 1.0
-_DRAINED_AFTER_SECONDS = 0.25
-_JUMP_SECONDS = 5.0
-_CLOCK_DRIFT = 0.001
+_MOST_BYTES = 32 * 1024 * 1024
+
+Packet = TypeVar("Packet")
 
 
-class Backlog:
-    """Compares packets' timestamps with their arrival. Once they are a second late, it passes over whole groups.
+class Waiting(NamedTuple, Generic[Packet]):
+    packet: Packet
+    due_at: float
+    size: int
+    is_keyframe: bool
 
-    Passing over is far faster than real time. So after a moment of it nothing is left waiting on this machine, and
-    decoding resumes at the next keyframe, whatever lateness the sender or the network has added.
+
+class Backlog(Generic[Packet]):
+    """Keeps lag from growing when decoding is slower than the stream.
+
+    Lag is the time that a packet has waited here, so a slow clock, a stall or a slow network is never taken for it.
+    A decoder that is a second behind goes on at the newest keyframe that has arrived, so skipping leaves no pause.
     """
 
     def __init__(self) -> None:
-        self._offset: float | None = None
-        """The least difference seen between our clock and the stream's."""
-        self._last_seconds = 0.0
-        self._skipping_since: float | None = None
+        self._waiting: deque[Waiting[Packet]] = deque()
+        self._bytes = 0
+        self._changed = threading.Condition()
+        self._is_closed = False
 
-    def admit(self, seconds: float | None, now: float, *, is_keyframe: bool) -> bool:
-        """Whether to decode the packet with this timestamp, which was read at `now`."""
-        lag = 0.0
-        if seconds is not None:
-            step = seconds - self._last_seconds
-            if self._offset is None or not -1 < step < _JUMP_SECONDS:
-                self._offset = now - seconds
-            self._offset = min(self._offset + max(0.0, step) * _CLOCK_DRIFT, now - seconds)
-            self._last_seconds = seconds
-            lag = now - seconds - self._offset
-        if self._skipping_since is None:
-            if lag > _MOST_LAG_SECONDS:
-                self._skipping_since = now
-        elif is_keyframe and (lag < _MOST_LAG_SECONDS / 4 or now - self._skipping_since > _DRAINED_AFTER_SECONDS):
-            self._skipping_since = None
-            if self._offset is not None:
-                self._offset += lag
-        return self._skipping_since is None
+    def put(self, waiting: Waiting[Packet]) -> bool:
+        """False once it is closed. While it is full, the sender has to wait."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._bytes < _MOST_BYTES or self._is_closed)
+            self._waiting.append(waiting)
+            self._bytes += waiting.size
+            self._changed.notify_all()
+            return not self._is_closed
 
-    def capture_time(self, seconds: float | None, now: float) -> float:
-        """When a frame would have arrived without jitter, which keeps a recording even."""
-        if seconds is None or self._offset is None:
-            return now
-        smoothed = seconds + self._offset
-        return smoothed if 0 <= now - smoothed < _JUMP_SECONDS else now
+    def take(self) -> tuple[Waiting[Packet], int] | None:
+        """The next packet when it is due, and how many were passed over for it. None once it is closed."""
+        with self._changed:
+            while not self._is_closed and not (self._waiting and self._waiting[0].due_at <= time.monotonic()):
+                self._changed.wait(self._waiting[0].due_at - time.monotonic() if self._waiting else None)
+            if self._is_closed:
+                return None
+            now, skipped = time.monotonic(), 0
+            if now - self._waiting[0].due_at > _MOST_LAG_SECONDS:
+                places = (place for place, one in enumerate(self._waiting) if one.is_keyframe and one.due_at <= now)
+                skipped = max(places, default=0)
+            taken = [self._waiting.popleft() for _ in range(skipped + 1)]
+            self._bytes -= sum(one.size for one in taken)
+            self._changed.notify_all()
+            return taken[-1], skipped
+
+    def drain(self) -> None:
+        """Wait until every packet has been taken."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self._waiting or self._is_closed)
+
+    def close(self) -> None:
+        with self._changed:
+            self._is_closed = True
+            self._changed.notify_all()

@@ -1,0 +1,30 @@
+"""Keeps a source at its first size, so that lines, zones and the recording stay right when its pictures change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from yoloscope.results import Picture, Pixels, Size
+
+
+def fitted(picture: Picture, size: Size) -> Picture:
+    """The picture scaled to `size`, between black bars where its shape differs."""
+    return picture if picture.size == size else _FittedPicture(picture, size)
+
+
+@dataclass(frozen=True, eq=False)
+class _FittedPicture:
+    inner: Picture
+    size: Size
+
+    def pixels(self, size: Size | None = None) -> Pixels:
+        width, height = size or self.size
+        widening = (self.inner.size[0] / self.inner.size[1]) / (self.size[0] / self.size[1])
+        if 0.99 < widening < 1.01:
+            return self.inner.pixels((width, height))
+        inner_width = max(1, round(width * min(1, widening)))
+        inner_height = max(1, round(height / max(1, widening)))
+        left, top = (width - inner_width) // 2, (height - inner_height) // 2
+        pixels = np.zeros((height, width, 3), np.uint8)
+        pixels[top : top + inner_height, left : left + inner_width] = self.inner.pixels((inner_width, inner_height))
+        return pixels

@@ -1,0 +1,175 @@
+"""Finds out what an address serves: a stream, a finished video, or a picture."""
+
+import io
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from yoloscope.errors import InputError, Notify
+from yoloscope.sources.containers import refuse_script
+from yoloscope.sources.files import MJPEG_SUFFIXES, kind_of
+from yoloscope.sources.network import connection, mjpeg
+from yoloscope.sources.network.connection import QUICK_START, SCHEMES, connect, connect_file, connect_rtsp
+from yoloscope.sources.network.download import Download
+from yoloscope.sources.network.stream import Connection, StreamSource
+from yoloscope.sources.redaction import source_name
+from yoloscope.sources.source import Source
+from yoloscope.sources.video import VideoSource
+from yoloscope.system.documents import decode, read_text
+
+_HEAD_BYTES = 512
+_TRIAL_SECONDS = 0.5
+_TRIAL_BYTES = 16 * 1024 * 1024
+
+Outcome = TypeVar("Outcome")
+
+
+def open_address(url: str, notify: Notify, fps: float | None = None) -> Source:
+    scheme, _, rest = url.partition("://")
+    url, name = f"{scheme.lower()}://{rest}", source_name(url)
+    if scheme.lower() not in SCHEMES:
+        raise InputError(f"{name} is not a kind of address that can be read.", f"Use one of {', '.join(SCHEMES)}.")
+    if url.startswith("http"):
+        return _interruptibly(partial(_examine, url, name, notify, fps))()
+    if url.startswith("rtsp"):
+        return _open_stream(name, lambda: Connection(connect_rtsp(url, name)), notify)
+    return _open_stream(name, lambda: Connection(connect(url, name, QUICK_START)), notify)
+
+
+def open_sdp(path: Path, notify: Notify) -> Source:
+    name = str(path)
+    return _open_stream(name, partial(_listen, read_text(path), name), notify)
+
+
+def _open_stream(name: str, connect: Callable[[], Connection], notify: Notify) -> Source:
+    return StreamSource(name, _interruptibly(connect), connect, notify)
+
+
+def _interruptibly(job: Callable[[], Outcome]) -> Outcome:
+    """On the main thread, FFmpeg would hold Ctrl-C up until its timeout."""
+    outcome: Future[Outcome] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(job())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    thread = threading.Thread(target=work, name="connect", daemon=True)
+    thread.start()
+    while thread.is_alive():
+        thread.join(0.1)
+    return outcome.result()
+
+
+def _listen(description: str, name: str) -> Connection:
+    """Wait for the RTP that an SDP file describes."""
+    lines = [line.strip() for line in description.splitlines() if line.strip()]
+    if not any(line.startswith("m=video") for line in lines):
+        raise InputError(f"{name} describes no video: it has no m=video line.", "Use the SDP file of the sender.")
+    began = time.monotonic()
+    text = io.BytesIO("\n".join([*lines, ""]).encode())
+    container = connect(text, name, QUICK_START | {"allowed_media_types": "video"}, format="sdp", also="sdp")
+    if time.monotonic() - began >= connection.TIMEOUT_SECONDS:
+        container.close()
+        raise InputError(
+            f"Nothing has arrived in {connection.TIMEOUT_SECONDS} s at the port that {name} names.",
+            "Start the sender, and check that it sends to this machine and that no firewall is in the way.",
+        )
+    return Connection(container)
+
+
+def _examine(url: str, name: str, notify: Notify, fps: float | None) -> Callable[[], Source]:
+    """What makes the source. A live stream keeps this first connection, as some cameras allow no second."""
+    video = partial(VideoSource, name, partial(connect_file, url, name), notify)
+    stream = partial(StreamSource, name, connect=partial(_reconnect, url, name), notify=notify)
+    suffix = Path(url.partition("?")[0]).suffix.lower()
+    with ExitStack() as unless_live:
+        download = unless_live.enter_context(closing(Download(url, name)))
+        head = download.peek(_HEAD_BYTES)
+        if head.startswith(b"#EXTM3U"):
+            return _playlist(url, name, notify)
+        if suffix == ".sdp" and b"v=0" in head[:16]:
+            listen = partial(_listen, decode(download.whole(), name), name)
+            return partial(_open_stream, name, listen, notify)
+        refuse_script(head, name)
+        if head.startswith(mjpeg.START) and download.size and suffix in MJPEG_SUFFIXES:
+            return video
+        if mjpeg.is_multipart(head) or (head.startswith(mjpeg.START) and _is_bare_mjpeg(download)):
+            unless_live.pop_all()
+            return partial(stream, Connection(download=download))
+        if kind_of(head) in ("picture", "animation"):
+            return _picture(url, name, download.whole(), fps, notify) or video
+        if download.size or _comes_all_at_once(download):
+            download.close()
+            connect_file(url, name).close()  # A web page is told from a damaged video here.
+            return video
+        is_fragmented = b"mvex" in download.ahead and b"mehd" not in download.ahead
+        container = connect(download, name, QUICK_START)
+        # The duration of a fragmented MP4 is only that of the fragments so far.
+        if container.duration and not is_fragmented:
+            container.close()
+            return video
+        unless_live.pop_all()
+        return partial(stream, Connection(container, download))
+
+
+def _is_bare_mjpeg(download: Download) -> bool:
+    """Whether JPEGs keep coming in an answer of no stated length. Two may be a photo and its preview."""
+    if download.size:
+        return False
+
+    def chunks() -> Iterator[bytes]:
+        seen = 0
+        while seen < len(download.ahead) or download.fetch():
+            yield bytes(download.ahead[seen:])
+            seen = len(download.ahead)
+
+    return len(list(islice(mjpeg.split_jpegs(chunks()), 3))) == 3
+
+
+def _comes_all_at_once(download: Download) -> bool:
+    """A file of no stated length ends at once, or comes faster than any camera films."""
+    deadline = time.monotonic() + _TRIAL_SECONDS
+    while time.monotonic() < deadline and len(download.ahead) < _TRIAL_BYTES and download.fetch():
+        pass
+    return len(download.ahead) >= _TRIAL_BYTES or (download.has_ended and time.monotonic() < deadline)
+
+
+def _reconnect(url: str, name: str) -> Connection:
+    with ExitStack() as unless_connected:
+        download = unless_connected.enter_context(closing(Download(url, name)))
+        head = download.peek(_HEAD_BYTES)
+        is_mjpeg = mjpeg.is_multipart(head) or head.startswith(mjpeg.START)
+        container = None if is_mjpeg else connect(download, name, QUICK_START)
+        unless_connected.pop_all()
+        return Connection(container, download)
+
+
+def _playlist(url: str, name: str, notify: Notify) -> Callable[[], Source]:
+    from yoloscope.sources.network.hls import connect_hls
+
+    container = connect_hls(url, name)
+    if container.duration:
+        container.close()
+        return partial(VideoSource, name, partial(connect_hls, url, name), notify)
+    return partial(StreamSource, name, Connection(container), lambda: Connection(connect_hls(url, name)), notify)
+
+
+def _picture(url: str, name: str, data: bytes, fps: float | None, notify: Notify) -> Callable[[], Source] | None:
+    """None for an animation."""
+    from yoloscope.imaging.image_file import decode_picture, is_animated
+    from yoloscope.sources.images import PictureSource
+    from yoloscope.sources.network.snapshot import SnapshotSource
+
+    if is_animated(data, name):
+        return None
+    if fps:
+        return partial(SnapshotSource, url, name, fps, data, notify)
+    return partial(PictureSource, name, (), notify, decode_picture(data, name, notify))
