@@ -15,7 +15,7 @@ from yoloscope.sources.containers import open_file, packets_of
 _RATE = 48000
 
 
-class Soundtrack:
+class AudioTrack:
     """Copies AAC as it is, and converts anything else to AAC, which every browser plays."""
 
     def __init__(self, original: InputContainer, track: av.AudioStream, output: OutputContainer) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from yoloscope.results import Result
-from yoloscope.sinks.record_file import Ledger
+from yoloscope.sinks.record_file import RecordFile
 from yoloscope.sinks.records import object_records
 from yoloscope.sinks.tables import encoded, json_text
 from yoloscope.system.folders import MODELS
@@ -30,15 +30,15 @@ class CocoWriter:
 
     def __init__(self, path: Path | None, class_names: Sequence[str]) -> None:
         self._categories = category_ids(class_names)
-        self._ledger = Ledger(path, "pictures")
-        self._end = _END if self._ledger.is_regular_file else b""
+        self._file = RecordFile(path, "pictures")
+        self._end = _END if self._file.is_regular_file else b""
         self._is_empty = True
-        self._ledger.write(b"[" + self._end, units=0)
+        self._file.write(b"[" + self._end, units=0)
 
     def write(self, result: Result, image_id: str) -> None:
         entries = [json_text(self._entry(found, result, image_id)) for found in object_records(result)]
         text = "".join(f",\n{entry}" for entry in entries)
-        self._ledger.write(encoded(text[1:] if self._is_empty else text) + self._end, replacing=self._end)
+        self._file.write(encoded(text[1:] if self._is_empty else text) + self._end, replacing=self._end)
         self._is_empty = self._is_empty and not entries
 
     def _entry(self, found: dict[str, Any], result: Result, image_id: str) -> dict[str, Any]:
@@ -62,6 +62,6 @@ class CocoWriter:
     def close(self) -> None:
         try:
             if not self._end:
-                self._ledger.write(_END, units=0)
+                self._file.write(_END, units=0)
         finally:
-            self._ledger.close()
+            self._file.close()

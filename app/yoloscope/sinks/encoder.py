@@ -14,7 +14,7 @@ import numpy as np
 from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.limits import codec_threads
 from yoloscope.results import Pixels, Size
-from yoloscope.sinks.audio import Soundtrack
+from yoloscope.sinks.audio import AudioTrack
 from yoloscope.sinks.destinations import WRITTEN_VIDEO_FORMATS, write_failure
 
 _TICKS_PER_SECOND = 90_000
@@ -57,7 +57,7 @@ class _Disk:
         return self._position
 
 
-class Clip:
+class Encoder:
     def __init__(self, path: Path, size: Size, fps: float, *, sound_from: Path | None, overwrite: bool) -> None:
         self.path = path
         self._size = size
@@ -85,7 +85,7 @@ class Clip:
         encoder.thread_count = codec_threads(size)
         encoder.colorspace, encoder.color_range = _BT601, _LIMITED_RANGE
         encoder.color_primaries, encoder.color_trc = _BT709, _SRGB
-        self.sound = Soundtrack.of(sound_from, self._output) if sound_from else None
+        self.sound = AudioTrack.of(sound_from, self._output) if sound_from else None
 
     def add(self, pixels: Pixels, seconds: float) -> None:
         if pixels.shape[1::-1] != self._size:

@@ -54,7 +54,7 @@ class _Input:
     is_picture: bool = False
 
 
-class Layout:
+class OutputPaths:
     """Every path of a run. The dictionaries go from a frame's `source` to where it is written."""
 
     def __init__(self, plan: OutputPlan, sources: Sequence[str], protected: Iterable[Path] = ()) -> None:

@@ -13,8 +13,8 @@ from yoloscope.regions import Event
 from yoloscope.results import Pixels, Result
 from yoloscope.sinks.coco import CocoWriter
 from yoloscope.sinks.destinations import is_device, write_whole
-from yoloscope.sinks.output_plan import CLASS_LIST, Layout, OutputPlan
-from yoloscope.sinks.record_file import Ledger
+from yoloscope.sinks.output_plan import CLASS_LIST, OutputPaths, OutputPlan
+from yoloscope.sinks.record_file import RecordFile
 from yoloscope.sinks.records import event_record, result_record, result_rows
 from yoloscope.sinks.tables import csv_text, encoded, json_text
 from yoloscope.sinks.yolo_labels import label_text
@@ -47,11 +47,11 @@ class Outputs:
         """The files so far. A folder of pictures or labels is listed once."""
         self._plan = plan
         self._notify = notify
-        self._layout = Layout(plan, sources, protected)
+        self._layout = OutputPaths(plan, sources, protected)
         self._open_files = ExitStack()
         self._started = False
-        self._results: Ledger | None = None
-        self._events: Ledger | None = None
+        self._results: RecordFile | None = None
+        self._events: RecordFile | None = None
         self._coco: CocoWriter | None = None
         self._recorder: Recorder | None = None
         self._begun: set[str] = set()

@@ -11,7 +11,7 @@ from typing import BinaryIO
 from yoloscope.sinks.destinations import is_device, write_failure
 
 
-class Ledger:
+class RecordFile:
     """Writes each record at once and unbuffered, so that a killed process loses none. A half-written one is undone.
 
     `path` None is stdout. A closed pipe raises `BrokenPipeError`.

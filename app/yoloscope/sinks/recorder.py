@@ -13,7 +13,7 @@ import av
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.results import Frame, Pixels
 from yoloscope.sinks.destinations import TIME, check_video_name, check_writable, first_free, is_device, with_time
-from yoloscope.sinks.encoder import Clip
+from yoloscope.sinks.encoder import Encoder
 from yoloscope.sources.source import Source
 from yoloscope.sources.video import VideoSource
 
@@ -24,7 +24,7 @@ _LONGEST_GAP_SECONDS = 3600
 _LONGEST_SIDE = 16384
 
 
-class _Shot(NamedTuple):
+class _Queued(NamedTuple):
     pixels: Pixels
     number: int
     time: float
@@ -67,14 +67,14 @@ class Recorder:
         check_writable(first_free(first) if self._takes_free_name else first, overwrite=overwrite)
         self._sound_from = original if original and original.is_file() else None
 
-        self._clip: Clip | None = None
-        self._previous: _Shot | None = None
+        self._encoder: Encoder | None = None
+        self._previous: _Queued | None = None
         self._zero = 0.0
-        """The source's time at the start of the current clip."""
+        """The source's time at the start of the current file."""
         self._failure: Exception | None = None
         self._reported = False
         self._closed = False
-        self._shots: queue.Queue[_Shot | None] = queue.Queue(_QUEUED_FRAMES)
+        self._queue: queue.Queue[_Queued | None] = queue.Queue(_QUEUED_FRAMES)
         self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
         self._thread.start()
 
@@ -84,11 +84,11 @@ class Recorder:
             self._reported = True
             raise self._failure
         if not self._closed:
-            self._shots.put(_Shot(pixels, frame.index, frame.time, frame.wall_time))
+            self._queue.put(_Queued(pixels, frame.index, frame.time, frame.wall_time))
 
     def close(self) -> None:
         if not self._closed:
-            self._shots.put(None)
+            self._queue.put(None)
             self._closed = True
         self._thread.join()
         if self._failure and not self._reported:
@@ -102,59 +102,59 @@ class Recorder:
         self.close()
 
     def _work(self) -> None:
-        while (shot := self._shots.get()) is not None:
+        while (queued := self._queue.get()) is not None:
             if self._failure is None:
-                self._guarded(lambda: self._record(shot))
-        if self._clip:
-            self._guarded(self._clip.close)
+                self._guarded(lambda: self._record(queued))
+        if self._encoder:
+            self._guarded(self._encoder.close)
 
     def _guarded(self, step: Callable[[], None]) -> None:
         try:
             step()
         except av.FFmpegError as error:
-            cause = f"Cannot encode {self._clip.path if self._clip else self._template}: {error.strerror}."
+            cause = f"Cannot encode {self._encoder.path if self._encoder else self._template}: {error.strerror}."
             self._failure = self._failure or YoloscopeError(cause, "Try a .mkv file, or write the results only.")
         except Exception as error:
             self._failure = self._failure or error
 
-    def _record(self, shot: _Shot) -> None:
+    def _record(self, queued: _Queued) -> None:
         previous, cut = self._previous, False
         if previous is not None:
-            gap = shot.time - previous.time
-            if gap == 0 and shot.number == previous.number and self._source.kind != "pictures":
+            gap = queued.time - previous.time
+            if gap == 0 and queued.number == previous.number and self._source.kind != "pictures":
                 return  # A paused frame that was drawn again.
-            skipped_far = gap > _LONGEST_SKIP_SECONDS and shot.number != previous.number + 1 and not self._source.live
-            outlasts_segment = self._segment_seconds and shot.time - self._zero >= self._segment_seconds
+            skipped_far = gap > _LONGEST_SKIP_SECONDS and queued.number != previous.number + 1 and not self._source.live
+            outlasts_segment = self._segment_seconds and queued.time - self._zero >= self._segment_seconds
             cut = gap <= 0 or skipped_far or (gap > _LONGEST_GAP_SECONDS and not outlasts_segment)
             if cut:  # A seek: the recording goes straight on.
                 self._zero += gap - 1 / self._fps
-        self._previous = shot
-        seconds = shot.time - self._zero
-        if self._clip and self._segment_seconds and seconds >= self._segment_seconds - 1e-6:
-            self._clip.close(seconds)
-            self._clip = None
-        if self._clip is None:
-            self._clip, self._zero, cut = self._begin_clip(shot), shot.time, True
-        if cut and self._clip.sound and isinstance(self._source, VideoSource):
-            self._clip.sound.cue(self._source.start_seconds + shot.time, shot.time - self._zero)
-        self._clip.add(shot.pixels, shot.time - self._zero)
+        self._previous = queued
+        seconds = queued.time - self._zero
+        if self._encoder and self._segment_seconds and seconds >= self._segment_seconds - 1e-6:
+            self._encoder.close(seconds)
+            self._encoder = None
+        if self._encoder is None:
+            self._encoder, self._zero, cut = self._begin_file(queued), queued.time, True
+        if cut and self._encoder.sound and isinstance(self._source, VideoSource):
+            self._encoder.sound.cue(self._source.start_seconds + queued.time, queued.time - self._zero)
+        self._encoder.add(queued.pixels, queued.time - self._zero)
 
-    def _begin_clip(self, shot: _Shot) -> Clip:
-        path = with_time(self._template, shot.wall_time)
+    def _begin_file(self, queued: _Queued) -> Encoder:
+        path = with_time(self._template, queued.wall_time)
         if TIME in self._template:
             path = first_free(path)
         elif self._segment_seconds:
             numbered = (path.with_stem(f"{path.stem}-{number:04}") for number in self._numbers)
             path = next(candidate for candidate in numbered if not os.path.lexists(candidate))
-        height, width = shot.pixels.shape[:2]
+        height, width = queued.pixels.shape[:2]
         if max(width, height) > _LONGEST_SIDE:
             raise InputError(f"H.264 cannot hold {width}x{height} pixels.", "Write the results only.")
         if self._sound_from and not self._sound_from.is_file():
             self._notify(Notice(f"{self._sound_from} is gone, so {path} has no sound.", "warning"))
             self._sound_from = None
         overwrite = self._overwrite or is_device(path)
-        clip = Clip(path, (width, height), self._fps, sound_from=self._sound_from, overwrite=overwrite)
+        encoder = Encoder(path, (width, height), self._fps, sound_from=self._sound_from, overwrite=overwrite)
         self.paths.append(path)
         if self._on_file:
             self._on_file(path)
-        return clip
+        return encoder

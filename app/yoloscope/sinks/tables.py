@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.sinks.destinations import write_failure
-from yoloscope.sinks.record_file import Ledger
+from yoloscope.sinks.record_file import RecordFile
 from yoloscope.sinks.records import EVENT_COLUMNS, RESULT_COLUMNS, VERSION
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
@@ -55,19 +55,19 @@ class Table:
     def _columns(self) -> tuple[str, ...]:
         return RESULT_COLUMNS if self.content == "results" else EVENT_COLUMNS
 
-    def open(self, *, append: bool, notify: Notify) -> Ledger:
+    def open(self, *, append: bool, notify: Notify) -> RecordFile:
         if append and self.path is not None and self.path.is_file():
             self._mend_end(self.path, notify)
-        ledger = Ledger(self.path, "frames" if self.content == "results" else "events", append=append)
-        if self.format == "csv" and ledger.is_empty:
+        file = RecordFile(self.path, "frames" if self.content == "results" else "events", append=append)
+        if self.format == "csv" and file.is_empty:
             # Without the byte order mark Excel takes UTF-8 for the local code page. In a pipe it gets in the way.
-            mark = codecs.BOM_UTF8 if ledger.is_regular_file else b""
+            mark = codecs.BOM_UTF8 if file.is_regular_file else b""
             try:
-                ledger.write(mark + encoded(csv_text([self._columns])), units=0)
+                file.write(mark + encoded(csv_text([self._columns])), units=0)
             except BaseException:
-                ledger.close()
+                file.close()
                 raise
-        return ledger
+        return file
 
     def check_continuable(self) -> None:
         """Refuse a file that new records would spoil: one of another kind, or one that was saved in another form."""
