@@ -145,6 +145,8 @@ class Detections:
     """[N, 4, 2], for oriented boxes."""
     track_ids: Ints | None = None
     """With tracking: an id from 1, or -1 for an object that has none yet."""
+    keypoints_scored: bool = True
+    """False for a model that gives only x and y. Its keypoints all score 1."""
 
     def __len__(self) -> int:
         return len(self.scores)

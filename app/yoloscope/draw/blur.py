@@ -1,15 +1,11 @@
 """Makes an object unrecognisable."""
 
-import math
-
 import cv2
 
 from yoloscope.draw.canvas import Canvas, Rect
 
 _CELLS_ACROSS = 4
 _CELLS_ALONG = 10
-_MARGIN = 0.04
-"""Boxes tend to cut off hair and fingers."""
 
 
 def blur_box(canvas: Canvas, box: Rect) -> None:
@@ -18,8 +14,7 @@ def blur_box(canvas: Canvas, box: Rect) -> None:
     The cells follow the whole box and not its visible part, so zooming in shows no more.
     """
     width, height = box[2] - box[0], box[3] - box[1]
-    margin = math.ceil(_MARGIN * min(width, height))
-    rect = canvas.clip((box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin))
+    rect = canvas.clip(box)
     if rect is None:
         return
     area = canvas.area(rect)

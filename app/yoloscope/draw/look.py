@@ -20,6 +20,8 @@ class Look:
     mask_opacity: float = 0.4
     blur: frozenset[int] = frozenset()
     """Class ids. They are blurred whatever else is switched off."""
+    annotate_blurred: bool = False
+    """Whether blurred objects get masks, skeletons and labels, which say much of what the blur hides."""
     mirror: bool = False
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from yoloscope.draw.blur import blur_box
 from yoloscope.draw.canvas import Canvas, Rect
@@ -24,14 +25,14 @@ def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None)
     """The frame with its overlays, as a fresh BGR array: whole and at full size, or as `view` says. Thread-safe."""
     picture, detections = result.frame.picture, result.detections
     canvas = Canvas(picture, view or View((0, 0, *picture.size), picture.size), look.mirror)
-    boxes = canvas.project_boxes(detections.xyxy)
+    private = np.zeros(len(detections), np.bool_)
     if look.blur:
-        private = detections if result.to_blur is None else result.to_blur
-        # A classifier always lists five classes, and only its first is what the picture shows.
-        class_ids = private.class_ids.tolist()[: 1 if private.task == "classify" else None]
-        for box, class_id in zip(canvas.project_boxes(private.xyxy), class_ids, strict=False):
-            if class_id in look.blur:
-                blur_box(canvas, box)
+        # Without `to_blur`, no model that knows the classes has seen this frame.
+        hidden = np.array([[0, 0, *picture.size]], np.float32) if result.to_blur is None else result.to_blur.xyxy
+        for box in canvas.project_boxes(hidden):
+            blur_box(canvas, box)
+        if not look.annotate_blurred:
+            private = np.isin(detections.class_ids, list(look.blur)) | _within_any(detections.xyxy, hidden)
     layout = TagLayout(canvas)
     if look.regions:
         draw_tallies(canvas, layout, result.tallies)
@@ -40,12 +41,21 @@ def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None)
     if detections.task == "classify":
         draw_ranking(canvas, detections, look)
     else:
-        _draw_objects(canvas, layout, detections, boxes, look)
+        _draw_objects(canvas, layout, detections, private.tolist(), look)
     layout.draw()
     return canvas.pixels
 
 
-def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, boxes: list[Rect], look: Look) -> None:
+def _within_any(xyxy: Floats, others: Floats) -> NDArray[np.bool_]:
+    """Finds what is blurred under another class's name."""
+    shared = np.minimum(xyxy[:, None, 2:], others[:, 2:]) - np.maximum(xyxy[:, None, :2], others[:, :2])
+    areas = (xyxy[:, 2:] - xyxy[:, :2]).prod(axis=1)
+    return np.asarray((shared.clip(0).prod(axis=2) >= 0.9 * areas[:, None]).any(axis=1))
+
+
+def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, private: list[bool], look: Look) -> None:
+    """A `private` object gets no more than its box."""
+    boxes = canvas.project_boxes(detections.xyxy)
     ids = [NO_TRACK] * len(boxes) if detections.track_ids is None else detections.track_ids.tolist()
     colors: list[Color] = [
         class_color(class_id) if track_id == NO_TRACK else track_color(track_id)
@@ -57,14 +67,14 @@ def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, box
     corners = None if detections.corners is None else canvas.project(detections.corners)
     if look.masks and detections.masks:
         mask_boxes = canvas.project_boxes(np.array([mask.box for mask in detections.masks]))
-        for row in stacked:
+        for row in (row for row in stacked if not private[row]):
             draw_mask(canvas, detections.masks[row], mask_boxes[row], colors[row], min(max(look.mask_opacity, 0), 1))
     for row in stacked:
         if look.boxes and corners is not None:
             canvas.stroke([corners[row]], colors[row], _stroke_px(canvas, boxes[row]), closed=True)
         elif look.boxes:
             canvas.frame(boxes[row], colors[row], _stroke_px(canvas, boxes[row]))
-        if look.skeletons and detections.keypoints is not None:
+        if look.skeletons and detections.keypoints is not None and not private[row]:
             draw_keypoints(canvas, detections.keypoints[row], boxes[row], colors[row], sides=ids[row] == NO_TRACK)
     if look.labels:
         labels, scores = detections.labels, detections.scores.tolist()
@@ -73,7 +83,7 @@ def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, box
         for row in shown:
             if crowded and _is_small(canvas, boxes[row]):
                 layout.keep_clear(canvas.clip(boxes[row]) or boxes[row])
-        for row in shown:
+        for row in (row for row in shown if not private[row]):
             number = () if ids[row] == NO_TRACK else (f"#{ids[row]}",)
             score = (f"{scores[row]:.2f}",) if look.scores else ()
             _place_label(canvas, layout, (*number, labels[row], *score), size_px, boxes[row], colors[row])

@@ -44,7 +44,8 @@ class Prediction:
         if found.coefficients is not None and found.prototypes is not None:
             masks = _masks(found.coefficients[rows], found.prototypes, xyxy, placement)
         detections = Detections(
-            xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners
+            *(xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners),
+            keypoints_scored=found.keypoints_scored,
         )
         inside = xyxy.clip(0, limits)
         visible = np.flatnonzero((inside[:, 2:] > inside[:, :2]).all(axis=1))  # a box may lie wholly in the padding

@@ -1,17 +1,21 @@
 """Results in the form that COCO's evaluation tools load."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from yoloscope.results import Result
-from yoloscope.sinks.record_file import RecordFile
+from yoloscope.sinks.destinations import first_free
+from yoloscope.sinks.pictures import check_pictures
+from yoloscope.sinks.record_file import Mode, RecordFile
+from yoloscope.sinks.sink import Sink
+from yoloscope.sources.source import Source
 from yoloscope.sinks.records import object_records
 from yoloscope.sinks.tables import encoded, json_text
 from yoloscope.system.folders import MODELS
 
 _CATEGORIES_OF_COCO = [number for number in range(1, 91) if number not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]
-_END = b"\n]\n"
 
 
 def category_ids(class_names: Sequence[str]) -> dict[int, int]:
@@ -25,26 +29,66 @@ def category_ids(class_names: Sequence[str]) -> dict[int, int]:
     return {}
 
 
-class CocoWriter:
-    """One JSON list. A file is closed off after every picture, so it is valid whenever the run stops."""
+class CocoFile:
+    """One JSON list for a run. A file is closed off after every picture, so it is valid whenever the run stops."""
 
-    def __init__(self, path: Path | None, class_names: Sequence[str]) -> None:
-        self._categories = category_ids(class_names)
-        self._file = RecordFile(path, "pictures")
-        self._end = _END if self._file.is_regular_file else b""
-        self._is_empty = True
-        self._file.write(b"[" + self._end, units=0)
+    def __init__(self, path: Path | None, mode: Mode, *, on_file: Callable[[Path], None]) -> None:
+        self._path, self._mode, self._on_file = path, mode, on_file
+        self._file: RecordFile | None = None
+        self._separator = ""
+        self._lock = threading.Lock()
 
-    def write(self, result: Result, image_id: str) -> None:
-        entries = [json_text(self._entry(found, result, image_id)) for found in object_records(result)]
-        text = "".join(f",\n{entry}" for entry in entries)
-        self._file.write(encoded(text[1:] if self._is_empty else text) + self._end, replacing=self._end)
-        self._is_empty = self._is_empty and not entries
+    def open(self) -> None:
+        with self._lock:
+            if self._file is None:
+                self._begin_list(self._path, self._mode)
 
-    def _entry(self, found: dict[str, Any], result: Result, image_id: str) -> dict[str, Any]:
+    def write(self, entries: Sequence[dict[str, Any]]) -> None:
+        with self._lock:
+            assert self._file
+            if (path := self._file.path) and self._file.was_rotated():
+                self._file.close()
+                # A list cannot be continued, so whatever is left under the name stays.
+                is_blank = path.is_file() and not path.stat().st_size
+                self._begin_list(path if is_blank else first_free(path), "w" if is_blank else "x")
+            text = ",".join(f"\n{json_text(entry)}" for entry in entries)
+            self._file.write(encoded(text and self._separator + text))
+            self._separator = "," if text else self._separator
+
+    def close(self) -> None:
+        with self._lock:
+            file, self._file = self._file, None
+            if file:
+                file.close()
+
+    def _begin_list(self, path: Path | None, mode: Mode) -> None:
+        self._file, self._separator = RecordFile(path, "pictures", mode, footer=b"\n]\n"), ""
+        self._file.write(b"[", units=0)
+        if path:
+            self._on_file(path)
+
+
+class CocoSink(Sink):
+    """`image_id_of` goes from a frame's source to its id."""
+
+    def __init__(self, file: CocoFile, image_id_of: Callable[[str], str | None]) -> None:
+        self._file, self._image_id_of = file, image_id_of
+        self._categories: dict[int, int] = {}
+
+    def begin(self, source: Source, labels: Sequence[str]) -> None:
+        check_pictures(source, "COCO results")
+        self._categories = category_ids(labels)
+        self._file.open()
+
+    def write(self, result: Result) -> None:
+        name = result.frame.source
+        image_id = self._image_id_of(name) or Path(name).stem
+        self._file.write([self._entry(found, name, image_id) for found in object_records(result)])
+
+    def _entry(self, found: dict[str, Any], name: str, image_id: str) -> dict[str, Any]:
         entry = {
             "image_id": int(image_id) if image_id.isascii() and image_id.isdigit() else image_id,
-            "file_name": result.frame.source,
+            "file_name": name,
             "category_id": self._categories.get(found["class_id"], found["class_id"]),
             "score": found["score"],
         }
@@ -58,10 +102,3 @@ class CocoWriter:
         if "corners" in found:
             entry["corners"] = found["corners"]
         return entry
-
-    def close(self) -> None:
-        try:
-            if not self._end:
-                self._file.write(_END, units=0)
-        finally:
-            self._file.close()

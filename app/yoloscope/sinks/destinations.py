@@ -1,11 +1,15 @@
 """The rules for paths that are written to."""
 
+import errno
 import os
+import re
 import stat
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
+from typing import IO
 
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.system.folders import prove_writable, replacing
@@ -17,10 +21,28 @@ _MAX_NAME_LENGTH = 255
 _ELSEWHERE = "Choose a place that you can write to."
 # Windows denies access to a file that a spreadsheet or a player has open.
 _IF_DENIED = "Close any program that has it open, or choose a place that you can write to."
+_SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:", re.IGNORECASE)
+
+
+class AlreadyExists(InputError):
+    """A file that must not be replaced."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy or "Pass --overwrite to replace it, or choose another name.")
+
+
+def check_not_address(path: Path) -> None:
+    """As a path, rtsp://host/live would make a folder called rtsp:. The rest is not shown, for it may hold a secret."""
+    if path.parts and _SCHEME.fullmatch(path.parts[0]):
+        raise InputError(
+            f"{path.parts[0]}//… is an address, and outputs are written only to files.",
+            "Name a file or a folder. Results and events can also be piped on from stdout, with -.",
+        )
 
 
 def with_time(text: str, seconds: float | None = None) -> Path:
     """Fill in `{time}` with the local time, in a form that sorts and that every file system takes."""
+    check_not_address(Path(text))
     return Path(os.path.expanduser(text.replace(TIME, time.strftime("%Y%m%d-%H%M%S", time.localtime(seconds)))))  # noqa: PTH111
 
 
@@ -37,6 +59,7 @@ def is_device(path: Path) -> bool:
 
 def check_writable(path: Path, *, overwrite: bool, remedy: str = "", check_folder: bool = True) -> None:
     """Refuse a file that cannot or must not be written, without leaving anything behind."""
+    check_not_address(path)
     try:
         if is_device(path):
             return
@@ -44,9 +67,7 @@ def check_writable(path: Path, *, overwrite: bool, remedy: str = "", check_folde
         if stat.S_ISDIR(path.stat().st_mode):
             raise InputError(f"{path} is a folder.", "Name a file.")
         if not overwrite:
-            raise InputError(
-                f"{path} already exists.", remedy or "Pass --overwrite to replace it, or choose another name."
-            )
+            raise AlreadyExists(f"{path} already exists.", remedy)
         os.close(os.open(path, os.O_WRONLY))
     except (FileNotFoundError, NotADirectoryError):
         # Windows calls such a name missing, and so does every system in a folder that is yet to be made.
@@ -62,6 +83,7 @@ def check_writable(path: Path, *, overwrite: bool, remedy: str = "", check_folde
 
 def check_folder_writable(folder: Path, shown: Path) -> None:
     """The folder, or the nearest one above it that exists, must take new files."""
+    check_not_address(folder)
     try:
         nearest = next((above for above in (folder, *folder.parents) if above.exists()), folder)
         if not nearest.is_dir():
@@ -74,18 +96,45 @@ def check_folder_writable(folder: Path, shown: Path) -> None:
 
 
 def write_failure(name: object, error: OSError, kept: str = "") -> YoloscopeError:
+    if isinstance(error, FileExistsError) and os.path.lexists(str(name)):
+        return AlreadyExists(f"{name} appeared after the run began, and is kept.")
     cause = f"Cannot write {name}: {error.strerror or error}. {kept}".rstrip()
     is_denied = isinstance(error, PermissionError)
     return YoloscopeError(cause, _IF_DENIED if is_denied else "Free some space on that disk, or write somewhere else.")
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def sync_file(file: IO[bytes]) -> None:
+    """Force what was written to the disk."""
+    try:
+        os.fsync(file.fileno())
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # A pipe, or a file system that has no such thing.
+            raise
+
+
+def sync_folder(folder: Path) -> None:
+    """Force the names of new files to the disk. Windows neither allows nor needs it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def write_whole(path: Path, content: bytes, *, overwrite: bool = True) -> None:
+    """The file appears whole or not at all, even after a power cut."""
     try:
         if is_device(path):
             path.write_bytes(content)
             return
-        with replacing(path.resolve()) as partial:
-            partial.write_bytes(content)
+        with replacing(target := path.resolve()) as partial:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                sync_file(file)
+            if not overwrite:  # A hard link would take the name in one step, but FAT and many shares have none.
+                target.touch(exist_ok=False)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -93,6 +142,7 @@ def write_whole(path: Path, content: bytes) -> None:
 
 
 def check_video_name(path: Path) -> None:
+    check_not_address(path)
     if path.suffix.lower() not in WRITTEN_VIDEO_FORMATS:
         raise InputError(
             f"A video cannot be saved as {path}.", f"End the name with one of {', '.join(WRITTEN_VIDEO_FORMATS)}."

@@ -15,7 +15,7 @@ from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.limits import codec_threads
 from yoloscope.results import Pixels, Size
 from yoloscope.sinks.audio import AudioTrack
-from yoloscope.sinks.destinations import WRITTEN_VIDEO_FORMATS, write_failure
+from yoloscope.sinks.destinations import WRITTEN_VIDEO_FORMATS, sync_file, sync_folder, write_failure
 
 _TICKS_PER_SECOND = 90_000
 # Half-second fragments are all that a kill can lose. On closing, FFmpeg turns them into an ordinary MP4 with an index.
@@ -89,7 +89,7 @@ class Encoder:
 
     def add(self, pixels: Pixels, seconds: float) -> None:
         if pixels.shape[1::-1] != self._size:
-            pixels = np.asarray(cv2.resize(pixels, self._size, interpolation=cv2.INTER_AREA), np.uint8)
+            pixels = _letterboxed(pixels, self._size)
         width, height = self._size
         if width % 2 or height % 2:
             pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE), np.uint8)
@@ -124,8 +124,16 @@ class Encoder:
             self._output.close()
             if self._disk.error:
                 raise self._failure(self._disk.error)
+            self._sync()
         finally:
             self._release()
+
+    def _sync(self) -> None:
+        try:
+            sync_file(self._disk.file)
+        except OSError as error:
+            raise write_failure(self.path, error) from None
+        sync_folder(self.path.parent)
 
     def _release(self) -> None:
         with suppress(av.FFmpegError):
@@ -146,6 +154,16 @@ class Encoder:
                 self.path.unlink()
                 return write_failure(self.path, error, "Nothing was recorded in it.")
         return write_failure(self.path, error, f"It plays, and holds the first {seconds:.1f} s.")
+
+
+def _letterboxed(pixels: Pixels, size: Size) -> Pixels:
+    """A file has one size, and a camera may come back in another shape."""
+    scale = min(size[0] / pixels.shape[1], size[1] / pixels.shape[0])
+    width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
+    left, top = (size[0] - width) // 2, (size[1] - height) // 2
+    whole = np.zeros((size[1], size[0], 3), np.uint8)
+    whole[top : top + height, left : left + width] = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+    return whole
 
 
 def _has_fragment(path: Path) -> bool:

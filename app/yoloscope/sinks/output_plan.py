@@ -3,9 +3,7 @@
 import math
 import os
 import time
-import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,19 +13,18 @@ from yoloscope.sinks.destinations import (
     TIME,
     WRITTEN_PICTURE_SUFFIXES,
     check_folder_writable,
+    check_not_address,
     check_video_name,
     check_writable,
     first_free,
     is_device,
     with_time,
 )
+from yoloscope.sinks.naming import Input, inputs_of, stems_of
 from yoloscope.sinks.tables import Table
-from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, file_kind
-from yoloscope.sources.opening import DEMO, input_files, is_camera, is_live
-from yoloscope.sources.redaction import redact
+from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 STDOUT = "-"
-CLASS_LIST = "classes.names"
 _FORMATS = ("jsonl", "csv", "coco", "yolo")
 _FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco", ".txt": "yolo", "": "jsonl"}
 
@@ -45,19 +42,12 @@ class OutputPlan:
     segment_minutes: float | None = None
 
 
-@dataclass(frozen=True)
-class _Input:
-    name: str
-    """As in `Frame.source`."""
-    stem: str
-    path: Path | None = None
-    is_picture: bool = False
-
-
 class OutputPaths:
-    """Every path of a run. The dictionaries go from a frame's `source` to where it is written."""
+    """Every path of a run. The dictionaries go from an input's key to where it is written."""
 
-    def __init__(self, plan: OutputPlan, sources: Sequence[str], protected: Iterable[Path] = ()) -> None:
+    def __init__(
+        self, plan: OutputPlan, sources: Sequence[str], protected: Iterable[Path], names: Mapping[str, str]
+    ) -> None:
         self.results: Table | None = None
         self.events: Table | None = None
         self.coco: Path | Literal["-"] | None = None
@@ -65,8 +55,8 @@ class OutputPaths:
         self.output_folder: Path | None = None
         self.labels: dict[str, Path] = {}
         self.pictures: dict[str, Path] = {}
-        self.videos: dict[str, str] = {}
-        self.stems: dict[str, str] = {}
+        self._videos: dict[str, str] = {}
+        self.image_ids: dict[str, str] = {}
         self.renamed: list[str] = []
         """Inputs whose outputs have a number added, because another input has the same name."""
         self._plan = plan
@@ -76,7 +66,8 @@ class OutputPaths:
         self._check_options()
         if plan.results is None and plan.output is None and plan.events is None:
             return
-        self._inputs = list({found.name: found for text in sources for found in _inputs_of(text)}.values())
+        self._by_text = inputs_of(sources, names)
+        self._inputs = list({found.key: found for each in self._by_text.values() for found in each}.values())
         read = [*protected, *(found.path for found in self._inputs if found.path)]
         self._read_files = {_identity(path) for path in read}
         if plan.results is not None:
@@ -85,6 +76,11 @@ class OutputPaths:
             self._place_events(plan.events)
         if plan.output is not None:
             self._place_output(plan.output)
+
+    def video_of(self, source_text: str) -> str | None:
+        """Where a source is recorded. It may hold `{time}`."""
+        keys = (found.key for found in self._by_text.get(source_text, ()))
+        return next((self._videos[key] for key in keys if key in self._videos), None)
 
     def is_input(self, path: Path) -> bool:
         return _identity(path) in self._read_files
@@ -96,6 +92,7 @@ class OutputPaths:
         for option, text in (("--results", plan.results), ("--output", plan.output), ("--events", plan.events)):
             if text == "":
                 raise InputError(f"{option} is empty.", "Give it a path.")
+            check_not_address(Path(text or ""))
         if plan.results_format is not None and plan.results_format.lower() not in _FORMATS:
             raise InputError(f"There is no results format {plan.results_format}.", f"Use {', '.join(_FORMATS)}.")
         if plan.segment_minutes is not None:
@@ -124,15 +121,15 @@ class OutputPaths:
             self.results = self._table(text, "csv" if chosen == "csv" else "jsonl", "results")
             return
         title = "COCO results" if chosen == "coco" else "YOLO label files"
-        if moving := [found for found in self._inputs if not found.is_picture and _may_open(found)]:
+        if moving := [found for found in self._inputs if not (found.is_picture or found.is_web) and _may_open(found)]:
             raise InputError(
-                f"{path} would hold {title}, which are for pictures, and {moving[0].name} is not one.",
+                f"{path} would hold {title}, which are for pictures, and {moving[0].shown} is not one.",
                 "Name a .jsonl or .csv file, or pass --results-format jsonl.",
             )
         if chosen == "yolo":
             self._place_labels(text, path)
             return
-        self.stems = self._unique_stems(self._inputs, numbers_alike=True)
+        self.image_ids = self._stems(self._inputs, as_image_ids=True)
         self.coco = "-" if text == STDOUT else self._claim(self._fresh(text))
         if text == STDOUT:
             self._claimed.add(STDOUT)
@@ -143,11 +140,11 @@ class OutputPaths:
         if path.suffix.lower() == ".txt" and not _names_folder(text, path):
             if len(self._inputs) > 1:
                 raise InputError(f"{path} can hold the labels of only one picture.", "Name a folder with --results.")
-            self.labels = {found.name: self._claim(self._fresh(text)) for found in self._inputs}
+            self.labels = {found.key: self._claim(self._fresh(text)) for found in self._inputs}
             return
         self.label_folder = folder = self._fresh(text)
         self._check_folder(folder)
-        stems = self._unique_stems(self._inputs)
+        stems = self._stems(self._inputs)
         self.labels = {name: self._claim(folder / f"{stem}.txt") for name, stem in stems.items()}
 
     def _place_events(self, text: str) -> None:
@@ -180,53 +177,38 @@ class OutputPaths:
             self._fill_folder(self._fresh(text), inputs)
         elif len(inputs) > 1:
             raise InputError(f"{path} is one file, and there are {len(inputs)} inputs.", "Name a folder with --output.")
-        elif inputs and inputs[0].is_picture:
+        elif inputs and (inputs[0].is_picture or (inputs[0].is_web and path.suffix.lower() in PICTURE_SUFFIXES)):
             if path.suffix.lower() not in WRITTEN_PICTURE_SUFFIXES:
                 suffixes = ", ".join(WRITTEN_PICTURE_SUFFIXES)
                 raise InputError(f"A picture cannot be saved as {path}.", f"End the name with one of {suffixes}.")
-            self.pictures[inputs[0].name] = self._claim(self._fresh(text))
+            self.pictures[inputs[0].key] = self._claim(self._fresh(text))
         elif inputs:
             check_video_name(path)
             self._place_video(inputs[0], text if self._plan.segment_minutes else str(self._fresh(text)))
 
-    def _fill_folder(self, folder: Path, inputs: list[_Input]) -> None:
+    def _fill_folder(self, folder: Path, inputs: list[Input]) -> None:
         self.output_folder = folder
         self._check_folder(folder)
-        stems = self._unique_stems(inputs)
+        stems = self._stems(inputs)
         for found in inputs:
-            if found.is_picture and found.path:
-                suffix = found.path.suffix if found.path.suffix.lower() in WRITTEN_PICTURE_SUFFIXES else ".jpg"
-                self.pictures[found.name] = self._claim(folder / f"{stems[found.name]}{suffix}")
-            else:
-                self._place_video(found, str(folder / f"{stems[found.name]}.mp4"))
+            suffix = found.suffix if found.suffix.lower() in WRITTEN_PICTURE_SUFFIXES else ".jpg"
+            if found.is_picture or found.is_web:
+                self.pictures[found.key] = self._claim(folder / f"{stems[found.key]}{suffix}")
+            if not found.is_picture:
+                self._place_video(found, str(folder / f"{stems[found.key]}.mp4"))
 
-    def _place_video(self, found: _Input, template: str) -> None:
-        self.videos[found.name] = template
+    def _place_video(self, found: Input, template: str) -> None:
+        self._videos[found.key] = template
         path = with_time(template, self._started)
         if self._plan.segment_minutes:  # Segments take names that are free.
             self._check_folder(path.parent)
         else:
             self._claim(path, "Pass --overwrite to replace it, or put {time} in the name, or use --segment.")
 
-    def _unique_stems(self, inputs: list[_Input], *, numbers_alike: bool = False) -> dict[str, str]:
-        """Each input's own name, with _2 and so on for later ones. Some file systems ignore case and accents' form."""
-
-        def key(stem: str) -> str:
-            is_number = numbers_alike and stem.isascii() and stem.isdigit()
-            return str(int(stem)) if is_number else unicodedata.normalize("NFC", stem).casefold()
-
-        own = {key(found.stem) for found in inputs}
-        uses: Counter[str] = Counter()
-        stems = {}
-        for found in inputs:
-            stem, base = found.stem, key(found.stem)
-            uses[base] += 1
-            while uses[base] > 1 and key(stem := f"{found.stem}_{uses[base]}") in own:
-                uses[base] += 1
-            own.add(key(stem))
-            stems[found.name] = stem
-            if stem != found.stem:
-                self.renamed.append(f"{found.name} is saved as {stem}")
+    def _stems(self, inputs: list[Input], *, as_image_ids: bool = False) -> dict[str, str]:
+        spread = any(len({found.path and found.path.parent for found in each}) > 1 for each in self._by_text.values())
+        stems, renamed = stems_of(inputs, subfolders=spread and not as_image_ids, numbers_alike=as_image_ids)
+        self.renamed = self.renamed or renamed
         return stems
 
     def _fresh(self, text: str) -> Path:
@@ -252,21 +234,12 @@ class OutputPaths:
             )
         overwrite = self._plan.overwrite or continued
         check_writable(path, overwrite=overwrite, remedy=remedy, check_folder=path.parent not in self._folders)
+        if not os.path.lexists(path):
+            self._folders.add(path.parent)
         return path
 
 
-def _inputs_of(text: str) -> list[_Input]:
-    if is_camera(text):
-        return [_Input(text, f"camera{text}" if text.isdigit() else Path(text).name)]
-    if is_live(text):
-        return [_Input(redact(text.strip()), "stream")]
-    return [
-        _Input(DEMO if text == DEMO else str(path), path.stem, path, file_kind(path) == "picture")
-        for path in input_files(text)
-    ]
-
-
-def _may_open(found: _Input) -> bool:
+def _may_open(found: Input) -> bool:
     """A missing file is reported when its turn comes, and should not be taken for a fault of the outputs."""
     return found.path is None or os.path.exists(found.path)  # noqa: PTH110
 

@@ -1,36 +1,37 @@
 """Everything that a run writes, behind one object."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self, TypeVar
 
-from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
-from yoloscope.regions import Event
-from yoloscope.results import Pixels, Result
-from yoloscope.sinks.coco import CocoWriter
-from yoloscope.sinks.destinations import is_device, write_whole
-from yoloscope.sinks.output_plan import CLASS_LIST, OutputPaths, OutputPlan
-from yoloscope.sinks.record_file import RecordFile
-from yoloscope.sinks.records import event_record, result_record, result_rows
-from yoloscope.sinks.tables import csv_text, encoded, json_text
-from yoloscope.sinks.yolo_labels import label_text
+from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
+from yoloscope.results import Result
+from yoloscope.sinks.coco import CocoFile, CocoSink
+from yoloscope.sinks.destinations import TIME, first_free, is_device
+from yoloscope.sinks.labels import CLASS_LIST, LabelFolder, LabelSink
+from yoloscope.sinks.output_plan import OutputPaths, OutputPlan
+from yoloscope.sinks.pictures import Draw, PictureSink, check_pictures
+from yoloscope.sinks.record_file import Mode
+from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.table_file import EventsSink, ResultsSink, TableFile
+from yoloscope.sinks.tables import Table
+from yoloscope.sinks.track_ids import last_track_id
+from yoloscope.sinks.video import VideoSink
+from yoloscope.sources.opening import is_live
 from yoloscope.sources.source import Source
-
-if TYPE_CHECKING:
-    from yoloscope.sinks.recorder import Recorder
 
 __all__ = ["OutputPlan", "Outputs"]
 
+T = TypeVar("T")
+
 
 class Outputs:
-    """Checks every path when it is made, and touches none until the first `begin`.
+    """Checks every path when it is made, and touches none until a sink begins. Any thread may call it.
 
     So a run whose model or source fails to open replaces nothing. `protected` names further files that the run
-    reads, such as its labels. `class_names` may be set any time before the first `begin`.
+    reads, such as its labels. `names` gives a source's text the name that its recording takes in a folder.
     """
 
     def __init__(
@@ -38,75 +39,76 @@ class Outputs:
         plan: OutputPlan,
         sources: Sequence[str],
         *,
-        class_names: Sequence[str],
         notify: Notify = ignore,
         protected: Iterable[Path] = (),
+        names: Mapping[str, str] | None = None,
     ) -> None:
-        self.class_names = class_names
-        self.written: list[Path] = []
-        """The files so far. A folder of pictures or labels is listed once."""
-        self._plan = plan
-        self._notify = notify
-        self._layout = OutputPaths(plan, sources, protected)
-        self._open_files = ExitStack()
-        self._started = False
-        self._results: RecordFile | None = None
-        self._events: RecordFile | None = None
-        self._coco: CocoWriter | None = None
-        self._recorder: Recorder | None = None
-        self._begun: set[str] = set()
-        self._pictures_done = 0
+        self._plan, self._notify = plan, notify
+        self._paths = paths = OutputPaths(plan, sources, protected, names or {})
+        self._lock = threading.Lock()
+        self._written: dict[Path, None] = {}
+        self._recorded: set[str] = set()
+        self._unclosed: set[Sink] = set()
+        self._mode: Mode = "a" if plan.append else "w" if plan.overwrite else "x"
+        self._results = paths.results and self._table_file(paths.results, plan.results)
+        self._events = paths.events and self._table_file(paths.events, plan.events)
+        self._coco = self._labels = None
+        if paths.coco:
+            path = paths.coco if isinstance(paths.coco, Path) else None
+            self._coco = CocoFile(path, "w" if plan.overwrite else "x", on_file=self._note)
+        if paths.labels:
+            folder = paths.label_folder or next(iter(paths.labels.values())).parent
+            owns_list = paths.label_folder is not None and not paths.is_input(folder / CLASS_LIST)
+            replaced = paths.labels.values() if plan.overwrite else ()
+            self._labels = LabelFolder(folder, replaced=replaced, owns_list=owns_list)
+        if paths.renamed:
+            more = f", and {len(paths.renamed) - 1} more likewise" if len(paths.renamed) > 1 else ""
+            notify(Notice(f"Some inputs have the same name: {paths.renamed[0]}{more}.", "warning"))
 
     @property
     def wants_pixels(self) -> bool:
         return self._plan.output is not None
 
-    def begin(self, source: Source) -> None:
-        """Call it before the first result of each source. It finishes the recording of the one before."""
-        self._start()
-        self._end_recording()
-        template = self._layout.videos.get(source.name)
-        if template is None or source.kind == "pictures":
-            return
-        from yoloscope.sinks.recorder import Recorder
+    @property
+    def written(self) -> list[Path]:
+        """The files so far. A folder of pictures or labels is listed once."""
+        with self._lock:
+            return list(self._written)
 
-        minutes = self._plan.segment_minutes
-        self._recorder = Recorder(
-            template,
-            source=source,
-            overwrite=self._plan.overwrite or source.name in self._begun,
-            segment_seconds=None if minutes is None else minutes * 60,
-            notify=self._notify,
-            on_file=self._note,
-        )
-        self._begun.add(source.name)
+    def last_track_id(self) -> int:
+        """No id in the files that are appended to is higher. Ask before the first result."""
+        tables = (self._paths.results, self._paths.events) if self._plan.append else ()
+        return max((last_track_id(table) for table in tables if table), default=0)
 
-    def write(self, result: Result, pixels: Pixels | None = None) -> None:
-        """Write one frame's results and annotated pixels. Its events go through `write_events`."""
-        self._start()
-        layout, name = self._layout, result.frame.source
-        if pixels is not None and self._recorder:
-            self._recorder.write(result.frame, pixels)
-        if self._results and layout.results:
-            is_csv = layout.results.format == "csv"
-            text = csv_text(result_rows(result)) if is_csv else f"{json_text(result_record(result))}\n"
-            self._results.write(encoded(text))
+    def sinks(self, source_text: str, draw: Draw) -> list[Sink]:
+        """The sinks of one of the run's sources. Those that can refuse it come first."""
+        paths, overwrite = self._paths, self._plan.overwrite
+        sinks: list[Sink] = []
+        if self._labels:
+            path_of, note = _lookup(paths.labels, source_text), self._noting(paths.label_folder)
+            sinks.append(LabelSink(path_of, self._labels, overwrite=overwrite, notify=self._notify, on_file=note))
         if self._coco:
-            self._coco.write(result, layout.stems.get(name, Path(name).stem))
-        if layout.labels or (self.wants_pixels and not self._recorder):
-            self._write_picture_files(result, pixels)
+            sinks.append(CocoSink(self._coco, _lookup(paths.image_ids, source_text)))
+        if self.wants_pixels:
+            sinks.append(_PicturesOrVideo(lambda source: self._annotating(source_text, source, draw), self._unclosed))
+        if self._results:
+            sinks.append(ResultsSink(self._results))
+        if self._events:
+            sinks.append(EventsSink(self._events))
+        return sinks
 
-    def write_events(self, events: Iterable[Event]) -> None:
-        self._start()
-        if self._events and self._layout.events:
-            for record in map(event_record, events):
-                is_csv = self._layout.events.format == "csv"
-                self._events.write(encoded(csv_text([list(record.values())]) if is_csv else f"{json_text(record)}\n"))
+    def open(self) -> None:
+        """Make the results and events files now, instead of with the first frame."""
+        for file in (self._results, self._events):
+            if file:
+                file.open()
 
     def close(self) -> None:
         """Finish every file, even if one of them fails. It may be repeated."""
-        with self._open_files:
-            self._end_recording()
+        with ExitStack() as closing:
+            for each in (self._results, self._events, self._coco, *self._unclosed.copy()):
+                if each:
+                    closing.callback(each.close)
 
     def __enter__(self) -> Self:
         return self
@@ -120,66 +122,60 @@ class Outputs:
             # A full disk stops every output, and the user needs to hear how far each one got.
             self._notify(Notice(failure.cause, "warning"))
 
-    def _start(self) -> None:
-        if self._started:
-            return
-        self._started = True
-        layout, append = self._layout, self._plan.append
-        if layout.results:
-            self._results = layout.results.open(append=append, notify=self._notify)
-            self._open_files.callback(self._results.close)
-            self._note(layout.results.path)
-        if layout.events:
-            self._events = layout.events.open(append=append, notify=self._notify)
-            self._open_files.callback(self._events.close)
-            self._note(layout.events.path)
-        if layout.coco:
-            path = layout.coco if isinstance(layout.coco, Path) else None
-            self._coco = CocoWriter(path, self.class_names)
-            self._open_files.callback(self._coco.close)
-            self._note(path)
-        if layout.label_folder:
-            self._write_class_list(layout.label_folder / CLASS_LIST)
-        if layout.renamed:
-            more = f", and {len(layout.renamed) - 1} more likewise" if len(layout.renamed) > 1 else ""
-            self._notify(Notice(f"Some inputs have the same name: {layout.renamed[0]}{more}.", "warning"))
+    def _table_file(self, table: Table, text: str | None) -> TableFile:
+        takes_free_name = TIME in (text or "")
+        mode = "x" if takes_free_name and self._mode == "w" else self._mode
+        return TableFile(table, mode, takes_free_name=takes_free_name, notify=self._notify, on_file=self._note)
 
-    def _write_class_list(self, path: Path) -> None:
-        """One that is there does not stop a run, so that more pictures can be labelled into the same folder."""
-        content = encoded("".join(f"{' '.join(name.splitlines())}\n" for name in self.class_names))
-        if self._layout.is_input(path):
-            return
-        if self._plan.overwrite or not os.path.lexists(path):
-            write_whole(path, content)
-            return
-        with suppress(OSError):
-            if path.read_bytes().split() != content.split():
-                self._notify(Notice(f"{path} lists other classes than this model's, and is kept.", "warning"))
+    def _annotating(self, text: str, source: Source, draw: Draw) -> Sink:
+        paths, overwrite, minutes = self._paths, self._plan.overwrite, self._plan.segment_minutes
+        template, path_of = paths.video_of(text), _lookup(paths.pictures, text)
+        if template is None or (source.kind == "pictures" and (path_of(source.name) or not is_live(text))):
+            if is_live(text):
+                check_pictures(source, "Picture files")
+            note = self._noting(paths.output_folder)
+            return PictureSink(path_of, draw, overwrite=overwrite, notify=self._notify, on_file=note)
+        with self._lock:
+            is_again = template in self._recorded
+            self._recorded.add(template)
+        if is_again and not minutes and not is_device(Path(template)):  # What was recorded before a restart stays.
+            template, overwrite = str(first_free(Path(template))), False
+        seconds = minutes and minutes * 60
+        return VideoSink(
+            template, draw, overwrite=overwrite, segment_seconds=seconds, notify=self._notify, on_file=self._note
+        )
 
-    def _write_picture_files(self, result: Result, pixels: Pixels | None) -> None:
-        from yoloscope.sinks.picture_file import write_picture
+    def _noting(self, folder: Path | None) -> Callable[[Path], None]:
+        return lambda path: self._note(folder or path)
 
-        layout, name = self._layout, result.frame.source
-        try:
-            if path := layout.labels.get(name):
-                write_whole(path, encoded(label_text(result)))
-                self._note(layout.label_folder or path)
-            if pixels is not None and (path := layout.pictures.get(name)):
-                write_picture(path, pixels, overwrite=True)
-                self._note(layout.output_folder or path)
-        except InputError:
-            raise
-        except YoloscopeError as error:
-            raise YoloscopeError(f"{error.cause} {self._pictures_done} pictures were done.", error.remedy) from None
-        if name not in layout.labels and name not in layout.pictures:
-            self._notify(Notice(f"{name} appeared after the run began, so no file is written for it.", "warning"))
-        self._pictures_done += 1
+    def _note(self, path: Path) -> None:
+        if path not in self._written and not is_device(path):
+            with self._lock:
+                self._written[path] = None
 
-    def _note(self, path: Path | None) -> None:
-        if path is not None and path not in self.written and not is_device(path):
-            self.written.append(path)
 
-    def _end_recording(self) -> None:
-        if self._recorder:
-            self._recorder.close()
-            self._recorder = None
+def _lookup(by_key: Mapping[str, T], source_text: str) -> Callable[[str], T | None]:
+    """From a frame's source. An address is known by its text, of which a frame has only the part that may be shown."""
+    return (lambda name: by_key.get(source_text)) if is_live(source_text) else by_key.get
+
+
+class _PicturesOrVideo(Sink):
+    """Which of them an address serves is known only once it is open."""
+
+    def __init__(self, choose: Callable[[Source], Sink], unclosed: set[Sink]) -> None:
+        self._choose, self._unclosed = choose, unclosed
+        self._sink = Sink()
+
+    def begin(self, source: Source, labels: Sequence[str]) -> None:
+        self._sink.close()
+        self._sink = self._choose(source)
+        self._unclosed.add(self)
+        self._sink.begin(source, labels)
+
+    def write(self, result: Result) -> None:
+        self._sink.write(result)
+        self.dropped = self._sink.dropped
+
+    def close(self) -> None:
+        self._unclosed.discard(self)
+        self._sink.close()

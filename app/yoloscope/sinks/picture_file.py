@@ -22,4 +22,4 @@ def write_picture(path: str | Path, pixels: Pixels, *, overwrite: bool = False) 
     longest = {".webp": 16383, ".jpg": 65500, ".jpeg": 65500}.get(suffix)
     if longest and max(pixels.shape[:2]) > longest:
         raise InputError(f"{path}: a {suffix} picture is at most {longest} pixels wide or high.", "Save it as .png.")
-    write_whole(path, cv2.imencode(suffix, pixels)[1].tobytes())
+    write_whole(path, cv2.imencode(suffix, pixels)[1].tobytes(), overwrite=overwrite)

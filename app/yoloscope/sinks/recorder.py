@@ -12,7 +12,15 @@ import av
 
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.results import Frame, Pixels
-from yoloscope.sinks.destinations import TIME, check_video_name, check_writable, first_free, is_device, with_time
+from yoloscope.sinks.destinations import (
+    TIME,
+    AlreadyExists,
+    check_video_name,
+    check_writable,
+    first_free,
+    is_device,
+    with_time,
+)
 from yoloscope.sinks.encoder import Encoder
 from yoloscope.sources.source import Source
 from yoloscope.sources.video import VideoSource
@@ -25,7 +33,7 @@ _LONGEST_SIDE = 16384
 
 
 class _Queued(NamedTuple):
-    pixels: Pixels
+    draw: Callable[[], Pixels]
     number: int
     time: float
     wall_time: float | None
@@ -34,8 +42,8 @@ class _Queued(NamedTuple):
 class Recorder:
     """Writes `path`, which may hold `{time}`, or numbered segments of it. The file appears with the first frame.
 
-    `write` waits while the encoder or the disk is behind, so memory stays bounded. A failure is raised by the next
-    `write`, or by `close`. `paths` lists the files so far.
+    `write` waits while the encoder or the disk is behind, and `offer` drops the frame instead, so memory stays
+    bounded. A failure is raised by the next of either, or by `close`. `paths` lists the files so far.
     """
 
     def __init__(
@@ -80,26 +88,37 @@ class Recorder:
 
     def write(self, frame: Frame, pixels: Pixels) -> None:
         """Queue a frame's pixels, which the caller must not change afterwards."""
-        if self._failure:
-            self._reported = True
-            raise self._failure
+        self._raise_failure()
         if not self._closed:
-            self._queue.put(_Queued(pixels, frame.index, frame.time, frame.wall_time))
+            self._queue.put(_Queued(lambda: pixels, frame.index, frame.time, frame.wall_time))
+
+    def offer(self, frame: Frame, draw: Callable[[], Pixels]) -> bool:
+        """Queue a frame to be drawn on the recorder's thread. It never waits: False says that there was no room."""
+        self._raise_failure()
+        try:
+            self._queue.put_nowait(_Queued(draw, frame.index, frame.time, frame.wall_time))
+        except queue.Full:
+            return False
+        return True
 
     def close(self) -> None:
         if not self._closed:
             self._queue.put(None)
             self._closed = True
         self._thread.join()
-        if self._failure and not self._reported:
-            self._reported = True
-            raise self._failure
+        if not self._reported:
+            self._raise_failure()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            self._reported = True
+            raise self._failure
 
     def _work(self) -> None:
         while (queued := self._queue.get()) is not None:
@@ -129,32 +148,41 @@ class Recorder:
             if cut:  # A seek: the recording goes straight on.
                 self._zero += gap - 1 / self._fps
         self._previous = queued
-        seconds = queued.time - self._zero
+        pixels, seconds = queued.draw(), queued.time - self._zero
         if self._encoder and self._segment_seconds and seconds >= self._segment_seconds - 1e-6:
             self._encoder.close(seconds)
             self._encoder = None
         if self._encoder is None:
-            self._encoder, self._zero, cut = self._begin_file(queued), queued.time, True
+            self._encoder, self._zero, cut = self._begin_file(pixels, queued.wall_time), queued.time, True
         if cut and self._encoder.sound and isinstance(self._source, VideoSource):
             self._encoder.sound.cue(self._source.start_seconds + queued.time, queued.time - self._zero)
-        self._encoder.add(queued.pixels, queued.time - self._zero)
+        self._encoder.add(pixels, queued.time - self._zero)
 
-    def _begin_file(self, queued: _Queued) -> Encoder:
-        path = with_time(self._template, queued.wall_time)
-        if TIME in self._template:
-            path = first_free(path)
-        elif self._segment_seconds:
-            numbered = (path.with_stem(f"{path.stem}-{number:04}") for number in self._numbers)
-            path = next(candidate for candidate in numbered if not os.path.lexists(candidate))
-        height, width = queued.pixels.shape[:2]
+    def _begin_file(self, pixels: Pixels, wall_time: float | None) -> Encoder:
+        height, width = pixels.shape[:2]
         if max(width, height) > _LONGEST_SIDE:
             raise InputError(f"H.264 cannot hold {width}x{height} pixels.", "Write the results only.")
+        path = self._next_path(wall_time)
         if self._sound_from and not self._sound_from.is_file():
             self._notify(Notice(f"{self._sound_from} is gone, so {path} has no sound.", "warning"))
             self._sound_from = None
         overwrite = self._overwrite or is_device(path)
-        encoder = Encoder(path, (width, height), self._fps, sound_from=self._sound_from, overwrite=overwrite)
+        try:
+            encoder = Encoder(path, (width, height), self._fps, sound_from=self._sound_from, overwrite=overwrite)
+        except AlreadyExists:
+            if not self._takes_free_name:
+                raise
+            return self._begin_file(pixels, wall_time)  # Another run was quicker.
         self.paths.append(path)
         if self._on_file:
             self._on_file(path)
         return encoder
+
+    def _next_path(self, wall_time: float | None) -> Path:
+        path = with_time(self._template, wall_time)
+        if TIME in self._template:
+            return first_free(path)
+        if not self._segment_seconds:
+            return path
+        numbered = (path.with_stem(f"{path.stem}-{number:04}") for number in self._numbers)
+        return next(candidate for candidate in numbered if not os.path.lexists(candidate))

@@ -10,11 +10,17 @@ from yoloscope.results import NO_TRACK, Floats, Result
 from yoloscope.sinks.rle import encode_mask
 
 VERSION = 1
-RESULT_COLUMNS = ("source", "frame", "time", "label", "class_id", "score", "x1", "y1", "x2", "y2", "track_id")
+RESULT_COLUMNS = (
+    *("source", "frame", "time", "label", "class_id", "score", "x1", "y1", "x2", "y2", "track_id"),
+    "still",
+    *(f"corner{number}_{axis}" for number in (1, 2, 3, 4) for axis in "xy"),
+)
 EVENT_COLUMNS = (
     *("version", "source", "time", "frame", "wall_time"),
-    *("event", "name", "track_id", "label", "direction", "seconds"),
+    *("event", "name", "track_id", "label", "direction", "seconds", "side"),
 )
+FEWEST_COLUMNS = 11
+"""Columns are only ever added at the end, and both kinds of CSV began with this many."""
 
 
 def _rounded(values: Floats, digits: int) -> list[Any]:
@@ -25,7 +31,7 @@ def _rounded(values: Floats, digits: int) -> list[Any]:
 
 
 def object_records(result: Result, *, shapes: bool = True) -> list[dict[str, Any]]:
-    """One dictionary per object. `shapes` adds masks, keypoints and corners."""
+    """One dictionary per object. `shapes` adds masks and keypoints."""
     found = result.detections
     objects: list[dict[str, Any]] = [
         {"label": label, "class_id": class_id, "score": score}
@@ -40,7 +46,7 @@ def object_records(result: Result, *, shapes: bool = True) -> list[dict[str, Any
         fields["mask"] = [encode_mask(mask, result.frame.picture.size) for mask in found.masks]
     if shapes and found.keypoints is not None:
         fields["keypoints"] = _rounded(found.keypoints, 3)
-    if shapes and found.corners is not None:
+    if found.corners is not None:
         fields["corners"] = _rounded(found.corners, 2)
     if found.track_ids is not None:
         fields["track_id"] = [None if track_id == NO_TRACK else track_id for track_id in found.track_ids.tolist()]
@@ -52,7 +58,7 @@ def object_records(result: Result, *, shapes: bool = True) -> list[dict[str, Any
 
 
 def result_record(result: Result) -> dict[str, Any]:
-    """The content of one line of JSON Lines."""
+    """The record that `run` writes as one line of JSON Lines."""
     frame = result.frame
     record: dict[str, Any] = {
         "version": VERSION,
@@ -64,6 +70,8 @@ def result_record(result: Result) -> dict[str, Any]:
     }
     if result.age_ms is not None:
         record["age_ms"] = round(result.age_ms, 1)
+    if result.still:
+        record["still"] = True
     record["objects"] = object_records(result)
     return record
 
@@ -79,6 +87,8 @@ def result_rows(result: Result) -> list[list[Any]]:
             found["score"],
             *found.get("box", [None] * 4),
             found.get("track_id"),
+            "true" if result.still else None,
+            *(value for corner in found.get("corners", [(None, None)] * 4) for value in corner),
         ]
         for found in object_records(result, shapes=False)
     ]
@@ -97,8 +107,9 @@ def event_record(event: Event) -> dict[str, Any]:
         "wall_time": wall_time,
         "event": event.event,
         "name": event.name,
-        "track_id": int(event.track_id),
+        "track_id": None if event.track_id is None else int(event.track_id),
         "label": event.label,
         "direction": event.direction,
         "seconds": None if event.seconds is None else round(event.seconds, 3),
+        "side": event.side,
     }

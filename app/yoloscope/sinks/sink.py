@@ -14,6 +14,9 @@ class Sink:
     a picture works on a thread of its own, and drops and counts those that it cannot keep up with.
     """
 
+    dropped = 0
+    """How many frames it has dropped."""
+
     def begin(self, source: Source, labels: Sequence[str]) -> None:
         """Before the first result. A source that gives no frame never begins, and so replaces no file."""
 

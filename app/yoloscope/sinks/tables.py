@@ -12,8 +12,7 @@ from typing import Any, Literal
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.sinks.destinations import write_failure
-from yoloscope.sinks.record_file import RecordFile
-from yoloscope.sinks.records import EVENT_COLUMNS, RESULT_COLUMNS, VERSION
+from yoloscope.sinks.records import EVENT_COLUMNS, FEWEST_COLUMNS, RESULT_COLUMNS, VERSION
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _LONGEST_LINE_BYTES = 16 * 2**20
@@ -52,27 +51,16 @@ class Table:
     content: Literal["results", "events"]
 
     @property
-    def _columns(self) -> tuple[str, ...]:
+    def columns(self) -> tuple[str, ...]:
         return RESULT_COLUMNS if self.content == "results" else EVENT_COLUMNS
 
-    def open(self, *, append: bool, notify: Notify) -> RecordFile:
-        if append and self.path is not None and self.path.is_file():
-            self._mend_end(self.path, notify)
-        file = RecordFile(self.path, "frames" if self.content == "results" else "events", append=append)
-        if self.format == "csv" and file.is_empty:
-            # Without the byte order mark Excel takes UTF-8 for the local code page. In a pipe it gets in the way.
-            mark = codecs.BOM_UTF8 if file.is_regular_file else b""
-            try:
-                file.write(mark + encoded(csv_text([self._columns])), units=0)
-            except BaseException:
-                file.close()
-                raise
-        return file
+    def check_continuable(self) -> tuple[str, ...]:
+        """Refuse a file that new records would spoil: one of another kind, or one that was saved in another form.
 
-    def check_continuable(self) -> None:
-        """Refuse a file that new records would spoil: one of another kind, or one that was saved in another form."""
+        Returns its columns, which in an older CSV are fewer.
+        """
         if self.path is None or not self.path.is_file():
-            return
+            return self.columns
         try:
             with self.path.open("rb") as file:
                 head = file.read(_LONGEST_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
@@ -87,24 +75,29 @@ class Table:
                 f"Cannot append to {self.path}: it is not UTF-8 text.", "Save it as UTF-8, or name another file."
             ) from None
         first, ended, _ = text.lstrip("\r\n").partition("\n")
-        if not text.strip() or self._starts_rightly(first, is_whole=bool(ended)):
-            return
+        if not text.strip():
+            return self.columns
         if self.format == "csv":
-            problem = f"its first line is not {','.join(self._columns)}, so new rows would not fit"
+            header = tuple(cell.strip().lower() for cell in cells_of(first))
+            if len(header) >= FEWEST_COLUMNS and header == self.columns[: len(header)]:
+                return header
+            problem = f"its first line is not {','.join(self.columns)}, so new rows would not fit"
+        elif self._is_record(first, is_whole=bool(ended)):
+            return self.columns
         else:
             problem = f"it does not hold version {VERSION} {self.content}, one to a line"
         raise InputError(f"Cannot append to {self.path}: {problem}.", _ANOTHER_NAME)
 
-    def _starts_rightly(self, line: str, *, is_whole: bool) -> bool:
-        if self.format == "csv":
-            return [cell.strip().lower() for cell in _cells(line)] == list(self._columns)
+    def _is_record(self, line: str, *, is_whole: bool) -> bool:
         record = _parsed(line)
         if record is None:
             return not is_whole and _is_torn_record(line)
         return record.get("version") == VERSION and ("objects" if self.content == "results" else "event") in record
 
-    def _mend_end(self, path: Path, notify: Notify) -> None:
+    def mend_end(self, column_count: int, notify: Notify) -> None:
         """An editor may have dropped the last line's end, and a power cut may have left half a line."""
+        if (path := self.path) is None or not path.is_file():
+            return
         try:
             with path.open("r+b") as file:
                 start = file.seek(max(0, file.seek(0, os.SEEK_END) - _LONGEST_LINE_BYTES))
@@ -113,7 +106,7 @@ class Table:
                 line = last.decode("utf-8-sig", "replace")
                 if not start and not tail.removeprefix(codecs.BOM_UTF8).strip():
                     file.truncate(0)
-                elif self._is_torn(line):
+                elif self._is_torn(line, column_count):
                     file.truncate(start + len(tail) - len(last))
                     notify(Notice(f"{path} ended in half a line, which was removed: {line[:60]!r}", "warning"))
                 elif last:
@@ -121,12 +114,12 @@ class Table:
         except OSError as error:
             raise write_failure(path, error) from None
 
-    def _is_torn(self, line: str) -> bool:
+    def _is_torn(self, line: str, column_count: int) -> bool:
         if line and not line.strip("\0"):  # The file's length reached the disk, and its content did not.
             return True
         if self.format == "jsonl":
             return _is_torn_record(line)
-        return bool(line.strip()) and "\r" not in line and len(_cells(line)) < len(self._columns)
+        return bool(line.strip()) and "\r" not in line and len(cells_of(line)) < column_count
 
 
 def _is_torn_record(line: str) -> bool:
@@ -136,7 +129,7 @@ def _is_torn_record(line: str) -> bool:
     return is_ours and line.count(opening) <= 1 and _parsed(line) is None
 
 
-def _cells(line: str) -> list[str]:
+def cells_of(line: str) -> list[str]:
     try:
         return next(csv.reader([line], skipinitialspace=True), [])
     except csv.Error:

@@ -11,7 +11,8 @@ _VISIBLE_SCORE = 0.5
 _MOST_PIECES = 16
 
 
-def label_text(result: Result) -> str:
+def label_text(result: Result, keypoint_values: int | None = None) -> str:
+    """`keypoint_values` is 3 for x, y and visibility, or 2 without it. By default it is as the model was trained."""
     found, size = result.detections, result.frame.picture.size
     if found.task == "classify":
         return "".join(f"{class_id}\n" for class_id in found.class_ids[:1].tolist())
@@ -19,6 +20,7 @@ def label_text(result: Result) -> str:
     def fractions(points: NDArray[np.floating]) -> list[str]:
         return [f"{value:.6f}" for value in np.clip(np.nan_to_num(points) / size, 0, 1).ravel().tolist()]
 
+    keypoint_values = keypoint_values or (3 if found.keypoints_scored else 2)
     lines = []
     for row, class_id in enumerate(found.class_ids.tolist()):
         top_left, bottom_right = found.xyxy[row].reshape(2, 2)
@@ -31,7 +33,7 @@ def label_text(result: Result) -> str:
         if found.keypoints is not None:
             for point in found.keypoints[row]:
                 is_seen = point[2] >= _VISIBLE_SCORE and 0 <= point[0] <= size[0] and 0 <= point[1] <= size[1]
-                fields += [*fractions(point[:2]), "2"] if is_seen else ["0", "0", "0"]
+                fields += ([*fractions(point[:2]), "2"] if is_seen else ["0", "0", "0"])[:keypoint_values]
         lines.append(f"{class_id} {' '.join(fields)}\n")
     return "".join(lines)
 

@@ -53,6 +53,7 @@ class Candidates:
     keypoints: Floats | None = None
     angles: Floats | None = None
     """Radians by which each xyxy is turned about its centre."""
+    keypoints_scored: bool = True
 
 
 @dataclass(frozen=True)

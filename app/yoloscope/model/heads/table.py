@@ -114,5 +114,5 @@ class Extras:
             keypoints[..., : self.keypoint_shape[1]] = self.keypoints(columns)
             if self.normalised:
                 keypoints[..., :2] *= size
-            return replace(found, keypoints=keypoints)
+            return replace(found, keypoints=keypoints, keypoints_scored=self.keypoint_shape[1] == 3)
         return replace(found, angles=columns[:, 0]) if self.angle else found

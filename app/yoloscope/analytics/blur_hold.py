@@ -1,0 +1,224 @@
+"""Decides what to blur, so that nobody is laid bare while the model misses them or calls them something else."""
+
+from collections import deque
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from yoloscope.results import Detections, Floats, Frame, Result, box_ious
+
+_HOLD_SECONDS = 1.0
+_HOLD_FRAMES = 3
+"""At a low frame rate a box is held for this many frames, however long they take."""
+_WEAK_HOLD_SHARE = 0.5
+"""What never scored well is mostly nothing, and is held for this share of the time."""
+_STRONG_SCORE = 0.25
+_SAME_IOU = 0.2
+_RENAMED_IOU = 0.5
+"""An object of another class takes over a held box only if it is much the same box."""
+_MARGIN = 0.1
+"""Of the box's size, on each side. Boxes tend to cut off hair and fingers."""
+_DRIFT = 0.2
+"""The margin's growth in each second without a sighting."""
+_VELOCITY_SECONDS = 0.5
+_MOST_FRAMES_AHEAD = 60
+_MOST_PIXELS_AHEAD = 64_000_000
+
+
+class _Sighting(NamedTuple):
+    step: int
+    time: float
+    box: Floats
+
+
+@dataclass(eq=False)
+class _Track:
+    class_id: int
+    score: float
+    """Its best as a blurred class."""
+    sightings: deque[_Sighting] = field(default_factory=deque)
+
+
+class _Waiting(NamedTuple):
+    step: int
+    result: Result
+    others: Floats
+    """The boxes of classes that are not blurred."""
+
+
+class BlurHold:
+    """Sets `to_blur` on one source's results.
+
+    With `look_ahead`, as for a file, results come out up to a second late, and an object is blurred before its first
+    detection as well as after its last. Separate pictures are not held into one another.
+    """
+
+    FLOOR = 0.05
+    """The score down to which it wants candidates, of every class and without a limit on their number."""
+
+    def __init__(self, classes: frozenset[int], conf: float, look_ahead: bool) -> None:
+        self._classes = sorted(classes)
+        self._strong_score = min(conf, _STRONG_SCORE)
+        self._look_ahead = look_ahead
+        self._tracks: list[_Track] = []
+        self._waiting: deque[_Waiting] = deque()
+        self._step = 0
+        self._last: tuple[str, tuple[int, int], int, float] | None = None
+
+    def update(self, result: Result, candidates: Detections) -> list[Result]:
+        """The results that are ready, in order."""
+        frame = result.frame
+        ready = [] if self._continues(frame) else self.flush()
+        if self._last is None or self._last[2:] != (frame.index, frame.time):
+            self._step += 1
+        self._last = frame.source, frame.picture.size, frame.index, frame.time
+        if candidates.task == "classify":  # It lists five classes, and only the first is what the picture shows.
+            candidates = candidates[:1]
+            candidates = candidates[np.isin(candidates.class_ids, self._classes)]
+        is_blurred = np.isin(candidates.class_ids, self._classes)
+        others = candidates.xyxy[~is_blurred]
+        self._follow(frame.time, candidates[is_blurred], others)
+        self._waiting.append(_Waiting(self._step, result, others))
+        while self._waiting and self._is_due(self._waiting[0], frame):
+            ready.append(self._release())
+        return ready
+
+    def flush(self) -> list[Result]:
+        """The results that still wait. What comes next is a new scene."""
+        ready = [self._release() for _ in range(len(self._waiting))]
+        self._tracks, self._last = [], None
+        return ready
+
+    def _continues(self, frame: Frame) -> bool:
+        last = self._last
+        return last is not None and last[:2] == (frame.source, frame.picture.size) and frame.time >= last[3]
+
+    def _is_due(self, oldest: _Waiting, newest: Frame) -> bool:
+        count = len(self._waiting)
+        if not self._look_ahead or count > _MOST_FRAMES_AHEAD:
+            return True
+        is_far = newest.time - oldest.result.frame.time >= _HOLD_SECONDS and count > _HOLD_FRAMES
+        return is_far or count * newest.width * newest.height > _MOST_PIXELS_AHEAD
+
+    def _holds(self, track: _Track, sighting: _Sighting, step: int, time: float) -> bool:
+        seconds = _HOLD_SECONDS * (1 if track.score >= self._strong_score else _WEAK_HOLD_SHARE)
+        return abs(step - sighting.step) <= _HOLD_FRAMES or abs(time - sighting.time) <= seconds + 1e-6
+
+    def _follow(self, time: float, found: Detections, others: Floats) -> None:
+        step = self._step
+        for track in self._tracks:  # A frame that is shown again replaces what was seen in it.
+            while track.sightings and track.sightings[-1].step == step:
+                track.sightings.pop()
+        self._tracks = [track for track in self._tracks if track.sightings]
+        alive = [track for track in self._tracks if self._holds(track, track.sightings[-1], step, time)]
+        expected = np.array([_carried(track, -1, time) for track in alive], np.float32).reshape(-1, 4)
+        owners = _matches(expected, found.xyxy, _SAME_IOU)
+        for row, (class_id, score) in enumerate(zip(found.class_ids.tolist(), found.scores.tolist(), strict=True)):
+            track = alive[owners[row]] if row in owners else _Track(class_id, score)
+            track.score = max(track.score, score)
+            track.sightings.append(_Sighting(step, time, found.xyxy[row]))
+            if row not in owners:
+                self._trace_back(track)
+                self._tracks.append(track)
+        missed = [
+            number
+            for number, track in enumerate(alive)
+            if track.sightings[-1].step != step and track.score >= self._strong_score
+        ]
+        for row, number in _matches(expected[missed], others, _RENAMED_IOU).items():
+            alive[missed[number]].sightings.append(_Sighting(step, time, others[row]))
+
+    def _trace_back(self, track: _Track) -> None:
+        """Follow a new object back through the waiting frames in which it was called something else."""
+        for step, result, others in reversed(self._waiting):
+            if len(others) and step < track.sightings[0].step:
+                overlaps = box_ious(track.sightings[0].box[None], others)[0]
+                if overlaps.max() >= _RENAMED_IOU:
+                    track.sightings.appendleft(_Sighting(step, result.frame.time, others[overlaps.argmax()]))
+
+    def _release(self) -> Result:
+        step, result, _ = self._waiting.popleft()
+        time = result.frame.time
+        placed = [(track, box) for track in self._tracks if (box := self._box_at(track, step, time)) is not None]
+        self._forget(step, time)
+        limits = np.array(result.frame.picture.size * 2, np.float32)
+        to_blur = Detections(
+            np.array([box for _, box in placed], np.float32).reshape(-1, 4).clip(0, limits),
+            np.array([track.score for track, _ in placed], np.float32),
+            np.array([track.class_id for track, _ in placed], np.int64),
+            result.detections.class_names,
+        )
+        return replace(result, to_blur=to_blur)
+
+    def _box_at(self, track: _Track, step: int, time: float) -> Floats | None:
+        before = after = None
+        for sighting in track.sightings:
+            if sighting.step > step:
+                after = sighting
+                break
+            before = sighting
+        if before and before.step == step:
+            return _grown(before.box, _MARGIN)
+        if before and after:
+            share = (step - before.step) / (after.step - before.step)
+            unseen = min(time - before.time, after.time - time, _HOLD_SECONDS)
+            return _grown(before.box + (after.box - before.box) * share, _MARGIN + _DRIFT * unseen)
+        nearest = before or after
+        if nearest is None or not self._holds(track, nearest, step, time):
+            return None
+        # It may have gone on, or stopped.
+        carried = _carried(track, -1 if before else 0, time)
+        hull = np.concatenate([np.minimum(carried[:2], nearest.box[:2]), np.maximum(carried[2:], nearest.box[2:])])
+        return _grown(hull, _MARGIN + _DRIFT * min(abs(time - nearest.time), _HOLD_SECONDS))
+
+    def _forget(self, step: int, time: float) -> None:
+        """Drop what no frame after this one needs."""
+        self._tracks = [
+            track
+            for track in self._tracks
+            if track.sightings[-1].step > step or self._holds(track, track.sightings[-1], step, time)
+        ]
+        for track in self._tracks:
+            sightings = track.sightings
+            while len(sightings) > 2 and sightings[1].step < step:
+                if (
+                    sightings[-1].time - sightings[1].time < _VELOCITY_SECONDS
+                    and len(sightings) < 2 * _MOST_FRAMES_AHEAD
+                ):
+                    break
+                sightings.popleft()
+
+
+def _carried(track: _Track, end: int, time: float) -> Floats:
+    """The track's first (0) or last (-1) box, moved to `time` at the speed that it had there."""
+    edge = other = track.sightings[end]
+    for other in reversed(track.sightings) if end else track.sightings:
+        if abs(other.time - edge.time) >= _VELOCITY_SECONDS:
+            break
+    if other.time == edge.time:
+        return edge.box
+    # A few frames of a jittery box say little about its speed.
+    span = np.copysign(max(abs(edge.time - other.time), _VELOCITY_SECONDS / 2), edge.time - other.time)
+    moved = edge.box - other.box
+    shift = (moved[:2] + moved[2:]) / 2 * (min(max(time - edge.time, -_HOLD_SECONDS), _HOLD_SECONDS) / float(span))
+    return edge.box + np.concatenate([shift, shift])
+
+
+def _grown(box: Floats, share: float) -> Floats:
+    margin = (box[2:] - box[:2]) * share
+    return box + np.concatenate([-margin, margin])
+
+
+def _matches(expected: Floats, found: Floats, least_iou: float) -> dict[int, int]:
+    """From rows of `found` to rows of `expected`, best overlap first."""
+    overlaps = box_ious(found, expected)
+    rows, columns = np.nonzero(overlaps >= least_iou)
+    order = np.argsort(-overlaps[rows, columns], kind="stable")
+    matches: dict[int, int] = {}
+    taken: set[int] = set()
+    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
+        if row not in matches and column not in taken:
+            matches[row] = column
+            taken.add(column)
+    return matches

@@ -1,0 +1,70 @@
+"""Sinks that write a file for each picture."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
+from yoloscope.results import Pixels, Result
+from yoloscope.sinks.destinations import AlreadyExists
+from yoloscope.sinks.picture_file import write_picture
+from yoloscope.sinks.sink import Sink
+from yoloscope.sources.source import Source
+
+Draw = Callable[[Result], Pixels]
+"""Gives a result's annotated picture. Any thread may call it."""
+
+
+def check_pictures(source: Source, content: str) -> None:
+    """What an address serves is known only once it is open."""
+    if source.kind != "pictures":
+        raise InputError(
+            f"{content} are for pictures, and {source.name} is a {source.kind}.",
+            "Name a .jsonl or .csv file for its results, and a video file for its --output.",
+        )
+
+
+class FilePerPicture(Sink):
+    """`path_of` goes from a frame's source to its file. One that someone else has made meanwhile is passed over."""
+
+    def __init__(
+        self, path_of: Callable[[str], Path | None], *, overwrite: bool, notify: Notify, on_file: Callable[[Path], None]
+    ) -> None:
+        self._path_of, self._overwrite, self._notify, self._on_file = path_of, overwrite, notify, on_file
+        self._done = 0
+
+    def write(self, result: Result) -> None:
+        name = result.frame.source
+        if (path := self._path_of(name)) is None:
+            self._notify(Notice(f"{name} appeared after the run began, so no file is written for it.", "warning"))
+            return
+        try:
+            self._save(path, result)
+        except AlreadyExists:
+            self._notify(Notice(f"{path} appeared after the run began, and is kept as it is.", "bad_input"))
+            return
+        except InputError:
+            raise
+        except YoloscopeError as error:
+            raise YoloscopeError(f"{error.cause} {self._done} pictures were done.", error.remedy) from None
+        self._on_file(path)
+        self._done += 1
+
+    def _save(self, path: Path, result: Result) -> None:
+        raise NotImplementedError
+
+
+class PictureSink(FilePerPicture):
+    def __init__(
+        self,
+        path_of: Callable[[str], Path | None],
+        draw: Draw,
+        *,
+        overwrite: bool,
+        notify: Notify,
+        on_file: Callable[[Path], None],
+    ) -> None:
+        super().__init__(path_of, overwrite=overwrite, notify=notify, on_file=on_file)
+        self._draw = draw
+
+    def _save(self, path: Path, result: Result) -> None:
+        write_picture(path, self._draw(result), overwrite=self._overwrite)
