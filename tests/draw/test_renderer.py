@@ -185,6 +185,7 @@ def test_a_lines_counts_are_on_their_own_side_of_the_scene(mirror):
 def test_blurring_removes_a_face_even_with_boxes_hidden_and_under_zoom(view):
     astronaut = cv2.imread(str(ASSETS / "pictures" / "astronaut.png"))
     found = result_of((170, 60, 280, 180), (0, 300, 100, 400), pixels=astronaut, class_ids=[0, 1])
+    found = replace(found, to_blur=found.detections[:1])
     plain, blurred = (render(found, only(blur=frozenset(ids)), view) for ids in ((), (0,)))
 
     def detail(pixels):
@@ -193,6 +194,22 @@ def test_blurring_removes_a_face_even_with_boxes_hidden_and_under_zoom(view):
 
     assert detail(blurred) < detail(plain) / 15
     assert view or np.array_equal(plain[200:], blurred[200:])
+
+
+def test_a_frame_that_nothing_has_checked_is_hidden_whole():
+    noise = np.random.default_rng(0).integers(0, 256, BLACK.shape, np.uint8)
+    unchecked, look = result_of(pixels=noise), only(blur=frozenset({0}))
+    assert np.abs(np.diff(render(unchecked, look).astype(int), axis=1)).max() <= 2
+    assert np.array_equal(render(replace(unchecked, to_blur=unchecked.detections), look), noise)
+
+
+@pytest.mark.parametrize("blurred_class", [0, 1], ids=["by its class", "held under another name"])
+@pytest.mark.parametrize("switch", ["masks", "skeletons", "labels"])
+def test_a_blurred_object_gets_no_silhouette_or_label_unless_asked(switch, blurred_class):
+    found = replace(everything(), to_blur=everything().detections)
+    look = only(blur=frozenset({blurred_class}), **{switch: True})
+    assert not render(found, look).any()
+    assert render(found, replace(look, annotate_blurred=True)).any()
 
 
 def test_threads_draw_the_same_pictures():

@@ -1,5 +1,4 @@
 import codecs
-import csv
 import errno
 import json
 import os
@@ -13,16 +12,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
+from tests.sinks.writing import begun, rows_of, run
 from tests.sources.material import make_video, mask_of, number_in, numbered, played, result
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.regions import Event
-from yoloscope.results import Result
 from yoloscope.sinks.destinations import write_whole
 from yoloscope.sinks.outputs import OutputPlan, Outputs
-from yoloscope.sources.opening import expand, open_source
 from yoloscope.system.folders import MODELS
 
-HEADER = "source,frame,time,label,class_id,score,x1,y1,x2,y2,track_id"
+HEADER = "source,frame,time,label,class_id,score,x1,y1,x2,y2,track_id,still," + ",".join(
+    f"corner{number}_{axis}" for number in "1234" for axis in "xy"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -33,39 +33,22 @@ def inputs(tmp_path, monkeypatch):
         cv2.imwrite(name, numbered(number))
 
 
-def run(*sources, notify=lambda notice: None, **plan):
-    """Copy each source through the outputs, with one made-up object per frame."""
-    texts = [text for source in sources for text in expand(source)]
-    with Outputs(OutputPlan(**plan), texts, class_names=("person", "car"), notify=notify) as outputs:
-        for text in texts:
-            with open_source(text) as source:
-                outputs.begin(source)
-                for frame in source:
-                    outputs.write(Result(frame, result().detections), frame.pixels if outputs.wants_pixels else None)
-    return outputs.written
-
-
-def rows_of(path):
-    with open(path, encoding="utf-8-sig", newline="") as file:  # noqa: PTH123
-        return list(csv.DictReader(file))
-
-
 def test_csv_has_a_row_per_object_that_a_spreadsheet_shows_as_text(tmp_path):
     names = ("=1+1", 'xe máy, "cũ"', " @SUM(A1)")
-    with Outputs(OutputPlan(results="out.csv"), ["demo"], class_names=names) as outputs:
-        outputs.write(
-            result("-a.mp4", 5, boxes=[(1, 2, 3, 4.5)] * 3, names=names, track_ids=np.array([4, -1, 6])), None
-        )
-        outputs.write(result(boxes=()), None)
+    with begun(results="out.csv") as sink:
+        sink.write(result("-a.mp4", 5, boxes=[(1, 2, 3, 4.5)] * 3, names=names, track_ids=np.array([4, -1, 6])))
+        sink.write(result(boxes=()))
     text = (tmp_path / "out.csv").read_bytes()
-    assert text.startswith(codecs.BOM_UTF8 + f"{HEADER}\r\n'-a.mp4,5,0.2,'=1+1,0,0.9,1.0,2.0,3.0,4.5,4\r\n".encode())
+    assert text.startswith(
+        codecs.BOM_UTF8 + f"{HEADER}\r\n'-a.mp4,5,0.2,'=1+1,0,0.9,1.0,2.0,3.0,4.5,4,,,,,,,,,\r\n".encode()
+    )
     assert [(row["label"], row["track_id"]) for row in rows_of("out.csv")][1:] == [(names[1], ""), ("' @SUM(A1)", "6")]
 
 
 @given(st.text(st.characters(codec=None, max_codepoint=0x2100) | st.just("\udce9") | st.just("\u2028")))
 def test_any_label_survives_json_lines(tmp_path, label):
-    with Outputs(OutputPlan(results="any.jsonl", overwrite=True), [], class_names=(label,)) as outputs:
-        outputs.write(result(names=(label,)), None)
+    with begun(results="any.jsonl", overwrite=True) as sink:
+        sink.write(result(names=(label,)))
     (line,) = (tmp_path / "any.jsonl").read_text(encoding="utf-8").splitlines()
     assert json.loads(line)["objects"][0]["label"] == label
 
@@ -77,14 +60,14 @@ def test_results_can_go_to_stdout(capsysbinary):
 
 @pytest.mark.parametrize("name", ["events.csv", "events.jsonl"])
 def test_events_reach_the_file_as_they_happen(tmp_path, name):
-    with Outputs(OutputPlan(events=name), ["demo"], class_names=()) as outputs:
-        outputs.write_events([Event("demo", 2.0, 50, None, "leave", "bay", 3, "car", seconds=1.25)])
+    with begun(events=name) as sink:
+        sink.write_events([Event("demo", 2.0, 50, None, "leave", "bay", 3, "car", seconds=1.25)])
         lines = (tmp_path / name).read_text(encoding="utf-8-sig").splitlines()
-    columns = "version,source,time,frame,wall_time,event,name,track_id,label,direction,seconds"
+    columns = "version,source,time,frame,wall_time,event,name,track_id,label,direction,seconds,side"
     if name.endswith(".csv"):
-        assert lines == [columns, "1,demo,2.0,50,,leave,bay,3,car,,1.25"]
+        assert lines == [columns, "1,demo,2.0,50,,leave,bay,3,car,,1.25,"]
     else:
-        values = [1, "demo", 2.0, 50, None, "leave", "bay", 3, "car", None, 1.25]
+        values = [1, "demo", 2.0, 50, None, "leave", "bay", 3, "car", None, 1.25, None]
         assert [json.loads(line) for line in lines] == [dict(zip(columns.split(","), values, strict=True))]
 
 
@@ -94,10 +77,10 @@ def test_coco_results_load_in_pycocotools_at_any_moment():
     truth.dataset = {"info": {}, "images": [{"id": 139}], "categories": [{"id": 90}], "annotations": []}
     truth.createIndex()
     found = result("000139.png", class_ids=np.array([79]), masks=(mask_of(np.ones((60, 50), np.bool_), 10, 20),))
-    with Outputs(OutputPlan(results="out.json"), ["000139.png", "a"], class_names=names) as outputs:
-        outputs.write(result("a/cat.png", boxes=()), None)
-        outputs.write(found, None)
-        outputs.write(found, None)
+    with begun("000139.png", names, results="out.json") as sink:
+        sink.write(result("a/cat.png", boxes=()))
+        sink.write(found)
+        sink.write(found)
         loaded = truth.loadRes("out.json")
     first, _ = loaded.anns.values()
     assert (first["image_id"], first["category_id"], first["bbox"]) == (139, 90, [10, 20, 50, 60])
@@ -110,15 +93,16 @@ def test_coco_results_of_other_classes_keep_their_ids(capsysbinary):
     assert [(row["image_id"], row["category_id"]) for row in json.loads(capsysbinary.readouterr().out)] == [("cat", 0)]
 
 
-def test_inputs_with_the_same_name_do_not_collide(tmp_path):
-    make_video(tmp_path / "cat.mp4", 3)
+def test_inputs_with_the_same_name_in_one_folder_do_not_collide(tmp_path):
+    make_video(tmp_path / "b/cat.mp4", 3)
     notices = []
-    written = run("a", "b", "cat.mp4", output="out", notify=notices.append)
-    shown = {path.name: number_in(cv2.imread(str(path))) for path in tmp_path.glob("out/*.png")}
-    assert shown == {"cat.png": 0, "Cat_3.png": 1, "cat_2.png": 2}
-    assert len(played("out/cat_4.mp4")) == 3
-    assert [path.name for path in written] == ["out", "cat_4.mp4"]
-    assert ["Cat_3" in notice.text for notice in notices] == [True]
+    cv2.imwrite("b/cat.bmp", numbered(0))
+    written = run("b", output="out", notify=notices.append)
+    shown = {path.name: number_in(cv2.imread(str(path))) for path in tmp_path.glob("out/*.*[gp]")}
+    assert shown == {"cat.bmp": 0, "Cat_4.png": 1, "cat_2.png": 2}
+    assert len(played("out/cat_3.mp4")) == 3
+    assert [path.name for path in written] == ["out", "cat_3.mp4"]
+    assert ["cat_3" in notice.text for notice in notices] == [True]
 
 
 def test_yolo_labels_can_lie_beside_their_pictures(tmp_path):
@@ -126,20 +110,6 @@ def test_yolo_labels_can_lie_beside_their_pictures(tmp_path):
     assert sorted(os.listdir("b")) == ["Cat.png", "Cat.txt", "cat_2.png", "cat_2.txt", "classes.names"]  # noqa: PTH208
     assert (tmp_path / "b/Cat.txt").read_text() == "0 0.218750 0.416667 0.312500 0.500000\n"
     assert (tmp_path / "b/classes.names").read_text() == "person\ncar\n"
-
-
-def test_a_class_list_that_is_there_is_kept_and_a_different_one_is_pointed_out(tmp_path):
-    notices, names = [], tmp_path / "labels/classes.names"
-    run("a", results="labels/")
-    run("000139.png", results="labels/", notify=notices.append)
-    assert notices == []
-    names.write_text("cat\n")
-    run("b/cat_2.png", results="labels/", notify=notices.append)
-    with Outputs(
-        OutputPlan(results="labels/", overwrite=True), ["a"], class_names=("x",), protected=[names]
-    ) as outputs:
-        outputs.write(result(os.path.normpath("a/cat.png")))
-    assert (names.read_text(), ["other classes" in notice.text for notice in notices]) == ("cat\n", [True])
 
 
 def test_a_file_that_another_program_holds_gets_that_remedy(tmp_path, monkeypatch):
@@ -173,7 +143,7 @@ def test_an_existing_file_is_replaced_only_with_overwrite(tmp_path, source, plan
     (tmp_path / path).write_text("precious")
     with pytest.raises(InputError, match="--overwrite"):
         run(source, **plan)
-    Outputs(OutputPlan(**plan, overwrite=True), [source], class_names=()).close()
+    Outputs(OutputPlan(**plan, overwrite=True), [source]).close()
     assert (tmp_path / path).read_text() == "precious", "a run that never began replaces nothing"
     run(source, **plan, overwrite=True)
     assert b"precious" not in (tmp_path / path).read_bytes()
@@ -219,7 +189,7 @@ def test_an_input_is_never_replaced(tmp_path, plan):
 def test_a_plan_that_cannot_work_is_refused_before_anything_is_made(tmp_path, source, plan, cause):
     before = set(tmp_path.rglob("*"))
     with pytest.raises(InputError, match=cause):
-        Outputs(OutputPlan(**plan), [source], class_names=())
+        Outputs(OutputPlan(**plan), [source])
     assert set(tmp_path.rglob("*")) == before
 
 
@@ -229,7 +199,7 @@ def test_a_plan_that_cannot_work_is_refused_before_anything_is_made(tmp_path, so
     [
         (bytes, 2, 0),
         (bytes.rstrip, 2, 0),
-        (lambda data: data[:-20], 1, 1),
+        (lambda data: data[:-25], 1, 1),
         (lambda data: data + bytes(500), 2, 1),
         (lambda data: b"", 0, 0),
     ],

@@ -11,6 +11,8 @@ from yoloscope.results import Detections, Floats, Frame, Result, box_ious
 _HOLD_SECONDS = 1.0
 _HOLD_FRAMES = 3
 """At a low frame rate a box is held for this many frames, however long they take."""
+_MOST_HELD_FRAMES = 240
+"""For frames whose time stands still."""
 _WEAK_HOLD_SHARE = 0.5
 """What never scored well is mostly nothing, and is held for this share of the time."""
 _STRONG_SCORE = 0.25
@@ -103,7 +105,8 @@ class BlurHold:
 
     def _holds(self, track: _Track, sighting: _Sighting, step: int, time: float) -> bool:
         seconds = _HOLD_SECONDS * (1 if track.score >= self._strong_score else _WEAK_HOLD_SHARE)
-        return abs(step - sighting.step) <= _HOLD_FRAMES or abs(time - sighting.time) <= seconds + 1e-6
+        frames = abs(step - sighting.step)
+        return frames <= _HOLD_FRAMES or (frames <= _MOST_HELD_FRAMES and abs(time - sighting.time) <= seconds + 1e-6)
 
     def _follow(self, time: float, found: Detections, others: Floats) -> None:
         step = self._step

@@ -45,7 +45,7 @@ class Batch:
         """The exit code. Paths and the first source are checked before the model, which may be a long download."""
         read = [self._options.labels, self._options.anchors, self._choices.regions_file]
         protected = [path for path in (*read, self._model_name and Path(self._model_name)) if path]
-        outputs = Outputs(self._plan, self._texts, class_names=(), notify=self._notify, protected=protected)
+        outputs = Outputs(self._plan, self._texts, notify=self._notify, protected=protected)
         model: Model | None = None
         with outputs:
             for text in self._texts:
@@ -54,8 +54,7 @@ class Batch:
                 with source:
                     if model is None:
                         model = self._load()
-                        outputs.class_names = model.labels
-                    self._process(source, model, outputs)
+                    self._process(text, source, model, outputs)
         if model is not None:
             self._summary.show(model, outputs.written, interrupted=self._interrupted)
             if not self._interrupted and (
@@ -109,16 +108,16 @@ class Batch:
             check_trackable(model)
         return model
 
-    def _process(self, source: Source, model: Model, outputs: Outputs) -> None:
+    def _process(self, text: str, source: Source, model: Model, outputs: Outputs) -> None:
         thresholds, analysis = self._choices.thresholds(model.labels), self._choices.analysis(source.size)
         if source.size:
             model.network(source.size, job_for(source))  # so that a live source's first frame does not wait for it
         if source.live:
             say(f"{source.name}: {source.description}. Ctrl-C ends the run.")
         look = self._choices.look(model.labels) if outputs.wants_pixels else None
-        if look:
-            from yoloscope.draw.renderer import render
+        from yoloscope.draw.renderer import render
 
+        sinks = outputs.sinks(text, lambda result: render(result, look))  # type: ignore[arg-type]
         begun, blur = False, look.blur if look else frozenset()
         left = self._frame_limit and self._frame_limit - self._summary.frames
         with (
@@ -136,15 +135,21 @@ class Batch:
                 if result is None:
                     break
                 if not begun:  # a source that gives no frame replaces no file
-                    outputs.begin(source)
+                    for sink in sinks:
+                        sink.begin(source, model.labels)
                     begun = True
-                outputs.write(result, render(result, look) if look else None)
-                outputs.write_events(result.events)
+                for sink in sinks:
+                    sink.write(result)
+                    sink.write_events(result.events)
                 self._summary.add(result)
                 advance()
         if analysis and begun:
-            outputs.write_events(analysis.finish())
+            events = analysis.finish()
+            for sink in sinks:
+                sink.write_events(events)
             self._summary.tallies += [(source.name, tally) for tally in analysis.tallies]
+        for sink in sinks:
+            sink.close()
 
     def _stop(self, source: Source) -> None:
         """The first signal ends the run between two frames, so that no record is cut; a second, at once."""

@@ -9,10 +9,10 @@ from yoloscope.results import Result
 from yoloscope.sinks.destinations import first_free
 from yoloscope.sinks.pictures import check_pictures
 from yoloscope.sinks.record_file import Mode, RecordFile
-from yoloscope.sinks.sink import Sink
-from yoloscope.sources.source import Source
 from yoloscope.sinks.records import object_records
+from yoloscope.sinks.sink import Sink
 from yoloscope.sinks.tables import encoded, json_text
+from yoloscope.sources.source import Source
 from yoloscope.system.folders import MODELS
 
 _CATEGORIES_OF_COCO = [number for number in range(1, 91) if number not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]

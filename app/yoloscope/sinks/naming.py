@@ -77,7 +77,7 @@ def stems_of(
     places = {(plain(found.stem), folders[found.key]) for found in inputs if found.path}
     wanted = {found.key: found.stem for found in inputs}
     if subfolders or len(places) > len({stem for stem, _ in places}):
-        shared = len(os.path.commonprefix(list(folders.values())))
+        shared = len(os.path.commonprefix(list(folders.values())))  # noqa: RUF071  # These are tuples of names.
         wanted |= {key: "/".join((*parts[shared:], wanted[key])) for key, parts in folders.items()}
 
     taken = set(map(plain, wanted.values()))

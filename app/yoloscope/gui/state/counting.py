@@ -97,14 +97,15 @@ class Counting:
             outputs.close()
         if path:
             plan = OutputPlan(events=str(path), overwrite=True)
-            outputs = Outputs(plan, [source], class_names=(), notify=self._board.notify)
-            outputs.write_events(())
+            outputs = Outputs(plan, [source], notify=self._board.notify)
+            outputs.open()
             self._outputs, self.events_file = outputs, path
 
     def _write(self, events: Iterable[Event]) -> None:
         try:
             if self._outputs:
-                self._outputs.write_events(events)
+                (sink,) = self._outputs.sinks("", lambda result: result.frame.pixels)
+                sink.write_events(tuple(events))
         except YoloscopeError as error:
             self._board.report(TOPIC, error)
             self.write_events_to(None, "")

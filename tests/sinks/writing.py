@@ -1,0 +1,51 @@
+"""Drives a run's outputs as a pipeline does, with made-up objects."""
+
+import csv
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.sources.material import result
+from yoloscope.errors import ignore
+from yoloscope.results import Result
+from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sources.opening import expand, open_source
+
+LABELS = ("person", "car")
+
+
+def plain(result):
+    return result.frame.pixels
+
+
+def feed(sinks, source, labels=LABELS, found=None):
+    """Every frame of the source, each with one object."""
+    for sink in sinks:
+        sink.begin(source, labels)
+    for frame in source:
+        for sink in sinks:
+            sink.write(Result(frame, found or result().detections))
+    for sink in sinks:
+        sink.close()
+
+
+def run(*sources, notify=ignore, labels=LABELS, found=None, protected=(), **plan):
+    texts = [text for source in sources for text in expand(source)]
+    with Outputs(OutputPlan(**plan), texts, notify=notify, protected=protected) as outputs:
+        for text in texts:
+            with open_source(text) as source:
+                feed(outputs.sinks(text, plain), source, labels, found)
+    return outputs.written
+
+
+@contextmanager
+def begun(text="demo", labels=LABELS, notify=ignore, **plan):
+    """The one sink of a plan."""
+    with Outputs(OutputPlan(**plan), [text], notify=notify) as outputs, open_source(text) as source:
+        (sink,) = outputs.sinks(text, plain)
+        sink.begin(source, labels)
+        yield sink
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
