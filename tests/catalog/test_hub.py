@@ -116,7 +116,7 @@ def test_the_right_files_are_chosen(address, listing, chosen):
     [
         ("hf://me/pets", "a.onnx b.onnx", "hf://me/pets/a.onnx\n  hf://me/pets/b.onnx"),
         ("hf://me/pets@v2/c.onnx", "a.onnx", "does not exist.\n.*\n  hf://me/pets@v2/a.onnx"),
-        ("hf://me/pets", "best.pt", "yolo export"),
+        ("hf://me/pets", "a/best.pt b/best.pt", "hf://me/pets/a/best.pt\n  hf://me/pets/b/best.pt"),
         ("hf://me/pets", "README.md", "holds no model"),
         ("hf://pets", "", "not a Hugging Face address"),
         ("hf://me/pets/../x.onnx", "", "not a Hugging Face address"),

@@ -5,8 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from yoloscope.catalog.store import MODEL_SUFFIXES
 from yoloscope.errors import InputError
+from yoloscope.model.formats.reader import Reader
+from yoloscope.model.formats.registry import MODEL_SUFFIXES, models_among, only_model, reader_by_suffix
 
 MAX_SIDE_FILES = 16
 
@@ -16,8 +17,6 @@ _UNSAFE_PART = re.compile(r'^\.|[. ]$|[\x00-\x1f\\:*?"<>|\ud800-\udfff]')
 _SIDE_FILE = re.compile(
     r"metadata\.(ya?ml|json)|(preprocessor_)?config\.json|.*(label|class|anchor).*\.(txt|json|ya?ml)|.*\.(names|cfg)"
 )
-_PARTNERS = (".bin", ".cfg", ".meta", ".yaml", ".txt", ".data", ".onnx.data", ".onnx_data")
-_MAIN_OF_PARTNER = {".bin": ".xml", ".cfg": ".weights", ".meta": ".pb"}
 
 
 @dataclass(frozen=True)
@@ -53,50 +52,31 @@ def is_safe(path: str) -> bool:
 def choose_files(address: HubAddress, listing: Collection[str]) -> list[str]:
     """The model's own file, then those that it needs beside it."""
     files = dict.fromkeys(PurePosixPath(name) for name in sorted(listing) if is_safe(name))
-    main = _main_file(address, files)
-    partners = [file for file in files if file.parent == main.parent and file.name.removeprefix(main.stem) in _PARTNERS]
-    if main.name == "saved_model.pb":
-        partners += [file for file in files if file.parent == main.parent / "variables"]
+    main, reader = _main_file(address, files)
+    described = [main.with_suffix(suffix) for suffix in (".yaml", ".txt")]
+    partners = [*reader.companions(main, files), *(file for file in described if file in files)]
     folders = (main.parent, main.parent.parent) if main.parent.name == "onnx" else (main.parent,)
     sides = [file for file in files if file.parent in folders and _SIDE_FILE.fullmatch(file.name.lower())]
     return list(dict.fromkeys(str(file) for file in (main, *partners, *sides[:MAX_SIDE_FILES])))
 
 
-def _main_file(address: HubAddress, files: Collection[PurePosixPath]) -> PurePosixPath:
+def _main_file(address: HubAddress, files: Collection[PurePosixPath]) -> tuple[PurePosixPath, Reader]:
     asked = PurePosixPath(address.path)
-    if asked.suffix in _MAIN_OF_PARTNER and (main := asked.with_suffix(_MAIN_OF_PARTNER[asked.suffix])) in files:
-        return main
+    if (reader := reader_by_suffix(asked)) and asked.suffix.lower() in reader.partner_suffixes:
+        asked = main if (main := asked.with_suffix(reader.suffixes[0])) in files else asked
     within = [file for file in files if file.is_relative_to(asked)]
-    models = [file for file in within if _is_model(file, files)]
+    needed = reader.companions(asked, files) if reader else []
+    models = models_among([*within, *needed])
     if not models:
-        raise _no_model(address, within, [file for file in files if _is_model(file, files)])
-    # Repositories of ONNX conversions hold the plain model beside its quantised variants.
-    if asked / "onnx/model.onnx" in models:
-        return asked / "onnx/model.onnx"
-    if len({file.stem for file in models}) == 1:
-        return min(models, key=lambda file: (MODEL_SUFFIXES.index(file.suffix.lower()), len(file.parts)))
-    raise InputError(f"{address} holds {len(models)} models.", _choices(address, models))
-
-
-def _is_model(file: PurePosixPath, files: Collection[PurePosixPath]) -> bool:
-    suffix = file.suffix.lower()
-    if suffix == ".xml":
-        return file.with_suffix(".bin") in files
-    return suffix in MODEL_SUFFIXES and file.name not in ("fingerprint.pb", "keras_metadata.pb")
-
-
-def _no_model(address: HubAddress, within: list[PurePosixPath], models: list[PurePosixPath]) -> InputError:
-    if checkpoint := next((file for file in within if file.suffix.lower() in (".pt", ".pth")), None):
-        return InputError(
-            f"{address} gives only a PyTorch checkpoint, {checkpoint.name}, which yoloscope does not open.",
-            _choices(address, models)
-            if models
-            else "If you trust it, download it and export it: `yolo export model=FILE.pt format=openvino`.",
+        others = list(models_among(files))
+        raise InputError(
+            f"{address} holds no model that yoloscope reads." if within else f"{address} does not exist.",
+            _choices(address, others) if others else f"Use a repository with one of: {', '.join(MODEL_SUFFIXES)}.",
         )
-    return InputError(
-        f"{address} holds no model that yoloscope reads." if within else f"{address} does not exist.",
-        _choices(address, models) if models else "Use a repository with an IR, ONNX or TFLite file.",
-    )
+    # Repositories of ONNX conversions hold the plain model beside its quantised variants.
+    if chosen := plain if (plain := asked / "onnx/model.onnx") in models else only_model(models):
+        return chosen, models[chosen]
+    raise InputError(f"{address} holds {len(models)} models.", _choices(address, sorted(models)))
 
 
 def _choices(address: HubAddress, models: list[PurePosixPath]) -> str:

@@ -15,6 +15,8 @@ from yoloscope.catalog.fetching import fetch
 from yoloscope.catalog.hub import fetch_from_hub
 from yoloscope.catalog.hub_files import is_hub_address, parse_address
 from yoloscope.errors import InputError, Notify, ignore
+from yoloscope.model.formats.locating import holds_model
+from yoloscope.model.formats.registry import MODEL_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def resolve(
     path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user
     entry = find(name) if path.name == name else None
     # A folder of results that is named after a catalog model does not hide that model.
-    if os.path.exists(path) and (entry is None or path.is_file() or store.holds_model(path)):  # noqa: PTH110
+    if os.path.exists(path) and (entry is None or path.is_file() or holds_model(path)):  # noqa: PTH110
         return Resolved(name, path)
     if entry:
         fetch(entry, listener, mirror=mirror)
@@ -84,7 +86,7 @@ def _similar_file(path: Path) -> Path | None:
     import difflib
 
     try:
-        names = [other.name for other in path.parent.iterdir() if other.suffix.lower() in ("", *store.MODEL_SUFFIXES)]
+        names = [other.name for other in path.parent.iterdir() if other.suffix.lower() in ("", *MODEL_SUFFIXES)]
     except (OSError, ValueError):
         return None
     return next((path.with_name(near) for near in difflib.get_close_matches(path.name, names, 1, 0.75)), None)

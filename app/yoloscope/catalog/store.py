@@ -15,10 +15,11 @@ import msgspec
 
 from yoloscope.catalog.entries import Entry
 from yoloscope.errors import YoloscopeError
+from yoloscope.model.formats.locating import holds_model
+from yoloscope.model.formats.registry import MODEL_SUFFIXES
 from yoloscope.system.folders import MODELS, cache_folder, prove_writable, replacing
 
 VERSION = 1
-MODEL_SUFFIXES = (".xml", ".onnx", ".tflite", ".pb", ".weights", ".safetensors")
 _RECEIPT = ".receipt.json"
 _SPARES: dict[Path, tempfile.TemporaryDirectory[str]] = {}
 """For a cache that cannot be written, the folder that stands in until this process ends."""
@@ -160,11 +161,11 @@ def delete(folder: Path) -> int:
 
 def local_models() -> list[Path]:
     """Model files and export folders that were dropped into the models folder."""
-    return [path for path in _children(MODELS) if path.suffix.lower() in MODEL_SUFFIXES or holds_model(path)]
-
-
-def holds_model(folder: Path) -> bool:
-    return any(path.suffix.lower() in MODEL_SUFFIXES for path in _children(folder))
+    return [
+        path
+        for path in _children(MODELS)
+        if holds_model(path) or any(file.suffix.lower() in MODEL_SUFFIXES for file in (path, *_children(path)))
+    ]
 
 
 def _children(folder: Path) -> list[Path]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import openvino as ov
 
+from yoloscope.model.heads.base import Head
 from yoloscope.model.identify.hints import Anchors, Hints
 
 
@@ -22,18 +23,28 @@ class Export:
 
     path: Path
     format: str
-    """IR, ONNX, TFLite, TensorFlow, SavedModel, darknet or safetensors."""
+    """The reader's name for it, for people to read."""
     graph: ov.Model
     files: tuple[Path, ...]
     """Every file that the graph and its weights came from."""
     hints: Hints
+    side_files: tuple[Path, ...] = ()
+    """The neighbours that were read for the hints."""
+    notes: tuple[str, ...] = ()
     nearby_labels: tuple[tuple[Path, tuple[str, ...]], ...] = ()
     """Label lists beside the model, likeliest first. They may belong to another model."""
     nearby_anchors: tuple[tuple[Path, Anchors], ...] = ()
     input_quantisation: Quantisation | None = None
     output_quantisation: tuple[Quantisation | None, ...] = ()
     """By output index. Empty where no output is quantised."""
-    notes: tuple[str, ...] = ()
+    head: Head | None = None
+    """Stated by a reader that built the graph, so that it need not be recognised."""
+    resizable: bool = False
+    """A static graph of this format can be rewritten for another input size."""
+    pixel_coordinates: bool = False
+    """Exporters that write metadata give boxes in pixels in this format."""
+    normalised_by_custom: bool = False
+    """Exporters give boxes in 0..1 in this format."""
     identity: tuple[object, ...] = field(init=False)
     """Which state of the files the graph is. They may be replaced or removed while it is in use."""
 

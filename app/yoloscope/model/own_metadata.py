@@ -71,7 +71,7 @@ def _anchor_fields(anchors: Anchors) -> dict[str, Any]:
 
 def with_own_metadata(export: Export) -> Export:
     """The export, with what our section says if the graph is one of ours."""
-    if export.format != "IR" or not export.graph.has_rt_info([_SECTION, "metadata"]):
+    if not export.graph.has_rt_info([_SECTION, "metadata"]):
         return export
     path = export.path.with_name(FILE_NAME)
     if not path.is_file():

@@ -9,7 +9,8 @@ import pytest
 from tests.model.formats.made_up import infer, write_onnx, write_saved_model
 from tests.support import shared
 from yoloscope.errors import InputError
-from yoloscope.model.formats.reading import looks_like_model, read_export
+from yoloscope.model.formats.locating import looks_like_model
+from yoloscope.model.formats.reading import read_export
 
 
 def copy(folder, target, rename=str):
@@ -137,8 +138,8 @@ def test_a_model_is_told_from_a_source_by_name(tmp_path):
         ("m.onnx", b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "Git LFS pointer"),
         ("m.tflite", b"\n\n<!DOCTYPE html>\n<html lang=en>", "HTML web page"),
         ("m.onnx", b"Entry not found", "server's error"),
-        ("m.onnx", b"PK\x03\x04" + bytes(26) + b"best/data.pkl", "PyTorch checkpoint"),
-        ("my model.pt", b"cos\nsystem\n", r"yolo export ['\"]model=.*my model\.pt['\"] format=openvino"),
+        ("m.onnx", b"PK\x03\x04" + bytes(26) + b"best/data.pkl", "is cut off"),
+        ("my model.pt", b"cos\nsystem\n", "is no PyTorch checkpoint"),
         ("m.zip", b"PK\x03\x04" + bytes(40), "is an archive"),
         ("m.engine", b"ftrt", "TensorRT"),
         ("m.png", b"\x89PNG\r\n\x1a\n", "picture or a video"),

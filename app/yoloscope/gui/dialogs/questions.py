@@ -7,12 +7,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
 
-from yoloscope.catalog import store
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import button, column, label, row
 from yoloscope.gui.widgets.theme import px
+from yoloscope.model.formats.registry import MODEL_SUFFIXES, PARTNER_SUFFIXES
 
-MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*store.MODEL_SUFFIXES, '.cfg'))})"
+MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*MODEL_SUFFIXES, *PARTNER_SUFFIXES))})"
 
 
 def ask_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "") -> None:

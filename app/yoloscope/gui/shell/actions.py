@@ -19,7 +19,7 @@ from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import general
-from yoloscope.model.formats.reading import looks_like_model
+from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.results import Pixels
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from yoloscope.sources.opening import is_live

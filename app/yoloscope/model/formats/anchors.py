@@ -1,8 +1,7 @@
-"""Anchor sizes, from text, YAML, JSON or a darknet cfg."""
+"""Anchor sizes, from text or from parsed YAML or JSON."""
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Literal
 
 from yoloscope.errors import InputError
@@ -12,28 +11,12 @@ from yoloscope.system.documents import (
     as_flag,
     as_mapping,
     as_numbers,
-    parse_literal,
-    parse_yaml,
-    read_text,
 )
 
 MAX_ANCHORS = 256
 
 _UNITS: dict[str, Literal["pixel", "cell", "picture"]] = {"pixel": "pixel", "cell": "cell", "picture": "picture"}
 _REMEDY = "Give widths and heights in pairs, like `10,13, 16,30, 33,23`."
-
-
-def read_anchors(path: Path) -> Anchors:
-    text, suffix = read_text(path), path.suffix.lower()
-    if suffix == ".cfg":
-        from yoloscope.model.formats.darknet.reading import cfg_anchors
-
-        return cfg_anchors(text, path.name)
-    if suffix in (".yaml", ".yml"):
-        return anchors_from(parse_yaml(text, path.name), path.name)
-    if suffix in (".json", ".meta") or text.lstrip().startswith("{"):
-        return anchors_from(parse_literal(text, path.name), path.name)
-    return parse_anchors(text, path.name)
 
 
 def parse_anchors(text: str, name: str) -> Anchors:

@@ -9,19 +9,17 @@ from numpy.typing import ArrayLike
 
 from yoloscope.results import Floats
 
-_BATCH_NORM_EPSILON = 1e-5
-
 
 def constant(values: ArrayLike) -> ov.Node:
     return ops.constant(np.ascontiguousarray(values, np.float32))
 
 
 def fold_batch_norm(
-    kernel: Floats, scale: Floats, shift: Floats, mean: Floats, variance: Floats
+    kernel: Floats, scale: Floats, shift: Floats, mean: Floats, variance: Floats, epsilon: float = 1e-5
 ) -> tuple[Floats, Floats]:
     """The kernel and bias of one convolution that does the work of a convolution and a batch normalisation."""
     with np.errstate(all="ignore"):
-        gain = scale / np.sqrt(variance + np.float32(_BATCH_NORM_EPSILON))
+        gain = scale / np.sqrt(variance + np.float32(epsilon))
         return kernel * gain.reshape(-1, 1, 1, 1), shift - mean * gain
 
 

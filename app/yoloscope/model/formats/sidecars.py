@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.anchors import read_anchors
+from yoloscope.model.formats.anchor_files import read_anchors
 from yoloscope.model.formats.labels import read_labels
 from yoloscope.model.identify.hints import Anchors
 

@@ -5,9 +5,7 @@ from pathlib import Path
 
 from yoloscope.errors import InputError
 from yoloscope.system.documents import read_bytes
-from yoloscope.system.shell import quoted
 
-CHECKPOINT_SUFFIXES = (".pt", ".pth", ".ckpt", ".torchscript")
 UNREADABLE_SUFFIXES = {
     ".engine": "a TensorRT engine",
     ".trt": "a TensorRT engine",
@@ -30,9 +28,13 @@ _MEDIA = re.compile(rb"\xff\xd8\xff[\xdb\xe0-\xef]|\x89PNG\r\n|GIF8[79]a|RIFF|\x
 _ARCHIVE = (b"PK\x03\x04", b"\x1f\x8b\x08", b"7z\xbc\xaf", b"Rar!")
 
 
-def refuse_impostor(path: Path) -> None:
-    """Raise for a file that plainly holds no model that can be read. A checkpoint is never unpickled."""
-    start, suffix, name = read_bytes(path, 1024), path.suffix.lower(), path.name
+def first_bytes(path: Path) -> bytes:
+    return read_bytes(path, 1024)
+
+
+def refuse_placeholder(path: Path) -> None:
+    """Raise for what a failed download leaves under a model's name."""
+    start, name = first_bytes(path), path.name
     if not start:
         raise InputError(f"{name} is empty.", "Download or export it again.")
     if start.startswith(b"version https://git-lfs"):
@@ -49,40 +51,17 @@ def refuse_impostor(path: Path) -> None:
         raise InputError(
             f"{name} holds a server's error message, not a model.", "Check the address and download it again."
         )
-    is_zipped_checkpoint = start.startswith(b"PK") and b"data.pkl" in start
-    is_old_checkpoint = start.startswith(b"\x80\x02\x8a\nl\xfc\x9cF")
-    if suffix in CHECKPOINT_SUFFIXES or is_zipped_checkpoint or is_old_checkpoint:
-        raise _checkpoint_error(path)
+
+
+def refuse_other_kind(path: Path) -> None:
+    """Raise for a file that is plainly of a kind that no reader takes."""
+    start, suffix, name = first_bytes(path), path.suffix.lower(), path.name
     if suffix in UNREADABLE_SUFFIXES:
         raise InputError(
             f"{name} is {UNREADABLE_SUFFIXES[suffix]}, which OpenVINO cannot read.",
             "Export the trained model again as OpenVINO IR or ONNX.",
         )
-    if suffix == ".bin":
-        return  # Raw weights may begin with any bytes.
     if start.startswith(_ARCHIVE):
         raise InputError(f"{name} is an archive.", "Unpack it, and name the model file or folder inside.")
     if _MEDIA.match(start):
         raise InputError(f"{name} is a picture or a video, not a model.", "Give it as the source instead.")
-
-
-def format_by_content(path: Path) -> str | None:
-    """The format that a file's first bytes show, whatever it is named."""
-    start = read_bytes(path, 1024)
-    if start[4:8] == b"TFL3":
-        return "TFLite"
-    if re.match(rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<net\b", start):
-        return "IR"
-    if path.suffix.lower() not in (".pb", ".bin") and re.match(rb"\x08[\x03-\x1f]\x12[\x01-\x40][A-Za-z]", start):
-        return "ONNX"
-    return None
-
-
-def _checkpoint_error(path: Path) -> InputError:
-    export = quoted(["yolo", "export", f"model={path}", "format=openvino"])
-    return InputError(
-        f"{path.name} is a PyTorch checkpoint. Opening one can run any code, so yoloscope does not.",
-        "If you trust it, export it with the program that trained it. For Ultralytics:\n"
-        f"  pip install ultralytics\n  {export}\n"
-        f"Then open the folder {path.stem}_openvino_model.",
-    )

@@ -8,7 +8,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
-from yoloscope.model.formats.anchors import read_anchors
+from yoloscope.model.formats.anchor_files import read_anchors
 from yoloscope.model.graph.input_spec import Port, shape_of, shape_words, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
@@ -134,6 +134,8 @@ def _read(
     export: Export, graph: ov.Model, shapes: Sequence[Shape], probe: Probe, hints: Hints
 ) -> tuple[Sequence[Head], dict[str, str]]:
     """The readings of the first head that recognises the outputs, and their origins."""
+    if export.head and hints.head in (None, export.head.name) and hints.task in (None, export.head.task):
+        return [export.head], {fact: hints.origins[fact] for fact in ("task", "head")}
     sampled = False
 
     @functools.cache
@@ -154,12 +156,12 @@ def _read(
                 replace(hints, anchors=anchors),
                 functools.partial(outputs_under, usual),
                 pixel_coordinates=bool(export.hints.task)
-                and export.format in ("IR", "ONNX")
+                and export.pixel_coordinates
                 and export.hints.fit != "stretch"  # RT-DETR
                 and probe.port.layout == "NCHW",
                 channels_last=probe.port.layout == "NHWC",
                 names=[" ".join(output.get_names()).lower() for output in graph.outputs],
-                tflite=export.format == "TFLite",
+                tflite=export.normalised_by_custom,
                 graph_class_count=lambda: _graph_class_count(graph, probe.size),
             )
             try:

@@ -29,7 +29,7 @@ class Network:
 
 def can_resize(spec: ModelSpec) -> bool:
     """Whether other input sizes are worth trying. A static graph that gives 0..1 has its size baked into numbers."""
-    return spec.port.size is None or (spec.export.format in ("IR", "ONNX", "darknet") and not spec.head.normalised)
+    return spec.port.size is None or (spec.export.resizable and not spec.head.normalised)
 
 
 def follows_aspect(spec: ModelSpec) -> bool:

@@ -13,7 +13,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError, Notify, YoloscopeError, ignore
 from yoloscope.model import own_metadata
-from yoloscope.model.formats.anchors import read_anchors
+from yoloscope.model.formats.anchor_files import read_anchors
 from yoloscope.model.identify.hints import Anchors
 from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.model import Model

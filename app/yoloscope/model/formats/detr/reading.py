@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from yoloscope.errors import InputError
 from yoloscope.model.formats.damage import cut_off
 from yoloscope.model.formats.detr.network import Detr
-from yoloscope.model.formats.locating import Location
+from yoloscope.model.formats.location import Location
 from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE, stated_by
 from yoloscope.results import Floats
 from yoloscope.system.documents import as_counts, as_mapping, read_bytes, read_document

@@ -1,6 +1,6 @@
 """Collects the hints inside and beside a model file, strongest first."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError
 from yoloscope.model.formats.labels import parse_labels
-from yoloscope.model.formats.locating import Location
+from yoloscope.model.formats.location import Location
 from yoloscope.model.formats.metadata.darkflow import darkflow_hints
 from yoloscope.model.formats.metadata.hugging_face import config_hints, preprocessor_hints
 from yoloscope.model.formats.metadata.model_info import model_info_hints
@@ -21,11 +21,24 @@ from yoloscope.system.documents import as_mapping, parse_literal, read_document
 Interpret = Callable[[Mapping[object, object], str], Hints]
 
 
-def gather_hints(location: Location, graph: ov.Model, notes: list[str]) -> tuple[Hints, list[Path]]:
-    """The hints, and the side files that need no second reading. What is passed over is added to `notes`."""
-    embedded = _embedded_hints(location, graph, notes)
+def gather_hints(
+    location: Location,
+    graph: ov.Model,
+    notes: list[str],
+    *,
+    embeds_a_digest: bool = False,
+    may_prepare_pixels: bool = False,
+    appended_texts: Iterable[tuple[str, str]] = (),
+    metadata_elsewhere: Path | None = None,
+) -> tuple[Hints, tuple[Path, ...]]:
+    """The hints, and the side files that need no second reading. What is passed over is added to `notes`.
+
+    The keywords are what a reader knows of its format: the graph's own metadata is only a digest of metadata.yaml;
+    tools add preprocessing to such graphs; the file ends in named texts; its metadata.yaml may be in another folder.
+    """
+    embedded = _embedded_hints(graph, "rt_info" if embeds_a_digest else "the file's metadata", appended_texts, notes)
     beside, used = Hints(), []
-    for path, interpret in _side_files(location):
+    for path, interpret in _side_files(location, metadata_elsewhere):
         try:
             side = interpret(as_mapping(read_document(path)), path.name)
         except InputError as error:
@@ -40,28 +53,24 @@ def gather_hints(location: Location, graph: ov.Model, notes: list[str]) -> tuple
         elif interpret is not ultralytics_hints or side.color:  # Bare names are one more label file.
             beside = beside.over(side)
             used.append(path)
-    # Full metadata inside the file cannot have been mixed up. An IR's rt_info is only a digest of metadata.yaml.
-    hints = embedded.over(beside) if embedded.task and location.format != "IR" else beside.over(embedded)
-    return _corrected(hints, location, graph, notes), used
+    # Full metadata inside the file cannot have been mixed up.
+    hints = embedded.over(beside) if embedded.task and not embeds_a_digest else beside.over(embedded)
+    return _corrected(hints, graph, may_prepare_pixels, notes), tuple(used)
 
 
-def _embedded_hints(location: Location, graph: ov.Model, notes: list[str]) -> Hints:
+def _embedded_hints(graph: ov.Model, origin: str, texts: Iterable[tuple[str, str]], notes: list[str]) -> Hints:
     hints = Hints()
     with _passing_over_damage(notes):
-        origin = "rt_info" if location.format == "IR" else "the file's metadata"
         hints = ultralytics_hints(as_mapping(_section(graph, "framework")), origin)
     with _passing_over_damage(notes):
         hints = hints.over(model_info_hints(_section(graph, "model_info")))
-    if location.format == "TFLite":
-        from yoloscope.model.formats.tflite_file import appended_texts
-
-        with _passing_over_damage(notes):
-            for name, text in appended_texts(location.path):
-                origin = f"{name} inside the file"
-                if text.lstrip().startswith("{"):
-                    hints = ultralytics_hints(as_mapping(parse_literal(text, origin)), origin).over(hints)
-                elif not hints.labels and "calibration" not in name:
-                    hints = hints.over(stated_by(origin, labels=parse_labels(text, origin)))
+    with _passing_over_damage(notes):
+        for name, text in texts:
+            origin = f"{name} inside the file"
+            if text.lstrip().startswith("{"):
+                hints = ultralytics_hints(as_mapping(parse_literal(text, origin)), origin).over(hints)
+            elif not hints.labels and "calibration" not in name:
+                hints = hints.over(stated_by(origin, labels=parse_labels(text, origin)))
     return hints
 
 
@@ -86,17 +95,15 @@ def _section(graph: ov.Model, name: str) -> dict[str, str]:
         return {}
 
 
-def _side_files(location: Location) -> Iterator[tuple[Path, Interpret]]:
+def _side_files(location: Location, elsewhere: Path | None) -> Iterator[tuple[Path, Interpret]]:
     stem = location.path.stem
     if path := location.beside(f"{stem}.meta"):
         yield path, darkflow_hints
     for name in dict.fromkeys((f"{stem}.yaml", "metadata.yaml", "metadata.yml", "metadata.json")):
         if path := location.beside(name):
             yield path, ultralytics_hints
-    # Ultralytics freezes a graph beside the SavedModel folder, and leaves the metadata in there.
-    in_saved_model = location.path.parent / f"{stem}_saved_model" / "metadata.yaml"
-    if location.format == "TensorFlow" and in_saved_model.is_file():
-        yield in_saved_model, ultralytics_hints
+    if elsewhere and elsewhere.is_file():
+        yield elsewhere, ultralytics_hints
     folder = location.path.absolute().parent
     for name, interpret in (("config.json", config_hints), ("preprocessor_config.json", preprocessor_hints)):
         above = folder.parent / name
@@ -104,7 +111,7 @@ def _side_files(location: Location) -> Iterator[tuple[Path, Interpret]]:
             yield path, interpret
 
 
-def _corrected(hints: Hints, location: Location, graph: ov.Model, notes: list[str]) -> Hints:
+def _corrected(hints: Hints, graph: ov.Model, may_prepare_pixels: bool, notes: list[str]) -> Hints:
     """Put right what an exporter's metadata says wrongly about some graphs."""
     shapes = [static_lengths(port) for port in graph.outputs]
     if hints.labels and hints.task is None and [shape[1:] for shape in shapes] == [[len(hints.labels)]]:
@@ -113,11 +120,7 @@ def _corrected(hints: Hints, location: Location, graph: ov.Model, notes: list[st
             hints = stated_by(origin, fit="crop", mean=IMAGENET_MEAN, scale=IMAGENET_SCALE).over(hints)
         elif hints.origins.get("fit") == "rt_info":  # Ultralytics writes "letterbox" there for every task.
             hints = without(hints, "fit", "pad")
-    if (
-        location.format in ("IR", "ONNX")
-        and hints.scale
-        and prepares_its_own_pixels(graph, _section(graph, "conversion_parameters"))
-    ):
+    if may_prepare_pixels and hints.scale and prepares_its_own_pixels(graph, _section(graph, "conversion_parameters")):
         notes.append(f"The graph prepares its own pixels, so the settings in {hints.origins['scale']} are not used.")
         hints = without(hints, "color", "mean", "scale")
     return hints

@@ -1,0 +1,1 @@
+"""The formats that OpenVINO reads itself: IR, ONNX, TFLite and TensorFlow."""
