@@ -11,6 +11,7 @@ from yoloscope.errors import YoloscopeError
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_new_file
 from yoloscope.gui.shell.application import report_last_files
 from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.saving import full_picture
 from yoloscope.gui.viewer.captions import object_at, object_words, side_words
 from yoloscope.model.options import ModelOptions
 from yoloscope.sinks.recorder import Recorder
@@ -105,10 +106,12 @@ def test_compare_puts_two_models_side_by_side(user, walk):
     user.press("C")
     user.choose(user.window.top_bar.comparisons, SEGMENTER)
     user.settle()
-    words = [side_words(pane) for pane in user.stage.shown.panes]
+    words = [side_words(pane, user.stage.shown.panes) for pane in user.stage.shown.panes]
     assert [title for title, *_ in words] == [FAST, SEGMENTER]
     assert all(" ms" in timing and "only here" in found for _, timing, found in words)
     assert user.stage.placement.rect(0).right() < user.stage.placement.rect(1).left()
+    left, right = np.hsplit(full_picture(user.stage.shown)[user.stage.shown.result.frame.picture.size[1] :], 2)
+    assert 0 < np.count_nonzero(left) < np.count_nonzero(right)  # the snapshot's captions: the second name is longer
     user.press("C")
     user.wait(lambda: len(user.stage.shown.panes) == 1)
 

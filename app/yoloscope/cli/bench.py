@@ -124,14 +124,15 @@ def _checked_outputs(csv: str | None, html: str | None, overwrite: bool, read: S
 def _measure(plan: Plan) -> Report:
     from contextlib import ExitStack
 
+    from yoloscope.catalog.titles import model_title
     from yoloscope.cli.steps import step_bar
     from yoloscope.tools.bench.benchmark import Benchmark
-    from yoloscope.tools.bench.columns import number, short_name
+    from yoloscope.tools.bench.columns import number
 
     def show_cell(report: Report) -> None:
         cell = report.cells[-1]
         outcome = f"{number(cell.fps)} FPS" if cell.status == "ok" else f"{cell.status}. {cell.reason}"
-        say(f"{short_name(cell.model)} on {cell.device} at {cell.precision}, {cell.input_size}: {outcome}", "dim")
+        say(f"{model_title(cell.model)} on {cell.device} at {cell.precision}, {cell.input_size}: {outcome}", "dim")
 
     with ExitStack() as bars:
         benchmark = Benchmark(

@@ -9,8 +9,9 @@ from typing import Any
 from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu
 
+from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.shell.hardware import Hardware
-from yoloscope.gui.state import model_slot, source_slot
+from yoloscope.gui.state import source_slot
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.session import Session, general
 from yoloscope.gui.widgets.controls import Dropdown, GlyphButton, add_choice, add_heading, row
@@ -53,11 +54,13 @@ class TopBar(QFrame):
         session = self._session
         feed, loaded, rival = session.sources.feed, session.model.loaded, session.rival.loaded
         self.source.show_value(feed.title if feed else "Choose a source", feed.player.source.kind if feed else None)
-        self.model.show_value(loaded.title if loaded else "Loading…" if session.model.loading else "Choose a model")
+        titles = model_titles(each.name for each in (loaded, rival) if each)
+        idle = "Loading…" if session.model.loading else "Choose a model"
+        self.model.show_value(titles[loaded.name] if loaded else idle)
         self.device.show_value(loaded.place if loaded else session.request.options.device)
         self.rival.setVisible(rival is not None)
         if rival:
-            self.rival.show_value(f"{rival.title} · {rival.place}")
+            self.rival.show_value(f"{titles[rival.name]} · {rival.place}")
         if (since := session.saving.recording_since) is None:
             self.record.set_face("record", "Record")
         else:
@@ -107,10 +110,9 @@ class TopBar(QFrame):
         request, loaded = session.request, session.model.loaded
         menu.clear()
         add_heading(menu, "Compare with")
-        for name in [name for name in session.settings.recent_models if not loaded or name != loaded.name][:4]:
-            add_choice(
-                menu, model_slot.title_of(name), partial(session.rival.load, Request(name, general(request.options)))
-            )
+        titles = model_titles(session.settings.recent_models)
+        for name in [name for name in titles if not loaded or name != loaded.name][:4]:
+            add_choice(menu, titles[name], partial(session.rival.load, Request(name, general(request.options))))
         menu.addAction(self._actions["rival"])
         menu.addSeparator()
         for device, (_, precisions) in self._hardware.devices.items():

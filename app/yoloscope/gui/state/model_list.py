@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yoloscope.catalog import store
 from yoloscope.catalog.entries import Entry, entries
-from yoloscope.gui.state.model_slot import title_of
+from yoloscope.catalog.titles import model_titles
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,10 @@ def list_models(recent: Sequence[str]) -> list[Listing]:
     known = {entry.id: _of_entry(entry) for entry in entries()}
     for stored in store.downloads():
         known.setdefault(stored.name, Listing(stored.name, stored.name, "Downloaded", bytes=stored.bytes))
-    for path in map(str, store.local_models()):
-        known[path] = Listing(path, title_of(path), "In models/", about=path)
-    for name in recent:
-        if name not in known and os.path.exists(name):  # noqa: PTH110
-            known[name] = Listing(name, title_of(name), "Local", about=name)
+    dropped = [str(path) for path in store.local_models()]
+    local = [name for name in recent if name not in known and os.path.exists(name)]  # noqa: PTH110
+    for name, title in model_titles([*dropped, *local]).items():
+        known[name] = Listing(name, title, "In models/" if name in dropped else "Local", about=name)
     order = {name: index for index, name in enumerate(recent)}
     return sorted(known.values(), key=lambda listing: (order.get(listing.name, len(order)), not listing.status))
 

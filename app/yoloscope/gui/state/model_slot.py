@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from yoloscope.catalog import store
 from yoloscope.catalog.download import Progress
+from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.gui.state.notifications import Board, Offer
 from yoloscope.gui.state.workers import Crew, Newest
@@ -146,4 +146,4 @@ class ModelSlot:
 
 
 def title_of(name: str | None) -> str:
-    return "the default model" if name is None else Path(name).name or name
+    return "the default model" if name is None else model_title(name)

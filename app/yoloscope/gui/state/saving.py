@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from yoloscope.catalog.titles import model_titles
+from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError
 from yoloscope.gui.state import counting, recording
 from yoloscope.gui.state.export import Export
@@ -117,5 +119,20 @@ def file_stem(shown: Shown) -> str:
 
 
 def full_picture(shown: Shown) -> Pixels:
-    """Every pane, side by side, at the source's size whatever the zoom."""
-    return np.hstack([pane.drawn() for pane in shown.panes])
+    """Every pane, side by side, at the source's size whatever the zoom. A comparison names its models underneath."""
+    pictures = [pane.drawn() for pane in shown.panes]
+    models = [pane.loaded for pane in shown.panes if pane.loaded]
+    if len(models) > 1:
+        titles = model_titles(loaded.name for loaded in models)
+        pictures = [
+            _captioned(picture, titles[loaded.name], loaded.place)
+            for picture, loaded in zip(pictures, models, strict=True)
+        ]
+    return np.hstack(pictures)
+
+
+def _captioned(picture: Pixels, *lines: str) -> Pixels:
+    width = picture.shape[1]
+    inks = [rasterise(line, max(12, width // 45))[:, :width] for line in lines]
+    strip = np.vstack([np.pad(ink, [(0, 0), (0, width - ink.shape[1])]) for ink in inks])
+    return np.vstack([picture, np.dstack([strip] * 3)])

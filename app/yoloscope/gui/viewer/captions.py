@@ -6,6 +6,7 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
+from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.state.presenter import Pane
 from yoloscope.gui.viewer.placement import Placement
 from yoloscope.gui.widgets import theme
@@ -73,17 +74,18 @@ def paint_hover(painter: QPainter, placement: Placement, mouse: QPointF) -> None
     plate(painter, [(title, 13), (details, 12)], mouse + QPointF(px(14), px(16)), within)
 
 
-def side_words(pane: Pane) -> tuple[str, str, str]:
+def side_words(pane: Pane, panes: Sequence[Pane]) -> tuple[str, str, str]:
     assert pane.loaded and pane.unshared is not None
     latency = milliseconds_text(sum(pane.result.stage_ms[step] for step in ("fit", "infer", "decode")))
     found = f"{len(pane.result.detections)} found, {len(pane.unshared)} only here"
-    return pane.loaded.title, DOT.join((pane.loaded.place, latency)), found
+    title = model_titles(each.loaded.name for each in panes if each.loaded)[pane.loaded.name]
+    return title, DOT.join((pane.loaded.place, latency)), found
 
 
 def paint_sides(painter: QPainter, placement: Placement) -> None:
     """Under each picture where there is room, and else over its lower edge."""
     for index, pane in enumerate(placement.shown.panes):
-        rect, (title, *details) = placement.rect(index), side_words(pane)
+        rect, (title, *details) = placement.rect(index), side_words(pane, placement.shown.panes)
         within = QRectF(rect.left() + px(6), 0, rect.width() - px(12), placement.room.height() - px(8))
         plate(painter, [(title, 13), *((line, 12) for line in details)], rect.bottomLeft() + QPointF(0, px(8)), within)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
+from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.options import InputSize, ModelOptions, format_input_size
 from yoloscope.model.runtime import devices
@@ -19,7 +20,6 @@ from yoloscope.sources.opening import open_source
 from yoloscope.system.child import Child, ChildFailure
 from yoloscope.tools.bench.advice import recommend
 from yoloscope.tools.bench.cells import Cell, Report, cell_from_json
-from yoloscope.tools.bench.columns import short_name
 from yoloscope.tools.bench.machine import describe_machine
 from yoloscope.tools.footage import Footage, gather, is_fleeting
 
@@ -138,7 +138,7 @@ class Benchmark:
 
     def _weights(self, recipe: Recipe) -> str | None:
         """Reads the model, so that one that cannot be used is refused before any time is spent."""
-        self._on_step(f"Reading {short_name(recipe.name)}", 0, 0)
+        self._on_step(f"Reading {model_title(recipe.name)}", 0, 0)
         request = {"do": "read", "recipe": recipe.as_json(), "timeout": max(self._plan.timeout, DEFAULT_TIMEOUT)}
         try:
             with Child(_CHILD) as child:
@@ -152,7 +152,7 @@ class Benchmark:
     def _measure(self, recipe: Recipe, footage: Footage, seconds: float, done: int, total: int) -> Cell:
         options = recipe.options
         cell = Cell(recipe.name, options.device, options.precision, format_input_size(options.input_size), "failed")
-        title = f"{short_name(cell.model)} on {cell.device} at {cell.precision}"
+        title = f"{model_title(cell.model)} on {cell.device} at {cell.precision}"
         self._on_step(title, done, total)
         with tempfile.TemporaryDirectory(prefix="yoloscope-cell-", ignore_cleanup_errors=True) as home:
             request = {"do": "measure", "recipe": recipe.as_json(), "empty_home": home, "timeout": self._plan.timeout}

@@ -4,25 +4,20 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from yoloscope.catalog.titles import model_titles
 from yoloscope.tools.bench.cells import MOST_STREAMS, Cell, Machine
 
 NOTHING = "–"
 STAGES = ("read", "fit", "infer", "decode")
 
 
-def short_name(model: str, parts: int = 1) -> str:
+def short_name(path: str) -> str:
     """The end of a path, which may come from another system."""
-    return "/".join(re.split(r"[\\/]+", model.rstrip("\\/"))[-parts:]) or model
+    return re.split(r"[\\/]+", path.rstrip("\\/"))[-1] or path
 
 
 def model_names(cells: Sequence[Cell]) -> dict[str, str]:
-    """The shortest ends that tell the models apart: many are called best.onnx."""
-    models = {cell.model for cell in cells}
-    for parts in range(1, 5):
-        names = {model: short_name(model, parts) for model in models}
-        if len(set(names.values())) == len(models):
-            return names
-    return {model: model for model in models}
+    return model_titles(cell.model for cell in cells)
 
 
 def row_titles(cells: Sequence[Cell]) -> list[str]:

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from yoloscope.catalog import store
+from yoloscope.catalog.titles import model_title
 from yoloscope.errors import InputError
 from yoloscope.gui.dialogs.benchmark.text import plain_tip
 from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_files
@@ -98,7 +99,7 @@ class Form(QWidget):
     def add_model(self, name: str | None, *, checked: bool) -> None:
         item = next((item for item in self._model_items() if item.data(_NAME) == name), None)
         if item is None:
-            item = QListWidgetItem("The default model" if name is None else short_name(name), self.models)
+            item = QListWidgetItem("The default model" if name is None else model_title(name), self.models)
             item.setData(_NAME, name)
             item.setToolTip(plain_tip(name or ""))
             item.setCheckState(Qt.CheckState.Unchecked)
