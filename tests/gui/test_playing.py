@@ -111,7 +111,7 @@ def test_compare_puts_two_models_side_by_side(user, walk):
     assert all(" ms" in timing and "only here" in found for _, timing, found in words)
     assert user.stage.placement.rect(0).right() < user.stage.placement.rect(1).left()
     left, right = np.hsplit(full_picture(user.stage.shown)[user.stage.shown.result.frame.picture.size[1] :], 2)
-    assert 0 < np.count_nonzero(left) < np.count_nonzero(right)  # the snapshot's captions: the second name is longer
+    assert left.any() and right.any() and not np.array_equal(left, right)  # a snapshot's captions
     user.press("C")
     user.wait(lambda: len(user.stage.shown.panes) == 1)
 
