@@ -1,12 +1,14 @@
 import contextlib
 import shutil
 import struct
+import subprocess
 import sys
 import zlib
 
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -56,6 +58,95 @@ def test_heic_without_its_reader_names_the_extra(monkeypatch):
 def test_deep_colour_is_scaled_from_the_depth_that_it_uses(tmp_path, suffix, white):
     cv2.imwrite(str(tmp_path / f"deep{suffix}"), (numbered(5) / 255 * white).round().astype(np.uint16))
     assert difference(read_picture(tmp_path / f"deep{suffix}"), numbered(5)) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "like"),
+    [
+        *((name, "rgb-u8.tif") for name in ("rgb-f32-0to1.tif", "bands3-u16.tif", "rgb-nir-u16.tif")),
+        *((name, "12bit.png") for name in ("12bit-hotpixel.png", "12bit-rgba.png", "float-highlight.tif")),
+        ("thermal-u16.tif", "rgb-u8.tif"),
+    ],
+)
+def test_reported_deep_pictures_look_like_their_plain_twins(name, like):
+    pixels = read_picture(shared(f"awkward/reported/{name}"))
+    expected = cv2.imread(str(shared(f"awkward/reported/{like}")), cv2.IMREAD_UNCHANGED)
+    if like == "12bit.png" or "thermal" in name:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+        expected = (
+            (expected // 16).astype(np.uint8) if like == "12bit.png" else cv2.cvtColor(expected, cv2.COLOR_BGR2GRAY)
+        )
+    assert difference(pixels, expected) < 2.5
+
+
+RAMP = np.tile(np.arange(256), (40, 1))
+
+
+@pytest.mark.parametrize(
+    ("values", "stray", "count"),
+    [
+        ((RAMP * 16).astype("u2"), 60_000, 5),
+        ((RAMP * 16).astype("u2"), 65_535, 200),
+        ((RAMP * 4).astype("u2"), 1030, 1),
+        ((RAMP * 6 + 29_300).astype("u2"), 0, 5),
+        ((RAMP * 8 - 1000).astype("i2"), 32_767, 5),
+        ((RAMP / 255).astype("f4"), 40, 300),
+        ((RAMP / 255).astype("f2"), np.inf, 300),
+        ((RAMP / 20 + 290).astype("f8"), np.nan, 300),
+        ((RAMP / 127.5 - 1).astype("f4"), -3e38, 5),
+    ],
+)
+def test_stray_values_do_not_change_a_deep_pictures_brightness(tmp_path, values, stray, count):
+    values = values.copy()
+    values.flat[:count] = stray
+    tifffile.imwrite(tmp_path / "deep.tif", values)
+    assert np.abs(read_picture(tmp_path / "deep.tif")[2:, :, 0] - RAMP[2:]).max() <= 2
+
+
+@pytest.mark.parametrize(
+    ("bands", "dtype", "layout"),
+    [
+        (3, "u1", {}),
+        (4, "u1", {"planarconfig": "separate"}),
+        (4, "u1", {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        (5, "u2", {"compression": "lzw", "predictor": True, "byteorder": ">"}),
+        (13, "i2", {"planarconfig": "separate", "tile": (64, 64), "compression": "zlib", "bigtiff": True}),
+        (3, "f4", {"photometric": "rgb", "compression": "zlib", "predictor": True}),
+        (3, "u2", {"photometric": "rgb", "planarconfig": "separate"}),
+    ],
+)
+def test_the_first_three_bands_of_a_tiff_are_its_colours(tmp_path, bands, dtype, layout):
+    values = np.dstack([numbered(5)[..., ::-1], np.full((120, 160, bands - 3), 9)])
+    values = (values * {"u1": 1, "f4": 1 / 255}.get(dtype, 16)).astype(dtype)
+    layout = {"photometric": "minisblack", "planarconfig": "contig"} | layout
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.moveaxis(values, 2, 0) if "separate" in layout.values() else values, **layout
+    )
+    assert difference(read_picture(tmp_path / "a.tif"), numbered(5)) < 1
+
+
+def test_a_tiffs_no_data_is_black_and_sets_no_level(tmp_path):
+    values = (RAMP + 500).astype("f4")
+    values[:20] = -9999
+    tifffile.imwrite(tmp_path / "a.tif", values, extratags=[(42113, "s", 0, "-9999", True)])
+    assert (read_picture(tmp_path / "a.tif")[..., 0] == np.where(values < 0, 0, RAMP)).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space as Linux does")
+def test_a_picture_too_large_for_the_memory_is_named_and_the_next_one_is_read(tmp_path):
+    cv2.imwrite(str(tmp_path / "1.jpg"), np.zeros((6000, 8000), np.uint8))
+    cv2.imwrite(str(tmp_path / "2.jpg"), numbered(2))
+    script = """
+import resource, sys
+from yoloscope.sources.opening import open_source
+source = open_source(sys.argv[1], notify=lambda notice: print(notice.kind, notice.text))
+limit = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 130_000_000
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+print([frame.width for frame in source])
+"""
+    notice, widths = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).splitlines()
+    assert notice.startswith(f"bad_input There is not enough memory for {tmp_path / '1.jpg'}.")
+    assert widths == "[160]"
 
 
 def test_half_transparency_is_blended_over_white(tmp_path):

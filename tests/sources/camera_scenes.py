@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.support import SHARED
 from yoloscope.errors import InputError
-from yoloscope.sources.opening import open_source
+from yoloscope.sources.opening import open_first_camera, open_source
 
 sys.dont_write_bytecode = True
 sys.path.append(str(SHARED / "virtual-webcam"))
@@ -40,6 +40,17 @@ def refusals():
         seen["second reader"] = refusal("/dev/video0")
     seen["after closing"] = refusal()
     return seen
+
+
+def first_camera():
+    set_fault("busy:0")
+    with open_first_camera() as source:
+        name = source.name
+    set_fault("busy")
+    try:
+        open_first_camera()
+    except InputError as error:
+        return [name, error.cause]
 
 
 def modes():

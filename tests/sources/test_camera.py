@@ -1,8 +1,11 @@
 import json
+import os
+import struct
 import subprocess
 import sys
 import time
 from itertools import islice, pairwise
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -12,9 +15,10 @@ from hypothesis import strategies as st
 
 from tests.sources.material import difference, number_in, numbered
 from tests.sources.webcam import with_webcam
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli, shared
 from yoloscope.errors import InputError
 from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
+from yoloscope.sources.camera import discovery, v4l2
 from yoloscope.sources.camera.modes import Mode, choose_mode, parse_mode
 from yoloscope.sources.opening import open_source
 
@@ -24,8 +28,8 @@ ARRIVALS = {}
 
 @pytest.fixture
 def scene(tmp_path):
-    def play(name):
-        command = [*with_webcam(tmp_path), sys.executable, "-m", "tests.sources.camera_scenes", name]
+    def play(name, *options):
+        command = [*with_webcam(tmp_path, *options), sys.executable, "-m", "tests.sources.camera_scenes", name]
         done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=120)
         assert (done.returncode, done.stderr) == (0, "")
         return json.loads(done.stdout)
@@ -97,6 +101,29 @@ def test_an_outage_is_reported_and_outlived_and_closing_does_not_hang(scene):
     assert max(seconds for _, seconds in steps) > 1
 
 
+def test_the_next_camera_is_tried_when_the_first_fails(scene):
+    name, cause = scene("first_camera", "--video", shared("pictures/bus.jpg"))
+    assert (name, cause) == ("2", "Camera 0 is busy: another program is using it.")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="V4L2 is for Linux")
+def test_nodes_that_cannot_stream_are_not_listed(tmp_path, monkeypatch):
+    nodes = [(b"isys", 0x24200001), (b"bcm2835-isp", 0x04200001), (b"uvcvideo", 0x04200001)]
+    for number, (driver, capabilities) in enumerate(nodes):
+        answer = struct.pack("16s64xIII12x", driver, 0, 0x84200001, capabilities)
+        (tmp_path / str(number)).write_bytes(answer)
+
+    def ioctl(descriptor, request, argument):
+        if request != v4l2._QUERYCAP[0]:
+            raise OSError(22, "Invalid argument")
+        return os.pread(descriptor, len(argument), 0)
+
+    found = [SimpleNamespace(index=number, name="Camera", path=str(tmp_path / str(number))) for number in range(3)]
+    monkeypatch.setattr("fcntl.ioctl", ioctl)
+    monkeypatch.setattr("cv2_enumerate_cameras.enumerate_cameras", lambda backend: found)
+    assert [camera.source for camera in discovery.list_cameras()] == ["2"]
+
+
 class DirectShowCamera:
     """As OpenCV's: `grab` returns at once, `retrieve` waits, and a failed one still gives an array."""
 
@@ -122,6 +149,39 @@ def test_directshow_frames_are_timed_on_arrival_and_unfilled_ones_are_dropped(mo
         frames = {number_in(frame.pixels): frame for frame in islice(source, 4)}
     assert (source.size, source.description) == ((160, 120), "160x120")
     assert all(number % 2 == 0 and frame.captured_at >= ARRIVALS[number] for number, frame in frames.items())
+
+
+@pytest.mark.parametrize("sizes_after", [[(160, 120), (1280, 720)], [(120, 120)]], ids=["still there", "gone"])
+def test_a_camera_comes_back_in_the_mode_it_had_or_is_fitted_into_it(monkeypatch, sizes_after):
+    plugs = [[(160, 120)], sizes_after]
+
+    class Replugged(DirectShowCamera):
+        def __init__(self, *device):
+            self.sizes, self.width, self.count = plugs.pop(0), 0, 0
+
+        def set(self, name, value):
+            if name == cv2.CAP_PROP_FRAME_WIDTH:
+                self.size = min(self.sizes, key=lambda size: abs(size[0] - value))
+
+        def get(self, name):
+            return {cv2.CAP_PROP_FRAME_WIDTH: self.size[0], cv2.CAP_PROP_FRAME_HEIGHT: self.size[1]}.get(name, -1)
+
+        def retrieve(self):
+            time.sleep(0.02)
+            self.count += 1
+            if plugs and self.count > 2:
+                raise cv2.error
+            return True, np.full((*self.size[::-1], 3), 100 if plugs else 200, np.uint8)
+
+    monkeypatch.setattr("yoloscope.sources.camera.capture._IS_V4L2", False)
+    monkeypatch.setattr(cv2, "VideoCapture", Replugged)
+    notices = []
+    with open_source("0", notify=notices.append) as source:
+        pixels = next(frame.pixels for frame in source if frame.pixels.max() == 200)
+    width = sizes_after[0][0]
+    assert (source.size, source.description, pixels.shape) == ((160, 120), f"{width}x120", (120, 160, 3))
+    assert np.count_nonzero(pixels[0, :, 0]) == width
+    assert any(notice.kind == "warning" for notice in notices) == (width != 160)
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import count, islice, pairwise
+from itertools import count, islice, pairwise, takewhile
 
+import av
 import cv2
 import pytest
 
@@ -21,7 +22,9 @@ from yoloscope.sources.opening import open_source
 LOGIN = "viewer:hunter2"
 MEDIAMTX = """
 rtspAddress: 127.0.0.1:{port}
-rtspTransports: [tcp]
+rtspTransports: [{transport}]
+rtpAddress: 127.0.0.1:{rtp}
+rtcpAddress: 127.0.0.1:{rtcp}
 rtmp: false
 hls: false
 webrtc: false
@@ -37,14 +40,26 @@ paths:
 """
 
 
+def free_rtp_port():
+    """An even one, since the next is RTCP's."""
+    while True:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.bind(("127.0.0.1", 0))
+            if (port := probe.getsockname()[1]) % 2 == 0:
+                return port
+
+
 class RtspServer:
-    def __init__(self, folder):
+    def __init__(self, folder, transport="tcp"):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.folder = folder
         self.url = f"rtsp://{LOGIN}@127.0.0.1:{self.port}/cam"
         make_video(folder / "clip.mp4", 100, options={"bf": "0"})
-        (folder / "mediamtx.yml").write_text(MEDIAMTX.format(port=self.port))
+        rtp = free_rtp_port()
+        (folder / "mediamtx.yml").write_text(
+            MEDIAMTX.format(port=self.port, transport=transport, rtp=rtp, rtcp=rtp + 1)
+        )
 
     def start(self):
         command = [program("mediamtx"), "mediamtx.yml"]
@@ -137,6 +152,47 @@ def test_rtsp_goes_on_after_its_server_restarts_and_so_does_the_recording(rtsp, 
     assert [time for time, _ in played(tmp_path / "a.mp4")] == pytest.approx([frame.time for frame in frames], abs=0.01)
     assert frames[-1].source == f"rtsp://viewer:***@127.0.0.1:{rtsp.port}/cam"
     assert "hunter2" not in lost.text + restored.text
+
+
+def test_an_rtsp_camera_that_offers_only_udp_just_works(tmp_path, monkeypatch):
+    server = RtspServer(tmp_path, "udp")
+    server.start()
+    try:
+        with open_source(server.url) as source:
+            assert source.read().width == 160
+        monkeypatch.setenv("YOLOSCOPE_RTSP_TRANSPORT", "tcp")
+        with pytest.raises(InputError):
+            open_source(server.url)
+    finally:
+        server.stop()
+
+
+def test_an_sdp_file_is_a_live_source(tmp_path, monkeypatch):
+    port, done, path = free_rtp_port(), threading.Event(), tmp_path / "cam.sdp"
+    lines = ["v=0", "c=IN IP4 127.0.0.1", f"m=video {port} RTP/AVP 96", "a=rtpmap:96 H264/90000"]
+    path.write_bytes("\r\n".join(lines).encode("utf-8-sig"))
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="Nothing has arrived"):
+        patch.setattr("yoloscope.sources.network.connection.TIMEOUT_SECONDS", 0.3)
+        open_source(str(path))
+
+    def send():
+        with av.open(f"rtp://127.0.0.1:{port}?localaddr=127.0.0.1", "w", "rtp") as output:
+            track = output.add_stream("libx264", 25, {"tune": "zerolatency", "g": "5"}, width=160, height=120)
+            for number in takewhile(lambda _: not done.wait(0.02), count()):
+                frame = av.VideoFrame.from_ndarray(numbered(number % 1000), "bgr24")
+                frame.pts = number
+                output.mux(track.encode(frame))
+
+    sender = threading.Thread(target=send)
+    sender.start()
+    try:
+        with open_source(str(path)) as source:
+            numbers = [number_in(frame.pixels) for frame in islice(source, 3)]
+    finally:
+        done.set()
+        sender.join()
+    assert (source.kind, source.name, source.size) == ("stream", str(path), (160, 120))
+    assert numbers[0] < numbers[1] < numbers[2]
 
 
 def test_mjpeg_gives_a_slow_reader_the_newest_whole_frame(http):

@@ -3,8 +3,10 @@ import shutil
 import threading
 import wave
 from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
 
 import av
+import av.filter
 import cv2
 import numpy as np
 import pytest
@@ -123,6 +125,78 @@ def test_colour_matrix_and_range_are_respected_at_every_size(tmp_path, matrix, f
         picture = source.read().picture
     for size in (None, (32, 32), (50, 41)):
         assert np.abs(picture.pixels(size).astype(int) - (0, 0, 255)).max() <= 3
+
+
+@pytest.mark.parametrize(("size", "red_as_yuv"), [((1280, 720), (63, 102, 240)), ((720, 576), (81, 90, 240))])
+def test_untagged_video_is_bt709_only_if_it_is_hd(tmp_path, size, red_as_yuv):
+    area = size[0] * size[1]
+    planes = np.repeat(np.array(red_as_yuv, np.uint8), [area, area // 4, area // 4])
+    (tmp_path / "red.y4m").write_bytes(b"YUV4MPEG2 W%d H%d F25:1 C420\nFRAME\n" % size + planes.tobytes())
+    with open_source(str(tmp_path / "red.y4m")) as source:
+        picture = source.read().picture
+    for size in (None, (320, 180)):
+        assert np.abs(picture.pixels(size).astype(int) - (0, 0, 255)).max() <= 3
+
+
+def white_square(path, size, aspect):
+    """What is shown as a square of half the picture's height, in 12 frames of which some are reordered."""
+    pixels = np.full((size[1], size[0], 3), 60, np.uint8)
+    pixels[size[1] // 4 : size[1] * 3 // 4, 8 : 8 + round(size[1] / 2 / aspect)] = 255
+    with av.open(str(path), "w") as output:
+        track = output.add_stream("libx264", 25, width=size[0], height=size[1])
+        track.codec_context.sample_aspect_ratio = aspect
+        for _ in range(12):
+            output.mux(track.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
+        output.mux(track.encode(None))
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("size", "aspect"), [((120, 160), 1), ((320, 240), 1), ((160, 120), Fraction(4, 3)), ((240, 80), Fraction(2, 3))]
+)
+def test_a_video_that_changes_its_shape_is_never_squashed(tmp_path, size, aspect):
+    parts = white_square(tmp_path / "a.ts", (160, 120), 1), white_square(tmp_path / "b.ts", size, aspect)
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+    with open_source(str(tmp_path / "joined.ts")) as source:
+        frames = list(source)
+        source.seek(3)
+        frames.append(source.read())
+    assert len(frames) == 25
+    for frame in frames:
+        assert frame.pixels.shape == (120, 160, 3)
+        for pixels in (frame.pixels, frame.picture.pixels((80, 60))):
+            _, _, width, height = cv2.boundingRect((pixels[..., 0] > 160).astype(np.uint8))
+            assert width == pytest.approx(height, abs=2)
+
+
+@pytest.mark.parametrize("name", ["sizechange.ts", "sarchange.ts"])
+def test_reported_videos_that_turn_upright_get_bars(name):
+    with open_source(str(shared(f"awkward/reported/{name}"))) as source:
+        widths = [np.count_nonzero(frame.pixels.any(axis=(0, 2))) for frame in source]
+    assert (source.size, widths) == ((640, 360), [640] * 5 + [270] * 5)
+
+
+@pytest.mark.parametrize(("codec", "pix_fmt"), [("libx264", "yuv420p"), ("ffv1", "yuv422p10le"), ("ffv1", "yuv411p")])
+@pytest.mark.parametrize("flagged", [True, False])
+def test_only_video_that_is_flagged_as_interlaced_loses_its_combs(tmp_path, codec, pix_fmt, flagged):
+    woven = np.zeros((120, 160, 3), np.uint8)
+    woven[0::2, 20:60] = woven[1::2, 40:80] = 255
+    with av.open(str(tmp_path / "plain.mkv"), "w") as output:
+        track = output.add_stream(codec, 25, {"qp": "0"} if codec == "libx264" else {}, width=160, height=120)
+        track.pix_fmt = pix_fmt
+        graph = av.filter.Graph()
+        graph.link_nodes(
+            graph.add_buffer(width=160, height=120, format=pix_fmt, time_base=Fraction(1, 25)),
+            graph.add("setfield", "tff" if flagged else "prog"),
+            graph.add("buffersink"),
+        ).configure()
+        graph.push(av.VideoFrame.from_ndarray(woven, "bgr24").reformat(format=pix_fmt))
+        if flagged:
+            track.codec_context.flags |= av.codec.context.Flags.interlaced_dct
+        output.mux([*track.encode(graph.pull()), *track.encode(None)])
+    with open_source(str(tmp_path / "plain.mkv")) as source:
+        pixels = source.read().pixels
+    assert difference(pixels, np.repeat(woven[::2], 2, axis=0) if flagged else woven) < 3
 
 
 @pytest.mark.parametrize(("transfer", "black_grey_white"), [(16, (0, 0.38, 0.58)), (18, (0, 0.38, 0.75))])

@@ -21,7 +21,7 @@ _SMALL_FORMATS = {
     for full_range, depth in (("", ""), ("j", ""), ("", "10le"), ("", "12le"))
 }
 _MATRICES_OF_SWSCALE = (1, 4, 5, 6, 7, 9)
-_BT709, _UNSPECIFIED = 1, 2
+_RGB, _BT709, _UNSPECIFIED = 0, 1, 2
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ _reformatters = _Reformatters()
 
 class DecodedPicture:
     def __init__(self, frame: av.VideoFrame, geometry: Geometry) -> None:
-        if frame.colorspace not in _MATRICES_OF_SWSCALE and not frame.format.is_rgb:
+        if frame.colorspace not in _MATRICES_OF_SWSCALE and not (frame.format.is_rgb and frame.colorspace == _RGB):
             # As players do. JPEG's matrix is always BT.601, and its decoder says so.
             is_hd = max(frame.width, frame.height) >= 1280 or min(frame.width, frame.height) >= 720
             frame.colorspace = _BT709 if is_hd else _UNSPECIFIED

@@ -1,10 +1,15 @@
 """How large a picture may be, and how many cores the codecs may take."""
 
+from __future__ import annotations
+
 import os
 import re
+from typing import TYPE_CHECKING
 
 from yoloscope.errors import InputError
-from yoloscope.results import Size
+
+if TYPE_CHECKING:  # Naming a source imports this, and must not wait for OpenCV.
+    from yoloscope.results import Size
 
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 MAX_PIXELS = 200_000_000

@@ -43,6 +43,7 @@ class LiveSource(Source):
         self._last_captured_at = 0.0
         self._alive_at: float | None = None
         self._interval_seconds = 0.0
+        self._grace_seconds = 0.0
         self._is_lost = False
         self._has_ended = False
         self._failure: Exception | None = None
@@ -95,7 +96,7 @@ class LiveSource(Source):
     @property
     def _patience_seconds(self) -> float:
         """How long a silence is an outage. A camera that sends a frame a second gets longer."""
-        return max(_SILENCE_SECONDS, _SILENT_FRAMES * self._interval_seconds)
+        return max(_SILENCE_SECONDS, _SILENT_FRAMES * self._interval_seconds) + self._grace_seconds
 
     def _watch(self) -> None:
         was_silent = False

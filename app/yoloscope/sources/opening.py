@@ -120,6 +120,25 @@ def open_source(
     return PictureSource(source_name(text), pictures, notify)
 
 
+def open_first_camera(*, notify: Notify = ignore, camera_mode: str | None = None) -> Source | None:
+    """The first camera that gives pictures. None if there is no camera; the first one's error if all fail."""
+    from yoloscope.sources.camera.discovery import list_cameras
+
+    failures: list[InputError] = []
+    for camera in list_cameras():
+        try:
+            source = open_source(camera.source, notify=notify, camera_mode=camera_mode)
+        except InputError as error:
+            failures.append(error)
+            continue
+        if failures:
+            notify(Notice(f"{failures[0].cause} Showing camera {camera.source} ({camera.name}) instead."))
+        return source
+    if failures:
+        raise failures[0]
+    return None
+
+
 def _is_collection(text: str) -> bool:
     if is_live(text) or text == DEMO:
         return False

@@ -14,7 +14,7 @@ from yoloscope.system.folders import settings_folder
 _KEY_BYTES = 32
 # Up to the last @, because people paste passwords that hold @, / or spaces without escaping them.
 _SPACED_LOGIN = re.compile(r"(://[^/:\s]*:)(?![0-9]+(?:/|[.,:;]?\s))(?:(?!://).)*@")
-_IN_TEXT = re.compile(r"""[a-z][a-z0-9+.-]*://\S*?(?=(?:(?<=\S)#[0-9a-f]{8})?[.,:;)"'`]*(?:\s|$))""", re.IGNORECASE)
+_IN_TEXT = re.compile(r"""[a-z][a-z0-9+.-]{0,30}://\S*?(?=(?:#[0-9a-f]{8})?[.,:;)"'`]*(?:\s|$))""", re.IGNORECASE)
 
 
 def source_name(text: str) -> str:
@@ -38,6 +38,8 @@ def source_name(text: str) -> str:
 
 def redact(text: str) -> str:
     """`text` with *** for whatever may be secret in each of its addresses."""
+    if "://" not in text:
+        return text
     text = _SPACED_LOGIN.sub(lambda login: f"{login[1]}{MASK}@" if " " in login[0] else login[0], text)
     return _IN_TEXT.sub(lambda address: _masked(split_secrets(address[0])), text)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator
@@ -121,8 +122,9 @@ class VideoSource(SeekableSource):
                     cut_off = packet.is_corrupt
                     if not (cut_off and is_mp4):
                         yield packet
-        except av.FFmpegError:
-            cut_off = True
+        except av.FFmpegError as error:
+            # FFmpeg takes the plain end of an HTTP answer without a stated length for an error.
+            cut_off = cut_off or not (error.errno == errno.EIO and self.path is None and container.size is None)
         if is_mp4 and (entries := track.index_entries):
             last = entries[len(entries) - 1]
             cut_off = cut_off or (container.size is not None and last.pos + last.size > container.size)

@@ -3,6 +3,7 @@
 import errno
 import os
 import time
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -31,6 +32,7 @@ class CameraSource(LiveSource):
     def __init__(self, text: str, mode: str | None, notify: Notify) -> None:
         super().__init__(text, f"Camera {text}", notify)
         self._wanted = parse_mode(mode)
+        self._first_mode: Mode | None = None
         self._is_mode_given = mode is not None
         self._device = f"/dev/video{int(text)}" if _IS_V4L2 and text.isdigit() else text
         self._at_start = {camera.path: camera.name for camera in list_cameras()} if _IS_V4L2 else {}
@@ -104,11 +106,12 @@ class CameraSource(LiveSource):
         return InputError(cause or f"{self._title} was not found: it is not connected.", remedy)
 
     def _configure(self, capture: cv2.VideoCapture, device: str) -> None:
-        """Ask for the best mode, and note the one that the camera really took."""
-        wanted = self._wanted
-        mode = (choose_mode(v4l2.modes(device), wanted) if _IS_V4L2 else None) or Mode(
-            wanted.width, wanted.height, wanted.fps, "MJPG"
-        )
+        """Ask for the best mode, or after an outage for the one it had. Note the one that the camera really took."""
+        first = self._first_mode
+        wanted = replace(first, fps=first.fps or self._wanted.fps) if first else self._wanted
+        offered = v4l2.modes(device) if _IS_V4L2 else ()
+        mode = first if first in offered else choose_mode(offered, wanted)
+        mode = mode or replace(wanted, format=wanted.format or "MJPG")
         code = cv2.CAP_PROP_FOURCC, int.from_bytes(mode.format.ljust(4).encode(), "little")
         settings = [
             (cv2.CAP_PROP_FRAME_WIDTH, mode.width),
@@ -128,9 +131,14 @@ class CameraSource(LiveSource):
         if _IS_V4L2 and got.format in (*COMPRESSED_FORMATS, "YUYV"):
             capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
         differs = (got.width, got.height) != (wanted.width, wanted.height) or abs(got.fps - wanted.fps) > 0.5
-        if self._is_mode_given and differs and self.size is None:
+        if first is None and self._is_mode_given and differs:
             self._notify(Notice(f"{self._title} has no mode {wanted.option}, so it runs at {got}.", "warning"))
-        self.size, self.fps, self.description = (got.width, got.height), got.fps or None, str(got)
+        if first and (got.width, got.height) != (first.width, first.height) and str(got) != self.description:
+            text = f"{self._title} came back at {got}. Its picture is fitted into {first.width}x{first.height}."
+            self._notify(Notice(text, "warning"))
+        if first is None and min(got.width, got.height) > 0:
+            self._first_mode = got
+        self.fps, self.description = got.fps or None, str(got)
         self._interval_seconds = 1 / got.fps if got.fps else 0
 
     def _receive(self, capture: cv2.VideoCapture) -> None:
@@ -150,9 +158,11 @@ class CameraSource(LiveSource):
                 elif not _IS_V4L2:
                     self._closing.wait(0.05)
             elif raw.shape[0] > 1:
+                self.size = self.size or (raw.shape[1], raw.shape[0])
                 self._offer(partial(_raw_picture, raw), _capture_time(capture, now))
                 deadline = now + 2 * self._patience_seconds
             elif size := whole_jpeg_size(data := raw.tobytes()):
+                self.size = self.size or size
                 self._offer(partial(decoder.decode, data, size), _capture_time(capture, now))
                 deadline = now + 2 * self._patience_seconds
             else:

@@ -36,14 +36,14 @@ def list_cameras() -> list[CameraInfo]:
             str(camera.index), camera.name or "Camera", v4l2.modes(camera.path) if is_v4l2 else (), camera.path or ""
         )
         for camera in found
-        if not (is_v4l2 and _is_metadata_node(camera.path))
+        if not (is_v4l2 and _cannot_stream(camera.path))
     ]
 
 
-def _is_metadata_node(path: str) -> bool:
+def _cannot_stream(path: str) -> bool:
     """Without permission a node cannot be asked what it is, but its place within its device shows."""
     try:
-        return not v4l2.can_capture(path)
+        return v4l2.is_pipeline_stage(path) or not v4l2.can_capture(path)
     except PermissionError:
         with suppress(OSError):
             return Path("/sys/class/video4linux", Path(path).name, "index").read_bytes().strip() != b"0"

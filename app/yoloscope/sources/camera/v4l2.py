@@ -19,6 +19,7 @@ _ENUM_FRAMEINTERVALS = 0xC034564B, "11I8x"
 _REQBUFS = 0xC0145608, "5I"
 _VIDEO_CAPTURE = _DISCRETE = _MEMORY_MAPPED = 1
 _CAN_CAPTURE = 0x1 | 0x1000
+_NEEDS_MEDIA_CONTROLLER = 0x20000000
 _HAS_DEVICE_CAPS = 0x80000000
 
 
@@ -69,11 +70,23 @@ def _rates(descriptor: int, code: int, width: int, height: int) -> list[float]:
     return [round(interval[6] / interval[5], 3) for interval in intervals if interval[5]] or [0.0]
 
 
+def _identify(descriptor: int) -> tuple[bytes, int]:
+    """The node's driver and capabilities."""
+    driver, *_, of_device, of_node = _ask(descriptor, _QUERYCAP)
+    return driver.rstrip(b"\0"), of_node if of_device & _HAS_DEVICE_CAPS else of_device
+
+
+def is_pipeline_stage(path: str) -> bool:
+    """Intel's IPU6 and IPU7 and the Raspberry Pi list such nodes. They stream only once libcamera has set them up."""
+    with _opened(path) as descriptor:
+        driver, capabilities = _identify(descriptor)
+    return bool(capabilities & _NEEDS_MEDIA_CONTROLLER) or driver == b"bcm2835-isp"
+
+
 def can_capture(path: str) -> bool:
     """False for a metadata node. It raises `OSError` for a camera that is absent, denied or busy."""
     with _opened(path) as descriptor:
-        *_, capabilities, device_capabilities = _ask(descriptor, _QUERYCAP)
-        if not (device_capabilities if capabilities & _HAS_DEVICE_CAPS else capabilities) & _CAN_CAPTURE:
+        if not _identify(descriptor)[1] & _CAN_CAPTURE:
             return False
         try:
             # Asking for no buffers changes nothing, and is refused only while another handle owns the camera.

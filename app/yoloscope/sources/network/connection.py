@@ -31,6 +31,7 @@ warnings.filterwarnings("ignore", "The demuxer did not use", module=r"yoloscope\
 def connect(source: Any, name: str, *attempts: dict[str, str], **settings: Any) -> InputContainer:
     """Open an address or a readable object with the first set of FFmpeg's options that works."""
     common = {"protocol_whitelist": ",".join([*SCHEMES, "rtp", "srtp", "tls", "crypto", "httpproxy"]), **_tls_options()}
+    is_tls = isinstance(source, str) and source.removeprefix("crypto+").startswith(_TLS_SCHEMES)
     failures = []
     for options in attempts:
         began = time.monotonic()
@@ -39,7 +40,7 @@ def connect(source: Any, name: str, *attempts: dict[str, str], **settings: Any) 
         except av.FFmpegError as error:
             # FFmpeg's own message holds the address with its password.
             timed_out = time.monotonic() - began >= TIMEOUT_SECONDS
-            failures.append(_explain(error, name, timed_out=timed_out))
+            failures.append(_explain(error, name, timed_out=timed_out, is_tls=is_tls))
             if timed_out or isinstance(error, _FINAL_ERRORS):
                 break
     raise failures[-1]
@@ -106,7 +107,7 @@ def unreachable(name: str, reason: str) -> InputError:
     return InputError(f"Cannot reach {name}: {reason}.", "Check the address, the network, and that the camera is on.")
 
 
-def _explain(error: av.FFmpegError, name: str, *, timed_out: bool) -> InputError:
+def _explain(error: av.FFmpegError, name: str, *, timed_out: bool, is_tls: bool) -> InputError:
     if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
         return wrong_login(name)
     if isinstance(error, av.HTTPNotFoundError):
@@ -115,6 +116,6 @@ def _explain(error: av.FFmpegError, name: str, *, timed_out: bool) -> InputError
         return unreachable(name, f"no answer in {TIMEOUT_SECONDS} s")
     if isinstance(error, av.InvalidDataError | av.EOFError):
         return InputError(f"{name} does not send video.", "Give the address of the stream itself, not of a web page.")
-    if error.errno == errno.EIO and name.lower().startswith(_TLS_SCHEMES):
+    if error.errno == errno.EIO and is_tls:
         return untrusted(name, "its host is unknown, or its certificate is not trusted")
     return unreachable(name, str(error.strerror))

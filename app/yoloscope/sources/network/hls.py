@@ -1,5 +1,6 @@
 """HLS with every playlist, key and segment fetched here, because FFmpeg does not pass its certificate check on."""
 
+import functools
 import io
 import re
 import ssl
@@ -32,6 +33,11 @@ def connect_hls(url: str, name: str) -> InputContainer:
         raise
 
 
+@functools.cache
+def _trust(authorities: str | None) -> ssl.SSLContext | bool:
+    return ssl.create_default_context(cafile=authorities) if authorities else True
+
+
 class _Playlist(io.BytesIO):
     """The container holds on to this, so that the connections end when it is dropped."""
 
@@ -47,7 +53,7 @@ class _Fetcher:
     def __init__(self, name: str) -> None:
         self._name = name
         self._has_failed = False
-        trust = connection.verifies_tls() and ssl.create_default_context(cafile=connection.authorities_file())
+        trust = connection.verifies_tls() and _trust(connection.authorities_file())
         self.client = httpx2.Client(verify=trust, follow_redirects=True, timeout=connection.TIMEOUT_SECONDS)
 
     def open(self, url: str, flags: int, options: dict[str, str]) -> io.BytesIO:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 START = b"\xff\xd8\xff"
 _START_OR_END = re.compile(rb"\xff\xd8\xff|\xff\xd9")
 _PART = re.compile(rb"\s*(?:--|content-type:\s*image/jpe?g|[ -~\r\n\t]+\xff\xd8\xff)", re.IGNORECASE)
+_SEGMENTS = {*range(0xC0, 0xD0), 0xDB, 0xDD, *range(0xE0, 0xFF)}
 _MAX_BYTES = 64 * 1024 * 1024
 
 
@@ -29,9 +30,9 @@ def split_jpegs(chunks: Iterable[bytes]) -> Iterator[bytes]:
                 if start < 0:
                     break
                 place, is_in_header = 2, True
-            # Application segments are stepped over, because they may hold a thumbnail with markers of its own.
+            # Header segments are stepped over: a thumbnail has markers of its own, and a table may look like one.
             while is_in_header and place + 4 <= len(data):
-                is_in_header = data[place] == 0xFF and data[place + 1] >= 0xE0 and data[place + 1] != 0xFF
+                is_in_header = data[place] == 0xFF and data[place + 1] in _SEGMENTS
                 place += 2 + int.from_bytes(data[place + 2 : place + 4]) if is_in_header else 0
             if is_in_header:
                 break

@@ -107,8 +107,9 @@ def _examine(url: str, name: str, notify: Notify, fps: float | None) -> Callable
         if kind_of(head) in ("picture", "animation"):
             return _picture(url, name, download.whole(), fps, notify) or video
         if download.size or _comes_all_at_once(download):
-            download.close()
-            connect_file(url, name).close()  # A web page is told from a damaged video here.
+            if not download.size and download.has_ended:
+                data = download.whole()
+                return partial(VideoSource, name, lambda: connect(io.BytesIO(data), name, {}), notify)
             return video
         is_fragmented = b"mvex" in download.ahead and b"mehd" not in download.ahead
         container = connect(download, name, QUICK_START)

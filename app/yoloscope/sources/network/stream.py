@@ -127,6 +127,7 @@ class StreamSource(LiveSource):
         try:
             for packet in packets:
                 due_at = pacer.due_at(_seconds_of(packet), time.monotonic())
+                self._grace_seconds = pacer.unpaced_seconds
                 if not backlog.put(Waiting(packet, due_at, packet.size, packet.is_keyframe)):
                     break
                 if is_playlist:

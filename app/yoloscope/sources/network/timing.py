@@ -24,6 +24,12 @@ class Pacer:
         self._burst_seconds = 0.0
         self._hold_seconds = 0.0
 
+    @property
+    def unpaced_seconds(self) -> float:
+        """How much video has just come at once, and was not spread out. As long a silence may follow."""
+        is_fresh = self._last is not None and self._last[1] - self._burst_began_at < self._burst_seconds / 4
+        return min(self._burst_seconds, _JUMP_SECONDS) if is_fresh and not self._hold_seconds else 0.0
+
     def due_at(self, seconds: float | None, now: float) -> float:
         if seconds is None:
             return max(now, self._due_at)
