@@ -240,6 +240,7 @@ def test_keypoints_are_told_from_classes_by_their_values(tmp_path, classes, coun
     )
     assert (model.task, len(model.labels)) == ("pose", classes)
     assert model(PICTURE).keypoints[0, :, :depth] == pytest.approx(expected[:, :depth], abs=0.01)
+    assert model(PICTURE).keypoints_scored == (depth == 3)
 
 
 def test_56_channels_of_scores_are_52_classes_and_cannot_be_forced_into_a_pose(tmp_path):

@@ -13,13 +13,12 @@ _HOLD_FRAMES = 3
 """At a low frame rate a box is held for this many frames, however long they take."""
 _MOST_HELD_FRAMES = 240
 """For frames whose time stands still."""
-_WEAK_HOLD_SHARE = 0.5
-"""What never scored well is mostly nothing, and is held for this share of the time."""
 _STRONG_SCORE = 0.25
+"""What never scored this is mostly something else, and is not followed under that other name."""
 _SAME_IOU = 0.2
 _RENAMED_IOU = 0.5
 """An object of another class takes over a held box only if it is much the same box."""
-_MARGIN = 0.1
+_MARGIN = 0.15
 """Of the box's size, on each side. Boxes tend to cut off hair and fingers."""
 _DRIFT = 0.2
 """The margin's growth in each second without a sighting."""
@@ -103,18 +102,13 @@ class BlurHold:
         is_far = newest.time - oldest.result.frame.time >= _HOLD_SECONDS and count > _HOLD_FRAMES
         return is_far or count * newest.width * newest.height > _MOST_PIXELS_AHEAD
 
-    def _holds(self, track: _Track, sighting: _Sighting, step: int, time: float) -> bool:
-        seconds = _HOLD_SECONDS * (1 if track.score >= self._strong_score else _WEAK_HOLD_SHARE)
-        frames = abs(step - sighting.step)
-        return frames <= _HOLD_FRAMES or (frames <= _MOST_HELD_FRAMES and abs(time - sighting.time) <= seconds + 1e-6)
-
     def _follow(self, time: float, found: Detections, others: Floats) -> None:
         step = self._step
         for track in self._tracks:  # A frame that is shown again replaces what was seen in it.
             while track.sightings and track.sightings[-1].step == step:
                 track.sightings.pop()
         self._tracks = [track for track in self._tracks if track.sightings]
-        alive = [track for track in self._tracks if self._holds(track, track.sightings[-1], step, time)]
+        alive = [track for track in self._tracks if _holds(track.sightings[-1], step, time)]
         expected = np.array([_carried(track, -1, time) for track in alive], np.float32).reshape(-1, 4)
         owners = _matches(expected, found.xyxy, _SAME_IOU)
         for row, (class_id, score) in enumerate(zip(found.class_ids.tolist(), found.scores.tolist(), strict=True)):
@@ -168,7 +162,7 @@ class BlurHold:
             unseen = min(time - before.time, after.time - time, _HOLD_SECONDS)
             return _grown(before.box + (after.box - before.box) * share, _MARGIN + _DRIFT * unseen)
         nearest = before or after
-        if nearest is None or not self._holds(track, nearest, step, time):
+        if nearest is None or not _holds(nearest, step, time):
             return None
         # It may have gone on, or stopped.
         carried = _carried(track, -1 if before else 0, time)
@@ -180,7 +174,7 @@ class BlurHold:
         self._tracks = [
             track
             for track in self._tracks
-            if track.sightings[-1].step > step or self._holds(track, track.sightings[-1], step, time)
+            if track.sightings[-1].step > step or _holds(track.sightings[-1], step, time)
         ]
         for track in self._tracks:
             sightings = track.sightings
@@ -191,6 +185,11 @@ class BlurHold:
                 ):
                     break
                 sightings.popleft()
+
+
+def _holds(sighting: _Sighting, step: int, time: float) -> bool:
+    frames = abs(step - sighting.step)
+    return frames <= _HOLD_FRAMES or (frames <= _MOST_HELD_FRAMES and abs(time - sighting.time) <= _HOLD_SECONDS + 1e-6)
 
 
 def _carried(track: _Track, end: int, time: float) -> Floats:

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 from yoloscope.sources.files import PICTURE_SUFFIXES, file_kind
 from yoloscope.sources.opening import DEMO, input_files, is_camera, is_live
-from yoloscope.sources.redaction import redact as source_name
+from yoloscope.sources.redaction import source_name
 
 _LONGEST_STEM = 100
 
@@ -49,11 +49,12 @@ def _inputs(text: str, *, several_addresses: bool) -> list[Input]:
     shown = source_name(text.strip())
     scheme, _, rest = shown.rpartition("://")
     place = PurePosixPath(re.split("[?#]", rest.rpartition("@")[2])[0])
+    tag = rest.partition("#")[2]  # It tells apart addresses that differ in a secret, in whatever order they come.
     is_web = scheme.lower() in ("http", "https")
     if is_web and place.suffix.lower() in PICTURE_SUFFIXES:
-        stem = _as_stem(str(place.with_suffix("")) if several_addresses else place.stem)
+        stem = _as_stem(f"{place.with_suffix('')}-{tag}" if several_addresses else place.stem)
         return [Input(text, shown, stem, place.suffix, is_web=True)]
-    return [Input(text, shown, _as_stem(str(place)) if several_addresses else "stream", is_web=is_web)]
+    return [Input(text, shown, _as_stem(f"{place}-{tag}") if several_addresses else "stream", is_web=is_web)]
 
 
 def _as_stem(text: str) -> str:
