@@ -22,6 +22,8 @@ from yoloscope.errors import InputError
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.redaction import source_name
 
+pytestmark = pytest.mark.filterwarnings("ignore:The demuxer did not use")
+
 FRAGMENTED = {"movflags": "frag_every_frame+empty_moov+default_base_moof"}
 
 

@@ -19,6 +19,8 @@ from yoloscope.errors import InputError
 from yoloscope.sinks.recorder import Recorder
 from yoloscope.sources.opening import open_source
 
+pytestmark = pytest.mark.filterwarnings("ignore:The demuxer did not use")
+
 LOGIN = "viewer:hunter2"
 MEDIAMTX = """
 rtspAddress: 127.0.0.1:{port}

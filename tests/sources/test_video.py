@@ -183,7 +183,7 @@ def test_only_video_that_is_flagged_as_interlaced_loses_its_combs(tmp_path, code
     woven[0::2, 20:60] = woven[1::2, 40:80] = 255
     with av.open(str(tmp_path / "plain.mkv"), "w") as output:
         track = output.add_stream(codec, 25, {"qp": "0"} if codec == "libx264" else {}, width=160, height=120)
-        track.pix_fmt = pix_fmt
+        track.codec_context.pix_fmt = pix_fmt
         graph = av.filter.Graph()
         graph.link_nodes(
             graph.add_buffer(width=160, height=120, format=pix_fmt, time_base=Fraction(1, 25)),

@@ -20,7 +20,7 @@ _SETTINGS = re.compile(
     r"|action|cmd|compression|rotation|audio|video|src|speed|unicast|proto|transport|transportmode|maxfps"
     r"|timeout|listen|localport|pkt_size|fifo_size|buffer_size|overrun_nonfatal|enablesrtp|real_stream"
 )
-_TERMS = re.compile(r"h\.?26[45]|m?jpe?g|mpeg4?|m3u8|mp4|rt[sm]p|hls|sdp|cgi|nph|cctv|https?|hevc", re.IGNORECASE)
+_TERMS = re.compile(r"h\.?26[45]|m?jpe?g|mpeg4?|m3u8|mp4|rt[sm]p|hls|sdp|cgi|nph|cctv|https?|html|hevc", re.IGNORECASE)
 _DATE = re.compile(r"(?<![0-9a-z])20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[T_ -]?(?:[0-9]{2}[-:.]?){3})?(?![0-9a-z])")
 _SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES | {".m3u8", ".mpd", ".sdp", ".cgi"}
 
