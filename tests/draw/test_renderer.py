@@ -7,16 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from yoloscope.analytics.counters import LineCounter, Moment, Sighting
 from yoloscope.draw.look import Look, View
-from yoloscope.draw.palette import class_color, track_color
+from yoloscope.draw.palette import INK, WHITE, class_color, track_color
 from yoloscope.draw.renderer import render
-from yoloscope.draw.tags import make_tag
+from yoloscope.draw.tags import Arrow, make_tag
 from yoloscope.draw.text import rasterise
 from yoloscope.regions import Line, Tally, Zone
 from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
 from yoloscope.system.folders import ASSETS
 
 BLACK = np.zeros((480, 640, 3), np.uint8)
+BLACK_HD = np.zeros((1080, 1920, 3), np.uint8)
 BOX = (100, 150, 300, 350)
 NOTHING = Look(boxes=False, masks=False, labels=False, skeletons=False, trails=False, regions=False)
 
@@ -123,7 +125,7 @@ def label_of(found, **switches):
     return drawn[top:bottom, left:right]
 
 
-@pytest.mark.parametrize("box", [(0, 0, 640, 480), (630, 0, 640, 9), (0, 470, 9, 480), (635, 475, 640, 480)])
+@pytest.mark.parametrize("box", [(0, 0, 640, 480), (630, 0, 830, 200), (-191, 470, 9, 670), (635, 475, 835, 675)])
 @pytest.mark.parametrize("mirror", [False, True])
 def test_a_label_is_whole_and_unmirrored_wherever_its_object_is(box, mirror):
     assert np.array_equal(label_of(result_of(box), mirror=mirror), label_of(result_of(BOX)))
@@ -132,6 +134,46 @@ def test_a_label_is_whole_and_unmirrored_wherever_its_object_is(box, mirror):
 def test_labels_of_objects_in_one_place_do_not_cover_each_other():
     one, two = (render(result_of(*[BOX] * count), only(labels=True, scores=False)) for count in (1, 2))
     assert int(two.sum()) == pytest.approx(2 * int(one.sum()), rel=0.02)
+
+
+def test_a_label_shrinks_with_its_object_and_in_a_crowd_but_stays_legible():
+    def label(side, others=0):
+        found = result_of((900, 500, 900 + side, 500 + side), *[(0, 0, 9, 9)] * others, pixels=BLACK_HD)
+        drawn = render(found, only(labels=True))
+        drawn[:100] = 0
+        left, top, right, bottom = extent(drawn)
+        return right - left, bottom - top
+
+    large, medium, tiny, crowded = label(400), label(100), label(8), label(400, others=30)
+    assert large[1] > 1.3 * medium[1] > 1.3 * tiny[1] >= 1.3 * 13
+    assert large[1] > 1.3 * crowded[1]
+    assert medium[0] * medium[1] < 100 * 100 / 4
+    assert tiny[0] < large[0] / 3
+
+
+def test_a_label_moves_off_a_zones_edge_and_is_never_drawn_under_one():
+    def drawn(*points, **switches):
+        found = replace(result_of(BOX), tallies=(Tally(Zone("z", points)),))
+        return render(found, only(regions=True, **switches))
+
+    label = label_of(result_of(BOX))[3:-3, 3:-3]
+    upright = (130, 40), (130, 460), (10, 460)
+    left, *_ = extent(cv2.absdiff(drawn(*upright), drawn(*upright, labels=True)))
+    assert left > 135
+    everywhere = (130, 40), (130, 460), (270, 460), (270, 40)
+    assert cv2.matchTemplate(drawn(*everywhere, labels=True), label, cv2.TM_SQDIFF_NORMED).min() < 1e-4
+
+
+@pytest.mark.parametrize("oriented", [False, True])
+@pytest.mark.parametrize("class_id", [0, 15, 18])
+def test_a_box_shows_on_ground_of_its_own_colour(class_id, oriented):
+    ground = np.full_like(BLACK, class_color(class_id))
+    corners = np.array([[(100, 150), (300, 150), (300, 350), (100, 350)]], np.float32) if oriented else None
+    grey = cv2.cvtColor(
+        render(result_of(BOX, pixels=ground, class_ids=[class_id], corners=corners)), cv2.COLOR_BGR2GRAY
+    )
+    for across in (grey[250, 95:105], grey[250, 295:305], grey[145:155, 250], grey[345:355, 250]):
+        assert across.min() < 0.6 * grey[0, 0]
 
 
 def test_labels_follow_the_pixel_ratio():
@@ -179,6 +221,35 @@ def test_a_lines_counts_are_on_their_own_side_of_the_scene(mirror):
         render(replace(result_of(), tallies=(Tally(line, left=left),)), Look(mirror=mirror)) for left in ({}, {"a": 8})
     )
     assert (extent(cv2.absdiff(zero, more))[0] > 320) != mirror
+
+
+@pytest.mark.parametrize("mirror", [False, True])
+@pytest.mark.parametrize("sides", [None, ("in", "out")])
+@pytest.mark.parametrize(
+    ("points", "walk", "degrees"),
+    [
+        (((320, 100), (320, 400)), (30, 0), 0),
+        (((320, 400), (320, 100)), (30, 0), 0),
+        (((100, 240), (540, 240)), (0, -30), 270),
+        (((540, 240), (100, 240)), (0, 30), 90),
+    ],
+)
+def test_the_count_that_a_crossing_raises_has_an_arrow_along_it(points, walk, degrees, sides, mirror):
+    counter, centre = LineCounter(Line("door", points, sides)), np.array([320, 240])
+    steps = [Sighting(1, "person", tuple(centre + sign * np.array(walk)), 5) for sign in (-1, 1)]
+    (event,) = (event for step in steps for event in counter.see(Moment("", 0, 0, None), [step]))
+    drawn = render(replace(result_of(), tallies=(counter.tally,)), Look(mirror=mirror))
+    arrow = Arrow(180 if mirror and degrees == 0 else degrees)
+    words = (event.side, "1") if sides else ("1",)
+    expected = make_tag((*words, arrow) if arrow.degrees == 0 else (arrow, *words), 12, INK, WHITE).premultiplied
+    assert cv2.matchTemplate(drawn, expected[2:-2, 2:-2], cv2.TM_SQDIFF_NORMED).min() < 0.01
+
+
+@pytest.mark.parametrize(("degrees", "heading"), [(0, (1, 0)), (90, (0, 1)), (180, (-1, 0)), (-90, (0, -1))])
+def test_an_arrows_head_is_where_it_points(degrees, heading):
+    y, x = np.nonzero(make_tag((Arrow(degrees),), 40, None, WHITE).premultiplied[..., 0] > 127)
+    along, across = x * heading[0] + y * heading[1], x * heading[1] + y * heading[0]
+    assert np.ptp(across[along > np.median(along)]) > 2 * np.ptp(across[along < along.min() + 10])
 
 
 @pytest.mark.parametrize("view", [None, View((200, 80, 50, 50), (500, 500))])

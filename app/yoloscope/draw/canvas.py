@@ -17,6 +17,8 @@ Points = NDArray[np.float64]
 Rect = tuple[int, int, int, int]
 """Left, top, right and bottom in output pixels. The last two are exclusive."""
 
+_LEAST_TEXT_PX = 9
+_SHADOW = 0.45
 _SHIFT = 4
 _FARTHEST = 1e6
 """Keeps fixed-point coordinates inside 32 bits at any zoom."""
@@ -36,7 +38,7 @@ class Canvas:
         side = math.sqrt(self.width * self.height) / view.pixel_ratio
         self.text_px = round(view.pixel_ratio * max(10, 7 + side / 110, side / 72))
         """The size of text, which every other size follows."""
-        self.small_text_px = max(round(10 * view.pixel_ratio), round(self.text_px * 0.8))
+        self.least_text_px = round(_LEAST_TEXT_PX * view.pixel_ratio)
         self.stroke_px = max(1, round(self.text_px / 7.5))
 
     def project(self, source_points: NDArray[Any] | Sequence[tuple[float, float]]) -> Points:
@@ -54,13 +56,26 @@ class Canvas:
         left, top, right, bottom = max(rect[0], 0), max(rect[1], 0), min(rect[2], self.width), min(rect[3], self.height)
         return (left, top, right, bottom) if left < right and top < bottom else None
 
+    def is_small(self, box: Rect) -> bool:
+        return (box[2] - box[0]) * (box[3] - box[1]) < (5 * self.text_px) ** 2
+
     def area(self, rect: Rect) -> Pixels:
         """A writable view of a clipped rectangle."""
         return self.pixels[rect[1] : rect[3], rect[0] : rect[2]]
 
     def frame(self, rect: Rect, color: Color, width_px: int) -> None:
-        """A crisp outline just inside a rectangle."""
+        """A crisp outline just inside a rectangle. A shadow round it keeps a pale one visible on pale ground."""
         left, top, right, bottom = rect
+        reach = (width_px + 2) // 3
+        for strip in (
+            (left - reach, top - reach, right + reach, top),
+            (left - reach, bottom, right + reach, bottom + reach),
+            (left - reach, top, left, bottom),
+            (right, top, right + reach, bottom),
+        ):
+            if visible := self.clip(strip):
+                area = self.area(visible)
+                cv2.convertScaleAbs(area, area, _SHADOW)
         for inset in range(min(width_px, (min(right - left, bottom - top) + 1) // 2)):
             cv2.rectangle(self.pixels, (left + inset, top + inset), (right - 1 - inset, bottom - 1 - inset), color)
 

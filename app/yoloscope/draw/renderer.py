@@ -7,18 +7,17 @@ from numpy.typing import NDArray
 
 from yoloscope.draw.blur import blur_box
 from yoloscope.draw.canvas import Canvas, Rect
+from yoloscope.draw.labels import Label, place_labels
 from yoloscope.draw.look import Look, View
 from yoloscope.draw.masks import draw_mask
-from yoloscope.draw.palette import Color, class_color, track_color
+from yoloscope.draw.palette import INK, Color, class_color, track_color
 from yoloscope.draw.ranking import draw_ranking
 from yoloscope.draw.skeleton import draw_keypoints
-from yoloscope.draw.tags import TagLayout, make_tag
+from yoloscope.draw.tags import TagLayout
 from yoloscope.draw.tallies import draw_tallies
 from yoloscope.results import NO_TRACK, Detections, Floats, Pixels, Result
 
 _DEFAULT_LOOK = Look()
-_CROWD = 20
-"""With more objects than this in view, seeing the small ones matters more than labelling them all."""
 
 
 def render(result: Result, look: Look = _DEFAULT_LOOK, view: View | None = None) -> Pixels:
@@ -71,46 +70,26 @@ def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, pri
             draw_mask(canvas, detections.masks[row], mask_boxes[row], colors[row], min(max(look.mask_opacity, 0), 1))
     for row in stacked:
         if look.boxes and corners is not None:
-            canvas.stroke([corners[row]], colors[row], _stroke_px(canvas, boxes[row]), closed=True)
+            for color, extra_px in ((INK, 2), (colors[row], 0)):
+                canvas.stroke([corners[row]], color, _stroke_px(canvas, boxes[row]) + extra_px, closed=True)
         elif look.boxes:
             canvas.frame(boxes[row], colors[row], _stroke_px(canvas, boxes[row]))
         if look.skeletons and detections.keypoints is not None and not private[row]:
             draw_keypoints(canvas, detections.keypoints[row], boxes[row], colors[row], sides=ids[row] == NO_TRACK)
     if look.labels:
-        labels, scores = detections.labels, detections.scores.tolist()
-        crowded = len(shown) > _CROWD
-        size_px = canvas.small_text_px if crowded else canvas.text_px
-        for row in shown:
-            if crowded and _is_small(canvas, boxes[row]):
-                layout.keep_clear(canvas.clip(boxes[row]) or boxes[row])
-        for row in (row for row in shown if not private[row]):
-            number = () if ids[row] == NO_TRACK else (f"#{ids[row]}",)
-            score = (f"{scores[row]:.2f}",) if look.scores else ()
-            _place_label(canvas, layout, (*number, labels[row], *score), size_px, boxes[row], colors[row])
-
-
-def _is_small(canvas: Canvas, box: Rect) -> bool:
-    return max(box[2] - box[0], box[3] - box[1]) < 5 * canvas.text_px
+        names, scores = detections.labels, detections.scores.tolist()
+        numbers = ["" if track_id == NO_TRACK else f"#{track_id}" for track_id in ids]
+        labels = [
+            Label(boxes[row], colors[row], numbers[row], names[row], f"{scores[row]:.2f}" if look.scores else "")
+            for row in shown
+            if not private[row]
+        ]
+        place_labels(canvas, layout, labels, [boxes[row] for row in shown])
 
 
 def _stroke_px(canvas: Canvas, box: Rect) -> int:
-    return max(1, round(canvas.stroke_px * 0.7)) if _is_small(canvas, box) else canvas.stroke_px
-
-
-def _place_label(
-    canvas: Canvas, layout: TagLayout, words: tuple[str, ...], size_px: int, box: Rect, color: Color
-) -> None:
-    left, top, right, bottom = canvas.clip(box) or box
-    small = _is_small(canvas, box)
-    tag = make_tag(words, size_px, color)
-    if tag.width > canvas.width:
-        tag = make_tag(words, max(6, size_px * canvas.width // tag.width - 1), color)
-    overlap = 0 if small else canvas.stroke_px
-    above, below = top - tag.height + overlap, bottom - overlap
-    over = [(left, above), (right - tag.width, above)]
-    under = [(left, below), (right - tag.width, below)]
-    inside = [(left, top), (left, top + tag.height)]
-    layout.place(tag, over + under + inside[:1] if small else over + inside + under)
+    is_tiny = max(box[2] - box[0], box[3] - box[1]) < 5 * canvas.text_px
+    return max(1, round(canvas.stroke_px * 0.7)) if is_tiny else canvas.stroke_px
 
 
 def _draw_trails(canvas: Canvas, trails: Mapping[int, Floats]) -> None:

@@ -3,14 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from yoloscope.draw.canvas import Canvas, Rect
+from yoloscope.draw.canvas import Canvas, Points, Rect
 from yoloscope.draw.palette import INK, Color
 from yoloscope.draw.text import Coverage, line_height, rasterise
 from yoloscope.results import Pixels
+
+_EDGE, _OBJECT, _TAKEN = 1, 2, 3
+"""What a tag would cover, from the least harm to the most."""
+
+
+class Arrow(NamedTuple):
+    """Stands among a tag's words."""
+
+    degrees: int
+    """Clockwise from pointing right."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,17 +35,26 @@ class Tag:
 
 
 @lru_cache(maxsize=256)
-def make_tag(words: tuple[str, ...], size_px: int, plate: Color | None, ink: Color = INK, opacity: float = 1) -> Tag:
+def make_tag(words: tuple[str | Arrow, ...], size_px: int, plate: Color | None, ink: Color = INK) -> Tag:
     """Words side by side. Each is rasterised alone, so a changing score never costs a new name."""
     height = line_height(size_px)
     gap = np.zeros((height, round(size_px * 0.38)), np.uint8)
-    letters = np.concatenate([gap, *(part for word in words for part in (rasterise(word, size_px), gap))], axis=1)
+    drawn = (rasterise(word, size_px) if isinstance(word, str) else _arrow(word.degrees, size_px) for word in words)
+    letters = np.concatenate([gap, *(part for word in drawn for part in (word, gap))], axis=1)
     width = letters.shape[1]
     shape = _plate(width, height) if plate else np.zeros_like(letters)
-    behind = cv2.multiply(shape, cv2.bitwise_not(letters), scale=opacity / 255)
+    behind = cv2.multiply(shape, cv2.bitwise_not(letters), scale=1 / 255)
     premultiplied = cv2.transform(cv2.merge([letters, behind]), np.array([ink, plate or INK]).T / 255)
     transparency = cv2.cvtColor(cv2.bitwise_not(cv2.add(letters, behind)), cv2.COLOR_GRAY2BGR)
     return Tag(np.asarray(premultiplied, np.uint8), np.asarray(transparency, np.uint8), width, height)
+
+
+def joined(first: Tag, second: Tag, gap_px: int) -> Tag:
+    """Two tags of one height that stay side by side."""
+    gap = np.zeros((first.height, gap_px, 3), np.uint8)
+    premultiplied = np.concatenate([first.premultiplied, gap, second.premultiplied], axis=1)
+    transparency = np.concatenate([first.transparency, ~gap, second.transparency], axis=1)
+    return Tag(premultiplied, transparency, first.width + gap_px + second.width, first.height)
 
 
 def paste(canvas: Canvas, tag: Tag, left: int, top: int) -> None:
@@ -52,30 +72,37 @@ class TagLayout:
 
     def __init__(self, canvas: Canvas) -> None:
         self._canvas = canvas
-        self._cell_px = max(2, canvas.text_px // 4)
-        self._taken = np.zeros((canvas.height // self._cell_px + 1, canvas.width // self._cell_px + 1), np.bool_)
+        self._cell_px = max(2, canvas.text_px // 6)
+        self._cost = np.zeros((canvas.height // self._cell_px + 1, canvas.width // self._cell_px + 1), np.uint8)
         self._placed: list[tuple[Tag, int, int]] = []
 
-    def place(self, tag: Tag, corners: Iterable[tuple[float, float]], *, always: bool = False) -> None:
-        """Take the first free top left corner. With none free the tag is left out, unless it is wanted `always`."""
-        spots = []
+    def place(self, tag: Tag, corners: Iterable[tuple[float, float]], *, always: bool = False) -> bool:
+        """Take the first top left corner that covers least. With none free the tag is left out, unless `always`."""
+        best: tuple[int, int, int] | None = None
         for x, y in corners:
             left = max(0, min(round(x), self._canvas.width - tag.width))
             top = max(0, min(round(y), self._canvas.height - tag.height))
-            cells = self._cells((left, top, left + tag.width, top + tag.height))
-            spots.append((left, top, cells))
-            if not np.count_nonzero(cells):
+            cost = int(self._cells((left, top, left + tag.width, top + tag.height)).max(initial=0))
+            if best is None or cost < best[0]:
+                best = cost, left, top
+            if not cost:
                 break
-        else:
-            if not always:
-                return
-            left, top, cells = spots[0]
-        cells[:] = True
+        if best is None or (best[0] == _TAKEN and not always):
+            return False
+        _, left, top = best
+        self._cells((left, top, left + tag.width, top + tag.height))[:] = _TAKEN
         self._placed.append((tag, left, top))
+        return True
 
-    def keep_clear(self, rect: Rect) -> None:
-        """Let no later tag cover this clipped rectangle."""
-        self._cells(rect)[:] = True
+    def keep_clear(self, rect: Rect, *, strictly: bool) -> None:
+        """Keep later tags off this clipped rectangle: `strictly`, or where they have another place."""
+        cells = self._cells(rect)
+        np.maximum(cells, _TAKEN if strictly else _OBJECT, out=cells)
+
+    def avoid(self, outline: Points) -> None:
+        """Keep tags off a region's edge where they have another place. Call it before any is placed."""
+        cells = np.floor(outline / self._cell_px).astype(np.int32)
+        cv2.polylines(self._cost, [cells], len(outline) > 2, (_EDGE,))
 
     def draw(self) -> None:
         for tag, left, top in reversed(self._placed):
@@ -84,9 +111,20 @@ class TagLayout:
     def _cells(self, rect: Rect) -> np.ndarray:
         cell, half = self._cell_px, self._cell_px // 2
         left, top, right, bottom = rect
-        return self._taken[
+        return self._cost[
             (top + half) // cell : (bottom + half) // cell, (left + half) // cell : (right + half) // cell
         ]
+
+
+def _arrow(degrees: int, size_px: int) -> Coverage:
+    fine = 4
+    width, height = round(size_px * 1.05), line_height(size_px)
+    half = np.array([(0.5, 0), (0.02, 0.42), (0.02, 0.13), (-0.48, 0.13)])
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    shape = np.concatenate([half, half[:0:-1] * (1, -1)]) @ np.array([(cos, sin), (-sin, cos)])
+    sheet = np.zeros((height * fine, width * fine), np.uint8)
+    cv2.fillPoly(sheet, [np.rint((shape * size_px + (width / 2, height / 2)) * fine - 0.5).astype(np.int32)], (255,))
+    return np.asarray(cv2.resize(sheet, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
 
 
 def _plate(width: int, height: int) -> Coverage:

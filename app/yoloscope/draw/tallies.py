@@ -1,5 +1,6 @@
 """Lines and zones with their names and counts."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -7,23 +8,24 @@ import numpy as np
 
 from yoloscope.draw.canvas import Canvas, Points
 from yoloscope.draw.palette import INK, WHITE
-from yoloscope.draw.tags import Tag, TagLayout, make_tag
+from yoloscope.draw.tags import Arrow, Tag, TagLayout, joined, make_tag
 from yoloscope.regions import Line, Tally
-
-_PLATE_OPACITY = 0.8
 
 
 def draw_tallies(canvas: Canvas, layout: TagLayout, tallies: Sequence[Tally]) -> None:
     """Regions are white with dark plates, which no object is."""
-    for tally in tallies:
-        points = canvas.project(tally.region.points)
+    outlines = [canvas.project(tally.region.points) for tally in tallies]
+    for points in outlines:
+        layout.avoid(points)
+    for tally, points in zip(tallies, outlines, strict=True):
         if isinstance(tally.region, Line):
-            _draw_line(canvas, layout, tally, points)
+            _draw_line(canvas, layout, tally, tally.region.sides or ("", ""), points)
         else:
             _draw_zone(canvas, layout, tally, points)
 
 
-def _draw_line(canvas: Canvas, layout: TagLayout, tally: Tally, points: Points) -> None:
+def _draw_line(canvas: Canvas, layout: TagLayout, tally: Tally, sides: tuple[str, str], points: Points) -> None:
+    """Each count lies on the side that was reached, with an arrow that points the way its objects went."""
     first, second = (tuple(point) for point in np.rint(points).astype(int).tolist())
     visible, *ends = cv2.clipLine((0, 0, canvas.width, canvas.height), first, second)
     length = float(np.linalg.norm(points[1] - points[0]))
@@ -39,13 +41,11 @@ def _draw_line(canvas: Canvas, layout: TagLayout, tally: Tally, points: Points) 
     spots = [start + (end - start) * share for share in (0, 1, 0.1, 0.9)]
     layout.place(name, [_beside(name, spot - along * size * 0.4, -along) for spot in spots], always=True)
     middle = (start + end) / 2
-    for word, counts, outward in (("left", tally.left, leftward), ("right", tally.right, -leftward)):
-        base, tip = middle + outward * size * 0.4, middle + outward * size
-        arrow = np.array([base - along * size * 0.38, tip, base + along * size * 0.38])
-        canvas.stroke([arrow], INK, 2, closed=True)
-        canvas.fill(arrow, WHITE)
-        tag = _count_tag(canvas, word, str(sum(counts.values())))
-        spots = [tip + outward * size * 0.25 + along * size * shift for shift in (0, 1.7, -1.7, 3.4, -3.4)]
+    for side, counts, outward in zip(sides, (tally.left, tally.right), (leftward, -leftward), strict=True):
+        arrow = Arrow(round(math.degrees(math.atan2(outward[1], outward[0]))))
+        words = [word for word in (side, str(sum(counts.values()))) if word]
+        tag = _count_tag(canvas, *words, arrow) if outward[0] > 0.3 else _count_tag(canvas, arrow, *words)
+        spots = [middle + outward * size * 0.5 + along * size * shift for shift in (0, 1.7, -1.7, 3.4, -3.4)]
         layout.place(tag, [_beside(tag, spot, outward) for spot in spots], always=True)
 
 
@@ -61,8 +61,7 @@ def _draw_zone(canvas: Canvas, layout: TagLayout, tally: Tally, points: Points) 
     x, y = points[np.argmin(points[:, 1] + 0.3 * points[:, 0])]
     x = max(0, min(x, canvas.width - name.width - counts.width - 2 * canvas.stroke_px))
     tops = [y - name.height - canvas.text_px * 0.4 + row * name.height * 1.1 for row in (0, -1, 1, 2)]
-    layout.place(name, [(x, top) for top in tops], always=True)
-    layout.place(counts, [(x + name.width + canvas.stroke_px, top) for top in tops], always=True)
+    layout.place(joined(name, counts, canvas.stroke_px), [(x, top) for top in tops], always=True)
 
 
 def _outline(canvas: Canvas, points: Points) -> None:
@@ -72,8 +71,8 @@ def _outline(canvas: Canvas, points: Points) -> None:
         canvas.dots(points, color, canvas.stroke_px * 1.4 + 0.5 + extra_px / 2)
 
 
-def _count_tag(canvas: Canvas, *words: str) -> Tag:
-    return make_tag(words, canvas.text_px, INK, WHITE, _PLATE_OPACITY)
+def _count_tag(canvas: Canvas, *words: str | Arrow) -> Tag:
+    return make_tag(words, canvas.text_px, INK, WHITE)
 
 
 def _beside(tag: Tag, point: Points, direction: Points) -> tuple[float, float]:

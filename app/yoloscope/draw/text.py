@@ -33,7 +33,7 @@ def line_height(size_px: int) -> int:
     return round(size_px * 1.45)
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=2048)
 def rasterise(text: str, size_px: int) -> Coverage:
     """One line, shortened to `MAX_CHARACTERS`. The array is shared: do not write to it."""
     text = " ".join(unicodedata.normalize("NFC", text[: 4 * MAX_CHARACTERS]).split())

@@ -1,0 +1,65 @@
+"""Objects' labels: how large each is, what it says and where it may go."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from yoloscope.draw.canvas import Canvas, Rect
+from yoloscope.draw.palette import Color
+from yoloscope.draw.tags import Tag, TagLayout, make_tag
+
+_SCALES = (1, 0.84, 0.7, 0.58, 0.48)
+"""Of the canvas's text size. In steps, so that a label does not shimmer as its box jitters."""
+_OBJECT_SIDE_IN_TEXT = 7
+"""An object's side is at least this many times its text's size, down to the smallest that can be read."""
+_SCORED_SIDE_IN_TEXT = 4
+_CROWDS = (12, 24, 48)
+"""Past each of these numbers of objects in view, the largest label is a step smaller."""
+
+
+class Label(NamedTuple):
+    box: Rect
+    color: Color
+    number: str
+    """Empty without a track."""
+    name: str
+    score: str
+    """Empty where scores are hidden."""
+
+
+def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[Label], boxes: Sequence[Rect]) -> None:
+    """`labels` come best first, and `boxes` are all that are in view. A label that finds no room is left out."""
+    crowding = sum(len(boxes) > crowd for crowd in _CROWDS)
+    sizes = [max(canvas.least_text_px, round(canvas.text_px * scale)) for scale in _SCALES[crowding:]]
+    for box in boxes:
+        if canvas.is_small(box) and (rect := canvas.clip(box)):
+            # In a crowd, seeing the small ones matters more than labelling them all.
+            layout.keep_clear(rect, strictly=crowding > 1)
+    for box, color, number, name, score in labels:
+        side_px = math.sqrt((box[2] - box[0]) * (box[3] - box[1]))
+        size_px = next((size for size in sizes if size * _OBJECT_SIDE_IN_TEXT <= side_px), sizes[-1])
+        wordings = [(number, name, score)] if score and side_px >= size_px * _SCORED_SIDE_IN_TEXT else []
+        wordings += [(number, name), (number,)] if number else [(name,)]
+        for words in wordings:
+            tag = _fitting(canvas, tuple(word for word in words if word), size_px, color)
+            if layout.place(tag, _corners(canvas, tag, box)):
+                break
+
+
+def _fitting(canvas: Canvas, words: tuple[str, ...], size_px: int, color: Color) -> Tag:
+    tag = make_tag(words, size_px, color)
+    if tag.width <= canvas.width:
+        return tag
+    return make_tag(words, max(6, size_px * canvas.width // tag.width - 1), color)
+
+
+def _corners(canvas: Canvas, tag: Tag, box: Rect) -> list[tuple[float, float]]:
+    left, top, right, bottom = canvas.clip(box) or box
+    small = canvas.is_small(box)
+    overlap = 0 if small else canvas.stroke_px
+    above, below = top - tag.height + overlap, bottom - overlap
+    over: list[tuple[float, float]] = [(left, above), (right - tag.width, above)]
+    under = [(left, below), (right - tag.width, below)]
+    inside = [(left, top), (left, top + tag.height)]
+    # On a narrow object, a label inside would hide it and its neighbours.
+    return [*over, *under, *inside[:1]] if small or right - left < tag.width else [*over, *inside, *under]
