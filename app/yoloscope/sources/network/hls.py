@@ -68,7 +68,7 @@ class _Fetcher:
 
     def get(self, url: str, options: dict[str, str], *, may_be_gone: bool = False) -> bytes:
         if url.startswith(("crypto+http:", "crypto+https:")):
-            wanted = {key: options[key] for key in ("key", "iv", "offset", "end_offset") if key in options}
+            wanted = {key: value for key, value in options.items() if key in ("key", "iv", "offset", "end_offset")}
             with closing(Download(url, self._name, wanted)) as decrypted:
                 return decrypted.whole()
         try:
