@@ -30,7 +30,8 @@ HIDDEN = {
     "http://SECRET@cam/": "http://***@cam/",
     "http://SECRET:@cam/": "http://***@cam/",
     "http://SECRET:x-oauth-basic@cam/": "http://***:***@cam/",
-    "http://api:SECRET@cam/": "http://***:***@cam/",
+    "http://api:SECRET@cam/": "http://api:***@cam/",
+    "http://AK7x9SECRET2q:hunter2@cam/": "http://***:***@cam/",
     "http://cam/v?p=SECRET": "http://cam/v?p=***",
     "http://cam/v?passcode=SECRET&channel=2": "http://cam/v?passcode=***&channel=2",
     "http://cam/v?jwt=SECRET": "http://cam/v?jwt=***",
@@ -72,6 +73,7 @@ def test_keys_in_a_path_are_hidden():
 def test_a_new_password_does_not_rename_a_camera():
     assert source_name("rtsp://admin:hunter2@cam/live") == "rtsp://admin:***@cam/live"
     assert source_name("rtsp://bob:hunter2@cam/live") == source_name("rtsp://bob:walrus@cam/live")
+    assert source_name("rtsp://bob:hunter2@cam/live") == "rtsp://bob:***@cam/live"
 
 
 def test_a_tag_is_the_same_in_the_next_run_and_differs_for_another_user(tmp_path, monkeypatch):
@@ -111,7 +113,7 @@ def test_no_part_of_any_password_survives(middle):
 
 
 def test_text_round_addresses_is_left_alone():
-    assert redact("rtsp://admin:x@one/ and rtsp://user:y@two/") == "rtsp://admin:***@one/ and rtsp://user:***@two/"
+    assert redact("rtsp://admin:xx@one/ and rtsp://user:yy@two/") == "rtsp://admin:***@one/ and rtsp://user:***@two/"
     assert redact("photos/key=1:2@3.jpg") == "photos/key=1:2@3.jpg"
 
 

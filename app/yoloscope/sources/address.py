@@ -12,7 +12,8 @@ MASK = "***"
 _ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _SURE_HOST = re.compile(r"(?:[0-9]+(?:\.[0-9]+){3}|\[.*\]|localhost|[\w.-]+\.[a-z]{2,})(?::[0-9]*)?", re.IGNORECASE)
 _HOST = re.compile(r"(?:\[[^\]]*\]|[^:]*)(?::[0-9]*)?")
-_ACCOUNTS = re.compile(r"admin(?:istrator)?|root|user|viewer|view|guest|operator|service|onvif|cam(?:era)?|ubnt|pi")
+# Services that take a key as the user name ask for a password such as these.
+_FILLER = re.compile(r".|x-.*|api_?token|none|null|unused", re.IGNORECASE)
 _SECRET_WORD = re.compile(r"pass(?:w|c|p|$)|pwd|^p?s?w$|token|secret|key$|^keys|auth|^sig(?:n|$)|credential|jwt|^pin$")
 _SETTINGS = re.compile(
     r"(?:video_?|sub_?)?(?:ch|chn|chan|channel|stream|type|codec|profile|quality|resolution|res|size|width|height"
@@ -85,7 +86,8 @@ def _login_parts(login: str) -> Iterator[Part]:
     if not password:
         yield _token(login)
         return
-    yield Part(user) if not user or _ACCOUNTS.fullmatch(user.lower()) else Part(user, "user", True)
+    is_name = len(user) <= 16 and _reads_as_words(user) and not _names_secret(user) and not _FILLER.fullmatch(password)
+    yield Part(user) if is_name or not user else Part(user, "user", True)
     yield Part(colon)
     is_account = user and not re.search(r"api|token|key|auth", user.lower()) and not re.search(r"[/?#]", password)
     yield Part(password, "password", not is_account)
@@ -105,8 +107,7 @@ def _path_parts(path: str) -> Iterator[Part]:
             yield Part(segment)
             continue
         # As in /token/abc/video. Such a word alone is harmless, and with more attached it is not.
-        words = re.findall(r"[a-z]+", unquote(stem).lower())
-        names_secret = any(map(_SECRET_WORD.search, words))
+        names_secret = _names_secret(stem)
         is_label = names_secret and re.fullmatch(r"(?:api_?)?(?:token|key|auth|secret|pass(?:word)?|pwd)s?", stem)
         is_harmless = not is_announced and (is_label or (not names_secret and _reads_as_words(stem)))
         yield Part(stem) if is_harmless else _token(stem)
@@ -126,6 +127,10 @@ def _parameter_parts(query: str) -> Iterator[Part]:
             yield Part(value, "password", True) if re.search(r"pass|pw", name.lower()) else _token(value)
         else:
             yield _token(parameter)
+
+
+def _names_secret(text: str) -> bool:
+    return any(map(_SECRET_WORD.search, re.findall(r"[a-z]+", unquote(text).lower())))
 
 
 def _is_size(text: str) -> bool:
