@@ -33,6 +33,7 @@ _BOOKKEEPING = frozenset({
     "i", "f", "type", "np",  # a layer's place in the network
     "total_ops", "total_params", "_wandb_watch_called",  # left by profilers
 })  # fmt: skip
+_WATCHING_HOOKS = ("thop.", "ultralytics.nn.distill_model.FeatureHook")
 _OWN_FORWARDS = ("forward", "forward_fuse", "fuseforward", "forward_split")
 
 
@@ -181,9 +182,10 @@ class Module:
 
 
 def _is_harmless(name: str, value: object) -> bool:
-    if name in ("_forward_hooks", "_forward_pre_hooks"):  # These may change a module's output, unless they only count.
+    if name in ("_forward_hooks", "_forward_pre_hooks"):  # These may change a module's output, unless they only watch.
         hooks = value.values() if isinstance(value, dict) else ()
-        return all(isinstance(hook, Global) and hook.name.startswith("thop.") for hook in hooks)
+        makers = (hook.maker if isinstance(hook, Instance) else hook for hook in hooks)
+        return all(isinstance(maker, Global) and maker.name.startswith(_WATCHING_HOOKS) for maker in makers)
     if name == "forward":  # Fusing swaps in another of the module's own methods.
         return _method_name(value) in _OWN_FORWARDS
     return value is None or name in _BOOKKEEPING or (name.startswith("_") and "hook" in name)

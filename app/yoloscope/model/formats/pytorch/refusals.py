@@ -16,10 +16,11 @@ _NETWORKS = {
 }
 _WRAPPERS = {
     "ultralytics.models.yolo.model.YOLO": "model",
+    "ultralytics.nn.distill_model.DistillationModel": "student_model",
     "torch.nn.parallel.data_parallel.DataParallel": "module",
     **{f"{p}models.common.{name}": "model" for p in YOLOV5_PACKAGES for name in ("AutoShape", "DetectMultiBackend")},
 }
-"""What is saved with `torch.save(model)` may hold the network as this child."""
+"""What is saved may hold the network as this child."""
 # By how the name of one of Ultralytics' classes begins: what the model is, and whether its export opens.
 _OTHER_KINDS = {
     "YOLOE": ("a YOLOE", True),

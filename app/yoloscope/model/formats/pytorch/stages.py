@@ -29,12 +29,12 @@ def _growing(parts: Sequence[Feature], units: Iterable[Module]) -> ov.Node:
 
 def bottleneck(block: Module, x: Feature) -> Feature:
     y = block["cv2"](block["cv1"](x))
-    return ops.add(x, y) if block.flag("add") else y
+    return ops.add(x, y) if block.flag("add", False) else y
 
 
 def inverted_block(block: Module, x: Feature) -> Feature:
     y = block["cv1"](x)
-    return ops.add(x, y) if block.flag("add") else y
+    return ops.add(x, y) if block.flag("add", False) else y
 
 
 def ghost_bottleneck(block: Module, x: Feature) -> ov.Node:

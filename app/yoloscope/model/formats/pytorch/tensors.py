@@ -75,7 +75,7 @@ class Tensors:
             self._storages[storage.key] = self._read_storage(storage.key)
         data, width = self._storages[storage.key], storage.dtype.itemsize
         last = offset + sum((length - 1) * step for length, step in zip(shape, steps, strict=True))
-        if 0 in shape or (last + 1) * width > len(data):
+        if 0 in shape or max(last + 1, math.prod(shape)) * width > len(data):
             raise ValueError("is empty, or reaches past its data")
         stored: Any = np.ndarray(shape, storage.dtype, data, offset * width, [step * width for step in steps])
         if storage.dtype == _BF16:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-MAX_STEPS = 2_000_000
+MAX_STEPS = 1_000_000
 MAX_DEPTH = 100
 
 _LITERALS = frozenset(
@@ -158,6 +158,9 @@ class _Machine:
     def _make(self, maker: object, arguments: object) -> None:
         if not isinstance(arguments, tuple):
             raise PickleError
+        match maker:
+            case Persistent(("module", Global() as named, *_)):  # Before 1.6, PyTorch saved a class's source with it.
+                maker = named
         if isinstance(maker, Global) and maker.name in ("collections.OrderedDict", "collections.defaultdict"):
             self._stack.append({})
         else:
