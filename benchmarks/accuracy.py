@@ -11,14 +11,17 @@ from pathlib import Path
 from speed import HERE, SHARED, Bench, reported
 
 MODELS = ("yolo11n-ir", "yolov8n-ir", "yolo26n-ir", "yolo11n-seg-ir-dynamic", "yolo26n-seg-ir", "yolov8n-pose-ir")
+CHECKPOINTS = ("yolo11n.pt", "yolo11n-seg.pt", "yolov8n-pose.pt", "yolo26n.pt")
 SLACK = {"export": 0.3, "auto": 1.0}
 
 
 def compare(bench: Bench, model: str) -> bool:
     kind = "person_keypoints" if "pose" in model else "instances"
     annotations, images = next((SHARED / "coco/annotations").glob(f"{kind}*.json")), SHARED / "coco/val2017"
-    peer = reported([bench.peer_python, HERE / "peer/coco_results.py", bench.peer_folder(model), annotations, images])
-    command = [sys.executable, "-m", "yoloscope", "eval", SHARED / "models" / model, "--annotations", annotations]
+    path = SHARED / ("checkpoints" if model in CHECKPOINTS else "models") / model
+    peer_path = path if model in CHECKPOINTS else bench.peer_folder(model)
+    peer = reported([bench.peer_python, HERE / "peer/coco_results.py", peer_path, annotations, images])
+    command = [sys.executable, "-m", "yoloscope", "eval", path, "--annotations", annotations]
     command += ["--images", images, "--device", "CPU", "--precision", "f32", "--json", "--input-size"]
     ours = {size: reported([*command, size]) for size in SLACK}
     for what, theirs in peer.items():
@@ -29,7 +32,7 @@ def compare(bench: Bench, model: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=MODELS)
+    parser.add_argument("models", nargs="*", default=(*MODELS, *CHECKPOINTS))
     parser.add_argument("--peer", type=Path, default=HERE.parent / ".venv-peer/bin/python", help="the peer's Python")
     arguments = parser.parse_args()
     print("| Model | Ultralytics | `--input-size export` | `auto` |\n| --- | --- | --- | --- |")

@@ -28,11 +28,12 @@ TOLERANCE = 1e-3
 
 
 def gaps(path: Path) -> tuple[float, float]:
-    """Our largest difference from PyTorch, and the same for a mirrored picture, which shows that the check can fail."""
+    """Our largest difference from PyTorch, and the same for a dimmer picture, which shows that the check can fail."""
     picture, *expected = np.load(path.with_suffix(".npz")).values()
     export = read_export(path)
     export.graph.reshape(list(picture.shape))
     compiled = core().compile_model(export.graph, "CPU", ONE_THREAD_AT_F32)
+    least = 0.01 if export.head.task == "classify" else 1  # Pooling leaves a classifier's scores little room to differ.
 
     def gap(given: np.ndarray) -> float:
         pairs = list(zip(compiled(np.ascontiguousarray(given)).to_tuple(), expected, strict=True))
@@ -41,9 +42,9 @@ def gaps(path: Path) -> tuple[float, float]:
             pairs[0] = ours[:, np.abs(theirs[0, :-20, None] - ours[0]).sum(axis=2).argmin(axis=1)], theirs[:, :-20]
         if any(ours.shape != theirs.shape for ours, theirs in pairs):
             return np.inf
-        return float(np.max([(np.abs(ours - theirs) / np.abs(theirs).clip(1)).max() for ours, theirs in pairs]))
+        return float(np.max([(np.abs(ours - theirs) / np.abs(theirs).clip(least)).max() for ours, theirs in pairs]))
 
-    return gap(picture), gap(picture[..., ::-1])
+    return gap(picture), gap(picture / 2)
 
 
 def check(peer: Path, version: str, options: list[str], keep: Path | None) -> bool:
@@ -60,13 +61,13 @@ def check(peer: Path, version: str, options: list[str], keep: Path | None) -> bo
             child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, text=True, env=environment)
             for path in (Path(line.strip()) for line in child.stdout):
                 try:
-                    gap, mirrored = gaps(path)
+                    gap, dimmed = gaps(path)
                 except InputError as error:
                     print(error.cause, file=sys.stderr)
-                    gap = mirrored = np.inf
-                passed = gap <= TOLERANCE < mirrored
+                    gap = dimmed = np.inf
+                passed = gap <= TOLERANCE < dimmed
                 verdict = "" if passed else " FAILED"
-                print(f"{version} {path.stem}: {gap:.1e}, mirrored {mirrored:.1e}{verdict}", file=sys.stderr)
+                print(f"{version} {path.stem}: {gap:.1e}, dimmed {dimmed:.1e}{verdict}", file=sys.stderr)
                 worst, failures, count = max(worst, gap), failures + (not passed), count + 1
                 if not keep:
                     path.unlink()
