@@ -4,11 +4,10 @@ import logging
 import os
 from collections.abc import Generator, Iterable
 from contextlib import closing
-from pathlib import Path
 
 from yoloscope.errors import Notice
 from yoloscope.model.model import Model
-from yoloscope.model.options import ModelOptions, Thresholds, class_ids, parse_input_size
+from yoloscope.model.options import ModelOptions, Thresholds, class_ids
 from yoloscope.pipeline.loading import load_model
 from yoloscope.pipeline.processing import process
 from yoloscope.results import Result
@@ -35,14 +34,8 @@ def load(
     The arguments mean what the command line's options of the same names do. Raises `InputError` for a model or
     option that cannot be used, and `YoloscopeError` for any other failure. Notices go to the "yoloscope" logger.
     """
-    options = ModelOptions(
-        device,
-        precision,
-        parse_input_size(str(input_size)),
-        None if labels is None else Path(labels),
-        None if anchors is None else Path(anchors),
-    )
-    return load_model(None if model is None else os.fspath(model), options, notify=_log)
+    options = ModelOptions.from_arguments(device, precision, input_size, labels, anchors)
+    return load_model(model, options, notify=_log)
 
 
 def run(

@@ -10,7 +10,7 @@ import openvino as ov
 import psutil
 import pytest
 
-from yoloscope.model.runtime.core import core
+from yoloscope.model.runtime.core import shared_core
 
 FOLDER = Path(__file__).parent
 
@@ -32,10 +32,10 @@ def plug_in(monkeypatch):
         monkeypatch.setenv("FAULTY_DEVICES", json.dumps(here or devices))
         runpy.run_path(str(FOLDER / "sitecustomize.py"))
         monkeypatch.setenv("FAULTY_DEVICES", json.dumps(devices))
-        core.cache_clear()
+        shared_core.cache_clear()
 
     yield plug
-    core.cache_clear()
+    shared_core.cache_clear()
 
 
 def workers(parent=None):

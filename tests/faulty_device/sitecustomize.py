@@ -5,6 +5,9 @@ FAULTY_DEVICES is JSON, such as {"GPU": {"fault": "corrupt"}, "CPU": {"delay": 0
   after    how many inferences of a process go well first
   dark     only dark frames meet the fault
   loaded   only a network that was loaded from the cache meets the fault
+  hint     only a network with this performance hint meets the fault
+  width    only a network with an input this wide
+  floats   only a network that computes in this float type
   delay    seconds added to each inference
   driver   an NPU's driver version
   says     properties; one that is null raises
@@ -96,7 +99,13 @@ class Core(ov.Core):
             settings = {}
         if settings.get("fault") == "refuse":
             raise RuntimeError("this layer is not supported")
-        compiled = make(source, "CPU", config)
+        # A precision that is only made up runs in f32.
+        compiled = make(source, "CPU", config | {"INFERENCE_PRECISION_HINT": "f32"} if "floats" in settings else config)
+        real = {"hint": config.get("PERFORMANCE_HINT"), "floats": config.get("INFERENCE_PRECISION_HINT")}
+        if "width" in settings:
+            real["width"] = compiled.input(0).shape[2]
+        if any(settings.get(name, value) != value for name, value in real.items()):
+            settings = {}
         return Compiled(compiled, device, settings) if device in DEVICES else compiled
 
 

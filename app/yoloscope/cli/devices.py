@@ -43,7 +43,7 @@ def devices(*, json: bool = False, forget: bool = False) -> None:
             name + " (default)" * (several and name == device.default_precision) for name in device.precisions
         ]
         driver = device.driver or (f"OpenVINO {machine.openvino}" if device.name == "CPU" else "unknown")
-        row = device.name, device.full_name, ", ".join(precisions + ["INT8"] * device.int8), driver
+        row = device.name, device.full_name, ", ".join(precisions), driver
         table.add_row(*map(printable, row))
     stdout.print(table)
     for absent in missing:

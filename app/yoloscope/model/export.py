@@ -1,12 +1,17 @@
 """A model file as it was read, before anything is concluded from it."""
 
-from dataclasses import dataclass, field
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import openvino as ov
 
+from yoloscope.errors import InputError
 from yoloscope.model.heads.base import Head
 from yoloscope.model.identify.hints import Anchors, Hints
+
+FileState = tuple[str, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -45,14 +50,26 @@ class Export:
     """Exporters that write metadata give boxes in pixels in this format."""
     normalised_by_custom: bool = False
     """Exporters give boxes in 0..1 in this format."""
-    identity: tuple[object, ...] = field(init=False)
+    identity: tuple[FileState, ...] = ()
     """Which state of the files the graph is. They may be replaced or removed while it is in use."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "identity", tuple(map(_state, self.files)))
+        if not self.identity:  # a copy keeps the original's, whatever has become of the files
+            object.__setattr__(self, "identity", tuple(map(file_state, self.files)))
+
+    def digest(self) -> str:
+        """Of the files' content, by which another process can tell that it has read the same model."""
+        digests = []
+        with suppress(OSError):
+            for name, *_ in self.identity:
+                with Path(name).open("rb") as file:
+                    digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+            if all(file_state(Path(state[0])) == state for state in self.identity):
+                return " ".join(digests)
+        raise InputError(f"{self.path} has changed since it was loaded.", "Load the model again.")
 
 
-def _state(file: Path) -> tuple[str, int, int, int]:
+def file_state(file: Path) -> FileState:
     """Hashing its content would cost more than compiling a small model."""
     status = file.stat()
     return str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns

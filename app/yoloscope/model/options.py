@@ -1,18 +1,33 @@
 """What a user may choose about a model and its answers."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import Size
 
 MIN_INPUT_SIDE, MAX_INPUT_SIDE = 32, 4096
+_SYNONYMS = (
+    ("person", "people", "pedestrian", "human", "man", "men", "woman", "women", "child", "children"),
+    ("car", "automobile", "vehicle"),
+    ("bicycle", "bike"),
+    ("motorcycle", "motorbike"),
+    ("airplane", "aeroplane", "plane"),
+    ("truck", "lorry"),
+    ("boat", "ship"),
+    ("couch", "sofa"),
+    ("tv", "tvmonitor", "television"),
+    ("mouse", "mice"),
+    ("knife", "knives"),
+)
 
 InputSize = Literal["auto", "export"] | Size
 Job = Literal["latency", "throughput"]
@@ -30,6 +45,25 @@ class ModelOptions:
     anchors: Path | None = None
     overrides: Hints = field(default_factory=Hints)
 
+    @classmethod
+    def from_arguments(
+        cls, device: object, precision: object, input_size: object, labels: object, anchors: object
+    ) -> Self:
+        """From what a program passed, which may be anything."""
+        if not isinstance(device, str):
+            raise wrong_type("device", device, 'text, such as "CPU" or "GPU.1"')
+        if not isinstance(precision, str):
+            raise wrong_type("precision", precision, 'text, such as "auto" or "f32"')
+        if not isinstance(input_size, str | Integral):
+            raise wrong_type("input_size", input_size, 'a side such as 320, or text such as "640x384" or "export"')
+        return cls(
+            device,
+            precision,
+            parse_input_size(str(input_size)),
+            None if labels is None else Path(path_text(labels, "labels")).expanduser(),
+            None if anchors is None else Path(path_text(anchors, "anchors")).expanduser(),
+        )
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -43,10 +77,29 @@ class Thresholds:
 
     def __post_init__(self) -> None:
         for name, value in (("conf", self.conf), ("iou", self.iou)):
-            if value is not None and not 0 <= value <= 1:
+            if value is None and name == "iou":
+                continue
+            if not isinstance(value, Real) or isinstance(value, bool):
+                raise wrong_type(name, value, "a number from 0 to 1")
+            if not 0 <= float(value) <= 1:
                 raise InputError(f"--{name} is {value:g}, but it is a fraction.", "Give a number from 0 to 1.")
+        if not isinstance(self.max_objects, Integral):
+            raise wrong_type("max_objects", self.max_objects, "a whole number")
         if self.max_objects < 1:
             raise InputError(f"--max-objects is {self.max_objects}.", "Give 1 or more.")
+
+
+def wrong_type(name: str, value: object, wanted: str) -> InputError:
+    return InputError(f"{name} cannot be of type {type(value).__name__}.", f"Pass {wanted}.")
+
+
+def path_text(value: object, name: str) -> str:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise wrong_type(name, value, "a file's path, as text or a Path")
+    if "\0" in text:
+        raise InputError(f"{name} holds a zero byte, which no path can.", "Pass the file's path, not its content.")
+    return text
 
 
 def parse_input_size(text: str) -> InputSize:
@@ -75,13 +128,17 @@ def plain_name(label: str) -> str:
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", label)).casefold()
 
 
-def class_ids(wanted: str | Iterable[str | int], labels: Sequence[str]) -> frozenset[int]:
+def class_ids(wanted: str | int | Iterable[str | int], labels: Sequence[str]) -> frozenset[int]:
     """The ids of classes given by name or number, as a list or with commas between them."""
     plain = [plain_name(label) for label in labels]
     if isinstance(wanted, str):
         wanted = [wanted] if plain_name(wanted) in plain else [word for word in wanted.split(",") if word.strip()]
+    elif isinstance(wanted, bytes) or not isinstance(wanted, Iterable):
+        wanted = [wanted]  # type: ignore[list-item]
     ids: set[int] = set()
     for word in wanted:
+        if not isinstance(word, str | Integral) or isinstance(word, bool):
+            raise wrong_type("A class", word, 'names or numbers, such as ["person", 2]')
         name = plain_name(word) if isinstance(word, str) else None
         number = str(word).strip()
         if name in plain:
@@ -89,12 +146,24 @@ def class_ids(wanted: str | Iterable[str | int], labels: Sequence[str]) -> froze
         elif re.fullmatch(r"[0-9]{1,9}", number) and (int(number) < len(labels) or not labels):
             ids.add(int(number))
         else:
-            near = get_close_matches(number.lower(), labels, n=1)
+            near = _nearest_label(number, labels)
             some = ", ".join(labels[:8]) + (", …" if len(labels) > 8 else "")
             raise InputError(
                 f"The model has no class '{number}'.",
-                f"Did you mean '{near[0]}'?" if near else f"It has {len(labels)}, numbered from 0: {some}",
+                f"Did you mean '{near}'?" if near else f"It has {len(labels)}, numbered from 0: {some}",
             )
     if not ids:
         raise InputError("The list of classes is empty.", "Name some, such as person,car, or leave the option out.")
     return frozenset(ids)
+
+
+def _nearest_label(word: str, labels: Sequence[str]) -> str | None:
+    """Another word for a class, then a class that has the word in its name, and only then a misspelling."""
+    by_name, name = {plain_name(label): label for label in labels}, plain_name(word)
+    singulars = name, name.removesuffix("s"), name.removesuffix("es"), re.sub("ies$", "y", name)
+    synonyms = [other for group in _SYNONYMS if set(singulars) & set(group) for other in group]
+    if known := next((other for other in (*singulars, *synonyms) if other in by_name), None):
+        return by_name[known]
+    within = (label for label in labels if set(singulars) & set(re.split(r"[\s_,-]+", label.casefold())))
+    misspelt = (by_name[close] for close in get_close_matches(name, by_name, n=1, cutoff=0.75))
+    return next(within, None) or next(misspelt, None)

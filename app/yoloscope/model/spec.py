@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from yoloscope.model.export import Export
+from yoloscope.model.graph.dequantize import is_quantised
 from yoloscope.model.graph.input_spec import Port, shape_of
 from yoloscope.model.graph.preprocess import Preprocessing, steps_in_words
 from yoloscope.model.heads.base import Head
@@ -27,6 +29,11 @@ class ModelSpec:
     pad: int
     origins: Mapping[str, str]
     notes: tuple[str, ...]
+
+    @cached_property
+    def quantised(self) -> bool:
+        """Whether it can run at `int8`."""
+        return is_quantised(self.export.graph)
 
     @property
     def weights(self) -> str:

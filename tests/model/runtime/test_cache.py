@@ -1,13 +1,18 @@
+import itertools
 import json
+import operator
 import os
 import subprocess
 import sys
 
 import numpy as np
+import onnx
 import openvino as ov
 import pytest
 
 from tests.model.made_up import convolutional_detector, opened
+from yoloscope.errors import InputError
+from yoloscope.model.formats.openvino import reading as openvino_reading
 from yoloscope.model.runtime import cache
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
@@ -42,6 +47,39 @@ def test_a_file_that_is_replaced_while_in_use_gets_none_of_the_old_models_networ
     old_scores = old(PICTURE, conf=0.01).scores.tolist()
     cached, scores = start(path)
     assert not cached and scores != old_scores
+
+
+def test_a_file_that_is_overwritten_while_it_loads_is_read_again(path, monkeypatch):
+    repair, turns = openvino_reading.repair, iter([True])
+
+    def overwriting(graph):
+        if next(turns, False):
+            convolutional_detector(path, 160, 160, channels=1)
+        repair(graph)
+
+    monkeypatch.setattr(openvino_reading, "repair", overwriting)
+    assert opened(path).spec.port.channels == 1
+    turns = itertools.repeat(True)
+    with pytest.raises(InputError, match="keeps changing"):
+        opened(path)
+
+
+@pytest.mark.parametrize(("name", "location"), [("m.onnx", "weights.bin"), ("M.ONNX", "parts/" + "w" * 200)])
+def test_new_external_weights_are_compiled_afresh_whatever_their_name(path, name, location):
+    weights, graph, path = path.parent / location, onnx.load(path), path.with_name(name)
+    weights.parent.mkdir(exist_ok=True)
+    onnx.save(graph, path, "protobuf", save_as_external_data=True, location=location, size_threshold=4096)
+    _, old_scores = start(path)
+    (np.fromfile(weights, np.float32) * 3).tofile(weights)
+    cached, scores = start(path)
+    assert not cached and scores != old_scores
+
+
+def test_cameras_of_every_shape_share_a_few_networks_that_are_built_once(path):
+    model = opened(convolutional_detector(path, 320, 320), input_size="auto")
+    cameras = [((300 + 25 * n, 1900 - 25 * n), job) for n in range(64) for job in ("latency", "throughput")]
+    first, again = ([model.network(*camera) for camera in cameras] for _ in range(2))
+    assert all(map(operator.is_, first, again)) and len(set(map(id, first))) == 14
 
 
 def test_a_model_in_use_needs_its_files_no_more(path, tmp_path):
@@ -87,8 +125,8 @@ def test_instances_that_share_a_cache_see_only_whole_entries(path, tmp_path):
 )
 def test_a_damaged_entry_is_replaced(path, tmp_path, damage):
     _, scores = start(path)
-    (blob,) = (tmp_path / "home/cache/compiled").iterdir()
-    blob.write_bytes(damage(blob.read_bytes()))
+    for blob in (tmp_path / "home/cache/compiled").iterdir():
+        blob.write_bytes(damage(blob.read_bytes()))
     assert [start(path), start(path)] == [(False, scores), (True, scores)]
 
 

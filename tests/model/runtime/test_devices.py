@@ -28,7 +28,7 @@ def gpu(vendor, kind):
 def test_auto_prefers_intels_gpus_and_among_them_a_discrete_one(plug):
     gpus = gpu("0x8086", "INTEGRATED"), gpu("0x10de", "DISCRETE"), gpu("0x8086", "DISCRETE")
     plug({"NPU": {}, **{f"GPU.{number}": one for number, one in enumerate(gpus)}})
-    assert [target.device for target in devices.targets("auto", "auto")] == ["GPU.2", "GPU.0", "GPU.1", "NPU", "CPU"]
+    assert [target.device for target in devices.targets("auto", "f32")] == ["GPU.2", "GPU.0", "GPU.1", "NPU", "CPU"]
 
 
 @pytest.mark.parametrize(

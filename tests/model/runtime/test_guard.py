@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 
 from tests.faulty_device.rig import environment, eventually, has_ended, plug_in, workers  # noqa: F401
+from tests.model.made_up import convolutional_detector, opened
 from tests.support import shared
 from yoloscope.errors import Cancelled
 from yoloscope.model.options import ModelOptions
+from yoloscope.model.runtime import dispatch
 from yoloscope.model.runtime.engine import DeviceError
 from yoloscope.model.runtime.guard import checking, verdicts
 from yoloscope.pipeline.loading import load_model
@@ -44,7 +46,9 @@ def bus():
 
 def load(device="AUTO", **more):
     notices = []
-    model = load_model(str(shared("models/yolo-fastest-darknet")), ModelOptions(device), notify=notices.append, **more)
+    model = load_model(
+        str(shared("models/yolo-fastest-darknet")), ModelOptions(device, "f32"), notify=notices.append, **more
+    )
     return model, lambda: "\n".join(notice.text for notice in notices)
 
 
@@ -106,6 +110,38 @@ def test_a_fault_that_only_the_users_frames_show_is_caught_before_its_result_is_
     assert model.device == "GPU"
     assert "person" in model(dusk, conf=0.5).labels
     assert model.device == "CPU" and "wrong answers" in said()
+
+
+@pytest.mark.parametrize(
+    ("only", "width", "job"), [({"hint": "THROUGHPUT"}, 64, "throughput"), ({"width": 128}, 128, "latency")]
+)
+def test_each_size_and_number_of_streams_is_checked_before_it_runs(plug, tmp_path, only, width, job):
+    plug({"GPU": {"fault": "throw", **only}})
+    path, notices = convolutional_detector(tmp_path / "m.onnx", 128, 128), []
+    model = opened(path, notices.append, device="AUTO", input_size="auto")
+    assert model.network((64, 128)).target.device == "GPU"
+    assert model.network((width, 128), job).target.device == "CPU" and "failed its check" in notices[-1].text
+
+
+def test_a_checked_network_runs_while_another_compiles(plug, bus, monkeypatch):
+    plug({"GPU": {}})
+    monkeypatch.setattr(verdicts, "recall", lambda key: verdicts.Verdict(frames=100))
+    model, _ = load("GPU")
+    model(bus)
+    begun, ran, build = threading.Event(), threading.Event(), dispatch.build
+
+    def held(*arguments):
+        begun.set()
+        assert ran.wait(30)
+        return build(*arguments)
+
+    monkeypatch.setattr(dispatch, "build", held)
+    with ThreadPoolExecutor(1) as pool:
+        compiling = pool.submit(model.network, (810, 1080), "throughput")
+        begun.wait()
+        assert is_right(model(bus))
+        ran.set()
+        compiling.result()
 
 
 def test_a_named_device_runs_with_one_warning(plug, bus):
@@ -172,7 +208,7 @@ def test_a_check_that_cannot_start_is_not_held_against_the_device(plug, bus, mon
     assert model.device == "CPU" and "could not be run" in said() and verdicts.forget_all() == 0
 
 
-@pytest.mark.parametrize("content", ["", "[]", '{"version": 2}', '{"version": 1, "agreement": {"odd": 1}}'])
+@pytest.mark.parametrize("content", ["", "[]", '{"frames": "3"}', '{"agreement": {"missed": null}}'])
 def test_a_damaged_verdict_counts_as_none(plug, content):
     verdicts.remember("key", verdicts.Verdict(frames=3))
     assert verdicts.recall("key").frames == 3
@@ -180,11 +216,11 @@ def test_a_damaged_verdict_counts_as_none(plug, content):
     assert verdicts.recall("key") is None
 
 
-def test_the_cpu_alone_loads_none_of_the_guard():
+def test_a_warm_start_on_the_cpu_loads_no_examiner():
     script = "import sys, yoloscope, numpy; yoloscope.load(sys.argv[1], 'CPU')(numpy.zeros((64, 64, 3), 'u1'))\n"
-    script += "print([name for name in sys.modules if 'model.guard' in name or 'model.child' in name])"
+    script += "print([name for name in sys.modules if name.endswith(('.examiner', 'system.child'))])"
     command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet")]
-    assert subprocess.check_output(command, text=True).strip() == "[]"
+    assert [subprocess.check_output(command, text=True).strip() for _ in range(2)][1] == "[]"
 
 
 def test_a_script_without_a_main_guard_runs_once_and_its_child_dies_with_it(plug, tmp_path):

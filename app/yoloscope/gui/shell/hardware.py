@@ -59,7 +59,10 @@ def _describe_devices() -> dict[str, tuple[str, list[str]]]:
     described = {}
     for name in devices.present():
         try:
-            described[name] = str(core().get_property(name, "FULL_DEVICE_NAME")).strip(), devices.precisions(name)
+            described[name] = (
+                str(core().get_property(name, "FULL_DEVICE_NAME")).strip(),
+                devices.precisions(name, quantised=True),
+            )
         except RuntimeError:
             described[name] = "it does not answer", []
     return described

@@ -14,8 +14,8 @@ from yoloscope.model.graph.input_spec import Port, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing, fuse
 from yoloscope.model.heads.base import Outputs
 from yoloscope.model.runtime import cache
-from yoloscope.model.runtime.core import core, reason
-from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.core import reason
+from yoloscope.model.runtime.devices import REFERENCE
 from yoloscope.model.runtime.engine import DeviceError, Engine
 from yoloscope.results import ArrayPicture, Pixels, Size
 from yoloscope.system.folders import ASSETS
@@ -83,7 +83,7 @@ class Probe:
 
     @functools.cached_property
     def _engine(self) -> Engine:
-        config = Target("CPU", "f32").config("latency")
+        config = REFERENCE.config("latency")
         _, compiled = cache.fetch(self.key(), "CPU", config) or (None, None)
         if compiled is None:
             graph = static_copy(self.export.graph, self.port, self.size)
@@ -96,7 +96,7 @@ class Probe:
                 self.export.output_quantisation,
                 lambda pixels: ops.multiply(ops.subtract(pixels, mean), gain),
             )
-            compiled = core().compile_model(graph, "CPU", config)
+            compiled = REFERENCE.compile(graph, "latency")
             cache.keep(self.key(), {}, compiled)
         return Engine(compiled, "CPU")
 

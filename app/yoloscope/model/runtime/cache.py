@@ -17,7 +17,7 @@ from typing import Any
 import openvino as ov
 
 from yoloscope.model.runtime.core import core
-from yoloscope.model.runtime.drivers import capabilities, device_property, driver, full_name
+from yoloscope.model.runtime.drivers import capabilities, device_property, driver, full_name, instruction_sets
 from yoloscope.system.folders import cache_folder, replacing
 
 VERSION = 1
@@ -32,7 +32,7 @@ def _code_digest() -> str:
 
 def key_for(device: str, *facts: object) -> str:
     hardware = full_name(device), device_property(device, "DEVICE_ARCHITECTURE"), capabilities(device), driver(device)
-    text = repr((VERSION, _code_digest(), ov.get_version(), device, hardware, facts))
+    text = repr((VERSION, _code_digest(), ov.get_version(), device, hardware, instruction_sets(), facts))
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 

@@ -5,11 +5,18 @@ import re
 
 import openvino as ov
 
+from yoloscope.model.runtime.forks import refuse_if_forked
+
 _SOURCE_LOCATION = re.compile(r"^(Exception from \S+|Check '.*' failed at \S+|\[ GENERAL_ERROR \])\s*")
 
 
-@functools.cache
 def core() -> ov.Core:
+    refuse_if_forked()
+    return shared_core()
+
+
+@functools.cache
+def shared_core() -> ov.Core:
     made = ov.Core()
     # Mapped weights would change under a running model when it is exported again, and Windows would lock their file.
     made.set_property({"ENABLE_MMAP": False})

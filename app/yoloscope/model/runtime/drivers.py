@@ -1,6 +1,7 @@
 """What a device and its driver are. OpenVINO tells an NPU's driver but not a GPU's, so OpenCL is asked for that."""
 
 import ctypes
+import os
 import sys
 from typing import Any
 
@@ -9,6 +10,7 @@ from yoloscope.model.runtime.core import core
 _LOADER = {"win32": "OpenCL.dll"}.get(sys.platform, "libOpenCL.so.1")
 _TYPE_GPU, _DEVICE_NAME, _DRIVER_VERSION = 1 << 2, 0x102B, 0x102D
 _MOST = 16
+_BELOW_BF16 = ("SSE41", "AVX", "AVX2", "AVX2_VNNI", "AVX512_CORE", "AVX512_CORE_VNNI")
 
 
 def device_property(device: str, name: str) -> Any:
@@ -25,7 +27,22 @@ def full_name(device: str) -> str:
 
 def capabilities(device: str) -> list[str]:
     """Empty where the driver does not answer."""
-    return list(device_property(device, "OPTIMIZATION_CAPABILITIES") or ())
+    able = list(device_property(device, "OPTIMIZATION_CAPABILITIES") or ())
+    if device == "CPU" and instruction_limit() in _BELOW_BF16:  # OpenVINO still lists it, and then cannot compile
+        return [name for name in able if name != "BF16"]
+    return able
+
+
+def instruction_limit() -> str:
+    """The newest of the CPU's instruction sets that the environment lets OpenVINO use; empty for all."""
+    return (os.environ.get("ONEDNN_MAX_CPU_ISA") or os.environ.get("DNNL_MAX_CPU_ISA") or "").upper()
+
+
+def instruction_sets() -> tuple[str, ...]:
+    """Virtual machines give many CPUs one name, and a home folder may be shared between them."""
+    from numpy._core._multiarray_umath import __cpu_features__
+
+    return (*(name for name, present in __cpu_features__.items() if present), instruction_limit())
 
 
 def is_intel(device: str) -> bool:

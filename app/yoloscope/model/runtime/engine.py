@@ -10,7 +10,8 @@ import openvino as ov
 
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.model.heads.base import Outputs
-from yoloscope.model.runtime.core import reason
+from yoloscope.model.runtime.core import core, reason
+from yoloscope.model.runtime.forks import note_threads
 from yoloscope.results import Pixels, Size
 
 
@@ -47,6 +48,8 @@ class Engine:
     def __init__(self, compiled: ov.CompiledModel, device: str) -> None:
         self.compiled = compiled
         self.device = device
+        note_threads(self)
+        note_threads(core())
         _, height, width, _ = compiled.input(0).shape
         self.size: Size = width, height
         self._output_count = len(compiled.outputs)

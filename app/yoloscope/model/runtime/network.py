@@ -1,6 +1,10 @@
 """Builds a model for one input size and device: refit, cut, fuse, compile, and cache."""
 
+import operator
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import openvino as ov
 
@@ -8,14 +12,16 @@ from yoloscope.model.graph.input_spec import static_copy
 from yoloscope.model.graph.preprocess import fuse
 from yoloscope.model.graph.reshape import RefitError, refitted
 from yoloscope.model.graph.strip_decode import Cut, cut_head
-from yoloscope.model.heads.base import Head
+from yoloscope.model.heads.base import Candidates, Head
+from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.options import Job
+from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime import cache
-from yoloscope.model.runtime.core import core, reason
-from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.core import reason
+from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.engine import DeviceError, Engine
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Size
+from yoloscope.results import Frame, Size
 
 
 @dataclass(frozen=True)
@@ -24,7 +30,26 @@ class Network:
 
     engine: Engine
     head: Head
+    target: Target
     cached: bool
+
+    def predict(
+        self, spec: ModelSpec, frame: Frame, floor: float, run: Callable[..., Any] = operator.call
+    ) -> Prediction:
+        """`run` calls the device's part. Fitting stays on the caller's thread, which keeps its video converters."""
+        started = time.perf_counter()
+        placement = place(frame.picture.size, self.engine.size, spec.fit, centred=spec.head.centred)
+        pixels = fitted_pixels(frame.picture, placement, spec.pad)
+        fitted = time.perf_counter()
+
+        def infer() -> tuple[float, Candidates]:
+            with self.engine.infer(pixels) as outputs:
+                return time.perf_counter(), self.head.decode(outputs, placement.network, floor)
+
+        inferred, candidates = run(infer)
+        stages = {"fit": fitted - started, "infer": inferred - fitted, "decode": time.perf_counter() - inferred}
+        stage_ms = {stage: seconds * 1000 for stage, seconds in stages.items()}
+        return Prediction(frame, candidates, placement, spec.head, spec.labels, stage_ms)
 
 
 def can_resize(spec: ModelSpec) -> bool:
@@ -67,17 +92,19 @@ def final_graph(spec: ModelSpec, size: Size, *, cut: bool = True) -> tuple[ov.Mo
 def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = True) -> Network:
     """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it."""
     device, config = target.device, target.config(job)
-    key = cache.key_for(device, spec.export.identity, size, spec.preprocessing, spec.head, config, cut)
+    key = cache.key_for(device, spec.export.identity, size, spec.preprocessing, spec.head, target, config, cut)
     facts, compiled = cache.fetch(key, device, config) or ({}, None)
     cached = compiled is not None
     if compiled is None:
         try:
             graph, made_cut = final_graph(spec, size, cut=cut)
-            compiled = core().compile_model(graph, device, config)
+            compiled = target.compile(graph, job)
         except RuntimeError as error:
             raise DeviceError(
-                f"{device} cannot compile {spec.export.path.name}: {reason(error)}",
-                "Export the model again, as ONNX or OpenVINO IR." if device == "CPU" else "Try --device CPU.",
+                f"{target} cannot compile {spec.export.path.name}: {reason(error)}",
+                "Export the model again, as ONNX or OpenVINO IR."
+                if target == REFERENCE
+                else "Try --device CPU --precision f32.",
             ) from error
         facts = {"cut": made_cut and vars(made_cut)}
         cache.keep(key, facts, compiled)
@@ -86,4 +113,4 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = 
         if device != "CPU" and (loaded := cache.fetch(key, device, config)):
             facts, compiled = loaded
     head = Cut(**facts["cut"]).head(spec.head) if facts["cut"] else spec.head
-    return Network(Engine(compiled, device), head, cached)
+    return Network(Engine(compiled, device), head, target, cached)

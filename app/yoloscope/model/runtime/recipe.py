@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from yoloscope.model.formats.metadata.catalog_entry import catalog_hints
 from yoloscope.model.formats.reading import read_export
 from yoloscope.model.identify.hints import Anchors, Hints
 from yoloscope.model.identify.recognition import work_out
-from yoloscope.model.options import ModelOptions
+from yoloscope.model.options import InputSize, ModelOptions
 from yoloscope.model.own_metadata import with_own_metadata
 from yoloscope.model.spec import ModelSpec
 
@@ -20,6 +21,14 @@ class Recipe:
     path: Path
     metadata: Mapping[str, object] | None
     options: ModelOptions
+
+    @property
+    def input_size(self) -> InputSize:
+        """Some of the catalog's classifiers were exported at 640, but trained and scored at the size that it lists."""
+        listed = self.metadata or {}
+        if self.options.input_size == "auto" and listed.get("task") == "classify":
+            return catalog_hints(listed).size or "auto"
+        return self.options.input_size
 
     def read(self) -> ModelSpec:
         return work_out(with_own_metadata(read_export(self.path, metadata=self.metadata)), self.options)

@@ -14,7 +14,7 @@ from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.options import InputSize, ModelOptions, format_input_size
 from yoloscope.model.runtime import devices
-from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.devices import Target, not_quantised
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.sources.opening import open_source
 from yoloscope.system.child import Child, ChildFailure
@@ -63,13 +63,13 @@ def plan_targets(plan: Plan, notify: Notify = ignore) -> list[Target]:
         names += sorted(found, key=lambda name: (name != "CPU", name))
     names = list(dict.fromkeys(names))
     if not plan.precisions:
-        return [Target(name, precision) for name in names for precision in devices.precisions(name)]
+        return [Target(name, precision) for name in names for precision in devices.precisions(name, quantised=True)]
     targets: list[Target] = []
     for precision in plan.precisions:
         refusals = []
         for name in names:
             try:
-                targets += devices.targets(name, precision)
+                targets += devices.targets(name, precision, quantised=True)
             except InputError as error:
                 refusals.append(error)
         if len(refusals) == len(names):
@@ -116,15 +116,16 @@ class Benchmark:
             footage = gather(plan.source, Path(scratch), self._notify, self._cancel)
             if not self._recipes:
                 self.fetch_models()
-            models = [(recipe, self._weights(recipe)) for recipe in self._recipes]
-            grid = list(itertools.product(models, dict.fromkeys(plan.input_sizes), targets))
+            grid = [row for recipe in self._recipes for row in self._rows(recipe, targets)]
+            if not grid:
+                raise not_quantised()
             seconds = plan.seconds or min(max(_DEFAULT_TOTAL_SECONDS / len(grid), _DEFAULT_RANGE[0]), _DEFAULT_RANGE[1])
             date = datetime.now().astimezone().isoformat(timespec="seconds")
             report = Report(describe_machine(), [], footage.name, format_input_size(footage.size), date, seconds)
             # An address is left out of the recommended command, which could not hold its password.
             shown = None if plan.source == "demo" or "://" in plan.source else plan.source
             try:
-                for (recipe, weights), size, target in grid:
+                for recipe, weights, size, target in grid:
                     run = replace(recipe, options=replace(recipe.options, **asdict(target), input_size=size))
                     cell = self._measure(run, footage, seconds, len(report.cells), len(grid))
                     cells = [*report.cells, replace(cell, weights=weights)]
@@ -136,7 +137,7 @@ class Benchmark:
                 return replace(report, interrupted=True)
             return report
 
-    def _weights(self, recipe: Recipe) -> str | None:
+    def _rows(self, recipe: Recipe, targets: list[Target]) -> list[tuple[Recipe, str | None, InputSize, Target]]:
         """Reads the model, so that one that cannot be used is refused before any time is spent."""
         self._on_step(f"Reading {model_title(recipe.name)}", 0, 0)
         request = {"do": "read", "recipe": recipe.as_json(), "timeout": max(self._plan.timeout, DEFAULT_TIMEOUT)}
@@ -144,10 +145,12 @@ class Benchmark:
             with Child(_CHILD) as child:
                 facts = child.ask(request, cancel=self._cancel)
         except ChildFailure:
-            return None  # its cells fail in the same way, and say why
+            facts = {"weights": None, "notes": [], "quantised": False}  # its cells fail in the same way, and say why
         for note in facts["notes"]:
             self._notify(Notice(note))
-        return facts["weights"]
+        usable = [target for target in targets if facts["quantised"] or target.precision != "int8"]
+        pairs = itertools.product(dict.fromkeys(self._plan.input_sizes), usable)
+        return [(recipe, facts["weights"], size, target) for size, target in pairs]
 
     def _measure(self, recipe: Recipe, footage: Footage, seconds: float, done: int, total: int) -> Cell:
         options = recipe.options

@@ -13,7 +13,7 @@ from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, format_input_size
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
-from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.pace import latencies_ms, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Pixels
@@ -56,13 +56,13 @@ class Measurement:
         spec, target = recipe.read(), Target(recipe.options.device, recipe.options.precision)
         home = dict(os.environ)
         os.environ["YOLOSCOPE_HOME"] = self._request["empty_home"]  # so that the first compile is a cold one
-        model, inputs = self._compile(Model(recipe.name, spec, [target], recipe.options.input_size, self._note), target)
+        model, inputs = self._compile(Model(recipe.name, spec, [target], recipe.input_size, self._note), target)
         self._time(model, inputs)
         self._figures["peak_memory_mb"] = peak_memory_mb()  # before the reference and the streams add theirs
         os.environ.pop("YOLOSCOPE_HOME")
         os.environ.update(home)
         size = inputs[0].shape[1], inputs[0].shape[0]
-        self._check(model, Model(recipe.name, spec, [Target("CPU", "f32")], size))
+        self._check(model, Model(recipe.name, spec, [REFERENCE], size))
         if self._figures["status"] == "ok":
             self._figures["streams"] = most_streams(self._figures["fps"], lambda count: self._sustains(model, count))
         figures = {name: round(x, 3) if isinstance(x, float) else x for name, x in self._figures.items()}
@@ -159,7 +159,7 @@ def _answer(parent: Parent, request: Message) -> Message:
         return Measurement(parent, request).take()
     parent.step("reading the model", request["timeout"])
     spec = Recipe.from_json(request["recipe"]).read()
-    return {"weights": spec.weights, "notes": spec.notes}
+    return {"weights": spec.weights, "notes": spec.notes, "quantised": spec.quantised}
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def describe_device(name: str) -> Device:
     """One whose driver does not answer has no precisions."""
     if not (able := capabilities(name)):
         return Device(name, full_name(name), driver=driver(name))
-    precisions, own = devices.precisions(name), devices.own_precision(name)
+    precisions, own = devices.precisions(name, quantised=True), devices.own_precision(name)
     return Device(name, full_name(name), precisions, own, "INT8" in able, driver(name))
 
 

@@ -167,7 +167,7 @@ def _reopened(path: Path, original: ModelSpec) -> ModelSpec:
 
 def _measure(name: str, before: ModelSpec, after: ModelSpec, held: Sequence[Picture]) -> tuple[float, float, Agreement]:
     own = Target("CPU", own_precision("CPU"))
-    floating, int8 = (Model(name, spec, [own], "export") for spec in (before, after))
+    floating, int8 = Model(name, before, [own], "export"), Model(name, after, [Target("CPU", "int8")], "export")
     reference = floating if own.precision == "f32" else Model(name, before, [Target("CPU", "f32")], "export")
     agreement = Agreement()
     for frame in map(Frame, held):

@@ -25,7 +25,9 @@ def read_file(path: Path, suffix: str, format_name: str, data: Sequence[Path] = 
             return core().read_model(path)
         with scratch_folder() as folder:
             for file in data:
-                shutil.copyfile(file, Path(folder, file.name))
+                copy = Path(folder, file.relative_to(path.parent))
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, copy)
             return core().read_model(shutil.copyfile(path, Path(folder, "model" + suffix)))
 
 

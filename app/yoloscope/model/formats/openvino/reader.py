@@ -56,8 +56,7 @@ class OnnxReader(Reader):
     def read(self, location: Location) -> Export:
         from yoloscope.model.formats.openvino.reading import read_onnx
 
-        data = [file for file in self.companions(location.path, location.neighbours) if file.is_file()]
-        return read_onnx(self.format, location, data)
+        return read_onnx(self.format, location)
 
 
 class TfliteReader(Reader):

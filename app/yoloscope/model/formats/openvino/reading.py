@@ -1,7 +1,6 @@
 """Reads each of the formats that OpenVINO has a front end for."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 import openvino as ov
@@ -10,6 +9,7 @@ from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.location import Location
 from yoloscope.model.formats.metadata.gathering import gather_hints
+from yoloscope.model.formats.openvino.external_data import external_data
 from yoloscope.model.formats.openvino.graphs import explained, is_plain, read_file, scratch_folder
 from yoloscope.model.formats.openvino.integrity import check_flatbuffer, check_ir, check_protobuf
 from yoloscope.model.formats.openvino.repairs import repair
@@ -34,9 +34,10 @@ def read_ir(format_name: str, location: Location) -> Export:
     )
 
 
-def read_onnx(format_name: str, location: Location, data: Sequence[Path]) -> Export:
+def read_onnx(format_name: str, location: Location) -> Export:
     path = location.path
     check_protobuf(path, format_name)
+    data = external_data(path)
     graph = read_file(path, ".onnx", format_name, data)
     repair(graph)
     notes: list[str] = []

@@ -1,1 +1,1 @@
-"""Keeps a GPU or NPU that crashes, hangs or gives wrong answers from spoiling a run."""
+"""Keeps a device or a precision that crashes, hangs or gives wrong answers from spoiling a run."""

@@ -1,24 +1,31 @@
-"""Compares a GPU or NPU with the CPU the first time that a model runs on it."""
+"""Compares each configuration of a model with the CPU at f32, the first time that it runs."""
+
+from __future__ import annotations
 
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
 
 from yoloscope.errors import Notice, Notify, YoloscopeError
-from yoloscope.model.options import Job
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.engine import DeviceError
 from yoloscope.model.runtime.guard import verdicts
-from yoloscope.model.runtime.guard.verdicts import Verdict
+from yoloscope.model.runtime.guard.verdicts import FIRST_FRAMES, Trial, Verdict
 from yoloscope.model.runtime.guard.watchdog import within
+from yoloscope.model.runtime.network import Network, sized_graph
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Picture, Size
-from yoloscope.system.child import Child, ChildStopped
+from yoloscope.results import Picture
 
-FIRST_FRAMES = 4
+if TYPE_CHECKING:
+    from yoloscope.model.runtime.guard.examiner import Examiner
+    from yoloscope.system.child import Child, Message
+
 COMPILE_SECONDS = 300.0
 FIRST_INFERENCE_SECONDS = 60.0
 HANG_SECONDS = 10.0
@@ -31,39 +38,53 @@ Answer = TypeVar("Answer")
 
 @dataclass
 class _Case:
-    """One target's check in this run."""
+    """One trial in this run."""
 
     key: str
     verdict: Verdict | None
     frames_left: int
     recalled: bool
-    told: str | None = None
+    examiner: Examiner | None = None
+    """The CPU's, which runs in this process."""
 
 
 class Guard:
-    """One model's checks. Its owner calls `objection` and `dismiss` from one thread at a time."""
+    """One model's checks. Only `compile` and `infer` may be called from several threads at a time."""
 
     def __init__(self, recipe: Recipe, spec: ModelSpec, notify: Notify, cancel: threading.Event | None = None) -> None:
-        self._name, self._recipe, self._input_size = recipe.name, recipe.as_json(), recipe.options.input_size
+        self._name, self._recipe = recipe.name, recipe.as_json()
         self._spec, self._notify, self._cancel = spec, notify, cancel
-        self._cases: dict[Target, _Case] = {}
-        self._examiner: tuple[Target, Child] | None = None
+        self._cases: dict[Trial, _Case] = {}
+        self._admitted: set[Target] = set()
+        self._objected: set[Target] = set()
+        self._usual_ms: dict[Target, float] = {}
+        self._child: tuple[Target, Child] | None = None
         self._last_asked = 0.0
 
-    def objection(self, target: Target, size: Size, job: Job, picture: Picture | None = None) -> str | None:
-        """What speaks against the target and has not been said yet. It waits for a check where one is due.
+    def objection(self, trial: Trial, network: Network | None, picture: Picture | None = None) -> str | None:
+        """What speaks against the trial's target, said once. It waits for a check where one is due.
 
-        `size` is the network's. Call it before compiling, and with each frame before that frame runs.
+        A GPU or NPU is asked about before it compiles, and the CPU with its network. Ask again with each frame, before
+        it runs, as long as `wants_frames`. Raises RefitError for a size that the graph cannot have.
         """
-        case = self._cases.get(target) or self._open_case(target)
+        case, target = self._cases.get(trial) or self._open_case(trial), trial.target
         if case.verdict is None or (picture is not None and case.frames_left):
-            self._check(case, target, size, job, picture)
+            if target.device == "CPU":
+                assert network
+                self._check_here(case, trial, network, picture)
+            else:
+                self._check_in_child(case, trial, picture)
         assert case.verdict
-        objection = case.verdict.objection(target.device, self._name)
-        if objection == case.told:
+        self._admitted.add(target)
+        self._usual_ms[target] = max(self._usual_ms.get(target, 0), case.verdict.device_ms)
+        objection = case.verdict.objection(target, self._name)
+        if not objection or target in self._objected:
             return None
-        case.told = objection
-        return objection and objection + _RECALLED * case.recalled
+        self._objected.add(target)
+        return objection + _RECALLED * case.recalled
+
+    def wants_frames(self, trial: Trial) -> bool:
+        return bool(self._cases[trial].frames_left)
 
     def compile(self, target: Target, work: Callable[[], Answer]) -> Answer:
         return within(COMPILE_SECONDS, target.device, work)
@@ -71,70 +92,94 @@ class Guard:
     def infer(self, target: Target, work: Callable[[], Answer], *, first: bool) -> Answer:
         """Raises DeviceError if the device hangs. A network's first inference may still be building kernels."""
         self._cancel = None  # the load is over
-        verdict = self._cases[target].verdict
-        usual_seconds = verdict.device_ms / 1000 if verdict else 0
         least = FIRST_INFERENCE_SECONDS if first else HANG_SECONDS
-        return within(max(least, usual_seconds * _HANG_FRAMES), target.device, work)
+        return within(max(least, self._usual_ms[target] / 1000 * _HANG_FRAMES), target.device, work)
 
     def dismiss(self, target: Target) -> None:
-        """End the target's check, and its child process."""
-        if target in self._cases:
-            self._cases[target].frames_left = 0
-        if self._examiner and self._examiner[0] == target:
-            self._close_examiner()
+        """End the target's checks, and their child process."""
+        for trial, case in self._cases.items():
+            if trial.target == target:
+                case.frames_left, case.examiner = 0, None
+        if self._child and self._child[0] == target:
+            self._close_child()
 
-    def _close_examiner(self) -> None:
-        if self._examiner:
-            self._examiner[1].close()
-            self._examiner = None
+    def _close_child(self) -> None:
+        if self._child:
+            self._child[1].close()
+            self._child = None
 
-    def _open_case(self, target: Target) -> _Case:
-        key = verdicts.key_for(self._spec, target, self._input_size)
+    def _open_case(self, trial: Trial) -> _Case:
+        key = verdicts.key_for(self._spec, trial)
         verdict = verdicts.recall(key)
-        self._cases[target] = _Case(key, verdict, 0 if verdict and verdict.settled else FIRST_FRAMES, bool(verdict))
-        return self._cases[target]
+        frames = 0 if verdict and verdict.settles(trial.target) else FIRST_FRAMES
+        self._cases[trial] = _Case(key, verdict, frames, bool(verdict))
+        return self._cases[trial]
 
-    def _check(self, case: _Case, target: Target, size: Size, job: Job, picture: Picture | None) -> None:
-        # Once the model has been admitted, cancelling its load is no longer a reason to stop.
-        cancel = None if case.verdict else self._cancel
+    def _check_here(self, case: _Case, trial: Trial, network: Network, picture: Picture | None) -> None:
+        """The CPU neither crashes nor hangs, so it needs no child process."""
+        from yoloscope.model.runtime.guard.examiner import Examiner, reference_network
+
+        try:
+            examiner = case.examiner or Examiner(self._spec, network, reference_network(self._spec, trial))
+            verdict = case.verdict or examiner.examine()
+            if picture is not None and not verdict.settles(trial.target):
+                verdict = _with_frame(verdict, examiner.compare(picture))
+        except DeviceError as error:  # it may be the reference that failed, so this is not remembered
+            case.verdict, case.frames_left, case.examiner = Verdict(failure=error.cause), 0, None
+            return
+        case.verdict, case.recalled = verdict, False
+        case.frames_left = 0 if verdict.settles(trial.target) else case.frames_left - (picture is not None)
+        case.examiner = examiner if case.frames_left else None
+        verdicts.remember(case.key, verdict)
+
+    def _check_in_child(self, case: _Case, trial: Trial, picture: Picture | None) -> None:
+        from yoloscope.system.child import ChildStopped
+
+        target = trial.target
+        # Once the model has been admitted, cancelling its load is no longer a reason to stop. And the device may be
+        # busy with the model's other networks by then, so timing it would be unfair.
+        first = target not in self._admitted
+        cancel = self._cancel if first else None
         if not case.verdict:
-            self._notify(Notice(f"Checking {target.device} against the CPU. This is done once for each model."))
+            sized_graph(self._spec, trial.size)
+            if first:
+                self._notify(Notice(f"Checking {target} against the CPU. This is done once for each model."))
+        limits = {"compile_seconds": COMPILE_SECONDS, "infer_seconds": FIRST_INFERENCE_SECONDS}
+        request: Message = {"trial": msgspec.to_builtins(trial), **limits}
         to_blame = False
         try:
-            examiner = self._prepared_examiner(target, size, job, cancel)
+            child = self._living_child(target)
+            child.ask({**request, "do": "prepare", "recipe": self._recipe, "race": first}, cancel=cancel)
             to_blame = True
             if not case.verdict:
-                found = examiner.ask({"do": "examine"}, cancel=cancel)
-                case.verdict = Verdict.from_json({**found, "failure": None, "frames": 0})
+                case.verdict = msgspec.convert(child.ask({**request, "do": "examine"}, cancel=cancel), Verdict)
             if picture is not None and not case.verdict.faulty:
                 case.frames_left -= 1
-                more = Agreement(**examiner.ask({"do": "compare"}, picture.pixels(), cancel=cancel))
-                case.verdict = replace(
-                    case.verdict, agreement=case.verdict.agreement + more, frames=case.verdict.frames + 1
-                )
+                more = child.ask({**request, "do": "compare"}, picture.pixels(), cancel=cancel)
+                case.verdict = _with_frame(case.verdict, Agreement(**more))
         except YoloscopeError as error:
             to_blame &= not isinstance(error, ChildStopped)
             case.verdict = Verdict(failure=error.cause if to_blame else f"The check could not be run. {error.cause}")
         except BaseException:
-            self._close_examiner()
+            self._close_child()
             raise
         self._last_asked = time.monotonic()
         case.recalled &= not case.verdict.faulty
         if to_blame:
             verdicts.remember(case.key, case.verdict)
-        if case.verdict.faulty or not case.frames_left:
+        if not case.frames_left and not case.verdict.faulty and not case.verdict.agreement.expected:
+            self._notify(Notice(f"The CPU found nothing in the pictures compared, so {target} is still unproven."))
+        if case.verdict.faulty or not any(other.frames_left for other in self._cases.values()):
             self.dismiss(target)
-            if not case.verdict.faulty and not case.verdict.agreement.expected:
-                self._notify(
-                    Notice(f"The CPU found nothing in the pictures compared, so {target.device} is still unproven.")
-                )
 
-    def _prepared_examiner(self, target: Target, size: Size, job: Job, cancel: threading.Event | None) -> Child:
-        if self._examiner and self._examiner[0] == target and time.monotonic() - self._last_asked < _STALE_SECONDS:
-            return self._examiner[1]
-        self._close_examiner()
-        self._examiner = target, Child("yoloscope.model.runtime.guard.examiner")
-        request = {"do": "prepare", "recipe": self._recipe, "target": asdict(target), "size": size, "job": job}
-        limits = {"compile_seconds": COMPILE_SECONDS, "infer_seconds": FIRST_INFERENCE_SECONDS}
-        self._examiner[1].ask(request | limits, cancel=cancel)
-        return self._examiner[1]
+    def _living_child(self, target: Target) -> Child:
+        from yoloscope.system.child import Child
+
+        if not (self._child and self._child[0] == target and time.monotonic() - self._last_asked < _STALE_SECONDS):
+            self._close_child()
+            self._child = target, Child("yoloscope.model.runtime.guard.examiner")
+        return self._child[1]
+
+
+def _with_frame(verdict: Verdict, more: Agreement) -> Verdict:
+    return replace(verdict, agreement=verdict.agreement + more, frames=verdict.frames + 1)

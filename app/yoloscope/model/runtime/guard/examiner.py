@@ -1,81 +1,123 @@
-"""The child process in which a device first meets a model."""
+"""Compares a target's networks with the CPU's at f32. A GPU or NPU meets it in a child process."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import replace
+
+import msgspec
 
 from yoloscope.model.identify.probe import bundled, subjects
 from yoloscope.model.letterbox import fitted_pixels, place
-from yoloscope.model.model import Model
 from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
-from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.devices import REFERENCE, Target
+from yoloscope.model.runtime.guard.drift import drift
+from yoloscope.model.runtime.guard.verdicts import Trial, Verdict
+from yoloscope.model.runtime.network import Network, build
 from yoloscope.model.runtime.pace import throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.model.spec import ModelSpec
 from yoloscope.results import ArrayPicture, Detections, Frame, Picture, Pixels
 from yoloscope.system.child import Message, Parent
 
 _TIMED_SECONDS = 0.15
 _CLEAR_RATIO = 3
+_PICTURES_BESIDE_DRIFT = 3  # each delays a first start, and the drift is the finer measure
 
 
 class Examiner:
+    """One trial's two networks. `on_run` is called before each inference or timing."""
+
+    def __init__(
+        self, spec: ModelSpec, tried: Network, reference: Network, on_run: Callable[[], None] = lambda: None
+    ) -> None:
+        self._spec, self._tried, self._reference, self._on_run = spec, tried, reference, on_run
+
+    def examine(self) -> Verdict:
+        """The verdict on the bundled pictures."""
+        drifted = None
+        if self._tried.target == Target("CPU", "int8"):
+            drifted = drift(self._reference.engine, self._tried.engine, self._sample())
+        shown = subjects() if drifted is None else subjects()[:_PICTURES_BESIDE_DRIFT]
+        return Verdict(agreement=sum((self.compare(subject.picture) for subject in shown), Agreement()), drift=drifted)
+
+    def compare(self, picture: Picture) -> Agreement:
+        return compare(self._find(self._reference, picture), self._find(self._tried, picture))
+
+    def race(self, cpu: Network) -> tuple[float, float]:
+        """A frame's milliseconds on the device, and on the CPU."""
+        self._find(cpu, bundled().picture)
+        device_ms = cpu_ms = float("inf")
+        for turn in range(3):  # the best of several, in turn, so that a busy moment does not decide
+            device_ms, cpu_ms = min(device_ms, self._frame_ms(self._tried)), min(cpu_ms, self._frame_ms(cpu))
+            # The first turn also makes the device's requests and wakes it, so it cannot speak against it.
+            if cpu_ms > device_ms * _CLEAR_RATIO or (turn and device_ms > cpu_ms * _CLEAR_RATIO):
+                break
+        return device_ms, cpu_ms
+
+    def _sample(self) -> Pixels:
+        picture = bundled().picture
+        return fitted_pixels(picture, place(picture.size, self._tried.engine.size, "stretch"), 0)
+
+    def _find(self, network: Network, picture: Picture) -> Detections:
+        self._on_run()
+        return network.predict(self._spec, Frame(picture), THRESHOLDS.conf).select(THRESHOLDS)
+
+    def _frame_ms(self, network: Network) -> float:
+        self._on_run()
+        return 1000 / throughput_fps(network.engine, [self._sample()], _TIMED_SECONDS)
+
+
+class _Service:
     """Answers "prepare", which touches only the CPU; "examine", on the bundled pictures; and "compare", on a frame."""
 
     def __init__(self, parent: Parent) -> None:
         self._parent = parent
+        self._spec: ModelSpec | None = None
+        self._on_cpu: dict[Trial, tuple[Network, Network | None]] = {}
+        self._examiners: dict[Trial, Examiner] = {}
 
     def answer(self, request: Message, pixels: Pixels | None) -> Message:
+        trial = msgspec.convert(request["trial"], Trial)
         if request["do"] == "prepare":
-            return self._prepare(request)
-        if request["do"] == "examine":
-            return self._examine()
-        assert pixels is not None
-        self._compile()
-        return asdict(self._compare(ArrayPicture(pixels)))
+            self._prepare(trial, request)
+            return {}
+        examiner = self._examiner(trial, request)
+        if pixels is not None:
+            return msgspec.to_builtins(examiner.compare(ArrayPicture(pixels)))
+        verdict = examiner.examine()
+        if cpu := self._on_cpu[trial][1]:
+            device_ms, cpu_ms = examiner.race(cpu)
+            verdict = replace(verdict, device_ms=device_ms, cpu_ms=cpu_ms)
+        return msgspec.to_builtins(verdict)
 
-    def _prepare(self, request: Message) -> Message:
-        self._compile_seconds, self._infer_seconds = request["compile_seconds"], request["infer_seconds"]
-        self._parent.step("compiling for the CPU", self._compile_seconds)
-        recipe, self._job = Recipe.from_json(request["recipe"]), request["job"]
-        spec, self._size = recipe.read(), (request["size"][0], request["size"][1])
-        # The size and the job are the parent's, which therefore finds the network in the cache.
-        self._device = Model(recipe.name, spec, [Target(**request["target"])], self._size)
-        self._reference = self._cpu = Model(recipe.name, spec, [Target("CPU", "f32")], self._size)
-        if (own := devices.own_precision("CPU")) != "f32":
-            self._cpu = Model(recipe.name, spec, [Target("CPU", own)], self._size)
-        for model in (self._reference, self._cpu):
-            model.network(self._size, self._job)
-        return {}
+    def _prepare(self, trial: Trial, request: Message) -> None:
+        if trial in self._on_cpu:
+            return
+        self._parent.step("compiling for the CPU", request["compile_seconds"])
+        spec = self._spec = self._spec or Recipe.from_json(request["recipe"]).read()
+        own = devices.targets("CPU", "auto", quantised=spec.quantised)[0]
+        rival = build(spec, trial.size, own, trial.job) if request["race"] else None
+        self._on_cpu[trial] = reference_network(spec, trial), rival
 
-    def _compile(self) -> None:
-        self._parent.step("compiling", self._compile_seconds)
-        self._device.network(self._size, self._job)
+    def _examiner(self, trial: Trial, request: Message) -> Examiner:
+        assert self._spec
+        if trial not in self._examiners:
+            self._parent.step("compiling", request["compile_seconds"])
+            # The size and the job are the parent's, which therefore finds the network in the cache.
+            self._examiners[trial] = Examiner(
+                self._spec,
+                build(self._spec, trial.size, trial.target, trial.job),
+                self._on_cpu[trial][0],
+                lambda: self._parent.step("running the model", request["infer_seconds"]),
+            )
+        return self._examiners[trial]
 
-    def _examine(self) -> Message:
-        self._compile()
-        agreement = sum((self._compare(subject.picture) for subject in subjects()), Agreement())
-        self._find(self._cpu, bundled().picture)
-        device_ms = cpu_ms = float("inf")
-        for turn in range(3):  # the best of several, in turn, so that a busy moment does not decide
-            device_ms, cpu_ms = min(device_ms, self._frame_ms(self._device)), min(cpu_ms, self._frame_ms(self._cpu))
-            # The first turn also makes the device's requests and wakes it, so it cannot speak against it.
-            if cpu_ms > device_ms * _CLEAR_RATIO or (turn and device_ms > cpu_ms * _CLEAR_RATIO):
-                break
-        return {"agreement": asdict(agreement), "device_ms": device_ms, "cpu_ms": cpu_ms}
 
-    def _find(self, model: Model, picture: Picture) -> Detections:
-        self._parent.step("running the model", self._infer_seconds)
-        return model.predict(Frame(picture), THRESHOLDS.conf, self._job).select(THRESHOLDS)
-
-    def _compare(self, picture: Picture) -> Agreement:
-        return compare(self._find(self._reference, picture), self._find(self._device, picture))
-
-    def _frame_ms(self, model: Model) -> float:
-        self._parent.step("running the model", self._infer_seconds)
-        engine, picture = model.network(self._size, self._job).engine, bundled().picture
-        pixels = fitted_pixels(picture, place(picture.size, engine.size, "stretch"), 0)
-        return 1000 / throughput_fps(engine, [pixels], _TIMED_SECONDS)
+def reference_network(spec: ModelSpec, trial: Trial) -> Network:
+    """One stream, whatever the trial has."""
+    return build(spec, trial.size, REFERENCE, "latency")
 
 
 if __name__ == "__main__":
     _parent = Parent()
-    _parent.serve(Examiner(_parent).answer, idle_seconds=60)
+    _parent.serve(_Service(_parent).answer, idle_seconds=60)

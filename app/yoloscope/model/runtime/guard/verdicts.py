@@ -1,66 +1,80 @@
-"""What a check found, remembered for each model, device and driver."""
+"""What a check found, remembered for each model, device, driver and configuration."""
 
-import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
 
-from yoloscope.model.options import InputSize
+import msgspec
+
+from yoloscope.model.options import Job
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.guard.drift import MOST_DRIFT
 from yoloscope.model.spec import ModelSpec
+from yoloscope.results import Size
 from yoloscope.system.folders import cache_folder, replacing
 
-VERSION = 1
+FIRST_FRAMES = 4
 _SLOWER = 1.1  # a smaller difference is noise, and the device still frees the CPU for decoding
 _ENOUGH_EMPTY_FRAMES = 12
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One configuration of a model. Another size or number of streams runs other code in the device."""
+
+    target: Target
+    size: Size
+    job: Job
 
 
 @dataclass(frozen=True)
 class Verdict:
     failure: str | None = None
     agreement: Agreement = field(default_factory=Agreement)
+    drift: float | None = None
     frames: int = 0
     """How many of a user's frames were compared."""
     device_ms: float = 0.0
+    """Zero where it was not timed."""
     cpu_ms: float = 0.0
 
     @property
+    def drifts(self) -> bool:
+        return self.drift is not None and self.drift > MOST_DRIFT
+
+    @property
     def faulty(self) -> bool:
-        return bool(self.failure) or self.agreement.wrong
+        return bool(self.failure) or self.agreement.wrong or self.drifts
 
-    @property
-    def slower(self) -> bool:
-        return self.device_ms > self.cpu_ms * _SLOWER
+    def settles(self, target: Target) -> bool:
+        """Whether no more frames need be compared. For the CPU, clear evidence from the bundled pictures is enough."""
+        if self.faulty or self.drift is not None:
+            return True
+        if not self.agreement.expected:
+            return self.frames >= _ENOUGH_EMPTY_FRAMES
+        if target.device == "CPU":
+            return self.agreement.f1 == 1 or self.frames >= FIRST_FRAMES
+        return self.frames >= 1
 
-    @property
-    def settled(self) -> bool:
-        """Whether later runs can do without a check."""
-        return self.faulty or self.frames >= (1 if self.agreement.expected else _ENOUGH_EMPTY_FRAMES)
-
-    def objection(self, device: str, model_name: str) -> str | None:
+    def objection(self, target: Target, model_name: str) -> str | None:
         if self.failure:
-            return f"{device} failed its check with {model_name}. {self.failure}"
+            return f"{target} failed its check with {model_name}. {self.failure}"
+        wrong = f"{target} gives wrong answers with {model_name}: against the CPU at f32,"
         if self.agreement.wrong:
-            return f"{device} gives wrong answers with {model_name}: against the CPU, {self.agreement.words()}."
-        if self.slower:
+            return f"{wrong} {self.agreement.words()}."
+        if self.drifts:
+            return f"{wrong} its outputs are off by {self.drift:.1f} times the model's own rounding."
+        if self.device_ms > self.cpu_ms * _SLOWER:
             times = f"{self.device_ms:.1f} ms a frame against {self.cpu_ms:.1f}"
-            return f"{device} is slower than the CPU with {model_name}: {times}."
+            return f"{target} is slower than the CPU with {model_name}: {times}."
         return None
 
-    @classmethod
-    def from_json(cls, data: Any) -> Self:
-        agreement = Agreement(**{name: int(count) for name, count in data["agreement"].items()})
-        failure = data["failure"] and str(data["failure"])
-        return cls(failure, agreement, int(data["frames"]), float(data["device_ms"]), float(data["cpu_ms"]))
 
-
-def key_for(spec: ModelSpec, target: Target, input_size: InputSize) -> str:
-    """A size that the user chose has its own verdict: a device may lack the memory for it alone."""
-    facts = target.precision, spec.export.identity, spec.preprocessing, spec.head, input_size
-    return cache.key_for(target.device, "verdict", facts)
+def key_for(spec: ModelSpec, trial: Trial) -> str:
+    """It changes with this code, so a verdict needs no version of its own."""
+    return cache.key_for(trial.target.device, "verdict", trial, spec.export.identity, spec.preprocessing, spec.head)
 
 
 def _folder() -> Path:
@@ -68,17 +82,16 @@ def _folder() -> Path:
 
 
 def recall(key: str) -> Verdict | None:
-    """A damaged file, or one of another version, only costs a new check."""
+    """A damaged file only costs a new check."""
     try:
-        data = json.loads((_folder() / f"{key}.json").read_bytes())
-        return Verdict.from_json(data) if data["version"] == VERSION else None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
+        return msgspec.json.decode((_folder() / f"{key}.json").read_bytes(), type=Verdict)
+    except (OSError, ValueError, RecursionError):
         return None
 
 
 def remember(key: str, verdict: Verdict) -> None:
     with suppress(OSError), replacing(_folder() / f"{key}.json") as partial:
-        partial.write_text(json.dumps({"version": VERSION, **asdict(verdict)}), encoding="utf-8")
+        partial.write_bytes(msgspec.json.encode(verdict))
 
 
 def forget_all() -> int:
