@@ -84,7 +84,7 @@ def test_picture_box_and_mask_land_on_the_same_pixels(view, mirror, expected):
     white[150:350, 100:300] = 255
     found = result_of(BOX, masks=(disc(radius=500),))
     assert extent(render(result_of(pixels=white), Look(mirror=mirror), view) // 128) == expected
-    assert extent(render(found, only(boxes=True, mirror=mirror), view)) == expected
+    assert extent(render(found, only(boxes=True, mirror=mirror), view) // 128) == expected
     assert extent(render(found, only(masks=True, mirror=mirror), view)) == expected
 
 

@@ -18,7 +18,7 @@ Rect = tuple[int, int, int, int]
 """Left, top, right and bottom in output pixels. The last two are exclusive."""
 
 _LEAST_TEXT_PX = 9
-_SHADOW = 0.45
+_SHADOW = 0.4
 _SHIFT = 4
 _FARTHEST = 1e6
 """Keeps fixed-point coordinates inside 32 bits at any zoom."""
@@ -66,18 +66,10 @@ class Canvas:
     def frame(self, rect: Rect, color: Color, width_px: int) -> None:
         """A crisp outline just inside a rectangle. A shadow round it keeps a pale one visible on pale ground."""
         left, top, right, bottom = rect
-        reach = (width_px + 2) // 3
-        for strip in (
-            (left - reach, top - reach, right + reach, top),
-            (left - reach, bottom, right + reach, bottom + reach),
-            (left - reach, top, left, bottom),
-            (right, top, right + reach, bottom),
-        ):
-            if visible := self.clip(strip):
-                area = self.area(visible)
-                cv2.convertScaleAbs(area, area, _SHADOW)
-        for inset in range(min(width_px, (min(right - left, bottom - top) + 1) // 2)):
-            cv2.rectangle(self.pixels, (left + inset, top + inset), (right - 1 - inset, bottom - 1 - inset), color)
+        shadow = tuple(round(value * _SHADOW) for value in color)
+        for inset in range(-((width_px + 2) // 3), min(width_px, (min(right - left, bottom - top) + 1) // 2)):
+            corners = (left + inset, top + inset), (right - 1 - inset, bottom - 1 - inset)
+            cv2.rectangle(self.pixels, *corners, shadow if inset < 0 else color)
 
     def stroke(self, paths: Sequence[Points] | Points, color: Color, width_px: int, *, closed: bool = False) -> None:
         """Smooth lines through each path's points."""

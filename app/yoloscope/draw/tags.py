@@ -82,7 +82,8 @@ class TagLayout:
         for x, y in corners:
             left = max(0, min(round(x), self._canvas.width - tag.width))
             top = max(0, min(round(y), self._canvas.height - tag.height))
-            cost = int(self._cells((left, top, left + tag.width, top + tag.height)).max(initial=0))
+            cells = self._cells((left, top, left + tag.width, top + tag.height))
+            cost = int(cells.max()) if np.count_nonzero(cells) else 0
             if best is None or cost < best[0]:
                 best = cost, left, top
             if not cost:
