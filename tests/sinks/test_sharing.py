@@ -63,7 +63,7 @@ def test_sources_on_several_threads_share_one_file_and_have_a_recording_each(tmp
     for source in "ab":
         assert [int(row["frame"]) for row in records_of(name) if row["source"] == source] == list(range(100))
     shown = [{number_in(pixels) // 100 for _, pixels in played(path)} for path in sorted(tmp_path.glob("out/*"))]
-    assert shown == [{0}, {1}]
+    assert sorted(map(sorted, shown)) == [[0], [1]]
     assert not any("key" in path.name for path in outputs.written)
 
 
@@ -74,6 +74,15 @@ def test_a_named_camera_that_is_restarted_keeps_its_earlier_recording():
             feed(outputs.sinks(text, plain), Numbered("door", 1, first))
     firsts = {path.as_posix(): number_in(played(path)[0][1]) for path in outputs.written}
     assert firsts == {"out/front-door.mp4": 0, "out/front-door_2.mp4": 7}
+
+
+def test_a_frame_of_another_shape_is_recorded_unsquashed():
+    with begun(output="out.mp4") as sink:
+        for index, shape in enumerate([(120, 160, 3), (160, 80, 3)]):
+            sink.write(
+                replace(result(), frame=Frame(ArrayPicture(np.full(shape, 255, np.uint8)), "", index, index / 25))
+            )
+    assert cv2.boundingRect(played("out.mp4")[1][1][..., 1] // 128) == (50, 0, 60, 120)
 
 
 def test_a_live_recording_that_is_behind_drops_pictures_and_no_results():

@@ -38,7 +38,8 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[Label], box
     for box, color, number, name, score in labels:
         side_px = math.sqrt((box[2] - box[0]) * (box[3] - box[1]))
         size_px = next((size for size in sizes if size * _OBJECT_SIDE_IN_TEXT <= side_px), sizes[-1])
-        wordings = [(number, name, score)] if score and side_px >= size_px * _SCORED_SIDE_IN_TEXT else []
+        has_room = score and side_px >= size_px * _SCORED_SIDE_IN_TEXT
+        wordings: list[tuple[str, ...]] = [(number, name, score)] if has_room else []
         wordings += [(number, name), (number,)] if number else [(name,)]
         for words in wordings:
             tag = _fitting(canvas, tuple(word for word in words if word), size_px, color)

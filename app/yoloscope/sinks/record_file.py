@@ -7,7 +7,7 @@ import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import IO, Literal
 
 from yoloscope.sinks.destinations import is_device, sync_file, sync_folder, write_failure
 
@@ -36,7 +36,7 @@ class RecordFile:
         self._syncer: threading.Thread | None = None
         self._is_dirty = False
         self._sync_error: OSError | None = None
-        self._file: BinaryIO
+        self._file: IO[bytes]
         if path is None:
             self._file = getattr(sys.stdout.buffer, "raw", sys.stdout.buffer)
         else:

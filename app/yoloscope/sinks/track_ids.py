@@ -40,7 +40,8 @@ def last_track_id(table: Table) -> int:
 def _highest(data: bytes, table: Table, *, is_cut: bool) -> int:
     if table.format == "jsonl":
         return max(map(int, set(_IN_JSON.findall(data))), default=0)
-    column, ids = table.columns.index("track_id"), set()
+    column = table.columns.index("track_id")
+    ids: set[str] = set()
     rows = csv.reader(data.decode("latin-1").split("\n")[is_cut:], skipinitialspace=True)
     while True:
         try:
