@@ -266,6 +266,11 @@ def test_the_last_track_id_is_the_highest_in_either_file(name):
     assert last(append=True) == 3
 
 
+def test_ids_that_were_saved_again_as_decimals_are_found():
+    Path("log.csv").write_text(f"{OLD_RESULTS}\na.mp4,0,0.0,car,1,0.9,1,2,3,4,41.0\n")
+    assert Outputs(OutputPlan(results="log.csv", append=True), ["0"]).last_track_id() == 41
+
+
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
 def test_a_long_file_is_sampled_and_its_ids_are_not_repeated_after_a_quiet_night(monkeypatch, name):
     for constant, value in {"_WHOLE_BYTES": 4000, "_SAMPLES": 16, "_SAMPLE_BYTES": 600, "_TAIL_BYTES": 1000}.items():

@@ -12,7 +12,9 @@ _SAMPLES = 256
 _SAMPLE_BYTES = 64 * 2**10
 _TAIL_BYTES = 8 * 2**20
 _FEWEST_BYTES_OF_A_TRACK = 40
-_IN_JSON = re.compile(rb'"track_id": ?([0-9]{1,15})[,}]')
+_IN_JSON = re.compile(rb'"track_id": ?([0-9]{1,15})[.,}]')
+_IN_CSV = re.compile(r"([0-9]{1,15})(?:\.0+)? *")
+"""pandas saves a column that has gaps as 7.0."""
 
 
 def last_track_id(table: Table) -> int:
@@ -48,4 +50,4 @@ def _highest(data: bytes, table: Table, *, is_cut: bool) -> int:
             ids.update(row[column] for row in rows if len(row) > column)
         except csv.Error:  # A damaged line does not hide those after it.
             continue
-        return max((int(text) for text in ids if re.fullmatch(r"[0-9]{1,15}", text)), default=0)
+        return max((int(match[1]) for text in ids if (match := _IN_CSV.fullmatch(text))), default=0)
