@@ -39,7 +39,6 @@ def main() -> None:
 
     from PySide6.QtCore import Qt, QTimer
 
-    from yoloscope.gui.shell.application import Launch
     from yoloscope.gui.shell.window import Window
 
     mirror = HTTPServer(("127.0.0.1", 0), SlowMirror)
@@ -81,7 +80,7 @@ def main() -> None:
         timer.stop()
         print(json.dumps({"longest_stall_ms": longest_ms, "limit_ms": LIMIT_MS}, indent=2), flush=True)
 
-    drive(Launch(str(CLIP), model_path("yolo11n-seg-ir-dynamic")), script)
+    drive(script, str(CLIP), model=model_path("yolo11n-seg-ir-dynamic"))
     sys.exit(max(longest_ms.values()) >= LIMIT_MS)
 
 

@@ -69,9 +69,7 @@ def main() -> None:
     round_seconds = arguments.minutes * 60 / round_count
     scratch = enter_rig(webcam=SHARED / "videos" / "campus-1080p.mp4")
 
-    from yoloscope.gui.shell.application import Launch
     from yoloscope.gui.shell.window import Window
-    from yoloscope.pipeline.choices import Choices
 
     control, process = Path(os.environ["VIRTUAL_WEBCAM"], "control"), psutil.Process()
     rounds: list[dict[str, float]] = []
@@ -117,8 +115,8 @@ def main() -> None:
             )
         print(json.dumps(verdict(rounds)), flush=True)
 
-    choices = Choices(lines=("middle=640,0,640,720",), zones=("path=700,250,1200,250,1200,650,700,650",))
-    drive(Launch("0", model_path(arguments.models[0]), choices=choices), script)
+    regions = {"line": ("middle=640,0,640,720",), "zone": ("path=700,250,1200,250,1200,650,700,650",)}
+    drive(script, "0", model=model_path(arguments.models[0]), **regions)
     sys.exit(not verdict(rounds)["passed"])
 
 

@@ -24,11 +24,11 @@ from numpy.typing import NDArray
 import yoloscope
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting, hysteresis_px
 from yoloscope.analytics.counting import Analysis
-from yoloscope.pipeline.choices import Choices
-from yoloscope.pipeline.processing import process
+from yoloscope.config import Config
+from yoloscope.pipeline.detector import Detector
+from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Zone
 from yoloscope.results import ArrayPicture, Detections, Frame
-from yoloscope.sources.opening import open_source
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"
@@ -158,17 +158,17 @@ def crowd_ms(objects: int) -> list[float]:
     return times
 
 
-def cpu_share(model: Path, choices: Choices) -> float:
+def cpu_share(model: Path, config: Config) -> float:
     """The percentage of a run's CPU time that goes to NMS, tracking and counting, which all run on this thread.
 
     Both parts come from the same run, so a machine whose speed wanders cannot blur it as it does two runs' FPS.
     """
-    loaded, source = yoloscope.load(model), open_source(str(CLIP))
-    results = process(source, loaded, choices.thresholds(loaded.labels), choices.analysis(source.size))
-    next(results)
+    pipeline, detector = Pipeline(config.but(source=str(CLIP))), Detector(yoloscope.load(model))
+    pipeline.configure(pipeline.config, detector)
+    detector.prepare(pipeline.open().size, "throughput")
     own, whole = time.thread_time(), time.process_time()
-    for _ in results:
-        pass
+    pipeline.run()
+    pipeline.close()
     return 100 * (time.thread_time() - own) / (time.process_time() - whole)
 
 
@@ -184,8 +184,8 @@ def speed(model: Path, runs: int) -> bool:
         print(f"{name}: {statistics.median(rates[counts]):.1f} FPS ({min(rates[counts]):.1f}–{max(rates[counts]):.1f})")
     cost = statistics.median(100 * (1 - on / off) for on, off in zip(rates[True], rates[False], strict=True))
     cheap = verdict(f"Cost {cost:.1f}% of the FPS (median of {runs} pairs), at most 5%", cost <= 5)
-    regions = Choices(classes="person", lines=("384,0,384,576",), zones=("470,170,730,230,700,380,450,330",))
-    print(f"Its share of the CPU time: {cpu_share(model, regions) - cpu_share(model, Choices(classes='person')):.1f}%")
+    regions = Config(classes="person", line=("384,0,384,576",), zone=("470,170,730,230,700,380,450,330",))
+    print(f"Its share of the CPU time: {cpu_share(model, regions) - cpu_share(model, Config(classes='person')):.1f}%")
     print(f"10 objects: {statistics.median(crowd_ms(10)):.2f} ms a frame")
     median, slow = np.percentile(crowd_ms(200), [50, 95])
     return verdict(f"200 objects: {median:.2f} ms a frame (p95 {slow:.2f}), at most 5 ms", median <= 5) and cheap

@@ -29,10 +29,8 @@ def main() -> None:
 
     from PySide6.QtCore import QTimer
 
-    from yoloscope.gui.shell.application import Launch
     from yoloscope.gui.shell.window import Window
     from yoloscope.gui.state.presenter import Shown
-    from yoloscope.model.options import ModelOptions
 
     sys.path.insert(0, str(SHARED / "virtual-webcam"))
     import stamp
@@ -73,9 +71,8 @@ def main() -> None:
         }
         print(json.dumps(report), flush=True)
 
-    options = ModelOptions(arguments.device)
-    named = frozenset(("device", "precision", "input_size"))
-    drive(Launch("0", model_path(arguments.model), options, named, camera_mode=arguments.camera_mode), script)
+    options = {"device": arguments.device, "precision": "auto", "input_size": "auto"}
+    drive(script, "0", model=model_path(arguments.model), camera_mode=arguments.camera_mode, **options)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from yoloscope.system.process import tune_process
 
 if TYPE_CHECKING:
-    from yoloscope.gui.shell.application import Launch
     from yoloscope.gui.shell.window import Window
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -50,11 +49,14 @@ def model_path(name: str) -> str:
     return str(SHARED / "models" / name) if (SHARED / "models" / name).exists() else name
 
 
-def drive(wanted: "Launch", script: Callable[["Window"], Script]) -> None:
+def drive(script: Callable[["Window"], Script], source: str, **options: object) -> None:
     """Open the window, follow the script, and close it."""
     from PySide6.QtCore import QTimer
 
-    from yoloscope.gui.shell.application import launch
+    from yoloscope.config import Config
+    from yoloscope.gui.shell.application import Launch, launch
+
+    wanted = Launch(Config(**options), (Config(source=source, **options),))
 
     failures = []
 
@@ -65,7 +67,10 @@ def drive(wanted: "Launch", script: Callable[["Window"], Script]) -> None:
             failures.append(error)
             window.close()
 
-    code = launch(wanted, lambda window: QTimer.singleShot(0, lambda: advance(window, script(window))))
+    code = launch(
+        wanted,
+        lambda window: QTimer.singleShot(0, lambda: advance(window, script(window))),
+    )
     if not failures:
         sys.exit(code or 1)
     if not isinstance(failures[0], StopIteration):

@@ -1,23 +1,28 @@
 """The two public functions."""
 
-import logging
 import os
-from collections.abc import Generator, Iterable
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterable, Mapping, Sized
+from functools import partial
+from itertools import chain
+from numbers import Integral
+from typing import Any
 
-from yoloscope.errors import Notice
+import numpy as np
+
+from yoloscope.config import Config, Options, as_typed
+from yoloscope.errors import InputError
 from yoloscope.model.model import Model
-from yoloscope.model.options import ModelOptions, Thresholds, class_ids
-from yoloscope.pipeline.loading import load_model
-from yoloscope.pipeline.processing import process
-from yoloscope.results import Result
-from yoloscope.sources.opening import expand, open_source
+from yoloscope.model.options import ModelOptions
+from yoloscope.pipeline.loading import load_model, log_notice
+from yoloscope.pipeline.results_of import results_in_step, results_of
+from yoloscope.pipeline.runner import expanded
+from yoloscope.results import Pixels, Result
+from yoloscope.sources.arrays import NAME, frames_of
+from yoloscope.system import schema
 
-_LOG = logging.getLogger("yoloscope")
-
-
-def _log(notice: Notice) -> None:
-    _LOG.log(logging.INFO if notice.kind in ("info", "restored") else logging.WARNING, "%s", notice.text)
+Name = str | int | os.PathLike[str]
+Classes = str | int | Iterable[str | int]
+Regions = Mapping[str, Iterable[Any]]
 
 
 def load(
@@ -35,31 +40,108 @@ def load(
     option that cannot be used, and `YoloscopeError` for any other failure. Notices go to the "yoloscope" logger.
     """
     options = ModelOptions.from_arguments(device, precision, input_size, labels, anchors)
-    return load_model(model, options, notify=_log)
+    return load_model(model, options, notify=log_notice)
 
 
 def run(
-    source: str | int | os.PathLike[str],
+    source: Name | Iterable[Name] | Iterable[Pixels | tuple[Pixels, float]],
     model: Model | str | os.PathLike[str] | None = None,
     *,
     conf: float = 0.25,
     iou: float | None = None,
     max_objects: int = 300,
-    classes: str | Iterable[str | int] | None = None,
+    classes: Classes | None = None,
+    fps: float | None = None,
+    camera_mode: str | None = None,
     track: bool = False,
+    lines: Regions | None = None,
+    zones: Regions | None = None,
+    regions: str | os.PathLike[str] | None = None,
+    anchor_point: str | None = None,
+    blur: Classes | None = None,
+    hide: str | Iterable[str] = (),
+    annotate_blurred: bool = False,
+    mask_opacity: float | None = None,
+    mirror: bool = False,
 ) -> Generator[Result, None, None]:
-    """Results for a camera, video, picture, folder, pattern, stream URL or "demo", in order.
+    """Results for a camera, video, picture, folder, pattern, stream URL or "demo"; for a list of those; or for any
+    iterable of BGR arrays, or of (array, seconds).
 
-    A file loses no frame; a live source skips to its newest. Leaving the loop stops the threads and frees the
-    source. If you keep the generator in a variable, call its `close()`.
+    Live sources run at once and skip to their newest frames. Files run in turn and lose none. Leaving the loop stops
+    the threads and frees the sources. If you keep the generator in a variable, call its `close()`.
     """
-    model = model if isinstance(model, Model) else load(model)
-    thresholds = Thresholds(conf, iou, max_objects, None if classes is None else class_ids(classes, model.labels))
-    for text in expand(str(source) if isinstance(source, int) else os.fspath(source)):
-        analysis = None
-        if track:
-            from yoloscope.analytics.counting import Analysis
+    config = _config(
+        model=None if isinstance(model, Model) else model,
+        conf=conf,
+        iou=iou,
+        max_objects=max_objects,
+        classes=classes,
+        fps=fps,
+        camera_mode=camera_mode,
+        track=track,
+        line=_region_texts("lines", lines),
+        zone=_region_texts("zones", zones),
+        regions=regions,
+        anchor_point=anchor_point,
+        blur=blur,
+        hide=hide,
+        annotate_blurred=annotate_blurred,
+        mask_opacity=mask_opacity,
+        mirror=mirror,
+    )
+    if _is_name(source) or (isinstance(source, np.ndarray) and source.ndim == 3):
+        source = [source]  # type: ignore[assignment]
+    if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
+        raise InputError(f"A source cannot be a {type(source).__name__}.", "Pass names, or BGR arrays.")
+    return _results(source, config, partial(_load, loaded=model if isinstance(model, Model) else None))
 
-            analysis = Analysis()
-        with closing(process(open_source(text, notify=_log), model, thresholds, analysis)) as results:
-            yield from results
+
+def _results(source: Iterable[Any], config: Config, load: Callable[[Config], Model]) -> Generator[Result, None, None]:
+    items = iter(source)
+    if (first := next(items, items)) is items:
+        return
+    if not _is_name(first):
+        frames = frames_of(chain([first], items), keep_size=config.tracks)
+        yield from results_in_step(
+            frames, config.but(name=NAME), load(config), log_notice, ends=isinstance(source, Sized)
+        )
+        return
+    names = [first, *items]
+    if others := [name for name in names if not _is_name(name)]:
+        raise InputError(f"The list of sources holds a {type(others[0]).__name__}.", "Pass only names, or only arrays.")
+    configs = expanded(config.but(source=str(_plain(name))) for name in names)
+    yield from results_of(configs, load, log_notice)
+
+
+def _load(config: Config, loaded: Model | None = None) -> Model:
+    return loaded or load_model(config.model, config.model_options(), notify=log_notice)
+
+
+def _is_name(source: object) -> bool:
+    return isinstance(source, str | os.PathLike | Integral) and not isinstance(source, bool)
+
+
+def _config(**arguments: object) -> Config:
+    values = {key: as_typed(key, _plain(value)) for key, value in arguments.items()}
+    if values.get("classes") == []:
+        raise InputError("The list of classes is empty.", "Name some, or leave the argument out.")
+    options = schema.convert(values, Options, "yoloscope.run", "See help(yoloscope.run).")
+    return Config(**options.given())
+
+
+def _plain(value: object) -> Any:
+    """NumPy's numbers, paths, sets and generators as Python's own numbers, text and lists."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _region_texts(argument: str, regions: Regions | None) -> list[str]:
+    """As the command line writes them. Points may be flat or in pairs."""
+    if regions is not None and not (isinstance(regions, Mapping) and all(isinstance(name, str) for name in regions)):
+        raise InputError(f"{argument} must map names to points.", 'Pass, for example, {"door": (384, 120, 384, 450)}.')
+    return [f"{name}={_plain(points)}" for name, points in (regions or {}).items()]

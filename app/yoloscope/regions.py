@@ -65,3 +65,10 @@ class Tally:
     entries: Mapping[str, int] = field(default_factory=dict)
     seconds: float = 0.0
     """Time spent in the zone, summed over all visits."""
+
+    def totals(self) -> dict[str, int]:
+        """Over all classes."""
+        if isinstance(self.region, Line):
+            left, right = self.region.sides or ("left", "right")
+            return {left: sum(self.left.values()), right: sum(self.right.values())}
+        return {"inside": sum(self.inside.values()), "entries": sum(self.entries.values())}

@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.errors import InputError
 from yoloscope.regions import Event, Tally
+
+if TYPE_CHECKING:
+    from yoloscope.draw.look import Look
 
 Pixels = NDArray[np.uint8]
 """Height × width × 3, in BGR order."""
@@ -53,6 +57,25 @@ class ArrayPicture:
         return np.asarray(cv2.resize(self.bgr, size, interpolation=cv2.INTER_LINEAR), np.uint8)
 
 
+@dataclass(frozen=True)
+class Playback:
+    """What a player marks on the frames that it hands out."""
+
+    position: int
+    """The frame of a video, or the picture of a set."""
+    jumps: int = 0
+    """Changes wherever the frames stop following on from each other, as at a seek."""
+    laps: int = 0
+    """Changes where the source starts again after its end."""
+    paused: bool = False
+    """The frame was asked for, and did not just come due."""
+    ended: bool = False
+    """Nothing comes after it. The last frame is handed out once more to say so."""
+    read_ms: float = 0.0
+    serial: int = 0
+    """Counts the hand-overs, also those of the same frame."""
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """One picture of a source, with its place in it."""
@@ -66,6 +89,7 @@ class Frame:
     """For live sources, the capture time on `time.monotonic()`'s clock."""
     wall_time: float | None = None
     """For live sources, the capture time in seconds since the epoch."""
+    playback: Playback | None = None
 
     @property
     def width(self) -> int:
@@ -123,6 +147,18 @@ class Mask:
         return whole
 
 
+class Labels(list[str]):
+    """A list of class names. Compared with one name it gives a boolean array, as the other members do."""
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, str):
+            return np.array([label == other for label in self], np.bool_)
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, str) else super().__ne__(other)
+
+
 @dataclass(frozen=True, eq=False)
 class Detections:
     """The objects of one frame as parallel arrays, best first, in pixels of the upright source picture.
@@ -155,6 +191,11 @@ class Detections:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, which: int | slice | NDArray[Any] | list[int]) -> Detections:
+        if isinstance(which, bool | np.bool_ | str):
+            raise InputError(
+                f"Detections cannot be indexed with {which!r}.",
+                'Give a position, a slice, or one truth value for each object, such as found.labels == "person".',
+            )
         rows = np.atleast_1d(np.arange(len(self))[which])
         return replace(
             self,
@@ -168,10 +209,14 @@ class Detections:
         )
 
     @property
-    def labels(self) -> list[str]:
+    def labels(self) -> Labels:
         """Each object's class name, or its number where the model names none."""
         names = self.class_names
-        return [names[index] if 0 <= index < len(names) else str(index) for index in self.class_ids.tolist()]
+        return Labels(names[index] if 0 <= index < len(names) else str(index) for index in self.class_ids.tolist())
+
+    def draw(self, picture: Pixels) -> Pixels:
+        """A copy of the BGR picture that these were found in, with them drawn on it."""
+        return Result(Frame(ArrayPicture(checked_picture(picture))), self).draw()
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,6 +237,39 @@ class Result:
     """Objects to blur, chosen apart from the class filter and the limit on objects, which must not lay any bare."""
     still: bool = False
     """Nothing had moved, so the frame was not inferred and has the last objects."""
+    look: Look | None = None
+    """How the pipeline's config asks for it to be drawn. `to_blur` was chosen for this look and no other."""
+
+    @property
+    def counts(self) -> dict[str, dict[str, int]]:
+        """By name: a line's crossings so far to each side, and a zone's `inside` and `entries`."""
+        return {tally.region.name: tally.totals() for tally in self.tallies}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record that `yoloscope run` writes for this frame."""
+        from yoloscope.sinks.records import result_record
+
+        return result_record(self)
+
+    def draw(self) -> Pixels:
+        """A fresh BGR picture with the overlays, as `yoloscope run --output` writes it."""
+        from yoloscope.draw.renderer import render
+
+        return render(self, self.look) if self.look else render(self)
+
+
+def checked_picture(picture: object) -> Pixels:
+    if not (
+        isinstance(picture, np.ndarray) and picture.dtype == np.uint8 and picture.shape[2:] == (3,) and picture.size
+    ):
+        found = (
+            f"{picture.dtype} of shape {picture.shape}" if isinstance(picture, np.ndarray) else type(picture).__name__
+        )
+        raise InputError(
+            f"A picture must be a height × width × 3 array of uint8, not {found}.",
+            "Pass raw BGR pixels in 0..255, as cv2.imread gives them.",
+        )
+    return np.ascontiguousarray(picture)
 
 
 def box_ious(first: Floats, second: Floats) -> Floats:

@@ -69,7 +69,7 @@ def test_an_event_says_when_and_where():
         now = frame(100 + index, 5 + index / 4, "camera 0", wall_time=1000 + index)
         events += analysis.update(now, detections([thing(x, 200)]), 0.25).events
     assert [tuple(vars(event).values()) for event in events] == [
-        ("camera 0", 5.5, 102, 1002, "cross", "door", 1, "person", "left", None)
+        ("camera 0", 5.5, 102, 1002, "cross", "door", 1, "person", "left", None, None)
     ]
 
 

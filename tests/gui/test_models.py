@@ -77,7 +77,7 @@ def test_the_device_menu_reruns_the_frame_and_the_status_names_the_device(user):
     user.choose(menu, "f32")
     user.settle()
     assert user.stage.shown.panes[0].loaded is not old.panes[0].loaded
-    assert user.stage.shown.result.frame is old.result.frame
+    assert user.stage.shown.result.frame.picture is old.result.frame.picture
     assert "CPU f32" in user.window.status.figures.text()
 
 

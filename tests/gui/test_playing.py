@@ -110,7 +110,9 @@ def test_compare_puts_two_models_side_by_side(user, walk):
     assert [title for title, *_ in words] == [FAST, SEGMENTER]
     assert all(" ms" in timing and "only here" in found for _, timing, found in words)
     assert user.stage.placement.rect(0).right() < user.stage.placement.rect(1).left()
-    left, right = np.hsplit(full_picture(user.stage.shown)[user.stage.shown.result.frame.picture.size[1] :], 2)
+    left, right = np.hsplit(
+        full_picture(user.stage.shown, user.session.settings)[user.stage.shown.result.frame.picture.size[1] :], 2
+    )
     assert left.any() and right.any() and not np.array_equal(left, right)  # a snapshot's captions
     user.press("C")
     user.wait(lambda: len(user.stage.shown.panes) == 1)

@@ -18,11 +18,14 @@ LEFT = Qt.MouseButton.LeftButton
 class User:
     def __init__(self, qtbot, session):
         self.session, self.window = session, Window(session)
-        self.stage = self.window.stage
         self.window.resize(1000, 620)
         self.window.show()
         self.window.activateWindow()
         self.wait(self.window.isActiveWindow)
+
+    @property
+    def stage(self):
+        return self.window.stage
 
     def wait(self, condition):
         return wait(condition, idle=self.idle)

@@ -14,11 +14,11 @@ def megabytes():
 blocks = [bytearray(b"x") * 50_000 for _ in range(2000)]
 pins = blocks[::100]
 del blocks
-trimmer, held = heap.Heap(), megabytes()
-trimmer.trim_if_due()
+held = megabytes()
+heap.trim_if_due()
 early = megabytes()
 heap.TRIM_SECONDS = 0
-trimmer.trim_if_due()
+heap.trim_if_due()
 print(held - early, held - megabytes())
 """
 

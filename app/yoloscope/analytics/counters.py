@@ -62,11 +62,15 @@ class LineCounter:
     """Counts a track once it has gone through the line and is clear of it."""
 
     def __init__(self, line: Line) -> None:
-        self.region: Region = line
-        self._start, self._end = line.points
-        self._length = math.dist(*line.points)
         self._counts: dict[Direction, Counter[str]] = {"left": Counter(), "right": Counter()}
         self._approaches: dict[int, _Approach] = {}
+        self.place(line)
+
+    def place(self, line: Region) -> None:
+        """The same line under another name."""
+        self.region = line
+        self._start, self._end = line.points
+        self._length = math.dist(*line.points)
 
     @property
     def tally(self) -> Tally:
@@ -116,11 +120,24 @@ class ZoneCounter:
     """A visit starts at the zone's edge, and ends when the track is clear of the zone or is given up."""
 
     def __init__(self, zone: Zone) -> None:
-        self.region: Region = zone
-        self._contour = np.array(zone.points, np.float32)
         self._entries: Counter[str] = Counter()
         self._seconds = 0.0
         self._visits: dict[int, _Visit] = {}
+        self.place(zone)
+
+    def place(self, zone: Region) -> None:
+        """The same zone under another name."""
+        self.region = zone
+        self._contour = np.array(zone.points, np.float32)
+
+    def admit(self, now: Moment, sightings: Sequence[Sighting]) -> None:
+        """Those who were there before anyone looked occupy the zone, but nobody saw them enter."""
+        for track_id, label, point, _ in sightings:
+            if cv2.pointPolygonTest(self._contour, point, False) >= 0:
+                self._visits[track_id] = _Visit(label, now.time, now.time)
+
+    def close(self, now: Moment) -> Iterator[Event]:
+        return self.forget(now, list(self._visits))
 
     @property
     def tally(self) -> Tally:

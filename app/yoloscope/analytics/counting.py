@@ -14,6 +14,8 @@ from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
 TRAIL_POINTS = 20
 TRAIL_STEP_SECONDS = 0.095
+# A detector misses some of those present in any one frame, and a track needs three sightings for its id.
+_SETTLING_SECONDS, _SETTLING_FRAMES = 1.5, 4
 
 
 @dataclass(slots=True)
@@ -32,9 +34,10 @@ class Analysis:
     FLOOR = 0.1
     """The lowest score that helps tracking."""
 
-    def __init__(self, regions: Sequence[Region] = (), anchor_point: AnchorPoint = "center") -> None:
+    def __init__(self, regions: Sequence[Region] = (), anchor_point: AnchorPoint = "center", first_id: int = 1) -> None:
         self.anchor_point = anchor_point
         check_names(tuple(regions))
+        self._first_id = first_id
         self._counters: list[LineCounter | ZoneCounter] = []
         self.reset()
         self.set_regions(regions)
@@ -45,22 +48,37 @@ class Analysis:
         return tuple(counter.tally for counter in self._counters)
 
     def reset(self) -> None:
-        """Start afresh after a seek or on a new source: no tracks, ids from 1 and counts at zero."""
-        self._tracker = Tracker()
+        """Start afresh: no tracks, the first ids again and counts at zero."""
+        self._tracker = Tracker(self._first_id)
         self._histories: dict[int, _History] = {}
         self._latest: Moment | None = None
+        self._joined: tuple[float, int] | None = None
+        """The time of the first frame after a `join`, and how many have come since."""
         self._counters = [_counter_for(counter.region) for counter in self._counters]
 
-    def set_regions(self, regions: Sequence[Region]) -> None:
-        """Change the regions, keeping the tracks. One that stays in place keeps its counts, also under a new name."""
+    def set_regions(self, regions: Sequence[Region]) -> tuple[Event, ...]:
+        """Change the regions, keeping the tracks. One that stays in place keeps its counts, also under a new name.
+
+        The events end the visits to zones that were moved or deleted.
+        """
         for region in regions:
             check_region(region)
-        unused = {counter.region.points: counter for counter in self._counters}
-        self._counters = []
+        unused, self._counters = self._counters, []
         for region in regions:
-            counter = unused.pop(region.points) if region.points in unused else _counter_for(region)
-            counter.region = region
-            self._counters.append(counter)
+            kept = next((counter for counter in unused if counter.region.points == region.points), None)
+            unused = [counter for counter in unused if counter is not kept]
+            self._counters.append(kept or _counter_for(region))
+            self._counters[-1].place(region)
+        now, zones = self._latest, [counter for counter in unused if isinstance(counter, ZoneCounter)]
+        return tuple(event for zone in zones for event in zone.close(now)) if now else ()
+
+    def join(self) -> tuple[Event, ...]:
+        """End every track, because the next frame joins a scene that went on unseen, as a camera's first does.
+
+        Whoever is in a zone then occupies it without an entry.
+        """
+        self._joined = np.inf, 0
+        return self.finish()
 
     def update(self, frame: Frame, detections: Detections, conf: float) -> Result:
         """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks."""
@@ -73,11 +91,13 @@ class Analysis:
         events += self._forget(now, ended)
         detections = replace(detections, track_ids=track_ids)
         sightings, trails = self._follow(now.time, detections, conf)
-        if begun:
-            # A track earns its id over a few frames, in which a fast object may already have passed a line.
-            sightings = self._first_sightings(begun) + sightings
+        is_settling = self._is_settling(now.time)
+        # A track earns its id over a few frames, in which a fast object may already have passed a line.
+        first = self._first_sightings(begun) if begun else []
         for counter in self._counters:
-            events += counter.see(now, sightings)
+            if is_settling and isinstance(counter, ZoneCounter):
+                counter.admit(now, first)
+            events += counter.see(now, first + sightings)
         shown = detections.scores >= conf
         shown_detections = detections if shown.all() else detections[shown]
         return Result(frame, shown_detections, trails=trails, tallies=self.tallies, events=tuple(events))
@@ -86,6 +106,13 @@ class Analysis:
         """End every track, as at the end of a source, and return the events that this causes. The counts stay."""
         self._tracker.reset()
         return tuple(self._forget(self._latest, list(self._histories))) if self._latest else ()
+
+    def _is_settling(self, time: float) -> bool:
+        if self._joined is None:
+            return False
+        since, frames = min(self._joined[0], time), self._joined[1] + 1
+        self._joined = (since, frames) if time - since <= _SETTLING_SECONDS or frames <= _SETTLING_FRAMES else None
+        return self._joined is not None
 
     def _forget(self, now: Moment, track_ids: list[int]) -> list[Event]:
         if not track_ids:

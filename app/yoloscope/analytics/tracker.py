@@ -48,8 +48,8 @@ class _Track:
 class Tracker:
     """Tracks boxes by their motion alone. It has no clock: times are passed in, and never go back without a reset."""
 
-    def __init__(self) -> None:
-        self._next_id = 1
+    def __init__(self, first_id: int = 1) -> None:
+        self._next_id = first_id
         self.reset()
 
     def reset(self) -> None:

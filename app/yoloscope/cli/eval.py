@@ -9,7 +9,7 @@ from rich import box
 from rich.table import Table
 
 from yoloscope.cli.console import print_json, printable, show_notice, stdout
-from yoloscope.cli.options import DeviceFlags, ObjectFlags, ReadingFlags, load_with_progress
+from yoloscope.cli.options import DeviceFlags, ObjectFlags, ReadingFlags, config_from, load_with_progress
 from yoloscope.cli.steps import step_bar
 
 if TYPE_CHECKING:
@@ -43,12 +43,11 @@ def evaluate(
         Print JSON instead of a table.
     """
     from yoloscope.model.options import format_input_size
-    from yoloscope.pipeline.choices import Choices
     from yoloscope.tools.eval.accuracy import DEFAULT_THRESHOLDS, score_model
     from yoloscope.tools.eval.annotations import read_annotations
 
     options = running.options(reading)
-    choices = Choices(objects.conf, objects.iou, objects.max_objects, objects.classes)
+    choices = config_from(objects)
     truth = read_annotations(annotations)
     paths = truth.find_pictures(images)
     loaded = load_with_progress(model, options)

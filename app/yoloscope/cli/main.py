@@ -1,5 +1,7 @@
 """The entry point: finds the command, and turns its failures into one message and an exit code."""
 
+import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -9,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 from yoloscope import __version__
 from yoloscope.cli.console import say
 from yoloscope.cli.window import window
-from yoloscope.errors import Cancelled, YoloscopeError
+from yoloscope.errors import Cancelled, InputError, YoloscopeError
 from yoloscope.sources.redaction import redact
 from yoloscope.system.process import INTERRUPTED, discard_writes, prepare_streams, stopping_with, tune_process
 from yoloscope.system.shell import is_on
@@ -48,8 +50,22 @@ def _interrupt() -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _refuse_split_lists(words: Sequence[str]) -> None:
+    """In `--classes 2 0` the 0 would be a camera, and be recorded."""
+    for option, value, following in zip(words, words[1:], words[2:], strict=False):
+        if option not in ("--classes", "--blur", "--hide") or not re.fullmatch(r"[\w,][\w ,-]*", following):
+            continue
+        if re.fullmatch(r"[0-9]+", following) or not (following == "demo" or os.path.lexists(following)):
+            raise InputError(
+                f"{following!r} follows {option} {value}, and would be taken for a source.",
+                f"Join a list with commas: {option} {value.rstrip(',')},{following.strip(',')}. "
+                "Quote a name that has a space, and put a camera's number before the options.",
+            )
+
+
 def _exit_code(arguments: Sequence[str] | None) -> int:
     try:
+        _refuse_split_lists(sys.argv[1:] if arguments is None else arguments)
         code = app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
         return code if isinstance(code, int) else 0

@@ -5,20 +5,16 @@ Imports wait until they are needed, so that `--help` and a mistyped option answe
 
 from __future__ import annotations
 
-import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from yoloscope.errors import InputError
-
 if TYPE_CHECKING:
+    from yoloscope.config import Config
     from yoloscope.model.model import Model
     from yoloscope.model.options import ModelOptions
-    from yoloscope.pipeline.choices import Choices
 
 Repeated = Annotated[list[str] | None, Parameter(negative=())]
 
@@ -45,24 +41,8 @@ class ReadingFlags:
     scale: str | None = None
     """What pixels are then divided by: one value or three."""
 
-    def options(self, device: str = "AUTO", precision: str = "auto", input_size: str = "auto") -> ModelOptions:
-        from yoloscope.model.identify.hints import Hints
-        from yoloscope.model.options import ModelOptions, parse_input_size
-
-        facts: dict[str, Any] = {
-            "head": self.head and self.head.strip().lower().replace("_", "-"),
-            "task": self.task,
-            "keypoint_shape": _keypoint_shape(self.keypoints),
-            "fit": self.fit,
-            "color": self.color,
-            "mean": _channel_values("--mean", self.mean),
-            "scale": _channel_values("--scale", self.scale),
-        }
-        origins = {fact: f"--{fact}".replace("keypoint_shape", "keypoints") for fact, value in facts.items() if value}
-        if self.keypoints and not self.task:
-            facts["task"], origins["task"] = "pose", "--keypoints"
-        hints = Hints(**facts, origins=origins)
-        return ModelOptions(device, precision, parse_input_size(input_size), self.labels, self.anchors, hints)
+    def options(self, device: str = "AUTO") -> ModelOptions:
+        return config_from(self, device=device).model_options()
 
 
 @Parameter(name="*", group="Running the model")
@@ -76,7 +56,16 @@ class DeviceFlags:
     """auto (the default: the source's aspect ratio), export, N or WxH."""
 
     def options(self, reading: ReadingFlags) -> ModelOptions:
-        return reading.options(self.device or "AUTO", self.precision or "auto", self.input_size or "auto")
+        return config_from(self, reading).model_options()
+
+
+@Parameter(name="*", group="Reading the source")
+@dataclass(frozen=True, kw_only=True)
+class SourceFlags:
+    camera_mode: str | None = None
+    """WxH@FPS. Default: about 1280x720@30."""
+    fps: float | None = None
+    """At most this many results a second from each source. A picture's URL is asked for this often."""
 
 
 @Parameter(name="*", group="Choosing objects")
@@ -96,9 +85,11 @@ class ObjectFlags:
 @dataclass(frozen=True, kw_only=True)
 class LookFlags:
     hide: Repeated = None
-    """Overlays to leave out: boxes, masks, labels, scores, skeletons, trails, regions."""
+    """Overlays to leave out: boxes, masks, labels, scores, skeletons, trails, regions, or all."""
     blur: str | None = None
     """Classes to blur, such as person,car."""
+    annotate_blurred: bool = False
+    """Draw masks, skeletons and labels on blurred objects too."""
     mask_opacity: float | None = None
     """From 0 to 1."""
     mirror: bool = False
@@ -111,7 +102,7 @@ class CountingFlags:
     track: bool = False
     """Give objects ids that last."""
     line: Repeated = None
-    """Count crossings of NAME=x1,y1,x2,y2, in source pixels. The name is optional; repeatable."""
+    """Count crossings of NAME=x1,y1,x2,y2, in source pixels. door:in/out=... names its sides; repeatable."""
     zone: Repeated = None
     """Count what is inside NAME=x1,y1,x2,y2,x3,y3...; repeatable."""
     regions: Path | None = None
@@ -120,24 +111,20 @@ class CountingFlags:
     """The point of a box that counts. Default: center."""
 
 
-def choices_from(objects: ObjectFlags, look: LookFlags, counting: CountingFlags) -> Choices:
-    from yoloscope.pipeline.choices import Choices
+def given(*groups: object, **more: object) -> dict[str, Any]:
+    """The options that were typed, by their keys in a `Config`."""
+    from yoloscope.config import as_typed
 
-    return Choices(
-        conf=objects.conf,
-        iou=objects.iou,
-        max_objects=objects.max_objects,
-        classes=objects.classes,
-        hide=tuple(word.strip().lower() for text in look.hide or () for word in text.split(",") if word.strip()),
-        blur=look.blur,
-        mask_opacity=look.mask_opacity,
-        mirror=look.mirror,
-        track=counting.track,
-        lines=tuple(counting.line or ()),
-        zones=tuple(counting.zone or ()),
-        regions_file=counting.regions,
-        anchor_point=counting.anchor_point,
-    )
+    values = {key: value for group in groups for key, value in vars(group).items()} | more
+    typed = {key: value for key, value in values.items() if value is not None and value is not False}
+    typed |= {key: str(value) for key, value in typed.items() if isinstance(value, Path)}
+    return {key: as_typed(key, tuple(value) if isinstance(value, list) else value) for key, value in typed.items()}
+
+
+def config_from(*groups: object, **more: object) -> Config:
+    from yoloscope.config import Config
+
+    return Config(**given(*groups, **more))
 
 
 def load_with_progress(name: str | None, options: ModelOptions) -> Model:
@@ -146,25 +133,3 @@ def load_with_progress(name: str | None, options: ModelOptions) -> Model:
 
     with download_progress() as progress:
         return load_model(name, options, notify=show_notice, progress=progress)
-
-
-def _keypoint_shape(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"\s*([1-9][0-9]{0,3})\s*[,x]\s*([23])\s*", text)
-    if not match:
-        raise InputError(f"--keypoints {text} is not N,D.", "Give their number, and 2 or 3 values for each: 17,3.")
-    return int(match[1]), int(match[2])
-
-
-def _channel_values(option: str, text: str | None) -> tuple[float, ...] | None:
-    if text is None:
-        return None
-    try:
-        values = tuple(float(word) for word in text.replace(",", " ").split())
-    except ValueError:
-        values = ()
-    if len(values) not in (1, 3) or not all(map(math.isfinite, values)) or (option == "--scale" and not all(values)):
-        example = "255 or 58.4,57.1,57.4, and no zero" if option == "--scale" else "127.5 or 123.7,116.3,103.5"
-        raise InputError(f"{option} {text} cannot be used.", f"Give one number or three, such as {example}.")
-    return values

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from yoloscope.cli.options import CountingFlags, DeviceFlags, LookFlags, ObjectFlags, ReadingFlags, choices_from
-from yoloscope.errors import InputError
+from yoloscope.cli.console import show_notice
+from yoloscope.cli.options import (
+    CountingFlags,
+    DeviceFlags,
+    LookFlags,
+    ObjectFlags,
+    ReadingFlags,
+    SourceFlags,
+    given,
+    load_with_progress,
+)
+from yoloscope.errors import InputError, Notice
+from yoloscope.system.process import INTERRUPTED, stopping_with
 
 if TYPE_CHECKING:
-    from yoloscope.model.options import ModelOptions
-    from yoloscope.pipeline.choices import Choices
+    from yoloscope.config import Config
 
 FileOrStdout = Annotated[str | None, Parameter(allow_leading_hyphen=True, group="Outputs")]
 Switch = Annotated[bool, Parameter(group="Outputs")]
@@ -23,7 +34,6 @@ def run(
     *sources: str,
     model: str | None = None,
     frames: int | None = None,
-    camera_mode: str | None = None,
     results: FileOrStdout = None,
     results_format: Annotated[Literal["jsonl", "csv", "coco", "yolo"] | None, Parameter(group="Outputs")] = None,
     output: Annotated[str | None, Parameter(group="Outputs")] = None,
@@ -31,6 +41,7 @@ def run(
     overwrite: Switch = False,
     append: Switch = False,
     segment: Annotated[float | None, Parameter(group="Outputs")] = None,
+    source: SourceFlags = SourceFlags(),
     running: DeviceFlags = DeviceFlags(),
     reading: ReadingFlags = ReadingFlags(),
     objects: ObjectFlags = ObjectFlags(),
@@ -42,13 +53,12 @@ def run(
     Parameters
     ----------
     sources
-        Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs or demo.
+        Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs, lists of them, a config file or
+        demo. Live sources run at once, and files in turn.
     model
         A file, export folder, catalog id or hf://owner/repo. Default: yolo11n-seg.
     frames
         Stop after this many results, over all sources.
-    camera_mode
-        WxH@FPS. Default: about 1280x720@30.
     results
         A file, or - for stdout. With no output named, a pipe gets JSON Lines.
     results_format
@@ -64,32 +74,63 @@ def run(
     segment
         Start a new recording after this many minutes.
     """
-    from yoloscope.cli.batch import Batch
-    from yoloscope.sinks.outputs import OutputPlan
+    from yoloscope.config_file import configs_for
 
     if not sources:
         raise InputError("No source was given.", "Name a camera, video, picture or folder: yoloscope run demo")
-    if frames is not None and frames < 1:
-        raise InputError(f"--frames is {frames}.", "Give 1 or more.")
-    choices = choices_from(objects, look, counting)
-    if events and not choices.counts:
-        raise InputError("--events has nothing to write without a line or zone.", "Add --line, --zone or --regions.")
-    if results is None and (results_format or (not (output or events) and not sys.stdout.isatty())):
-        results = "-"
-    plan = OutputPlan(results, results_format, output, events, overwrite, append, segment)
-    return Batch(sources, model, running.options(reading), choices, plan, frames, camera_mode).run()
+    files = {"results": results, "results_format": results_format, "output": output, "events": events}
+    modes = {"overwrite": overwrite, "append": append, "segment": segment}
+    options = given(source, running, reading, objects, look, counting, model=model, frames=frames, **files, **modes)
+    configs, file = configs_for(sources, options)
+    is_piped = not (sys.stdout.isatty() or any(each.results or each.output or each.events for each in configs))
+    for place, config in enumerate(configs):
+        if config.results is None and (is_piped or config.results_format):
+            configs[place] = config.but(results="-")
+    return run_configs(configs, [file.path] if file else [])
 
 
-def run_without_display(source: str, model: str | None, options: ModelOptions, choices: Choices) -> int:
-    """Annotate a source into a fresh folder of the temporary directory, which works from anywhere."""
+def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> int:
+    """The exit code. Paths and the first source are checked before the model, which may be a long download."""
+    from yoloscope.cli.summary import Summary
+    from yoloscope.pipeline.output_files import OutputFiles
+    from yoloscope.pipeline.runner import Runner, expanded
+
+    had_bad_input = is_interrupted = False
+
+    def notify(notice: Notice) -> None:
+        nonlocal had_bad_input
+        had_bad_input |= notice.kind == "bad_input"
+        show_notice(notice)
+
+    def interrupt() -> None:
+        """The first signal ends the run between two frames, so that no record is cut; a second, at once."""
+        nonlocal is_interrupted
+        if is_interrupted:
+            raise KeyboardInterrupt
+        is_interrupted = True
+        runner.stop()
+
+    with (
+        OutputFiles(expanded(configs), notify, protected) as files,
+        Runner(files.pipelines, notify=notify, most_frames=configs[0].frames) as runner,
+    ):
+        summary = Summary(files.pipelines)
+        if not runner.prepare(lambda config: load_with_progress(config.model, config.model_options())):
+            return 2
+        with stopping_with(interrupt):
+            runner.start()
+            runner.wait()
+    summary.show(files.written, interrupted=is_interrupted)
+    return INTERRUPTED if is_interrupted else 2 if had_bad_input else 0
+
+
+def run_without_display(configs: Sequence[Config]) -> int:
+    """Annotate sources into a fresh folder of the temporary directory, which works from anywhere."""
     import tempfile
-
-    from yoloscope.cli.batch import Batch
-    from yoloscope.sinks.outputs import OutputPlan
 
     folder = Path(tempfile.mkdtemp(prefix="yoloscope-"))
     try:
-        return Batch([source], model, options, choices, OutputPlan(output=str(folder))).run()
+        return run_configs([config.but(output=str(folder), results=None, events=None) for config in configs])
     finally:
         if not any(folder.iterdir()):
             folder.rmdir()

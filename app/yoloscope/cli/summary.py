@@ -3,76 +3,122 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 from yoloscope.cli.console import printable, say, stderr
-from yoloscope.cli.steps import step_bar
-from yoloscope.model.model import Model
+from yoloscope.cli.steps import StepBar, step_bar
+from yoloscope.model.identify.no_detections import Silence
+from yoloscope.model.prediction import Prediction
+from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Tally
 from yoloscope.results import Result
+from yoloscope.sinks.sink import Sink
+from yoloscope.sources.opening import liveness
 from yoloscope.sources.source import Source
 
 _LABELS_SHOWN = 12
 
 
-@contextmanager
-def progress_bar(source: Source, limit: int | None, *, hidden: bool) -> Iterator[Callable[[], None]]:
-    """Yields the function to call for each frame. With `hidden`, there is no bar where data goes to the terminal."""
-    total = min(filter(None, (source.frame_count, limit)), default=None)
-    with step_bar(source.name[-40:], total, frames=True, hidden=hidden and sys.stdout.isatty()) as bar:
-        yield bar.advance
+class _Progress(Sink):
+    """A bar for a file, or for the only live source. There is none where data goes to the terminal."""
+
+    def __init__(self, pipeline: Pipeline, *, is_alone: bool) -> None:
+        self._pipeline, self._is_alone = pipeline, is_alone
+        self._bar, self._showing = StepBar(), ExitStack()
+
+    def begin(self, source: Source, labels: Sequence[str]) -> None:
+        name, config = self._pipeline.name, self._pipeline.config
+        if source.live:
+            say(f"{name}: {source.description}. Ctrl-C ends the run.")
+        count = source.frame_count
+        if count and config.fps and source.duration:
+            count = min(count, round(source.duration * config.fps))
+        total = min(filter(None, (count, config.frames)), default=None)
+        is_among_data = "-" in (config.results, config.events) and sys.stdout.isatty()
+        is_hidden = is_among_data or (source.live and not self._is_alone)
+        self._bar = self._showing.enter_context(step_bar(name[-40:], total, frames=True, hidden=is_hidden))
+
+    def write(self, result: Result) -> None:
+        self._bar.advance()
+
+    def close(self) -> None:
+        self._showing.close()
 
 
 class Summary:
-    def __init__(self) -> None:
-        self.frames = 0
-        self.tallies: list[tuple[str, Tally]] = []
-        self._seconds = 0.0
-        self._objects: Counter[str] = Counter()
-        self._skipped: Counter[str] = Counter()
+    """It attaches itself to the pipelines."""
 
-    @contextmanager
-    def timing(self, source: Source) -> Iterator[None]:
-        started = time.perf_counter()
-        yield
-        self._seconds += time.perf_counter() - started
-        self._skipped += source.skipped
+    def __init__(self, pipelines: Sequence[Pipeline]) -> None:
+        self._pipelines = pipelines
+        self._silences: dict[str | None, tuple[Silence, Pipeline]] = {}
+        for pipeline in pipelines:
+            silence, _ = self._silences.setdefault(pipeline.config.model, (Silence(), pipeline))
+            pipeline.watch = partial(_watch, silence)
+            pipeline.sinks.append(_Progress(pipeline, is_alone=len(pipelines) == 1))
 
-    def add(self, result: Result) -> None:
-        self.frames += 1
-        self._objects.update(result.detections.labels[: 1 if result.detections.task == "classify" else None])
-
-    def show(self, model: Model, written: Sequence[Path], *, interrupted: bool) -> None:
-        if not self.frames and not interrupted:
+    def show(self, written: Sequence[Path], *, interrupted: bool) -> None:
+        pipelines = self._pipelines
+        frames = sum(pipeline.stats.frames for pipeline in pipelines)
+        if not frames and not interrupted:
             return
-        rate = f" ({self.frames / self._seconds:.1f} FPS)" if self.frames > 1 else ""
-        done = f"{'Interrupted after ' * interrupted}{self.frames} frame{'s' * (self.frames != 1)}"
-        say(f"{done} in {self._seconds:.1f} s{rate}: {model.name} on {model.device} at {model.precision}.")
-        if self._objects:
-            say(f"Objects over all frames: {_counts(self._objects)}.")
-        if +self._skipped:
-            say(f"Frames skipped: {_counts(self._skipped)}.")
-        if self.tallies:
-            self._show_tallies()
+        seconds = _seconds(pipelines)
+        rate = f" ({frames / seconds:.1f} FPS)" if frames > 1 and seconds else ""
+        models = dict.fromkeys(pipeline.detector.model for pipeline in pipelines if pipeline.detector)
+        where = "; ".join(f"{model.name} on {model.device} at {model.precision}" for model in models)
+        done = f"{'Interrupted after ' * interrupted}{frames} frame{'s' * (frames != 1)}"
+        say(f"{done} in {seconds:.1f} s{rate}: {where}.")
+        self._show_cameras()
+        if objects := sum((pipeline.stats.objects for pipeline in pipelines), Counter[str]()):
+            say(f"Objects over all frames: {_counts(objects)}.")
+        if skipped := sum((pipeline.skipped for pipeline in pipelines), Counter[str]()):
+            say(f"Frames skipped: {_counts(skipped)}.")
+        if tallies := [(pipeline.name, tally) for pipeline in pipelines for tally in pipeline.tallies]:
+            _show_tallies(tallies)
         for path in written:
             inside = list(path.iterdir()) if path.is_dir() else ()
             say(f"Wrote {inside[0] if len(inside) == 1 else path}")
+        for silence, pipeline in () if interrupted else self._silences.values():
+            model = pipeline.detector and pipeline.detector.model
+            if model and (why := silence.explain(model.spec, pipeline.config.thresholds(model.labels))):
+                say(why, "yellow")
 
-    def _show_tallies(self) -> None:
-        from rich.table import Table
+    def _show_cameras(self) -> None:
+        live = [
+            pipeline
+            for pipeline in self._pipelines
+            if (pipeline.source.live if pipeline.source else liveness(pipeline.config.source) != "file")
+        ]
+        for pipeline in live if len(live) > 1 else ():
+            frames, seconds = pipeline.stats.frames, _seconds([pipeline])
+            say(f"  {pipeline.name}: {frames} frames ({frames / (seconds or 1):.1f} FPS)")
 
-        several = len({source for source, _ in self.tallies}) > 1
-        table = Table(*["Source"] * several, "Line or zone", "Left", "Right", "Entries", "Time inside")
-        for source, tally in self.tallies:
-            cells = ["", "", _total(tally.entries), f"{tally.seconds:.1f} s"]
-            if isinstance(tally.region, Line):
-                cells = [_total(tally.left), _total(tally.right), "", ""]
-            table.add_row(*map(printable, [*[source] * several, tally.region.name, *cells]))
-        stderr.print(table)
+
+def _watch(silence: Silence, prediction: Prediction, result: Result) -> None:
+    silence.watch(prediction, result.detections)
+
+
+def _seconds(pipelines: Sequence[Pipeline]) -> float:
+    starts = [pipeline.stats.started_at for pipeline in pipelines if pipeline.stats.started_at]
+    ends = [pipeline.stats.ended_at for pipeline in pipelines if pipeline.stats.started_at and pipeline.stats.ended_at]
+    return max(ends) - min(starts) if ends else 0.0
+
+
+def _show_tallies(tallies: Sequence[tuple[str, Tally]]) -> None:
+    from rich.table import Table
+
+    several = len({source for source, _ in tallies}) > 1
+    table = Table(*["Source"] * several, "Line or zone", "Left", "Right", "Entries", "Time inside")
+    for source, tally in tallies:
+        cells = ["", "", _total(tally.entries), f"{tally.seconds:.1f} s"]
+        if isinstance(tally.region, Line):
+            left, right = (f"{side}: " for side in tally.region.sides) if tally.region.sides else ("", "")
+            cells = [left + _total(tally.left), right + _total(tally.right), "", ""]
+        table.add_row(*map(printable, [*[source] * several, tally.region.name, *cells]))
+    stderr.print(table)
 
 
 def _counts(counts: Mapping[str, int]) -> str:

@@ -1,21 +1,19 @@
-"""`yoloscope [SOURCE]`: the window, or its stand-in where there is no display."""
+"""`yoloscope [SOURCE...]`: the window, or its stand-in where there is no display."""
 
 import os
 import sys
 
 from yoloscope.cli.console import say
-from yoloscope.cli.options import CountingFlags, DeviceFlags, LookFlags, ObjectFlags, ReadingFlags, choices_from
+from yoloscope.cli.options import CountingFlags, DeviceFlags, LookFlags, ObjectFlags, ReadingFlags, SourceFlags, given
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.system.folders import ASSETS
 
 
 def window(
-    source: str | None = None,
-    /,
-    *,
+    *sources: str,
     model: str | None = None,
-    camera_mode: str | None = None,
     fullscreen: bool = False,
+    source: SourceFlags = SourceFlags(),
     running: DeviceFlags = DeviceFlags(),
     reading: ReadingFlags = ReadingFlags(),
     objects: ObjectFlags = ObjectFlags(),
@@ -26,23 +24,29 @@ def window(
 
     Parameters
     ----------
-    source
-        A camera (0, /dev/video0), video, picture, folder, pattern, stream URL or demo. Default: the first camera.
+    sources
+        Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs, a config file or demo. Several
+        make a grid. Default: the first camera.
     model
         A file, export folder, catalog id or hf://owner/repo. Default: the last one used, else yolo11n-seg.
-    camera_mode
-        WxH@FPS. Default: about 1280x720@30.
     fullscreen
         Booth mode: only the picture and a large readout.
     """
-    options, choices = running.options(reading), choices_from(objects, look, counting)
+    from yoloscope.config import Config
+    from yoloscope.config_file import configs_for
+    from yoloscope.sources.opening import liveness
+
+    options = given(source, running, reading, objects, look, counting, model=model)
+    configs, file = configs_for(sources, options)
+    shared = file.shared if file else Config(**options)
     if not _has_display():
         from yoloscope.cli.run import run_without_display
+        from yoloscope.pipeline.runner import expanded
 
-        if source is not None and _is_live(source):
+        if any(liveness(config.source) != "file" for config in expanded(configs)):
             raise InputError("There is no display for the window.", "Use `yoloscope run` for a live source.")
-        say(f"There is no display, so {'the demo clip' if source is None else 'the source'} is processed to a file.")
-        return run_without_display(source or "demo", model, options, choices)
+        say(f"There is no display, so {'the source' if configs else 'the demo clip'} is processed to a file.")
+        return run_without_display(configs or [shared.but(source="demo")])
     try:
         from yoloscope.gui.shell.application import Launch, launch
     except ImportError as error:
@@ -51,17 +55,10 @@ def window(
             f"Qt cannot be loaded: {error}",
             f"On Debian or Ubuntu: sudo apt-get install {packages}\n`yoloscope run` works without them.",
         ) from error
-    named = frozenset(name for name, value in vars(running).items() if value)
-    return launch(Launch(source, model, options, named, choices, camera_mode, fullscreen))
+    return launch(Launch(shared, tuple(configs), file, fullscreen))
 
 
 def _has_display() -> bool:
     return sys.platform in ("win32", "darwin") or any(
         map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))
     )
-
-
-def _is_live(source: str) -> bool:
-    from yoloscope.sources.opening import is_live
-
-    return is_live(source)

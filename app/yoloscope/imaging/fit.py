@@ -12,15 +12,24 @@ def fitted(picture: Picture, size: Size) -> Picture:
     return picture if picture.size == size else _FittedPicture(picture, size)
 
 
+def has_bars(picture: Picture) -> bool:
+    """Whether the source has changed its shape."""
+    return isinstance(picture, _FittedPicture) and not 0.99 < picture.widening < 1.01
+
+
 @dataclass(frozen=True, eq=False)
 class _FittedPicture:
     inner: Picture
     size: Size
 
+    @property
+    def widening(self) -> float:
+        return (self.inner.size[0] / self.inner.size[1]) / (self.size[0] / self.size[1])
+
     def pixels(self, size: Size | None = None) -> Pixels:
         width, height = size or self.size
-        widening = (self.inner.size[0] / self.inner.size[1]) / (self.size[0] / self.size[1])
-        if 0.99 < widening < 1.01:
+        widening = self.widening
+        if not has_bars(self):
             return self.inner.pixels((width, height))
         inner_width = max(1, round(width * min(1, widening)))
         inner_height = max(1, round(height / max(1, widening)))

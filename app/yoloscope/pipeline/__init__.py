@@ -1,1 +1,1 @@
-"""Threads, queues, clocks and statistics: the way of a frame, shared by both fronts."""
+"""The one way of a frame, under every front: source, detector, postprocessing, sinks."""

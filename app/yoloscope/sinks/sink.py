@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from yoloscope.regions import Event
-from yoloscope.results import Result
+from yoloscope.results import Frame, Result
 from yoloscope.sources.source import Source
 
 
@@ -22,6 +22,9 @@ class Sink:
 
     def write(self, result: Result) -> None:
         """Every inferred frame."""
+
+    def write_unseen(self, frame: Frame) -> None:
+        """A frame that no model has seen, because there is none yet or it failed. Only a preview has use for it."""
 
     def write_events(self, events: Sequence[Event]) -> None:
         """A result's events, after its `write`; and those without a frame, such as an outage, even before `begin`."""

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from yoloscope.results import Frame
+from yoloscope.results import Frame, Playback
 from yoloscope.sources.clock import Clock
 from yoloscope.sources.source import SeekableSource, Source
 
@@ -16,16 +16,14 @@ _SEEK_WHEN_BEHIND_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Cue:
+class _Cue:
     """A frame whose turn has come."""
 
     frame: Frame
     position: int
-    run: int
-    """Changes wherever the frames stop following on from each other, as at a seek."""
+    jumps: int
+    laps: int
     read_ms: float = 0.0
-    serial: int = 0
-    """Counts the hand-overs, also those of the same frame."""
 
 
 @dataclass(frozen=True)
@@ -33,19 +31,32 @@ class _Seek:
     position: int
     seconds: float = 0.0
     """From the frame in hand. If it is not zero, it counts instead of the position."""
+    is_new_lap: bool = False
 
 
-class Player:
-    """One thread calls `play`. The other methods may be called from any thread, and return at once."""
+class Player(Source):
+    """Wraps a source, and hands out the frame that is due as a camera does its newest.
 
-    def __init__(self, source: Source, *, loop: bool, changed: Callable[[], None]) -> None:
+    Its methods may be called from any thread, and return at once. After a failure it pauses, and can still seek.
+    """
+
+    def __init__(self, source: Source, *, changed: Callable[[], None], failed: Callable[[Exception], None]) -> None:
+        super().__init__()
         self.source = source
+        self.name, self.kind, self.size, self.fps = source.name, source.kind, source.size, source.fps
         self.playing = source.kind != "pictures"
-        self.loop = loop
+        self.loop = False
         self.speed = 1.0
-        self.ended = False
-        self.skipped = 0
-        """Frames passed over while playing, because reading could not keep up."""
+        self.every_frame = False
+        """Slow down instead of skipping, as counting needs. A live source cannot."""
+        self.slowed = 0
+        """Frames that were late for that reason."""
+        self.at_end = False
+        self._failed = failed
+        self._thread = threading.Thread(target=self._play, name="yoloscope-player", daemon=True)
+        self._due: Frame | None = None
+        self._rested = False
+        self._laps = 0
         self._seekable = source if isinstance(source, SeekableSource) else None
         self._changed = changed
         self._orders = threading.Condition()
@@ -55,14 +66,48 @@ class Player:
         self._waiting = False
         self._stopped = False
         self._clock: Clock | None = None
-        self._held: Cue | None = None
-        self._upcoming: Cue | None = None
+        self._held: _Cue | None = None
+        self._upcoming: _Cue | None = None
         self._position = 0
-        self._run = 0
+        self._jumps = 0
         self._serial = 0
         self._withdrawn_serial = 0
         self._is_just_paused = False
         self._busy_count: int | None = None
+
+    @property
+    def paced(self) -> bool:
+        return True
+
+    @property
+    def ended(self) -> bool:
+        return self._stopped
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        with self._orders:
+            return self._orders.wait_for(lambda: self._due is not None or self._stopped, timeout)
+
+    def poll(self) -> Frame | None:
+        with self._orders:
+            frame, self._due = None if self._stopped else self._due, None
+            if self._waits_for_reader:
+                self._orders.notify_all()
+            return frame
+
+    def read(self) -> Frame | None:
+        self.wait()
+        return self.poll()
+
+    def close(self) -> None:
+        with self._orders:
+            self._stopped = True
+            self._orders.notify_all()
+        self.source.close()
+        if self._thread.is_alive() and self._thread is not threading.current_thread():
+            self._thread.join()
 
     @property
     def seekable(self) -> bool:
@@ -80,22 +125,25 @@ class Player:
 
     def set_playing(self, playing: bool) -> None:
         with self._orders:
-            if playing and self.ended and self.seekable:
-                self._ask(_Seek(0))
+            if playing and self.at_end and self.seekable:
+                self._ask(_Seek(0, is_new_lap=True))
             self._is_just_paused = self.playing and not playing and not self._seek
-            self.playing = playing and (self.seekable or (self.source.live and not self.ended))
+            self.playing = playing and (self.seekable or (self.source.live and not self.at_end))
             self._interrupt()
 
-    def rest_on(self, cue: Cue) -> None:
+    def rest_on(self, frame: Frame) -> None:
         """Just after a pause, go back to the frame on the screen: with a slow model, later ones are under way."""
         with self._orders:
-            if self._is_just_paused and cue.run == self._run and cue.serial < self._serial:
-                self._held, self._position, self._withdrawn_serial = cue, cue.position, self._serial
+            shown = frame.playback
+            if shown and self._is_just_paused and shown.jumps == self._jumps and shown.serial < self._serial:
+                self._held = _Cue(frame, shown.position, shown.jumps, shown.laps)
+                self._position, self._withdrawn_serial, self._due = shown.position, self._serial, None
+                self._rested = True
                 self.rerun()
                 self._changed()
 
-    def has_withdrawn(self, cue: Cue) -> bool:
-        return cue.serial <= self._withdrawn_serial
+    def has_withdrawn(self, frame: Frame) -> bool:
+        return frame.playback is not None and frame.playback.serial <= self._withdrawn_serial
 
     def set_speed(self, speed: float) -> None:
         with self._orders:
@@ -118,10 +166,10 @@ class Player:
             self._ask(_Seek(self._position, seconds + (self._seek.seconds if self._seek else 0)))
 
     def rerun(self) -> None:
-        """Cue the frame in hand again, unless another comes first."""
+        """Hand out the frame in hand again, unless another comes first."""
         with self._orders:
             self._stale = True
-            self._orders.notify()
+            self._orders.notify_all()
 
     def suspend(self, suspended: bool) -> None:
         """Leave the processor to others, without forgetting what was asked for."""
@@ -129,70 +177,75 @@ class Player:
             self._suspended = suspended
             self._interrupt()
 
-    def wait(self, waiting: bool) -> None:
+    def hold(self, waiting: bool) -> None:
         """Keep a file on its frame without pausing it. A live source cannot wait."""
         with self._orders:
             if waiting != self._waiting and not self.source.live:
                 self._waiting = waiting
                 self._interrupt()
 
-    def stop(self) -> None:
-        with self._orders:
-            self._stopped = True
-            self._orders.notify()
-
     def _ask(self, seek: _Seek) -> None:
         if self.seekable:
             self._is_just_paused = False
             self._position = max(0, min(seek.position, (self.source.frame_count or seek.position + 1) - 1))
-            self._seek, self.ended = replace(seek, position=self._position), False
+            self._seek, self.at_end = replace(seek, position=self._position), False
             self._interrupt()
 
     def _interrupt(self) -> None:
         self._clock = self._busy_count = None
-        self._orders.notify()
+        self._orders.notify_all()
         self._changed()
 
-    def play(self, show: Callable[[Cue], None], finish: Callable[[], None]) -> None:
-        """Call `show` for each frame until stopped, and `finish` whenever the source comes to its end."""
+    def _play(self) -> None:
         while self._await_orders():
             with self._orders:
                 seek, self._seek = self._seek, None
             try:
                 if seek:
                     cue = self._sought(seek)
-                elif self._wants_next:
+                elif self._wants_next and not (self._stale and self._held and self._waits_for_reader):
                     cue = self._newest() if self.source.live else self._when_due()
                 else:
                     cue = self._held
-            except Exception:
-                self.playing, self.ended, self._stale = False, True, False
-                raise
-            if (cue := self._take_in_hand(cue, sought=seek is not None)) and not self._stopped:
-                show(cue)
-            elif self.ended:
-                finish()
+            except Exception as error:
+                self.playing, self.at_end, self._stale = False, True, False
+                if not self._stopped:
+                    self._failed(error)
+                continue
+            self._take_in_hand(cue, sought=seek is not None)
 
-    def _take_in_hand(self, cue: Cue | None, *, sought: bool) -> Cue | None:
-        """What is really to be shown, given the orders that came while `cue` was being read."""
+    def _take_in_hand(self, cue: _Cue | None, *, sought: bool) -> None:
+        """Hand out what is really due, given the orders that came while `cue` was being read."""
         with self._orders:
             self._is_just_paused = self._is_just_paused and not sought
             if cue and self._is_just_paused and self._held:
                 if cue is not self._held and not self.source.live:
                     self._upcoming = cue
                 cue = self._held if self._stale else None
-            self._stale = self._stale and cue is None and not self.ended
+            if cue is None and self.at_end:
+                cue = self._held
+            self._stale = self._stale and cue is None and not self.at_end
             if cue is None:
-                return None
+                return
+            if self._due and self._due.picture is not cue.frame.picture and self.playing and not sought:
+                self.skipped["busy"] += 1
             self._serial += 1
-            self._held = replace(cue, serial=self._serial)
+            is_asked_for = sought or cue is self._held or not self.playing
+            marks = Playback(cue.position, cue.jumps, cue.laps, is_asked_for, self.at_end, cue.read_ms, self._serial)
+            self._held, self._due = cue, replace(cue.frame, playback=marks)
             if not self._seek:
                 self._position = cue.position
-            return self._held
+            self._orders.notify_all()
+
+    @property
+    def _waits_for_reader(self) -> bool:
+        return self.every_frame and not self.source.live
 
     @property
     def _wants_next(self) -> bool:
-        return (self.playing and not self._waiting) or not (self._held or self.ended)
+        if self._due and self._waits_for_reader:
+            return False
+        return (self.playing and not self._waiting) or not (self._held or self.at_end)
 
     def _await_orders(self) -> bool:
         with self._orders:
@@ -200,26 +253,26 @@ class Player:
                 self._orders.wait()
             return not self._stopped
 
-    def _read(self) -> Cue | None:
+    def _read(self) -> _Cue | None:
         # A live read mostly waits, so only the thread's own time tells what decoding costs.
         timer = time.thread_time if self.source.live else time.perf_counter
         started = timer()
         if (frame := self.source.read()) is None:
             return None
         position = self._seekable.position - 1 if self._seekable else frame.index
-        return Cue(frame, position, self._run, (timer() - started) * 1000)
+        return _Cue(frame, position, self._jumps, self._laps, (timer() - started) * 1000)
 
-    def _newest(self) -> Cue | None:
+    def _newest(self) -> _Cue | None:
         if (cue := self._read()) is None:
             self._end()
         with self._orders:
             count = self.source.skipped["busy"]
             if self._busy_count is not None:
-                self.skipped += count - self._busy_count
+                self.skipped["late"] += count - self._busy_count
             self._busy_count = count if self.playing and not self._suspended else None
         return cue
 
-    def _sought(self, seek: _Seek) -> Cue | None:
+    def _sought(self, seek: _Seek) -> _Cue | None:
         source, held = self._seekable, self._held
         assert source
         target = source.position_at(held.frame.time + seek.seconds) if seek.seconds and held else seek.position
@@ -236,35 +289,42 @@ class Player:
             self._position = held.position if held else 0
             return None
         if held is None or cue.position - held.position not in (0, 1):
-            self._run += 1
-        self._clock = None
-        return replace(cue, run=self._run)
+            self._jumps += 1
+        self._laps += seek.is_new_lap
+        self._clock, self._rested = None, False
+        return replace(cue, jumps=self._jumps, laps=self._laps)
 
-    def _media_seconds(self, cue: Cue) -> float:
+    def _media_seconds(self, cue: _Cue) -> float:
         return cue.position * SLIDE_SECONDS if self.source.kind == "pictures" else cue.frame.time
 
-    def _when_due(self) -> Cue | None:
+    def _when_due(self) -> _Cue | None:
         """The next frame, at its time. None at the end, or if an order came first."""
         with self._orders:
             if self._held and self._clock is None:
                 self._clock = Clock(self._media_seconds(self._held), time.monotonic(), self.speed)
-            clock = self._clock
+            clock, held, has_rested, self._rested = self._clock, self._held, self._rested, False
+        if has_rested and held and self._seekable:  # Reading had gone further than the frame that the pause kept.
+            self._seekable.seek(held.position + 1)
+            self._upcoming = None
         cue, self._upcoming = self._upcoming or self._read(), None
         if cue is None:
             self._end()
             return None
         if clock is None:
             return cue
-        if self.source.kind != "pictures":
+        if self.source.kind != "pictures" and not self.every_frame:
             cue = self._caught_up(cue, clock)
         with self._orders:
             wait_seconds = clock.seconds_until(self._media_seconds(cue), time.monotonic())
             if self._orders.wait_for(lambda: self._stopped or self._clock is not clock, min(wait_seconds, 3600)):
                 self._upcoming = cue
                 return None
+            self.slowed += self.every_frame and wait_seconds < -0.02
+            if self.every_frame and wait_seconds < -_CATCH_UP_SECONDS:
+                self._clock = None  # Or it would race once the model is quicker again.
         return cue
 
-    def _caught_up(self, cue: Cue, clock: Clock) -> Cue:
+    def _caught_up(self, cue: _Cue, clock: Clock) -> _Cue:
         """Pass over each frame whose successor is already due."""
         first, started, read_ms = cue, time.monotonic(), cue.read_ms
         interval_seconds = 1 / (self.source.fps or 25)
@@ -274,7 +334,7 @@ class Player:
             if (cue is not first and now - started > _CATCH_UP_SECONDS) or (following := self._read()) is None:
                 break
             cue = following
-        self.skipped += cue.position - first.position
+        self.skipped["late"] += cue.position - first.position
         return replace(cue, read_ms=read_ms + (time.monotonic() - started) * 1000)
 
     def _end(self) -> None:
@@ -287,7 +347,7 @@ class Player:
                 if not self._orders.wait_for(
                     lambda: self._stopped or self._seek or not self.playing, rest_seconds / self.speed
                 ):
-                    self._ask(_Seek(0))
+                    self._ask(_Seek(0, is_new_lap=True))
                 return
-            self.playing, self.ended = False, True
+            self.playing, self.at_end = False, True
             self._interrupt()

@@ -31,6 +31,16 @@ class Source(ABC):
     def live(self) -> bool:
         return self.kind in ("camera", "stream")
 
+    @property
+    def paced(self) -> bool:
+        """Whether frames come in their own time, so that a reader gets the newest and must `wait` for it."""
+        return self.live
+
+    @property
+    def ended(self) -> bool:
+        """For a paced source, whether no further frame will come."""
+        return False
+
     @abstractmethod
     def read(self) -> Frame | None:
         """The next frame, or None at the end and after `close`.
@@ -42,6 +52,10 @@ class Source(ABC):
     def wait(self, timeout: float | None = None) -> bool:
         """Whether a frame is ready, or the source has ended, within `timeout` seconds. It takes no frame."""
         return True
+
+    def poll(self) -> Frame | None:
+        """As `read`, but a paced source never waits: it gives None where it has no new frame."""
+        return self.read()
 
     @abstractmethod
     def close(self) -> None:

@@ -4,6 +4,7 @@ import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import islice
 
 import av
 import cv2
@@ -59,9 +60,9 @@ def write_clip(path, pictures, fps):
     return str(path)
 
 
-def read_clip(path):
+def read_clip(path, most=None):
     with av.open(str(path)) as container:
-        return [frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)]
+        return [frame.to_ndarray(format="bgr24") for frame in islice(container.decode(video=0), most)]
 
 
 def number_in(pixels):

@@ -3,6 +3,7 @@ import json
 import shlex
 import shutil
 import threading
+import time
 
 import cv2
 import numpy as np
@@ -18,21 +19,30 @@ from tests.gui.state.rig import (
     model,
     read_clip,
     wait,
+    write_clip,
 )
 from tests.support import cli, shared
+from yoloscope.config import Config, flags
 from yoloscope.errors import InputError
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.comparison import unshared
 from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.pane import Pane
+from yoloscope.gui.state.saving import full_picture
 from yoloscope.gui.state.startup import Launch, start
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, Thresholds
-from yoloscope.pipeline.choices import Choices
+from yoloscope.model.runtime.engine import DeviceError
 from yoloscope.regions import Line, Zone
 from yoloscope.results import Detections
 from yoloscope.system.shell import quoted
 
 GATE = ((300, 0), (300, 360))
+
+
+def launch(source, name=None, **options):
+    shared = Config(model=name, **options)
+    return Launch(shared, (shared.but(source=str(source)),))
 
 
 def opened(session, source, name=FAST):
@@ -60,11 +70,15 @@ def test_a_paused_frame_follows_thresholds_and_classes_without_inference(session
     opened(session, shared("pictures/bus.jpg"))
     assert {"bus", "person"} <= set(labels(session))
     count = len(labels(session))
-    monkeypatch.setattr(Model, "predict", lambda *_: pytest.fail("it ran the model again"))
+    predict, inferred = Model.predict, []
+    monkeypatch.setattr(Model, "predict", lambda *arguments: inferred.append(1) or predict(*arguments))
     session.change(conf=0.06)
     wait(lambda: len(labels(session)) > count)
     session.change(classes=("bus",))
     wait(lambda: set(labels(session)) == {"bus"})
+    assert not inferred
+    session.change(conf=0.01, classes=None)
+    wait(lambda: inferred)  # below what a paused frame keeps
 
 
 def test_a_pause_stays_on_the_shown_frame_while_a_slow_model_is_at_a_later_one(session, numbered, monkeypatch):
@@ -93,10 +107,10 @@ def test_another_model_reruns_the_paused_frame(session, walk):
     opened(session, walk)
     session.player.seek(9)
     wait(lambda: is_settled(session))
-    frame = session.shown.result.frame
+    picture = session.shown.result.frame.picture
     session.choose_model(model(SEGMENTER))
     wait(lambda: is_settled(session))
-    assert session.shown.result.frame is frame
+    assert session.shown.result.frame.picture is picture
     assert session.shown.result.detections.masks
 
 
@@ -119,7 +133,7 @@ def test_the_newest_request_wins(session, walk, numbered):
 
 def test_a_video_waits_for_the_first_model_and_plays_on_without_it(loopback, session, walk):
     loopback.flowing.clear()
-    start(session, Launch(walk, "yolov5n"))
+    start(session, launch(walk, "yolov5n"))
     wait(lambda: session.shown and session.model.loading.download)
     assert (session.shown.position, session.player.playing) == (0, True)
     session.model.cancel()
@@ -154,7 +168,7 @@ def test_a_crossing_counts_once_however_often_its_frame_is_redrawn(session, walk
     opened(session, walk)
     session.regions.add(Line, GATE, "gate")
     session.saving.write_events_to(tmp_path / "events.csv")
-    wait(lambda: session.presenter.counting.events_file)
+    wait(lambda: session.events.path)
     step_to_the_end(session)
     session.change(classes=("person",), conf=0.2)
     wait(lambda: set(labels(session)) == {"person"} and session.shown.panes[0].result.events == ())
@@ -162,12 +176,17 @@ def test_a_crossing_counts_once_however_often_its_frame_is_redrawn(session, walk
     assert dict(session.shown.result.tallies[0].left)["person"] == 1
     rows = [row for row in csv.DictReader((tmp_path / "events.csv").open()) if row["label"] == "person"]
     assert [(row["event"], row["name"], row["direction"]) for row in rows] == [("cross", "gate", "left")]
-    assert session.presenter.counting.history[0][1] == {"gate": 0}
-    assert set(session.presenter.sightings.marks(Thresholds(classes=frozenset({0}))).values()) == {0}
-    assert set(session.presenter.sightings.marks(Thresholds(classes=frozenset({22}))).values()) == {None}
-    session.player.seek(0)
+    assert session.sources.feed.history.points[0][1] == {"gate": 0}
+    assert set(session.sources.feed.sightings.marks(Thresholds(classes=frozenset({0}))).values()) == {0}
+    assert set(session.sources.feed.sightings.marks(Thresholds(classes=frozenset({22}))).values()) == {None}
+    track_id = session.shown.result.detections.track_ids[0]
+    session.player.seek(3)
     wait(lambda: is_settled(session))
-    assert not session.shown.result.tallies[0].left
+    assert session.shown.result.detections.track_ids[0] == track_id
+    step_to_the_end(session)
+    assert dict(session.shown.result.tallies[0].left)["person"] == 1
+    session.reset_counts()
+    wait(lambda: not session.shown.result.tallies[0].left)
 
 
 def test_regions_are_remembered_for_each_source(new_session, walk, numbered):
@@ -204,18 +223,122 @@ def test_a_recording_is_blurred_at_the_sources_size_and_whole_after_closing(sess
     assert sharpness[0] < sharpness[1] / 10
 
 
-def test_a_model_that_lacks_a_class_to_be_blurred_is_warned_of(session, tmp_path):
-    def warnings():
-        return [message.text for message in session.board.messages if message.topic == "blur"]
+def detail(pixels):
+    return cv2.Laplacian(pixels[..., :3], cv2.CV_32F).var()
 
-    opened(session, ASTRONAUT)
+
+@pytest.fixture
+def pedestrians(tmp_path):
+    path = tmp_path / "names.txt"
+    path.write_text("\n".join(["pedestrian", "car", *(f"thing {number}" for number in range(78))]))
+    return path
+
+
+def test_nothing_is_shown_or_saved_while_the_model_lacks_a_class_to_blur(session, walk, pedestrians, tmp_path):
+    opened(session, walk)
+    session.change(hide=("boxes", "labels"))
+    sharp = detail(session.shown.result.frame.pixels)
     session.change(blur=("person", "car"))
-    assert not warnings()
-    (tmp_path / "names.txt").write_text("\n".join(["pedestrian", "car", *(f"thing {number}" for number in range(78))]))
-    session.change_model_options(labels=tmp_path / "names.txt")
-    assert wait(warnings) == [f"Not blurred: person. {FAST} has no such class."]
-    session.change(blur=("pedestrian", "car"))
-    assert not warnings()
+    session.change_model_options(labels=pedestrians)
+    wait(lambda: is_settled(session))
+    (message,) = wait(lambda: errors(session))
+    assert f"{FAST} has no class person" in message.text
+    assert detail(session.shown.pictures[0]) < sharp / 50
+    for topic, save in (("snapshot", session.saving.snapshot), ("recording", session.saving.toggle_recording)):
+        save()
+        wait(lambda topic=topic: topic in [message.topic for message in errors(session)])
+    with pytest.raises(InputError, match="blur is on"):
+        session.saving.start_export(tmp_path / "saved" / "out.mp4")
+    assert not list((tmp_path / "saved").glob("*"))
+    message.offer.accept()
+    wait(lambda: detail(session.shown.pictures[0]) > sharp / 2)
+    assert session.settings.blur == ("car",)
+
+
+@pytest.mark.parametrize("name", ["yolov5n", "missing.onnx"], ids=["not yet loaded", "failed"])
+def test_without_a_model_a_picture_to_be_blurred_is_hidden(loopback, session, name):
+    loopback.flowing.clear()
+    start(session, launch(ASTRONAUT, name, blur="person"))
+    shown = wait(lambda: session.shown)
+    assert detail(shown.pictures[0]) < detail(shown.result.frame.pixels) / 50
+    with pytest.raises(InputError, match="blur is on"):
+        full_picture(shown, session.settings)
+    session.model.cancel()
+    loopback.flowing.set()
+
+
+def test_a_class_filter_is_kept_and_explained_when_the_model_lacks_its_class(session, pedestrians):
+    opened(session, ASTRONAUT)
+    session.change(classes=("person",))
+    session.change_model_options(labels=pedestrians)
+    wait(lambda: is_settled(session))
+    (message,) = wait(lambda: errors(session))
+    assert ("class filter names person" in message.text, labels(session)) == (True, [])
+    message.offer.accept()
+    wait(lambda: "pedestrian" in labels(session))
+    assert not errors(session)
+
+
+def test_one_failed_frame_keeps_the_model_and_endless_failures_take_it_out(session, walk, monkeypatch):
+    opened(session, walk)
+    predict, bad = Model.predict, {1}
+
+    def failing(self, frame, *more):
+        if frame.index in bad:
+            raise DeviceError("The driver hiccuped.")
+        return predict(self, frame, *more)
+
+    monkeypatch.setattr(Model, "predict", failing)
+    session.player.step(1)
+    wait(lambda: session.shown.position == 1)
+    assert any("hiccuped" in message.text for message in session.board.messages)
+    session.player.step(1)
+    wait(lambda: session.shown.position == 2 and "person" in labels(session))
+    bad.update(range(WALK_FRAMES))
+    session.set_playing(True)
+    assert wait(lambda: errors(session))[0].offer.title == "Try again"
+    assert session.model.loaded is None
+
+
+def test_the_window_and_run_give_the_same_events_however_slowly_it_draws(session, tmp_path, monkeypatch):
+    clip = write_clip(tmp_path / "path.mp4", read_clip(shared("tracking/vtest.avi"), 90), 10)
+    regions = {"line": ("path:west/east=384,120,384,450",), "zone": ("crossing=470,170,730,230,700,380,450,330",)}
+    options = {"classes": "person", "precision": "f32", **regions}
+    done = cli("run", clip, "--model", model("yolox-nano-onnx"), *flags(options), "--events", tmp_path / "run.csv")
+    assert done.returncode == 0
+
+    drawn = Pane.drawn
+    monkeypatch.setattr(Pane, "drawn", lambda *arguments: time.sleep(0.3) or drawn(*arguments))
+    session.suspend(True)
+    start(session, launch(clip, model("yolox-nano-onnx"), **options))
+    wait(lambda: session.player)
+    session.saving.write_events_to(tmp_path / "window.csv")
+    wait(lambda: session.events.path)
+    session.player.set_speed(8)
+    session.suspend(False)
+    wait(lambda: session.shown and session.shown.position > 20)
+    session.set_playing(False)
+    wait(lambda: is_settled(session))
+    session.set_playing(True)
+    wait(lambda: session.shown.result.frame.playback.ended)
+    assert session.sources.feed.undrawn > 10
+    events = (tmp_path / "run.csv").read_text()
+    assert all(word in events for word in ("cross", "enter", "leave", "west"))
+    assert (tmp_path / "window.csv").read_text() == events
+
+
+def test_moving_an_occupied_zone_ends_its_visit_first(session, walk, tmp_path):
+    opened(session, walk)
+    session.change(classes=("person",))
+    session.saving.write_events_to(tmp_path / "events.csv")
+    wait(lambda: session.events.path)
+    for left in (0, 5):
+        zone = Zone("all", ((left, 0), (640, 0), (640, 360), (left, 360)))
+        session.regions.change("all", zone) if left else session.regions.add(Zone, zone.points, "all")
+        session.player.step(1)
+        wait(lambda: is_settled(session) and session.shown.result.counts.get("all", {}).get("inside"))
+    session.close()
+    assert [row["event"] for row in csv.DictReader((tmp_path / "events.csv").open())] == ["enter", "leave"] * 2
 
 
 def test_an_export_holds_every_frame(session, walk, tmp_path):
@@ -247,7 +370,7 @@ def test_the_copied_command_gives_what_the_window_shows(session, walk, tmp_path)
     session.change(conf=0.1, classes=("person", "traffic light"), hide=("masks",), mirror=True)
     session.regions.add(Line, GATE, "-front door")
     wait(lambda: session.shown.result.tallies)
-    words = shlex.split(quoted(run_command(session.sources.feed, session.model.loaded, session.settings), "linux"))
+    words = shlex.split(quoted(run_command(session.tile), "linux"))
     assert {"--line=-front door=300,0,300,360", "person,traffic light", "--mirror"} <= set(words)
     objects = json.loads(cli(*words[1:], "--frames", "1", "--results", "-").stdout)["objects"]
     assert np.array([each["box"] for each in objects]) == pytest.approx(session.shown.result.detections.xyxy, abs=2)
@@ -258,13 +381,13 @@ def test_options_win_over_settings_for_one_run(new_session, walk):
     first.change(conf=0.6, mirror=True)
     first.close()
     second = new_session()
-    start(second, Launch(walk, model(FAST), choices=Choices(conf=0.3, classes="0", lines=("a=1,2,3,40",))))
+    start(second, launch(walk, model(FAST), conf=0.3, classes="0", line=("a=1,2,3,40",)))
     wait(lambda: is_settled(second))
     assert (second.settings.conf, second.settings.mirror, second.settings.classes) == (0.3, True, ("person",))
     assert second.regions.all == (Line("a", ((1, 2), (3, 40))),)
     second.close()
     third = new_session()
-    start(third, Launch(walk))
+    start(third, launch(walk))
     wait(lambda: is_settled(third))
     assert (third.settings.conf, third.settings.classes, third.regions.all) == (0.6, None, ())
     assert third.model.loaded.title == FAST
@@ -273,10 +396,10 @@ def test_options_win_over_settings_for_one_run(new_session, walk):
 def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new_session):
     remembering, naming = new_session(), new_session()
     remembering.change(lasting=False, device="NPU.7")
-    start(remembering, Launch(str(ASTRONAUT), model(FAST)))
+    start(remembering, launch(ASTRONAUT, model(FAST)))
     wait(lambda: is_settled(remembering) and remembering.model.loaded)
     assert any("NPU.7" in message.text for message in remembering.board.messages)
-    start(naming, Launch(str(ASTRONAUT), model(FAST), ModelOptions("NPU.7"), frozenset({"device"})))
+    start(naming, launch(ASTRONAUT, model(FAST), device="NPU.7"))
     assert "NPU.7" in wait(lambda: errors(naming))[0].text
     assert naming.model.loaded is None
     naming.change_model_options(device="CPU")
@@ -285,7 +408,7 @@ def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new
 
 def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session):
     first = new_session()
-    start(first, Launch(str(ASTRONAUT), model(FAST), ModelOptions("CPU"), frozenset({"device"})))
+    start(first, launch(ASTRONAUT, model(FAST), device="CPU"))
     wait(lambda: is_settled(first))
     first.change_model_options(precision="f32")
     wait(lambda: is_settled(first))
@@ -295,13 +418,13 @@ def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session)
     assert (stored.device, stored.precision) == ("AUTO", "f32")
 
 
-@pytest.mark.parametrize(("named", "wanted"), [((), (160, 160)), (("input_size",), "auto")])
+@pytest.mark.parametrize(("named", "wanted"), [(None, (160, 160)), ("auto", "auto")])
 def test_a_typed_auto_wins_over_a_remembered_input_size(new_session, named, wanted):
     first = new_session()
     first.change(model=model(FAST), input_size="160")
     first.close()
     second = new_session()
-    start(second, Launch(str(ASTRONAUT), named=frozenset(named)))
+    start(second, launch(ASTRONAUT, input_size=named))
     assert wait(lambda: second.model.loaded).request.options.input_size == wanted
 
 

@@ -21,7 +21,7 @@ def refuse(*arguments, **options):
 
 def test_every_setting_survives_a_restart(tmp_path):
     chosen = Settings(
-        *("m.onnx", "l.txt", "GPU", "f16", "320", 0.5, 0.4, 7, ("人",), ("car",), ("masks",), 0.9, True, True),
+        *("m.onnx", "l.txt", "GPU", "f16", "320", 0.5, 0.4, 7, ("人",), ("car",), ("masks",), True, 0.9, True, True),
         *("bottom", True, "http://mirror", "out", ("a.mp4",), ("m.onnx",), "light", False, "AAAA"),
     )
     assert all(getattr(chosen, field.name) != field.default for field in fields(Settings))
@@ -128,7 +128,7 @@ def test_whatever_is_accepted_can_be_used(tmp_path, values):
     ("classes", "labels", "expected"),
     [
         (("Traffic Light",), ("car", "traffic_light"), {1}),
-        (("person",), ("helmet", "vest"), None),
+        (("person",), ("helmet", "vest"), set()),
         ((), ("person",), set()),
         (("3",), (), {3}),
     ],

@@ -5,12 +5,11 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QDialog, QScrollArea, QWidget
 
 from yoloscope import __version__
-from yoloscope.gui.shell.commands import Menus
-from yoloscope.gui.shell.menus import key_text
+from yoloscope.gui.widgets.command import Menus, key_text
 from yoloscope.gui.widgets.controls import Part, column, frame, heading, label, row
 
-_COLUMNS = (("&Playback",), ("&View", "&Count"), ("&File", "&Model"))
-_MOUSE = "The wheel zooms, a drag pans, and a double click fills the screen. Delete removes the selected line or zone."
+_COLUMNS = (("&Playback",), ("&View", "&Count"), ("&File", "&Model", "&Grid"))
+_MOUSE = "The wheel zooms, a drag pans, and a double click enlarges. Delete removes the selected line or zone."
 
 
 class KeysSheet(QDialog):

@@ -49,7 +49,7 @@ class RegionCard(QFrame):
     def show_tally(self, tally: Tally) -> None:
         if isinstance(tally.region, Line):
             by_class = Counter(tally.left) + Counter(tally.right)
-            figures = [f"{sum(tally.left.values())} left", f"{sum(tally.right.values())} right"]
+            figures = [f"{count} {side}" for side, count in tally.totals().items()]
         else:
             by_class = +Counter(tally.entries)
             figures = [f"{sum(tally.inside.values())} inside", f"{by_class.total()} entered"]
@@ -120,9 +120,9 @@ class CountsPage(Page):
             self.cards[index].show_region(region, index)
 
     def follow(self) -> None:
-        shown, counting = self._session.shown, self._session.presenter.counting
+        shown = self._session.shown
         tallies = {tally.region.name: tally for tally in shown.result.tallies} if shown else {}
-        history, events_file = counting.history, counting.events_file
+        history, events_file = shown.feed.history.points if shown else (), self._session.events.path
         series = []
         for index, card in enumerate(self.cards):
             name = card.region.name

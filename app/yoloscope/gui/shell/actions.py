@@ -1,57 +1,65 @@
 """The commands that need a dialog, the clipboard or a look at the disk."""
 
-from __future__ import annotations
-
 import importlib
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtGui import QGuiApplication, QImage
-from PySide6.QtWidgets import QDialog
+from PySide6.QtWidgets import QDialog, QWidget
 
 from yoloscope.analytics.rules import parse_line, parse_zone
-from yoloscope.gui.dialogs.keys_sheet import KeysSheet
+from yoloscope.config_file import is_config_file
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
+from yoloscope.gui.state import startup
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import file_stem, full_picture
-from yoloscope.gui.state.session import general
+from yoloscope.gui.state.session import Session, general
+from yoloscope.gui.widgets.qt_bridge import Courier
 from yoloscope.model.formats.locating import looks_like_model
+from yoloscope.regions import Line
 from yoloscope.results import Pixels
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from yoloscope.sources.lists import is_list
 from yoloscope.sources.opening import is_live
 from yoloscope.system.shell import quoted
 
-if TYPE_CHECKING:
-    from yoloscope.gui.shell.window import Window
-
 _MEDIA_FILES = f"Videos and pictures ({' '.join(f'*{suffix}' for suffix in sorted(VIDEO_SUFFIXES | PICTURE_SUFFIXES))})"
 _LABEL_FILES = "Labels (*.txt *.names *.yaml *.yml *.json)"
+_CONFIG_FILES = "Config files (*.toml)"
 _SETUP_FILES = "Lines and zones (*.json)"
 
 
 class Errands:
-    def __init__(self, window: Window) -> None:
-        self._window, self._session = window, window.session
+    def __init__(self, window: QWidget, session: Session, courier: Courier) -> None:
+        self._window, self._session, self._courier = window, session, courier
         self._pickers: dict[str, ModelPicker] = {}
         self._benchmark: QDialog | None = None
 
     def take_dropped(self, texts: list[str]) -> None:
-        """Each is a model, a labels file or a source. Several sources become the list for previous and next."""
+        """Each is a model, a labels file, a config file or a source. Several files become the list for next."""
         session = self._session
 
         def kind_of(text: str) -> str:
             if is_live(text):
                 return "source"
+            if is_config_file(text):
+                return "config"
+            if is_list(text) and not text.lower().endswith(".txt"):
+                return "list"
             if Path(text).suffix.lower() in (".txt", ".names"):
                 return "labels"
             return "model" if looks_like_model(Path(text)) else "source"
 
         def take(kinds: list[str]) -> None:
             first = dict(zip(reversed(kinds), reversed(texts), strict=True))
+            if "config" in first:
+                session.crew.start(startup.TOPIC, lambda: startup.open_config(session, Path(first["config"])))
+            if "list" in first:
+                session.crew.start(startup.TOPIC, lambda: startup.open_grid(session, [first["list"]]))
             if "model" in first:
                 session.choose_model(first["model"])
             if "labels" in first:
@@ -59,7 +67,7 @@ class Errands:
             if sources := tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source"):
                 session.sources.open(sources[0], playlist=sources if len(sources) > 1 else ())
 
-        self._window.courier.fetch("drop", lambda: list(map(kind_of, texts)), take)
+        self._courier.fetch("drop", lambda: list(map(kind_of, texts)), take)
 
     def open_file(self) -> None:
         ask_file(
@@ -111,14 +119,15 @@ class Errands:
         def add(text: str) -> None:
             is_line = len(re.findall(r"[0-9.]+", text.rpartition("=")[2])) <= 4
             region = parse_line(text, "line") if is_line else parse_zone(text, "zone")
-            self._session.regions.add(type(region), region.points, region.name if "=" in text else None)
+            sides = {"sides": region.sides} if isinstance(region, Line) else {}
+            self._session.regions.add(type(region), region.points, region.name if "=" in text else None, **sides)
 
-        hint = "In pixels of the source: NAME=x1,y1,x2,y2 is a line, and more points make a zone."
+        hint = "In pixels of the source: door:in/out=x1,y1,x2,y2 is a line with named sides. More points make a zone."
         TextQuestion(self._window, "Type a line or zone", hint, "Add", self._reporting("regions", add)).open()
 
     def toggle_events(self) -> None:
         write = self._session.saving.write_events_to
-        if self._session.presenter.counting.events_file:
+        if self._session.events.path:
             write(None)
         else:
             ask_new_file(self._window, "Write events", "Events (*.csv *.jsonl)", write, self._name("-events.csv"))
@@ -131,19 +140,28 @@ class Errands:
             QGuiApplication.clipboard().setImage(image.copy())
             self._session.board.post("copy", "info", "The picture is on the clipboard.")
 
+        settings = self._session.settings
         if shown := self._session.shown:
-            self._window.courier.fetch("copy", lambda: full_picture(shown), copy)
+            self._courier.fetch("copy", lambda: full_picture(shown, settings), copy)
 
     def copy_command(self) -> None:
         session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
         if feed and loaded:
-            words = run_command(feed, loaded, session.settings)
+            words = run_command(session.tile)
             QGuiApplication.clipboard().setText(quoted(words))
             note = "" if feed.text in words else " Put the password in place of ***."
             session.board.post("command", "info", f"The command is on the clipboard.{note}", quoted(words))
 
-    def show_keys(self) -> None:
-        KeysSheet(self._window, self._window.menus.table).open()
+    def open_config(self) -> None:
+        ask_file(self._window, "Open a config file", _CONFIG_FILES, lambda path: self.take_dropped([str(path)]))
+
+    def save_config(self) -> None:
+        def save(path: Path) -> None:
+            session.crew.start(startup.TOPIC, lambda: startup.save_config(session, path))
+
+        session = self._session
+        name = str(session.file.path) if session.file else "cameras.toml"
+        ask_new_file(self._window, "Save as a config file", _CONFIG_FILES, save, name)
 
     def benchmark(self) -> None:
         if self._benchmark and self._benchmark.isVisible():
@@ -151,18 +169,25 @@ class Errands:
             self._benchmark.activateWindow()
         else:
             module = "yoloscope.gui.dialogs.benchmark.dialog"
-            self._window.courier.fetch("benchmark", lambda: importlib.import_module(module), self._show_benchmark)
+            self._courier.fetch("benchmark", lambda: importlib.import_module(module), self._show_benchmark)
 
     def _show_benchmark(self, module: Any) -> None:
         session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
-        if self._window.is_booth or not self._window.isVisible() or (self._benchmark and self._benchmark.isVisible()):
+        is_open = self._benchmark and self._benchmark.isVisible()
+        if self._window.isFullScreen() or not self._window.isVisible() or is_open:
             return
         if self._benchmark:
             self._benchmark.deleteLater()
         # A camera has one owner, and that is the window.
         source = feed.text if feed and not is_live(feed.text) else None
         request = loaded.request if loaded else session.request
-        dialog = module.BenchmarkDialog(self._window, loaded.name if loaded else request.name, request.options, source)
+        dialog = module.BenchmarkDialog(
+            self._window,
+            loaded.name if loaded else request.name,
+            request.options,
+            source,
+            session.settings.download_mirror,
+        )
         dialog.chosen.connect(session.choose_model)
         dialog.running.connect(session.suspend)
         dialog.finished.connect(lambda _: session.suspend(False))
@@ -171,7 +196,7 @@ class Errands:
 
     def _pick(self, title: str, chosen: Callable[[str], object]) -> None:
         if title not in self._pickers:
-            self._pickers[title] = ModelPicker(self._window, self._session, self._window.courier, title, chosen)
+            self._pickers[title] = ModelPicker(self._window, self._session, self._courier, title, chosen)
         self._pickers[title].open()
 
     def _near(self) -> str:

@@ -4,16 +4,17 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
 
 from yoloscope.gui.shell.display import start_qt
 from yoloscope.gui.shell.window import Window
-from yoloscope.gui.state import counting, recording
+from yoloscope.gui.state import events_file, recording
 from yoloscope.gui.state.notifications import Message
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.state.startup import Launch, start
+from yoloscope.gui.state.startup import Launch, start, tiled
 from yoloscope.system.folders import ASSETS
 from yoloscope.system.process import INTERRUPTED, stopping_with
 
@@ -25,6 +26,7 @@ _GIL_SWITCH_SECONDS = 0.001
 
 def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
     """Run until the window closes, and return the exit code. `opened` lets a script drive the real window."""
+    wanted = replace(wanted, sources=tiled(wanted.sources))
     application = start_qt()
     application.setApplicationName("yoloscope")
     application.setDesktopFileName("yoloscope")
@@ -62,7 +64,7 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
 
 def report_last_files(session: Session, seen: Sequence[Message]) -> int:
     """Tell the terminal how the files that were finished after the window had gone turned out. 1 if one failed."""
-    topics = (recording.TOPIC, counting.TOPIC)
+    topics = (recording.TOPIC, events_file.TOPIC)
     news = [message for message in session.board.messages if message.topic in topics and message not in seen]
     for message in news:
         print(f"{message.text}\n{message.remedy}".rstrip(), file=sys.stderr, flush=True)

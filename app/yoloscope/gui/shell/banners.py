@@ -113,7 +113,7 @@ class Banners(QObject):
         session, jobs = self._session, []
         if (opening := session.sources.opening) and session.shown:
             jobs.append(Content("video", f"Opening {opening}…"))
-        for slot in (session.model, session.rival):
+        for slot in dict.fromkeys((*(tile.model for tile in session.tiles), session.rival)):
             if loading := slot.loading:
                 jobs.append(_loading(loading, Offer("Cancel", slot.cancel)))
         if export := session.saving.export:

@@ -1,53 +1,51 @@
 """Everything that can be asked of the window: one table for the menus, the keys and the sheet of keys."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QPointF
 
 from yoloscope.gui.panels.objects import toggle_overlay
+from yoloscope.gui.shell.actions import Errands
+from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
+from yoloscope.gui.viewer.grid import Grid
+from yoloscope.gui.widgets.command import Command, Menus
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Zone
 from yoloscope.sources.clock import next_speed
 from yoloscope.sources.player import Player
 
-if TYPE_CHECKING:
-    from yoloscope.gui.shell.window import Window
-
 
 @dataclass(frozen=True)
-class Command:
-    name: str
-    title: str
-    run: Callable[[], object]
-    keys: tuple[str, ...] = ()
-    enabled: Callable[[], object] = lambda: True
-    checked: Callable[[], object] | None = None
-    asks: bool = False
-    """It opens a dialog or menu, which the booth never does."""
+class WindowParts:
+    """What the commands act on."""
+
+    session: Session
+    errands: Errands
+    grid: Grid
+    close: Callable[[], object]
+    toggle_booth: Callable[[], None]
+    toggle_timing: Callable[[], None]
+    show_counts: Callable[[], None]
+    show_keys: Callable[[], None]
+    offer_comparisons: Callable[[], None]
 
 
-Menus = dict[str, list[Command | None]]
-"""None is a separator."""
-
-
-def commands_of(window: Window) -> Menus:
+def commands_of(window: WindowParts) -> Menus:
     return {
         "&File": _file(window),
         "&Model": _model(window),
         "&Playback": _playback(window),
         "&View": _view(window),
+        "&Grid": _grid(window),
         "&Count": _count(window),
-        "&Help": [Command("keys", "Keys", window.errands.show_keys, ("?", "F1"), asks=True)],
+        "&Help": [Command("keys", "Keys", window.show_keys, ("?", "F1"), asks=True)],
     }
 
 
-def _file(window: Window) -> list[Command | None]:
+def _file(window: WindowParts) -> list[Command | None]:
     session, errands, saving = window.session, window.errands, window.session.saving
 
     def kind() -> str | None:
@@ -78,14 +76,14 @@ def _file(window: Window) -> list[Command | None]:
     ]
 
 
-def _model(window: Window) -> list[Command | None]:
+def _model(window: WindowParts) -> list[Command | None]:
     session, errands = window.session, window.errands
 
     def is_comparing() -> object:
         return session.rival.loaded or session.rival.loading
 
     def compare() -> None:
-        (session.rival.unload if is_comparing() else window.top_bar.offer_comparisons)()
+        (session.rival.unload if is_comparing() else window.offer_comparisons)()
 
     return [
         Command("models", "Choose a model…", errands.choose_model, ("Ctrl+M",), asks=True),
@@ -101,7 +99,7 @@ def _model(window: Window) -> list[Command | None]:
     ]
 
 
-def _playback(window: Window) -> list[Command | None]:
+def _playback(window: WindowParts) -> list[Command | None]:
     session = window.session
 
     def on_player(act: Callable[[Player], object]) -> Callable[[], object]:
@@ -143,26 +141,28 @@ def _playback(window: Window) -> list[Command | None]:
         moving("normal speed", "Normal speed", "Backspace", lambda player: player.set_speed(1)),
         Command("loop", "Loop", loop, ("L", "Shift+L"), seekable, on_player(lambda player: player.loop)),
         None,
-        Command("previous", "Previous file", partial(session.sources.go, -1), ("<", "PgUp"), has_neighbours),
-        Command("next", "Next file", partial(session.sources.go, 1), (">", "PgDown"), has_neighbours),
+        Command("previous", "Previous file", lambda: session.sources.go(-1), ("<", "PgUp"), has_neighbours),
+        Command("next", "Next file", lambda: session.sources.go(1), (">", "PgDown"), has_neighbours),
     ]
 
 
-def _view(window: Window) -> list[Command | None]:
-    session, stage = window.session, window.stage
+def _view(window: WindowParts) -> list[Command | None]:
+    session, grid = window.session, window.grid
 
     def switch(name: str, title: str, key: str) -> Command:
         def is_on() -> bool:
             return bool(getattr(session.settings, name))
 
-        return Command(name, title, lambda: session.change(lasting=True, **{name: not is_on()}), (key,), checked=is_on)
+        return Command(
+            name, title, lambda: session.change(lasting=True, tile=None, **{name: not is_on()}), (key,), checked=is_on
+        )
 
     def theme(name: str, title: str) -> Command:
         return Command(name, title, lambda: session.change(theme=name), checked=lambda: session.settings.theme == name)
 
     def pan(name: str, across: int, down: int) -> Command:
         by = QPointF(-across * px(80), -down * px(80))
-        return Command(f"pan {name}", f"Pan {name}", partial(stage.pan, by), (f"Shift+{name.capitalize()}",))
+        return Command(f"pan {name}", f"Pan {name}", lambda: grid.stage.pan(by), (f"Shift+{name.capitalize()}",))
 
     return [
         Command("fullscreen", "Full screen", window.toggle_booth, ("F", "F11")),
@@ -170,9 +170,9 @@ def _view(window: Window) -> list[Command | None]:
         Command("timing", "Timing", window.toggle_timing, ("I",)),
         switch("mirror", "Mirror", "M"),
         None,
-        Command("zoom in", "Zoom in", partial(stage.zoom, 1.5), ("+", "=")),
-        Command("zoom out", "Zoom out", partial(stage.zoom, 1 / 1.5), ("-",)),
-        Command("fit", "Fit the window", partial(stage.zoom, 1 / MAX_ZOOM), ("0",)),
+        Command("zoom in", "Zoom in", lambda: grid.stage.zoom(1.5), ("+", "=")),
+        Command("zoom out", "Zoom out", lambda: grid.stage.zoom(1 / 1.5), ("-",)),
+        Command("fit", "Fit the window", lambda: grid.stage.zoom(1 / MAX_ZOOM), ("0",)),
         *(pan(*way) for way in (("left", -1, 0), ("right", 1, 0), ("up", 0, -1), ("down", 0, 1))),
         None,
         theme("dark", "Dark"),
@@ -181,8 +181,30 @@ def _view(window: Window) -> list[Command | None]:
     ]
 
 
-def _count(window: Window) -> list[Command | None]:
-    session, errands, editor = window.session, window.errands, window.stage.editor
+def _grid(window: WindowParts) -> list[Command | None]:
+    session, errands, grid = window.session, window.errands, window.grid
+
+    def has_several() -> bool:
+        return len(session.tiles) > 1
+
+    def select(steps: int) -> None:
+        session.select(session.tiles[(session.tiles.index(session.tile) + steps) % len(session.tiles)])
+
+    return [
+        Command("add source", "Add a source", session.add_tile, ("Ctrl+N",), asks=True),
+        Command("remove source", "Remove this source", session.remove_tile, ("Ctrl+W",), has_several, asks=True),
+        None,
+        Command("enlarge", "Enlarge", grid.toggle_enlarged, ("E",), has_several, lambda: grid.is_enlarged),
+        Command("next source", "Select the next", partial(select, 1), ("N",), has_several),
+        Command("previous source", "Select the previous", partial(select, -1), ("Shift+N",), has_several),
+        None,
+        Command("open config", "Open a config file…", errands.open_config, asks=True),
+        Command("save config", "Save as a config file…", errands.save_config, ("Ctrl+S",), asks=True),
+    ]
+
+
+def _count(window: WindowParts) -> list[Command | None]:
+    session, errands, grid = window.session, window.errands, window.grid
 
     def can_count() -> object:
         return session.regions.setup
@@ -192,17 +214,19 @@ def _count(window: Window) -> list[Command | None]:
 
     def tool(kind: type[Line] | type[Zone], key: str) -> Command:
         def take() -> None:
-            editor.take_tool(None if editor.tool is kind else kind)
-            window.show_page(window.counts)
+            grid.stage.editor.take_tool(None if grid.stage.editor.tool is kind else kind)
+            window.show_counts()
 
         name = kind.__name__.lower()
-        return Command(name, f"Draw a {name}", take, (key,), can_count, lambda: editor.tool is kind, asks=True)
+        return Command(
+            name, f"Draw a {name}", take, (key,), can_count, lambda: grid.stage.editor.tool is kind, asks=True
+        )
 
     def is_tracking() -> object:
         return session.settings.track or any_regions()
 
     def events_file() -> object:
-        return session.presenter.counting.events_file
+        return session.events.path
 
     track, show = lambda: session.change(track=not session.settings.track), partial(toggle_overlay, session, "regions")
     return [

@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
-from yoloscope.gui.shell.commands import Command, Menus
 from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.widgets.command import Command, Menus, key_text
 from yoloscope.gui.widgets.controls import tooltip
 
 # A shortcut would take these from a focused button, slider or list. They act only when no widget wants them.
@@ -64,7 +64,3 @@ class MenuSet:
         if command and self.actions[command.name].isEnabled():
             self.actions[command.name].trigger()
         return command is not None
-
-
-def key_text(key: str) -> str:
-    return QKeySequence(key).toString(QKeySequence.SequenceFormat.NativeText)

@@ -6,6 +6,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFrame
 
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets.controls import RIGHT, Ticker, row
 from yoloscope.gui.widgets.words import DOT, fps_text, milliseconds_text, plural
 
@@ -34,7 +35,7 @@ class StatusLine(QFrame):
         if session.suspended:
             parts.append("Waiting for the benchmark")
         elif not is_still:
-            parts.append(fps_text(summary) if player.playing else "Ended" if player.ended else "Paused")
+            parts.append(fps_text(summary) if player.playing else "Ended" if player.at_end else "Paused")
         if summary and summary.fps and summary.age_ms is not None and player.playing:
             parts.append(f"{summary.age_ms:.0f} ms {player.source.kind} to screen")
         if summary and loaded:
@@ -52,11 +53,13 @@ class StatusLine(QFrame):
             parts.append(plural(len(detections), "object"))
         self.frame.setText(DOT.join(parts))
 
-    def readout(self) -> tuple[str, str]:
-        """The booth's version."""
-        shown, loaded = self._session.shown, self._session.model.loaded
-        details = DOT.join((loaded.title, loaded.place)) if loaded else "No model"
-        summary = shown.feed.timing.summary(time.monotonic()) if shown else None
-        if shown and summary and shown.feed.player.source.kind == "pictures":
-            return milliseconds_text(summary.stage_ms["model"]), details
-        return fps_text(summary) if shown is None or shown.feed.player.playing else "Paused", details
+
+def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
+    shown, loaded = tile.presenter.shown, tile.model.loaded
+    details = tile.title if titled else DOT.join((loaded.title, loaded.place)) if loaded else "No model"
+    summary = shown.feed.timing.summary(time.monotonic()) if shown else None
+    if shown and shown.feed.pipeline.status == "lost":
+        return "No signal", details
+    if shown and summary and shown.feed.player.kind == "pictures":
+        return milliseconds_text(summary.stage_ms["model"]), details
+    return fps_text(summary) if shown is None or shown.feed.player.playing else "Paused", details

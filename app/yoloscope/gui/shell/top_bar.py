@@ -87,6 +87,8 @@ class TopBar(QFrame):
         add_choice(
             menu, "Demo clip", partial(sources.open, DEMO), current=bool(sources.feed and sources.feed.text == DEMO)
         )
+        menu.addSeparator()
+        menu.addActions([self._actions[name] for name in ("add source", "open config")])
         if self._session.settings.recent_sources:
             add_heading(menu, "Recent")
             self.fill_recent(menu)

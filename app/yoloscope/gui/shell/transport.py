@@ -85,7 +85,8 @@ class Transport(QFrame):
         self.time.setMinimumWidth(self.time.fontMetrics().horizontalAdvance(longest) + 4)
 
     def refresh_marks(self) -> None:
-        sightings, loaded = self._session.presenter.sightings, self._session.model.loaded
+        feed, loaded = self._session.sources.feed, self._session.model.loaded
+        sightings = feed.sightings if feed else None
         if sightings and loaded:
             marks = sightings.marks(self._session.settings.thresholds(loaded.model.labels))
             self.timeline.show_marks(marks, sightings.slot_count)

@@ -6,6 +6,7 @@ from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
 
+from yoloscope.gui.dialogs.keys_sheet import KeysSheet
 from yoloscope.gui.panels.counts import CountsPage
 from yoloscope.gui.panels.model import ModelPage
 from yoloscope.gui.panels.objects import ObjectsPage
@@ -13,13 +14,14 @@ from yoloscope.gui.panels.side import Page, Side
 from yoloscope.gui.panels.timing import TimingPage
 from yoloscope.gui.shell.actions import Errands
 from yoloscope.gui.shell.banners import Banners
-from yoloscope.gui.shell.commands import commands_of
+from yoloscope.gui.shell.commands import WindowParts, commands_of
 from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.shell.menus import MenuSet
-from yoloscope.gui.shell.status_line import StatusLine
+from yoloscope.gui.shell.status_line import StatusLine, booth_readout
 from yoloscope.gui.shell.top_bar import TopBar
 from yoloscope.gui.shell.transport import Transport
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.viewer.grid import Grid
 from yoloscope.gui.viewer.stage import Stage
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.controls import add_choice, column, frame, refill, row
@@ -44,10 +46,21 @@ class Window(QMainWindow):
         self._timeline_at = 0.0
         self._windowed = QByteArray()
         self.courier = Courier(session, self)
-        self.errands = Errands(self)
-        self.stage = Stage(session)
-        self.banners = Banners(session, self.stage)
-        self.menus = MenuSet(self, commands_of(self), session.crew)
+        self.errands = Errands(self, session, self.courier)
+        self.grid = Grid(session)
+        self.banners = Banners(session, self.grid)
+        parts = WindowParts(
+            session,
+            self.errands,
+            self.grid,
+            self.close,
+            self.toggle_booth,
+            self.toggle_timing,
+            show_counts=lambda: self.show_page(self.counts),
+            show_keys=lambda: KeysSheet(self, self.menus.table).open(),
+            offer_comparisons=lambda: self.top_bar.offer_comparisons(),
+        )
+        self.menus = MenuSet(self, commands_of(parts), session.crew)
         actions = self.menus.actions
         self.top_bar = TopBar(session, actions, Hardware(self.courier))
         self.transport = Transport(session, actions)
@@ -60,8 +73,13 @@ class Window(QMainWindow):
         self._connect()
         self.refresh()
 
+    @property
+    def stage(self) -> Stage:
+        """The selected tile's picture."""
+        return self.grid.stage
+
     def _lay_out(self) -> None:
-        picture = column(self.stage, self.transport, gap=0)
+        picture = column(self.grid, self.transport, gap=0)
         picture.setStretch(0, 1)
         self.setCentralWidget(frame("", column(self.top_bar, row(picture, self.side, gap=0), self.status, gap=0)))
         recent = QMenu("Open recent", self)
@@ -78,10 +96,10 @@ class Window(QMainWindow):
     def _connect(self) -> None:
         self.courier.woken.connect(self._wake)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self.refresh)
-        self.stage.double_clicked.connect(self.toggle_booth)
-        self.stage.tool_changed.connect(lambda: self.menus.refresh(booth=self.is_booth))
-        self.stage.region_menu_wanted.connect(self._offer_region_menu)
-        self.stage.resized.connect(lambda: self.banners.refresh(booth=self.is_booth))
+        self.grid.booth_wanted.connect(self.toggle_booth)
+        self.grid.tool_changed.connect(lambda: self.menus.refresh(booth=self.is_booth))
+        self.grid.region_menu_wanted.connect(self._offer_region_menu)
+        self.grid.resized.connect(lambda: self.banners.refresh(booth=self.is_booth))
         self._timer = QTimer(self, interval=_FOLLOW_MS)
         self._timer.timeout.connect(self._follow)
         self._timer.start()
@@ -91,7 +109,7 @@ class Window(QMainWindow):
 
     def _wake(self) -> None:
         old, shown = self.stage.shown, self.session.shown
-        self.stage.take(shown)
+        self.grid.take_pictures()
         if self._revision != self.session.revision or (shown and (old is None or old.feed is not shown.feed)):
             self.refresh()
         elif shown and not shown.feed.player.playing:
@@ -105,6 +123,8 @@ class Window(QMainWindow):
         """Show the session's state."""
         session, self._revision = self.session, self.session.revision
         theme.apply(session.settings.theme)
+        self.grid.refresh()
+        self.grid.take_pictures()
         feed = session.sources.feed
         self.setWindowTitle(f"{feed.title.replace('[*]', '[*][*]')} – yoloscope" if feed else "yoloscope")
         self.menus.refresh(booth=self.is_booth)
@@ -115,14 +135,12 @@ class Window(QMainWindow):
         self.transport.refresh()
         self.transport.refresh_marks()
         self.side.page.refresh()
-        self.stage.update()
         self._follow()
 
     def _follow(self) -> None:
         self.banners.refresh(booth=self.is_booth)
-        if (readout := self.status.readout() if self.is_booth else None) != self.stage.readout:
-            self.stage.readout = readout
-            self.stage.update()
+        for tile, stage in self.grid.stages.items():
+            stage.follow(booth_readout(tile, titled=stage.is_captioned) if self.is_booth else None)
         if not self.is_booth:
             self.top_bar.refresh()
             self.transport.follow()
@@ -151,7 +169,6 @@ class Window(QMainWindow):
             self.setWindowState(self.windowState() | Qt.WindowState.WindowFullScreen)
         else:
             self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
-        self.stage.setCursor(Qt.CursorShape.BlankCursor if self.is_booth else Qt.CursorShape.ArrowCursor)
         self.stage.setFocus()
         self.refresh()
 
@@ -173,6 +190,8 @@ class Window(QMainWindow):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() != Qt.Key.Key_Escape:
             event.setAccepted(self.menus.press(event))
+        elif self.grid.is_enlarged and not self.stage.editor.tool:
+            self.grid.toggle_enlarged()
         elif self.is_booth:
             self.toggle_booth()
         else:
@@ -185,7 +204,10 @@ class Window(QMainWindow):
             event.accept()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        urls = event.mimeData().urls()
+        urls, place = event.mimeData().urls(), self.grid.mapFrom(self, event.position().toPoint())
+        for tile, stage in self.grid.stages.items():
+            if stage.isVisible() and stage.geometry().contains(place):
+                self.session.select(tile)
         self.errands.take_dropped([url.toLocalFile() if url.isLocalFile() else url.toString() for url in urls])
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()

@@ -7,31 +7,12 @@ from numpy.typing import NDArray
 from yoloscope.draw.look import View
 from yoloscope.draw.palette import INK, WHITE
 from yoloscope.gui.state.viewport import to_view
-from yoloscope.model.options import plain_name
-from yoloscope.results import Detections, Floats, Pixels, box_ious
-
-_SAME_OBJECT_IOU = 0.5
-
-
-def pairs(first: Detections, second: Detections) -> dict[int, int]:
-    """The rows of `second` that show the same objects as rows of `first`: same class name, best overlap first."""
-    if not len(first) or not len(second):
-        return {}
-    names = [np.array([plain_name(label) for label in each.labels]) for each in (first, second)]
-    overlaps = box_ious(first.xyxy, second.xyxy) * (names[0][:, None] == names[1])
-    rows, columns = np.nonzero(overlaps >= _SAME_OBJECT_IOU)
-    matched: dict[int, int] = {}
-    taken = set()
-    for index in np.argsort(-overlaps[rows, columns], kind="stable"):
-        row, column = int(rows[index]), int(columns[index])
-        if row not in matched and column not in taken:
-            matched[row] = column
-            taken.add(column)
-    return matched
+from yoloscope.pipeline.pairing import pair_objects
+from yoloscope.results import Detections, Floats, Pixels
 
 
 def unshared(first: Detections, second: Detections) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    matched = pairs(first, second)
+    matched = pair_objects(first, second)
     return ~np.isin(np.arange(len(first)), list(matched)), ~np.isin(np.arange(len(second)), list(matched.values()))
 
 

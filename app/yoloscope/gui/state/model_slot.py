@@ -15,6 +15,7 @@ from yoloscope.gui.state.notifications import Board, Offer
 from yoloscope.gui.state.workers import Crew, Newest
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
+from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.loading import load_model
 
 
@@ -33,6 +34,7 @@ class Loaded:
     """What opens it again, from any folder."""
     facts: Mapping[str, Any]
     """What `inspect` knows."""
+    detector: Detector
 
     @property
     def title(self) -> str:
@@ -56,8 +58,8 @@ class Hooks:
 
     changed: Callable[[], None]
     mirror: Callable[[], str | None]
-    warm_up: Callable[[Model, threading.Event], None]
-    """Compiles a new model for the current source. The event says that nobody wants it any more."""
+    warm_up: Callable[["ModelSlot", Model, threading.Event], None]
+    """Compiles a new model for the sources that use it. The event says that nobody wants it any more."""
     swapped: Callable[["ModelSlot"], None]
 
 
@@ -93,7 +95,7 @@ class ModelSlot:
         self._hooks.swapped(self)
 
     def give_up(self, loaded: Loaded, error: Exception) -> None:
-        """A model that fails on a frame is taken out, so that the pictures go on."""
+        """A model that fails on every frame is taken out, so that the pictures go on."""
         if self.loaded is loaded:
             self.loaded = None
             self._board.report(self.topic, error, Offer("Try again", lambda: self.load(loaded.request)))
@@ -139,10 +141,10 @@ class ModelSlot:
             request.name, request.options, notify=notify, progress=progress, cancel=ticket, mirror=mirror
         )
         show(None)
-        self._hooks.warm_up(model, ticket)
+        self._hooks.warm_up(self, model, ticket)
         is_path = os.path.exists(model.name) and not model.spec.export.path.is_relative_to(store.root())  # noqa: PTH110
         name = os.path.abspath(model.name) if is_path else model.name  # noqa: PTH100
-        return Loaded(model, replace(request, name=request.name and name), name, model.spec.describe())
+        return Loaded(model, replace(request, name=request.name and name), name, model.spec.describe(), Detector(model))
 
 
 def title_of(name: str | None) -> str:

@@ -10,7 +10,6 @@ from yoloscope.errors import Notice, YoloscopeError
 from yoloscope.sources.redaction import redact
 
 Kind = Literal["info", "warning", "lost", "error"]
-CONNECTION = "connection"
 
 _MOST_MESSAGES = 3
 _LIFE_SECONDS = {"info": 6.0, "warning": 15.0}
@@ -50,9 +49,10 @@ class Board:
             self.messages = (*kept, Message(topic, kind, redact(text), redact(remedy), offer))
         self._changed()
 
-    def notify(self, notice: Notice) -> None:
+    def notify(self, notice: Notice, connection: str = "connection") -> None:
+        """`connection` is the topic of this source's outages."""
         if notice.kind in ("lost", "restored"):
-            self.post(CONNECTION, "lost" if notice.kind == "lost" else "info", notice.text)
+            self.post(connection, "lost" if notice.kind == "lost" else "info", notice.text)
         else:
             self.post(notice.text, "info" if notice.kind == "info" else "warning", notice.text)
 

@@ -1,64 +1,67 @@
-"""Records what the window shows, at the source's size."""
+"""Records what one tile shows, at the source's size."""
 
-from __future__ import annotations
-
+import threading
 import time
-from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Board
-from yoloscope.gui.state.source_slot import Feed
-from yoloscope.results import Frame, Pixels
-
-if TYPE_CHECKING:
-    from yoloscope.sinks.recorder import Recorder
+from yoloscope.gui.state.pane import Pane
+from yoloscope.results import Picture, Result
+from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.video import VideoSink
 
 TOPIC = "recording"
 
 
-class Recording:
-    """Only the presenter's thread calls it. Any thread may read `started_at`."""
+class Recording(Sink):
+    """It takes panes, since those know what must stay hidden, and it ends with its pipeline."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, feed: Feed, board: Board) -> None:
         self.started_at: float | None = None
         """On `time.monotonic()`'s clock, while a recording runs."""
-        self._board = board
-        self._recorder: Recorder | None = None
-        self._feed: Feed | None = None
-        self._last: Frame | None = None
+        self._feed, self._board = feed, board
+        self._lock = threading.RLock()
+        self._video: VideoSink | None = None
+        self._paths: list[Path] = []
+        self._last: Picture | None = None
 
-    def start(self, feed: Feed, path: Path) -> None:
-        from yoloscope.sinks.recorder import Recorder
-
-        self.stop()
-        self._recorder = Recorder(path, source=feed.player.source, notify=self._board.notify)
-        self._feed, self.started_at = feed, time.monotonic()
+    def start(self, path: Path) -> None:
+        with self._lock:
+            self._paths, self._last = [], None
+            video = VideoSink(path, Result.draw, notify=self._board.notify, on_file=self._paths.append)
+            video.begin(self._feed.player.source, ())
+            self._video, self.started_at = video, time.monotonic()
         self._board.dismiss(TOPIC)
 
-    def add(self, feed: Feed, frame: Frame, draw: Callable[[], Pixels]) -> None:
-        """A change of source ends the recording."""
-        if self._recorder is None or frame is self._last:
-            return
-        if feed is not self._feed:
-            self.stop()
-            return
-        self._last = frame
-        try:
-            self._recorder.write(frame, draw())
-        except Exception as error:
-            self.stop()
-            self._board.report(TOPIC, error)
+    def add(self, pane: Pane) -> None:
+        frame = pane.result.frame
+        with self._lock:
+            if (
+                not self._video
+                or pane.is_hidden
+                or frame.picture is self._last
+                or self._feed.player.has_withdrawn(frame)
+            ):
+                return
+            self._last = frame.picture
+            try:
+                self._video.write(replace(pane.result, look=pane.look))
+            except Exception as error:
+                self.close()
+                self._board.report(TOPIC, error)
 
-    def stop(self) -> None:
-        recorder, self._recorder, self._feed, self._last = self._recorder, None, None, None
-        if recorder is None:
-            return
-        try:
-            recorder.close()
-        except Exception as error:
-            self.started_at = None
-            self._board.report(TOPIC, error)
-        else:
-            self.started_at = None
-            self._board.post(TOPIC, "info", f"Saved {recorder.paths[0]}" if recorder.paths else "Nothing was recorded.")
+    def close(self) -> None:
+        with self._lock:
+            video, self._video, self._last = self._video, None, None
+            if video is None:
+                return
+            try:
+                video.close()
+            except Exception as error:
+                self.started_at = None
+                self._board.report(TOPIC, error)
+            else:
+                self.started_at = None
+                self._board.post(TOPIC, "info", f"Saved {self._paths[0]}" if self._paths else "Nothing was recorded.")

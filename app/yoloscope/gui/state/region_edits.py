@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from yoloscope.analytics.rules import check_names, check_region
 from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
+from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Board
 from yoloscope.gui.state.remembered import remember
-from yoloscope.gui.state.source_slot import Feed, SourceSlot
+from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Crew
 from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
 
@@ -35,10 +37,12 @@ class RegionEdits:
         setup = self.setup
         return setup.regions if setup else ()
 
-    def add(self, kind: type[Line] | type[Zone], points: Sequence[Point], name: str | None = None) -> Region:
+    def add(
+        self, kind: type[Line] | type[Zone], points: Sequence[Point], name: str | None = None, **more: Any
+    ) -> Region:
         taken = {region.name for region in self.all}
         numbered = (f"{kind.__name__.lower()} {number}" for number in count(1))
-        region = kind(name or next(free for free in numbered if free not in taken), tuple(points))
+        region = kind(name or next(free for free in numbered if free not in taken), tuple(points), **more)
         self._set_regions((*self.all, region))
         return region
 

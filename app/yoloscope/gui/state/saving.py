@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +11,11 @@ import platformdirs
 from yoloscope.catalog.titles import model_titles
 from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError
-from yoloscope.gui.state import counting, recording
+from yoloscope.gui.state import events_file, recording
 from yoloscope.gui.state.export import Export
-from yoloscope.gui.state.notifications import Board
-from yoloscope.gui.state.presenter import Presenter, Shown
-from yoloscope.gui.state.settings import SettingsStore
-from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.state.presenter import Shown
+from yoloscope.gui.state.settings import Settings, unknown_classes
+from yoloscope.gui.state.tile import Services, Tile
 from yoloscope.results import Pixels
 from yoloscope.sinks.destinations import TIME, first_free, with_time
 
@@ -24,74 +23,82 @@ EXPORT = "export"
 
 
 class Saving:
-    """It saves what is on the screen. Every method returns at once."""
+    """It saves what the selected tile shows. Every method returns at once."""
 
-    def __init__(
-        self, presenter: Presenter, store: SettingsStore, crew: Crew, board: Board, changed: Callable[[], None]
-    ) -> None:
+    def __init__(self, selected: Callable[[], Tile], tiles: Callable[[], Sequence[Tile]], services: Services) -> None:
         self.export: Export | None = None
         self._naming = threading.Lock()
-        self._presenter, self._store, self._crew, self._board, self._changed = presenter, store, crew, board, changed
+        self._selected, self._tiles, self._events = selected, tiles, services.events
+        self._crew, self._board, self._changed = services.crew, services.board, services.changed
 
     @property
     def folder(self) -> Path:
         """Where snapshots and recordings go, without a question."""
-        chosen = self._store.current.save_folder
+        chosen = self._selected().settings.save_folder
         return Path(chosen) if chosen else platformdirs.user_pictures_path() / "yoloscope"
 
     @property
     def recording_since(self) -> float | None:
-        return self._presenter.recording.started_at
+        recording = self._selected().recording
+        return recording.started_at if recording else None
 
     def snapshot(self) -> None:
         def save(shown: Shown) -> None:
             from yoloscope.sinks.picture_file import write_picture
 
-            pixels = full_picture(shown)
+            pixels = full_picture(shown, settings)
             with self._naming:  # Two in one second must not pick the same name.
                 path = self._fresh_path(shown, ".png")
                 write_picture(path, pixels)
             self._board.post("snapshot", "info", f"Saved {path}")
 
-        if shown := self._presenter.shown:
+        tile = self._selected()
+        settings = tile.settings
+        if shown := tile.presenter.shown:
             self._crew.start("snapshot", lambda: save(shown))
 
     def toggle_recording(self) -> None:
         def toggle() -> None:
-            tape, shown = self._presenter.recording, self._presenter.shown
             try:
-                if tape.started_at is not None:
-                    tape.stop()
-                elif shown and shown.feed.player.source.kind != "pictures":
-                    tape.start(shown.feed, self._fresh_path(shown, ".mp4"))
+                with self._naming:
+                    if tape and tape.started_at is not None:
+                        tape.close()
+                    elif tape and shown and shown.feed.player.kind != "pictures":
+                        _check_blur(tile)
+                        tape.start(self._fresh_path(shown, ".mp4"))
+                        tape.add(shown.panes[0].styled(tile.settings))
             finally:
                 self._changed()
 
-        self._presenter.do(recording.TOPIC, toggle)
+        tile = self._selected()
+        tape, shown = tile.recording, tile.presenter.shown
+        self._crew.start(recording.TOPIC, toggle)
 
     def write_events_to(self, path: Path | None) -> None:
-        """None closes the file."""
+        """Those of every tile. None closes the file."""
 
         def switch() -> None:
-            shown, counter = self._presenter.shown, self._presenter.counting
+            texts = [tile.sources.feed.text for tile in self._tiles() if tile.sources.feed]
             try:
-                if finished := counter.events_file:
-                    self._board.post(counting.TOPIC, "info", f"Saved {finished}")
-                counter.write_events_to(path if shown else None, shown.feed.text if shown else "")
+                if finished := self._events.path:
+                    self._board.post(events_file.TOPIC, "info", f"Saved {finished}")
+                self._events.write_to(path if texts else None, texts)
             finally:
                 self._changed()
 
-        self._presenter.do(counting.TOPIC, switch)
+        self._crew.start(events_file.TOPIC, switch)
 
     def start_export(self, path: Path) -> None:
         """Playback pauses, to leave the processor to the export."""
-        shown = self._presenter.shown
+        tile = self._selected()
+        feed, loaded = tile.sources.feed, tile.model.loaded
         if self.export:
             raise InputError("Another export is running.", "Wait for it, or cancel it.")
-        if not (shown and (loaded := shown.panes[0].loaded) and shown.feed.player.source.kind == "video"):
+        if not (feed and loaded and feed.player.kind == "video"):
             raise InputError("An export needs a video and a model.", "Open both first.")
-        self.export = export = Export(shown.feed, loaded.model, self._store.current, path)
-        shown.feed.player.set_playing(False)
+        _check_blur(tile)
+        self.export = export = Export(tile.runnable(loaded), loaded.model, path, feed.player.source.frame_count)
+        feed.player.set_playing(False)
         self._board.dismiss(EXPORT)
         self._crew.start(EXPORT, lambda: self._export(export))
 
@@ -111,16 +118,32 @@ class Saving:
         return first_free(self.folder / f"{file_stem(shown)}-{with_time(TIME)}{suffix}")
 
 
+def _check_blur(tile: Tile) -> None:
+    blur, loaded = tile.settings.blur, tile.model.loaded
+    if blur and (loaded is None or unknown_classes(blur, loaded.model.labels)):
+        raise _not_blurred()
+
+
+def _not_blurred() -> InputError:
+    return InputError(
+        "Nothing is saved or copied: blur is on, and no model that knows its classes has seen the picture.",
+        "Wait for the model, or choose another, or change what is blurred.",
+    )
+
+
 def file_stem(shown: Shown) -> str:
     """A name for what is saved of this source, that any file system takes."""
     source = shown.feed.player.source
-    stem = source.kind if source.live else Path(shown.result.frame.source).stem
+    stem = (shown.feed.pipeline.config.name or source.kind) if source.live else Path(shown.result.frame.source).stem
     return re.sub(r"[^\w.-]+", "_", stem)[:60].strip("._") or "picture"
 
 
-def full_picture(shown: Shown) -> Pixels:
+def full_picture(shown: Shown, settings: Settings) -> Pixels:
     """Every pane, side by side, at the source's size whatever the zoom. A comparison names its models underneath."""
-    pictures = [pane.drawn() for pane in shown.panes]
+    panes = [pane.styled(settings) for pane in shown.panes]
+    if any(pane.is_hidden for pane in panes):
+        raise _not_blurred()
+    pictures = [pane.drawn() for pane in panes]
     models = [pane.loaded for pane in shown.panes if pane.loaded]
     if len(models) > 1:
         titles = model_titles(loaded.name for loaded in models)

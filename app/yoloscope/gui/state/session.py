@@ -2,30 +2,32 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from yoloscope.analytics.setup import Setup
-from yoloscope.errors import Cancelled, InputError
-from yoloscope.gui.state import source_slot
-from yoloscope.gui.state.inference import FLOOR, Inference
+from yoloscope.config import MAX_LIVE_SOURCES, Config
+from yoloscope.config_file import ConfigFile
+from yoloscope.errors import Cancelled, InputError, YoloscopeError
+from yoloscope.gui.state import events_file
+from yoloscope.gui.state.events_file import EventsFile
+from yoloscope.gui.state.feed import Feed
+from yoloscope.gui.state.mismatches import Mismatches
 from yoloscope.gui.state.model_slot import Hooks, Loaded, ModelSlot, Request
-from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.notifications import Board
 from yoloscope.gui.state.presenter import Presenter, Shown
 from yoloscope.gui.state.region_edits import RegionEdits
-from yoloscope.gui.state.remembered import recall
 from yoloscope.gui.state.saving import Saving
-from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
-from yoloscope.gui.state.source_slot import Feed, SourceSlot
-from yoloscope.gui.state.viewport import Viewport
+from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
+from yoloscope.gui.state.source_slot import SourceSlot
+from yoloscope.gui.state.tile import Services, Tile
 from yoloscope.gui.state.workers import Crew
 from yoloscope.model.model import Model
-from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
-from yoloscope.pipeline.finishing import check_trackable
+from yoloscope.model.options import Job, ModelOptions, format_input_size, parse_input_size
+from yoloscope.pipeline.pipeline import PLAYBACK_FLOOR
+from yoloscope.pipeline.runner import Runner
 from yoloscope.sources.opening import DEMO
 from yoloscope.sources.player import Player
 from yoloscope.sources.redaction import redact
@@ -38,37 +40,61 @@ _GENERAL_OPTIONS = ("device", "precision", "input_size")
 class Session:
     """No method but `close` waits for anything slow. Failures become messages on the `board`.
 
-    `wake` is called, on any thread, when there is a new `shown` or `revision` has moved on.
+    `wake` is called, on any thread, when a tile has a new picture or `revision` has moved on. What concerns one
+    source, such as `sources`, `regions` and `shown`, is the selected tile's.
     """
 
     def __init__(self) -> None:
         self.wake: Callable[[], None] = lambda: None
         self.revision = 0
         self.always_loop = False
-        self.on_first_feed: Callable[[Feed], None] | None = None
-        self.on_first_model: Callable[[Loaded], None] | None = None
+        self.shared = Config()
+        """What the command line or a config file gave every tile."""
+        self.file: ConfigFile | None = None
         self.board = Board(self._changed)
         self.crew = Crew(self.board)
+        self.events = EventsFile(self.board)
+        self.suspended = False
         self._store = SettingsStore(settings_folder() / "settings.json", self.board.notify)
-        self._suspended = False
+        self._runner = Runner([])
+        self._configuring = threading.RLock()
+        self._mismatches = Mismatches(self.board, lambda tile, changes: self.change(tile=tile, **changes))
         self._chosen_options: frozenset[str] = frozenset()
         """Those that were set in the window. The others may have come from the command line, and are not saved."""
-        self._waiting_turn = threading.Lock()
-        self.presenter = Presenter(self._store, self.crew, self.board, lambda: self.wake())
-        self.presenter.watch = NothingFound(self._store, self.crew, self.board).watch
-        self.sources = SourceSlot(self.crew, self.board, self._changed, self._prepare, self._begin)
-        hooks = Hooks(self._loading_changed, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
-        self.model = ModelSlot("model", self.crew, self.board, hooks)
-        self.rival = ModelSlot("second model", self.crew, self.board, hooks)
-        self._inference = Inference(
-            (self.model, self.rival), self._store, self.presenter, self.crew, lambda feed: feed is self.sources.feed
-        )
-        self.regions = RegionEdits(self.sources, self.crew, self.board, self._restyled)
-        self.saving = Saving(self.presenter, self._store, self.crew, self.board, self._changed)
+        self._hooks = Hooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
+        self.shared_model = ModelSlot("model", self.crew, self.board, self._hooks)
+        self.rival = ModelSlot("second model", self.crew, self.board, self._hooks)
+        parts = self._store, self.crew, self.board, self._runner, self.events
+        calls = self._changed, lambda: self.wake(), self._compile, self._begun, self._reconfigure
+        self._services = Services(*parts, *calls)
+        self.tile = Tile(self._services, self.shared_model)
+        """The selected one."""
+        self.tiles: tuple[Tile, ...] = (self.tile,)
+        self.saving = Saving(lambda: self.tile, lambda: self.tiles, self._services)
 
     @property
     def settings(self) -> Settings:
+        return self.tile.settings
+
+    @property
+    def shared_settings(self) -> Settings:
         return self._store.current
+
+    @property
+    def model(self) -> ModelSlot:
+        return self.tile.model
+
+    @property
+    def sources(self) -> SourceSlot:
+        return self.tile.sources
+
+    @property
+    def regions(self) -> RegionEdits:
+        return self.tile.regions
+
+    @property
+    def presenter(self) -> Presenter:
+        return self.tile.presenter
 
     @property
     def shown(self) -> Shown | None:
@@ -91,17 +117,50 @@ class Session:
         size = parse_input_size(settings.input_size)
         return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
 
-    def change(self, *, lasting: bool = True, **changes: Any) -> None:
-        """Change fields of the settings. What is not `lasting` holds for this run only."""
-        before = self.settings.conf
-        self._store.change(lasting=lasting, **changes)
-        if "blur" in changes:
-            self._check_blur()
+    def new_tile(self, base: Config | None = None, model: ModelSlot | None = None) -> Tile:
+        """One that is not yet in the grid."""
+        return Tile(self._services, model or self.shared_model, base or self.shared.but(line=(), zone=(), regions=None))
+
+    def new_model_slot(self, topic: str) -> ModelSlot:
+        return ModelSlot(topic, self.crew, self.board, self._hooks)
+
+    def add_tile(self) -> None:
+        """An empty one, which is selected, so that the next source opens in it."""
+        if len(self.tiles) >= MAX_LIVE_SOURCES:
+            raise InputError(f"The grid holds at most {MAX_LIVE_SOURCES} sources.", "Remove one first.")
+        tile = self.new_tile()
+        self.set_tiles((*self.tiles, tile), tile)
+
+    def remove_tile(self) -> None:
+        if kept := tuple(tile for tile in self.tiles if tile is not self.tile):
+            self.set_tiles(kept, kept[min(self.tiles.index(self.tile), len(kept) - 1)])
+
+    def select(self, tile: Tile) -> None:
+        if tile is not self.tile:
+            self.set_tiles(self.tiles, tile)
+
+    def set_tiles(self, tiles: Sequence[Tile], selected: Tile) -> None:
+        with self._configuring:
+            gone, self.tiles, self.tile = set(self.tiles) - set(tiles), tuple(tiles), selected
+        for tile in gone:
+            tile.close()
+        for slot in {tile.model for tile in gone} - {self.shared_model, *(tile.model for tile in tiles)}:
+            slot.close()
+        self._reconfigure()
+
+    def change(self, *, lasting: bool = True, tile: Tile | None = None, **changes: Any) -> None:
+        """Change fields of the settings: a tile's own, or else everyone's. What is not `lasting` is for this run."""
+        tile = tile or self.tile
+        tile.own = tile.own | {key: value for key, value in changes.items() if key in tile.own}
+        self._store.change(lasting=lasting, **{key: value for key, value in changes.items() if key not in tile.own})
         if player := self.player:
             player.loop = changes.get("loop", player.loop)
-            if self.settings.conf < min(before, FLOOR):
-                player.rerun()
-        self._restyled()
+        self._reconfigure()
+
+    def change_shared(self, **changes: Any) -> None:
+        """For this run, and for every tile that has no value of its own."""
+        self._store.change(lasting=False, **changes)
+        self._reconfigure()
 
     def choose_model(self, name: str | None, options: ModelOptions | None = None) -> None:
         """Without options it keeps the device and input size. Labels and overrides belonged to the old model."""
@@ -127,23 +186,16 @@ class Session:
         else:
             self.set_playing(False)
 
-    def set_viewport(self, viewport: Viewport) -> None:
-        if viewport != self.presenter.viewport:
-            self.presenter.viewport = viewport
-            self.presenter.redraw()
-
     def reset_counts(self) -> None:
-        self.presenter.do("drawing", self.presenter.counting.reset)
+        if feed := self.sources.feed:
+            feed.pipeline.reset_counts()
+            feed.player.rerun()
 
     def suspend(self, suspended: bool) -> None:
         """Stop reading and inferring, as while a benchmark runs."""
-        self._suspended = suspended
-        if player := self.player:
-            player.suspend(suspended)
-
-    @property
-    def suspended(self) -> bool:
-        return self._suspended
+        self.suspended = suspended
+        for feed in self._feeds():
+            feed.player.suspend(suspended)
 
     def tidy(self) -> None:
         """Call it about once a second: it saves the settings and retires old messages."""
@@ -154,106 +206,84 @@ class Session:
     def close(self, timeout_seconds: float = 30) -> bool:
         """Finish every file, and stop every thread. False if one is stuck in a driver, a compiler or the network."""
         self.wake = lambda: None
-        for part in (self.sources, self.model, self.rival, self._inference):
-            part.close()
+        for slot in (self.shared_model, self.rival, *(tile.model for tile in self.tiles)):
+            slot.close()
+        for tile in self.tiles:
+            tile.close()
         self.saving.cancel_export()
-        self.presenter.close()
+        has_stopped = self._runner.close(timeout_seconds)
+        with self.crew.reporting(events_file.TOPIC):
+            self.events.write_to(None)
         self._store.save()
-        return self.crew.join(timeout_seconds + 10 * bool(self.saving.export))
+        return self.crew.join(timeout_seconds + 10 * bool(self.saving.export)) and has_stopped
 
     def _changed(self) -> None:
         self.revision += 1
         self.wake()
 
-    def _loading_changed(self) -> None:
-        """A video waits for the first model, so that its opening seconds are seen and counted too."""
-        with self._waiting_turn:
-            if player := self.player:
-                player.wait(self.model.loaded is None and self.model.loading is not None)
+    def _feeds(self, slot: ModelSlot | None = None) -> list[Feed]:
+        return [tile.sources.feed for tile in self.tiles if tile.sources.feed and slot in (None, tile.model)]
+
+    def _job(self, slot: ModelSlot) -> Job:
+        return "throughput" if sum(tile.model is slot and bool(tile.title) for tile in self.tiles) > 1 else "latency"
+
+    def _reconfigure(self) -> None:
+        with self._configuring:
+            for tile in self.tiles:
+                if loaded := tile.model.loaded:
+                    loaded.detector.shared = self._job(tile.model) == "throughput"
+                tile.watch_for_nothing(len(self.tiles) == 1)
+                tile.reconfigure(self.rival if tile is self.tile else None)
+            self._mismatches.check(self.tiles, self.tile, self.rival.loaded)
         self._changed()
 
-    def _restyled(self) -> None:
-        self._check_tracking()
-        self.presenter.redraw()
-        self._changed()
+    def _compile(self, tile: Tile, feed: Feed) -> None:
+        for slot in (tile.model, self.rival):
+            if (loaded := slot.loaded) and feed.player.size:
+                with suppress(YoloscopeError):  # The first frame meets it again, and reports it.
+                    loaded.model.network(feed.player.size, self._job(slot))
 
-    def _check_tracking(self) -> None:
-        try:
-            if (loaded := self.model.loaded) and (self.settings.track or self.regions.all):
-                check_trackable(loaded.model)
-        except InputError as error:
-            if all(message.topic != "tracking" for message in self.board.messages):
-                self.board.post("tracking", "warning", error.cause, error.remedy)
-        else:
-            self.board.dismiss("tracking")
-
-    def _check_blur(self) -> None:
-        """Blur goes by name, and another model may call a person a pedestrian."""
-        self.board.dismiss("blur")
-        for loaded in filter(None, (self.rival.loaded, self.model.loaded)):
-            if unknown := [name for name in self.settings.blur if not ids_of([name], loaded.model.labels)]:
-                text = f"Not blurred: {', '.join(unknown)}. {loaded.title} has no such class."
-                self.board.post("blur", "warning", text, "Choose what to blur in the class list.")
-
-    def _prepare(self, feed: Feed) -> None:
-        source = feed.player.source
-        feed.player.loop = self.settings.loop or self.always_loop or feed.text == DEMO
-        if source.size is None or source.kind == "pictures":
-            return
-        remembered = recall(source.name, source.size, self.board.notify, feed.text)
-        feed.setup = remembered or Setup(source.size, (), self.settings.anchor_point)
-        for slot in (self.model, self.rival):
-            if loaded := slot.loaded:
-                try:
-                    loaded.model.network(source.size)
-                except Exception as error:
-                    slot.give_up(loaded, error)
-
-    def _begin(self, feed: Feed) -> None:
-        first, self.on_first_feed = self.on_first_feed, None
-        if first:
-            with self.crew.reporting("regions"):
-                first(feed)
-        if feed.player.source.kind != "camera" and feed.text != DEMO and redact(feed.text) == feed.text:
+    def _begun(self, feed: Feed) -> None:
+        if feed.player.kind != "camera" and feed.text != DEMO and redact(feed.text) == feed.text:
             self._store.add_recent("recent_sources", feed.text)
-        if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
-            self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
-        feed.player.suspend(self._suspended)
-        self._loading_changed()
-        self._check_tracking()
-        self.crew.start("player", lambda: self._play(feed))
+        feed.player.loop = feed.player.loop or self.always_loop
+        feed.player.suspend(self.suspended)
+        self._reconfigure()
 
-    def _play(self, feed: Feed) -> None:
-        while True:
-            try:
-                return feed.player.play(partial(self._inference.offer, feed), partial(self._inference.finish, feed))
-            except Exception as error:  # The player has paused, and can still seek or rerun its frame.
-                if feed is self.sources.feed:
-                    self.board.report(source_slot.TOPIC, error)
-
-    def _warm_up(self, model: Model, superseded: threading.Event) -> None:
-        """Compiling for the source's shape before the swap keeps the old model running meanwhile."""
+    def _warm_up(self, slot: ModelSlot, model: Model, superseded: threading.Event) -> None:
+        """Compiling for the sources' shapes before the swap keeps the old model running meanwhile."""
         deadline = time.monotonic() + _SOURCE_PATIENCE_SECONDS
-        while (player := self.player) is None or (frame := player.frame) is None:
-            if time.monotonic() > deadline or not (player or self.sources.opening):
-                model.network(model.spec.size)
+        while True:
+            tiles = [self.tile] if slot is self.rival else [tile for tile in self.tiles if tile.model is slot]
+            feeds = [tile.sources.feed for tile in tiles if tile.sources.feed]
+            if frames := {frame.picture.size: frame for feed in feeds if (frame := feed.player.frame)}:
+                break
+            if time.monotonic() > deadline or not (feeds or any(tile.sources.opening for tile in tiles)):
+                model.network(model.spec.size, self._job(slot))
                 return
             if superseded.wait(0.01):
                 raise Cancelled
-        model.predict(frame, FLOOR)
+        for frame in frames.values():
+            model.predict(frame, PLAYBACK_FLOOR, self._job(slot))
 
     def _swapped(self, slot: ModelSlot) -> None:
-        if slot is self.model and (loaded := slot.loaded):
-            first, self.on_first_model = self.on_first_model, None
-            if first:
-                with self.crew.reporting("classes"):
-                    first(loaded)
-            self._remember_model(loaded)
-        self._check_blur()
-        if player := self.player:
-            player.rerun()
-        self._check_tracking()
-        self._loading_changed()
+        if (loaded := slot.loaded) and slot is not self.rival:
+            self._name_classes(slot, loaded)
+            if slot is self.shared_model:
+                self._remember_model(loaded)
+        self._reconfigure()
+
+    def _name_classes(self, slot: ModelSlot, loaded: Loaded) -> None:
+        """A class that was given by its number gets its name, which means the same to the next model."""
+        labels = loaded.model.labels
+        for key in ("classes", "blur"):
+            if slot is self.shared_model and (words := getattr(self._store.current, key)):
+                changes: dict[str, Any] = {key: resolved(words, labels)}
+                self._store.change(lasting=False, **changes)
+            for tile in self.tiles:
+                words = getattr(tile.settings, key)
+                if tile.model is slot and words and (names := resolved(words, labels)) != words:
+                    tile.own = tile.own | {key: names}
 
     def _remember_model(self, loaded: Loaded) -> None:
         name, options = loaded.request.name, loaded.request.options
@@ -267,4 +297,6 @@ class Session:
 
 def general(options: ModelOptions) -> ModelOptions:
     """The options that suit any model."""
-    return ModelOptions(options.device, options.precision, options.input_size)
+    return ModelOptions(
+        options.device, "auto" if options.precision == "int8" else options.precision, options.input_size
+    )

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from yoloscope.config import OVERLAYS, Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.model.options import Thresholds, parse_input_size, plain_name
-from yoloscope.pipeline.choices import OVERLAYS
+from yoloscope.model.options import Thresholds, class_ids, parse_input_size, plain_name
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.destinations import first_free
 from yoloscope.system import schema
@@ -41,6 +41,7 @@ class Settings:
     """None is all."""
     blur: tuple[_Text, ...] = ()
     hide: tuple[_Text, ...] = ()
+    annotate_blurred: bool = False
     mask_opacity: schema.Fraction = Look.mask_opacity
     mirror: bool = False
     track: bool = False
@@ -55,13 +56,49 @@ class Settings:
     geometry: _Text | None = None
 
     def thresholds(self, labels: Sequence[str]) -> Thresholds:
-        """A filter that names none of this model's classes was meant for another model."""
         classes = None if self.classes is None else ids_of(self.classes, labels)
-        return Thresholds(self.conf, self.iou, self.max_objects, None if self.classes and not classes else classes)
+        return Thresholds(self.conf, self.iou, self.max_objects, classes)
 
     def look(self, labels: Sequence[str]) -> Look:
         hidden: dict[str, Any] = dict.fromkeys(self.hide, False)
-        return Look(mask_opacity=self.mask_opacity, blur=ids_of(self.blur, labels), mirror=self.mirror, **hidden)
+        switches = {name: getattr(self, name) for name in ("mask_opacity", "mirror", "annotate_blurred")}
+        return Look(blur=ids_of(self.blur, labels), **switches, **hidden)
+
+    def options(self) -> dict[str, Any]:
+        """Those that are options of `run` too, as a `Config` has them."""
+        usual, defaults = Settings(), Config()
+        values = {key: getattr(self, key) for key in OPTION_KEYS}
+        return {key: getattr(defaults, key) if value == getattr(usual, key) else value for key, value in values.items()}
+
+
+OPTION_KEYS = (
+    *("conf", "iou", "max_objects", "classes", "track"),
+    *("blur", "hide", "annotate_blurred", "mask_opacity", "mirror"),
+)
+
+
+def settings_of(config: Config) -> dict[str, Any]:
+    """The inverse of `Settings.options`, for the options that the config gives."""
+    values = {key: value for key, value in config.given().items() if key in OPTION_KEYS}
+    for key in values.keys() & {"classes", "blur"}:
+        words = values[key].split(",") if isinstance(values[key], str) else values[key]
+        values[key] = tuple(str(word).strip() for word in words if str(word).strip())
+    return values | ({"hide": config.hidden} if config.hide else {})
+
+
+def resolved(words: Sequence[str], labels: Sequence[str]) -> tuple[str, ...]:
+    """Classes as the user typed them, by their names in this model. Those that it lacks stay as they are."""
+    names: list[str] = []
+    for word in words:
+        try:
+            names += [word] if ids_of([word], labels) else names_of(class_ids([word], labels), labels)
+        except InputError:
+            names.append(word)
+    return tuple(names)
+
+
+def unknown_classes(names: Sequence[str], labels: Sequence[str]) -> list[str]:
+    return [name for name in names if not ids_of([name], labels)]
 
 
 def ids_of(names: Sequence[str], labels: Sequence[str]) -> frozenset[int]:

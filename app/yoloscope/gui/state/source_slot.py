@@ -5,47 +5,23 @@ import re
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from yoloscope.analytics.setup import Setup
-from yoloscope.errors import Cancelled, InputError, YoloscopeError
-from yoloscope.gui.state.notifications import CONNECTION, Board, Offer
-from yoloscope.gui.state.timing import Timing
+from yoloscope.config import Config
+from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
+from yoloscope.gui.state.feed import Feed
+from yoloscope.gui.state.notifications import Board, Offer
 from yoloscope.gui.state.workers import Crew, Newest
+from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.pipeline.runner import RETRY_SECONDS
 from yoloscope.sources.camera.discovery import list_cameras
 from yoloscope.sources.files import files_in, files_matching, is_pattern
-from yoloscope.sources.opening import DEMO, expand, is_camera, is_live, open_source
+from yoloscope.sources.opening import DEMO, expand, is_camera, is_live, liveness, open_first_camera, open_source
 from yoloscope.sources.player import Player
-from yoloscope.sources.redaction import redact
+from yoloscope.sources.redaction import source_name
 
-TOPIC = "source"
-
-
-@dataclass(eq=False)
-class Feed:
-    """An open source, with what belongs to it."""
-
-    text: str
-    """What opens it again, from any folder. It may hold a password."""
-    title: str
-    camera_mode: str | None
-    player: Player
-    playlist: tuple[str, ...] = ()
-    """The files that previous and next go through, this one among them."""
-    setup: Setup | None = None
-    """None where nothing can be counted: in still pictures."""
-    timing: Timing = field(default_factory=Timing)
-    uninferred: int = 0
-    """Frames that were overtaken while the model worked on another."""
-    undrawn: int = 0
-    """Frames that were inferred, and then overtaken while another was being drawn."""
-
-    @property
-    def skipped(self) -> dict[str, int]:
-        """By cause."""
-        damaged = self.player.source.skipped["damaged"]
-        return {"decoding": self.player.skipped, "model": self.uninferred, "drawing": self.undrawn, "damaged": damaged}
+_CAMERA_TURN = threading.Lock()
 
 
 class SourceSlot:
@@ -59,24 +35,31 @@ class SourceSlot:
         crew: Crew,
         board: Board,
         changed: Callable[[], None],
+        config: Callable[[], Config],
         prepare: Callable[[Feed], None],
         begin: Callable[[Feed], None],
     ) -> None:
         self.feed: Feed | None = None
         self.opening: str | None = None
         """The title of what is being opened."""
+        self.wanted: str | None = None
+        """What was last asked for, whether or not it opened."""
+        self.down: str | None = None
+        """Why a source that is insisted on does not open."""
+        self.topic = f"source {id(self)}"
         self._crew, self._board, self._changed = crew, board, changed
-        self._prepare, self._begin = prepare, begin
+        self._config, self._prepare, self._begin = config, prepare, begin
         self._requests = Newest()
-        self._camera_turn = threading.Lock()
         self._asked: str | None = None
 
-    def open(self, text: str | None, camera_mode: str | None = None, playlist: tuple[str, ...] = ()) -> None:
-        """None is the first camera, or else the demo clip."""
+    def open(
+        self, text: str | None, camera_mode: str | None = None, playlist: tuple[str, ...] = (), *, insist: bool = False
+    ) -> None:
+        """None is the first camera that works, or else the demo clip. To `insist` is to wait for one that is down."""
         ticket = self._requests.begin()
-        self.opening = "the camera" if text is None else title_of(text)
+        self.opening, self.wanted = "the camera" if text is None else title_of(text), text
         self._changed()
-        self._crew.start(TOPIC, lambda: self._open(ticket, text, camera_mode, playlist))
+        self._crew.start(self.topic, lambda: self._open(ticket, text, camera_mode, playlist, insist))
 
     def go(self, steps: int) -> None:
         """To a later or earlier picture of the set, or file of the folder."""
@@ -92,57 +75,95 @@ class SourceSlot:
 
     def close(self) -> None:
         self._requests.close()
+        self._board.dismiss(self.topic)
         if feed := self.feed:
-            feed.player.stop()
-            self._crew.start(TOPIC, feed.player.source.close)
+            feed.pipeline.stop()
 
-    def _open(self, ticket: threading.Event, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> None:
+    def _open(
+        self, ticket: threading.Event, text: str | None, mode: str | None, playlist: tuple[str, ...], insist: bool
+    ) -> None:
+        again, waits = Offer("Try again", lambda: self.open(text, mode, playlist)), iter(RETRY_SECONDS)
         try:
-            wanted = text if text is not None else next((camera.source for camera in list_cameras()), DEMO)
-            try:
-                self._switch(ticket, wanted, mode, playlist)
-            except YoloscopeError as error:
-                if text is not None or wanted == DEMO:
-                    raise
-                self._switch(ticket, DEMO, None, ())
-                self._board.report(TOPIC, error, Offer("Try again", lambda: self.open(wanted, mode)))
+            while True:
+                try:
+                    return self._switch(ticket, text, mode, playlist)
+                except YoloscopeError as error:
+                    if text is None:
+                        self._switch(ticket, DEMO, None, ())
+                    if text is None or not insist or liveness(text) == "file":
+                        raise
+                    with self._requests.committing(ticket):
+                        if self.down != error.cause:
+                            self.down = error.cause
+                            self._changed()
+                if ticket.wait(next(waits, RETRY_SECONDS[-1])):
+                    raise Cancelled
         except Cancelled:
             raise
         except Exception as error:
             with self._requests.committing(ticket):
-                self._board.report(TOPIC, error, Offer("Try again", lambda: self.open(text, mode, playlist)))
+                self._board.report(self.topic, error, again)
         finally:
             with self._requests.committing(ticket):
-                self.opening = None
+                self.opening = self.down = None
             self._changed()
 
-    def _switch(self, ticket: threading.Event, text: str, mode: str | None, playlist: tuple[str, ...]) -> None:
-        text, playlist = _anchored(text), tuple(map(_anchored, playlist))
-        if not playlist and not is_live(text) and text != DEMO:
+    def _switch(self, ticket: threading.Event, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> None:
+        if text is not None:
+            text, playlist = _anchored(text), tuple(map(_anchored, playlist))
+        if text is not None and not playlist and not is_live(text) and text != DEMO:
             parts = expand(text)
             playlist = tuple(map(_anchored, parts)) if len(parts) > 1 else _siblings(text)
             text = playlist[0] if len(parts) > 1 else text
-        # A camera has one owner at a time.
-        with self._camera_turn if is_camera(text) else nullcontext():
+        with _CAMERA_TURN if text is None or is_camera(text) else nullcontext():
             with self._requests.committing(ticket):
                 old = self.feed
-            if old and is_camera(text) and _camera_number(old.text) == _camera_number(text):
-                old.player.source.close()
-            source = open_source(text, notify=self._board.notify, camera_mode=mode)
+            # A camera has one owner at a time.
+            is_mode_change = (
+                old and text is not None and is_camera(text) and _camera_number(old.text) == _camera_number(text)
+            )
+            if old and is_mode_change:
+                old.close()
             try:
-                player = Player(source, loop=False, changed=self._changed)
-                feed = Feed(text, _camera_name(text) or title_of(text), mode, player, playlist)
-                self._prepare(feed)
-                with self._requests.committing(ticket):
-                    old, self.feed, self._asked = self.feed, feed, None
-                    self._board.dismiss(TOPIC, CONNECTION)
-                    self._begin(feed)
-            except BaseException:
-                source.close()
+                feed = self._feed(text, mode, playlist)
+            except YoloscopeError:
+                if old and is_mode_change:
+                    self._commit(ticket, self._feed(old.text, old.camera_mode, ()))
                 raise
-            if old:
-                old.player.stop()
-                old.player.source.close()
+            self._commit(ticket, feed)
+
+    def _feed(self, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> Feed:
+        config, pipelines = self._config(), list[Pipeline]()
+
+        def notify(notice: Notice) -> None:
+            (pipelines[0].notify if pipelines else self._board.notify)(notice)
+
+        if text is None and (source := open_first_camera(notify=notify, camera_mode=mode)):
+            text = source.name
+        else:
+            text = DEMO if text is None else text
+            source = open_source(text, notify=notify, camera_mode=mode, fps=config.fps)
+        player = Player(source, changed=self._changed, failed=partial(self._board.report, self.topic))
+        title = config.name or _camera_name(text) or title_of(text)
+        config = Config(source=text, name=config.name, fps=config.fps)
+        pipelines.append(Pipeline(config, notify=partial(self._board.notify, connection=self.topic)))
+        pipelines[0].open(player)
+        return Feed(text, title, mode, player, pipelines[0], playlist)
+
+    def _commit(self, ticket: threading.Event, feed: Feed) -> None:
+        try:
+            self._prepare(feed)
+            with self._requests.committing(ticket):
+                old, self.feed, self._asked = self.feed, feed, None
+                if old:
+                    old.pipeline.stop()
+                self._board.dismiss(self.topic)
+                self._begin(feed)
+        except BaseException:
+            feed.close()
+            raise
+        if old:
+            old.close()
 
 
 def title_of(text: str) -> str:
@@ -150,7 +171,7 @@ def title_of(text: str) -> str:
         return "Demo clip"
     if is_camera(text):
         return f"Camera {text}"
-    return redact(text) if is_live(text) else Path(text).name or text
+    return source_name(text) if is_live(text) else Path(text).name or text
 
 
 def _anchored(text: str) -> str:

@@ -1,72 +1,136 @@
-"""Starts a session from the command line's values, which win over the stored settings for this run."""
+"""Fills a session from the command line or a config file, which win over the stored settings for this run."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from pathlib import Path
 
-from yoloscope.analytics.setup import Setup
-from yoloscope.gui.state.model_slot import Loaded, Request
-from yoloscope.gui.state.session import Session
-from yoloscope.gui.state.settings import names_of
-from yoloscope.gui.state.source_slot import Feed
-from yoloscope.model.options import ModelOptions, class_ids
-from yoloscope.pipeline.choices import Choices
+from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config, model_values
+from yoloscope.config_file import ConfigFile, read_config, write_config
+from yoloscope.errors import InputError
+from yoloscope.gui.state.model_slot import ModelSlot, Request
+from yoloscope.gui.state.session import Session, general
+from yoloscope.gui.state.settings import OPTION_KEYS, Settings, settings_of
+from yoloscope.gui.state.tile import Tile
+from yoloscope.pipeline.runner import expanded
+from yoloscope.sources.lists import is_list
+from yoloscope.sources.opening import is_camera, is_live
+
+TOPIC = "config"
 
 
 @dataclass(frozen=True)
 class Launch:
-    source: str | None = None
-    model: str | None = None
-    options: ModelOptions = field(default_factory=ModelOptions)
-    named: frozenset[str] = frozenset()
-    """Which of "device", "precision" and "input_size" were typed, if only as `auto`."""
-    choices: Choices = field(default_factory=Choices)
-    camera_mode: str | None = None
+    shared: Config = field(default_factory=Config)
+    sources: tuple[Config, ...] = ()
+    """Without any, the first camera."""
+    file: ConfigFile | None = None
     fullscreen: bool = False
 
 
+def tiled(configs: tuple[Config, ...]) -> tuple[Config, ...]:
+    """A list gives each of its sources a tile. A folder stays in one, to be stepped through."""
+    tiles = tuple(each for config in configs for each in (expanded([config]) if is_list(config.source) else [config]))
+    if len(tiles) > MAX_LIVE_SOURCES:
+        raise InputError(
+            f"There are {len(tiles)} sources, and the grid holds {MAX_LIVE_SOURCES}.", "Name fewer, or their folder."
+        )
+    return tiles
+
+
 def start(session: Session, launch: Launch) -> None:
-    choices = launch.choices
-    given: dict[str, Any] = {
-        **{name: getattr(choices, name) for name in ("conf", "iou", "max_objects", "mask_opacity", "anchor_point")},
-        **{name: getattr(choices, name) or None for name in ("hide", "mirror", "track")},
-    }
-    session.change(lasting=False, **{name: value for name, value in given.items() if value is not None})
-    if choices.blur is not None:  # Until a model gives the names a meaning, they still hold a recording back.
-        session.change(lasting=False, blur=tuple(choices.blur.split(",")))
-    session.always_loop = launch.fullscreen
-    session.on_first_feed = lambda feed: _set_regions(feed, choices)
-    session.on_first_model = lambda loaded: _set_classes(session, loaded, choices)
-    request, *fallbacks = _requests(launch, session.request)
-    session.model.load(request, fallbacks)  # First, so that a video finds a model to wait for.
-    session.sources.open(launch.source, launch.camera_mode)
+    shared, configs = launch.shared, launch.sources or (launch.shared,)
+    # A file means the same here as to `run`. Only blur stays on, since the user may count on it.
+    usual = {key: getattr(Settings(), key) for key in OPTION_KEYS if launch.file and key != "blur"}
+    session.always_loop = session.always_loop or launch.fullscreen
+    session.shared, session.file = shared, launch.file
+    slots = {_model_key(shared): session.shared_model}
+    tiles = [_tile(session, config, slots, is_from_file=bool(launch.file)) for config in configs]
+    session.set_tiles(tiles, tiles[0])
+    session.change_shared(**usual | settings_of(shared))
+    if any(tile.model is session.shared_model for tile in tiles):  # First, so that a video finds a model to wait for.
+        request, *fallbacks = [_request(shared)] if launch.file else _requests(shared, session.request)
+        session.shared_model.load(request, fallbacks)
+    for tile, config in zip(tiles, configs, strict=True):
+        if tile.model.tried is None:
+            tile.model.load(_request(config))
+        tile.sources.open(config.source or None, config.camera_mode, insist=len(tiles) > 1 or bool(launch.file))
 
 
-def _requests(launch: Launch, stored: Request) -> list[Request]:
+def open_config(session: Session, path: Path) -> None:
+    """It reads the disk."""
+    file = read_config(path)
+    start(session, Launch(file.shared, file.cameras, file))
+
+
+def open_grid(session: Session, texts: list[str]) -> None:
+    """Sources in place of the selected tile's, each in a tile of its own. It reads the disk."""
+    configs = tiled(tuple(Config(source=text) for text in texts))
+    for place, config in enumerate(configs):
+        if place:
+            session.add_tile()
+        session.sources.open(config.source, insist=len(configs) > 1)
+
+
+def save_config(session: Session, path: Path) -> None:
+    """It writes the disk."""
+    tiles, slot = [tile for tile in session.tiles if tile.config().source], session.shared_model
+    if not tiles:
+        raise InputError("There is no source to save.", "Open a camera or a stream first.")
+    request = slot.loaded.request if slot.loaded else slot.tried
+    model = model_values(slot.loaded.name if slot.loaded else request.name, request.options) if request else {}
+    shared = session.shared.but(**session.shared_settings.options(), **model)
+    if not session.file:
+        shared = shared.but(line=(), zone=(), regions=None, camera_mode=None)
+    cameras, taken = [], {tile.base.name for tile in tiles}
+    for tile in tiles:
+        name = tile.base.name or _free_name(tile, taken)
+        taken.add(name)
+        cameras.append(tile.config().but(name=name))
+    if any(camera.classes == () for camera in cameras):
+        raise InputError("No class is shown, and a config file cannot say that.", "Tick at least one class.")
+    variables = write_config(path, shared, cameras, session.file)
+    if variables:
+        remedy = f"It holds no password. Before it is opened, set: {', '.join(variables)}."
+        session.board.post(TOPIC, "warning", f"Saved {path}", remedy)
+    else:
+        session.board.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` and `yoloscope serve` take it too.")
+
+
+def _free_name(tile: Tile, taken: set[str | None]) -> str:
+    text = tile.config().source
+    stem = "camera" if is_live(text) or is_camera(text) else Path(text).stem.strip()[:70] or "camera"
+    names = (f"{stem}-{number}" if number > 1 or stem == "camera" else stem for number in range(1, 999))
+    return next(name for name in names if name not in taken)
+
+
+def _tile(session: Session, config: Config, slots: dict[object, ModelSlot], *, is_from_file: bool) -> Tile:
+    if (key := _model_key(config)) not in slots:
+        slots[key] = session.new_model_slot(f"model of {config.name}")
+    tile, own, shared = session.new_tile(config, slots[key]), settings_of(config), settings_of(session.shared)
+    usual = {key: getattr(Settings(), key) for key in shared}
+    tile.own = {key: value for key, value in (usual | own).items() if value != shared.get(key)}
+    tile.recalls_regions = not is_from_file
+    return tile
+
+
+def _model_key(config: Config) -> object:
+    return tuple(getattr(config, key) for key in MODEL_KEYS)
+
+
+def _request(config: Config) -> Request:
+    return Request(config.model, config.model_options())
+
+
+def _requests(config: Config, stored: Request) -> list[Request]:
     """What was only remembered may be gone, and then gives way. What was named never does."""
-    given, last, is_same_model = launch.options, stored.options, launch.model is None
+    given, is_same_model = config.model_options(), config.model is None
+    last = stored.options if is_same_model else general(stored.options)
     options = replace(
         given,
-        device=given.device if "device" in launch.named else last.device,
-        precision=given.precision if launch.named & {"device", "precision"} else last.precision,
-        input_size=last.input_size if is_same_model and "input_size" not in launch.named else given.input_size,
-        labels=given.labels or (last.labels if is_same_model else None),
+        device=given.device if config.device else last.device,
+        precision=given.precision if config.device or config.precision else last.precision,
+        input_size=last.input_size if is_same_model and not config.input_size else given.input_size,
+        labels=given.labels or last.labels,
     )
-    name = stored.name if is_same_model else launch.model
-    requests = [Request(name, options), Request(name, given), Request(launch.model, given)]
+    name = stored.name if is_same_model else config.model
+    requests = [Request(name, options), Request(name, given), Request(config.model, given)]
     return [request for index, request in enumerate(requests) if request not in requests[:index]]
-
-
-def _set_regions(feed: Feed, choices: Choices) -> None:
-    if feed.setup and choices.counts:
-        regions, anchor_point = choices.regions(feed.setup.size)
-        feed.setup = Setup(feed.setup.size, tuple(regions), anchor_point)
-    elif feed.setup and choices.anchor_point:
-        feed.setup = replace(feed.setup, anchor_point=choices.anchor_point)
-
-
-def _set_classes(session: Session, loaded: Loaded, choices: Choices) -> None:
-    labels = loaded.model.labels
-    for name, text in (("blur", choices.blur), ("classes", choices.classes)):
-        if text is not None:
-            changes: dict[str, Any] = {name: names_of(class_ids(text, labels), labels)}
-            session.change(lasting=False, **changes)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
 from yoloscope.catalog.titles import model_titles
-from yoloscope.gui.state.presenter import Pane
+from yoloscope.gui.state.pane import Pane
 from yoloscope.gui.viewer.placement import Placement
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px

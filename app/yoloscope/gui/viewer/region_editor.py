@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPainterPathStroker, Q
 
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer.captions import plate
 from yoloscope.gui.viewer.placement import Placement
 from yoloscope.gui.widgets import theme
@@ -31,10 +32,10 @@ class Grip:
 class RegionEditor:
     """The session hears of a region only once it is finished or let go, so its counts are not reset all the way."""
 
-    def __init__(self, session: Session, changed: Callable[[], None]) -> None:
+    def __init__(self, session: Session, tile: Tile, changed: Callable[[], None]) -> None:
         self.tool: type[Line] | type[Zone] | None = None
         self.selected: str | None = None
-        self._session, self._changed = session, changed
+        self._session, self._tile, self._changed = session, tile, changed
         self._points: list[Point] = []
         self._drag: tuple[Grip, Point] | None = None
         self._dragged: Region | None = None
@@ -51,15 +52,15 @@ class RegionEditor:
         self._changed()
 
     def delete_selected(self) -> None:
-        if any(region.name == self.selected for region in self._session.regions.all):
-            self._session.regions.delete(self.selected or "")
+        if any(region.name == self.selected for region in self._tile.regions.all):
+            self._tile.regions.delete(self.selected or "")
         self.take_tool(None)
 
     def grip_at(self, placement: Placement, place: QPointF) -> Grip | None:
         """A corner, else an edge, else the inside of a zone."""
         if not placement.shown.panes[0].look.regions or placement.pane_at(place):
             return None
-        shapes = [(region, _polygon(placement, region.points)) for region in reversed(self._session.regions.all)]
+        shapes = [(region, _polygon(placement, region.points)) for region in reversed(self._tile.regions.all)]
         for region, polygon in shapes:
             for corner, point in enumerate(polygon.toList()):
                 if QLineF(point, place).length() <= px(_REACH_PX):
@@ -71,7 +72,7 @@ class RegionEditor:
             stroker.setWidth(px(_REACH_PX) * 1.5)
             if stroker.createStroke(path).contains(place):
                 return Grip(region, None)
-        is_zoomed = self._session.presenter.viewport.zoom > 1  # Then a drag inside a zone pans.
+        is_zoomed = self._tile.presenter.viewport.zoom > 1  # Then a drag inside a zone pans.
         inside = (region for region, polygon in shapes if polygon.containsPoint(place, Qt.FillRule.OddEvenFill))
         return None if is_zoomed else next((Grip(region, None) for region in inside), None)
 
@@ -107,9 +108,9 @@ class RegionEditor:
         if self.tool is Line and self._points and not self._is_at(placement, place, 0):
             self._add_point(placement, place)
         dragged, self._drag, self._dragged = self._dragged, None, None
-        if dragged and dragged not in self._session.regions.all:
+        if dragged and dragged not in self._tile.regions.all:
             with self._session.crew.reporting(TOPIC):
-                self._session.regions.change(dragged.name, dragged)
+                self._tile.regions.change(dragged.name, dragged)
 
     def take_back_point(self) -> None:
         self._points = self._points[:-1]
@@ -118,7 +119,7 @@ class RegionEditor:
         """A shape that cannot count is explained, and stays in hand to be corrected."""
         if self.tool:
             with self._session.crew.reporting(TOPIC):
-                region = self._session.regions.add(self.tool, self._points)
+                region = self._tile.regions.add(self.tool, self._points)
                 self.take_tool(None)
                 self.selected = region.name
             if self.tool is Line:
@@ -144,9 +145,11 @@ class RegionEditor:
             return
         if not placement.shown.panes[0].look.regions:
             return
-        selected = (region for region in self._session.regions.all if region.name == self.selected)
-        if region := self._dragged or next(selected, None):
+        selected = (region for region in self._tile.regions.all if region.name == self.selected)
+        if region := self._dragged:
             _paint_shape(painter, _polygon(placement, region.points), None, closed=isinstance(region, Zone))
+        elif region := next(selected, None):  # Its edges are in the picture already, where they keep off the labels.
+            _paint_corners(painter, _polygon(placement, region.points))
 
 
 def _polygon(placement: Placement, points: tuple[Point, ...] | list[Point]) -> QPolygonF:
@@ -159,6 +162,11 @@ def _paint_shape(painter: QPainter, polygon: QPolygonF, towards: QPointF | None,
     for color, width in ((QColor(0, 0, 0, 150), 4), (accent, 2)):
         painter.setPen(QPen(color, px(width)))
         painter.drawPolyline(QPolygonF([*corners, *ending]))
+    _paint_corners(painter, polygon)
+
+
+def _paint_corners(painter: QPainter, polygon: QPolygonF) -> None:
+    painter.setPen(QPen(QColor(theme.DARK.accent), px(2)))
     painter.setBrush(QColor("white"))
-    for corner in corners:
+    for corner in polygon.toList():
         painter.drawEllipse(corner, px(5), px(5))

@@ -1,19 +1,21 @@
-"""The picture: paints the session's newest rendering pixel for pixel, and takes zoom, pan and hover."""
+"""One tile's picture: paints its newest rendering pixel for pixel, and takes zoom, pan and hover."""
 
 import time
 from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QRegion, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QRegion, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from yoloscope.gui.state.presenter import Shown
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
 from yoloscope.gui.viewer.placement import Placement
 from yoloscope.gui.viewer.region_editor import Grip, RegionEditor
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.words import DOT
 from yoloscope.regions import Zone
 
 _ZOOM_PER_NOTCH = 1.25
@@ -23,17 +25,19 @@ class Stage(QWidget):
     painted = Signal(object)
     """A `Shown`, once, when its frame first reaches the window."""
     double_clicked = Signal()
-    resized = Signal()
+    pressed = Signal()
     tool_changed = Signal()
     region_menu_wanted = Signal(object, object)
 
-    def __init__(self, session: Session) -> None:
-        super().__init__()
+    def __init__(self, session: Session, tile: Tile, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.is_captioned = self.is_framed = False
         self.shown: Shown | None = None
-        self.editor = RegionEditor(session, self._show_tool)
+        self.editor = RegionEditor(session, tile, self._show_tool)
         self.readout: tuple[str, str] | None = None
         """The booth's large figure, and the line under it."""
-        self._session = session
+        self._tile, self._presenter = tile, tile.presenter
+        self._status: str | None = None
         self._is_new = False
         self._mouse: QPointF | None = None
         self._pan_from: QPointF | None = None
@@ -41,7 +45,6 @@ class Stage(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setMouseTracking(True)
-        self.setMinimumSize(px(240), px(135))
 
     @property
     def placement(self) -> Placement | None:
@@ -53,11 +56,21 @@ class Stage(QWidget):
             return
         if old and old.feed is not shown.feed:
             self.editor.take_tool(None)
-        self._is_new = self._is_new or old is None or old.result.frame is not shown.result.frame
+        self._is_new = self._is_new or old is None or old.result.frame.picture is not shown.result.frame.picture
         is_plain = self._mouse is None and self.readout is None and not self.editor.selected and len(shown.panes) == 1
         if is_plain and old and (old.view, len(old.panes)) == (shown.view, 1):
             self.update(Placement(shown, self.size()).rect().toAlignedRect())
         else:
+            self.update()
+
+    def follow(self, readout: tuple[str, str] | None) -> None:
+        """A lost source sends no picture that would repaint its caption."""
+        feed = self._tile.sources.feed
+        status = feed.pipeline.status if feed else None
+        if (readout is None) != (self.readout is None):
+            self.setCursor(Qt.CursorShape.BlankCursor if readout else Qt.CursorShape.ArrowCursor)
+        if (readout, status) != (self.readout, self._status):
+            self.readout, self._status = readout, status
             self.update()
 
     def zoom(self, factor: float, place: QPointF | None = None) -> None:
@@ -65,23 +78,22 @@ class Stage(QWidget):
             return
         place = placement.rect().center() if place is None else place
         about, shown = placement.to_source(place, placement.pane_at(place)), placement.shown
-        size, viewport = shown.result.frame.picture.size, self._session.presenter.viewport
-        self._session.set_viewport(viewport.zoomed(factor, about, size, len(shown.panes)))
+        size, viewport = shown.result.frame.picture.size, self._presenter.viewport
+        self._presenter.set_viewport(viewport.zoomed(factor, about, size, len(shown.panes)))
 
     def pan(self, by: QPointF) -> None:
         """Move the picture by logical pixels."""
         if placement := self.placement:
             (x0, y0), (x1, y1), shown = placement.to_source(QPointF()), placement.to_source(by), placement.shown
-            size, viewport = shown.result.frame.picture.size, self._session.presenter.viewport
-            self._session.set_viewport(viewport.panned((x0 - x1, y0 - y1), size, len(shown.panes)))
+            size, viewport = shown.result.frame.picture.size, self._presenter.viewport
+            self._presenter.set_viewport(viewport.panned((x0 - x1, y0 - y1), size, len(shown.panes)))
 
     def event(self, event: QEvent) -> bool:
         kind = event.type()
         if kind in (QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange):
             ratio = self.devicePixelRatioF()
             size = round(self.width() * ratio), round(self.height() * ratio)
-            self._session.set_viewport(replace(self._session.presenter.viewport, size=size, pixel_ratio=ratio))
-            self.resized.emit()
+            self._presenter.set_viewport(replace(self._presenter.viewport, size=size, pixel_ratio=ratio))
         elif kind == QEvent.Type.Leave:
             self._mouse = None
             self.update()
@@ -96,6 +108,7 @@ class Stage(QWidget):
             if placement is None:
                 painter.fillRect(self.rect(), backdrop)
                 self._paint_invitation(painter)
+                self._paint_caption(painter)
                 return
             self._paint_pictures(painter, placement, backdrop)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -110,6 +123,7 @@ class Stage(QWidget):
                 painter.setClipping(False)
                 if self._mouse is not None and self._pan_from is None and not self.editor.is_busy:
                     captions.paint_hover(painter, placement, self._mouse)
+            self._paint_caption(painter)
         if self._is_new:
             self._is_new, shown, now = False, placement.shown, time.monotonic()
             if (captured_at := shown.result.frame.captured_at) is not None:
@@ -128,18 +142,41 @@ class Stage(QWidget):
             image.setDevicePixelRatio(placement.shown.view.pixel_ratio)
             painter.drawImage(rect.topLeft(), image)
 
+    def _paint_caption(self, painter: QPainter) -> None:
+        tile, room = self._tile, QRectF(self.rect())
+        feed = tile.sources.feed
+        if self.is_captioned and feed and feed.pipeline.status == "lost":
+            painter.fillRect(self.rect(), QColor(0, 0, 0, 150))
+        if self.is_captioned and tile.title and not (self.readout and self.shown):
+            is_lost = feed.pipeline.status == "lost" if feed else bool(tile.sources.down)
+            is_recording = tile.recording and tile.recording.started_at is not None
+            words = DOT.join([tile.title, *["no signal"] * is_lost, *["recording"] * bool(is_recording)])
+            within = room.adjusted(px(6), px(6), -px(6), -px(6))
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            captions.plate(painter, [(words, 11)], within.bottomLeft(), within)
+        if self.is_framed and not self.readout:
+            painter.setPen(QPen(QColor(theme.DARK.accent), px(2)))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
+            painter.drawRect(room.adjusted(px(1), px(1), -px(1), -px(1)))
+
     def _paint_invitation(self, painter: QPainter) -> None:
-        opening, middle = self._session.sources.opening, self.rect().center()
+        sources, middle = self._tile.sources, self.rect().center()
         picture = glyphs.pixmap("video", theme.colors.faint, px(56), self.devicePixelRatioF())
         painter.drawPixmap(middle.x() - px(28), middle.y() - px(56), picture)
         painter.setPen(QColor(theme.colors.muted))
-        text = f"Opening {opening}…" if opening else "Drop a video, picture or folder here, or choose a source above."
-        painter.drawText(QRect(0, middle.y() + px(8), self.width(), px(24)), Qt.AlignmentFlag.AlignCenter, text)
+        text = "Drop a video, picture or folder here, or choose a source above."
+        if sources.opening:
+            text = (
+                f"{sources.down} It is tried again until it answers." if sources.down else f"Opening {sources.opening}…"
+            )
+        place = QRect(px(12), middle.y() + px(8), self.width() - px(24), self.height() // 2)
+        painter.drawText(place, Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap, text)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoom(_ZOOM_PER_NOTCH ** (event.angleDelta().y() / 120), event.position())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.pressed.emit()
         if (placement := self.placement) is None:
             return
         is_editing = self.readout is None
@@ -176,11 +213,11 @@ class Stage(QWidget):
         self.update()
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if (placement := self.placement) is None or event.button() != Qt.MouseButton.LeftButton:
+        if event.button() != Qt.MouseButton.LeftButton:
             return
         if self.editor.tool is Zone:
             self.editor.finish()
-        elif not self.editor.tool and (self.readout or not self.editor.grip_at(placement, event.position())):
+        elif not self.editor.tool and (self.is_captioned or self.placement):
             self.double_clicked.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -195,7 +232,7 @@ class Stage(QWidget):
         self.update()
 
     def _show_grip(self, grip: Grip | None) -> None:
-        shape, is_zoomed = Qt.CursorShape, self._session.presenter.viewport.zoom > 1
+        shape, is_zoomed = Qt.CursorShape, self._presenter.viewport.zoom > 1
         self.setCursor(shape.SizeAllCursor if grip else shape.OpenHandCursor if is_zoomed else shape.ArrowCursor)
 
     def _show_tool(self) -> None:

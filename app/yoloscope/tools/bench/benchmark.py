@@ -48,6 +48,8 @@ class Plan:
     """How the models are read."""
     own: Mapping[str | None, ModelOptions] = field(default_factory=dict)
     """For the models that are read in another way."""
+    mirror: str | None = None
+    """Where catalog models are downloaded from."""
 
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("timeout", self.timeout)):
@@ -105,7 +107,9 @@ class Benchmark:
         if not is_fleeting(plan.source):
             open_source(plan.source).close()
         for name in dict.fromkeys(plan.models):
-            found = resolve(name, notify=self._notify, progress=self._on_download, cancel=self._cancel)
+            found = resolve(
+                name, notify=self._notify, progress=self._on_download, cancel=self._cancel, mirror=self._plan.mirror
+            )
             self._recipes.append(Recipe(found.name, found.path, found.metadata, plan.own.get(name, plan.options)))
 
     def run(self) -> Report:

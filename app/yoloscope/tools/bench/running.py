@@ -4,29 +4,20 @@ import itertools
 import statistics
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
 from yoloscope.model.model import Model
-from yoloscope.model.options import Thresholds
-from yoloscope.pipeline.finishing import finish
-from yoloscope.pipeline.flow import predictions
-from yoloscope.results import Frame, Result
+from yoloscope.pipeline.results_of import results_for
+from yoloscope.results import Frame
 from yoloscope.tools.bench.cells import MOST_STREAMS, STREAM_FPS
 from yoloscope.tools.footage import looping
 
 _LEAST_SHARE = 0.97
 _SETTLING_FRAMES = 6
 _LEAST_ROUNDS = 4
-
-
-def _results(frames: Iterable[Frame], model: Model) -> Iterator[Result]:
-    thresholds = Thresholds()
-    with closing(predictions(frames, model, thresholds.conf, "throughput", lambda: None)) as found:
-        for prediction in found:
-            yield finish(prediction, thresholds)
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,7 @@ def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, lanes: i
 
     stage_ms: Counter[str] = Counter()
     times = []
-    for result in _results(fed(), model):
+    for result in results_for(fed(), model):
         times.append(time.perf_counter() - started)
         stage_ms.update(result.stage_ms)
     return Run(len(times), steady_fps(times, fed_seconds, lanes), dict(stage_ms))
@@ -83,7 +74,7 @@ def sustains(text: str, model: Model, streams: int, seconds: float) -> bool:
 
     def keeps_up(number: int) -> bool:
         with closing(looping(text)) as frames:  # cameras do not tick together
-            times = [time.perf_counter() for _ in _results(paced(frames, number / streams / STREAM_FPS), model)]
+            times = [time.perf_counter() for _ in results_for(paced(frames, number / streams / STREAM_FPS), model)]
         return keeps_pace(times)
 
     with ThreadPoolExecutor(streams) as pool:

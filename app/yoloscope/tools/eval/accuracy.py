@@ -12,11 +12,12 @@ import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from yoloscope.config import Config
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
-from yoloscope.pipeline.flow import predictions
+from yoloscope.pipeline.results_of import results_for
 from yoloscope.results import ArrayPicture, Detections, Frame, Size
 from yoloscope.sinks.rle import encode_mask
 from yoloscope.tools.eval.annotations import Annotations
@@ -71,10 +72,14 @@ def score_model(
     sizes: list[Size] = []
     found: list[dict[str, Any]] = []
     frames = _frames(annotations, paths, notify)
-    with closing(predictions(frames, model, thresholds.conf, "throughput", lambda: None)) as stream:
-        for image_id, prediction in enumerate(stream):
-            sizes.append(prediction.frame.picture.size)
-            detections = prediction.select(thresholds)
+    classes_wanted = None if thresholds.classes is None else tuple(thresholds.classes)
+    config = Config(
+        conf=thresholds.conf, iou=thresholds.iou, max_objects=thresholds.max_objects, classes=classes_wanted
+    )
+    with closing(results_for(frames, model, config)) as results:
+        for image_id, result in enumerate(results):
+            sizes.append(result.frame.picture.size)
+            detections = result.detections
             if "pose" in kinds:
                 _check_keypoint_count(model.name, annotations.name, detections, truth)
             found += _entries(detections, image_id, sizes[-1], pairs, "mask" in kinds)

@@ -1,6 +1,7 @@
 """Benchmarks models and devices beside the window, and hands it the row that the user picks."""
 
 import threading
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -45,8 +46,16 @@ class BenchmarkDialog(QDialog):
     running = Signal(bool)
     """Whatever else is using the devices should pause while this is true."""
 
-    def __init__(self, parent: QWidget | None, model: str | None, options: ModelOptions, source: str | None) -> None:
+    def __init__(
+        self,
+        parent: QWidget | None,
+        model: str | None,
+        options: ModelOptions,
+        source: str | None,
+        mirror: str | None = None,
+    ) -> None:
         super().__init__(parent)
+        self._mirror = mirror
         self.setWindowTitle("Benchmark")
         self.setAccessibleName("Benchmark")
         self.report: Report | None = None
@@ -120,7 +129,7 @@ class BenchmarkDialog(QDialog):
             self.start_button.setEnabled(False)
             return
         try:
-            plan = self.form.plan()
+            plan = replace(self.form.plan(), mirror=self._mirror)
         except InputError as error:
             self.status.setText(str(error))
             return

@@ -15,31 +15,31 @@ from yoloscope.sources.player import Player
 
 
 @contextmanager
-def played(text, *, playing=False, loop=False, speed=1, show_seconds=0):
-    cues = []
+def played(text, *, playing=False, loop=False, speed=1, show_seconds=0, every_frame=False):
+    cues, failures = [], []
 
-    def show(cue):
-        cues.append((time.monotonic(), cue))
-        time.sleep(show_seconds)
+    def show():
+        for frame in player:
+            cues.append((time.monotonic(), frame))
+            time.sleep(show_seconds)
 
-    with open_source(text) as source:
-        player = Player(source, loop=loop, changed=lambda: None)
+    with Player(open_source(text), changed=lambda: None, failed=failures.append) as player:
+        player.loop, player.every_frame = loop, every_frame
         player.set_playing(playing)
         player.set_speed(speed)
-        thread = threading.Thread(target=player.play, args=(show, lambda: None))
+        thread = threading.Thread(target=show)
         thread.start()
-        try:
-            wait(lambda: cues)
-            yield player, cues
-        finally:
-            player.stop()
-            thread.join()
+        player.start()
+        wait(lambda: cues)
+        yield player, cues
+    thread.join()
+    assert not failures
 
 
 def arrives(cues, number):
-    wait(lambda: cues[-1][1].position == number)
-    assert number_in(cues[-1][1].frame.pixels) == number
-    return cues[-1][1]
+    wait(lambda: cues[-1][1].playback.position == number)
+    assert number_in(cues[-1][1].pixels) == number
+    return cues[-1][1].playback
 
 
 def test_the_clock_runs_at_its_speed():
@@ -78,38 +78,45 @@ def test_a_step_forward_follows_on_and_a_step_back_does_not(numbered):
     with played(numbered) as (player, cues):
         first = arrives(cues, 0)
         player.step(1)
-        assert arrives(cues, 1).run == first.run
+        assert arrives(cues, 1).jumps == first.jumps
         player.step(-1)
-        assert arrives(cues, 0).run != first.run
+        assert arrives(cues, 0).jumps != first.jumps
 
 
 def test_no_frame_comes_before_its_time(numbered):
     with played(numbered, playing=True, speed=8) as (player, cues):
-        wait(lambda: player.ended)
-    assert all(at - cues[0][0] >= cue.frame.time / 8 - 0.017 for at, cue in cues)  # a tick of Windows' clock
-    assert (cues[-1][1].position, player.playing) == (29, False)
+        wait(lambda: cues[-1][1].playback.ended)
+    assert all(at - cues[0][0] >= cue.time / 8 - 0.017 for at, cue in cues)  # a tick of Windows' clock
+    assert (cues[-1][1].playback.position, player.playing) == (29, False)
 
 
 def test_late_frames_are_skipped_and_counted(numbered):
     with played(numbered, playing=True, speed=40, show_seconds=0.05) as (player, cues):
-        wait(lambda: player.ended)
-    assert cues[-1][1].position == 29
+        wait(lambda: cues[-1][1].playback.ended)
+    assert cues[-1][1].playback.position == 29
     assert len(cues) < 15
-    assert len(cues) + player.skipped == 30
+    assert len({cue.index for _, cue in cues}) + player.skipped.total() == 30
 
 
-def test_a_loop_starts_again_as_a_new_run(numbered):
-    with played(numbered, playing=True, loop=True, speed=100) as (player, cues):
-        again = wait(lambda: [cue for _, cue in cues if cue.run != cues[0][1].run])
+def test_for_counting_it_slows_down_and_skips_nothing(numbered):
+    with played(numbered, playing=True, speed=100, show_seconds=0.01, every_frame=True) as (player, cues):
+        wait(lambda: cues[-1][1].playback.ended)
+    assert [cue.index for _, cue in cues] == [*range(30), 29]
+    assert player.slowed > 10
+
+
+def test_a_loop_starts_again_as_a_new_lap(numbered):
+    with played(numbered, playing=True, loop=True, speed=100, every_frame=True) as (player, cues):
+        again = wait(lambda: [cue.playback for _, cue in cues if cue.playback.laps])
         assert (again[0].position, player.playing) == (0, True)
 
 
 def test_play_at_the_end_starts_from_the_beginning(numbered):
     with played(numbered, playing=True, speed=100) as (player, cues):
-        wait(lambda: player.ended)
+        wait(lambda: cues[-1][1].playback.ended)
         count = len(cues)
         player.set_playing(True)
-        assert wait(lambda: cues[count:])[0][1].position == 0
+        assert wait(lambda: cues[count:])[0][1].playback.laps == 1
 
 
 def test_next_and_previous_pass_over_a_damaged_picture(session, tmp_path):

@@ -1,0 +1,41 @@
+"""An open source in the window, with what belongs to it."""
+
+from dataclasses import dataclass, field
+
+from yoloscope.analytics.setup import Setup
+from yoloscope.gui.state.history import History
+from yoloscope.gui.state.sightings import Sightings
+from yoloscope.gui.state.timing import Timing
+from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.sources.player import Player
+
+
+@dataclass(eq=False)
+class Feed:
+    text: str = field(repr=False)
+    """What opens it again, from any folder. It may hold a password."""
+    title: str
+    camera_mode: str | None
+    player: Player
+    pipeline: Pipeline
+    playlist: tuple[str, ...] = field(default=(), repr=False)
+    """The files that previous and next go through, this one among them."""
+    setup: Setup | None = None
+    """None where nothing can be counted: in still pictures."""
+    timing: Timing = field(default_factory=Timing)
+    history: History = field(default_factory=History)
+    sightings: Sightings | None = None
+    undrawn: int = 0
+    """Frames that were inferred and counted, and then overtaken while another was being drawn."""
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """By cause."""
+        skipped, damaged = self.pipeline.skipped, self.player.source.skipped["damaged"]
+        model = skipped["busy"] + skipped["failed"]
+        return {"decoding": skipped["late"], "model": model, "drawing": self.undrawn, "damaged": damaged}
+
+    def close(self) -> None:
+        """Release the source. The pipeline's thread finishes the rest."""
+        self.pipeline.stop()
+        self.player.close()

@@ -1,0 +1,167 @@
+"""One place in the window's grid: a source, its pipeline, its picture, and its lines and zones."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from yoloscope.analytics.setup import Setup
+from yoloscope.config import Config, model_values
+from yoloscope.errors import InputError
+from yoloscope.gui.state.events_file import EventsFile
+from yoloscope.gui.state.feed import Feed
+from yoloscope.gui.state.model_slot import Loaded, ModelSlot
+from yoloscope.gui.state.nothing_found import NothingFound
+from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.pane import Pane
+from yoloscope.gui.state.presenter import Presenter
+from yoloscope.gui.state.preview import Comparison, Preview
+from yoloscope.gui.state.recording import Recording
+from yoloscope.gui.state.region_edits import RegionEdits
+from yoloscope.gui.state.remembered import recall
+from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
+from yoloscope.gui.state.source_slot import SourceSlot
+from yoloscope.gui.state.workers import Crew
+from yoloscope.pipeline.runner import Runner
+from yoloscope.sources.opening import DEMO
+
+
+@dataclass(frozen=True)
+class Services:
+    """What the tiles of a session share."""
+
+    store: SettingsStore
+    crew: Crew
+    board: Board
+    runner: Runner
+    events: EventsFile
+    changed: Callable[[], None]
+    pictured: Callable[[], None]
+    compile: Callable[["Tile", Feed], None]
+    """Prepares the tile's models for a source, before it is shown."""
+    begun: Callable[[Feed], None]
+    reconfigure: Callable[[], None]
+
+
+class Tile:
+    def __init__(self, services: Services, model: ModelSlot, base: Config | None = None) -> None:
+        self.model = model
+        self.base = base or Config()
+        """As the command line or a config file gave it. Its regions are for the first source that opens."""
+        self.own: dict[str, Any] = {}
+        """The settings in which it differs from the other tiles."""
+        self.recalls_regions = True
+        self.recording: Recording | None = None
+        self._services = services
+        self._preview: Preview | None = None
+        self._given_setup: Setup | None = None
+        crew, board = services.crew, services.board
+        self.presenter = Presenter(lambda: self.settings, crew, services.pictured)
+        self.sources = SourceSlot(crew, board, services.changed, lambda: self.base, self._prepare, self._begin)
+        self.regions = RegionEdits(self.sources, crew, board, services.reconfigure)
+
+    @property
+    def settings(self) -> Settings:
+        shared = self._services.store.current
+        return replace(shared, **self.own) if self.own else shared
+
+    @property
+    def title(self) -> str:
+        feed = self.sources.feed
+        return feed.title if feed else self.base.name or self.sources.opening or ""
+
+    def config(self) -> Config:
+        """What it is doing, as `run` would be told."""
+        feed, loaded = self.sources.feed, self.model.loaded
+        request = loaded.request if loaded else self.model.tried
+        model = model_values(loaded.name if loaded else request.name, request.options) if request else {}
+        config = self.base.but(**self.settings.options(), **model)
+        if feed is None:
+            return config.but(source=self.sources.wanted or "")
+        config = config.but(source=feed.text, camera_mode=feed.camera_mode if feed.player.kind == "camera" else None)
+        if feed.setup is None or (loaded and loaded.model.task == "classify"):
+            return config.but(track=False, drawn=Setup((1, 1)))
+        drawn = None if feed.setup == self._given_setup else feed.setup
+        return config.but(track=config.track and not feed.setup.regions, drawn=drawn)
+
+    def runnable(self, loaded: Loaded) -> Config:
+        """The same, with only the classes that this model has. `Pane` hides a picture whose blur that weakens."""
+        config, settings, labels, feed = self.config(), self.settings, loaded.model.labels, self.sources.feed
+        classes = None if settings.classes is None else tuple(ids_of(settings.classes, labels))
+        drawn = config.drawn or (feed.setup if feed else None)
+        return config.but(classes=classes, blur=tuple(ids_of(settings.blur, labels)) or None, drawn=drawn)
+
+    def reconfigure(self, compare: ModelSlot | None) -> None:
+        """Bring the pipeline up to date, and show the frame in hand again."""
+        feed, preview, loaded = self.sources.feed, self._preview, self.model.loaded
+        if feed is None or preview is None:
+            return
+        other = compare.loaded if compare and loaded else None
+        untracked = other and self.runnable(other).but(track=False, drawn=Setup((1, 1)))
+        preview.comparison = Comparison(compare, other, untracked) if compare and other and untracked else None
+        config = self.runnable(loaded) if loaded else feed.pipeline.config
+        feed.player.every_frame = bool(loaded) and config.counts
+        feed.pipeline.configure(config, loaded.detector if loaded else None)
+        feed.player.rerun()
+        # A video waits for the first model, so that its opening seconds are seen and counted too.
+        feed.player.hold(loaded is None and self.model.loading is not None)
+        self.presenter.redraw()
+
+    def watch_for_nothing(self, wanted: bool) -> None:
+        """Among many cameras, one that sees nothing is no news."""
+        if (preview := self._preview) and wanted != bool(preview.nothing_found):
+            services = self._services
+            preview.nothing_found = (
+                NothingFound(lambda: self.settings, services.crew, services.board) if wanted else None
+            )
+
+    def close(self) -> None:
+        self.sources.close()
+        self.presenter.close()
+
+    def _prepare(self, feed: Feed) -> None:
+        source, board = feed.player.source, self._services.board
+        feed.player.loop = self.settings.loop or feed.text == DEMO
+        if source.size is None or source.kind == "pictures":
+            return
+        if self.sources.feed and self.sources.feed.text != feed.text:
+            self.base = self.base.but(line=(), zone=(), regions=None)
+        base, kept = self.base, self.sources.feed and self.sources.feed.text == feed.text and self.sources.feed.setup
+        self._given_setup = None
+        feed.setup = recall(source.name, source.size, board.notify, feed.text) if self.recalls_regions else None
+        feed.setup = feed.setup or Setup(source.size, (), self.settings.anchor_point)
+        try:
+            if kept:  # The same camera in another mode.
+                feed.setup = kept.for_size(source.size) if kept.regions else feed.setup
+            elif base.counts or not self.recalls_regions:
+                feed.setup = self._given_setup = base.setup(source.size)
+            elif base.anchor_point:
+                feed.setup = replace(feed.setup, anchor_point=base.anchor_point)
+        except InputError as error:
+            board.report("regions", error)
+            self._given_setup = None if kept else feed.setup  # So that saving does not drop what the file has.
+        self._services.compile(self, feed)
+
+    def _begin(self, feed: Feed) -> None:
+        services = self._services
+        if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
+            self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
+        recording = self.recording = Recording(feed, services.board)
+
+        def show(feed: Feed, panes: tuple[Pane, ...]) -> None:
+            if feed is self.sources.feed:
+                self.presenter.offer(feed, panes)
+            if recording.started_at is not None:
+                recording.add(panes[0].styled(self.settings))
+
+        def failed(error: Exception) -> None:
+            if (loaded := self.model.loaded) and loaded.detector.is_broken:
+                self.model.give_up(loaded, error)
+            else:
+                services.board.report(self.sources.topic, error)
+
+        self._preview = Preview(feed, self.model, show)
+        feed.pipeline.sinks += self._preview, services.events, recording
+        feed.pipeline.watch = self._preview.watch
+        services.begun(feed)
+        feed.player.start()
+        services.runner.add(feed.pipeline, failed)

@@ -1,0 +1,25 @@
+"""Finds the same objects in two answers for one frame."""
+
+import numpy as np
+
+from yoloscope.model.options import plain_name
+from yoloscope.results import Detections, box_ious
+
+_SAME_OBJECT_IOU = 0.5
+
+
+def pair_objects(first: Detections, second: Detections) -> dict[int, int]:
+    """The rows of `second` that show the same objects as rows of `first`: same class name, best overlap first."""
+    if not len(first) or not len(second):
+        return {}
+    names = [np.array([plain_name(label) for label in each.labels]) for each in (first, second)]
+    overlaps = box_ious(first.xyxy, second.xyxy) * (names[0][:, None] == names[1])
+    rows, columns = np.nonzero(overlaps >= _SAME_OBJECT_IOU)
+    matched: dict[int, int] = {}
+    taken = set()
+    for index in np.argsort(-overlaps[rows, columns], kind="stable"):
+        row, column = int(rows[index]), int(columns[index])
+        if row not in matched and column not in taken:
+            matched[row] = column
+            taken.add(column)
+    return matched

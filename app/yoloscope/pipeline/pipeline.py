@@ -1,0 +1,341 @@
+"""One source being processed."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Literal
+
+from yoloscope.analytics.counters import Moment
+from yoloscope.config import Config
+from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
+from yoloscope.imaging.limits import is_out_of_memory, out_of_memory
+from yoloscope.model.prediction import Prediction
+from yoloscope.pipeline.detector import Detector
+from yoloscope.pipeline.frame_rate import FrameRate
+from yoloscope.pipeline.postprocess import Postprocessor, Watch
+from yoloscope.pipeline.read_ahead import predictions
+from yoloscope.pipeline.stats import Stats
+from yoloscope.regions import Event, Tally
+from yoloscope.results import Frame, Result
+from yoloscope.sinks.sink import Sink
+from yoloscope.sources.opening import open_source
+from yoloscope.sources.redaction import redact, source_name
+from yoloscope.sources.source import Source
+from yoloscope.system.heap import trim_if_due
+
+PLAYBACK_FLOOR = 0.05
+"""A played frame keeps its candidates down to this score, so that it follows the sliders without new inference."""
+_WAKE_SECONDS = 0.2
+
+
+class RegionError(InputError):
+    """The source is there, but its lines and zones do not fit it. Trying again would not help."""
+
+
+class SourceFailure(Exception):
+    """Reading failed, and neither the model nor a sink. Its `__cause__` says why."""
+
+
+class Pipeline:
+    """Owns a source's tracker, counters, statistics and status.
+
+    One thread calls `open`, `run` and `close`. The other methods are for any thread, and return at once.
+    """
+
+    def __init__(
+        self, config: Config, sinks: Sequence[Sink] = (), *, notify: Notify = ignore, first_id: int = 1
+    ) -> None:
+        self.name = config.name or source_name(config.source)
+        self.sinks = list(sinks)
+        self.source: Source | None = None
+        self.status: Literal["waiting", "ok", "lost", "ended"] = "waiting"
+        self.stats = Stats()
+        self.watch: Watch | None = None
+        """Sees each frame's candidates with its result. It is for explaining, since they are too large to keep."""
+        self.admit: Callable[[], bool] = lambda: True
+        """Asked before each result. False ends the run."""
+        self.inferred_by: Detector | None = None
+        """Whose result the sinks are being given."""
+        self.stopping = threading.Event()
+        self._wanted: tuple[Config, Detector | None] = config, None
+        self._notify, self._first_id = notify, first_id
+        self._postprocessor = Postprocessor()
+        self._is_reset_wanted = False
+        self._outages: deque[bool] = deque()
+        """Whether the source was lost or restored, as its own threads report it."""
+        self._latest = Moment(self.name, 0.0, 0, None)
+        self._lost_at: float | None = None
+        self._prediction: tuple[Prediction, Detector, float] | None = None
+        self._has_begun = False
+        self._last_failure = ""
+        self._closing = threading.Lock()
+
+    @property
+    def config(self) -> Config:
+        return self._wanted[0]
+
+    @property
+    def detector(self) -> Detector | None:
+        return self._wanted[1]
+
+    @property
+    def tallies(self) -> tuple[Tally, ...]:
+        return self._postprocessor.tallies
+
+    @property
+    def resets(self) -> int:
+        """How often the counts have started again."""
+        tracking = self._postprocessor.tracking
+        return tracking.resets if tracking else 0
+
+    @property
+    def skipped(self) -> Counter[str]:
+        """Frames without a result, by cause, and those that a sink dropped."""
+        skipped = Counter(self.source.skipped.copy() if self.source else ())
+        skipped.update(self.stats.skipped.copy())
+        return +skipped + Counter({"not recorded": sum(sink.dropped for sink in self.sinks)})
+
+    def configure(self, config: Config, detector: Detector | None) -> None:
+        """From the next frame on. Without a detector, frames go to the sinks unseen."""
+        self._wanted = config, detector
+
+    def reset_counts(self) -> None:
+        self._is_reset_wanted = True
+
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def notify(self, notice: Notice) -> None:
+        """Give this to a source that is opened elsewhere, so that its outages are recorded."""
+        if notice.kind in ("lost", "restored"):
+            self._outages.append(notice.kind == "lost")
+        is_named = self.name in notice.text or notice.kind == "bad_input"
+        self._notify(notice if is_named else replace(notice, text=f"{self.name}: {notice.text}"))
+
+    def open(self, source: Source | None = None) -> Source:
+        """Open the config's source, or take one that is open already. Its lines and zones are checked."""
+        config = self.config
+        with ExitStack() as unless_usable:
+            source = source or open_source(
+                config.source, notify=self.notify, camera_mode=config.camera_mode, fps=config.fps
+            )
+            unless_usable.push(source)
+            if config.counts:
+                self._check_regions(source)
+            unless_usable.pop_all()
+        if self.source:
+            self.stats.skipped.update(self.source.skipped)
+        else:
+            self._postprocessor = Postprocessor(
+                self.notify, live=source.live, look_ahead=not source.paced, first_id=self._first_id
+            )
+        self.source = source
+        return source
+
+    def _check_regions(self, source: Source) -> None:
+        if source.size is None:
+            raise RegionError(
+                f"Lines and zones count in a video or a live source, and {self.name} is neither.",
+                "Name a video, a camera or a stream, or leave out --line, --zone and --regions.",
+            )
+        try:
+            self.config.setup(source.size)
+        except InputError as error:
+            raise RegionError(f"{self.name}: {error.cause}", error.remedy) from None
+
+    def run(self, most_frames: int | None = None) -> None:
+        """Until the source ends or `stop` is called. A file is read no further than `most_frames` need."""
+        source, fps = self.source, self.config.fps
+        assert source
+        self.stats.started_at = self.stats.started_at or time.monotonic()
+        rate = FrameRate(fps, source.fps) if fps and source.kind != "pictures" else None
+        if source.paced:
+            self._follow(source, rate)
+            return
+        config, detector = self._wanted
+        assert detector
+        self._postprocessor.configure(config, detector.model, source.size)
+        job, floor = detector.job_for(source), self._postprocessor.floor
+
+        def predict(frame: Frame) -> Prediction | None:
+            with self._sparing_other_pictures(frame), detector.turn():
+                return detector.predict(frame, floor, job)
+            return None
+
+        frames = islice(self._read(source, rate), most_frames)
+        with closing(predictions(frames, predict, lambda frame: detector.prepare(frame.picture.size, job))) as found:
+            for prediction in found:
+                with self._sparing_other_pictures(prediction.frame):
+                    self._finish(prediction)
+                if self.stopping.is_set():
+                    break
+
+    @contextmanager
+    def _sparing_other_pictures(self, frame: Frame) -> Iterator[None]:
+        """One picture that is too large for the memory is bad input, and the rest go on."""
+        try:
+            yield
+        except Exception as error:
+            if not (self.source and self.source.kind == "pictures" and is_out_of_memory(error)):
+                raise
+            self._notify(Notice(str(out_of_memory(frame.source)), "bad_input"))
+
+    def _read(self, source: Source, rate: FrameRate | None) -> Iterator[Frame]:
+        try:
+            yield from (self._named(frame) for frame in source if self._is_due(frame, rate))
+        except Exception as error:
+            raise SourceFailure from error
+
+    def _follow(self, source: Source, rate: FrameRate | None) -> None:
+        """Takes the newest frame only once the detector can start on it."""
+        while not self.stopping.is_set():
+            if rate and source.live and not self._outages:
+                self._sleep_until(rate.next_at, source)
+            is_ready = source.wait(_WAKE_SECONDS)
+            if self._is_reset_wanted:
+                self._is_reset_wanted = False
+                self._postprocessor.reset_counts()
+            # A frame that is ready while the source counts as lost came before the loss.
+            if self._outages and not (is_ready and self._outages[-1]):
+                self.note_outage()
+            if not is_ready:
+                continue
+            had_ended = source.ended
+            if not self._take(source, rate) and had_ended:
+                return
+
+    def _sleep_until(self, due_at: float, source: Source) -> None:
+        while (left := due_at - time.monotonic()) > 0 and not self._outages:
+            busy = source.skipped["busy"]
+            if self.stopping.wait(min(left, _WAKE_SECONDS)):
+                return
+            passed = source.skipped["busy"] - busy
+            self.stats.skipped.update({"busy": -passed, "over --fps": passed})
+
+    def _take(self, source: Source, rate: FrameRate | None) -> bool:
+        """False if there was no frame."""
+        with ExitStack() as turn:
+            if detector := self.detector:
+                if source.size:
+                    with suppress(YoloscopeError):  # The frame meets it again, and reports it.
+                        detector.prepare(source.size, detector.job_for(source))
+                turn.enter_context(detector.turn())
+            try:
+                frame = source.poll()
+            except Exception as error:
+                raise SourceFailure from error
+            if frame is None or not self._is_due(frame, rate):
+                return frame is not None
+            frame = self._named(frame)
+            prediction = self._predict(frame, source)
+        self._mark(frame)
+        if prediction:
+            self._finish(prediction)
+        else:
+            for sink in self.sinks:
+                sink.write_unseen(frame)
+        return True
+
+    def _predict(self, frame: Frame, source: Source) -> Prediction | None:
+        """None without a model, or where it fails on this frame but may not on the next."""
+        config, detector = self._wanted
+        if detector is None:
+            return None
+        self.inferred_by = detector
+        self._write_events(self._postprocessor.configure(config, detector.model, source.size))
+        floor, last = self._postprocessor.floor, self._prediction
+        if last and last[0].frame.picture is frame.picture and last[1] is detector and last[2] <= floor:
+            return replace(last[0], frame=frame)
+        floor = min(floor, PLAYBACK_FLOOR) if frame.playback else floor
+        try:
+            prediction = detector.predict(frame, floor, detector.job_for(source))
+        except Exception as error:
+            if detector.is_broken:
+                raise
+            self.stats.skipped["failed"] += 1
+            if (cause := describe(error)) != self._last_failure:
+                self._last_failure = cause
+                self.notify(Notice(f"The model failed on a frame, which is skipped. {cause}", "warning"))
+            return None
+        self._prediction = (prediction, detector, floor) if frame.playback else None
+        return prediction
+
+    def process(self, frame: Frame) -> None:
+        """Infer one frame on the caller's thread, for a caller that has the frames in place of a source."""
+        config, detector = self._wanted
+        assert detector
+        self._postprocessor.configure(config, detector.model, frame.picture.size)
+        self._finish(detector.predict(frame, self._postprocessor.floor, "latency"))
+
+    def _is_due(self, frame: Frame, rate: FrameRate | None) -> bool:
+        if rate is None or rate.wants(frame) or (frame.playback and (frame.playback.paused or frame.playback.ended)):
+            return True
+        self.stats.skipped["over --fps"] += 1
+        return False
+
+    def _named(self, frame: Frame) -> Frame:
+        is_picture = self.source and self.source.kind == "pictures"
+        return replace(frame, source=self.name) if self.config.name and not is_picture else frame
+
+    def note_outage(self) -> None:
+        """Write down a loss that was reported. The next frame ends it."""
+        reports = [self._outages.popleft() for _ in range(len(self._outages))]
+        if not any(reports) or self._lost_at is not None:
+            return
+        self.status, self._lost_at = "lost", self._latest.wall_time or time.time()
+        tracking, lost = self._postprocessor.tracking, Event(*self._latest._replace(wall_time=self._lost_at), "lost")
+        self._write_events((*(tracking.interrupt() if tracking else ()), lost))
+
+    def _mark(self, frame: Frame) -> None:
+        if self._lost_at is not None:
+            if frame.wall_time == self._latest.wall_time:  # A player has handed out its last frame again.
+                return
+            seconds, self._lost_at = (frame.wall_time or time.time()) - self._lost_at, None
+            self._write_events([Event(*Moment.of(frame), "restored", seconds=max(0.0, seconds))])
+        self.status, self._latest = "ok", Moment.of(frame)
+
+    def _finish(self, prediction: Prediction) -> None:
+        if not self.admit():
+            self.stop()
+            return
+        if not self._has_begun and self.source:
+            self._has_begun, self.status = True, "ok"
+            for sink in self.sinks:
+                sink.begin(self.source, prediction.labels)
+        self._write(self._postprocessor.results(prediction, self.watch))
+        trim_if_due()
+
+    def _write(self, results: Iterable[Result]) -> None:
+        for result in results:
+            self.stats.add(result)
+            for sink in self.sinks:
+                sink.write(result)
+            self._write_events(result.events)
+
+    def _write_events(self, events: Sequence[Event]) -> None:
+        for sink in self.sinks if events else ():
+            sink.write_events(events)
+
+    def close(self) -> None:
+        """Release the source, end the tracks and finish the sinks, each even if another fails. It may be repeated."""
+        self.stop()
+        with self._closing, ExitStack() as ending:
+            if self.status == "ended":
+                return
+            for sink in reversed(self.sinks):
+                ending.callback(sink.close)
+            if self.source:
+                ending.callback(self.source.close)
+            self.status = "ended"
+            self._write(self._postprocessor.flush())
+            tracking, self._prediction = self._postprocessor.tracking, None
+            self._write_events(tracking.finish() if tracking else ())
+            self.stats.ended_at = time.monotonic()
+
+
+def describe(error: BaseException) -> str:
+    return error.cause if isinstance(error, YoloscopeError) else redact(f"Unexpected {type(error).__name__}: {error}")

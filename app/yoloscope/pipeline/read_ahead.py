@@ -1,0 +1,62 @@
+"""Overlaps a file's decoding, its inference, and whatever is done with each prediction."""
+
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+
+from yoloscope.model.prediction import Prediction
+from yoloscope.results import Frame
+
+
+def predictions(
+    frames: Iterable[Frame], predict: Callable[[Frame], Prediction | None], lanes: Callable[[Frame], int]
+) -> Generator[Prediction, None, None]:
+    """Every frame's prediction, in order. `lanes` says, for the first frame, how many to infer at once.
+
+    A frame is read only when there is room for it, so memory is bounded. Closing the generator stops its threads.
+    """
+    pending: queue.SimpleQueue[Future[Prediction | None] | BaseException | None] = queue.SimpleQueue()
+    room, stopping = threading.Semaphore(1), threading.Event()
+
+    def timed(frame: Frame, read_ms: float) -> Prediction | None:
+        prediction = predict(frame)
+        return prediction and replace(prediction, stage_ms={"read": read_ms, **prediction.stage_ms})
+
+    def read() -> None:
+        pool: ThreadPoolExecutor | None = None
+        try:
+            waiting = iter(frames)
+            while room.acquire() and not stopping.is_set():
+                started = time.perf_counter()
+                if (frame := next(waiting, None)) is None:
+                    break
+                read_ms = (time.perf_counter() - started) * 1000
+                if pool is None:
+                    workers = lanes(frame)
+                    pool = ThreadPoolExecutor(workers, thread_name_prefix="yoloscope-infer")
+                    room.release(workers + 1)
+                pending.put(pool.submit(timed, frame, read_ms))
+        except BaseException as error:  # it is raised again on the caller's thread
+            pending.put(error)
+        finally:
+            pending.put(None)
+            if pool:
+                pool.shutdown(cancel_futures=stopping.is_set())
+
+    reader = threading.Thread(target=read, name="yoloscope-read", daemon=True)
+    reader.start()
+    try:
+        for item in iter(pending.get, None):
+            if isinstance(item, BaseException):
+                raise item
+            prediction = item.result()
+            room.release()
+            if prediction:
+                yield prediction
+    finally:
+        stopping.set()
+        room.release()
+        reader.join()
