@@ -99,7 +99,7 @@ def main() -> None:
                 memory.append(own_memory_mb(process))
                 yardsticks.append(yardstick_ms())
             if session.saving.recording_since is None:
-                raise RuntimeError(f"The recording has stopped: {session.board.messages}")
+                raise RuntimeError(f"The recording has stopped: {session.notifications.messages}")
             figures = {
                 "memory_mb": round(statistics.median(memory), 1),
                 "threads": process.num_threads(),

@@ -30,7 +30,7 @@ def main() -> None:
     from PySide6.QtCore import QTimer
 
     from yoloscope.gui.shell.window import Window
-    from yoloscope.gui.state.presenter import Shown
+    from yoloscope.gui.state.presenter import RenderedFrame
 
     sys.path.insert(0, str(SHARED / "virtual-webcam"))
     import stamp
@@ -38,7 +38,7 @@ def main() -> None:
     painted_at, samples = [], []
     every = 1 + int(arguments.seconds * 30 / MOST_STAMPS)
 
-    def note(shown: Shown) -> None:
+    def note(shown: RenderedFrame) -> None:
         painted_at.append(time.monotonic())
         if len(painted_at) % every == 0:  # Stamps are read afterwards, so as not to slow what is measured.
             result = shown.result

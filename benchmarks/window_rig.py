@@ -80,7 +80,7 @@ def drive(script: Callable[["Window"], Script], source: str, **options: object) 
 def until(window: "Window", condition: Callable[[], object], seconds: float = 120) -> Script:
     deadline = time.monotonic() + seconds
     while not condition():
-        errors = [message.text for message in window.session.board.messages if message.kind == "error"]
+        errors = [message.text for message in window.session.notifications.messages if message.kind == "error"]
         if errors or time.monotonic() > deadline:
             raise RuntimeError(errors[0] if errors else f"The window did not get there in {seconds:g} s.")
         yield 0.02

@@ -55,7 +55,7 @@ def test_names_that_look_like_markup_stay_text(user, walk, tmp_path):
 
 
 def test_everything_fits_800x480_has_a_name_and_takes_the_keyboard(user, walk):
-    user.session.rival.load(Request(model(FAST), ModelOptions()))
+    user.session.compare_model.load(Request(model(FAST), ModelOptions()))
     user.open(walk, FAST)
     user.session.regions.add(Line, [(1, 1), (90, 90)], "a name that is far longer than the panel is wide, and more")
     for size in ((1500, 800), (800, 480)):
@@ -129,7 +129,9 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
         lambda: session.sources.open(chance.choice(sources)),
         lambda: session.choose_model(chance.choice(models)),
         lambda: session.change_model_options(device=chance.choice(["CPU", "AUTO", "NPU.7"])),
-        lambda: session.rival.unload() if chance.random() < 0.6 else session.rival.load(session.request),
+        lambda: (
+            session.compare_model.unload() if chance.random() < 0.6 else session.compare_model.load(session.request)
+        ),
         lambda: user.window.transport.timeline.sought.emit(chance.randrange(-5, 200)),
         lambda: user.window.objects.confidence.slider.setValue(chance.randrange(100)),
         lambda: user.window.resize(chance.randrange(800, 1100), chance.randrange(480, 700)),
@@ -152,7 +154,7 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
         user.idle(chance.choice([0, 0, 0.005, 0.02]))
         if number % 100 == 50:
             user.open(walk, FAST)
-    session.rival.unload()
+    session.compare_model.unload()
     session.change(conf=0.25)
     user.open(numbered, FAST)
     assert len(user.stage.shown.result.detections) == 0

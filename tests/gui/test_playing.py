@@ -155,7 +155,7 @@ def test_a_recording_that_fails_after_the_window_has_gone_is_told_to_the_termina
 
     monkeypatch.setattr(Recorder, "close", fail)
     session = new_session()
-    monkeypatch.delattr(session.board, "post")  # Here an unexpected error is expected.
+    monkeypatch.delattr(session.notifications, "post")  # Here an unexpected error is expected.
     session.sources.open(numbered)
     wait(lambda: session.shown)
     session.saving.toggle_recording()

@@ -88,7 +88,7 @@ def test_a_zone_that_crosses_itself_is_explained_and_can_be_mended(user, walk):
 
 def test_a_selected_line_stays_on_its_side_of_a_zoomed_comparison(user, numbered):
     user.open(numbered, FAST)
-    user.session.rival.load(user.session.request)
+    user.session.compare_model.load(user.session.request)
     user.settle()
     draw(user, "D", [(5, 45), (155, 45)])
     user.press("+", "+")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from yoloscope.cli.console import printable, say, stderr
 from yoloscope.cli.steps import StepBar, step_bar
-from yoloscope.model.identify.no_detections import Silence
+from yoloscope.model.identify.no_detections import NoDetections
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Tally
@@ -54,10 +54,10 @@ class Summary:
 
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._pipelines = pipelines
-        self._silences: dict[str | None, tuple[Silence, Pipeline]] = {}
+        self._watchers: dict[str | None, tuple[NoDetections, Pipeline]] = {}
         for pipeline in pipelines:
-            silence, _ = self._silences.setdefault(pipeline.config.model, (Silence(), pipeline))
-            pipeline.watch = partial(_watch, silence)
+            watcher, _ = self._watchers.setdefault(pipeline.config.model, (NoDetections(), pipeline))
+            pipeline.watch = partial(_watch, watcher)
             pipeline.sinks.append(_Progress(pipeline, is_alone=len(pipelines) == 1))
 
     def show(self, written: Sequence[Path], *, interrupted: bool) -> None:
@@ -81,9 +81,9 @@ class Summary:
         for path in written:
             inside = list(path.iterdir()) if path.is_dir() else ()
             say(f"Wrote {inside[0] if len(inside) == 1 else path}")
-        for silence, pipeline in () if interrupted else self._silences.values():
+        for watcher, pipeline in () if interrupted else self._watchers.values():
             model = pipeline.detector and pipeline.detector.model
-            if model and (why := silence.explain(model.spec, pipeline.config.thresholds(model.labels))):
+            if model and (why := watcher.explain(model.spec, pipeline.config.thresholds(model.labels))):
                 say(why, "yellow")
 
     def _show_cameras(self) -> None:
@@ -97,8 +97,8 @@ class Summary:
             say(f"  {pipeline.name}: {frames} frames ({frames / (seconds or 1):.1f} FPS)")
 
 
-def _watch(silence: Silence, prediction: Prediction, result: Result) -> None:
-    silence.watch(prediction, result.detections)
+def _watch(watcher: NoDetections, prediction: Prediction, result: Result) -> None:
+    watcher.watch(prediction, result.detections)
 
 
 def _seconds(pipelines: Sequence[Pipeline]) -> float:

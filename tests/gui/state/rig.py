@@ -33,15 +33,15 @@ def wait(condition, seconds=60, idle=time.sleep):
 
 
 def errors(session):
-    return [message for message in session.board.messages if message.kind == "error"]
+    return [message for message in session.notifications.messages if message.kind == "error"]
 
 
 def is_settled(session):
     """What was last asked for has been opened, loaded and drawn."""
-    if session.sources.opening or session.model.loading or session.rival.loading:
+    if session.sources.opening or session.model.loading or session.compare_model.loading:
         return False
     shown, player = session.shown, session.player
-    models = [session.model.loaded, *filter(None, [session.model.loaded and session.rival.loaded])]
+    models = [session.model.loaded, *filter(None, [session.model.loaded and session.compare_model.loaded])]
     return bool(
         shown
         and shown.feed is session.sources.feed
@@ -106,13 +106,13 @@ def new_session(home, tmp_path):
 
     def make():
         session = Session()
-        post = session.board.post
+        post = session.notifications.post
 
         def watched(topic, kind, text, *more, **named):
             unexpected.extend([text] if text.startswith("Unexpected") else [])
             post(topic, kind, text, *more, **named)
 
-        session.board.post = watched
+        session.notifications.post = watched
         session.change(lasting=False, save_folder=str(tmp_path / "saved"))
         sessions.append(session)
         return session

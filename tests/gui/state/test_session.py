@@ -154,13 +154,13 @@ def test_only_the_objects_that_one_model_finds_are_unshared():
 
 def test_a_comparison_shows_both_models_on_one_frame(session):
     opened(session, shared("pictures/bus.jpg"))
-    session.rival.load(Request(model(SEGMENTER), ModelOptions()))
+    session.compare_model.load(Request(model(SEGMENTER), ModelOptions()))
     wait(lambda: is_settled(session))
     left, right = session.shown.panes
     assert left.result.frame is right.result.frame
     assert (left.result.detections.task, right.result.detections.task) == ("detect", "segment")
     assert "bus" not in left.unshared.labels
-    session.rival.unload()
+    session.compare_model.unload()
     wait(lambda: len(session.shown.panes) == 1)
 
 
@@ -207,7 +207,7 @@ def test_regions_are_remembered_for_each_source(new_session, walk, numbered):
 def test_tracking_with_a_classifier_is_explained(session, walk):
     opened(session, walk, "yolo26n-cls-tflite")
     session.change(track=True)
-    assert any("classifier" in message.text for message in session.board.messages)
+    assert any("classifier" in message.text for message in session.notifications.messages)
 
 
 def test_a_recording_is_blurred_at_the_sources_size_and_whole_after_closing(session, walk, tmp_path):
@@ -291,7 +291,7 @@ def test_one_failed_frame_keeps_the_model_and_endless_failures_take_it_out(sessi
     monkeypatch.setattr(Model, "predict", failing)
     session.player.step(1)
     wait(lambda: session.shown.position == 1)
-    assert any("hiccuped" in message.text for message in session.board.messages)
+    assert any("hiccuped" in message.text for message in session.notifications.messages)
     session.player.step(1)
     wait(lambda: session.shown.position == 2 and "person" in labels(session))
     bad.update(range(WALK_FRAMES))
@@ -398,7 +398,7 @@ def test_a_remembered_device_that_is_gone_gives_way_and_a_named_one_does_not(new
     remembering.change(lasting=False, device="NPU.7")
     start(remembering, launch(ASTRONAUT, model(FAST)))
     wait(lambda: is_settled(remembering) and remembering.model.loaded)
-    assert any("NPU.7" in message.text for message in remembering.board.messages)
+    assert any("NPU.7" in message.text for message in remembering.notifications.messages)
     start(naming, launch(ASTRONAUT, model(FAST), device="NPU.7"))
     assert "NPU.7" in wait(lambda: errors(naming))[0].text
     assert naming.model.loaded is None
@@ -430,6 +430,6 @@ def test_a_typed_auto_wins_over_a_remembered_input_size(new_session, named, want
 
 def test_finding_nothing_is_explained_on_request(session, numbered):
     opened(session, numbered)
-    offer = wait(lambda: [message.offer for message in session.board.messages if message.offer])[0]
+    offer = wait(lambda: [message.offer for message in session.notifications.messages if message.offer])[0]
     offer.accept()
-    wait(lambda: any("frames are black" in message.text for message in session.board.messages))
+    wait(lambda: any("frames are black" in message.text for message in session.notifications.messages))

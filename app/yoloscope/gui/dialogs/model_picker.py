@@ -16,7 +16,7 @@ from yoloscope.gui.state.model_list import Listing, list_models
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.controls import RIGHT, Dropdown, Ticker, add_choice, button, column, row
-from yoloscope.gui.widgets.qt_bridge import Courier
+from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, TASKS
 
@@ -28,11 +28,11 @@ class ModelPicker(QDialog):
     """It closes on a choice. The download's progress then shows over the picture, where it can be cancelled."""
 
     def __init__(
-        self, parent: QWidget, session: Session, courier: Courier, title: str, chosen: Callable[[str], object]
+        self, parent: QWidget, session: Session, bridge: QtBridge, title: str, chosen: Callable[[str], object]
     ) -> None:
         super().__init__(parent)
         self.setWindowTitle(title)
-        self._session, self._courier, self._chosen = session, courier, chosen
+        self._session, self._bridge, self._chosen = session, bridge, chosen
         self._listings: list[Listing] = []
         self._visible: list[Listing] = []
         self.wanted = dict.fromkeys(_FILTERS, "")
@@ -99,7 +99,7 @@ class ModelPicker(QDialog):
                 self._listings = listings
                 self._fill()
 
-        self._courier.fetch("downloads", work, show)
+        self._bridge.fetch("downloads", work, show)
 
     def _fill(self) -> None:
         typed, loaded = self.search.text().strip(), self._session.model.loaded
@@ -173,7 +173,7 @@ class ModelPicker(QDialog):
 
     def _ask_mirror(self) -> None:
         def keep(url: str) -> None:
-            with self._session.crew.reporting("mirror"):
+            with self._session.workers.reporting("mirror"):
                 self._session.change(download_mirror=checked_base(url, "The mirror") if url else None)
 
         hint = "A base address that serves the catalog’s files as <id>.<extension>. Leave it empty for the publishers."

@@ -143,18 +143,18 @@ class CountsPage(Page):
 
     def _rename(self, region: Region, name: str) -> None:
         if name != region.name:
-            with self._session.crew.reporting(TOPIC):
+            with self._session.workers.reporting(TOPIC):
                 self._session.regions.change(region.name, replace(region, name=name))
 
     def _delete(self, name: str) -> None:
         for card in self.cards:  # Cards are reused by place, so one that is being typed in would keep the wrong name.
             card.name.clearFocus()
-        with self._session.crew.reporting(TOPIC):
+        with self._session.workers.reporting(TOPIC):
             self._session.regions.delete(name)
 
     def _set_anchor_point(self, index: int) -> None:
         self._session.change(anchor_point=_ANCHOR_POINTS[index])
-        with self._session.crew.reporting(TOPIC):
+        with self._session.workers.reporting(TOPIC):
             self._session.regions.set_anchor_point(_ANCHOR_POINTS[index])
 
 

@@ -18,7 +18,7 @@ from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import Session, general
-from yoloscope.gui.widgets.qt_bridge import Courier
+from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.regions import Line
 from yoloscope.results import Pixels
@@ -33,9 +33,9 @@ _CONFIG_FILES = "Config files (*.toml)"
 _SETUP_FILES = "Lines and zones (*.json)"
 
 
-class Errands:
-    def __init__(self, window: QWidget, session: Session, courier: Courier) -> None:
-        self._window, self._session, self._courier = window, session, courier
+class Actions:
+    def __init__(self, window: QWidget, session: Session, bridge: QtBridge) -> None:
+        self._window, self._session, self._bridge = window, session, bridge
         self._pickers: dict[str, ModelPicker] = {}
         self._benchmark: QDialog | None = None
 
@@ -57,9 +57,9 @@ class Errands:
         def take(kinds: list[str]) -> None:
             first = dict(zip(reversed(kinds), reversed(texts), strict=True))
             if "config" in first:
-                session.crew.start(startup.TOPIC, lambda: startup.open_config(session, Path(first["config"])))
+                session.workers.start(startup.TOPIC, lambda: startup.open_config(session, Path(first["config"])))
             if "list" in first:
-                session.crew.start(startup.TOPIC, lambda: startup.open_grid(session, [first["list"]]))
+                session.workers.start(startup.TOPIC, lambda: startup.open_grid(session, [first["list"]]))
             if "model" in first:
                 session.choose_model(first["model"])
             if "labels" in first:
@@ -67,7 +67,7 @@ class Errands:
             if sources := tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source"):
                 session.sources.open(sources[0], playlist=sources if len(sources) > 1 else ())
 
-        self._courier.fetch("drop", lambda: list(map(kind_of, texts)), take)
+        self._bridge.fetch("drop", lambda: list(map(kind_of, texts)), take)
 
     def open_file(self) -> None:
         ask_file(
@@ -88,9 +88,11 @@ class Errands:
     def choose_model(self) -> None:
         self._pick("Choose a model", self._session.choose_model)
 
-    def choose_rival(self) -> None:
+    def choose_compare_model(self) -> None:
         session = self._session
-        self._pick("Compare with", lambda name: session.rival.load(Request(name, general(session.request.options))))
+        self._pick(
+            "Compare with", lambda name: session.compare_model.load(Request(name, general(session.request.options)))
+        )
 
     def choose_labels(self) -> None:
         ask_file(
@@ -138,11 +140,11 @@ class Errands:
                 pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], QImage.Format.Format_BGR888
             )
             QGuiApplication.clipboard().setImage(image.copy())
-            self._session.board.post("copy", "info", "The picture is on the clipboard.")
+            self._session.notifications.post("copy", "info", "The picture is on the clipboard.")
 
         settings = self._session.settings
         if shown := self._session.shown:
-            self._courier.fetch("copy", lambda: full_picture(shown, settings), copy)
+            self._bridge.fetch("copy", lambda: full_picture(shown, settings), copy)
 
     def copy_command(self) -> None:
         session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
@@ -150,14 +152,14 @@ class Errands:
             words = run_command(session.tile)
             QGuiApplication.clipboard().setText(quoted(words))
             note = "" if feed.text in words else " Put the password in place of ***."
-            session.board.post("command", "info", f"The command is on the clipboard.{note}", quoted(words))
+            session.notifications.post("command", "info", f"The command is on the clipboard.{note}", quoted(words))
 
     def open_config(self) -> None:
         ask_file(self._window, "Open a config file", _CONFIG_FILES, lambda path: self.take_dropped([str(path)]))
 
     def save_config(self) -> None:
         def save(path: Path) -> None:
-            session.crew.start(startup.TOPIC, lambda: startup.save_config(session, path))
+            session.workers.start(startup.TOPIC, lambda: startup.save_config(session, path))
 
         session = self._session
         name = str(session.file.path) if session.file else "cameras.toml"
@@ -169,7 +171,7 @@ class Errands:
             self._benchmark.activateWindow()
         else:
             module = "yoloscope.gui.dialogs.benchmark.dialog"
-            self._courier.fetch("benchmark", lambda: importlib.import_module(module), self._show_benchmark)
+            self._bridge.fetch("benchmark", lambda: importlib.import_module(module), self._show_benchmark)
 
     def _show_benchmark(self, module: Any) -> None:
         session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
@@ -196,7 +198,7 @@ class Errands:
 
     def _pick(self, title: str, chosen: Callable[[str], object]) -> None:
         if title not in self._pickers:
-            self._pickers[title] = ModelPicker(self._window, self._session, self._courier, title, chosen)
+            self._pickers[title] = ModelPicker(self._window, self._session, self._bridge, title, chosen)
         self._pickers[title].open()
 
     def _near(self) -> str:
@@ -208,7 +210,7 @@ class Errands:
 
     def _reporting(self, topic: str, act: Callable[[Any], object]) -> Callable[[Any], None]:
         def guarded(answer: Any) -> None:
-            with self._session.crew.reporting(topic):
+            with self._session.workers.reporting(topic):
                 act(answer)
 
         return guarded

@@ -52,7 +52,7 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
             gc.freeze()  # A full collection would otherwise walk all that was imported, and drop a frame or two.
             application.exec()
         finally:
-            seen = session.board.messages
+            seen = session.notifications.messages
             is_stopped = session.close(_CLOSING_SECONDS)
     code = max(code, report_last_files(session, seen))
     if not is_stopped:
@@ -65,7 +65,7 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
 def report_last_files(session: Session, seen: Sequence[Message]) -> int:
     """Tell the terminal how the files that were finished after the window had gone turned out. 1 if one failed."""
     topics = (recording.TOPIC, events_file.TOPIC)
-    news = [message for message in session.board.messages if message.topic in topics and message not in seen]
+    news = [message for message in session.notifications.messages if message.topic in topics and message not in seen]
     for message in news:
         print(f"{message.text}\n{message.remedy}".rstrip(), file=sys.stderr, flush=True)
     return int(any(message.kind == "error" for message in news))

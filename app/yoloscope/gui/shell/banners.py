@@ -83,7 +83,7 @@ class Banners(QObject):
         """A booth shows only what explains a missing picture or missing boxes."""
         contents = self._jobs() + [
             self._of(message)
-            for message in self._session.board.messages
+            for message in self._session.notifications.messages
             if not booth or message.kind in ("lost", "error")
         ]
         while len(self.cards) < len(contents):
@@ -105,7 +105,7 @@ class Banners(QObject):
 
     def _of(self, message: Message) -> Content:
         def dismiss() -> None:
-            self._session.board.dismiss(message.topic)
+            self._session.notifications.dismiss(message.topic)
 
         return Content(message.kind, message.text, message.remedy, message.offer, dismiss)
 
@@ -113,7 +113,7 @@ class Banners(QObject):
         session, jobs = self._session, []
         if (opening := session.sources.opening) and session.shown:
             jobs.append(Content("video", f"Opening {opening}…"))
-        for slot in dict.fromkeys((*(tile.model for tile in session.tiles), session.rival)):
+        for slot in dict.fromkeys((*(tile.model for tile in session.tiles), session.compare_model)):
             if loading := slot.loading:
                 jobs.append(_loading(loading, Offer("Cancel", slot.cancel)))
         if export := session.saving.export:

@@ -7,10 +7,10 @@ from functools import partial
 from PySide6.QtCore import QPointF
 
 from yoloscope.gui.panels.objects import toggle_overlay
-from yoloscope.gui.shell.actions import Errands
+from yoloscope.gui.shell.actions import Actions
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
-from yoloscope.gui.viewer.grid import Grid
+from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.widgets.command import Command, Menus
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Zone
@@ -23,8 +23,8 @@ class WindowParts:
     """What the commands act on."""
 
     session: Session
-    errands: Errands
-    grid: Grid
+    dialog_actions: Actions
+    grid: TileGrid
     close: Callable[[], object]
     toggle_booth: Callable[[], None]
     toggle_timing: Callable[[], None]
@@ -46,7 +46,7 @@ def commands_of(window: WindowParts) -> Menus:
 
 
 def _file(window: WindowParts) -> list[Command | None]:
-    session, errands, saving = window.session, window.errands, window.session.saving
+    session, dialog_actions, saving = window.session, window.dialog_actions, window.session.saving
 
     def kind() -> str | None:
         return session.shown.feed.player.source.kind if session.shown else None
@@ -55,19 +55,19 @@ def _file(window: WindowParts) -> list[Command | None]:
         return kind() == "video" and session.model.loaded and not saving.export
 
     return [
-        Command("open", "Open a file…", errands.open_file, ("Ctrl+O",), asks=True),
-        Command("open folder", "Open a folder…", errands.open_folder, ("Ctrl+Shift+O",), asks=True),
-        Command("open stream", "Open a stream…", errands.open_stream, ("Ctrl+U",), asks=True),
+        Command("open", "Open a file…", dialog_actions.open_file, ("Ctrl+O",), asks=True),
+        Command("open folder", "Open a folder…", dialog_actions.open_folder, ("Ctrl+Shift+O",), asks=True),
+        Command("open stream", "Open a stream…", dialog_actions.open_stream, ("Ctrl+U",), asks=True),
         None,
         Command("snapshot", "Save a snapshot", saving.snapshot, ("S",), kind),
-        Command("copy", "Copy the picture", errands.copy_picture, ("Ctrl+C",), kind),
+        Command("copy", "Copy the picture", dialog_actions.copy_picture, ("Ctrl+C",), kind),
         Command("record", "Record or stop", saving.toggle_recording, ("R",), lambda: kind() not in (None, "pictures")),
-        Command("export", "Export the whole video…", errands.export, ("Ctrl+E",), can_export, asks=True),
-        Command("save folder", "Folder for snapshots and recordings…", errands.choose_save_folder, asks=True),
+        Command("export", "Export the whole video…", dialog_actions.export, ("Ctrl+E",), can_export, asks=True),
+        Command("save folder", "Folder for snapshots and recordings…", dialog_actions.choose_save_folder, asks=True),
         Command(
             "command",
             "Copy as command",
-            errands.copy_command,
+            dialog_actions.copy_command,
             ("Ctrl+Shift+C",),
             lambda: kind() and session.model.loaded,
         ),
@@ -77,25 +77,30 @@ def _file(window: WindowParts) -> list[Command | None]:
 
 
 def _model(window: WindowParts) -> list[Command | None]:
-    session, errands = window.session, window.errands
+    session, dialog_actions = window.session, window.dialog_actions
 
     def is_comparing() -> object:
-        return session.rival.loaded or session.rival.loading
+        return session.compare_model.loaded or session.compare_model.loading
 
     def compare() -> None:
-        (session.rival.unload if is_comparing() else window.offer_comparisons)()
+        (session.compare_model.unload if is_comparing() else window.offer_comparisons)()
 
     return [
-        Command("models", "Choose a model…", errands.choose_model, ("Ctrl+M",), asks=True),
-        Command("labels", "Use a labels file…", errands.choose_labels, asks=True),
+        Command("models", "Choose a model…", dialog_actions.choose_model, ("Ctrl+M",), asks=True),
+        Command("labels", "Use a labels file…", dialog_actions.choose_labels, asks=True),
         None,
         Command(
             "compare", "Compare", compare, ("C",), lambda: session.model.loaded or is_comparing(), is_comparing, True
         ),
         Command(
-            "rival", "Another model to compare…", errands.choose_rival, (), lambda: session.model.loaded, asks=True
+            "compare model",
+            "Another model to compare…",
+            dialog_actions.choose_compare_model,
+            (),
+            lambda: session.model.loaded,
+            asks=True,
         ),
-        Command("benchmark", "Benchmark…", errands.benchmark, ("Ctrl+B",), asks=True),
+        Command("benchmark", "Benchmark…", dialog_actions.benchmark, ("Ctrl+B",), asks=True),
     ]
 
 
@@ -182,7 +187,7 @@ def _view(window: WindowParts) -> list[Command | None]:
 
 
 def _grid(window: WindowParts) -> list[Command | None]:
-    session, errands, grid = window.session, window.errands, window.grid
+    session, dialog_actions, grid = window.session, window.dialog_actions, window.grid
 
     def has_several() -> bool:
         return len(session.tiles) > 1
@@ -198,13 +203,13 @@ def _grid(window: WindowParts) -> list[Command | None]:
         Command("next source", "Select the next", partial(select, 1), ("N",), has_several),
         Command("previous source", "Select the previous", partial(select, -1), ("Shift+N",), has_several),
         None,
-        Command("open config", "Open a config file…", errands.open_config, asks=True),
-        Command("save config", "Save as a config file…", errands.save_config, ("Ctrl+S",), asks=True),
+        Command("open config", "Open a config file…", dialog_actions.open_config, asks=True),
+        Command("save config", "Save as a config file…", dialog_actions.save_config, ("Ctrl+S",), asks=True),
     ]
 
 
 def _count(window: WindowParts) -> list[Command | None]:
-    session, errands, grid = window.session, window.errands, window.grid
+    session, dialog_actions, grid = window.session, window.dialog_actions, window.grid
 
     def can_count() -> object:
         return session.regions.setup
@@ -233,16 +238,16 @@ def _count(window: WindowParts) -> list[Command | None]:
         Command("track", "Track objects", track, ("T",), lambda: can_count() and not any_regions(), is_tracking),
         tool(Line, "D"),
         tool(Zone, "Z"),
-        Command("type region", "Type a line or zone…", errands.type_region, (), can_count, asks=True),
+        Command("type region", "Type a line or zone…", dialog_actions.type_region, (), can_count, asks=True),
         Command("regions", "Show lines and zones", show, checked=lambda: "regions" not in session.settings.hide),
         Command("reset counts", "Reset the counts", session.reset_counts, (), any_regions),
         None,
-        Command("load regions", "Load a set-up…", errands.load_regions, (), can_count, asks=True),
-        Command("save regions", "Save the set-up…", errands.save_regions, (), any_regions, asks=True),
+        Command("load regions", "Load a set-up…", dialog_actions.load_regions, (), can_count, asks=True),
+        Command("save regions", "Save the set-up…", dialog_actions.save_regions, (), any_regions, asks=True),
         Command(
             "events",
             "Write events to a file…",
-            errands.toggle_events,
+            dialog_actions.toggle_events,
             (),
             lambda: can_count() or events_file(),
             events_file,

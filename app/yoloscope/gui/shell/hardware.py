@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QMenu
 
 from yoloscope.gui.widgets.controls import add_choice, add_heading
-from yoloscope.gui.widgets.qt_bridge import Courier
+from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.options import ModelOptions, parse_input_size
 from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.core import core
@@ -18,12 +18,12 @@ _INPUT_SIZES = {"auto": "Fit to the source", "export": "As exported"} | {
 
 
 class Hardware:
-    def __init__(self, courier: Courier) -> None:
+    def __init__(self, bridge: QtBridge) -> None:
         self.cameras: list[CameraInfo] = []
         self.devices: dict[str, tuple[str, list[str]]] = {}
         """For each, its full name and its precisions."""
-        self._courier = courier
-        courier.fetch("devices", _describe_devices, self.devices.update)
+        self._bridge = bridge
+        bridge.fetch("devices", _describe_devices, self.devices.update)
         self.look_for_cameras(lambda: None)
 
     def look_for_cameras(self, changed: Callable[[], None]) -> None:
@@ -32,7 +32,7 @@ class Hardware:
                 self.cameras = cameras
                 changed()
 
-        self._courier.fetch("cameras", list_cameras, note)
+        self._bridge.fetch("cameras", list_cameras, note)
 
     def fill_devices(self, menu: QMenu, options: ModelOptions, change: Callable[..., None]) -> None:
         """`change` takes fields of ModelOptions."""

@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QMenu
 
-from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.state.workers import Workers
 from yoloscope.gui.widgets.command import Command, Menus, key_text
 from yoloscope.gui.widgets.controls import tooltip
 
@@ -15,12 +15,12 @@ _SHARED_KEYS = ("Space", "Left", "Right", "Up", "Down", "Home", "PgUp", "PgDown"
 
 
 class MenuSet:
-    def __init__(self, window: QMainWindow, table: Menus, crew: Crew) -> None:
+    def __init__(self, window: QMainWindow, table: Menus, workers: Workers) -> None:
         self.table = table
         self.actions: dict[str, QAction] = {}
         self.menus: dict[str, QMenu] = {}
         self._commands = [command for commands in table.values() for command in commands if command]
-        self._crew = crew
+        self._workers = workers
         self._is_booth = False
         for title, commands in table.items():
             self.menus[title] = menu = window.menuBar().addMenu(title)
@@ -43,7 +43,7 @@ class MenuSet:
         return action
 
     def _run(self, command: Command, _checked: bool = False) -> None:
-        with self._crew.reporting(command.name):
+        with self._workers.reporting(command.name):
             command.run()
         self.refresh(booth=self._is_booth)
 

@@ -35,7 +35,7 @@ class TopBar(QFrame):
         self.model = Dropdown("Model", "model")
         self.model.clicked.connect(actions["models"].trigger)
         self.device = Dropdown("Device", "device", self._fill_devices)
-        self.rival = Dropdown("Compared with", "compare", self._fill_rivals)
+        self.compare_model = Dropdown("Compared with", "compare", self._fill_compare_models)
         self.comparisons = QMenu(self)
         self.record = GlyphButton.of("record", "Record", actions["record"])
         self._compare = GlyphButton.of("compare", "Compare", actions["compare"])
@@ -45,27 +45,27 @@ class TopBar(QFrame):
             GlyphButton.of("benchmark", "Benchmark", actions["benchmark"]),
         ]
         panel = GlyphButton.of("panel", "Side panel", actions["panel"])
-        choices = (self.source, self.model, self.device, self.rival)
+        choices = (self.source, self.model, self.device, self.compare_model)
         self.setLayout(
             row(*choices, None, self._compare, self.record, *self._titled[1:], panel, gap=6, margins=(10, 7))
         )
 
     def refresh(self) -> None:
         session = self._session
-        feed, loaded, rival = session.sources.feed, session.model.loaded, session.rival.loaded
+        feed, loaded, compare_model = session.sources.feed, session.model.loaded, session.compare_model.loaded
         self.source.show_value(feed.title if feed else "Choose a source", feed.player.source.kind if feed else None)
-        titles = model_titles(each.name for each in (loaded, rival) if each)
+        titles = model_titles(each.name for each in (loaded, compare_model) if each)
         idle = "Loading…" if session.model.loading else "Choose a model"
         self.model.show_value(titles[loaded.name] if loaded else idle)
         self.device.show_value(loaded.place if loaded else session.request.options.device)
-        self.rival.setVisible(rival is not None)
-        if rival:
-            self.rival.show_value(f"{titles[rival.name]} · {rival.place}")
+        self.compare_model.setVisible(compare_model is not None)
+        if compare_model:
+            self.compare_model.show_value(f"{titles[compare_model.name]} · {compare_model.place}")
         if (since := session.saving.recording_since) is None:
             self.record.set_face("record", "Record")
         else:
             self.record.set_face("stop", f"Stop {clock_text(time.monotonic() - since)}", "danger")
-        is_roomy = self.width() >= px(_TITLES_FROM_PX + 220 * (rival is not None))
+        is_roomy = self.width() >= px(_TITLES_FROM_PX + 220 * (compare_model is not None))
         self.record.set_titled(is_roomy or since is not None)
         for each in self._titled:
             each.set_titled(is_roomy)
@@ -114,24 +114,24 @@ class TopBar(QFrame):
         add_heading(menu, "Compare with")
         titles = model_titles(session.settings.recent_models)
         for name in [name for name in titles if not loaded or name != loaded.name][:4]:
-            add_choice(menu, titles[name], partial(session.rival.load, Request(name, general(request.options))))
-        menu.addAction(self._actions["rival"])
+            add_choice(menu, titles[name], partial(session.compare_model.load, Request(name, general(request.options))))
+        menu.addAction(self._actions["compare model"])
         menu.addSeparator()
         for device, (_, precisions) in self._hardware.devices.items():
             for precision in precisions:
                 if not loaded or loaded.place != f"{device} {precision}":
-                    change = partial(self._change_rival, device=device, precision=precision)
+                    change = partial(self._change_compare_model, device=device, precision=precision)
                     add_choice(menu, f"The same model on {device} {precision}", change)
         menu.popup(self._compare.mapToGlobal(self._compare.rect().bottomLeft()))
 
-    def _fill_rivals(self, menu: QMenu) -> None:
-        if rival := self._session.rival.loaded:
-            menu.addAction(self._actions["rival"])
-            self._hardware.fill_devices(menu, rival.request.options, self._change_rival)
+    def _fill_compare_models(self, menu: QMenu) -> None:
+        if compare_model := self._session.compare_model.loaded:
+            menu.addAction(self._actions["compare model"])
+            self._hardware.fill_devices(menu, compare_model.request.options, self._change_compare_model)
             menu.addSeparator()
-        add_choice(menu, "Stop comparing", self._session.rival.unload)
+        add_choice(menu, "Stop comparing", self._session.compare_model.unload)
 
-    def _change_rival(self, **changes: Any) -> None:
-        rival = self._session.rival.loaded
-        request = rival.request if rival else self._session.request
-        self._session.rival.load(replace(request, options=replace(request.options, **changes)))
+    def _change_compare_model(self, **changes: Any) -> None:
+        compare_model = self._session.compare_model.loaded
+        request = compare_model.request if compare_model else self._session.request
+        self._session.compare_model.load(replace(request, options=replace(request.options, **changes)))

@@ -12,7 +12,7 @@ from yoloscope.gui.panels.model import ModelPage
 from yoloscope.gui.panels.objects import ObjectsPage
 from yoloscope.gui.panels.side import Page, Side
 from yoloscope.gui.panels.timing import TimingPage
-from yoloscope.gui.shell.actions import Errands
+from yoloscope.gui.shell.actions import Actions
 from yoloscope.gui.shell.banners import Banners
 from yoloscope.gui.shell.commands import WindowParts, commands_of
 from yoloscope.gui.shell.hardware import Hardware
@@ -21,11 +21,11 @@ from yoloscope.gui.shell.status_line import StatusLine, booth_readout
 from yoloscope.gui.shell.top_bar import TopBar
 from yoloscope.gui.shell.transport import Transport
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.viewer.grid import Grid
+from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.viewer.stage import Stage
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.controls import add_choice, column, frame, refill, row
-from yoloscope.gui.widgets.qt_bridge import Courier
+from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Region
 
@@ -45,13 +45,13 @@ class Window(QMainWindow):
         self._revision = -1
         self._timeline_at = 0.0
         self._windowed = QByteArray()
-        self.courier = Courier(session, self)
-        self.errands = Errands(self, session, self.courier)
-        self.grid = Grid(session)
+        self.bridge = QtBridge(session, self)
+        self.dialog_actions = Actions(self, session, self.bridge)
+        self.grid = TileGrid(session)
         self.banners = Banners(session, self.grid)
         parts = WindowParts(
             session,
-            self.errands,
+            self.dialog_actions,
             self.grid,
             self.close,
             self.toggle_booth,
@@ -60,9 +60,9 @@ class Window(QMainWindow):
             show_keys=lambda: KeysSheet(self, self.menus.table).open(),
             offer_comparisons=lambda: self.top_bar.offer_comparisons(),
         )
-        self.menus = MenuSet(self, commands_of(parts), session.crew)
+        self.menus = MenuSet(self, commands_of(parts), session.workers)
         actions = self.menus.actions
-        self.top_bar = TopBar(session, actions, Hardware(self.courier))
+        self.top_bar = TopBar(session, actions, Hardware(self.bridge))
         self.transport = Transport(session, actions)
         self.status = StatusLine(session)
         self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
@@ -94,7 +94,7 @@ class Window(QMainWindow):
         self.stage.setFocus()
 
     def _connect(self) -> None:
-        self.courier.woken.connect(self._wake)
+        self.bridge.woken.connect(self._wake)
         QGuiApplication.styleHints().colorSchemeChanged.connect(self.refresh)
         self.grid.booth_wanted.connect(self.toggle_booth)
         self.grid.tool_changed.connect(lambda: self.menus.refresh(booth=self.is_booth))
@@ -208,7 +208,7 @@ class Window(QMainWindow):
         for tile, stage in self.grid.stages.items():
             if stage.isVisible() and stage.geometry().contains(place):
                 self.session.select(tile)
-        self.errands.take_dropped([url.toLocalFile() if url.isLocalFile() else url.toString() for url in urls])
+        self.dialog_actions.take_dropped([url.toLocalFile() if url.isLocalFile() else url.toString() for url in urls])
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 

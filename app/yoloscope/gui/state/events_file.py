@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from yoloscope.errors import YoloscopeError
-from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.notifications import Notifications
 from yoloscope.regions import Event
 from yoloscope.results import Result
 from yoloscope.sinks.outputs import OutputPlan, Outputs
@@ -17,9 +17,9 @@ TOPIC = "events"
 class EventsFile(Sink):
     """It outlasts the pipelines that write to it, so their `close` leaves it open."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, notifications: Notifications) -> None:
         self.path: Path | None = None
-        self._board = board
+        self._notifications = notifications
         self._lock = threading.RLock()
         self._outputs: Outputs | None = None
         self._sinks: list[Sink] = []
@@ -31,7 +31,9 @@ class EventsFile(Sink):
             if outputs:
                 outputs.close()
             if path:
-                outputs = Outputs(OutputPlan(events=str(path), overwrite=True), sources, notify=self._board.notify)
+                outputs = Outputs(
+                    OutputPlan(events=str(path), overwrite=True), sources, notify=self._notifications.notify
+                )
                 outputs.open()
                 self._outputs, self._sinks, self.path = outputs, outputs.sinks(sources[0], Result.draw), path
 
@@ -41,5 +43,5 @@ class EventsFile(Sink):
                 for sink in self._sinks:
                     sink.write_events(events)
             except YoloscopeError as error:
-                self._board.report(TOPIC, error)
+                self._notifications.report(TOPIC, error)
                 self.write_to(None)

@@ -18,7 +18,7 @@ from yoloscope.sources.opening import input_files
 from yoloscope.system.folders import replacing
 
 
-class Export(Sink):
+class VideoExport(Sink):
     """The file appears only when it is whole, so cancelling leaves nothing behind and replaces nothing."""
 
     def __init__(self, config: Config, model: Model, path: Path, total: int | None) -> None:

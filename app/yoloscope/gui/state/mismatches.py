@@ -5,7 +5,7 @@ from typing import Any
 
 from yoloscope.errors import InputError
 from yoloscope.gui.state.model_slot import Loaded
-from yoloscope.gui.state.notifications import Board, Kind, Offer
+from yoloscope.gui.state.notifications import Kind, Notifications, Offer
 from yoloscope.gui.state.settings import unknown_classes
 from yoloscope.gui.state.tile import Tile
 from yoloscope.pipeline.postprocess import check_trackable
@@ -16,8 +16,8 @@ _Message = tuple[Kind, str, str, Offer | None]
 class Mismatches:
     """Classes go by name, and another model may call a person a pedestrian. Each is said once while it lasts."""
 
-    def __init__(self, board: Board, change: Callable[[Tile, dict[str, Any]], None]) -> None:
-        self._board, self._change = board, change
+    def __init__(self, notifications: Notifications, change: Callable[[Tile, dict[str, Any]], None]) -> None:
+        self._notifications, self._change = notifications, change
         self._said: dict[str, str] = {}
 
     def check(self, tiles: Sequence[Tile], selected: Tile, compared: Loaded | None) -> None:
@@ -25,10 +25,10 @@ class Mismatches:
         for topic, find in (("blur", self._blur), ("classes", self._classes), ("tracking", self._tracking)):
             message = next(filter(None, (find(tile, loaded) for tile, loaded in pairs)), None)
             if message is None and self._said.pop(topic, ""):
-                self._board.dismiss(topic)
+                self._notifications.dismiss(topic)
             elif message and message[1] != self._said.get(topic):
                 self._said[topic] = message[1]
-                self._board.post(topic, *message)
+                self._notifications.post(topic, *message)
 
     def _blur(self, tile: Tile, loaded: Loaded | None) -> _Message | None:
         blur = tile.settings.blur

@@ -11,8 +11,8 @@ from yoloscope.catalog import store
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, YoloscopeError
-from yoloscope.gui.state.notifications import Board, Offer
-from yoloscope.gui.state.workers import Crew, Newest
+from yoloscope.gui.state.notifications import Notifications, Offer
+from yoloscope.gui.state.workers import Newest, Workers
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
 from yoloscope.pipeline.detector import Detector
@@ -66,22 +66,22 @@ class Hooks:
 class ModelSlot:
     """The old model runs on until the new one is ready, and stays if that fails."""
 
-    def __init__(self, topic: str, crew: Crew, board: Board, hooks: Hooks) -> None:
+    def __init__(self, topic: str, workers: Workers, notifications: Notifications, hooks: Hooks) -> None:
         self.topic = topic
         self.loaded: Loaded | None = None
         self.loading: Loading | None = None
         self.tried: Request | None = None
         """The last request, whatever came of it."""
-        self._crew, self._board, self._hooks = crew, board, hooks
+        self._workers, self._notifications, self._hooks = workers, notifications, hooks
         self._requests = Newest()
         self._turn = threading.Lock()
 
     def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
         ticket = self._requests.begin()
         self.loading, self.tried = Loading(request), request
-        self._board.dismiss(self.topic)
+        self._notifications.dismiss(self.topic)
         self._hooks.changed()
-        self._crew.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
+        self._workers.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
 
     def cancel(self) -> None:
         self._requests.begin()
@@ -90,7 +90,7 @@ class ModelSlot:
 
     def unload(self) -> None:
         self.cancel()
-        self._board.dismiss(self.topic)
+        self._notifications.dismiss(self.topic)
         self.loaded = None
         self._hooks.swapped(self)
 
@@ -98,7 +98,7 @@ class ModelSlot:
         """A model that fails on every frame is taken out, so that the pictures go on."""
         if self.loaded is loaded:
             self.loaded = None
-            self._board.report(self.topic, error, Offer("Try again", lambda: self.load(loaded.request)))
+            self._notifications.report(self.topic, error, Offer("Try again", lambda: self.load(loaded.request)))
             self._hooks.swapped(self)
 
     def close(self) -> None:
@@ -116,9 +116,9 @@ class ModelSlot:
                 if not (requests[1:] and isinstance(error, YoloscopeError)):
                     self.loading = None
                     self._hooks.changed()
-                    self._board.report(self.topic, error, Offer("Try again", lambda: self.load(request)))
+                    self._notifications.report(self.topic, error, Offer("Try again", lambda: self.load(request)))
                     return
-                self._board.post("last model", "warning", f"What was last used cannot be had. {error.cause}")
+                self._notifications.post("last model", "warning", f"What was last used cannot be had. {error.cause}")
             self._load(ticket, requests[1:])
             return
         with self._requests.committing(ticket):
@@ -136,7 +136,7 @@ class ModelSlot:
                 show(download)
 
         show(None)
-        notify, mirror = self._board.notify, self._hooks.mirror()
+        notify, mirror = self._notifications.notify, self._hooks.mirror()
         model = load_model(
             request.name, request.options, notify=notify, progress=progress, cancel=ticket, mirror=mirror
         )

@@ -33,7 +33,7 @@ class Message:
     posted_at: float = field(default_factory=time.monotonic)
 
 
-class Board:
+class Notifications:
     """The few current messages, oldest first. Any thread may post."""
 
     def __init__(self, changed: Callable[[], None]) -> None:

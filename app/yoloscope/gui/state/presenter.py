@@ -13,14 +13,14 @@ from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.pane import Pane
 from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.viewport import Viewport
-from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.state.workers import Workers
 from yoloscope.results import Pixels, Result
 
 _Offer = tuple[Feed, tuple[Pane, ...]]
 
 
 @dataclass(frozen=True, eq=False)
-class Shown:
+class RenderedFrame:
     feed: Feed
     view: View
     panes: tuple[Pane, ...]
@@ -41,16 +41,16 @@ class Shown:
 class Presenter:
     """Its methods return at once; `shown` changes later, and then `pictured` is called."""
 
-    def __init__(self, settings: Callable[[], Settings], crew: Crew, pictured: Callable[[], None]) -> None:
-        self.shown: Shown | None = None
+    def __init__(self, settings: Callable[[], Settings], workers: Workers, pictured: Callable[[], None]) -> None:
+        self.shown: RenderedFrame | None = None
         self.viewport = Viewport()
         self.is_visible = True
-        self._settings, self._crew, self._pictured = settings, crew, pictured
+        self._settings, self._workers, self._pictured = settings, workers, pictured
         self._orders = threading.Condition()
         self._next: _Offer | None = None
         self._held: _Offer | None = None
         self._stale = self._rests = self._closing = False
-        crew.start("drawing", self._work)
+        workers.start("drawing", self._work)
 
     def offer(self, feed: Feed, panes: tuple[Pane, ...]) -> None:
         with self._orders:
@@ -102,7 +102,7 @@ class Presenter:
             if offer and offer[0].player.has_withdrawn(offer[1][0].result.frame):
                 offer = None
             if offer := offer or (self._held if is_stale else None):
-                with self._crew.reporting("drawing"):
+                with self._workers.reporting("drawing"):
                     self._present(offer)
 
     def _present(self, offer: _Offer) -> None:
@@ -110,7 +110,7 @@ class Presenter:
         panes, frame = tuple(pane.styled(settings) for pane in panes), panes[0].result.frame
         view = self.viewport.view(frame.picture.size, len(panes))
         pictures = tuple(np.asarray(cv2.cvtColor(pane.drawn(view), cv2.COLOR_BGR2BGRA), np.uint8) for pane in panes)
-        previous, self._held, self.shown = self.shown, offer, Shown(feed, view, panes, pictures)
+        previous, self._held, self.shown = self.shown, offer, RenderedFrame(feed, view, panes, pictures)
         self._pictured()
         is_new = previous is None or previous.result.frame.picture is not frame.picture
         if frame.playback and (is_new or (previous and previous.panes[-1].loaded is not panes[-1].loaded)):

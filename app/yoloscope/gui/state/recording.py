@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
 from yoloscope.results import Picture, Result
 from yoloscope.sinks.sink import Sink
@@ -18,10 +18,10 @@ TOPIC = "recording"
 class Recording(Sink):
     """It takes panes, since those know what must stay hidden, and it ends with its pipeline."""
 
-    def __init__(self, feed: Feed, board: Board) -> None:
+    def __init__(self, feed: Feed, notifications: Notifications) -> None:
         self.started_at: float | None = None
         """On `time.monotonic()`'s clock, while a recording runs."""
-        self._feed, self._board = feed, board
+        self._feed, self._notifications = feed, notifications
         self._lock = threading.RLock()
         self._video: VideoSink | None = None
         self._paths: list[Path] = []
@@ -30,10 +30,10 @@ class Recording(Sink):
     def start(self, path: Path) -> None:
         with self._lock:
             self._paths, self._last = [], None
-            video = VideoSink(path, Result.draw, notify=self._board.notify, on_file=self._paths.append)
+            video = VideoSink(path, Result.draw, notify=self._notifications.notify, on_file=self._paths.append)
             video.begin(self._feed.player.source, ())
             self._video, self.started_at = video, time.monotonic()
-        self._board.dismiss(TOPIC)
+        self._notifications.dismiss(TOPIC)
 
     def add(self, pane: Pane) -> None:
         frame = pane.result.frame
@@ -50,7 +50,7 @@ class Recording(Sink):
                 self._video.write(replace(pane.result, look=pane.look))
             except Exception as error:
                 self.close()
-                self._board.report(TOPIC, error)
+                self._notifications.report(TOPIC, error)
 
     def close(self) -> None:
         with self._lock:
@@ -61,7 +61,9 @@ class Recording(Sink):
                 video.close()
             except Exception as error:
                 self.started_at = None
-                self._board.report(TOPIC, error)
+                self._notifications.report(TOPIC, error)
             else:
                 self.started_at = None
-                self._board.post(TOPIC, "info", f"Saved {self._paths[0]}" if self._paths else "Nothing was recorded.")
+                self._notifications.post(
+                    TOPIC, "info", f"Saved {self._paths[0]}" if self._paths else "Nothing was recorded."
+                )

@@ -11,10 +11,10 @@ from yoloscope.analytics.rules import check_names, check_region
 from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.remembered import remember
 from yoloscope.gui.state.source_slot import SourceSlot
-from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.state.workers import Workers
 from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
 
 TOPIC = "regions"
@@ -23,8 +23,10 @@ TOPIC = "regions"
 class RegionEdits:
     """An edit that cannot count raises InputError and changes nothing. Every other one is remembered."""
 
-    def __init__(self, sources: SourceSlot, crew: Crew, board: Board, edited: Callable[[], None]) -> None:
-        self._sources, self._crew, self._board, self._edited = sources, crew, board, edited
+    def __init__(
+        self, sources: SourceSlot, workers: Workers, notifications: Notifications, edited: Callable[[], None]
+    ) -> None:
+        self._sources, self._workers, self._notifications, self._edited = sources, workers, notifications, edited
         self._writing = threading.Lock()
 
     @property
@@ -59,14 +61,14 @@ class RegionEdits:
     def save(self, path: Path) -> None:
         def write(setup: Setup) -> None:
             write_setup(path, setup)
-            self._board.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it with --regions.")
+            self._notifications.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it with --regions.")
 
         setup = self._current()[1]
-        self._crew.start(TOPIC, lambda: write(setup))
+        self._workers.start(TOPIC, lambda: write(setup))
 
     def load(self, path: Path) -> None:
         feed, setup = self._current()
-        self._crew.start(TOPIC, lambda: self._commit(feed, read_setup(path).for_size(setup.size)))
+        self._workers.start(TOPIC, lambda: self._commit(feed, read_setup(path).for_size(setup.size)))
 
     def _current(self) -> tuple[Feed, Setup]:
         feed = self._sources.feed
@@ -83,9 +85,9 @@ class RegionEdits:
 
     def _commit(self, feed: Feed, setup: Setup) -> None:
         feed.setup = setup
-        self._board.dismiss(TOPIC)
+        self._notifications.dismiss(TOPIC)
         self._edited()
-        self._crew.start(TOPIC, lambda: self._remember(feed))
+        self._workers.start(TOPIC, lambda: self._remember(feed))
 
     def _remember(self, feed: Feed) -> None:
         with self._writing:
@@ -93,4 +95,4 @@ class RegionEdits:
                 if feed.setup:
                     remember(feed.player.source.name, feed.setup)
             except InputError as error:
-                self._board.post(TOPIC, "info", f"The lines and zones are not remembered. {error.cause}")
+                self._notifications.post(TOPIC, "info", f"The lines and zones are not remembered. {error.cause}")

@@ -12,8 +12,8 @@ from yoloscope.catalog.titles import model_titles
 from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError
 from yoloscope.gui.state import events_file, recording
-from yoloscope.gui.state.export import Export
-from yoloscope.gui.state.presenter import Shown
+from yoloscope.gui.state.export import VideoExport
+from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.settings import Settings, unknown_classes
 from yoloscope.gui.state.tile import Services, Tile
 from yoloscope.results import Pixels
@@ -26,10 +26,10 @@ class Saving:
     """It saves what the selected tile shows. Every method returns at once."""
 
     def __init__(self, selected: Callable[[], Tile], tiles: Callable[[], Sequence[Tile]], services: Services) -> None:
-        self.export: Export | None = None
+        self.export: VideoExport | None = None
         self._naming = threading.Lock()
         self._selected, self._tiles, self._events = selected, tiles, services.events
-        self._crew, self._board, self._changed = services.crew, services.board, services.changed
+        self._workers, self._notifications, self._changed = services.workers, services.notifications, services.changed
 
     @property
     def folder(self) -> Path:
@@ -43,19 +43,19 @@ class Saving:
         return recording.started_at if recording else None
 
     def snapshot(self) -> None:
-        def save(shown: Shown) -> None:
+        def save(shown: RenderedFrame) -> None:
             from yoloscope.sinks.picture_file import write_picture
 
             pixels = full_picture(shown, settings)
             with self._naming:  # Two in one second must not pick the same name.
                 path = self._fresh_path(shown, ".png")
                 write_picture(path, pixels)
-            self._board.post("snapshot", "info", f"Saved {path}")
+            self._notifications.post("snapshot", "info", f"Saved {path}")
 
         tile = self._selected()
         settings = tile.settings
         if shown := tile.presenter.shown:
-            self._crew.start("snapshot", lambda: save(shown))
+            self._workers.start("snapshot", lambda: save(shown))
 
     def toggle_recording(self) -> None:
         def toggle() -> None:
@@ -72,7 +72,7 @@ class Saving:
 
         tile = self._selected()
         tape, shown = tile.recording, tile.presenter.shown
-        self._crew.start(recording.TOPIC, toggle)
+        self._workers.start(recording.TOPIC, toggle)
 
     def write_events_to(self, path: Path | None) -> None:
         """Those of every tile. None closes the file."""
@@ -81,12 +81,12 @@ class Saving:
             texts = [tile.sources.feed.text for tile in self._tiles() if tile.sources.feed]
             try:
                 if finished := self._events.path:
-                    self._board.post(events_file.TOPIC, "info", f"Saved {finished}")
+                    self._notifications.post(events_file.TOPIC, "info", f"Saved {finished}")
                 self._events.write_to(path if texts else None, texts)
             finally:
                 self._changed()
 
-        self._crew.start(events_file.TOPIC, switch)
+        self._workers.start(events_file.TOPIC, switch)
 
     def start_export(self, path: Path) -> None:
         """Playback pauses, to leave the processor to the export."""
@@ -97,24 +97,24 @@ class Saving:
         if not (feed and loaded and feed.player.kind == "video"):
             raise InputError("An export needs a video and a model.", "Open both first.")
         _check_blur(tile)
-        self.export = export = Export(tile.runnable(loaded), loaded.model, path, feed.player.source.frame_count)
+        self.export = export = VideoExport(tile.runnable(loaded), loaded.model, path, feed.player.source.frame_count)
         feed.player.set_playing(False)
-        self._board.dismiss(EXPORT)
-        self._crew.start(EXPORT, lambda: self._export(export))
+        self._notifications.dismiss(EXPORT)
+        self._workers.start(EXPORT, lambda: self._export(export))
 
     def cancel_export(self) -> None:
         if export := self.export:
             export.cancelled.set()
 
-    def _export(self, export: Export) -> None:
+    def _export(self, export: VideoExport) -> None:
         try:
-            export.run(self._board.notify)
-            self._board.post(EXPORT, "info", f"Saved {export.path}", f"{export.done} frames")
+            export.run(self._notifications.notify)
+            self._notifications.post(EXPORT, "info", f"Saved {export.path}", f"{export.done} frames")
         finally:
             self.export = None
             self._changed()
 
-    def _fresh_path(self, shown: Shown, suffix: str) -> Path:
+    def _fresh_path(self, shown: RenderedFrame, suffix: str) -> Path:
         return first_free(self.folder / f"{file_stem(shown)}-{with_time(TIME)}{suffix}")
 
 
@@ -131,14 +131,14 @@ def _not_blurred() -> InputError:
     )
 
 
-def file_stem(shown: Shown) -> str:
+def file_stem(shown: RenderedFrame) -> str:
     """A name for what is saved of this source, that any file system takes."""
     source = shown.feed.player.source
     stem = (shown.feed.pipeline.config.name or source.kind) if source.live else Path(shown.result.frame.source).stem
     return re.sub(r"[^\w.-]+", "_", stem)[:60].strip("._") or "picture"
 
 
-def full_picture(shown: Shown, settings: Settings) -> Pixels:
+def full_picture(shown: RenderedFrame, settings: Settings) -> Pixels:
     """Every pane, side by side, at the source's size whatever the zoom. A comparison names its models underneath."""
     panes = [pane.styled(settings) for pane in shown.panes]
     if any(pane.is_hidden for pane in panes):

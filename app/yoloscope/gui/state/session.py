@@ -16,14 +16,14 @@ from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.mismatches import Mismatches
 from yoloscope.gui.state.model_slot import Hooks, Loaded, ModelSlot, Request
-from yoloscope.gui.state.notifications import Board
-from yoloscope.gui.state.presenter import Presenter, Shown
+from yoloscope.gui.state.notifications import Notifications
+from yoloscope.gui.state.presenter import Presenter, RenderedFrame
 from yoloscope.gui.state.region_edits import RegionEdits
 from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.tile import Services, Tile
-from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, ModelOptions, format_input_size, parse_input_size
 from yoloscope.pipeline.pipeline import PLAYBACK_FLOOR
@@ -38,7 +38,7 @@ _GENERAL_OPTIONS = ("device", "precision", "input_size")
 
 
 class Session:
-    """No method but `close` waits for anything slow. Failures become messages on the `board`.
+    """No method but `close` waits for anything slow. Failures become messages on the `notifications`.
 
     `wake` is called, on any thread, when a tile has a new picture or `revision` has moved on. What concerns one
     source, such as `sources`, `regions` and `shown`, is the selected tile's.
@@ -51,20 +51,20 @@ class Session:
         self.shared = Config()
         """What the command line or a config file gave every tile."""
         self.file: ConfigFile | None = None
-        self.board = Board(self._changed)
-        self.crew = Crew(self.board)
-        self.events = EventsFile(self.board)
+        self.notifications = Notifications(self._changed)
+        self.workers = Workers(self.notifications)
+        self.events = EventsFile(self.notifications)
         self.suspended = False
-        self._store = SettingsStore(settings_folder() / "settings.json", self.board.notify)
+        self._store = SettingsStore(settings_folder() / "settings.json", self.notifications.notify)
         self._runner = Runner([])
         self._configuring = threading.RLock()
-        self._mismatches = Mismatches(self.board, lambda tile, changes: self.change(tile=tile, **changes))
+        self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
         self._chosen_options: frozenset[str] = frozenset()
         """Those that were set in the window. The others may have come from the command line, and are not saved."""
         self._hooks = Hooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
-        self.shared_model = ModelSlot("model", self.crew, self.board, self._hooks)
-        self.rival = ModelSlot("second model", self.crew, self.board, self._hooks)
-        parts = self._store, self.crew, self.board, self._runner, self.events
+        self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
+        self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
+        parts = self._store, self.workers, self.notifications, self._runner, self.events
         calls = self._changed, lambda: self.wake(), self._compile, self._begun, self._reconfigure
         self._services = Services(*parts, *calls)
         self.tile = Tile(self._services, self.shared_model)
@@ -97,7 +97,7 @@ class Session:
         return self.tile.presenter
 
     @property
-    def shown(self) -> Shown | None:
+    def shown(self) -> RenderedFrame | None:
         return self.presenter.shown
 
     @property
@@ -122,7 +122,7 @@ class Session:
         return Tile(self._services, model or self.shared_model, base or self.shared.but(line=(), zone=(), regions=None))
 
     def new_model_slot(self, topic: str) -> ModelSlot:
-        return ModelSlot(topic, self.crew, self.board, self._hooks)
+        return ModelSlot(topic, self.workers, self.notifications, self._hooks)
 
     def add_tile(self) -> None:
         """An empty one, which is selected, so that the next source opens in it."""
@@ -199,23 +199,23 @@ class Session:
 
     def tidy(self) -> None:
         """Call it about once a second: it saves the settings and retires old messages."""
-        self.board.expire(time.monotonic())
+        self.notifications.expire(time.monotonic())
         if self._store.unsaved:
-            self.crew.start("settings", self._store.save)
+            self.workers.start("settings", self._store.save)
 
     def close(self, timeout_seconds: float = 30) -> bool:
         """Finish every file, and stop every thread. False if one is stuck in a driver, a compiler or the network."""
         self.wake = lambda: None
-        for slot in (self.shared_model, self.rival, *(tile.model for tile in self.tiles)):
+        for slot in (self.shared_model, self.compare_model, *(tile.model for tile in self.tiles)):
             slot.close()
         for tile in self.tiles:
             tile.close()
         self.saving.cancel_export()
         has_stopped = self._runner.close(timeout_seconds)
-        with self.crew.reporting(events_file.TOPIC):
+        with self.workers.reporting(events_file.TOPIC):
             self.events.write_to(None)
         self._store.save()
-        return self.crew.join(timeout_seconds + 10 * bool(self.saving.export)) and has_stopped
+        return self.workers.join(timeout_seconds + 10 * bool(self.saving.export)) and has_stopped
 
     def _changed(self) -> None:
         self.revision += 1
@@ -233,12 +233,12 @@ class Session:
                 if loaded := tile.model.loaded:
                     loaded.detector.shared = self._job(tile.model) == "throughput"
                 tile.watch_for_nothing(len(self.tiles) == 1)
-                tile.reconfigure(self.rival if tile is self.tile else None)
-            self._mismatches.check(self.tiles, self.tile, self.rival.loaded)
+                tile.reconfigure(self.compare_model if tile is self.tile else None)
+            self._mismatches.check(self.tiles, self.tile, self.compare_model.loaded)
         self._changed()
 
     def _compile(self, tile: Tile, feed: Feed) -> None:
-        for slot in (tile.model, self.rival):
+        for slot in (tile.model, self.compare_model):
             if (loaded := slot.loaded) and feed.player.size:
                 with suppress(YoloscopeError):  # The first frame meets it again, and reports it.
                     loaded.model.network(feed.player.size, self._job(slot))
@@ -254,7 +254,7 @@ class Session:
         """Compiling for the sources' shapes before the swap keeps the old model running meanwhile."""
         deadline = time.monotonic() + _SOURCE_PATIENCE_SECONDS
         while True:
-            tiles = [self.tile] if slot is self.rival else [tile for tile in self.tiles if tile.model is slot]
+            tiles = [self.tile] if slot is self.compare_model else [tile for tile in self.tiles if tile.model is slot]
             feeds = [tile.sources.feed for tile in tiles if tile.sources.feed]
             if frames := {frame.picture.size: frame for feed in feeds if (frame := feed.player.frame)}:
                 break
@@ -267,7 +267,7 @@ class Session:
             model.predict(frame, PLAYBACK_FLOOR, self._job(slot))
 
     def _swapped(self, slot: ModelSlot) -> None:
-        if (loaded := slot.loaded) and slot is not self.rival:
+        if (loaded := slot.loaded) and slot is not self.compare_model:
             self._name_classes(slot, loaded)
             if slot is self.shared_model:
                 self._remember_model(loaded)

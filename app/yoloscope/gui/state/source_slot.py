@@ -11,8 +11,8 @@ from pathlib import Path
 from yoloscope.config import Config
 from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.notifications import Board, Offer
-from yoloscope.gui.state.workers import Crew, Newest
+from yoloscope.gui.state.notifications import Notifications, Offer
+from yoloscope.gui.state.workers import Newest, Workers
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.runner import RETRY_SECONDS
 from yoloscope.sources.camera.discovery import list_cameras
@@ -32,8 +32,8 @@ class SourceSlot:
 
     def __init__(
         self,
-        crew: Crew,
-        board: Board,
+        workers: Workers,
+        notifications: Notifications,
         changed: Callable[[], None],
         config: Callable[[], Config],
         prepare: Callable[[Feed], None],
@@ -47,7 +47,7 @@ class SourceSlot:
         self.down: str | None = None
         """Why a source that is insisted on does not open."""
         self.topic = f"source {id(self)}"
-        self._crew, self._board, self._changed = crew, board, changed
+        self._workers, self._notifications, self._changed = workers, notifications, changed
         self._config, self._prepare, self._begin = config, prepare, begin
         self._requests = Newest()
         self._asked: str | None = None
@@ -59,7 +59,7 @@ class SourceSlot:
         ticket = self._requests.begin()
         self.opening, self.wanted = "the camera" if text is None else title_of(text), text
         self._changed()
-        self._crew.start(self.topic, lambda: self._open(ticket, text, camera_mode, playlist, insist))
+        self._workers.start(self.topic, lambda: self._open(ticket, text, camera_mode, playlist, insist))
 
     def go(self, steps: int) -> None:
         """To a later or earlier picture of the set, or file of the folder."""
@@ -75,7 +75,7 @@ class SourceSlot:
 
     def close(self) -> None:
         self._requests.close()
-        self._board.dismiss(self.topic)
+        self._notifications.dismiss(self.topic)
         if feed := self.feed:
             feed.pipeline.stop()
 
@@ -102,7 +102,7 @@ class SourceSlot:
             raise
         except Exception as error:
             with self._requests.committing(ticket):
-                self._board.report(self.topic, error, again)
+                self._notifications.report(self.topic, error, again)
         finally:
             with self._requests.committing(ticket):
                 self.opening = self.down = None
@@ -136,17 +136,17 @@ class SourceSlot:
         config, pipelines = self._config(), list[Pipeline]()
 
         def notify(notice: Notice) -> None:
-            (pipelines[0].notify if pipelines else self._board.notify)(notice)
+            (pipelines[0].notify if pipelines else self._notifications.notify)(notice)
 
         if text is None and (source := open_first_camera(notify=notify, camera_mode=mode)):
             text = source.name
         else:
             text = DEMO if text is None else text
             source = open_source(text, notify=notify, camera_mode=mode, fps=config.fps)
-        player = Player(source, changed=self._changed, failed=partial(self._board.report, self.topic))
+        player = Player(source, changed=self._changed, failed=partial(self._notifications.report, self.topic))
         title = config.name or _camera_name(text) or title_of(text)
         config = Config(source=text, name=config.name, fps=config.fps)
-        pipelines.append(Pipeline(config, notify=partial(self._board.notify, connection=self.topic)))
+        pipelines.append(Pipeline(config, notify=partial(self._notifications.notify, connection=self.topic)))
         pipelines[0].open(player)
         return Feed(text, title, mode, player, pipelines[0], playlist)
 
@@ -157,7 +157,7 @@ class SourceSlot:
                 old, self.feed, self._asked = self.feed, feed, None
                 if old:
                     old.pipeline.stop()
-                self._board.dismiss(self.topic)
+                self._notifications.dismiss(self.topic)
                 self._begin(feed)
         except BaseException:
             feed.close()

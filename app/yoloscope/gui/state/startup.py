@@ -90,9 +90,9 @@ def save_config(session: Session, path: Path) -> None:
     variables = write_config(path, shared, cameras, session.file)
     if variables:
         remedy = f"It holds no password. Before it is opened, set: {', '.join(variables)}."
-        session.board.post(TOPIC, "warning", f"Saved {path}", remedy)
+        session.notifications.post(TOPIC, "warning", f"Saved {path}", remedy)
     else:
-        session.board.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` and `yoloscope serve` take it too.")
+        session.notifications.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` and `yoloscope serve` take it too.")
 
 
 def _free_name(tile: Tile, taken: set[str | None]) -> str:

@@ -11,7 +11,7 @@ from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import Loaded, ModelSlot
 from yoloscope.gui.state.nothing_found import NothingFound
-from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
 from yoloscope.gui.state.presenter import Presenter
 from yoloscope.gui.state.preview import Comparison, Preview
@@ -20,7 +20,7 @@ from yoloscope.gui.state.region_edits import RegionEdits
 from yoloscope.gui.state.remembered import recall
 from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
 from yoloscope.gui.state.source_slot import SourceSlot
-from yoloscope.gui.state.workers import Crew
+from yoloscope.gui.state.workers import Workers
 from yoloscope.pipeline.runner import Runner
 from yoloscope.sources.opening import DEMO
 
@@ -30,8 +30,8 @@ class Services:
     """What the tiles of a session share."""
 
     store: SettingsStore
-    crew: Crew
-    board: Board
+    workers: Workers
+    notifications: Notifications
     runner: Runner
     events: EventsFile
     changed: Callable[[], None]
@@ -54,10 +54,12 @@ class Tile:
         self._services = services
         self._preview: Preview | None = None
         self._given_setup: Setup | None = None
-        crew, board = services.crew, services.board
-        self.presenter = Presenter(lambda: self.settings, crew, services.pictured)
-        self.sources = SourceSlot(crew, board, services.changed, lambda: self.base, self._prepare, self._begin)
-        self.regions = RegionEdits(self.sources, crew, board, services.reconfigure)
+        workers, notifications = services.workers, services.notifications
+        self.presenter = Presenter(lambda: self.settings, workers, services.pictured)
+        self.sources = SourceSlot(
+            workers, notifications, services.changed, lambda: self.base, self._prepare, self._begin
+        )
+        self.regions = RegionEdits(self.sources, workers, notifications, services.reconfigure)
 
     @property
     def settings(self) -> Settings:
@@ -111,7 +113,7 @@ class Tile:
         if (preview := self._preview) and wanted != bool(preview.nothing_found):
             services = self._services
             preview.nothing_found = (
-                NothingFound(lambda: self.settings, services.crew, services.board) if wanted else None
+                NothingFound(lambda: self.settings, services.workers, services.notifications) if wanted else None
             )
 
     def close(self) -> None:
@@ -119,7 +121,7 @@ class Tile:
         self.presenter.close()
 
     def _prepare(self, feed: Feed) -> None:
-        source, board = feed.player.source, self._services.board
+        source, notifications = feed.player.source, self._services.notifications
         feed.player.loop = self.settings.loop or feed.text == DEMO
         if source.size is None or source.kind == "pictures":
             return
@@ -127,7 +129,7 @@ class Tile:
             self.base = self.base.but(line=(), zone=(), regions=None)
         base, kept = self.base, self.sources.feed and self.sources.feed.text == feed.text and self.sources.feed.setup
         self._given_setup = None
-        feed.setup = recall(source.name, source.size, board.notify, feed.text) if self.recalls_regions else None
+        feed.setup = recall(source.name, source.size, notifications.notify, feed.text) if self.recalls_regions else None
         feed.setup = feed.setup or Setup(source.size, (), self.settings.anchor_point)
         try:
             if kept:  # The same camera in another mode.
@@ -137,7 +139,7 @@ class Tile:
             elif base.anchor_point:
                 feed.setup = replace(feed.setup, anchor_point=base.anchor_point)
         except InputError as error:
-            board.report("regions", error)
+            notifications.report("regions", error)
             self._given_setup = None if kept else feed.setup  # So that saving does not drop what the file has.
         self._services.compile(self, feed)
 
@@ -145,7 +147,7 @@ class Tile:
         services = self._services
         if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
             self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
-        recording = self.recording = Recording(feed, services.board)
+        recording = self.recording = Recording(feed, services.notifications)
 
         def show(feed: Feed, panes: tuple[Pane, ...]) -> None:
             if feed is self.sources.feed:
@@ -157,7 +159,7 @@ class Tile:
             if (loaded := self.model.loaded) and loaded.detector.is_broken:
                 self.model.give_up(loaded, error)
             else:
-                services.board.report(self.sources.topic, error)
+                services.notifications.report(self.sources.topic, error)
 
         self._preview = Preview(feed, self.model, show)
         feed.pipeline.sinks += self._preview, services.events, recording

@@ -19,7 +19,7 @@ _MOST_SAMPLES = HISTORY_SECONDS * 240
 
 
 @dataclass(frozen=True)
-class Summary:
+class RecentTiming:
     """The last few seconds. Times are medians."""
 
     fps: float
@@ -57,7 +57,7 @@ class Timing:
     def add_age(self, now: float, age_ms: float) -> None:
         self._ages.append((now, age_ms))
 
-    def summary(self, now: float) -> Summary | None:
+    def summary(self, now: float) -> RecentTiming | None:
         """None until there is a frame. A model that takes seconds for one still gets its rate."""
         samples = self._samples.copy()
         if not samples:
@@ -69,7 +69,7 @@ class Timing:
         is_flowing = span > 0 and now - recent[0].at < max(1.0, 2 * span / (len(recent) - 1))
         ages = [age_ms for at, age_ms in self._ages.copy() if at >= recent[-1].at]
         skipped = {stage: recent[0].skipped.get(stage, 0) - recent[-1].skipped.get(stage, 0) for stage in STAGES}
-        return Summary(
+        return RecentTiming(
             fps=(len(recent) - 1) / span if is_flowing else 0.0,
             stage_ms={stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES},
             age_ms=statistics.median(ages) if ages else None,
@@ -88,7 +88,7 @@ class Timing:
         }
 
 
-def limit_in_words(summary: Summary, source_kind: str) -> str:
+def limit_in_words(summary: RecentTiming, source_kind: str) -> str:
     if not summary.fps:
         return "No frames are coming."
     if summary.bottleneck:

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from yoloscope.errors import Cancelled
-from yoloscope.gui.state.notifications import Board
+from yoloscope.gui.state.notifications import Notifications
 
 
-class Crew:
+class Workers:
     """Runs slow work off the caller's thread, and turns its failures into messages."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, notifications: Notifications) -> None:
+        self._notifications = notifications
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
 
@@ -34,7 +34,7 @@ class Crew:
         except Cancelled:
             pass
         except Exception as error:
-            self._board.report(topic, error)
+            self._notifications.report(topic, error)
 
     def join(self, timeout_seconds: float) -> bool:
         """False if a thread is still inside a call that cannot be interrupted, such as a compilation."""

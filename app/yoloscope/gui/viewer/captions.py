@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
 
 from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.state.pane import Pane
-from yoloscope.gui.viewer.placement import Placement
+from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, milliseconds_text
@@ -59,7 +59,7 @@ def object_words(detections: Detections, row: int) -> tuple[str, str]:
     return title, f"score {detections.scores[row]:.2f}{DOT}{x2 - x1:.0f} × {y2 - y1:.0f} px"
 
 
-def paint_hover(painter: QPainter, placement: Placement, mouse: QPointF) -> None:
+def paint_hover(painter: QPainter, placement: ScreenPlacement, mouse: QPointF) -> None:
     pane = placement.pane_at(mouse)
     detections, rect = placement.shown.panes[pane].result.detections, placement.rect(pane)
     if not rect.contains(mouse) or (row := object_at(detections, placement.to_source(mouse, pane))) is None:
@@ -82,7 +82,7 @@ def side_words(pane: Pane, panes: Sequence[Pane]) -> tuple[str, str, str]:
     return title, DOT.join((pane.loaded.place, latency)), found
 
 
-def paint_sides(painter: QPainter, placement: Placement) -> None:
+def paint_sides(painter: QPainter, placement: ScreenPlacement) -> None:
     """Under each picture where there is room, and else over its lower edge."""
     for index, pane in enumerate(placement.shown.panes):
         rect, (title, *details) = placement.rect(index), side_words(pane, placement.shown.panes)

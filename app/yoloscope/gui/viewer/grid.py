@@ -25,7 +25,7 @@ def cells(count: int, width: int, height: int, gap: int) -> list[QRect]:
     return [QRect(xs[x], ys[y], xs[x + 1] - xs[x] - gap, ys[y + 1] - ys[y] - gap) for y, x in places]
 
 
-class Grid(QWidget):
+class TileGrid(QWidget):
     painted = Signal(object)
     """What a stage shows, once, when its frame first reaches the window."""
     booth_wanted = Signal()

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, QSize
 
-from yoloscope.gui.state.presenter import Shown
+from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.viewport import PANE_GAP_PX, to_source, to_view
 from yoloscope.regions import Point
 
 
 @dataclass(frozen=True)
-class Placement:
+class ScreenPlacement:
     """Maps by what is on the screen, not by what was last asked for, so the mouse always hits what the user sees."""
 
-    shown: Shown
+    shown: RenderedFrame
     room: QSize
 
     def rect(self, pane: int = 0) -> QRectF:

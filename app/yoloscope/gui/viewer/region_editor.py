@@ -10,7 +10,7 @@ from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer.captions import plate
-from yoloscope.gui.viewer.placement import Placement
+from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Point, Region, Zone
@@ -56,7 +56,7 @@ class RegionEditor:
             self._tile.regions.delete(self.selected or "")
         self.take_tool(None)
 
-    def grip_at(self, placement: Placement, place: QPointF) -> Grip | None:
+    def grip_at(self, placement: ScreenPlacement, place: QPointF) -> Grip | None:
         """A corner, else an edge, else the inside of a zone."""
         if not placement.shown.panes[0].look.regions or placement.pane_at(place):
             return None
@@ -76,7 +76,7 @@ class RegionEditor:
         inside = (region for region, polygon in shapes if polygon.containsPoint(place, Qt.FillRule.OddEvenFill))
         return None if is_zoomed else next((Grip(region, None) for region in inside), None)
 
-    def press(self, placement: Placement, place: QPointF) -> bool:
+    def press(self, placement: ScreenPlacement, place: QPointF) -> bool:
         """False if the press is not the editor's."""
         if self.tool:
             if len(self._points) >= 3 and self._is_at(placement, place, 0):
@@ -89,7 +89,7 @@ class RegionEditor:
         self._drag = (grip, placement.to_source(place)) if grip else None
         return grip is not None
 
-    def move(self, placement: Placement, place: QPointF) -> None:
+    def move(self, placement: ScreenPlacement, place: QPointF) -> None:
         if self._drag is None:
             return
         (grip, start), now, size = self._drag, placement.to_source(place), placement.shown.result.frame.picture.size
@@ -104,12 +104,12 @@ class RegionEditor:
         )
         self._dragged = replace(grip.region, points=points)
 
-    def release(self, placement: Placement, place: QPointF) -> None:
+    def release(self, placement: ScreenPlacement, place: QPointF) -> None:
         if self.tool is Line and self._points and not self._is_at(placement, place, 0):
             self._add_point(placement, place)
         dragged, self._drag, self._dragged = self._dragged, None, None
         if dragged and dragged not in self._tile.regions.all:
-            with self._session.crew.reporting(TOPIC):
+            with self._session.workers.reporting(TOPIC):
                 self._tile.regions.change(dragged.name, dragged)
 
     def take_back_point(self) -> None:
@@ -118,25 +118,25 @@ class RegionEditor:
     def finish(self) -> None:
         """A shape that cannot count is explained, and stays in hand to be corrected."""
         if self.tool:
-            with self._session.crew.reporting(TOPIC):
+            with self._session.workers.reporting(TOPIC):
                 region = self._tile.regions.add(self.tool, self._points)
                 self.take_tool(None)
                 self.selected = region.name
             if self.tool is Line:
                 self._points = []
 
-    def _add_point(self, placement: Placement, place: QPointF) -> None:
+    def _add_point(self, placement: ScreenPlacement, place: QPointF) -> None:
         (x, y), (width, height) = placement.to_source(place), placement.shown.result.frame.picture.size
         self._points.append((max(0, min(round(x), width)), max(0, min(round(y), height))))
         if self.tool is Line and len(self._points) == 2:
             self.finish()
 
-    def _is_at(self, placement: Placement, place: QPointF, index: int) -> bool:
+    def _is_at(self, placement: ScreenPlacement, place: QPointF, index: int) -> bool:
         rect = placement.rect()
         inside = QPointF(max(rect.left(), min(place.x(), rect.right())), max(rect.top(), min(place.y(), rect.bottom())))
         return QLineF(placement.to_screen(self._points[index]), inside).length() <= px(_REACH_PX)
 
-    def paint(self, painter: QPainter, placement: Placement, mouse: QPointF | None) -> None:
+    def paint(self, painter: QPainter, placement: ScreenPlacement, mouse: QPointF | None) -> None:
         if self.tool:
             polygon = _polygon(placement, self._points)
             _paint_shape(painter, polygon, mouse, closed=False)
@@ -152,7 +152,7 @@ class RegionEditor:
             _paint_corners(painter, _polygon(placement, region.points))
 
 
-def _polygon(placement: Placement, points: tuple[Point, ...] | list[Point]) -> QPolygonF:
+def _polygon(placement: ScreenPlacement, points: tuple[Point, ...] | list[Point]) -> QPolygonF:
     return QPolygonF([placement.to_screen(point) for point in points])
 
 

@@ -7,11 +7,11 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QRegion, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
-from yoloscope.gui.state.presenter import Shown
+from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
-from yoloscope.gui.viewer.placement import Placement
+from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.viewer.region_editor import Grip, RegionEditor
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.theme import px
@@ -23,7 +23,7 @@ _ZOOM_PER_NOTCH = 1.25
 
 class Stage(QWidget):
     painted = Signal(object)
-    """A `Shown`, once, when its frame first reaches the window."""
+    """A `RenderedFrame`, once, when its frame first reaches the window."""
     double_clicked = Signal()
     pressed = Signal()
     tool_changed = Signal()
@@ -32,7 +32,7 @@ class Stage(QWidget):
     def __init__(self, session: Session, tile: Tile, parent: QWidget) -> None:
         super().__init__(parent)
         self.is_captioned = self.is_framed = False
-        self.shown: Shown | None = None
+        self.shown: RenderedFrame | None = None
         self.editor = RegionEditor(session, tile, self._show_tool)
         self.readout: tuple[str, str] | None = None
         """The booth's large figure, and the line under it."""
@@ -47,10 +47,10 @@ class Stage(QWidget):
         self.setMouseTracking(True)
 
     @property
-    def placement(self) -> Placement | None:
-        return Placement(self.shown, self.size()) if self.shown else None
+    def placement(self) -> ScreenPlacement | None:
+        return ScreenPlacement(self.shown, self.size()) if self.shown else None
 
-    def take(self, shown: Shown | None) -> None:
+    def take(self, shown: RenderedFrame | None) -> None:
         old, self.shown = self.shown, shown
         if shown is old or shown is None:
             return
@@ -59,7 +59,7 @@ class Stage(QWidget):
         self._is_new = self._is_new or old is None or old.result.frame.picture is not shown.result.frame.picture
         is_plain = self._mouse is None and self.readout is None and not self.editor.selected and len(shown.panes) == 1
         if is_plain and old and (old.view, len(old.panes)) == (shown.view, 1):
-            self.update(Placement(shown, self.size()).rect().toAlignedRect())
+            self.update(ScreenPlacement(shown, self.size()).rect().toAlignedRect())
         else:
             self.update()
 
@@ -130,7 +130,7 @@ class Stage(QWidget):
                 shown.feed.timing.add_age(now, (now - captured_at) * 1000)
             self.painted.emit(shown)
 
-    def _paint_pictures(self, painter: QPainter, placement: Placement, backdrop: QColor) -> None:
+    def _paint_pictures(self, painter: QPainter, placement: ScreenPlacement, backdrop: QColor) -> None:
         rects = [placement.rect(pane) for pane in range(len(placement.shown.panes))]
         around = QRegion(self.rect())
         for rect in rects:

@@ -10,7 +10,7 @@ from yoloscope.gui.state.session import Session
 T = TypeVar("T")
 
 
-class Courier(QObject):
+class QtBridge(QObject):
     """However many frames come, at most one wake-up waits in Qt's queue."""
 
     woken = Signal()
@@ -32,7 +32,7 @@ class Courier(QObject):
             outcome = work()
             self._posted.emit(lambda: done(outcome))
 
-        self._session.crew.start(topic, carry)
+        self._session.workers.start(topic, carry)
 
     def _knock(self) -> None:
         if not self._is_waiting:

@@ -1,6 +1,6 @@
 """Figures as the window writes them."""
 
-from yoloscope.gui.state.timing import Summary
+from yoloscope.gui.state.timing import RecentTiming
 
 TASKS = {
     "detect": "Detection",
@@ -23,7 +23,7 @@ def milliseconds_text(milliseconds: float) -> str:
     return f"{milliseconds:.1f} ms" if milliseconds < 9.95 else f"{milliseconds:.0f} ms"
 
 
-def fps_text(summary: Summary | None) -> str:
+def fps_text(summary: RecentTiming | None) -> str:
     fps = summary.fps if summary else 0
     return f"{fps:.1f} FPS" if 0 < fps < 9.95 else f"{fps:.0f} FPS"
 

@@ -12,7 +12,7 @@ _BLACK = 24  # the brightest grey level of a covered lens
 _CONFIDENT = 0.5
 
 
-class Silence:
+class NoDetections:
     """Watches a run for as long as it has found nothing, and keeps only its most promising frame."""
 
     def __init__(self) -> None:

@@ -24,7 +24,7 @@ from yoloscope.catalog.download import Progress
 from yoloscope.errors import InputError, Notice
 from yoloscope.gui.dialogs.benchmark.chart_view import ChartView
 from yoloscope.gui.dialogs.benchmark.form import Form, Offers, find_offers
-from yoloscope.gui.dialogs.benchmark.jobs import Errands
+from yoloscope.gui.dialogs.benchmark.jobs import Jobs
 from yoloscope.gui.dialogs.benchmark.table import ResultTable
 from yoloscope.gui.dialogs.benchmark.text import plain_label
 from yoloscope.gui.dialogs.questions import ask_new_file
@@ -63,7 +63,7 @@ class BenchmarkDialog(QDialog):
         self._cancel = threading.Event()
         self._is_running = False
         self._notices: list[str] = []
-        self._errands = Errands(self)
+        self._jobs = Jobs(self)
 
         self.form, self.table, self.chart_view = Form(model, options, source), ResultTable(), ChartView()
         self.notes = QPlainTextEdit(readOnly=True)
@@ -84,12 +84,12 @@ class BenchmarkDialog(QDialog):
         self.start_button.clicked.connect(self._start_or_cancel)
         self.save_button.clicked.connect(self._choose_file)
         self.table.use.connect(self._use)
-        self.destroyed.connect(partial(_stop, self._cancel, self._errands))
+        self.destroyed.connect(partial(_stop, self._cancel, self._jobs))
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.reject)
         self.advice.setText(_INTRODUCTION)
         self.status.setText("Looking for devices…")
-        self._errands.start(find_offers, self._offer, self.status.setText)
+        self._jobs.start(find_offers, self._offer, self.status.setText)
 
     def _lay_out(self) -> None:
         form = _scrolling(self.form)
@@ -135,7 +135,7 @@ class BenchmarkDialog(QDialog):
             return
         self._cancel.clear()
         self._notices = []
-        post = self._errands.post
+        post = self._jobs.post
         benchmark = Benchmark(
             plan,
             notify=partial(post, self._show_notice),
@@ -146,7 +146,7 @@ class BenchmarkDialog(QDialog):
         )
         self._show_step("Starting", 0, 0)
         self._set_running(True)
-        self._errands.start(benchmark.run, self._finish, lambda text: self._end(text or "Cancelled."))
+        self._jobs.start(benchmark.run, self._finish, lambda text: self._end(text or "Cancelled."))
 
     def _set_running(self, running: bool) -> None:
         self._is_running = running
@@ -217,19 +217,19 @@ class BenchmarkDialog(QDialog):
         """As HTML, JSON or CSV, by the suffix. It replaces a file that is there."""
         if self.report:
             work = partial(save_report, path, self.report)
-            self._errands.start(work, lambda _: self.status.setText(f"Saved {path}."), self.status.setText)
+            self._jobs.start(work, lambda _: self.status.setText(f"Saved {path}."), self.status.setText)
 
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # minimising is not closing
-            _stop(self._cancel, self._errands)
-            self._errands.deliver()
+            _stop(self._cancel, self._jobs)
+            self._jobs.deliver()
         super().hideEvent(event)
 
 
-def _stop(cancel: threading.Event, errands: Errands, *_: object) -> None:
+def _stop(cancel: threading.Event, dialog_actions: Jobs, *_: object) -> None:
     """A cell's process is killed within a moment. Only a source that is still connecting can outlast the wait."""
     cancel.set()
-    errands.join(_JOIN_SECONDS)
+    dialog_actions.join(_JOIN_SECONDS)
 
 
 def _scrolling(content: QWidget) -> QScrollArea:

@@ -17,7 +17,7 @@ _POLL_MS = 50
 Outcome = TypeVar("Outcome")
 
 
-class Errands:
+class Jobs:
     """The threads never touch a Qt object, so it does not matter to them when the dialog is destroyed."""
 
     def __init__(self, owner: QObject) -> None:

@@ -58,7 +58,7 @@ _ULTRALYTICS: dict[str, dict[str, Block]] = {
         "SPPELAN": stages.spp_elan,
         "AConv": convolutions.smoothed_conv,
         "ADown": convolutions.smoothed_down,
-        "Silence": identity,
+        "NoDetections": identity,
         "CBLinear": stages.fan_out,
         "CBFuse": stages.fan_in,
         "SCDown": in_turn("cv1", "cv2"),
