@@ -308,12 +308,10 @@ def test_a_row_of_class_ids_beside_boxes_with_scores_is_not_taken_for_a_pose(tmp
         opened(fixed_model(tmp_path / "m.onnx", [final_rows()[None, :, :5], np.zeros((1, 100))]))
 
 
-def test_raw_levels_with_angles_are_refused_and_those_with_a_sum_of_scores_are_read(tmp_path):
+def test_raw_levels_with_a_sum_of_scores_are_read(tmp_path):
     parts = [part for level in levels() for part in (level[:, :64], level[:, 64:])]
-    sums, angles = ([np.full((1, 1, n, n), value) for n in (8, 16, 32)] for value in (0.001, 0.7))
+    sums = [np.full((1, 1, n, n), 0.001) for n in (8, 16, 32)]
     assert opened(fixed_model(tmp_path / "a.onnx", parts + sums))(PICTURE).class_ids.tolist() == [2]
-    with pytest.raises(InputError, match="angles are not read"):
-        opened(fixed_model(tmp_path / "b.onnx", parts + angles))
 
 
 def ultralytics_metadata(class_count, **more):

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from tests.model.made_up import opened
-from tests.reference import mismatches, reference
+from tests.reference import iou, mismatches, reference
 from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.imaging.image_file import read_picture
@@ -20,6 +20,10 @@ OTHER_MODELS = [
     *("yolov5n-tflite-uint8", "yolov5n-onnx-fp16", "yolox-nano-onnx", "yolo-fastest-tflite-raw"),
     *("yolo-lc-v2region-tflite", "split-output-tflite", "region-darkflow-pb"),
 ]
+COMMUNITY_MODELS = [
+    *("st-yolo11n-w4-qdq", "yolo-fastest-xl", "v5lite-e-320", "yolov5n-0.5-face", "yolov8-lite-t-face"),
+    *("yolo-fastestv2-pi", "fastestdet"),
+]
 
 
 def objects(model, picture):
@@ -27,8 +31,8 @@ def objects(model, picture):
     return result_record(Result(Frame(ArrayPicture(pixels)), model(pixels)))["objects"]
 
 
-def assert_matches(model, name):
-    expected = reference(name)
+def assert_matches(model, name, folder=""):
+    expected = reference(name, folder)
     for picture, wanted in expected["pictures"].items():
         assert mismatches(objects(model, picture), wanted, 0.75 if expected["by"] == "numpy" else 0.85) == [], picture
 
@@ -63,9 +67,35 @@ def test_the_darknet_model_finds_what_its_authors_code_does():
     assert [thing["score"] for thing in found] == pytest.approx([0.96, 0.90, 0.81], abs=0.03)
 
 
-def test_an_unknown_layout_is_refused_with_its_shape_and_what_was_tried():
-    with pytest.raises(InputError, match=r"(?s)\[605, 95\].*Tried anchor-free.*Tried yolox"):
+def test_flat_rows_with_shared_classes_need_their_anchors_and_then_match_the_same_network_as_grids():
+    with pytest.raises(InputError, match=r"(?s)need their anchors.*\[605, 95\]"):
         opened(shared("models/yolo-fastestv2-onnx"))
+    model = opened(shared("models/yolo-fastestv2-onnx"), anchors=shared("community/anchors/yolo-fastestv2-pi.txt"))
+    assert_matches(model, "yolo-fastestv2-pi", "community/")
+
+
+@pytest.mark.parametrize("name", COMMUNITY_MODELS)
+def test_another_familys_export_matches_its_reference(name):
+    anchors = next(shared("community/anchors").glob(f"{name}.*"), None)
+    if anchors:
+        with pytest.raises(InputError, match="need their anchors"):
+            opened(shared(f"community/{name}"))
+    fit = reference(name, "community/")["options"][1]
+    assert_matches(opened(shared(f"community/{name}"), anchors=anchors, overrides=Hints(fit=fit)), name, "community/")
+
+
+def test_anchors_in_cells_need_no_unit_and_the_wrong_ones_are_refused(tmp_path):
+    folder, plain = shared("community/st-yolox-nano"), shared("community/anchors/st-yolox-nano.txt")
+    people = [thing for thing in reference("yolo11n-ir")["pictures"]["bus.jpg"] if thing["class_id"] == 0]
+    found = [thing for thing in objects(opened(folder, anchors=plain), "bus.jpg") if thing["score"] > 0.9]
+    assert len(found) == 4
+    assert all(max(iou(thing["box"], person["box"]) for person in people) > 0.6 for thing in found)
+    (tmp_path / "a.json").write_text(f'{{"unit": "pixel", "anchors": [{plain.read_text()}]}}')
+    with pytest.raises(InputError, match="specks"):
+        opened(folder, anchors=tmp_path / "a.json")
+    (tmp_path / "a.txt").write_text("30,30, 15,15, 7.5,7.5")
+    with pytest.raises(InputError, match=r"3 \+ 3 \+ 3 boxes a cell, but 3 anchors"):
+        opened(folder, anchors=tmp_path / "a.txt")
 
 
 def test_wrong_labels_are_refused_with_the_arithmetic_and_passed_over_when_they_only_lie_nearby():

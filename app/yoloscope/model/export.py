@@ -46,8 +46,8 @@ class Export:
     """Stated by a reader that built the graph, so that it need not be recognised."""
     resizable: bool = False
     """A static graph of this format can be rewritten for another input size."""
-    pixel_coordinates: bool = False
-    """Exporters that write metadata give boxes in pixels in this format."""
+    raw_logits: bool = False
+    """The reader built the graph, and ended it before every activation of its head."""
     normalised_by_custom: bool = False
     """Exporters give boxes in 0..1 in this format."""
     identity: tuple[FileState, ...] = ()

@@ -4,6 +4,8 @@ from yoloscope.model.heads.anchor_free import AnchorFreeHead
 from yoloscope.model.heads.base import Head
 from yoloscope.model.heads.classifier import ClassifierHead
 from yoloscope.model.heads.end_to_end import EndToEndHead
+from yoloscope.model.heads.fastest_v2 import FastestV2Head
+from yoloscope.model.heads.fastestdet import FastestDetHead
 from yoloscope.model.heads.grid import GridHead
 from yoloscope.model.heads.levels import LevelsHead
 from yoloscope.model.heads.lists import ListsHead
@@ -24,6 +26,8 @@ HEADS: tuple[type[Head], ...] = (
     EndToEndHead,
     ObjectnessHead,
     YoloxHead,
+    FastestDetHead,
+    FastestV2Head,
     RegionHead,
     GridHead,
     LevelsHead,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from yoloscope.model.heads import evidence
-from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, grid_cells, strides_for
+from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, grid_cells, logit, sigmoid, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.table import Extras, Table, tables
 from yoloscope.results import Floats, Size
@@ -21,6 +21,8 @@ class AnchorFreeHead(Head):
     table: Table
     extras: Extras
     corners: bool = False
+    logits: bool = False
+    """The class scores have not had their sigmoid."""
 
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
@@ -31,8 +33,6 @@ class AnchorFreeHead(Head):
             strides = strides_for(row_count, clues.size)
             extras = Extras.stated(clues)
             stated = bool(extras and hints.labels and 4 + len(hints.labels) + extras.width == table.width)
-            if extras and stated and strides and clues.pixel_coordinates and hints.task:
-                return [cls._of(table, extras)]
             if not strides and not (stated and not hints.suppressed):
                 continue
             rows = table.rows(clues.sample())
@@ -41,43 +41,63 @@ class AnchorFreeHead(Head):
             positions = None
             if strides:
                 cells = grid_cells(clues.size, strides)
-                positions = cells[:, :2] * cells[:, 2:]
-                if not (
-                    evidence.follows(rows[:, 0], positions[:, 0]) and evidence.follows(rows[:, 1], positions[:, 1])
-                ):
+                positions = (cells[:, :2] + 0.5) * cells[:, 2:]
+                # At a small input size one object fills the picture, and every cell gives the same centre.
+                if not stated and not all(evidence.follows(rows[:, axis], positions[:, axis]) for axis in (0, 1)):
                     raise Mismatch("its first two columns are not the centres of boxes")
                 extras = extras or _extras_shown(rows, positions)
             assert extras
-            head = cls._of(table, extras)
-            scores = rows[:, 4 : 4 + head.class_count]
-            if head.class_count < 1 or not (evidence.are_sparse_scores(scores) or (stated and strides)):
-                raise Mismatch(f"{table.width} columns are not 4 box values + class scores{extras.words}")
-            if extras.keypoint_shape:
-                keypoints = extras.keypoints(rows[:, -extras.width :])
-                if positions is not None and not evidence.follows(keypoints[:, 0, 0], positions[:, 0]):
-                    raise Mismatch(f"its last {extras.width} columns are not keypoints")
-                extras = replace(extras, normalised=evidence.are_normalised(keypoints[..., :2]))
-            boxes = rows[:, :4]
-            corners = bool(strides) and not extras.angle and evidence.are_corners(boxes)
-            return [replace(head, extras=extras, normalised=evidence.are_normalised(boxes), corners=corners)]
+            return [cls._checked(table, extras, rows, positions, clues.size, stated=stated and bool(strides))]
         return []
 
     @classmethod
-    def _of(cls, table: Table, extras: Extras) -> Self:
-        return cls(class_count=table.width - 4 - extras.width, task=extras.task, table=table, extras=extras)
+    def _checked(
+        cls, table: Table, extras: Extras, rows: Floats, positions: Floats | None, size: Size, *, stated: bool
+    ) -> Self:
+        boxes, (scores, columns) = rows[:, :4], extras.split(rows[:, 4:])
+        logits = stated and evidence.are_background_logits(scores)
+        if not (logits or evidence.are_sparse_scores(scores) or (stated and evidence.are_fractions(scores))):
+            raise Mismatch(f"{table.width} columns are not 4 box values + class scores{extras.words}")
+        head = cls(
+            class_count=scores.shape[1],
+            task=extras.task,
+            normalised=evidence.are_normalised(boxes),
+            table=table,
+            extras=extras,
+            corners=positions is not None and not extras.angle and evidence.are_corners(boxes),
+            logits=logits,
+        )
+        xyxy = head._xyxy(boxes, size)
+        centres, sizes = (xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]
+        if positions is not None and not evidence.lie_near(positions, centres, sizes, size):
+            raise Mismatch("its first four columns are not boxes in pixels or in 0..1")
+        if not extras.keypoint_shape:
+            return head
+        points = extras.keypoints(columns)
+        normalised = evidence.are_normalised(points[..., :2])
+        middles = points[..., :2].mean(axis=1) * (size if normalised else 1)
+        if not evidence.lie_near(middles, centres, 2 * sizes, size):
+            raise Mismatch(f"its last {extras.width} columns are not keypoints")
+        unscored = not evidence.are_fractions(points[..., 2:])
+        return replace(head, extras=replace(extras, normalised=normalised, logits=unscored))
+
+    def _xyxy(self, boxes: Floats, size: Size) -> Floats:
+        xyxy = boxes if self.corners else centres_to_xyxy(boxes[:, :2], boxes[:, 2:])
+        return xyxy * np.tile(self.pixel_scale(size), 2)
 
     def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
         table = self.table.rows(outputs)
-        kept, scores, class_ids, best = best_classes(table[:, 4 : 4 + self.class_count], floor)
+        classes = table[:, 4 : 4 + self.class_count]
+        kept, scores, class_ids, best = best_classes(classes, logit(floor) if self.logits else floor)
+        if self.logits:
+            scores, best = sigmoid(scores), float(sigmoid(classes.max()))
         rows = table[kept]
-        xyxy = rows[:, :4] if self.corners else centres_to_xyxy(rows[:, :2], rows[:, 2:4])
-        found = Candidates(xyxy * np.tile(self.pixel_scale(size), 2), scores, class_ids, best)
+        found = Candidates(self._xyxy(rows[:, :4], size), scores, class_ids, best)
         return self.extras.attach(found, rows[:, 4 + self.class_count :], outputs, size)
 
     def roles(self) -> dict[int, str]:
-        return {self.table.index: f"4 box values + {self.class_count} class scores{self.extras.words}"} | (
-            self.extras.roles()
-        )
+        columns = f"4 box values + {self.class_count} class scores{self.extras.words}"
+        return self.table.roles(columns) | self.extras.roles()
 
     def arithmetic(self, class_count: int) -> str:
         return (

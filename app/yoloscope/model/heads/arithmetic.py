@@ -55,6 +55,11 @@ def strides_for(cells: float, size: Size) -> tuple[int, ...] | None:
     return next((strides for strides in STRIDE_SETS if cell_count(size, strides) == cells), None)
 
 
+def is_grid_count(rows: int, size: Size) -> bool:
+    """Whether there is a row for each cell, or for each of a few anchors in each."""
+    return any(strides_for(rows / anchors, size) for anchors in (3, 1, 2, 4))
+
+
 @functools.lru_cache(maxsize=32)
 def grid_cells(size: Size, strides: tuple[int, ...]) -> Floats:
     """Column, row and stride of every cell, level after level, as [N, 3]."""

@@ -58,15 +58,15 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Clues:
-    """What a head may look at to recognise itself: metadata first, shapes second, values last."""
+    """What a head may look at to recognise itself. The hints suggest a reading, and the values must bear it out."""
 
     shapes: Sequence[Shape]
     size: Size
     hints: Hints
     sample: Callable[[], Outputs]
-    """The outputs on a bundled picture. The first call compiles the model, so ask only when the hints don't say."""
-    pixel_coordinates: bool = False
-    """The metadata names an exporter that is known to give pixels."""
+    """The outputs on a bundled picture. The first call compiles the model, so rule out by shape first."""
+    raw_logits: bool = False
+    """Our own reader built the graph, and left out every activation at its end."""
     tflite: bool = False
     channels_last: bool = False
     """The input is NHWC."""
@@ -79,6 +79,10 @@ class Mismatch(Exception):
     """The shapes are this head's, but something else rules it out. The text says what, for the refusal."""
 
 
+class AnchorsMismatch(Mismatch):
+    """The values are this head's, but the anchors are lacking or cannot be its own."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Head(ABC):
     """One way to read a network's outputs."""
@@ -88,6 +92,7 @@ class Head(ABC):
     """What this family's models customarily take."""
     centred: ClassVar[bool] = True
     default_iou: ClassVar[float] = 0.45
+    uses_anchors: ClassVar[bool] = False
     has_custom: ClassVar[bool] = True
     """Whether its first reading is the usual one, and may stand where a trial cannot tell them apart."""
 

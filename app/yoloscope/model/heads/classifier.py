@@ -29,8 +29,6 @@ class ClassifierHead(Head):
         if len(clues.shapes) != 1 or len(shape) < 2 or not 1 < math.prod(shape) == max(shape):
             return []
         count = max(shape)
-        if hints.task == "classify" and clues.pixel_coordinates:
-            return [cls(class_count=count, task="classify", suppressed=True, logits=False)]
         logits = not evidence.are_fractions(clues.sample()[0])
         named = hints.task == "classify" or hints.head == cls.name or count in (1000, len(hints.labels or ()))
         if logits and not named:

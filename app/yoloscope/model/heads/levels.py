@@ -1,10 +1,9 @@
 """An anchor-free head without its decoding: raw box distances and class logits for each stride.
 
-Exports for NPUs come like this, and so do the graphs that `model.cut` shortens. The logits are thresholded first,
+Exports for NPUs come like this, and so do the graphs that `strip_decode` shortens. The logits are thresholded first,
 and boxes, keypoints and angles are worked out only for the few cells that pass.
 """
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,21 +11,29 @@ from typing import Self
 import numpy as np
 
 from yoloscope.model.heads import evidence
-from yoloscope.model.heads.arithmetic import centres_to_xyxy, grid_shape, logit, sigmoid, softmax
+from yoloscope.model.heads.arithmetic import centres_to_xyxy, grid_cells, grid_shape, logit, sigmoid, softmax
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
-from yoloscope.model.heads.grid import find_grids
+from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid, roles_of
+from yoloscope.model.heads.level_parts import divide
 from yoloscope.model.heads.table import Extras
 from yoloscope.results import Floats, Ints, Size
-
-_USUAL_BOX_CHANNELS = 64
 
 
 @dataclass(frozen=True)
 class Level:
-    """The outputs of one stride: boxes, classes and extras, or the first two joined in one."""
+    """One stride's boxes, classes and any extras: channels-last outputs, or the head's `parts` where it has them."""
 
     stride: int
     indices: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some channels of a feature map."""
+
+    values: FeatureMap
+    start: int
+    width: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,59 +46,69 @@ class LevelsHead(Head):
     bins: int
     """How many logits give each side's distance; 1 where it is given directly."""
     extras: Extras
-    channels_last: bool = True
+    parts: tuple[Part, ...] = ()
     activated: bool = False
     plain_extras: bool = False
     """YOLO26's way: keypoints are plain offsets from the cell's centre, and the angle is in radians."""
+    finished_extras: bool = False
+    """The graph has decoded the keypoints, or has taken the angle's sigmoid."""
     top: int | None = None
     """End-to-end: every class of a cell is a candidate of its own, and this many are kept."""
 
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
-        grids = find_grids(clues)
-        if not grids or clues.hints.anchors or len(clues.shapes[0]) != 4:
+        pyramid = Pyramid.find(clues)
+        if not pyramid or not pyramid.uniform or len(pyramid.levels) < 2:
             return []
-        levels, counts, others = [], set(), []
-        for stride, group in itertools.groupby(grids, lambda grid: grid.stride):
-            ordered = sorted(group, key=lambda grid: (grid.channels != _USUAL_BOX_CHANNELS, -grid.channels))
-            parts = ordered[:2]
-            others += ordered[2:]
-            if len(parts) == 2 and parts[0].channels != _USUAL_BOX_CHANNELS:
-                return []
-            levels.append(Level(stride, tuple(part.index for part in parts)))
-            counts.add(sum(part.channels for part in parts) - _USUAL_BOX_CHANNELS)
-        class_count = counts.pop()
-        if counts or class_count < 1 or len(levels) < 2:
+        if any(part.runs > 1 for part in pyramid.levels[0]):
             return []
+        pyramid = pyramid.arranged(clues)
+        division = divide(pyramid, clues)
+        if not division:
+            raise Mismatch("its channels are not box distances, class scores and perhaps masks, keypoints or an angle")
+        spans, extras = division.spans, division.extras
         head = cls(
-            class_count=class_count,
-            levels=tuple(levels),
-            bins=16,
-            extras=Extras(),
-            channels_last=grids[0].order == "HWAC",
+            class_count=division.classes.width,
+            task=extras.task,
+            levels=tuple(
+                Level(stride, tuple(range(n * len(spans), (n + 1) * len(spans))))
+                for n, stride in enumerate(pyramid.strides)
+            ),
+            parts=tuple(Part(level[span.place], span.start, span.width) for level in pyramid.levels for span in spans),
+            bins=division.boxes.width // 4,
+            extras=extras,
+            activated=evidence.are_fractions(division.classes.values),
         )
-        # A third output may be the sum of the scores, which some exporters add as a shortcut.
-        if not all(evidence.are_sparse_scores(clues.sample()[grid.index].reshape(-1, 1)) for grid in others):
-            raise Mismatch("a stride has more than boxes and classes, and raw keypoints or angles are not read")
-        boxes, classes, *_ = head._parts(clues.sample(), levels[0])
-        activated = evidence.are_sparse_scores(classes)
-        # Background logits are all far below zero; an anchor grid's box values, which lie among them, are not.
-        if not activated and (np.median(classes, axis=0).max() > -3 or np.median(boxes) < -3):
-            raise Mismatch("its channels are not 64 box logits followed by class logits")
-        return [replace(head, activated=activated)]
+        return head._codings(division.rest.values, grid_cells(clues.size, pyramid.strides)) if division.rest else [head]
 
-    def _parts(self, outputs: Outputs, level: Level) -> list[Floats]:
+    def _codings(self, columns: Floats, cells: Floats) -> list[Self]:
+        """The ways in which the extras may be coded. Only YOLO26, which has no bins, gives them plainly."""
+        if self.extras.angle:
+            if self.bins > 1 and evidence.are_fractions(columns):
+                return [replace(self, finished_extras=True)]
+            radians = columns.min() > -math.pi / 4 - 0.02 and columns.max() < 3 * math.pi / 4 + 0.02
+            return [replace(self, plain_extras=self.bins == 1 or bool(radians))]
+        if not self.extras.keypoint_shape:
+            return [self]
+        xy = self.extras.keypoints(columns)[..., :2]
+        if all(evidence.follows(xy[..., axis].mean(axis=1), cells[:, axis] * cells[:, 2]) for axis in (0, 1)):
+            extras = replace(self.extras, normalised=evidence.are_normalised(xy))
+            return [replace(self, extras=extras, finished_extras=True)]
+        return [replace(self, plain_extras=True), self] if self.bins == 1 else [self]
+
+    def _parts(self, outputs: Outputs, level: Level, size: Size) -> list[Floats]:
         """Boxes, classes and any extras, each as [cells, channels]."""
-        arrays = [outputs[index][0] for index in level.indices]
-        parts = [a.reshape(-1, a.shape[2]) if self.channels_last else a.reshape(a.shape[0], -1).T for a in arrays]
-        return parts if len(parts) > 1 else [parts[0][:, : 4 * self.bins], parts[0][:, 4 * self.bins :]]
+        if not self.parts:
+            return [outputs[index].reshape(-1, outputs[index].shape[-1]) for index in level.indices]
+        parts = [self.parts[index] for index in level.indices]
+        return [part.values.by_cell(outputs, size)[:, part.start : part.start + part.width] for part in parts]
 
     def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
         least, best = floor if self.activated else logit(floor), -math.inf
         picked: list[list[Floats]] = []
         ids: list[Ints] = []
         for level in self.levels:
-            boxes, classes, *extra = self._parts(outputs, level)
+            boxes, classes, *extra = self._parts(outputs, level, size)
             cells, class_ids = np.divmod(np.flatnonzero(classes >= least), self.class_count)
             if not len(cells):
                 best = max(best, float(classes.max()))
@@ -128,19 +145,22 @@ class LevelsHead(Head):
 
     def _decode_extras(self, columns: Floats, centres: Floats, strides: Floats) -> Floats:
         if self.extras.angle and not self.plain_extras:
-            return (sigmoid(columns) - 0.25) * np.float32(math.pi)
-        if self.extras.keypoint_shape:
+            return ((columns if self.finished_extras else sigmoid(columns)) - 0.25) * np.float32(math.pi)
+        if self.extras.keypoint_shape and not self.finished_extras:
             points = self.extras.keypoints(columns)
             offsets = points[..., :2] if self.plain_extras else points[..., :2] * 2 - 0.5
             points[..., :2] = (offsets + centres[:, None]) * strides[:, None]
-            points[..., 2:] = sigmoid(points[..., 2:])
+            if not self.parts:  # otherwise the extras say whether the graph has taken it
+                points[..., 2:] = sigmoid(points[..., 2:])
             return points.reshape(columns.shape)
         return columns
 
     def roles(self) -> dict[int, str]:
-        parts = [f"{4 * self.bins} box logits", f"{self.class_count} class values", self.extras.words.lstrip(" +")]
-        return {
-            index: f"stride {level.stride}: {part if len(level.indices) > 1 else ' + '.join(parts[:2])}"
+        boxes = f"{4 * self.bins} box logits" if self.bins > 1 else "4 box distances"
+        words = [boxes, f"{self.class_count} class values", self.extras.words.lstrip(" +")]
+        contents = [
+            (self.parts[index].values if self.parts else FeatureMap(index, level.stride, 1, 1), word)
             for level in self.levels
-            for index, part in zip(level.indices, parts, strict=False)
-        } | self.extras.roles()
+            for index, word in zip(level.indices, words, strict=False)
+        ]
+        return roles_of(contents) | self.extras.roles()

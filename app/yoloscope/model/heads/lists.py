@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from yoloscope.model.heads import evidence
-from yoloscope.model.heads.arithmetic import highest
+from yoloscope.model.heads.arithmetic import highest, is_grid_count
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.split import BoxOrder, as_xyxy
 from yoloscope.results import Size
@@ -52,7 +52,7 @@ class ListsHead(Head):
                 return [
                     cls(
                         class_count=len(clues.hints.labels) if clues.hints.labels else clues.graph_class_count(),
-                        suppressed=True,
+                        suppressed=not is_grid_count(shapes[boxes][-2], clues.size),
                         normalised=normalised,
                         boxes=boxes,
                         scores=scores,

@@ -12,6 +12,8 @@ from yoloscope.model.heads.split import as_xyxy, box_and_score_tables
 from yoloscope.model.heads.table import Table
 from yoloscope.results import Size
 
+_MAX_QUERIES = 1000
+
 
 @dataclass(frozen=True, kw_only=True)
 class QueriesHead(Head):
@@ -36,6 +38,8 @@ class QueriesHead(Head):
             else:
                 values, box_rows = logits.rows(clues.sample()), boxes.rows(clues.sample())
                 if evidence.are_fractions(values) or not evidence.are_normalised(box_rows):
+                    continue
+                if len(values) > _MAX_QUERIES or box_rows.max(initial=0) > 1.5:  # a grid's cells, or their distances
                     continue
                 if evidence.are_sparse_scores(box_rows):  # four classes' scores, beside boxes in pixels
                     continue

@@ -5,6 +5,7 @@ from typing import Self
 
 from yoloscope.model.heads.arithmetic import softmax
 from yoloscope.model.heads.base import Clues
+from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.model.heads.grid import GridHead
 from yoloscope.results import Floats
 
@@ -16,7 +17,8 @@ class RegionHead(GridHead):
 
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
-        return super().recognise(clues) if len(clues.shapes) == 1 else []
+        pyramid = Pyramid.find(clues)
+        return super().recognise(clues) if pyramid and len(clues.shapes) == len(pyramid.levels) == 1 else []
 
     def class_scores(self, values: Floats) -> Floats:
         return values if self.activated else softmax(values)

@@ -27,7 +27,7 @@ class RtDetrHead(Head):
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
         shape, hints = clues.shapes[0], clues.hints
-        if clues.pixel_coordinates or len(clues.shapes) != 1 or len(shape) != 3 or hints.task not in (None, "detect"):
+        if len(clues.shapes) != 1 or len(shape) != 3 or hints.task not in (None, "detect"):
             return []
         if not 1 < shape[1] <= _MAX_QUERIES or shape[2] < 5:
             return []

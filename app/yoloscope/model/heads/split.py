@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from yoloscope.model.heads import evidence
-from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy
+from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, is_grid_count
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.table import Table
 from yoloscope.results import Floats, Size
@@ -46,6 +46,11 @@ def box_orders(boxes: Floats) -> list[BoxOrder]:
     return ["xyxy", "yxyx", "cxcywh"]
 
 
+def _are_decoded(boxes: Floats, clues: Clues) -> bool:
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2 if evidence.are_corners(boxes) else boxes[:, :2]
+    return any(evidence.span_the_picture(order, clues.size) for order in (centres, centres[:, ::-1]))
+
+
 def as_xyxy(boxes: Floats, order: BoxOrder) -> Floats:
     if order == "cxcywh":
         return centres_to_xyxy(boxes[:, :2], boxes[:, 2:])
@@ -70,6 +75,12 @@ class SplitHead(Head):
             box_rows, score_rows = boxes.rows(clues.sample()), scores.rows(clues.sample())
             filtered = -1 in clues.shapes[scores.index] and len(score_rows) and evidence.are_fractions(score_rows)
             if filtered or evidence.are_sparse_scores(score_rows):
+                if (
+                    is_grid_count(len(box_rows), clues.size)
+                    and len(box_rows) > 300
+                    and not _are_decoded(box_rows, clues)
+                ):
+                    raise Mismatch("its boxes are not decoded")
                 normalised = evidence.are_normalised(box_rows)
                 return [
                     cls(class_count=scores.width, normalised=normalised, boxes=boxes, scores=scores, order=order)

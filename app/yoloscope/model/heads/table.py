@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from yoloscope.model.heads import evidence
+from yoloscope.model.heads.arithmetic import sigmoid
 from yoloscope.model.heads.base import Candidates, Clues, Outputs
+from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.results import Floats, Size, Task
 
 
@@ -18,14 +21,40 @@ class Table:
     width: int
     transposed: bool = False
     """It is stored as [columns, rows]."""
+    continued: tuple[int, ...] = ()
+    """The outputs that hold its further rows, where each stride has one."""
+
+    @property
+    def indices(self) -> tuple[int, ...]:
+        return self.index, *self.continued
 
     def rows(self, outputs: Outputs) -> Floats:
-        values = outputs[self.index]
-        return values.reshape(self.width, -1).T if self.transposed else values.reshape(-1, self.width)
+        arrays = [outputs[index] for index in self.indices]
+        parts = [a.reshape(self.width, -1).T if self.transposed else a.reshape(-1, self.width) for a in arrays]
+        return np.concatenate(parts) if self.continued else parts[0]
+
+    def roles(self, words: str) -> dict[int, str]:
+        return dict.fromkeys(self.indices, words)
+
+
+def _split_by_stride(clues: Clues) -> Table | None:
+    pyramid = Pyramid.find(clues)
+    if not pyramid or not pyramid.uniform or len(pyramid.levels[0]) > 1:
+        return None
+    first, *others = (level[0] for level in pyramid.levels)
+    if not others or others[0].index == first.index:
+        return None
+    transposed = first.inner == 1
+    width = first.outer if transposed else clues.shapes[first.index][-1]
+    return Table(first.index, width, transposed, tuple(other.index for other in others))
 
 
 def tables(clues: Clues, min_width: int) -> Iterator[tuple[Table, int]]:
-    """Each output that is a table, with its number of rows. The orientation with more rows comes first."""
+    """Each table among the outputs, with its number of rows. The orientation with more rows comes first."""
+    if split := _split_by_stride(clues):
+        if split.width >= min_width:
+            yield split, sum(math.prod(clues.shapes[index]) for index in split.indices) // split.width
+        return
     for index, shape in enumerate(clues.shapes):
         if len(shape) == 2 or (len(shape) > 2 and math.prod(shape[:-2]) in (1, -1)):
             first, second = shape[-2:]
@@ -46,8 +75,10 @@ class Prototypes:
     @classmethod
     def find(cls, clues: Clues) -> "Prototypes | None":
         width, height = clues.size
+        pyramid = Pyramid.find(clues)
         for index, shape in enumerate(clues.shapes):
-            for divisor in (4, 2, 8, 1) if len(shape) == 4 else ():
+            taken = pyramid and pyramid.uniform and index != pyramid.spare
+            for divisor in (4, 2, 8, 1) if len(shape) == 4 and not taken else ():
                 if shape[2:] == (height // divisor, width // divisor) and 1 < shape[1] <= 64:
                     return cls(index, shape[1], channels_last=False)
                 if shape[1:3] == (height // divisor, width // divisor) and 1 < shape[3] <= 64:
@@ -67,6 +98,10 @@ class Extras:
     keypoint_shape: tuple[int, int] | None = None
     normalised: bool = False
     angle: bool = False
+    leading: bool = False
+    """They come before the class scores, as YOLOv5-face's landmarks do."""
+    logits: bool = False
+    """The keypoints' scores have not had their sigmoid."""
 
     @classmethod
     def stated(cls, clues: Clues) -> "Extras | None":
@@ -99,6 +134,13 @@ class Extras:
     def roles(self) -> dict[int, str]:
         return {self.prototypes.index: f"{self.width} mask prototypes"} if self.prototypes else {}
 
+    def split(self, columns: Floats) -> tuple[Floats, Floats]:
+        """The class columns and the extra ones."""
+        if self.leading:
+            return columns[:, self.width :], columns[:, : self.width]
+        count = max(columns.shape[1] - self.width, 0)
+        return columns[:, :count], columns[:, count:]
+
     def keypoints(self, columns: Floats) -> Floats:
         """The keypoint columns as [N, K, 2 or 3]."""
         assert self.keypoint_shape
@@ -112,7 +154,24 @@ class Extras:
         if self.keypoint_shape:
             keypoints = np.ones((len(columns), self.keypoint_shape[0], 3), np.float32)
             keypoints[..., : self.keypoint_shape[1]] = self.keypoints(columns)
+            if self.logits:
+                keypoints[..., 2] = sigmoid(keypoints[..., 2])
             if self.normalised:
                 keypoints[..., :2] *= size
             return replace(found, keypoints=keypoints, keypoints_scored=self.keypoint_shape[1] == 3)
         return replace(found, angles=columns[:, 0]) if self.angle else found
+
+
+def keypoints_shown(rows: Floats, clues: Clues) -> Extras:
+    """The keypoints before or after the class scores of rows with an objectness. They move with their box."""
+    moves, width = evidence.moves_with(rows[:, 5:], rows[:, :2]), rows.shape[1] - 5
+    stated = clues.hints.keypoint_shape
+    shapes = [stated] if stated else [(count, depth) for depth in (2, 3) for count in range(2, width)]
+    merits, chance = {Extras(): 0.0}, 0.03 if stated else 0.1
+    for count, depth in (shape for shape in shapes if math.prod(shape) < width):
+        for leading in (False, True):
+            own = moves[:, : count * depth] if leading else moves[:, -count * depth :]
+            likeness = evidence.keypoint_likeness(own, depth)
+            if likeness.mean() > 2 * chance:
+                merits[Extras(keypoint_shape=(count, depth), leading=leading)] = float((likeness - chance).sum())
+    return max(merits, key=lambda extras: merits[extras])

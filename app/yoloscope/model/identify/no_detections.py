@@ -2,6 +2,7 @@
 
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.identify.probe import Probe, known_conventions
+from yoloscope.model.identify.trial import FLOOD, Trial
 from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
@@ -45,24 +46,35 @@ def _cause(best: Prediction, spec: ModelSpec, thresholds: Thresholds) -> str:
     if best.frame.picture.pixels((64, 64)).max() <= _BLACK:
         return "The frames are black: check the lens cover, the light or the file."
     score = best.candidates.best_score
-    if score < _CONFIDENT and (better := _better_convention(best, spec)) and better[0] > max(_CONFIDENT, score + 0.3):
-        return f"With {better[1].words()} it scores {better[0]:.2f}, so the colour order or scale is likely wrong."
+    if score < _CONFIDENT and (advice := _better_options(best, spec, max(_CONFIDENT, thresholds.conf, score + 0.3))):
+        return advice
     if 0.05 <= score < thresholds.conf:
         return f"That is below the threshold of {thresholds.conf:g}: try --conf {int(score * 90) / 100:g}."
     some = ", ".join(spec.labels[:5]) + ", …" * (len(spec.labels) > 5)
     return f"The source seems to hold none of the model's classes ({some})."
 
 
-def _better_convention(best: Prediction, spec: ModelSpec) -> tuple[float, Preprocessing] | None:
+def _better_options(best: Prediction, spec: ModelSpec, enough: float) -> str | None:
+    """Options under which this very frame scores `enough`. Following them finds something, so no advice follows."""
     probe, picture = Probe(spec.export, spec.port, spec.size), best.frame.picture
-    pixels = fitted_pixels(picture, place(picture.size, spec.size, spec.fit, centred=spec.head.centred), spec.pad)
-    stated = spec.export.hints
-    outcomes = []
-    for convention in known_conventions(spec.port):
-        # Pixels 255 times too large make a model see things; where the file gives the scale, only that is tried.
-        if convention != spec.preprocessing and stated.scale in (None, convention.scale):
-            found = spec.head.decode(probe.run(pixels, convention), spec.size, _CONFIDENT)
-            if len(found.scores) < 400:
-                outcomes.append((found.best_score, convention))
-    top = max((score for score, _ in outcomes), default=0)
-    return next((outcome for outcome in outcomes if outcome[0] >= top - 0.15), None)
+    placement = place(picture.size, spec.size, spec.fit, centred=spec.head.centred)
+    pixels = fitted_pixels(picture, placement, spec.pad)
+
+    def score_under(convention: Preprocessing) -> float:
+        found = spec.head.decode(probe.run(pixels, convention), spec.size, _CONFIDENT)
+        return found.best_score if len(found.scores) < FLOOD else 0
+
+    # The probe runs at the model's own size, so that is part of any advice to a run at another scale.
+    resized = any(abs(ran / own - 1) > 0.05 for ran, own in zip(best.placement.scaled, placement.scaled, strict=True))
+    size_option, own_score = "--input-size export " * resized, score_under(spec.preprocessing)
+    if own_score >= enough and resized:
+        return f"With {size_option}it scores {own_score:.2f}, so the input size is likely the cause."
+    # Pixels 255 times too large make a model see things; where the file gives the scale, only that is tried.
+    others = [known for known in known_conventions(spec.port) if spec.export.hints.scale in (None, known.scale)]
+    scores = {other: score_under(other) for other in others if other != spec.preprocessing}
+    needed = max(enough, own_score + 0.3, max(scores.values(), default=0) - 0.15)
+    better = next((other for other, score in scores.items() if score >= needed), None)
+    if not better or Trial(probe, spec.labels, spec.fit, spec.pad).upholds(spec.head, spec.preprocessing, better):
+        return None
+    options = size_option + better.words()
+    return f"With {options} it scores {scores[better]:.2f}, so the colour order or scale is likely wrong."

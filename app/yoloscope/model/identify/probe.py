@@ -1,7 +1,7 @@
 """Runs a model on the CPU under any pixel conventions, to find out what it is and what it expects."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import cv2
@@ -37,11 +37,11 @@ def known_conventions(port: Port) -> Iterator[Preprocessing]:
 
 @dataclass(frozen=True)
 class Subject:
-    """A picture and its main object, whose box is model-labelled."""
+    """A picture and its main objects, whose boxes are model-labelled."""
 
     picture: ArrayPicture
-    label: str
-    xyxy: tuple[float, ...]
+    boxes: Mapping[str, tuple[float, ...]]
+    """As xyxy, by label."""
 
     def from_afar(self) -> "Subject":
         """Smaller and off centre: small models miss close-ups, and a misread box cannot overlap this by luck."""
@@ -51,21 +51,24 @@ class Subject:
         )
         scene = np.full((512, 512, 3), 128, np.uint8)
         scene[top : top + small.shape[0], left : left + small.shape[1]] = small
-        xyxy = tuple(edge * ratio + shift for edge, shift in zip(self.xyxy, (left, top) * 2, strict=True))
-        return Subject(ArrayPicture(scene), self.label, xyxy)
+        boxes = {
+            label: tuple(edge * ratio + shift for edge, shift in zip(xyxy, (left, top) * 2, strict=True))
+            for label, xyxy in self.boxes.items()
+        }
+        return Subject(ArrayPicture(scene), boxes)
 
 
-_BUNDLED = {
-    "astronaut": ("person", (20, 15, 365, 511)),
-    "coffee": ("cup", (170, 17, 411, 305)),
-    "chelsea": ("cat", (0, 0, 430, 299)),
+_BUNDLED: dict[str, dict[str, tuple[float, ...]]] = {
+    "astronaut": {"person": (20, 15, 365, 511), "face": (178, 63, 272, 178)},
+    "coffee": {"cup": (170, 17, 411, 305)},
+    "chelsea": {"cat": (0, 0, 430, 299)},
 }
 
 
 @functools.cache
 def bundled(name: str = "astronaut") -> Subject:
     encoded = np.fromfile(ASSETS / "pictures" / f"{name}.png", np.uint8)
-    return Subject(ArrayPicture(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)), *_BUNDLED[name])
+    return Subject(ArrayPicture(np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR), np.uint8)), _BUNDLED[name])
 
 
 def subjects() -> list[Subject]:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from yoloscope.model.graph.preprocess import Preprocessing
-from yoloscope.model.heads.base import Candidates, Head
+from yoloscope.model.heads.base import AnchorsMismatch, Candidates, Head, Mismatch
 from yoloscope.model.identify.hints import Fit
-from yoloscope.model.identify.probe import Probe, Subject, subjects
-from yoloscope.model.letterbox import fitted_pixels, place
+from yoloscope.model.identify.probe import Probe, Subject, bundled, known_conventions, subjects
+from yoloscope.model.letterbox import Placement, fitted_pixels, place
 from yoloscope.model.options import plain_name
 from yoloscope.model.runtime import cache
-from yoloscope.results import Floats, box_ious
+from yoloscope.results import box_ious
 
 CONVINCING = 0.35
 """The score × overlap on one picture that shows that a model has really found its subject."""
-_FLOOD = 400  # confident candidates on one picture: the mark of a misread output
+FLOOD = 400
+"""Confident candidates on one picture: the mark of a misread output."""
+_SPECKS = 8  # confident candidates on one picture that hardly overlap: the mark of anchors that are too small
 
 
 @dataclass(frozen=True)
@@ -24,66 +26,121 @@ class Verdict:
     reading: int
     convention: int
     merit: float
-    """The best score × overlap with a subject. Below `CONVINCING`, the choice is only the custom."""
+    """The best score × overlap with a subject. Below `CONVINCING`, the convention is only the custom."""
 
 
-def hold_trial(
-    probe: Probe,
-    readings: Sequence[Head],
-    conventions: Sequence[Preprocessing],
-    labels: Sequence[str],
-    fit: Fit,
-    pad: int,
-) -> Verdict | None:
-    """The best pair, or None if every one floods the pictures with objects. The first of each is the custom."""
-    key = probe.key("trial", readings, conventions, labels, fit, pad)
-    if stored := cache.fetch(key, "CPU", {}):
-        return Verdict(**stored[0])
-    shown = subjects()
-    merits = np.zeros((len(conventions), len(readings), len(shown)))
-    for picture, subject in enumerate(shown):
-        placement = place(subject.picture.size, probe.size, fit, centred=readings[0].centred)
-        pixels = fitted_pixels(subject.picture, placement, pad)
-        for convention, preprocessing in enumerate(conventions):
-            outputs = probe.run(pixels, preprocessing)
-            for reading, head in enumerate(readings):
-                found = head.decode(outputs, probe.size, 0.1)
-                xyxy = placement.to_source(found.xyxy.reshape(-1, 2, 2)).reshape(-1, 4)
-                merits[convention, reading, picture] = _merit(head, found, xyxy, subject, labels)
-    verdict = _judge(merits, named=_are_names(labels))
-    if verdict:
+@dataclass(frozen=True)
+class Trial:
+    probe: Probe
+    labels: Sequence[str]
+    fit: Fit
+    pad: int
+
+    def choose(self, readings: Sequence[Head], conventions: Sequence[Preprocessing]) -> Verdict:
+        """The best pair; the first of each is the custom. Raises Mismatch where every pair gives nonsense."""
+        key = self._key("choose", readings, conventions)
+        if stored := cache.fetch(key, "CPU", {}):
+            return Verdict(**stored[0])
+        verdict = _judge(*self._measure(readings, conventions, subjects()), named=self._named)
         cache.keep(key, vars(verdict))
-    return verdict
+        return verdict
+
+    def upholds(self, head: Head, convention: Preprocessing, other: Preprocessing) -> bool:
+        """Whether the model finds its subjects under a convention, and does not do clearly better under another."""
+        try:
+            verdict = self.choose([head], [convention, other])
+        except Mismatch:
+            return False
+        return verdict.convention == 0 and verdict.merit >= CONVINCING
+
+    def overrule(self, head: Head, stated: Preprocessing) -> Preprocessing | None:
+        """Another convention, if a model that knows people misses a distant one, and finds both views under that."""
+        if head.task == "classify" or "person" not in map(plain_name, self.labels):
+            return None
+        others, key = list(known_conventions(self.probe.port)), self._key("overrule", head, stated)
+        facts = (cache.fetch(key, "CPU", {}) or ({}, None))[0]
+        if not facts:
+            views, facts = [bundled().from_afar(), bundled()], {"better": None}
+            if self._measure([head], [stated], views[:1])[0].max() < CONVINCING / 2:
+                merits = self._measure([head], others, views)[0].min(axis=(1, 2))
+                best = int(np.flatnonzero(merits >= min(merits.max(), merits.max() * 0.75))[0])
+                facts["better"] = best if merits[best] >= CONVINCING and others[best].scale != stated.scale else None
+            cache.keep(key, facts)
+        return None if facts["better"] is None else others[facts["better"]]
+
+    def _key(self, *facts: object) -> str:
+        return self.probe.key("trial", self.labels, self.fit, self.pad, facts)
+
+    @property
+    def _named(self) -> bool:
+        return bool(self.labels) and not self.labels[0].isdigit()
+
+    def _measure(
+        self, readings: Sequence[Head], conventions: Sequence[Preprocessing], shown: Sequence[Subject]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Merits, agreements and whether there are specks, each as [convention, reading, picture]."""
+        size, shape = self.probe.size, (len(conventions), len(readings), len(shown))
+        merits, agreements, specks = np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
+        for picture, subject in enumerate(shown):
+            placement = place(subject.picture.size, size, self.fit, centred=readings[0].centred)
+            pixels = fitted_pixels(subject.picture, placement, self.pad)
+            for convention, preprocessing in enumerate(conventions):
+                outputs = self.probe.run(pixels, preprocessing)
+                for reading, head in enumerate(readings):
+                    found, at = head.decode(outputs, size, 0.1), (convention, reading, picture)
+                    merits[at] = self._merit(head, found, placement, subject)
+                    if head.has_custom and (head.uses_anchors or len(readings) > 1):
+                        agreement = _agreement(head.decode(outputs, size, found.best_score / 20))
+                        agreements[at] = agreement * found.best_score**0.5
+                        specks[at] = agreement < 0.3 and np.count_nonzero(found.scores > 0.5) >= _SPECKS
+        return merits, agreements, specks
+
+    def _merit(self, head: Head, found: Candidates, placement: Placement, subject: Subject) -> float:
+        if head.task == "classify":  # ImageNet has the cat and the coffee; other label sets cannot be judged
+            return found.best_score if head.class_count == 1000 and "person" not in subject.boxes else 0
+        if np.count_nonzero(found.scores > 0.5) > (FLOOD / 8 if head.suppressed else FLOOD):
+            return -np.inf
+        xyxy = placement.to_source(found.xyxy.reshape(-1, 2, 2)).reshape(-1, 4)
+        clipped, merit = xyxy.clip(0, np.array(subject.picture.size * 2, np.float32)), 0.0
+        for label, box in subject.boxes.items():
+            overlaps = box_ious(clipped, np.array([box], np.float32))[:, 0]
+            names = [index for index, name in enumerate(self.labels) if plain_name(name) == label]
+            near = np.flatnonzero((overlaps > 0.3) & (np.isin(found.class_ids, names) if self._named else True))
+            if len(near):  # The most confident candidate near the subject speaks for the reading, not the luckiest one.
+                best = near[found.scores[near].argmax()]
+                merit = max(merit, float(found.scores[best] * overlaps[best]))
+        return merit
 
 
-def _merit(head: Head, found: Candidates, xyxy: Floats, subject: Subject, labels: Sequence[str]) -> float:
-    if head.task == "classify":  # ImageNet has the cat and the coffee; other label sets cannot be judged
-        return found.best_score if head.class_count == 1000 and subject.label != "person" else 0
-    if np.count_nonzero(found.scores > 0.5) > (_FLOOD / 8 if head.suppressed else _FLOOD):
-        return -np.inf
-    right = np.ones(len(xyxy), bool)
-    if _are_names(labels):
-        names = [index for index, label in enumerate(labels) if plain_name(label) == subject.label]
-        right = np.isin(found.class_ids, names)
-    clipped = xyxy.clip(0, np.array(subject.picture.size * 2, np.float32))
-    overlaps = box_ious(clipped, np.array([subject.xyxy], np.float32))[:, 0]
-    # The most confident candidate near the subject speaks for the reading, not the luckiest one.
-    near = np.flatnonzero(right & (overlaps > 0.3))
-    best = near[found.scores[near].argmax()] if len(near) else None
-    return 0 if best is None else float(found.scores[best] * overlaps[best])
+def _agreement(found: Candidates) -> float:
+    """How alike the best candidates are to their nearest neighbours, from 0 to 1.
+
+    Cells and anchors that see one thing give one box, but only when they are decoded rightly. So this tells readings
+    apart also for a model that knows none of the subjects.
+    """
+    best = np.argsort(-found.scores, kind="stable")[:40]
+    if len(best) < 4:
+        return 0
+    xyxy = found.xyxy[best]
+    centres = (xyxy[:, :2] + xyxy[:, 2:]) / 2
+    nearest = np.argsort(np.abs(centres[:, None] - centres).sum(axis=2), axis=1)[:, 1:4]
+    alike = np.take_along_axis(box_ious(xyxy, xyxy), nearest, axis=1)
+    if found.keypoints is not None:
+        points = found.keypoints[best, :, :2]
+        gaps = np.abs(points[:, None] - points[nearest]).mean(axis=(2, 3))
+        alike = alike / (1 + gaps * 20 / np.maximum((xyxy[:, 2:] - xyxy[:, :2]).mean(axis=1, keepdims=True), 1))
+    return float(np.average(alike.mean(axis=1), weights=found.scores[best] + 1e-9))
 
 
-def _are_names(labels: Sequence[str]) -> bool:
-    return bool(labels) and not labels[0].isdigit()
-
-
-def _judge(merits: np.ndarray, *, named: bool) -> Verdict | None:
-    totals = merits.mean(axis=2)
+def _judge(merits: np.ndarray, agreements: np.ndarray, specks: np.ndarray, *, named: bool) -> Verdict:
+    totals = np.where(specks.any(axis=2), -np.inf, merits.mean(axis=2))
     peaks = np.where(np.isfinite(totals), merits.max(axis=2), 0)
+    if peaks.max() < CONVINCING and specks[0].any(axis=1).all():
+        raise AnchorsMismatch("these anchors make specks of its boxes, so they are another model's or in another unit")
     sane = np.argwhere(np.isfinite(totals))
     if not len(sane):
-        return None
-    convention, reading = sane[0]
+        raise Mismatch("it sees objects everywhere under every pixel convention")
+    convention = sane[0][0]
     if peaks.max() >= CONVINCING:
         # Colour order alone moves a merit a little either way, so the custom stands unless it is clearly beaten.
         by_convention = totals.max(axis=1)
@@ -91,5 +148,7 @@ def _judge(merits: np.ndarray, *, named: bool) -> Verdict | None:
         # Without class names any box counts, also a custom model's mistake, so it takes more to beat the custom.
         if named or peaks[convention].max() < CONVINCING < peaks[best].max() - 0.2:
             convention = best
-        reading = np.flatnonzero(totals[convention] >= by_convention[convention] * 0.9)[0]
+    own, agreed = totals[convention], agreements[convention].mean(axis=1)
+    close = np.flatnonzero(own >= (own.max() * 0.9 if peaks[convention].max() >= CONVINCING else 0))
+    reading = close[agreed[close] >= agreed[close].max() * 0.95][0]
     return Verdict(int(reading), int(convention), float(peaks[convention, reading]))

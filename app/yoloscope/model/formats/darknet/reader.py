@@ -32,7 +32,8 @@ class DarknetReader(Reader):
 
         assert location.weights
         graph, hints = read_darknet(location.path, location.weights)
-        return Export(location.path, self.format, graph, (location.path, location.weights), hints, resizable=True)
+        files = location.path, location.weights
+        return Export(location.path, self.format, graph, files, hints, resizable=True, raw_logits=True)
 
 
 def _other_half(path: Path, suffix: str, neighbours: Sequence[Path]) -> Path:

@@ -29,9 +29,7 @@ def read_ir(format_name: str, location: Location) -> Export:
         raise
     notes: list[str] = []
     hints, used = gather_hints(location, graph, notes, embeds_a_digest=True, may_prepare_pixels=True)
-    return Export(
-        xml, format_name, graph, (xml, weights), hints, used, tuple(notes), resizable=True, pixel_coordinates=True
-    )
+    return Export(xml, format_name, graph, (xml, weights), hints, used, tuple(notes), resizable=True)
 
 
 def read_onnx(format_name: str, location: Location) -> Export:
@@ -42,9 +40,7 @@ def read_onnx(format_name: str, location: Location) -> Export:
     repair(graph)
     notes: list[str] = []
     hints, used = gather_hints(location, graph, notes, may_prepare_pixels=True)
-    return Export(
-        path, format_name, graph, (path, *data), hints, used, tuple(notes), resizable=True, pixel_coordinates=True
-    )
+    return Export(path, format_name, graph, (path, *data), hints, used, tuple(notes), resizable=True)
 
 
 def read_tflite(format_name: str, location: Location) -> Export:
