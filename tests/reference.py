@@ -8,8 +8,8 @@ from pycocotools import mask as coco_masks
 from tests.support import shared
 
 
-def reference(model):
-    return json.loads(shared(f"reference/{model}.json").read_text(encoding="utf-8"))
+def reference(model, folder=""):
+    return json.loads(shared(f"{folder}reference/{model}.json").read_text(encoding="utf-8"))
 
 
 def iou(a, b):

@@ -17,7 +17,7 @@ from yoloscope.model.heads.arithmetic import (
     sigmoid,
     softmax,
 )
-from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, AnchorsMismatch, Outputs
+from yoloscope.model.heads.base import AnchorsMismatch, Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid, roles_of
 from yoloscope.model.heads.table import Extras, Prototypes, keypoints_shown
 from yoloscope.model.identify.hints import Anchors, Pair

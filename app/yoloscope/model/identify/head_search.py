@@ -13,7 +13,7 @@ from yoloscope.model.graph.input_spec import shape_of, shape_words
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
 from yoloscope.model.heads.arithmetic import strides_for
-from yoloscope.model.heads.base import Clues, Head, Mismatch, AnchorsMismatch, Outputs, Shape
+from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, Mismatch, Outputs, Shape
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.identify.probe import Probe, bundled
 from yoloscope.model.letterbox import fitted_pixels, place
