@@ -29,7 +29,7 @@ for _name, _target, _summary in (
     ("run", "run:run", "Process sources without a window, and write results or annotated copies."),
     ("inspect", "inspect:inspect", "Say what a model is, and how that is known."),
     ("bench", "bench:bench", "Time models on devices, and check their answers."),
-    ("eval", "eval:evaluate", "Score a model on COCO annotations."),
+    ("eval", "eval:evaluate", "Score models on a data set, and show where they fail."),
     ("optimize", "optimize:optimize", "Quantise a float model to INT8."),
     ("models", "models:app", "List, download and remove catalog models."),
     ("devices", "devices:devices", "List devices, and say why one is missing."),

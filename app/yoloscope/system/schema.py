@@ -15,17 +15,23 @@ T = TypeVar("T")
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
-def read_json(path: Path, remedy: str, max_bytes: int) -> object:
+def read_limited(path: Path, remedy: str, max_bytes: int) -> bytes:
     """An error's `__cause__` is an `OSError` where the file could not be opened, as against being damaged."""
     try:
         with path.open("rb") as file:
-            content = b"" if (too_large := path.stat().st_size > max_bytes) else file.read(max_bytes + 1)
+            size = path.stat().st_size or max_bytes  # a pipe states none
+            content = b"" if size > max_bytes else file.read(size + 1)
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist.", remedy) from error
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.", remedy) from error
-    if too_large or len(content) > max_bytes:
+    if max(size, len(content)) > max_bytes:
         raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.", remedy)
+    return content
+
+
+def read_json(path: Path, remedy: str, max_bytes: int) -> object:
+    content = read_limited(path, remedy, max_bytes)
     try:
         return json.loads(content)  # msgspec's own parser refuses byte order marks and UTF-16
     except UnicodeDecodeError:
@@ -42,14 +48,19 @@ def convert(document: object, kind: type[T], name: str, remedy: str, *, keys: It
     except UnicodeError:
         raise InputError(f"{name} holds text that is not Unicode.", remedy) from None
     except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$")
-        where = f"{name}, at {place.strip('.`')}" if place else name
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-            near = get_close_matches(unknown[1], list(keys), n=1)
-            raise InputError(
-                f"{where}: there is no key '{unknown[1][:60]}'.", f"Did you mean '{near[0]}'?" if near else remedy
-            ) from None
-        raise InputError(f"{where}: {problem[:1].lower()}{problem[1:200].replace('`', '')}.", remedy) from None
+        raise complaint(error, name, remedy, keys) from None
+
+
+def complaint(error: Exception, name: str, remedy: str, keys: Iterable[str] = ()) -> InputError:
+    """msgspec's error in the user's words."""
+    problem, _, place = str(error).partition(" - at `$")
+    where = f"{name}, at {place.strip('.`')}" if place else name
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        near = get_close_matches(unknown[1], list(keys), n=1)
+        return InputError(
+            f"{where}: there is no key '{unknown[1][:60]}'.", f"Did you mean '{near[0]}'?" if near else remedy
+        )
+    return InputError(f"{where}: {problem[:1].lower()}{problem[1:200].replace('`', '')}.", remedy)
 
 
 def check_version(document: object, newest: int, name: str) -> None:

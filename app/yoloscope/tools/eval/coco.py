@@ -1,0 +1,244 @@
+"""Reads COCO annotations. All of them are checked at the start, since a bad mask crashes pycocotools' C code."""
+
+import json
+import os
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from yoloscope.errors import InputError
+from yoloscope.results import Size
+from yoloscope.system import schema
+from yoloscope.tools.eval.dataset import Census, Dataset, Label, Outline, Sample
+
+MAX_BYTES = 1 << 30
+_REMEDY = 'Give a COCO annotation file, with "images", "annotations" and "categories", such as instances_val2017.json.'
+_CORRECT_IT = "Correct that entry."
+_NAME_THE_FOLDER = "Give --images the folder that holds the annotated pictures."
+
+_Id = int | float | str
+_Number = Annotated[float, msgspec.Meta(ge=-1_000_000, le=1_000_000)]
+
+
+class _Picture(msgspec.Struct):
+    id: _Id
+    file_name: str
+    width: _Number | None = None
+    height: _Number | None = None
+
+    @property
+    def size(self) -> Size | None:
+        width, height = round(self.width or 0), round(self.height or 0)
+        return (width, height) if min(width, height) >= 1 else None
+
+
+class _Category(msgspec.Struct):
+    id: _Id
+    name: _Id
+
+
+class _Runs(msgspec.Struct):
+    size: tuple[Annotated[int, msgspec.Meta(ge=1, le=65_535)], Annotated[int, msgspec.Meta(ge=1, le=65_535)]]
+    counts: str | list[int]
+
+
+class _Annotation(msgspec.Struct):
+    image_id: _Id
+    category_id: _Id
+    bbox: tuple[_Number, _Number, _Number, _Number]
+    area: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
+    iscrowd: bool | float | None = None
+    segmentation: _Runs | list[list[_Number] | _Number] | None = None
+    keypoints: list[_Number] | None = None
+
+
+class _Document(msgspec.Struct):
+    images: list[_Picture] = []
+    categories: list[_Category] = []
+    annotations: list[msgspec.Raw] = []
+    """Kept as text, which takes a fraction of the memory."""
+
+
+class _Flaw(ValueError):
+    """What is wrong with an entry, as the end of a sentence."""
+
+
+def read_coco(path: Path, images: Path | None = None) -> Dataset:
+    """Without `images`, the pictures are looked for where labelling tools put them."""
+    name, document = path.name, _document(path)
+    for part in _Document.__struct_fields__:
+        if not getattr(document, part):
+            raise InputError(f'{name} has no "{part}".', _REMEDY)
+    pictures, categories = (
+        _positions(document.images, name, "images"),
+        _positions(document.categories, name, "categories"),
+    )
+    entries: list[list[tuple[int, msgspec.Raw]]] = [[] for _ in pictures]
+    census, units = Census(), _Units()
+    for number, raw in enumerate(document.annotations, 1):
+        place = f'In {name}, entry {number} of "annotations"'
+        try:
+            entry = msgspec.json.decode(raw, type=_Annotation, strict=False)
+            picture, class_id = _look_up(pictures, entry, "image_id"), _look_up(categories, entry, "category_id")
+            label = _label(entry, class_id, size := document.images[picture].size)
+        except _Flaw as flaw:
+            raise InputError(f"{place} {flaw}.", _CORRECT_IT) from None
+        except (ValueError, RecursionError) as error:
+            raise schema.complaint(error, place, _CORRECT_IT) from None
+        entries[picture].append((class_id, raw))
+        census.add(label)
+        units.add(label, size)
+    units.check(name)
+    census.most_labels = max(map(len, entries))
+    files = _files([picture.file_name for picture in document.images], path, images)
+    samples = [
+        Sample(file, partial(_labels, own, picture.size, file, name))
+        for file, picture, own in zip(files, document.images, entries, strict=True)
+    ]
+    return Dataset(name, "coco", tuple(str(category.name) for category in document.categories), samples, census)
+
+
+def _document(path: Path) -> _Document:
+    content = schema.read_limited(path, _REMEDY, MAX_BYTES)
+    try:
+        if (encoding := json.detect_encoding(content)) != "utf-8":
+            content = content.decode(encoding).encode()
+        return msgspec.json.decode(content, type=_Document, strict=False)
+    except msgspec.ValidationError as error:
+        raise schema.complaint(error, path.name, _REMEDY) from None
+    except UnicodeError:
+        raise InputError(f"{path} is not Unicode text.", "Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}.", _REMEDY) from None
+
+
+def _key(identifier: _Id) -> str:
+    """7, "7" and 7.0 are one id: a table with gaps turns whole numbers into floats."""
+    return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
+
+
+def _positions(entries: Sequence[_Picture | _Category], name: str, part: str) -> dict[str, int]:
+    positions: dict[str, int] = {}
+    for position, entry in enumerate(entries):
+        if positions.setdefault(_key(entry.id), position) != position:
+            raise InputError(f'In {name}, entry {position + 1} of "{part}" repeats the id {entry.id}.', _CORRECT_IT)
+    return positions
+
+
+def _look_up(positions: dict[str, int], entry: _Annotation, field: str) -> int:
+    if (key := _key(getattr(entry, field))) not in positions:
+        raise _Flaw(f"has the {field} {key[:40]}, which is not listed")
+    return positions[key]
+
+
+def _labels(
+    entries: list[tuple[int, msgspec.Raw]], listed: Size | None, file: Path, name: str, size: Size
+) -> list[Label]:
+    if listed not in (None, size):
+        assert listed
+        turned = " It is turned by its EXIF tag." if listed == size[::-1] else ""
+        raise InputError(
+            f"{file} is {size[0]}x{size[1]}, but {name} says {listed[0]}x{listed[1]}.{turned}",
+            "Give --images the pictures as they were when they were annotated.",
+        )
+    try:
+        return [_label(msgspec.json.decode(raw, type=_Annotation, strict=False), n, size) for n, raw in entries]
+    except _Flaw as flaw:
+        raise InputError(f"In {name}, an annotation of {file.name} {flaw}.", _CORRECT_IT) from None
+
+
+def _label(entry: _Annotation, class_id: int, size: Size | None) -> Label:
+    x, y, width, height = entry.bbox
+    if width < 0 or height < 0:
+        raise _Flaw("has a bbox of negative width or height")
+    if len(entry.keypoints or ()) % 3:
+        raise _Flaw("has keypoints that are not x, y and visibility")
+    box, area = (x, y, x + width, y + height), abs(entry.area or width * height)
+    return Label(class_id, box, area, bool(entry.iscrowd), _outline(entry.segmentation, size), entry.keypoints or None)
+
+
+def _outline(stated: _Runs | list[Any] | None, size: Size | None) -> Outline | None:
+    if isinstance(stated, _Runs):
+        counts = _unpacked(stated.counts) if isinstance(stated.counts, str) else stated.counts
+        if sum(counts) != stated.size[0] * stated.size[1] or min(counts) < 0:
+            raise _Flaw("has a mask whose runs do not fill its size")
+        if size not in (None, stated.size[::-1]):
+            raise _Flaw("has a mask of another size than its picture")
+        return {"size": list(stated.size), "counts": counts}
+    parts = stated or []
+    polygons = parts if any(isinstance(part, list) for part in parts) else [parts]
+    if any(not isinstance(polygon, list) or (len(polygon) % 2 and len(polygon) > 6) for polygon in polygons):
+        raise _Flaw("has a polygon that is not pairs of x and y")
+    return [polygon for polygon in polygons if len(polygon) >= 6] or None
+
+
+def _unpacked(text: str) -> list[int]:
+    """The runs in COCO's text form. pycocotools reads it without a check, and can loop for ever on a damaged one."""
+    runs: list[int] = []
+    value = shift = 0
+    for code in (ord(character) - 48 for character in text):
+        if not 0 <= code < 64 or shift > 35:
+            raise _Flaw("has a damaged mask")
+        value, shift = value | (code & 31) << shift, shift + 5
+        if not code & 32:
+            runs.append(value - (1 << shift if code & 16 else 0) + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs
+
+
+class _Units:
+    """Notices a whole file in other units than COCO's, which would only score 0."""
+
+    def __init__(self) -> None:
+        self._largest = dict.fromkeys(("boxes", "polygons", "keypoints"), 0.0)
+        self._count = self._as_corners = self._outside = 0
+
+    def add(self, label: Label, size: Size | None) -> None:
+        left, top, right, bottom = label.xyxy
+        points, polygons = label.keypoints or [0, 0], label.outline if isinstance(label.outline, list) else [[0.0]]
+        largest = max(left, top, right - left, bottom - top), max(map(max, polygons)), max(*points[::3], *points[1::3])
+        self._largest = {what: max(old, new) for (what, old), new in zip(self._largest.items(), largest, strict=True)}
+        self._count += 1
+        if size:
+            self._as_corners += left < right - left <= size[0] + 1 and top < bottom - top <= size[1] + 1
+            self._outside += right > 1.1 * size[0] or bottom > 1.1 * size[1]
+
+    def check(self, name: str) -> None:
+        for what, largest in self._largest.items():
+            if 0 < largest <= 1.5:
+                raise InputError(
+                    f"The {what} of {name} are fractions in 0..1, but COCO's are in pixels.",
+                    "Multiply them by each picture's width and height, or give the YOLO data set with --data.",
+                )
+        if self._as_corners >= 0.98 * self._count and self._outside > 0.2 * self._count:
+            raise InputError(
+                f"The boxes of {name} are x1, y1, x2, y2, but COCO's are x, y, width, height: "
+                f"read so, {self._outside} of {self._count} reach far out of their pictures.",
+                "Subtract each box's first two numbers from its last two.",
+            )
+
+
+def _files(file_names: Sequence[str], annotations: Path, folder: Path | None) -> list[Path]:
+    """A name may hold the folders of the machine on which it was labelled."""
+    if folder and not folder.is_dir():
+        raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}.", _NAME_THE_FOLDER)
+    here, subset = annotations.absolute().parent, annotations.stem.rpartition("_")[2]
+    usual = [above / below for above in (here, here.parent) for below in ("", subset, f"images/{subset}", "images")]
+    names = [Path(name.replace("\\", "/")) for name in file_names]
+    readings = [names]
+    if len({name.name for name in names}) == len(set(names)):
+        readings.append([Path(name.name) for name in names])
+    failures = []
+    for place in [folder] if folder else filter(os.path.isdir, usual):
+        for reading in readings:
+            if not (lacking := [name for name in reading if not os.path.isfile(place / name)]):  # noqa: PTH113
+                return [place / name for name in reading]
+            failures.append((place, lacking))
+    place, lacking = min(failures, key=lambda failure: len(failure[1]))
+    raise InputError(
+        f"{len(lacking)} of the {len(names)} pictures of {annotations.name} are not in {place}, such as {lacking[0]}.",
+        _NAME_THE_FOLDER,
+    )

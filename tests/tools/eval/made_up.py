@@ -1,0 +1,50 @@
+"""Data sets and finds that are small enough to score by hand."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+from yoloscope.config import Config
+from yoloscope.results import Detections
+from yoloscope.tools.eval.dataset import Census, Dataset, Label, Sample
+from yoloscope.tools.eval.scoring import Matcher
+
+NAMES = ("cat", "dog", "fox")
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    return folder
+
+
+def label(class_id, *xyxy, **more):
+    return Label(class_id, xyxy, (xyxy[2] - xyxy[0]) * (xyxy[3] - xyxy[1]), **more)
+
+
+def finds(*rows, names=NAMES, task="detect", **more):
+    """Each row is a class, a score and a box."""
+    table = np.array(rows, np.float32).reshape(-1, 6)
+    return Detections(table[:, 2:], table[:, 1], table[:, 0].astype(np.int64), names, task, **more)
+
+
+def dataset_of(pictures, names=NAMES, form="yolo", paths=None):
+    census = Census(most_labels=max(map(len, pictures)))
+    for each in (each for labels in pictures for each in labels):
+        census.add(each)
+    paths = paths or [Path(f"{n}.jpg") for n in range(len(pictures))]
+    samples = [Sample(path, lambda size, own=own: own) for path, own in zip(paths, pictures, strict=True)]
+    return Dataset("set", form, names, samples, census)
+
+
+def matcher_for(dataset, names=NAMES, task="detect", **options):
+    return Matcher(SimpleNamespace(name="m", labels=names, task=task), Config(**options), dataset)
+
+
+def evaluated(dataset, found, size=(200, 200)):
+    matcher = matcher_for(dataset, found[0].class_names, found[0].task)
+    for picture, each in enumerate(found):
+        matcher.add(picture, each, size)
+    return matcher.evaluation()

@@ -1,0 +1,128 @@
+import json
+import shlex
+import shutil
+from html.parser import HTMLParser
+
+import pytest
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from tests.support import cli, shared
+from tests.tools.eval.made_up import dataset_of, evaluated, finds, label, write
+from yoloscope.config import Config
+from yoloscope.tools.eval.figures import figures
+from yoloscope.tools.eval.report import as_html
+from yoloscope.tools.eval.scoring import Scored
+
+# The people and the bus of bus.jpg. Two of the people have no label.
+BUS = "1 0.5 0.45 0.98 0.48\n0 0.18 0.6 0.24 0.47\n0 0.91 0.59 0.17 0.45\n"
+
+
+def first_pictures(kind, count):
+    whole = json.loads(shared(f"coco/annotations/{kind}_val2017.json").read_text())
+    ids = sorted({found["image_id"] for found in whole["annotations"]})[:count]
+    images = [image for image in whole["images"] if image["id"] in ids]
+    return {**whole, "images": images, "annotations": [a for a in whole["annotations"] if a["image_id"] in ids]}
+
+
+def parsed(page):
+    tags, words, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), words.append
+    parser.feed(page.decode())
+    return tags, " ".join(" ".join(words).split())
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "scored"),
+    [
+        ("yolo26n-seg-ir", "instances", {"box": "bbox", "mask": "segm"}),
+        ("yolov8n-pose-ir", "person_keypoints", {"pose": "keypoints"}),
+    ],
+)
+def test_eval_gives_what_pycocotools_makes_of_the_results_of_run(tmp_path, model, kind, scored):
+    part = first_pictures(kind, 5)
+    (tmp_path / "truth.json").write_text(json.dumps(part))
+    pictures = [shared("coco/val2017") / image["file_name"] for image in part["images"]]
+    settings = "--device", "CPU", "--precision", "f32", "--input-size", "320", "--conf", "0.01", "--max-objects", "100"
+    model = shared(f"models/{model}")
+    done = cli(
+        "eval", model, "--annotations", tmp_path / "truth.json", "--images", pictures[0].parent, "--json", *settings
+    )
+    cli("run", *pictures, "--model", model, "--results", tmp_path / "found.json", "--results-format", "coco", *settings)
+    ours, truth = json.loads(done.stdout), COCO(str(tmp_path / "truth.json"))
+    assert (ours["images"], ours["precision"]) == (5, "f32")
+    for name, iou_type in scored.items():
+        theirs = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), iou_type)
+        theirs.evaluate(), theirs.accumulate(), theirs.summarize()
+        assert theirs.stats[0] > 0.1
+        assert [ours[name]["map"], ours[name]["map50"]] == pytest.approx(theirs.stats[:2] * 100, abs=0.1)
+
+
+@pytest.fixture
+def street(tmp_path):
+    write(
+        tmp_path, {"data.yaml": "val: images\nnames: [person, bus, '[red]x']", "labels/a.txt": BUS, "images/.keep": ""}
+    )
+    shutil.copy(shared("pictures/bus.jpg"), tmp_path / "images/a.jpg")
+    return tmp_path
+
+
+def test_the_command_that_eval_ends_with_finds_what_it_counted(street):
+    model = shared("models/yolo-fastest-darknet")
+    write(street, {"images/b.jpg": "no picture", "images/c.jpg": "", "labels/c.txt": "0 5 5 5 5"})
+    done = cli("eval", model, "--data", street, "--json", "--device", "CPU")
+    ours = json.loads(done.stdout)
+    assert (done.returncode, ours["images"], ours["left_out"], ours["objects"]) == (2, 1, 2, 3)
+    assert ours["box"]["right"] >= 2
+    assert "c.txt, line 1" in done.stderr and "b.jpg is damaged" in done.stderr
+    words = [
+        street / "images/a.jpg" if word == "SOURCE" else word.strip('"')
+        for word in shlex.split(ours["command"].replace("\\", "/"))
+    ]
+    assert len(json.loads(cli(*words[1:]).stdout)["objects"]) == ours["box"]["right"] + ours["box"]["false"]
+
+
+def test_several_models_are_set_side_by_side_and_the_page_is_not_replaced(street):
+    models = shared("models/yolo-fastest-darknet"), shared("models/split-output-tflite")
+    command = "eval", *models, "--data", street / "data.yaml", "--report", street / "page.html"
+    done = cli(*command)
+    assert (done.returncode, done.stdout.count("F1 is best at --conf")) == (0, 2), done.stderr
+    words = parsed((street / "page.html").read_bytes())[1]
+    assert "yolo-fastest-darknet against split-output-tflite" in words
+    assert words.endswith(done.stdout.rpartition("To deploy: ")[2].strip())
+    assert "already exists" in cli(*command).stderr
+
+
+def test_a_classifier_is_scored_on_class_folders(tmp_path):
+    for name in ("cats", "dogs"):
+        (tmp_path / "val" / name).mkdir(parents=True)
+        shutil.copy(shared("pictures/chelsea.png"), tmp_path / "val" / name)
+    done = cli("eval", shared("checkpoints/user-dog-cat-cls.pt"), "--data", tmp_path, "--report", tmp_path / "a.html")
+    assert "top-1 50.0, top-5 100.0" in done.stdout, done.stderr
+    assert ", labelled dogs" in parsed((tmp_path / "a.html").read_bytes())[1]
+
+
+def test_the_page_marks_errors_shows_changes_and_keeps_users_text_as_text(tmp_path):
+    odd, left, right = "<script>'&", (0, 0, 90, 90), (100, 100, 190, 190)
+    names, paths = ("cat", odd), [tmp_path / "a.png", tmp_path / "b&amp;.png"]
+    for path in paths:
+        shutil.copy(shared("pictures/chelsea.png"), path)
+    truth = dataset_of([[label(0, *left), label(1, *right)], [label(0, *left)]], names, paths=paths)
+    old = [finds((1, 0.9, *left), names=names), finds((0, 0.8, *left), names=names)]
+    new = [finds((0, 0.9, *left), (1, 0.9, *right), names=names), finds((1, 0.95, *right), names=names)]
+    runs = {
+        name: Scored(evaluated(truth, found), Config(), name, "CPU", "f32", 9.0)
+        for name, found in (("old", old), (odd, new))
+    }
+    tags, words = parsed(as_html(runs, {name: figures(run) for name, run in runs.items()}))
+    assert not {"script", "link", "a"} & {name for name, _ in tags}
+    assert all(dict(attributes)["src"].startswith("data:image/jpeg") for name, attributes in tags if name == "img")
+    for expected in (
+        f"better with {odd} 1 of 2 have fewer errors",
+        f"{odd} 0.90, labelled cat",
+        "old 1 missed, 1 wrong class",
+        "1 of 2 have more errors than with old",
+        f"{odd} 0.95 b&amp;.png",
+        f"To deploy {odd}",
+    ):
+        assert expected in words
