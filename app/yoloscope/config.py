@@ -52,6 +52,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     camera_mode: str | None = None
     fps: float | None = None
     frames: int | None = None
+    skip_still: bool | None = None
+    """None is off, except for `serve`."""
 
     conf: float | None = None
     iou: float | None = None
@@ -94,6 +96,11 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     @property
     def hidden(self) -> tuple[str, ...]:
         return OVERLAYS if "all" in self.hide else self.hide
+
+    @property
+    def skips_still(self) -> bool:
+        """Blur must see every frame."""
+        return bool(self.skip_still) and not self.blur
 
     def model_options(self) -> ModelOptions:
         facts: dict[str, Any] = {
@@ -218,6 +225,8 @@ def flags(options: Mapping[str, Any]) -> list[str]:
     """Options as the words of a command line."""
     words = []
     for key, given in options.items():
+        if given is False:
+            continue
         flag = f"--{key.replace('_', '-')}"
         for value in given if key in ("line", "zone") else [given]:
             text = _text(value)

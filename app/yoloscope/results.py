@@ -40,6 +40,17 @@ class Picture(Protocol):
     def pixels(self, size: Size | None = None) -> Pixels:
         """The picture at full size, or scaled bilinearly to `size` by the cheapest route."""
 
+    def grey(self, size: Size) -> Pixels:
+        """Its brightness as height × width, averaged down to `size`. A video frame is not converted to BGR for it."""
+
+
+def averaged(plane: NDArray[Any], size: Size) -> NDArray[Any]:
+    """Shrunk by halves while that is possible, which OpenCV does three times faster. An odd last line is left out."""
+    while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1]:
+        height, width = plane.shape[0] // 2, plane.shape[1] // 2
+        plane = cv2.resize(plane[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
+
 
 @dataclass(frozen=True, eq=False)
 class ArrayPicture:
@@ -55,6 +66,9 @@ class ArrayPicture:
         if size is None or size == self.size:
             return self.bgr
         return np.asarray(cv2.resize(self.bgr, size, interpolation=cv2.INTER_LINEAR), np.uint8)
+
+    def grey(self, size: Size) -> Pixels:
+        return averaged(cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY), size)
 
 
 @dataclass(frozen=True)

@@ -47,6 +47,10 @@ class Analysis:
         """The counts so far, in the order of the regions."""
         return tuple(counter.tally for counter in self._counters)
 
+    @property
+    def is_settled(self) -> bool:
+        return self._tracker.is_settled
+
     def reset(self) -> None:
         """Start afresh: no tracks, the first ids again and counts at zero."""
         self._tracker = Tracker(self._first_id)

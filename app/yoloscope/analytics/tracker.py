@@ -59,6 +59,11 @@ class Tracker:
         self._time: float | None = None
         self._interval = np.inf
 
+    @property
+    def is_settled(self) -> bool:
+        """Every track has its id, and was seen in the last frame."""
+        return all(track.id != NO_TRACK and track.seen_at == self._time for track in self._tracks)
+
     def update(self, time: float, detections: Detections, conf: float) -> Step:
         """Take a frame's detections, best first. Only those at or above `conf` can start a track."""
         first_frame = self._time is None

@@ -66,6 +66,8 @@ class SourceFlags:
     """WxH@FPS. Default: about 1280x720@30."""
     fps: float | None = None
     """At most this many results a second from each source. A picture's URL is asked for this often."""
+    skip_still: bool = False
+    """Do not infer a frame in which nothing has moved: it gets the last objects."""
 
 
 @Parameter(name="*", group="Choosing objects")

@@ -74,6 +74,8 @@ class Summary:
         self._show_cameras()
         if objects := sum((pipeline.stats.objects for pipeline in pipelines), Counter[str]()):
             say(f"Objects over all frames: {_counts(objects)}.")
+        if any(pipeline.config.skip_still for pipeline in pipelines):
+            say(_still_frames(pipelines))
         if skipped := sum((pipeline.skipped for pipeline in pipelines), Counter[str]()):
             say(f"Frames skipped: {_counts(skipped)}.")
         if tallies := [(pipeline.name, tally) for pipeline in pipelines for tally in pipeline.tallies]:
@@ -94,7 +96,15 @@ class Summary:
         ]
         for pipeline in live if len(live) > 1 else ():
             frames, seconds = pipeline.stats.frames, _seconds([pipeline])
-            say(f"  {pipeline.name}: {frames} frames ({frames / (seconds or 1):.1f} FPS)")
+            still = f", {pipeline.stats.still / frames:.0%} still" if pipeline.stats.still else ""
+            say(f"  {pipeline.name}: {frames} frames ({frames / (seconds or 1):.1f} FPS){still}")
+
+
+def _still_frames(pipelines: Sequence[Pipeline]) -> str:
+    still, frames = (sum(getattr(pipeline.stats, count) for pipeline in pipelines) for count in ("still", "frames"))
+    blurs = any(pipeline.config.skip_still and pipeline.config.blur for pipeline in pipelines)
+    why = " A source that blurs skips nothing." * blurs
+    return f"Still frames, not inferred: {still} ({still / max(1, frames):.0%}).{why}"
 
 
 def _watch(watcher: NoDetections, prediction: Prediction, result: Result) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from yoloscope.imaging import hdr
 from yoloscope.imaging.deinterlace import deinterlace
 from yoloscope.imaging.orientation import Orientation
-from yoloscope.results import Picture, Pixels, Size
+from yoloscope.results import ArrayPicture, Picture, Pixels, Size, averaged
 
 _SMALL_FORMATS = {
     f"yuv{full_range}{chroma}p{depth}": f"yuv{full_range}420p{depth}"
@@ -111,6 +111,13 @@ class DecodedPicture:
         if frame.format.name in _SMALL_FORMATS and stored[0] * stored[1] < frame.width * frame.height:
             return self._finished(_shrunk(frame, stored))
         return _resized(self.pixels(), size)
+
+    def grey(self, size: Size) -> Pixels:
+        frame, orientation = self._frame, self._geometry.orientation
+        if frame.format.name not in _SMALL_FORMATS:
+            return ArrayPicture(self.pixels()).grey(size)
+        luma = averaged(_planes(frame)[0], orientation.turned(size))
+        return orientation.apply((luma >> (frame.format.components[0].bits - 8)).astype(np.uint8))
 
     def _finished(self, pixels: Pixels) -> Pixels:
         if self._transfer in (hdr.PQ, hdr.HLG):

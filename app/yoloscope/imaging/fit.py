@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from yoloscope.results import Picture, Pixels, Size
+from yoloscope.results import ArrayPicture, Picture, Pixels, Size
 
 
 def fitted(picture: Picture, size: Size) -> Picture:
@@ -37,3 +37,6 @@ class _FittedPicture:
         pixels = np.zeros((height, width, 3), np.uint8)
         pixels[top : top + inner_height, left : left + inner_width] = self.inner.pixels((inner_width, inner_height))
         return pixels
+
+    def grey(self, size: Size) -> Pixels:
+        return ArrayPicture(self.pixels()).grey(size) if has_bars(self) else self.inner.grey(size)

@@ -105,3 +105,6 @@ class _JpegPicture:
                 self._decoded = self._decoder.decode_whole(self._data, self.size) or self._decoded
             decoded = self._decoded
         return decoded.pixels(wanted)
+
+    def grey(self, size: Size) -> Pixels:
+        return self._decoded.grey(size)

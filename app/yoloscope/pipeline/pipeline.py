@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Literal
@@ -17,18 +17,17 @@ from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.frame_rate import FrameRate
 from yoloscope.pipeline.postprocess import Postprocessor, Watch
+from yoloscope.pipeline.predictor import Predictor
 from yoloscope.pipeline.read_ahead import predictions
 from yoloscope.pipeline.stats import Stats
 from yoloscope.regions import Event, Tally
-from yoloscope.results import Frame, Result
+from yoloscope.results import Frame, Result, Size
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.redaction import redact, source_name
 from yoloscope.sources.source import Source
 from yoloscope.system.heap import trim_if_due
 
-PLAYBACK_FLOOR = 0.05
-"""A played frame keeps its candidates down to this score, so that it follows the sliders without new inference."""
 _WAKE_SECONDS = 0.2
 
 
@@ -69,7 +68,7 @@ class Pipeline:
         """Whether the source was lost or restored, as its own threads report it."""
         self._latest = Moment(self.name, 0.0, 0, None)
         self._lost_at: float | None = None
-        self._prediction: tuple[Prediction, Detector, float] | None = None
+        self._predictor: Predictor | None = None
         self._has_begun = False
         self._last_failure = ""
         self._closing = threading.Lock()
@@ -156,23 +155,39 @@ class Pipeline:
         if source.paced:
             self._follow(source, rate)
             return
-        config, detector = self._wanted
-        assert detector
-        self._postprocessor.configure(config, detector.model, source.size)
-        job, floor = detector.job_for(source), self._postprocessor.floor
+        predictor = self._apply_config(source.size)
+        assert predictor
+        floor = self._postprocessor.floor
 
-        def predict(frame: Frame) -> Prediction | None:
-            with self._sparing_other_pictures(frame), detector.turn():
-                return detector.predict(frame, floor, job)
+        def infer(frame: Frame) -> Prediction | None:
+            with self._sparing_other_pictures(frame), predictor.detector.turn():
+                return predictor.infer(frame, floor)
             return None
 
         frames = islice(self._read(source, rate), most_frames)
-        with closing(predictions(frames, predict, lambda frame: detector.prepare(frame.picture.size, job))) as found:
-            for prediction in found:
-                with self._sparing_other_pictures(prediction.frame):
-                    self._finish(prediction)
+        ahead = predictions(frames, infer, lambda frame: predictor.prepare(frame.picture.size), predictor.will_be_still)
+        with closing(ahead):
+            for found in ahead:
+                if isinstance(found, Frame) and self._postprocessor.is_settled:
+                    self._finish(predictor.repeat(found), still=True)
+                elif prediction := infer(found) if isinstance(found, Frame) else found:
+                    predictor.remember(prediction, floor)
+                    with self._sparing_other_pictures(prediction.frame):
+                        self._finish(prediction)
                 if self.stopping.is_set():
                     break
+
+    def _apply_config(self, size: Size | None) -> Predictor | None:
+        """Take up what `configure` was last given. None without a model."""
+        config, detector = self._wanted
+        if detector is None:
+            return None
+        self.inferred_by, source = detector, self.source
+        self._write_events(self._postprocessor.configure(config, detector.model, size))
+        job = detector.job_for(source) if source else "latency"
+        if not (self._predictor and self._predictor.serves(config, detector, job)):
+            self._predictor = Predictor(config, detector, job, follows_on=not source or source.kind != "pictures")
+        return self._predictor
 
     @contextmanager
     def _sparing_other_pictures(self, frame: Frame) -> Iterator[None]:
@@ -217,21 +232,30 @@ class Pipeline:
             self.stats.skipped.update({"busy": -passed, "over --fps": passed})
 
     def _take(self, source: Source, rate: FrameRate | None) -> bool:
-        """False if there was no frame."""
-        with ExitStack() as turn:
-            if detector := self.detector:
-                if source.size:
-                    with suppress(YoloscopeError):  # The frame meets it again, and reports it.
-                        detector.prepare(source.size, detector.job_for(source))
-                turn.enter_context(detector.turn())
-            try:
-                frame = source.poll()
-            except Exception as error:
-                raise SourceFailure from error
+        """False if there was no frame. A still one takes no turn, so the device's time goes where something moves."""
+        wanted, predictor, frame = self._wanted, self._apply_config(source.size), None
+        if predictor and predictor.skips_still:
+            frame = self._poll(source)
             if frame is None or not self._is_due(frame, rate):
                 return frame is not None
-            frame = self._named(frame)
-            prediction = self._predict(frame, source)
+            if wanted is self._wanted and self._is_still(frame, predictor):
+                self._mark(frame)
+                self._finish(predictor.repeat(frame), still=True)
+                return True
+        if predictor and source.size:
+            with suppress(YoloscopeError):  # The frame meets it again, and reports it.
+                predictor.prepare(source.size)
+        with predictor.detector.turn() if predictor else nullcontext():
+            if frame is None:
+                frame = self._poll(source)
+                if frame is None or not self._is_due(frame, rate):
+                    return frame is not None
+            elif source.live and not rate and (newer := self._poll(source)):
+                frame = newer
+                self.stats.skipped["busy"] += 1
+            if wanted is not self._wanted:  # A player's frame may be its answer to that very change.
+                predictor = self._apply_config(source.size)
+            prediction = predictor and self._predict(frame, predictor)
         self._mark(frame)
         if prediction:
             self._finish(prediction)
@@ -240,36 +264,37 @@ class Pipeline:
                 sink.write_unseen(frame)
         return True
 
-    def _predict(self, frame: Frame, source: Source) -> Prediction | None:
-        """None without a model, or where it fails on this frame but may not on the next."""
-        config, detector = self._wanted
-        if detector is None:
-            return None
-        self.inferred_by = detector
-        self._write_events(self._postprocessor.configure(config, detector.model, source.size))
-        floor, last = self._postprocessor.floor, self._prediction
-        if last and last[0].frame.picture is frame.picture and last[1] is detector and last[2] <= floor:
-            return replace(last[0], frame=frame)
-        floor = min(floor, PLAYBACK_FLOOR) if frame.playback else floor
+    def _poll(self, source: Source) -> Frame | None:
         try:
-            prediction = detector.predict(frame, floor, detector.job_for(source))
+            frame = source.poll()
         except Exception as error:
-            if detector.is_broken:
+            raise SourceFailure from error
+        return frame and self._named(frame)
+
+    def _is_still(self, frame: Frame, predictor: Predictor) -> bool:
+        return self._postprocessor.is_settled and predictor.is_still(frame, self._postprocessor.floor)
+
+    def _predict(self, frame: Frame, predictor: Predictor) -> Prediction | None:
+        """None where the model fails on this frame but may not on the next."""
+        try:
+            return predictor.predict(frame, self._postprocessor.floor)
+        except Exception as error:
+            if predictor.detector.is_broken:
                 raise
             self.stats.skipped["failed"] += 1
             if (cause := describe(error)) != self._last_failure:
                 self._last_failure = cause
                 self.notify(Notice(f"The model failed on a frame, which is skipped. {cause}", "warning"))
             return None
-        self._prediction = (prediction, detector, floor) if frame.playback else None
-        return prediction
 
     def process(self, frame: Frame) -> None:
         """Infer one frame on the caller's thread, for a caller that has the frames in place of a source."""
-        config, detector = self._wanted
-        assert detector
-        self._postprocessor.configure(config, detector.model, frame.picture.size)
-        self._finish(detector.predict(frame, self._postprocessor.floor, "latency"))
+        predictor = self._apply_config(frame.picture.size)
+        assert predictor
+        if self._is_still(frame, predictor):
+            self._finish(predictor.repeat(frame), still=True)
+        else:
+            self._finish(predictor.predict(frame, self._postprocessor.floor))
 
     def _is_due(self, frame: Frame, rate: FrameRate | None) -> bool:
         if rate is None or rate.wants(frame) or (frame.playback and (frame.playback.paused or frame.playback.ended)):
@@ -298,7 +323,7 @@ class Pipeline:
             self._write_events([Event(*Moment.of(frame), "restored", seconds=max(0.0, seconds))])
         self.status, self._latest = "ok", Moment.of(frame)
 
-    def _finish(self, prediction: Prediction) -> None:
+    def _finish(self, prediction: Prediction, *, still: bool = False) -> None:
         if not self.admit():
             self.stop()
             return
@@ -306,7 +331,7 @@ class Pipeline:
             self._has_begun, self.status = True, "ok"
             for sink in self.sinks:
                 sink.begin(self.source, prediction.labels)
-        self._write(self._postprocessor.results(prediction, self.watch))
+        self._write(self._postprocessor.results(prediction, self.watch, still=still))
         trim_if_due()
 
     def _write(self, results: Iterable[Result]) -> None:
@@ -332,7 +357,7 @@ class Pipeline:
                 ending.callback(self.source.close)
             self.status = "ended"
             self._write(self._postprocessor.flush())
-            tracking, self._prediction = self._postprocessor.tracking, None
+            tracking, self._predictor = self._postprocessor.tracking, None
             self._write_events(tracking.finish() if tracking else ())
             self.stats.ended_at = time.monotonic()
 

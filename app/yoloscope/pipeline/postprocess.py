@@ -15,7 +15,7 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.regions import Event, Tally
-from yoloscope.results import Result, Size
+from yoloscope.results import Detections, Result, Size
 
 if TYPE_CHECKING:
     from yoloscope.analytics.blur_hold import BlurHold
@@ -53,11 +53,17 @@ class Postprocessor:
         self._notify, self._live, self._look_ahead, self._first_id = notify, live, look_ahead, first_id
         self._thresholds, self._look = Thresholds(), Look()
         self._hold: BlurHold | None = None
+        self._selected: tuple[Thresholds, Detections] | None = None
         self._configured: tuple[Config, Model] | None = None
 
     @property
     def tallies(self) -> tuple[Tally, ...]:
         return self.tracking.tallies if self.tracking else ()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the last objects may be repeated. One frame's miss or false find must not end or start a track."""
+        return self.tracking is None or self.tracking.is_settled
 
     def configure(self, config: Config, model: Model, size: Size | None) -> tuple[Event, ...]:
         """`size` is that of the source. The events are those of tracks that end because tracking does."""
@@ -89,11 +95,14 @@ class Postprocessor:
             self.tracking = Tracking(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
         return ()
 
-    def results(self, prediction: Prediction, watch: Watch | None = None) -> list[Result]:
-        """One, unless blur is looking ahead."""
+    def results(self, prediction: Prediction, watch: Watch | None = None, *, still: bool = False) -> list[Result]:
+        """One, unless blur is looking ahead. A `still` frame has the prediction of the one before."""
         frame, thresholds, started = prediction.frame, self._thresholds, time.perf_counter()
         weakest = min(thresholds.conf, self.tracking.FLOOR) if self.tracking else thresholds.conf
-        detections = prediction.select(replace(thresholds, conf=weakest))
+        wanted = replace(thresholds, conf=weakest)
+        if not (still and self._selected and self._selected[0] == wanted):
+            self._selected = wanted, prediction.select(wanted)
+        detections = self._selected[1]
         selected = time.perf_counter()
         stage_ms = dict(prediction.stage_ms, decode=prediction.stage_ms["decode"] + (selected - started) * 1000)
         result = Result(frame, detections)
@@ -101,7 +110,7 @@ class Postprocessor:
             result = self.tracking.update(frame, detections, thresholds.conf)
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-        result = replace(result, age_ms=age_ms, stage_ms=stage_ms, look=self._look)
+        result = replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)
         if watch:
             watch(prediction, result)
         if self._hold is None:

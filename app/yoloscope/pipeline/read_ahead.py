@@ -12,13 +12,17 @@ from yoloscope.results import Frame
 
 
 def predictions(
-    frames: Iterable[Frame], predict: Callable[[Frame], Prediction | None], lanes: Callable[[Frame], int]
-) -> Generator[Prediction, None, None]:
+    frames: Iterable[Frame],
+    predict: Callable[[Frame], Prediction | None],
+    lanes: Callable[[Frame], int],
+    skips: Callable[[Frame], bool],
+) -> Generator[Prediction | Frame, None, None]:
     """Every frame's prediction, in order. `lanes` says, for the first frame, how many to infer at once.
 
+    `skips` is asked about each frame in order, and one that it chooses comes out as it is.
     A frame is read only when there is room for it, so memory is bounded. Closing the generator stops its threads.
     """
-    pending: queue.SimpleQueue[Future[Prediction | None] | BaseException | None] = queue.SimpleQueue()
+    pending: queue.SimpleQueue[Future[Prediction | None] | Frame | BaseException | None] = queue.SimpleQueue()
     room, stopping = threading.Semaphore(1), threading.Event()
 
     def timed(frame: Frame, read_ms: float) -> Prediction | None:
@@ -38,7 +42,7 @@ def predictions(
                     workers = lanes(frame)
                     pool = ThreadPoolExecutor(workers, thread_name_prefix="yoloscope-infer")
                     room.release(workers + 1)
-                pending.put(pool.submit(timed, frame, read_ms))
+                pending.put(frame if skips(frame) else pool.submit(timed, frame, read_ms))
         except BaseException as error:  # it is raised again on the caller's thread
             pending.put(error)
         finally:
@@ -52,10 +56,10 @@ def predictions(
         for item in iter(pending.get, None):
             if isinstance(item, BaseException):
                 raise item
-            prediction = item.result()
+            found = item.result() if isinstance(item, Future) else item
             room.release()
-            if prediction:
-                yield prediction
+            if found:
+                yield found
     finally:
         stopping.set()
         room.release()

@@ -13,6 +13,8 @@ class Stats:
 
     def __init__(self) -> None:
         self.frames = 0
+        self.still = 0
+        """Of `frames`, those that `--skip-still` did not infer."""
         self.objects: Counter[str] = Counter()
         self.skipped: Counter[str] = Counter()
         """Frames that gave no result, by cause."""
@@ -20,11 +22,20 @@ class Stats:
         self.ended_at: float | None = None
         """Both on `time.monotonic()`'s clock."""
         self._recent: deque[float] = deque(maxlen=240)
+        self._recent_still: deque[bool] = deque(maxlen=100)
 
     def add(self, result: Result) -> None:
         self.frames += 1
+        self.still += result.still
+        self._recent_still.append(result.still)
         self.objects.update(result.detections.labels[: 1 if result.detections.task == "classify" else None])
         self._recent.append(time.monotonic())
+
+    @property
+    def still_share(self) -> float:
+        """Of the last hundred results, from 0 to 1."""
+        recent = self._recent_still.copy()
+        return sum(recent) / max(1, len(recent))
 
     @property
     def fps(self) -> float:

@@ -33,6 +33,10 @@ class Tracking:
     def tallies(self) -> tuple[Tally, ...]:
         return self._analysis.tallies
 
+    @property
+    def is_settled(self) -> bool:
+        return self._analysis.is_settled
+
     def reset(self) -> None:
         """Counts and ids start again."""
         self._events += self._analysis.finish()

@@ -11,8 +11,8 @@ from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.pane import Pane, unseen
 from yoloscope.gui.state.sightings import Sightings
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.pipeline import PLAYBACK_FLOOR
 from yoloscope.pipeline.postprocess import Postprocessor
+from yoloscope.pipeline.predictor import PLAYBACK_FLOOR
 from yoloscope.results import Frame, Playback, Result
 from yoloscope.sinks.sink import Sink
 

@@ -26,7 +26,7 @@ from yoloscope.gui.state.tile import Services, Tile
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, ModelOptions, format_input_size, parse_input_size
-from yoloscope.pipeline.pipeline import PLAYBACK_FLOOR
+from yoloscope.pipeline.predictor import PLAYBACK_FLOOR
 from yoloscope.pipeline.runner import Runner
 from yoloscope.sources.opening import DEMO
 from yoloscope.sources.player import Player

@@ -45,6 +45,8 @@ class Settings:
     mask_opacity: schema.Fraction = Look.mask_opacity
     mirror: bool = False
     track: bool = False
+    skip_still: bool | None = None
+    """None is off too, but a config file that is saved with it leaves the choice to `serve`."""
     anchor_point: AnchorPoint = "center"
     loop: bool = False
     download_mirror: _Text | None = None
@@ -72,7 +74,7 @@ class Settings:
 
 
 OPTION_KEYS = (
-    *("conf", "iou", "max_objects", "classes", "track"),
+    *("conf", "iou", "max_objects", "classes", "track", "skip_still"),
     *("blur", "hide", "annotate_blurred", "mask_opacity", "mirror"),
 )
 
