@@ -15,8 +15,8 @@ _MOST_LEVELS = 24.0
 """Where all of the picture moves, the motion must not pass for noise."""
 _NOISE_MEDIANS = 8.5
 """Of the absolute change. That is 5.7 standard deviations, which noise passes in one picture of several thousand."""
-_EDGE_SHARE = 0.06
-"""Compression, keyframes and light change an edge in proportion to its contrast."""
+_EDGE_SHARE = 0.12
+"""Compression, keyframes, light and a trembling mount change an edge in proportion to its contrast."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
