@@ -1,15 +1,19 @@
+import json
 import re
+import shutil
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
 import yoloscope
-from tests.support import ROOT, program, shared
+from tests.gui.state.rig import walk  # noqa: F401
+from tests.support import ROOT, cli, program, shared
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)
 
@@ -19,18 +23,24 @@ def model():
     return yoloscope.load(shared("models/yolo-fastest-darknet"), "cpu")
 
 
-@pytest.mark.parametrize(
-    ("example", "printed"),
-    list(zip(EXAMPLES, [r"\['person'\].*\d{5,} pixels", r"0\.3 \[.*'person'", "class 0 at"], strict=True)),
-    ids=["picture", "video", "heart"],
-)
-def test_the_documented_examples_run(example, printed, capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
+PRINTED = {
+    "picture": r"\['person'\].*\d{5,} pixels",
+    "video": r"0\.3 .*'door': {'in': \d, 'out': \d}}\n9 is the record's frame",
+    "frames": r"0\.3 has the ids \[1\]",
+    "dask": r"demo.mp4 {.*'person': \d",
+    "supervision": r"\['person'\] covers \[\s*\d{5,}.*of \(512, 512, 3\)",
+    "heart": "class 0 at",
+}
+
+
+@pytest.mark.parametrize(("example", "printed"), list(zip(EXAMPLES, PRINTED.values(), strict=True)), ids=list(PRINTED))
+def test_the_documented_examples_run(example, printed, tmp_path):
     local = {'"yolo11n-seg"': "models/yolo11n-seg-ir-dynamic", '"yolo11n.xml"': "models/yolo11n-ir/yolo11n.xml"}
     for name, path in local.items():
         example = example.replace(name, repr(str(shared(path))))
-    exec(example, {})
-    assert re.search(printed, capsys.readouterr().out, re.DOTALL)
+    (script := tmp_path / "example.py").write_text(example.replace('"seen.jpg"', repr(str(tmp_path / "seen.jpg"))))
+    done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, text=True)
+    assert re.search(printed, done.stdout, re.DOTALL), done.stderr
 
 
 def test_every_public_name_exists_and_importing_the_package_is_light():
@@ -76,6 +86,87 @@ def test_failures_are_the_public_errors(model):
         model(np.zeros((9, 9, 3)))
     with pytest.raises(yoloscope.InputError, match="does not exist"):
         next(yoloscope.run("nowhere.mp4", model))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"source": None},
+        {"source": 1.5},
+        {"source": ["demo", np.zeros((9, 9, 3), np.uint8)]},
+        {"source": [np.zeros((9, 9), np.uint8)]},
+        {"source": [(np.zeros((9, 9, 3), np.uint8), "noon")]},
+        {"model": 7},
+        {"conf": "0.5"},
+        {"max_objects": 2.5},
+        {"classes": 0.5},
+        {"classes": []},
+        {"track": "yes"},
+        {"lines": (1, 2, 3, 4)},
+        {"lines": {"door": (1, 2, 3)}},
+        {"zones": {"till": None}},
+    ],
+    ids=str,
+)
+def test_a_wrong_argument_is_an_input_error(model, arguments):
+    with pytest.raises(yoloscope.InputError):
+        list(yoloscope.run(**{"source": "demo", "model": model} | arguments))
+
+
+def test_comparing_labels_with_a_name_selects_objects(model):
+    picture = cv2.imread(str(shared("pictures/bus.jpg")))
+    found = model(picture)
+    assert isinstance(found.labels, list) and found.labels == list(found.labels)
+    assert found[found.labels == "person"].labels == ["person"] * found.labels.count("person") != []
+    assert "person" not in found[(found.labels != "person") & (found.scores > 0.3)].labels != []
+    with pytest.raises(yoloscope.InputError):
+        found["person" in found.labels]
+    before = picture.copy()
+    assert (found.draw(picture) != before).any() and (picture == before).all()
+
+
+def test_a_program_gets_the_records_and_events_that_run_writes(model, walk, tmp_path):  # noqa: F811
+    options = "--line", "gate:in/out=300,0,300,360", "--zone", "all=0,0,640,0,640,360,0,360", "--classes", "person"
+    files = "--results", "-", "--events", tmp_path / "events.jsonl"
+    written = cli("run", walk, "--model", shared("models/yolo-fastest-darknet"), "--device", "cpu", *options, *files)
+    regions = {
+        "lines": {"gate:in/out": [(300, 0), (300, 360)]},
+        "zones": {"all": np.array([0, 0, 640, 0, 640, 360, 0, 360])},
+    }
+    results = list(yoloscope.run(walk, model, classes={0}, **regions))
+    assert [result.to_dict() for result in results] == [json.loads(line) for line in written.stdout.splitlines()]
+    events = [json.loads(line) for line in (tmp_path / "events.jsonl").read_text().splitlines()]
+    own = [(event.event, event.frame, event.side) for result in results for event in result.events]
+    assert own == [(event["event"], event["frame"], event["side"]) for event in events]
+    assert [kind for kind, *_ in own] == ["enter", "cross", "leave"]
+    assert results[-1].counts == {"gate": {"in": 1, "out": 0}, "all": {"inside": 1, "entries": 1}}
+
+    buffer = np.zeros((360, 640, 3), np.uint8)
+    reused = (np.copyto(buffer, result.frame.pixels) or (buffer, result.frame.time) for result in results)
+    again = list(yoloscope.run(reused, model, classes="person", **regions))
+    assert again[-1].counts == results[-1].counts
+    assert (again[0].frame.pixels == results[0].frame.pixels).all()
+
+
+def test_a_bad_picture_beside_a_video_does_not_stop_a_folder(model, walk, tmp_path, caplog):  # noqa: F811
+    (tmp_path / "a.jpg").write_text("not a picture")
+    shutil.copy(walk, tmp_path / "b.mp4")
+    shutil.copy(ROOT / "assets/pictures/astronaut.png", tmp_path / "c.png")
+    names = [Path(result.frame.source).name for result in yoloscope.run(tmp_path, model, fps=1)]
+    assert (names, "a.jpg" in caplog.text) == (["b.mp4", "b.mp4", "c.png"], True)
+
+
+def test_a_picture_that_exhausts_the_memory_is_named_and_the_rest_go_on(model, monkeypatch, caplog):
+    predict = yoloscope.Model.predict
+
+    def exhausting(self, frame, *more):
+        if "chelsea" in frame.source:
+            raise MemoryError
+        return predict(self, frame, *more)
+
+    monkeypatch.setattr(yoloscope.Model, "predict", exhausting)
+    names = [Path(result.frame.source).stem for result in yoloscope.run(ROOT / "assets/pictures/*.png", model)]
+    assert (names, "chelsea.png" in caplog.text) == (["astronaut", "coffee"], True)
 
 
 def test_iterating_over_detections_gives_each_object_with_its_own_mask():

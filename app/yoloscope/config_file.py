@@ -161,7 +161,8 @@ def write_config(path: Path, shared: Config, cameras: Sequence[Config], opened: 
         table, old = tables.setdefault(camera.name, tomlkit.table()), before.get(camera.name)
         is_same = opened and old and old.source == camera.source and (is_in_place or is_live(camera.source))
         source = opened.written_sources[camera.name] if opened and is_same else _portable(camera.source, path)
-        table["source"] = _without_secrets(source, camera.name, variables)
+        if str(table.get("source")) != (source := _without_secrets(source, camera.name, variables)):
+            table["source"] = source
         was = _differences(old.given(), opened.shared.given()) if opened and old and is_in_place else None
         _update(table, _differences(camera.given(), top), was, path)
     try:

@@ -1,0 +1,111 @@
+import csv
+
+import pytest
+
+from tests.gui.state.rig import FAST, errors, model, wait
+from tests.pipeline.cameras import cameras  # noqa: F401
+from yoloscope.config import Config
+from yoloscope.config_file import read_config
+from yoloscope.errors import InputError
+from yoloscope.gui.state.startup import Launch, open_config, save_config, start
+from yoloscope.regions import Line, Zone
+
+GATE = ((100, 0), (100, 320))
+
+
+def grid(session, *sources):
+    shared = Config(model=model(FAST))
+    start(session, Launch(shared, tuple(shared.but(source=source) for source in sources)))
+
+
+def labels(tile):
+    shown = tile.presenter.shown
+    return shown.result.detections.labels if shown else []
+
+
+def test_tiles_share_one_model_and_come_and_go_while_the_others_run(session, cameras):  # noqa: F811
+    cameras.down.add("late")
+    grid(session, cameras.url("a"), cameras.url("late"))
+    first, late = session.tiles
+    wait(lambda: "person" in labels(first) and late.sources.down)
+    cameras.down.clear()
+    wait(lambda: "person" in labels(late))
+    session.add_tile()
+    session.sources.open(cameras.url("c"))
+    wait(lambda: "person" in labels(session.tile))
+    assert len({tile.presenter.shown.panes[0].loaded for tile in session.tiles}) == 1
+    session.select(first)
+    session.remove_tile()
+    wait(lambda: first.sources.feed.pipeline.status == "ended")
+    frames = late.sources.feed.pipeline.stats.frames
+    wait(lambda: late.sources.feed.pipeline.stats.frames > frames)
+    assert (session.tile, len(session.tiles), errors(session)) == (late, 2, [])
+
+
+def test_each_tile_has_its_own_regions_and_outages_in_one_events_file(session, cameras, tmp_path):  # noqa: F811
+    grid(session, cameras.url("a"), cameras.url("b"))
+    first, second = session.tiles
+    wait(lambda: labels(first) and labels(second))
+    session.saving.write_events_to(tmp_path / "events.csv")
+    wait(lambda: session.events.path)
+    second.regions.add(Zone, ((0, 0), (320, 0), (320, 320), (0, 320)), "all")
+    wait(lambda: second.presenter.shown.result.counts.get("all", {}).get("inside"))
+    assert first.presenter.shown.result.counts == {}
+    cameras.down.add("b")
+    wait(lambda: second.sources.feed.pipeline.status == "lost")
+    cameras.down.clear()
+    wait(lambda: second.sources.feed.pipeline.status == "ok")
+    rows = wait(
+        lambda: (
+            [*csv.DictReader((tmp_path / "events.csv").open())][2:]
+            and [*csv.DictReader((tmp_path / "events.csv").open())]
+        )
+    )
+    own = [row["event"] for row in rows if row["source"] == cameras.url("b")]
+    assert own[:3] == ["leave", "lost", "restored"]
+
+
+def test_a_saved_grid_opens_again_without_its_password_in_the_file(new_session, cameras, tmp_path, monkeypatch):  # noqa: F811
+    first, path = new_session(), tmp_path / "cameras.toml"
+    grid(first, cameras.url("a", "admin:hunter2@"), cameras.url("b"))
+    wait(lambda: all(map(labels, first.tiles)))
+    first.change(conf=0.4)
+    first.regions.add(Line, GATE, "door", sides=("in", "out"))
+    save_config(first, path)
+    assert "hunter2" not in path.read_text()
+    assert any("CAMERA_1_PASSWORD" in message.remedy for message in first.notifications.messages)
+    first.change(conf=0.9)
+    first.close()
+
+    second = new_session()
+    with pytest.raises(InputError, match="CAMERA_1_PASSWORD"):
+        open_config(second, path)
+    monkeypatch.setenv("CAMERA_1_PASSWORD", "hunter2")
+    open_config(second, path)
+    wait(lambda: all(map(labels, second.tiles)))
+    assert [tile.regions.all for tile in second.tiles] == [(Line("door", GATE, ("in", "out")),), ()]
+    assert (second.settings.conf, second.model.loaded.title) == (0.4, FAST)
+
+
+def test_a_cameras_own_model_and_options_hold_in_the_window_and_through_saving(session, cameras, tmp_path):  # noqa: F811
+    cameras.down.add("c")
+    (tmp_path / "names.txt").write_text("\n".join(["visitor", *(f"thing {number}" for number in range(79))]))
+    (path := tmp_path / "three.toml").write_text(f"""model = '{model(FAST)}'
+[cameras.a]
+source = "{cameras.url("a")}"
+[cameras.b]
+source = "{cameras.url("b")}"
+labels = "names.txt"
+blur = [0]
+[cameras.c]
+source = "{cameras.url("c")}"
+line = ["5,5,90,90"]
+""")
+    before = read_config(path).cameras
+    open_config(session, path)
+    a, b, _ = session.tiles
+    wait(lambda: labels(a) and labels(b))
+    assert (labels(a), a.presenter.shown.result.to_blur) == (["person"], None)
+    assert labels(b) == ["visitor"] and len(b.presenter.shown.result.to_blur)
+    save_config(session, path)
+    assert read_config(path).cameras == (before[0], before[1].but(blur=("visitor",)), before[2])

@@ -1,0 +1,1 @@
+from tests.pipeline.cameras import cameras  # noqa: F401
