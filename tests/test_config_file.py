@@ -138,9 +138,9 @@ results = "-"
 """)
     done = cli("run", tmp_path / "two.toml", "--frames", 30, env={"SECRET": "p@ss/w"})
     assert done.returncode == 0
-    assert {(row["source"], row["label"]) for row in csv.DictReader((tmp_path / "seen.csv").open(encoding="utf-8-sig"))} == {
-        ("door", "person")
-    }
+    assert {
+        (row["source"], row["label"]) for row in csv.DictReader((tmp_path / "seen.csv").open(encoding="utf-8-sig"))
+    } == {("door", "person")}
     assert {(line["source"], len(line["objects"])) for line in map(json.loads, done.stdout.splitlines())} == {
         ("yard", 0)
     }

@@ -56,7 +56,9 @@ def complaint(error: Exception, name: str, remedy: str, keys: Iterable[str] = ()
     problem, _, place = str(error).partition(" - at `$")
     where = f"{name}, at {place.strip('.`')}" if place else name
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        near = get_close_matches(unknown[1], list(keys), n=1)
+        word, known = unknown[1].lower(), list(keys)
+        near = get_close_matches(word, known, cutoff=0.75) or [key for key in known if word.startswith(key)]
+        near = near or get_close_matches(word, known)
         return InputError(
             f"{where}: there is no key '{unknown[1][:60]}'.", f"Did you mean '{near[0]}'?" if near else remedy
         )
