@@ -58,10 +58,10 @@ def busy_clip(folder: Path, frames: int = 300) -> Path:
 
 
 @contextmanager
-def cameras(clips: Sequence[Path]) -> Iterator[list[str]]:
+def cameras(clips: Sequence[Path], port: int = 0) -> Iterator[list[str]]:
     """An RTSP address for each clip, which plays in a loop."""
     program = shutil.which("mediamtx") or HERE.parent / ".tools" / "bin" / "mediamtx"
-    with socket.create_server(("127.0.0.1", 0)) as probe:
+    with socket.create_server(("127.0.0.1", port)) as probe:
         port = probe.getsockname()[1]
     paths = (f"  cam{n}:\n    alwaysAvailable: true\n    alwaysAvailableFile: {clip}\n" for n, clip in enumerate(clips))
     with tempfile.TemporaryDirectory() as folder:

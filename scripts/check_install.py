@@ -1,15 +1,17 @@
 """Installs yoloscope as a stranger would, in a clean environment outside the checkout, and uses it.
 
-It runs the demo, the window and a benchmark, and on Linux also `run` with no Qt and a home that cannot be written.
+It runs the demo, the window, a benchmark and `serve`. On Linux the last has no Qt, and `run` no home to write to.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -56,6 +58,7 @@ def install(origin: str, installer: str, base_python: str, folder: Path) -> Path
     if origin != "git":
         call(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT)  # the sdist, then the wheel from it
         wanted = next((folder / "dist").glob("*.whl" if origin == "wheel" else "*.tar.gz"))
+    wanted = f"yoloscope[serve] @ {wanted.as_uri() if isinstance(wanted, Path) else wanted}"
     if installer == "uv":
         call("uv", "pip", "install", "--quiet", "--python", python, wanted)
     else:
@@ -80,6 +83,8 @@ def use(python: Path, model: str, folder: Path) -> None:
 
     if sys.platform == "linux":
         shutil.rmtree(next(python.parent.parent.glob("lib/*/site-packages/PySide6")))
+    serve(yoloscope, model, here)
+    if sys.platform == "linux":
         bare = {key: value for key, value in env.items() if not key.startswith(("YOLOSCOPE_HOME", "XDG_"))}
         user = {"user": "nobody", "group": 65534} if os.geteuid() == 0 and _open_to_all(python.resolve()) else {}
         if Path(model).exists():
@@ -88,6 +93,23 @@ def use(python: Path, model: str, folder: Path) -> None:
             command = [copy if word == model else word for word in demo]
             lines = call(*command, cwd="/", env={**bare, "HOME": "/proc/none"}, **user).splitlines()
             require(len(lines) == 10, f"run works with no Qt and no writable home{' as nobody' * bool(user)}")
+
+
+def serve(yoloscope: Path, model: str, options: dict[str, object]) -> None:
+    command = [yoloscope, "serve", "demo", "--model", model, "--listen", "127.0.0.1:0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options) as child:
+        try:
+            url = next(
+                (found[1] for line in child.stderr if (found := re.search(r"Serving .* at (\S+/) ", line))), None
+            )
+            require(url is not None, "serve starts")
+            fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+            files = {*re.findall(r'"(static/[^"]+)"', fetch(url).read().decode()), "static/common.js"}
+            require(len(files) > 4 and all(fetch(url + name).read() for name in files), "the page is in the package")
+            with fetch(f"{url}api/cameras/demo/stream.mjpg", timeout=120) as stream:
+                require(b"JFIF" in stream.read(1000), "serve shows the demo")
+        finally:
+            child.terminate()
 
 
 def _open_to_all(path: Path) -> bool:

@@ -175,6 +175,13 @@ class Config(Options, frozen=True, kw_only=True):
     def tracks(self) -> bool:
         return self.track or self.counts
 
+    def named_regions(self) -> tuple[Region, ...]:
+        """The lines and zones, for their names and sides, before the source's size is known."""
+        if self.drawn:
+            return self.drawn.regions
+        stored = read_setup(Path(self.regions).expanduser()).regions if self.regions else ()
+        return *stored, *self._typed_regions()
+
     def setup(self, size: Size) -> Setup:
         """The lines and zones on a source of this size."""
         if self.drawn:

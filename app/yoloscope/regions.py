@@ -65,6 +65,8 @@ class Tally:
     entries: Mapping[str, int] = field(default_factory=dict)
     seconds: float = 0.0
     """Time spent in the zone, summed over all visits."""
+    visits: Mapping[int, tuple[str, float]] = field(default_factory=dict, compare=False, repr=False)
+    """For each track in the zone, its label and the seconds for which it has been seen there."""
 
     def totals(self) -> dict[str, int]:
         """Over all classes."""

@@ -125,7 +125,7 @@ def test_an_outage_of_hours_starts_a_new_segment_or_is_cut_out(tmp_path):
 
 
 def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch):
-    is_stuck, unstuck, write, accepted = threading.Event(), threading.Event(), encoder._Disk.write, []
+    is_stuck, unstuck, write, accepted = threading.Event(), threading.Event(), encoder.DiskFile.write, []
 
     def stall(disk, data):
         is_stuck.set()
@@ -139,7 +139,7 @@ def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch
                 accepted.append(frame.index)
 
     original = make_video(tmp_path / "a.mp4", 100)
-    monkeypatch.setattr(encoder._Disk, "write", stall)
+    monkeypatch.setattr(encoder.DiskFile, "write", stall)
     feeder = threading.Thread(target=feed)
     feeder.start()
     is_stuck.wait(30)

@@ -142,7 +142,8 @@ class ZoneCounter:
     @property
     def tally(self) -> Tally:
         inside = dict(Counter(visit.label for visit in self._visits.values()))
-        return Tally(self.region, inside=inside, entries=dict(self._entries), seconds=self._seconds)
+        visits = {track_id: (visit.label, visit.seen_at - visit.entered_at) for track_id, visit in self._visits.items()}
+        return Tally(self.region, inside=inside, entries=dict(self._entries), seconds=self._seconds, visits=visits)
 
     def see(self, now: Moment, sightings: Sequence[Sighting]) -> Iterator[Event]:
         for track_id, label, point, margin_px in sightings:

@@ -27,6 +27,7 @@ app = App(
 app.default(window)
 for _name, _target, _summary in (
     ("run", "run:run", "Process sources without a window, and write results or annotated copies."),
+    ("serve", "serve:serve", "Count, alert and keep clips without a window, and show it all on a web page."),
     ("inspect", "inspect:inspect", "Say what a model is, and how that is known."),
     ("bench", "bench:bench", "Time models on devices, and check their answers."),
     ("eval", "eval:evaluate", "Score models on a data set, and show where they fail."),

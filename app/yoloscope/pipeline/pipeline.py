@@ -53,6 +53,9 @@ class Pipeline:
         self.source: Source | None = None
         self.status: Literal["waiting", "ok", "lost", "ended"] = "waiting"
         self.stats = Stats()
+        self.on_notice = notify
+        self.opener: Callable[..., Source] = open_source
+        """Opens the config's source, each time that it has to be."""
         self.watch: Watch | None = None
         """Sees each frame's candidates with its result. It is for explaining, since they are too large to keep."""
         self.admit: Callable[[], bool] = lambda: True
@@ -61,7 +64,7 @@ class Pipeline:
         """Whose result the sinks are being given."""
         self.stopping = threading.Event()
         self._wanted: tuple[Config, Detector | None] = config, None
-        self._notify, self._first_id = notify, first_id
+        self._first_id = first_id
         self._postprocessor = Postprocessor()
         self._is_reset_wanted = False
         self._outages: deque[bool] = deque()
@@ -113,13 +116,13 @@ class Pipeline:
         if notice.kind in ("lost", "restored"):
             self._outages.append(notice.kind == "lost")
         is_named = self.name in notice.text or notice.kind == "bad_input"
-        self._notify(notice if is_named else replace(notice, text=f"{self.name}: {notice.text}"))
+        self.on_notice(notice if is_named else replace(notice, text=f"{self.name}: {notice.text}"))
 
     def open(self, source: Source | None = None) -> Source:
         """Open the config's source, or take one that is open already. Its lines and zones are checked."""
         config = self.config
         with ExitStack() as unless_usable:
-            source = source or open_source(
+            source = source or self.opener(
                 config.source, notify=self.notify, camera_mode=config.camera_mode, fps=config.fps
             )
             unless_usable.push(source)
@@ -197,7 +200,7 @@ class Pipeline:
         except Exception as error:
             if not (self.source and self.source.kind == "pictures" and is_out_of_memory(error)):
                 raise
-            self._notify(Notice(str(out_of_memory(frame.source)), "bad_input"))
+            self.on_notice(Notice(str(out_of_memory(frame.source)), "bad_input"))
 
     def _read(self, source: Source, rate: FrameRate | None) -> Iterator[Frame]:
         try:

@@ -69,8 +69,12 @@ class Runner:
         notify: Notify = ignore,
         most_frames: int | None = None,
         on_shutdown: Callable[[], None] = lambda: None,
+        all_live: bool = False,
     ) -> None:
-        """`on_shutdown` must release any sink that is waiting for the runner's owner."""
+        """`on_shutdown` must release any sink that is waiting for the runner's owner.
+
+        `all_live` says that each pipeline opens a live source, whatever its config names.
+        """
         self.pipelines = list(pipelines)
         self._on_shutdown = on_shutdown
         self.refuse: Callable[[YoloscopeError], None] = lambda error: notify(Notice(str(error), "bad_input"))
@@ -85,7 +89,7 @@ class Runner:
         self._threads: dict[threading.Thread, Pipeline | None] = {}
         self._opening: set[Pipeline] = set()
         self._closed_early: set[Pipeline] = set()
-        places = _watched([pipeline.config for pipeline in pipelines])
+        places = range(len(pipelines)) if all_live else _watched([pipeline.config for pipeline in pipelines])
         self._first_tries: dict[Pipeline, Future[None]] = {pipelines[place]: Future() for place in places}
         for pipeline in pipelines if most_frames else ():
             pipeline.admit = self._admit
@@ -283,13 +287,16 @@ class Runner:
 
     def _reopen(self, pipeline: Pipeline, failure: BaseException) -> bool:
         """A source that has never opened is waited for only while a live one runs, or the run would never end."""
-        is_reported, waits = False, iter(RETRY_SECONDS)
+        is_reported, had_misfit, waits = False, False, iter(RETRY_SECONDS)
         while True:
-            if isinstance(failure, RegionError) or not (pipeline.source or self._may_have_company()):
+            is_misfit = isinstance(failure, RegionError)
+            # A service that is under way outlasts a camera that comes back in the wrong mode.
+            is_hopeless = is_misfit and not (self.keeps_trying and is_reported)
+            if is_hopeless or not (pipeline.source or self._may_have_company()):
                 self._pass_over(pipeline, failure)
                 return False
-            if not is_reported and (pipeline.source or self._has_company()):
-                is_reported = True
+            if (not is_reported or is_misfit > had_misfit) and (pipeline.source or self._has_company()):
+                is_reported, had_misfit = True, is_misfit
                 pipeline.notify(Notice(f"{describe(failure)} It is tried again until it answers.", "lost"))
                 pipeline.note_outage()
             if self._stopping.wait(next(waits, RETRY_SECONDS[-1])):

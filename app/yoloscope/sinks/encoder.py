@@ -17,17 +17,17 @@ from yoloscope.results import Pixels, Size
 from yoloscope.sinks.audio import AudioTrack
 from yoloscope.sinks.destinations import WRITTEN_VIDEO_FORMATS, sync_file, sync_folder, write_failure
 
-_TICKS_PER_SECOND = 90_000
+TICKS_PER_SECOND = 90_000
 # Half-second fragments are all that a kill can lose. On closing, FFmpeg turns them into an ordinary MP4 with an index.
-_MP4_OPTIONS = {"movflags": "hybrid_fragmented+default_base_moof", "frag_duration": "500000"}
+MP4_OPTIONS = {"movflags": "hybrid_fragmented+default_base_moof", "frag_duration": "500000"}
 _MATROSKA_OPTIONS = {"cluster_time_limit": "500"}
-_MUXER_OPTIONS = {"flush_packets": "1", "max_interleave_delta": "250000"}
+MUXER_OPTIONS = {"flush_packets": "1", "max_interleave_delta": "250000"}
 # zerolatency holds no frames back, so they reach the disk at once, also from a slow source.
 _ENCODER_OPTIONS = {"preset": "superfast", "tune": "zerolatency", "crf": "23"}
 _BT601, _BT709, _SRGB, _LIMITED_RANGE = 6, 1, 13, 1
 
 
-class _Disk:
+class DiskFile:
     """The file as FFmpeg sees it. After a failure it takes no more writes, lest the header point at a lost index."""
 
     def __init__(self, path: Path, *, overwrite: bool) -> None:
@@ -61,16 +61,16 @@ class Encoder:
     def __init__(self, path: Path, size: Size, fps: float, *, sound_from: Path | None, overwrite: bool) -> None:
         self.path = path
         self._size = size
-        self._step_ticks = round(_TICKS_PER_SECOND / fps)
+        self._step_ticks = round(TICKS_PER_SECOND / fps)
         self._last_tick = -1
         self._is_mp4 = (container_format := WRITTEN_VIDEO_FORMATS[path.suffix.lower()]) != "matroska"
         self._checkpoints: deque[tuple[int, float]] = deque([(0, 0.0)], maxlen=16)
         """Recent file lengths that end on a whole fragment, each with the seconds that it holds."""
         try:
-            self._disk = _Disk(path, overwrite=overwrite)
+            self._disk = DiskFile(path, overwrite=overwrite)
         except OSError as error:
             raise write_failure(path, error) from None
-        options = _MUXER_OPTIONS | (_MP4_OPTIONS if self._is_mp4 else _MATROSKA_OPTIONS)
+        options = MUXER_OPTIONS | (MP4_OPTIONS if self._is_mp4 else _MATROSKA_OPTIONS)
         self._output = av.open(self._disk, "w", container_format, container_options=options)
         self._video = self._output.add_stream(
             "libx264",
@@ -78,7 +78,7 @@ class Encoder:
             dict(_ENCODER_OPTIONS),
             width=size[0] + size[0] % 2,
             height=size[1] + size[1] % 2,
-            time_base=Fraction(1, _TICKS_PER_SECOND),
+            time_base=Fraction(1, TICKS_PER_SECOND),
         )
         encoder = self._video.codec_context
         encoder.gop_size = max(1, round(2 * fps))
@@ -97,9 +97,9 @@ class Encoder:
         planes = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2YUV_I420), np.uint8)
         frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         # Matroska counts in milliseconds, and two frames must not share one.
-        least_tick = self._last_tick + _TICKS_PER_SECOND // 1000 if self._last_tick >= 0 else 0
-        frame.pts = self._last_tick = max(round(seconds * _TICKS_PER_SECOND), least_tick)
-        frame.time_base = Fraction(1, _TICKS_PER_SECOND)
+        least_tick = self._last_tick + TICKS_PER_SECOND // 1000 if self._last_tick >= 0 else 0
+        frame.pts = self._last_tick = max(round(seconds * TICKS_PER_SECOND), least_tick)
+        frame.time_base = Fraction(1, TICKS_PER_SECOND)
         if self.sound:
             self.sound.copy_until(seconds)
         self._mux(frame)
@@ -120,7 +120,7 @@ class Encoder:
         try:
             self._mux(None)
             if self.sound:
-                self.sound.finish(end_seconds or (self._last_tick + self._step_ticks) / _TICKS_PER_SECOND)
+                self.sound.finish(end_seconds or (self._last_tick + self._step_ticks) / TICKS_PER_SECOND)
             self._output.close()
             if self._disk.error:
                 raise self._failure(self._disk.error)
@@ -150,7 +150,7 @@ class Encoder:
             return write_failure(self.path, error)
         with suppress(OSError):
             os.truncate(self.path, length)
-            if not seconds or (self._is_mp4 and not _has_fragment(self.path)):
+            if not seconds or (self._is_mp4 and not has_fragment(self.path)):
                 self.path.unlink()
                 return write_failure(self.path, error, "Nothing was recorded in it.")
         return write_failure(self.path, error, f"It plays, and holds the first {seconds:.1f} s.")
@@ -166,7 +166,7 @@ def _letterboxed(pixels: Pixels, size: Size) -> Pixels:
     return whole
 
 
-def _has_fragment(path: Path) -> bool:
+def has_fragment(path: Path) -> bool:
     with path.open("rb") as file:
         while len(header := file.read(8)) == 8:
             length, name = struct.unpack(">I4s", header)

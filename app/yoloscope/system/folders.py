@@ -27,6 +27,12 @@ def settings_folder() -> Path:
     return Path(home).expanduser() if home else platformdirs.user_config_path("yoloscope", appauthor=False)
 
 
+def data_folder() -> Path:
+    """What `serve` counts and records without a config file. It may not exist yet."""
+    home = os.environ.get("YOLOSCOPE_HOME")
+    return (Path(home).expanduser() if home else platformdirs.user_data_path("yoloscope", appauthor=False)) / "data"
+
+
 def prove_writable(folder: Path) -> None:
     """Raises `OSError` unless a file can be made there.
 

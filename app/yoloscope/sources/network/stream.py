@@ -22,6 +22,7 @@ from yoloscope.sources.network.backlog import Backlog, Waiting
 from yoloscope.sources.network.connection import reason_of
 from yoloscope.sources.network.download import Download
 from yoloscope.sources.network.mjpeg import split_jpegs
+from yoloscope.sources.network.tap import PacketTap
 from yoloscope.sources.network.timing import CaptureClock, Pacer
 
 # The first picture needs a keyframe, and cameras send one as seldom as every 10 s.
@@ -52,6 +53,7 @@ class StreamSource(LiveSource):
 
     def __init__(self, name: str, first: Connection, connect: Callable[[], Connection], notify: Notify) -> None:
         super().__init__(name, f"Stream {name}", notify)
+        self.tap = PacketTap()
         self._connect = connect
         self._connected: Connection | None = first
         self._backlog: Backlog[av.Packet[av.VideoStream]] = Backlog()
@@ -64,6 +66,7 @@ class StreamSource(LiveSource):
         connection, self._connected = self._connected or self._connect(), None
         container, download = connection
         reason = None
+        self.tap.reset()
         try:
             with closing(connection):
                 if container is not None:
@@ -128,6 +131,7 @@ class StreamSource(LiveSource):
             for packet in packets:
                 due_at = pacer.due_at(_seconds_of(packet), time.monotonic())
                 self._grace_seconds = pacer.unpaced_seconds
+                self.tap.add(packet, due_at, is_early=self._first_read is None)
                 if not backlog.put(Waiting(packet, due_at, packet.size, packet.is_keyframe)):
                     break
                 if is_playlist:
@@ -159,6 +163,8 @@ class StreamSource(LiveSource):
                 if frame.is_corrupt:
                     self._pass_over("damaged")
                     continue
+                if picture is None:
+                    self.tap.describe(codec, frame)
                 picture = pictures.picture(frame)
                 self.size = self.size or picture.size
                 self.description = describe(codec, picture.size, self.fps)

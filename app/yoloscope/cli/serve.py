@@ -1,0 +1,99 @@
+"""`yoloscope serve`: cameras in; counts, alerts, clips and a web page out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from yoloscope.cli.console import say, show_notice
+from yoloscope.cli.options import (
+    CountingFlags,
+    DeviceFlags,
+    LookFlags,
+    ObjectFlags,
+    ReadingFlags,
+    SourceFlags,
+    given,
+    load_with_progress,
+)
+from yoloscope.errors import InputError
+from yoloscope.system.process import stopping_with
+
+if TYPE_CHECKING:
+    from yoloscope.service.config import ServiceConfig
+
+_EXTRA = ("starlette", "uvicorn", "paho", "prometheus_client", "filelock")
+
+
+def serve(
+    *sources: str,
+    model: str | None = None,
+    listen: str | None = None,
+    data: Path | None = None,
+    source: SourceFlags = SourceFlags(),
+    running: DeviceFlags = DeviceFlags(),
+    reading: ReadingFlags = ReadingFlags(),
+    objects: ObjectFlags = ObjectFlags(),
+    look: LookFlags = LookFlags(),
+    counting: CountingFlags = CountingFlags(),
+) -> int:
+    """Count, alert and keep clips without a window, and show it all on a web page. Options win over the file's.
+
+    Parameters
+    ----------
+    sources
+        A config file, or cameras, stream URLs and videos. Default: the first camera, or the demo.
+    model
+        A file, export folder, catalog id or hf://owner/repo. Default: yolo11n-seg.
+    listen
+        The page's host and port. Default: 127.0.0.1:8080. Any other host needs a password in the config file.
+    data
+        The folder for the database and clips. Default: data, beside the config file.
+    """
+    if not all(map(find_spec, _EXTRA)):
+        raise InputError(
+            "`serve` needs a web server and an MQTT client, which are not installed.",
+            'Install yoloscope with its serve extra: in its folder, pip install ".[serve]"',
+        )
+    from yoloscope.service.service import Service
+
+    options = given(source, running, reading, objects, look, counting, model=model)
+    config, scrub, protected = _read(sources, options, listen, data)
+    try:
+        with Service(config, show_notice, scrub, protected) as service:
+            service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
+            with stopping_with(service.stop):
+                cameras = f"{len(config.cameras)} camera{'s' * (len(config.cameras) > 1)}"
+                say(f"Serving {cameras} at {service.server.url}/ with data in {config.data}. Ctrl-C stops it.")
+                service.wait()
+    except InputError as error:
+        raise InputError(scrub(error.cause), scrub(error.remedy)) from None
+    return 0
+
+
+def _read(
+    sources: Sequence[str], options: Mapping[str, Any], listen: str | None, data: Path | None
+) -> tuple[ServiceConfig, Callable[[str], str], list[Path]]:
+    """The config, what hides its secrets in a message, and its file."""
+    from yoloscope.config_file import configs_for, is_config_file
+    from yoloscope.service.cameras import scrubber, unnamed_cameras
+    from yoloscope.service.config import service_config
+    from yoloscope.system.folders import data_folder
+
+    file = None
+    if any(map(is_config_file, sources)):
+        cameras, file = configs_for(sources, options)
+    else:
+        cameras = unnamed_cameras(sources, options, show_notice)
+    cameras = [camera.but(skip_still=camera.skip_still is not False) for camera in cameras]
+    written = dict(file.service) if file else {"data": str(data_folder().absolute())}
+    if data:
+        written["data"] = str(data.expanduser().absolute())
+    if listen is not None and isinstance(web := written.get("web", {}), dict):
+        written["web"] = web | {"listen": listen}
+    if file is None:
+        return service_config(cameras, written, Path(), "The command line"), scrubber(()), []
+    config = service_config(cameras, written, file.path.absolute().parent, str(file.path))
+    return config, scrubber(file.written_sources.values()), [file.path]

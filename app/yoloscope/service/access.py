@@ -1,0 +1,111 @@
+"""Who may see the page: the `Host` that they ask for, and the password."""
+
+import asyncio
+import base64
+import hashlib
+import hmac
+import re
+import secrets
+import socket
+from collections import Counter
+from collections.abc import Mapping
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from yoloscope.service.config import Web, is_loopback
+
+WRONG_GUESS_SECONDS = 1.0
+_MOST_WAITING, _MOST_WAITING_EACH = 256, 32
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^\s:/@\[\]]+?)\.?)(?::[0-9]*)?")
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+
+
+class Access:
+    """ASGI middleware round every address.
+
+    Each client's passwords are checked one at a time, and a wrong one takes a second, so guessing in parallel is no
+    quicker. A browser that has given the right one gets a cookie with which to skip that queue, and nothing more.
+    """
+
+    def __init__(self, app: ASGIApp, web: Web) -> None:
+        self._app = app
+        own = socket.gethostname().lower()
+        self._hosts = {own, f"{own.partition('.')[0]}.local", web.host, *web.hosts}
+        self._digest = _digest(web.password.encode(errors="surrogateescape")) if web.password else None
+        self._cookie, self._token = f"yoloscope-{web.port}", secrets.token_hex(16)
+        self._turns: dict[str, asyncio.Lock] = {}
+        self._waiting: Counter[str] = Counter()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request, headers = HTTPConnection(scope), dict(_HEADERS)
+        refusal: Response | None = None
+        if not self._is_ours(request):
+            text = "This box does not answer to that name. If it should, add it to `hosts` under [web]."
+            refusal = PlainTextResponse(text, 400)
+        elif self._digest and scope["path"] != "/healthz":
+            is_known = hmac.compare_digest(request.cookies.get(self._cookie, "").encode(), self._token.encode())
+            refusal = await self._check_password(request, is_known)
+            if not (refusal or is_known):
+                headers["Set-Cookie"] = f"{self._cookie}={self._token}; Path=/; HttpOnly; SameSite=Strict"
+        await (refusal or self._app)(scope, receive, _with_headers(send, headers))
+
+    def _is_ours(self, request: HTTPConnection) -> bool:
+        """Another site can point its own name at this box, and so have the owner's browser read the page for it."""
+        match = _HOST.fullmatch(request.headers.get("host", "").lower())
+        host = (match[1] or match[2]) if match else ""
+        return host in self._hosts or is_loopback(host) or host == request.scope["server"][0].removeprefix("::ffff:")
+
+    async def _check_password(self, request: HTTPConnection, is_known: bool) -> Response | None:
+        challenge = {"WWW-Authenticate": 'Basic realm="yoloscope", charset="UTF-8"'}
+        refusal = PlainTextResponse("This needs the password, with any user name.", 401, challenge)
+        if not (given := request.headers.get("authorization")):
+            return refusal
+        is_right = hmac.compare_digest(_digest(_password_in(given)), self._digest or b"")
+        if is_right and is_known:
+            return None
+        client = request.client.host if request.client else ""
+        if self._waiting[client] >= _MOST_WAITING_EACH or self._waiting.total() >= _MOST_WAITING:
+            return PlainTextResponse("Too many wrong passwords. Try again in a minute.", 429, {"Retry-After": "60"})
+        self._waiting[client] += 1
+        try:
+            async with self._turns.setdefault(client, asyncio.Lock()):
+                if not is_right:
+                    await asyncio.sleep(WRONG_GUESS_SECONDS)
+        finally:
+            self._waiting[client] -= 1
+            if not self._waiting[client]:
+                del self._waiting[client], self._turns[client]
+        return None if is_right else refusal
+
+
+def _digest(password: bytes) -> bytes:
+    """So that comparing takes as long for a guess of any length."""
+    return hashlib.sha256(password).digest()
+
+
+def _password_in(authorization: str) -> bytes:
+    scheme, _, login = authorization.partition(" ")
+    try:
+        return base64.b64decode(login).partition(b":")[2] if scheme.lower() == "basic" else b""
+    except ValueError:
+        return b""
+
+
+def _with_headers(send: Send, headers: Mapping[str, str]) -> Send:
+    async def sending(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            own = MutableHeaders(scope=message)
+            for name, value in headers.items():
+                own.setdefault(name, value)
+        await send(message)
+
+    return sending

@@ -1,0 +1,232 @@
+"""The parts of a config file that only `serve` reads, checked."""
+
+import ipaddress
+import re
+import socket
+import ssl
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import msgspec
+
+from yoloscope.config import Classes, Config
+from yoloscope.config_file import with_variables
+from yoloscope.errors import InputError
+from yoloscope.regions import Line, Region
+from yoloscope.sinks.alerts import AlertRule
+from yoloscope.sinks.mqtt import Broker
+from yoloscope.system import schema
+
+_REMEDY = "docs/serve.md lists the keys."
+_HOURS = re.compile(r"\s*([0-9]{1,2})[:.]([0-5][0-9])\s*[-–]\s*([0-9]{1,2})[:.]([0-5][0-9])\s*")
+_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=80)]
+
+
+class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Clips(_Table, frozen=True):
+    enabled: bool = True
+    before: Annotated[float, msgspec.Meta(ge=0, le=60)] = 5
+    after: Annotated[float, msgspec.Meta(ge=0, le=600)] = 10
+    keep_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 14
+    max_gb: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 20
+
+
+class _Web(_Table, frozen=True):
+    listen: str | int = "127.0.0.1:8080"
+    password: str | None = None
+    url: str | None = None
+    hosts: tuple[str, ...] = ()
+
+
+class _Mqtt(_Table, frozen=True):
+    url: str
+    name: _Name | None = None
+    username: str | None = None
+    password: str | None = None
+    ca: str | None = None
+    discovery: bool | _Name = True
+
+
+class _Alert(_Table, frozen=True, kw_only=True):
+    name: _Name
+    camera: str | None = None
+    region: str
+    classes: Classes | None = None
+    seconds: Annotated[float, msgspec.Meta(ge=0, le=604_800)] = 0
+    side: str | None = None
+    between: str | None = None
+    webhook: str | None = None
+
+
+class _Document(_Table, frozen=True):
+    data: Annotated[str, msgspec.Meta(min_length=1)] = "data"
+    alerts: tuple[_Alert, ...] = ()
+    clips: Clips = Clips()
+    web: _Web = _Web()
+    mqtt: _Mqtt | None = None
+
+
+@dataclass(frozen=True)
+class Web:
+    host: str
+    port: int
+    password: str | None = field(default=None, repr=False)
+    url: str | None = None
+    """How others reach the page, if that is through a proxy."""
+    hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Alert:
+    camera: str
+    rule: AlertRule
+    classes: Classes | None
+    """They become the rule's labels once the model is known."""
+
+
+@dataclass(frozen=True)
+class ServiceConfig:
+    cameras: tuple[Config, ...]
+    data: Path
+    box: str
+    web: Web
+    clips: Clips
+    alerts: tuple[Alert, ...]
+    broker: Broker | None
+
+
+def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder: Path, where: str) -> ServiceConfig:
+    """`written` is `ConfigFile.service`. Paths count from `folder`, and `where` begins each message."""
+    keys = [key for table in (Clips, _Web, _Mqtt, _Alert) for key in table.__struct_fields__]
+    if isinstance(written.get("alerts"), dict):
+        raise InputError(f"{where}: [alerts] is one table.", "Begin each alert with [[alerts]], in double brackets.")
+    document = schema.convert(_expanded(written, where), _Document, where, _REMEDY, keys=keys)
+    if any(camera.frames for camera in cameras):
+        raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
+    mqtt = document.mqtt
+    return ServiceConfig(
+        tuple(cameras),
+        folder / Path(document.data).expanduser(),
+        (mqtt and mqtt.name) or socket.gethostname(),
+        _web(document.web, where),
+        document.clips,
+        tuple(each for alert in document.alerts for each in _alerts(alert, cameras, f"{where}, alert {alert.name!r}")),
+        _broker(mqtt, folder, f"{where}, [mqtt]") if mqtt else None,
+    )
+
+
+def _expanded(value: Any, where: str) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _expanded(each, where) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_expanded(each, where) for each in value]
+    if isinstance(value, str) and "\0" in value:
+        raise InputError(f"{where} holds a null character.", "Remove it.")
+    return with_variables(value, where) if isinstance(value, str) else value
+
+
+def _address(text: str, schemes: Sequence[str], what: str, example: str) -> SplitResult:
+    """The message does not quote it, since it may hold a secret."""
+    try:
+        parts = urlsplit(text.strip())
+        if parts.scheme in schemes and parts.hostname and parts.port != 0 and parts.hostname.encode("idna"):
+            return parts
+    except ValueError:
+        pass
+    raise InputError(f"{what} is not an address that begins with {' or '.join(schemes)}.", f"Write it as {example}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _web(web: _Web, where: str) -> Web:
+    match = re.fullmatch(r"(?:(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]*)):)?([0-9]{1,5})", str(web.listen).strip().lower())
+    if not match or int(match[3]) > 65535:
+        raise InputError(f"{where}: `listen` is not a host and a port.", "Write it as 127.0.0.1:8080.")
+    host = "0.0.0.0" if match[2] == "" else match[1] or match[2] or "127.0.0.1"
+    if web.password is not None and not web.password.strip():
+        raise InputError(f"{where}: the password of [web] is empty.", "Give one, or leave the key out.")
+    if not (web.password or is_loopback(host)):
+        raise InputError(
+            f"{where}: listening on {host} would show the cameras to others, and there is no password.",
+            'Add password = "${WEB_PASSWORD}" under [web] in a config file, or listen on 127.0.0.1.',
+        )
+    hosts, url = [name.strip().lower() for name in web.hosts], None
+    if web.url is not None:
+        parts = _address(web.url, ("http", "https"), f"{where}: the url of [web]", "https://shop.example")
+        url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        hosts.append(parts.hostname or "")
+    return Web(host, int(match[3]), web.password, url, tuple(hosts))
+
+
+def _broker(mqtt: _Mqtt, folder: Path, where: str) -> Broker:
+    parts = _address(mqtt.url, ("mqtt", "mqtts"), f"{where}: the url", "mqtt://broker.example:1883")
+    if parts.path.strip("/") or parts.query or parts.fragment:
+        raise InputError(f"{where}: the url goes on after its host.", "Put a password under the key `password`.")
+    tls = None
+    if parts.scheme == "mqtts":
+        ca = folder / Path(mqtt.ca).expanduser() if mqtt.ca else None
+        try:
+            tls = ssl.create_default_context(cafile=ca)
+        except OSError as error:
+            cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
+            raise InputError(f"{where}: cannot use {ca}: {cause}.", "Name a PEM file.") from None
+    elif mqtt.ca:
+        raise InputError(f"{where}: `ca` is given, but the url asks for no TLS.", "Begin it with mqtts://.")
+    username = mqtt.username or unquote(parts.username or "") or None
+    password = mqtt.password or unquote(parts.password or "") or None
+    if password and not username:
+        raise InputError(f"{where} has a password and no user.", 'Add username = "…".')
+    prefix = "homeassistant" if mqtt.discovery is True else mqtt.discovery or None
+    if prefix and not re.fullmatch(r"[\w-]+(/[\w-]+)*", prefix):
+        raise InputError(f"{where}: `discovery` cannot begin a topic.", "Give true, false or Home Assistant's prefix.")
+    return Broker(parts.hostname or "", parts.port or (8883 if tls else 1883), username, password, tls, prefix)
+
+
+def _alerts(alert: _Alert, cameras: Sequence[Config], where: str) -> list[Alert]:
+    """Without a camera, one for each that has the region."""
+    chosen = [camera for camera in cameras if alert.camera in (None, camera.name)]
+    if not chosen:
+        names = ", ".join(str(camera.name) for camera in cameras)
+        raise InputError(f"{where}: there is no camera {alert.camera!r}.", f"Choose from: {names}.")
+    regions = [(camera, region) for camera in chosen for region in camera.named_regions()]
+    if not (named := [(camera, region) for camera, region in regions if region.name == alert.region]):
+        names = ", ".join(dict.fromkeys(region.name for _, region in regions))
+        remedy = f"Choose from: {names}." if names else "Give the camera a line or zone first."
+        raise InputError(f"{where}: there is no line or zone {alert.region!r}.", remedy)
+    for _, region in named:
+        _check_against(alert, region, where)
+    webhook = None
+    if alert.webhook is not None:
+        webhook = _address(alert.webhook, ("http", "https"), f"{where}: the webhook", "https://hooks.example/shop")
+    between = None if alert.between is None else _hours(alert.between, where)
+    rule = AlertRule(alert.name, alert.region, alert.seconds, alert.side, None, between, webhook and webhook.geturl())
+    return [Alert(str(camera.name), rule, alert.classes) for camera, _ in named]
+
+
+def _check_against(alert: _Alert, region: Region, where: str) -> None:
+    if not isinstance(region, Line):
+        if alert.side is not None:
+            raise InputError(f"{where}: {region.name} is a zone, which has no sides.", "Leave `side` out.")
+    elif alert.seconds:
+        raise InputError(f"{where}: {region.name} is a line, and nobody stays in a line.", "Leave `seconds` out.")
+    elif alert.side not in (None, *(sides := region.sides or ("left", "right"))):
+        raise InputError(f"{where}: {region.name} has no side {alert.side!r}.", f"Choose {' or '.join(sides)}.")
+
+
+def _hours(text: str, where: str) -> tuple[int, int]:
+    if match := _HOURS.fullmatch(text):
+        start, end = 60 * int(match[1]) + int(match[2]), 60 * int(match[3]) + int(match[4])
+        if start != end and start < 1440 and end <= 1440:
+            return start, end
+    raise InputError(f"{where}: `between` is not two different times of day.", 'Write it as "20:00-07:00".')

@@ -1,0 +1,254 @@
+"""The page and its API. Every address only reads."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import re
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import jinja2
+import msgspec
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from yoloscope.errors import Notice
+from yoloscope.pipeline.pipeline import describe
+from yoloscope.regions import Line
+from yoloscope.service.cameras import Camera
+from yoloscope.service.history import CountRow
+from yoloscope.service.live_view import POLL_SECONDS, PictureSize
+from yoloscope.service.metrics import registry_for
+from yoloscope.sinks.periods import Span
+from yoloscope.sinks.tables import csv_text
+from yoloscope.system.folders import ASSETS
+
+if TYPE_CHECKING:
+    from yoloscope.service.service import Service
+
+MOST_EVENTS = 1000
+_PAGE = Path(__file__).with_name("page")
+_STATIC = {
+    "style.css": (_PAGE / "style.css", "text/css"),
+    "icon.svg": (ASSETS / "icon.svg", "image/svg+xml"),
+    **{f"{name}.js": (_PAGE / f"{name}.js", "text/javascript") for name in ("common", "cameras", "chart", "events")},
+}
+_BOUNDARY = "yoloscope-picture-5f1c9a7e"
+_WAIT_SECONDS = 2.0
+_ROUND_SECONDS = 0.19
+"""The page gets its tiles' pictures together, this often, since one answer costs less than many."""
+
+Choice = TypeVar("Choice", bound=str)
+
+
+class Routes:
+    """Those that use the database are plain functions, which Starlette runs on its threads."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._registry = registry_for(service)
+        template = jinja2.Template((_PAGE / "index.html").read_text("utf-8"), autoescape=True)
+        self._page = template.render(box=service.config.box, cameras=list(service.cameras))
+
+    def app(self) -> Starlette:
+        routes = [
+            Route("/", lambda request: HTMLResponse(self._page)),
+            Route("/static/{name}", self._static),
+            Route("/api/cameras", self._cameras),
+            Route("/api/cameras/{name:path}/snapshot.jpg", self._snapshot),
+            Route("/api/cameras/{name:path}/stream.mjpg", self._stream),
+            Route("/api/pictures", self._pictures),
+            Route("/api/status", self._status),
+            Route("/api/events", self._events),
+            Route("/api/counts", self._counts),
+            Route("/clips/{name:path}", self._media),
+            Route("/thumbnails/{name:path}", self._media),
+            Route("/healthz", self._health),
+            Route("/metrics", self._metrics),
+        ]
+        return Starlette(routes=routes, exception_handlers={Exception: self._failed})
+
+    def _failed(self, request: Request, error: Exception) -> Response:
+        self._service.notify(Notice(f"A request to the page failed. {describe(error)}", "warning"))
+        return PlainTextResponse("The box could not answer. Its log says why.", 500)
+
+    async def _static(self, request: Request) -> Response:
+        if not (found := _STATIC.get(request.path_params["name"])):
+            raise HTTPException(404)
+        return FileResponse(found[0], media_type=found[1])
+
+    async def _health(self, request: Request) -> Response:
+        return PlainTextResponse("ok") if self._service.is_running else PlainTextResponse("starting", 503)
+
+    def _metrics(self, request: Request) -> Response:
+        return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def _status(self, request: Request) -> Response:
+        now = datetime.now().astimezone().isoformat(timespec="seconds")
+        return _json({"box": self._service.config.box, "time": now, "problems": self._service.problems()})
+
+    async def _cameras(self, request: Request) -> Response:
+        return _json([_camera_record(camera) for camera in self._service.cameras.values()])
+
+    def _camera(self, name: str) -> Camera:
+        if name not in self._service.cameras:
+            raise HTTPException(404, "There is no such camera.")
+        return self._service.cameras[name]
+
+    async def _snapshot(self, request: Request) -> Response:
+        camera, deadline = self._camera(request.path_params["name"]), time.monotonic() + _WAIT_SECONDS
+        while not (picture := await camera.view.picture("full")):
+            if camera.log.latest or time.monotonic() > deadline:
+                raise HTTPException(503, "The camera gives no picture.")
+            await asyncio.sleep(POLL_SECONDS)
+        return Response(picture.data, media_type="image/jpeg")
+
+    async def _stream(self, request: Request) -> Response:
+        view = self._camera(request.path_params["name"]).view
+
+        async def parts() -> AsyncIterator[bytes]:
+            """A viewer that is slow to take one picture gets the newest next."""
+            stamp = None
+            yield f"--{_BOUNDARY}\r\n".encode()
+            while request.method == "GET" and not (self._service.server.is_closing or await request.is_disconnected()):
+                if (picture := await view.picture("full")) and picture.stamp != stamp:
+                    stamp = picture.stamp
+                    yield _part(f"Content-Length: {len(picture.data)}", picture.data) + b"\r\n"
+                await asyncio.sleep(POLL_SECONDS)
+
+        return StreamingResponse(parts(), media_type=f"multipart/x-mixed-replace; boundary={_BOUNDARY}")
+
+    async def _pictures(self, request: Request) -> Response:
+        """Any number of cameras over one connection. `seen` lists PLACE:STAMP, and newer pictures come back."""
+        sizes: tuple[PictureSize, ...] = "small", "full"
+        size, seen = _choice(request, "size", sizes), request.query_params.get("seen", "")
+        stamps = {int(place): int(stamp) for place, stamp in re.findall(r"([0-9]{1,3}):([0-9]{1,20})", seen)}
+        views = {place: each.view for place, each in enumerate(self._service.cameras.values()) if place in stamps}
+        deadline, step = time.monotonic() + _WAIT_SECONDS, _ROUND_SECONDS if len(views) > 1 else POLL_SECONDS
+        while time.monotonic() < deadline and not self._service.server.is_closing:
+            await asyncio.sleep(step - time.monotonic() % step)  # All viewers in step, so that they share pictures.
+            parts = [
+                _part(f'Content-Disposition: form-data; name="{place}"; filename="{picture.stamp}"', picture.data)
+                for place, view in views.items()
+                if (picture := await view.picture(size)) and picture.stamp != stamps[place]
+            ]
+            if parts:
+                body = f"--{_BOUNDARY}\r\n".encode() + b"\r\n".join(parts) + b"--\r\n"
+                return Response(body, media_type=f"multipart/form-data; boundary={_BOUNDARY}")
+        return Response(status_code=204)
+
+    def _chosen_camera(self, request: Request) -> str | None:
+        if (name := request.query_params.get("camera") or None) and not self._service.history.knows(name):
+            raise HTTPException(404, "There is no such camera.")
+        return name
+
+    def _events(self, request: Request) -> Response:
+        limit, before_id = _number(request, "limit", MOST_EVENTS), _number(request, "before", 2**62)
+        only_alerts = _choice(request, "alerts", ("false", "true")) == "true"
+        camera, since = self._chosen_camera(request), _time(request, "since")
+        limit = 100 if limit is None else limit
+        return _json(self._service.history.events(camera, since, before_id, limit, only_alerts=only_alerts))
+
+    def _counts(self, request: Request) -> Response:
+        spans: tuple[Span, ...] = "hour", "day"
+        span, since, until = _choice(request, "by", spans), _time(request, "since"), _time(request, "until")
+        pieces = self._service.history.counts(self._chosen_camera(request), span, since, until)
+        if _choice(request, "format", ("json", "csv")) == "json":
+            return StreamingResponse(_json_list(pieces), media_type="application/json")
+        download = {"Content-Disposition": f'attachment; filename="counts-by-{span}.csv"'}
+        return StreamingResponse(_csv(pieces), headers=download, media_type="text/csv")
+
+    def _media(self, request: Request) -> Response:
+        store, name = self._service.store, request.scope["path"].removeprefix("/")
+        kept = {"Cache-Control": "private, max-age=3600"}
+        if picture := store.recent_picture(name):
+            return Response(picture, headers=kept, media_type="image/jpeg")
+        if not (path := store.path_of(name)):
+            raise HTTPException(404, "There is no such file. It may have been deleted for its age, or to make room.")
+        if path.suffix == ".jpg":
+            return FileResponse(path, headers=kept, media_type="image/jpeg")
+        if "range" in request.headers or request.method == "HEAD":
+            return FileResponse(path, media_type="video/mp4")
+        size = path.stat().st_size
+        headers = {"Content-Length": str(size), "Accept-Ranges": "bytes"}
+        return StreamingResponse(_first_bytes(path, size), headers=headers, media_type="video/mp4")
+
+
+def _camera_record(camera: Camera) -> dict[str, Any]:
+    log = camera.log
+    is_ok = log.status == "ok"
+    return {
+        "name": log.name,
+        "status": log.status,
+        "fps": round(camera.pipeline.stats.fps, 1) if is_ok else 0.0,
+        "counts": log.counts(),
+        "zones": [region.name for region in log.regions if not isinstance(region, Line)],
+        "problem": None if is_ok else camera.problem,
+    }
+
+
+def _part(header: str, jpeg: bytes) -> bytes:
+    """It ends with the boundary, for which a browser waits before it shows the picture."""
+    return f"Content-Type: image/jpeg\r\n{header}\r\n\r\n".encode() + jpeg + f"\r\n--{_BOUNDARY}".encode()
+
+
+def _first_bytes(path: Path, size: int) -> Iterator[bytes]:
+    """A clip may still be growing."""
+    with path.open("rb") as file:
+        while chunk := file.read(min(2**18, size - file.tell())):
+            yield chunk
+
+
+def _json(content: object) -> Response:
+    return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def _json_list(pieces: Iterable[list[CountRow]]) -> Iterator[bytes]:
+    opening = b"["
+    for piece in filter(None, pieces):
+        yield opening + msgspec.json.encode(piece)[1:-1]
+        opening = b","
+    yield b"[]" if opening == b"[" else b"]"
+
+
+def _csv(pieces: Iterable[list[CountRow]]) -> Iterator[str]:
+    yield csv_text([CountRow.__struct_encode_fields__])
+    for piece in pieces:
+        yield csv_text(map(msgspec.structs.astuple, piece))
+
+
+def _choice(request: Request, key: str, choices: Sequence[Choice]) -> Choice:
+    """The first is the default."""
+    given = request.query_params.get(key) or choices[0]
+    if given not in choices:
+        raise HTTPException(400, f"`{key}` must be {' or '.join(choices)}.")
+    return choices[choices.index(given)]
+
+
+def _number(request: Request, key: str, most: int) -> int | None:
+    if not (given := request.query_params.get(key)):
+        return None
+    if not re.fullmatch(r"[0-9]{1,30}", given):
+        raise HTTPException(400, f"`{key}` must be a whole number.")
+    return min(int(given), most)
+
+
+def _time(request: Request, key: str) -> float | None:
+    if not (given := request.query_params.get(key)):
+        return None
+    try:
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", given) and math.isfinite(float(given)):
+            return float(given)
+        # In a query, the plus of an offset that was not escaped arrives as a space.
+        return datetime.fromisoformat(re.sub(r"(?<=:[0-9]{2})(\.[0-9]+)? ", r"\1+", given)).timestamp()
+    except (ValueError, OverflowError, OSError):
+        text = f"`{key}` must be a time such as 2026-12-31 or 2026-12-31T09:00, or seconds since 1970."
+        raise HTTPException(400, text) from None

@@ -1,0 +1,57 @@
+"""The listening socket, and the thread that answers on it."""
+
+import errno
+import socket
+import threading
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from yoloscope.errors import InputError
+from yoloscope.service.config import Web
+
+
+class WebServer:
+    """It takes the port when it is made, so that a port in use is found before anything else starts."""
+
+    def __init__(self, web: Web) -> None:
+        family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
+        host = f"[{web.host}]" if ":" in web.host else web.host
+        try:
+            self._socket = socket.create_server((web.host, web.port), family=family, dualstack_ipv6=web.host == "::")
+        except (OSError, ValueError) as error:
+            causes = {errno.EADDRINUSE: "that port is in use", errno.EACCES: "this user may not take that port"}
+            cause = causes.get(getattr(error, "errno", 0), "this box has no such address")
+            remedy = "Choose another with `listen` under [web], or with --listen."
+            raise InputError(f"Cannot listen on {host}:{web.port}: {cause}.", remedy) from None
+        shown = socket.gethostname() if web.host in ("0.0.0.0", "::") else host
+        self.url = web.url or f"http://{shown}:{self._socket.getsockname()[1]}"
+        self.is_closing = False
+        """Answers that never end by themselves look at this."""
+        self._running: tuple[uvicorn.Server, threading.Thread] | None = None
+
+    def start(self, app: ASGIApp) -> None:
+        config = uvicorn.Config(
+            app,
+            http="h11",
+            ws="none",
+            loop="asyncio",
+            lifespan="off",
+            log_config=None,
+            log_level="critical",
+            access_log=False,
+            proxy_headers=False,  # Or a guesser could name a new address with each try.
+            server_header=False,
+            timeout_graceful_shutdown=1,
+        )
+        server = uvicorn.Server(config)
+        thread = threading.Thread(target=server.run, args=([self._socket],), name="web", daemon=True)
+        self._running = server, thread
+        thread.start()
+
+    def close(self) -> None:
+        self.is_closing = True
+        if self._running:
+            self._running[0].should_exit = True
+            self._running[1].join(3)
+        self._socket.close()

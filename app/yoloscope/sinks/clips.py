@@ -1,0 +1,232 @@
+"""Records the seconds round one camera's events."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import av
+
+from yoloscope.draw.scaled import fitted_size, render_within
+from yoloscope.errors import YoloscopeError
+from yoloscope.imaging.fit import fitted
+from yoloscope.results import ArrayPicture, Result
+from yoloscope.sinks.encoder import Encoder
+from yoloscope.sinks.media_store import MediaStore
+from yoloscope.sinks.remuxer import Remuxer
+from yoloscope.sinks.sink import Sink
+from yoloscope.sources.network.stream import StreamSource
+from yoloscope.sources.network.tap import H264Packet, PacketTap, Track
+from yoloscope.sources.source import Source
+
+LONGEST_SECONDS = 300
+"""Once a clip is this long, the next event starts another."""
+_ENCODED_SIDE_PX, _ENCODED_FPS = 960, 10
+_MOST_BYTES = 96 * 2**20
+"""Of what one camera holds in memory."""
+_LATE_SECONDS = 1.5
+"""An event is known a little after its frame was taken."""
+_FRAGMENT_SECONDS = 1.0
+_WAKE_SECONDS = 0.25
+
+
+class _Held(NamedTuple):
+    """A packet to copy, or a result to draw and encode."""
+
+    number: int
+    at: float
+    size: int
+    content: H264Packet | Result
+
+    @property
+    def track(self) -> Track | None:
+        return self.content.track if isinstance(self.content, H264Packet) else None
+
+    @property
+    def is_keyframe(self) -> bool:
+        return not isinstance(self.content, H264Packet) or self.content.is_keyframe
+
+
+@dataclass(eq=False)
+class _Clip:
+    """Its times are on `time.monotonic()`'s clock."""
+
+    name: str
+    track: Track | None
+    since: float
+    until: float
+    writer: Remuxer | Encoder | None = None
+    began: float = 0.0
+    ended: float = 0.0
+    last_number: int = -1
+    size: int = 0
+
+
+class ClipSink(Sink):
+    """Keeps the last seconds in a ring buffer, from which a thread of its own writes the clips.
+
+    It copies the camera's packets if a browser can play them and nothing is to be blurred. Otherwise it holds results,
+    and draws and encodes only those that a clip needs.
+    """
+
+    def __init__(self, store: MediaStore, before_seconds: float, after_seconds: float, *, may_copy: bool) -> None:
+        self._store, self._before, self._after, self._may_copy = store, before_seconds, after_seconds, may_copy
+        self._tap: PacketTap | None = None
+        self._ring: deque[_Held] = deque()
+        self._bytes = self._count = 0
+        self._next_at = 0.0
+        self._clips: list[_Clip] = []
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._work, name="clips", daemon=True)
+        self._thread.start()
+
+    def attach(self, source: Source) -> None:
+        """Call it with each source that is opened, before its first frame is read."""
+        self._tap = source.tap if self._may_copy and isinstance(source, StreamSource) else None
+        if self._tap:
+            self._tap.listen(lambda packet: self._hold(packet.at, len(packet.data), packet))
+
+    @property
+    def _copied_track(self) -> Track | None:
+        return self._tap.track if self._tap and self._tap.track.size else None
+
+    def write(self, result: Result) -> None:
+        frame = result.frame
+        at = frame.captured_at or time.monotonic()
+        if self._copied_track or at < self._next_at:
+            return
+        width, height = size = fitted_size(frame.picture.size, _ENCODED_SIDE_PX)
+        if size != frame.picture.size:
+            small = fitted(ArrayPicture(frame.picture.pixels(size)), frame.picture.size)
+            result = replace(result, frame=replace(frame, picture=small))
+        most_frames = _MOST_BYTES / (3 * width * height)
+        step = max(1 / _ENCODED_FPS, (self._before + 2 * _LATE_SECONDS) / most_frames)
+        self._next_at = max(self._next_at, at - step / 2) + step
+        self._hold(at, 3 * width * height, result)
+
+    def _hold(self, at: float, size: int, content: H264Packet | Result) -> None:
+        with self._lock:
+            self._count += 1
+            self._bytes += size
+            self._ring.append(_Held(self._count, at, size, content))
+            while self._bytes > _MOST_BYTES:
+                self._bytes -= self._ring.popleft().size
+
+    def cover(self, wall_time: float) -> str | None:
+        """The name of the clip that will show this moment. It waits for no disk."""
+        if self._store.problem:
+            return None
+        at = wall_time - _epoch_offset()
+        with self._lock:
+            # Visits that an outage cuts short belong to the connection that has gone.
+            held = next(
+                (held for held in reversed(self._ring) if held.at <= at + _WAKE_SECONDS and _is_fit(held)), None
+            )
+            track = held.track if held and (held.track is None or held.at >= at - _LATE_SECONDS) else self._copied_track
+            clip = self._clips[-1] if self._clips else None
+            if not (clip and clip.track is track and at - self._before <= clip.until and self._has_room(clip, at)):
+                clip = _Clip(self._store.new_name("clips", wall_time), track, at - self._before, at)
+                self._clips.append(clip)
+            clip.until = max(clip.until, at + self._after)
+            return clip.name
+
+    def _has_room(self, clip: _Clip, at: float) -> bool:
+        return at - clip.since < LONGEST_SECONDS and clip.size < self._store.max_bytes / 8
+
+    def _work(self) -> None:
+        is_last = False
+        while not is_last:
+            is_last = self._closing.wait(_WAKE_SECONDS)
+            now = time.monotonic()
+            for clip in self._clips.copy():
+                is_sound = not self._store.problem and self._extend(clip)
+                with self._lock:
+                    # It stays open for as long as another event's lead-in could still overlap it.
+                    if is_sound and not is_last and now < clip.until + self._before + _LATE_SECONDS:
+                        continue
+                    self._clips.remove(clip)
+                self._finish(clip)
+            self._forget(now - self._before - _LATE_SECONDS)
+
+    def _forget(self, before: float) -> None:
+        """All but the last keyframe before this time, and what follows it."""
+        with self._lock:
+            first = max((held.number for held in self._ring if held.is_keyframe and held.at <= before), default=0)
+            while self._ring and self._ring[0].number < first:
+                self._bytes -= self._ring.popleft().size
+
+    def _extend(self, clip: _Clip) -> bool:
+        """False if writing has failed."""
+        with self._lock:
+            new = [held for held in self._ring if held.number > clip.last_number and held.track is clip.track]
+            until = clip.until
+        if not clip.writer:
+            starts = (place for place, held in enumerate(new) if held.is_keyframe and held.at <= clip.since)
+            start = max(starts, default=0)
+            is_stale = len(new) > start + 1 and new[start + 1].at - new[start].at > _LATE_SECONDS and not clip.track
+            new = new[start + (is_stale and new[start].at < clip.since) :]
+        written = clip.last_number
+        try:
+            for held in new:
+                if clip.writer and clip.ended >= until:
+                    break
+                if held.is_keyframe or held.number == clip.last_number + 1:
+                    self._add(clip, held)
+            if clip.last_number != written:
+                clip.size = (self._store.folder / clip.name).stat().st_size
+                offset = _epoch_offset()
+                self._store.note(clip.name, clip.began + offset, clip.ended + offset - _FRAGMENT_SECONDS, clip.size)
+        except (OSError, YoloscopeError, av.FFmpegError) as error:
+            self._store.fail(_cause_of(error))
+            return False
+        return True
+
+    def _add(self, clip: _Clip, held: _Held) -> None:
+        path, content = self._store.folder / clip.name, held.content
+        if clip.writer is None:
+            clip.began = held.at
+        if isinstance(content, H264Packet):
+            assert content.track.size
+            clip.writer = clip.writer or Remuxer(path, content.track.size)
+            assert isinstance(clip.writer, Remuxer)
+            clip.writer.add(content)
+        else:
+            pixels = render_within(content, _ENCODED_SIDE_PX)
+            size = pixels.shape[1], pixels.shape[0]
+            clip.writer = clip.writer or Encoder(path, size, _ENCODED_FPS, sound_from=None, overwrite=False)
+            assert isinstance(clip.writer, Encoder)
+            clip.writer.add(pixels, held.at - clip.began)
+        clip.last_number, clip.ended = held.number, held.at
+
+    def _finish(self, clip: _Clip) -> None:
+        if clip.writer is None:
+            return
+        is_cut = True
+        with suppress(OSError, YoloscopeError, av.FFmpegError):
+            clip.writer.close()
+            is_cut = False
+        offset = _epoch_offset()
+        self._store.finish(clip.name, clip.began + offset, clip.ended + offset, is_cut=is_cut)
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+
+def _is_fit(held: _Held) -> bool:
+    return held.track is None or held.track.size is not None
+
+
+def _epoch_offset() -> float:
+    return time.time() - time.monotonic()
+
+
+def _cause_of(error: BaseException) -> str:
+    """Without the file's path, since it goes on the page."""
+    reason = getattr(error, "strerror", None) or getattr(error.__context__, "strerror", None)
+    return str(reason or "a clip could not be written")

@@ -1,0 +1,45 @@
+"""The box's local hours and days, named as the database names them."""
+
+import time
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from typing import Literal, NamedTuple
+
+Span = Literal["hour", "day"]
+
+
+class Period(NamedTuple):
+    key: int
+    start: float
+    end: float
+    name: str
+    """ISO 8601. An hour's has its offset from UTC."""
+
+
+def hour_key(at: float) -> int:
+    return int(at) - (int(at) + time.localtime(at).tm_gmtoff) % 3600
+
+
+def day_key(at: float) -> int:
+    return int(time.strftime("%Y%m%d", time.localtime(at)))
+
+
+def start_of(span: Span, key: int) -> float:
+    if span == "day":
+        return datetime(key // 10_000, key // 100 % 100, key % 100).timestamp()
+    return key if hour_key(key) == key else key + 1800  # Lord Howe Island moves its clocks by half an hour.
+
+
+def periods(span: Span, since: float, until: float) -> Iterator[Period]:
+    """Those that hold any time from `since` to just before `until`."""
+    key = hour_key(since) if span == "hour" else day_key(since)
+    while (start := start_of(span, key)) < until:
+        if span == "hour":
+            following = hour_key(key + 3600)
+            name = datetime.fromtimestamp(start).astimezone().isoformat()
+        else:
+            day = date(key // 10_000, key // 100 % 100, key % 100)
+            following, name = int(f"{day + timedelta(1):%Y%m%d}"), day.isoformat()
+        if start < (end := start_of(span, following)):
+            yield Period(key, start, end, name)
+        key = following

@@ -1,0 +1,61 @@
+"""Puts a camera's H.264 packets into an MP4 as they are."""
+
+from contextlib import suppress
+from fractions import Fraction
+from pathlib import Path
+
+import av
+
+from yoloscope.results import Size
+from yoloscope.sinks.encoder import MP4_OPTIONS, MUXER_OPTIONS, TICKS_PER_SECOND, DiskFile
+from yoloscope.sources.network.tap import H264Packet
+
+_JUMP_SECONDS = 5.0
+_TICK = Fraction(1, TICKS_PER_SECOND)
+
+
+class Remuxer:
+    """The file plays at every moment of being written. The first packet must be a keyframe. Raises `OSError`."""
+
+    def __init__(self, path: Path, size: Size) -> None:
+        self._disk = DiskFile(path, overwrite=False)
+        # The header has to wait for the first packet, which has the parameter sets.
+        options = MUXER_OPTIONS | MP4_OPTIONS | {"movflags": MP4_OPTIONS["movflags"] + "+delay_moov"}
+        self._output = av.open(self._disk, "w", "mp4", container_options=options)
+        self._video = self._output.add_mux_stream("h264", width=size[0], height=size[1], time_base=_TICK)
+        self._last: H264Packet | None = None
+        self._tick = 0
+
+    def add(self, packet: H264Packet) -> None:
+        last, self._last = self._last, packet
+        step = max(1, round(_step_seconds(last, packet) * TICKS_PER_SECOND)) if last else 0
+        self._tick += step
+        muxed = av.Packet(packet.data)
+        muxed.stream, muxed.time_base, muxed.is_keyframe = self._video, _TICK, packet.is_keyframe
+        muxed.dts, muxed.pts = self._tick, self._tick + round(_delay_seconds(packet) * TICKS_PER_SECOND)
+        muxed.duration = step or TICKS_PER_SECOND // 25
+        self._output.mux(muxed)
+        if self._disk.error:
+            raise self._disk.error
+
+    def close(self) -> None:
+        with self._disk.file, suppress(av.FFmpegError):
+            self._output.close()
+        if self._disk.error:
+            raise self._disk.error
+
+
+def _step_seconds(last: H264Packet, packet: H264Packet) -> float:
+    """By the camera's clock, unless that is missing or has jumped."""
+    if last.dts_seconds is not None and packet.dts_seconds is not None:
+        step = packet.dts_seconds - last.dts_seconds
+        if 0 < step < _JUMP_SECONDS:
+            return step
+    return packet.at - last.at
+
+
+def _delay_seconds(packet: H264Packet) -> float:
+    """How long after its decoding a frame is shown, where there are B-frames."""
+    if packet.dts_seconds is None or packet.pts_seconds is None:
+        return 0.0
+    return min(max(0.0, packet.pts_seconds - packet.dts_seconds), _JUMP_SECONDS)

@@ -1,0 +1,57 @@
+"""MQTT's topics, and the messages that tell Home Assistant of them."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from yoloscope import __version__
+from yoloscope.regions import Line, Region
+from yoloscope.sinks.camera_log import sides_of
+
+
+def topic(*names: str) -> str:
+    """Each name stays one level: what would split it, match others or be refused is escaped as in a URL."""
+    levels = ("".join(c if c.isprintable() and c not in "/+#%" else quote(c, safe="") for c in name) for name in names)
+    return "/".join(("yoloscope", *levels))
+
+
+def discovery(prefix: str, box: str, camera: str, regions: Sequence[Region]) -> Iterator[tuple[str, str]]:
+    """Topics and payloads: a device for the camera, with its status and a sensor for each count."""
+    device = {
+        "identifiers": [f"yoloscope_{_id(box, camera)}"],
+        "name": f"{box} {camera}",
+        "model": "yoloscope",
+        "sw_version": __version__,
+    }
+    status, counts = topic(box, camera, "status"), topic(box, camera, "counts")
+    box_is_up = {"topic": topic(box, "status")}
+    camera_is_up = {"topic": status, "payload_available": "ok", "payload_not_available": "lost"}
+
+    def entity(kind: str, *names: str, **config: Any) -> tuple[str, str]:
+        unique_id = f"yoloscope_{_id(box, camera, *names)}"
+        config = {"name": " ".join(names), "unique_id": unique_id, "availability": [box_is_up], **config}
+        return f"{prefix}/{kind}/{unique_id}/config", json.dumps(config | {"device": device}, ensure_ascii=False)
+
+    def value(region: Region, key: str) -> dict[str, str]:
+        path = "".join(f"[{json.dumps(name, ensure_ascii=False)}]" for name in (region.name, key))
+        return {"state_topic": counts, "value_template": f"{{{{ value_json{path} }}}}"}
+
+    on_off = {"payload_on": "ok", "payload_off": "lost"}
+    yield entity("binary_sensor", "status", state_topic=status, device_class="connectivity", **on_off)
+    for region in regions:
+        for side in sides_of(region):
+            yield entity("sensor", region.name, side, state_class="total_increasing", **value(region, side))
+        if not isinstance(region, Line):
+            both = {"availability": [box_is_up, camera_is_up], "availability_mode": "all"}
+            yield entity(
+                "sensor", region.name, "occupancy", state_class="measurement", **both, **value(region, "inside")
+            )
+
+
+def _id(*names: str) -> str:
+    """Home Assistant allows few characters. The hash tells apart names that are alike without the others."""
+    words = re.sub(r"[^a-z0-9]+", "_", " ".join(names).lower()).strip("_")[:60]
+    return f"{words}_{hashlib.sha256(json.dumps(names).encode()).hexdigest()[:8]}".lstrip("_")
