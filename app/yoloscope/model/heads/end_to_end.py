@@ -51,7 +51,8 @@ class EndToEndHead(Head):
                 return [replace(head, after_batch=(5, 6) if flat else (6, 5), unit_seen=False)]
             if not (evidence.are_fractions(rows[:, 4]) and evidence.are_whole(rows[:, 5])):
                 continue
-            rows = rows[rows[:, 4] > 0] if rows[:, 4].any() else rows[rows[:, :4].any(axis=1)]
+            rows = rows[rows[:, 4] > 0] if rows[:, 4].any() else rows
+            rows = rows[np.abs(rows[:, :4]).max(axis=1) > 1e-6]
             extras = extras or _extras_shown(rows[:, 6:])
             if table.width != 6 + extras.width:
                 raise Mismatch(f"{table.width} columns are not 4 box values + score + class id{extras.words}")

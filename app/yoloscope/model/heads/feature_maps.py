@@ -139,10 +139,16 @@ def _maps(shapes: dict[int, Shape], size: Size) -> list[FeatureMap]:
         if not all(options):
             return []
         shared = [[option[axes] for option in options] for axes in options[0] if all(axes in o for o in options)]
-        separate = [max(option.values(), key=len) for option in options]
-        best = max([*shared, separate], key=lambda outputs: len({part.stride for parts in outputs for part in parts}))
-        maps += itertools.chain(*best)
+        separate = [min(option.values(), key=lambda parts: parts[0].stride) for option in options]
+        maps += max((list(itertools.chain(*outputs)) for outputs in (*shared, separate)), key=_regularity)
     return maps
+
+
+def _regularity(maps: Sequence[FeatureMap]) -> tuple[bool, int]:
+    """Whether every stride has the same channels, and how many strides there are."""
+    strides = {part.stride for part in maps}
+    channels = {tuple(sorted(part.channels for part in maps if part.stride == stride)) for stride in strides}
+    return len(channels) == 1 < len(strides), len(strides)
 
 
 def _placings(index: int, shape: Shape, size: Size) -> Iterator[tuple[tuple[int, int], Sequence[FeatureMap]]]:

@@ -64,15 +64,15 @@ def divide(pyramid: Pyramid, clues: Clues) -> Division | None:
     prototypes = None if pyramid.spare is None else Prototypes.find(clues)
     if pyramid.spare is not None and not prototypes:
         return None
-    named = len(clues.hints.labels or ())
+    named, cells = len(clues.hints.labels or ()), grid_cells(clues.size, pyramid.strides)
     options = [
         (_unlikeness(boxes) - 0.5 * (classes.width == named), boxes, classes, rest)
         for boxes, classes, rest in _divisions(blocks, named)
     ]
     for doubt, boxes, classes, rest in sorted(options, key=lambda option: option[0]):
         stated = classes.width == named
-        if _are_boxes(boxes, doubt, stated=stated) and _are_classes(classes, stated=stated):
-            extras = _extras(rest, boxes, prototypes, pyramid, clues)
+        if _are_boxes(boxes, cells, doubt, stated=stated) and _are_classes(classes, stated=stated):
+            extras = _extras(rest, boxes, prototypes, cells, clues)
             if extras:
                 return Division(boxes, classes, rest, extras)
     return None
@@ -100,9 +100,11 @@ def _unlikeness(boxes: Span) -> float:
     return float(boxes.medians.reshape(4, -1).std(axis=0).mean())
 
 
-def _are_boxes(boxes: Span, doubt: float, *, stated: bool) -> bool:
+def _are_boxes(boxes: Span, cells: Floats, doubt: float, *, stated: bool) -> bool:
     if evidence.are_fractions(boxes.values) and boxes.values.any():
         return False
+    if any(evidence.follows(boxes.values[:, 0], cells[:, 0] * unit, least=0.8) for unit in (1, cells[:, 2])):
+        return False  # a coordinate, not a distance
     if boxes.width == 4:  # distances in cells; an offset from a cell's corner is often negative, and pixels are more
         return bool(boxes.medians.max() < 32 and (stated or np.mean(boxes.values < 0) < 0.05))
     return bool(np.median(boxes.medians) > -3 and (stated or doubt < _UNLIKE_SIDES))
@@ -120,7 +122,7 @@ def _are_classes(classes: Span, *, stated: bool) -> bool:
 
 
 def _extras(
-    rest: Span | None, boxes: Span, prototypes: Prototypes | None, pyramid: Pyramid, clues: Clues
+    rest: Span | None, boxes: Span, prototypes: Prototypes | None, cells: Floats, clues: Clues
 ) -> Extras | None:
     """What the remaining channels are, or None if they are nothing known."""
     if rest is None or (rest.background_run() == rest.width and clues.hints.task != "obb"):
@@ -132,7 +134,7 @@ def _extras(
     stated = clues.hints.keypoint_shape
     if stated and math.prod(stated) != rest.width:
         return None
-    depth = stated[1] if stated else _keypoint_depth(rest, boxes, grid_cells(clues.size, pyramid.strides))
+    depth = stated[1] if stated else _keypoint_depth(rest, boxes, cells)
     if not depth:
         return None
     extras = Extras(keypoint_shape=(rest.width // depth, depth))

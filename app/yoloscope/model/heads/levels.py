@@ -86,8 +86,9 @@ class LevelsHead(Head):
         if self.extras.angle:
             if self.bins > 1 and evidence.are_fractions(columns):
                 return [replace(self, finished_extras=True)]
-            radians = columns.min() > -math.pi / 4 - 0.02 and columns.max() < 3 * math.pi / 4 + 0.02
-            return [replace(self, plain_extras=self.bins == 1 or bool(radians))]
+            radians = np.mean(np.abs(columns - math.pi / 4) < math.pi / 2 + 0.02)
+            both = [replace(self, plain_extras=True), self]
+            return both[:: 1 if radians > 0.9 else -1] if self.bins == 1 else both[:1] if radians == 1 else both[1:]
         if not self.extras.keypoint_shape:
             return [self]
         xy = self.extras.keypoints(columns)[..., :2]

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -27,6 +27,8 @@ class ListsHead(Head):
     class_ids: int
     count: int | None
     order: BoxOrder
+    unit_seen: bool = True
+    """False where the bundled picture gave no box, so that each picture's own show whether they are in 0..1."""
 
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
@@ -59,6 +61,7 @@ class ListsHead(Head):
                         class_ids=class_ids,
                         count=counts[0] if counts else None,
                         order=order,
+                        unit_seen=bool(len(found)),
                     )
                     for order in orders
                 ]
@@ -69,7 +72,9 @@ class ListsHead(Head):
         if self.count is not None:
             scores = scores[: int(outputs[self.count].ravel()[0])]
         kept = np.flatnonzero((scores >= floor) & (scores > 0))
-        xyxy = as_xyxy(outputs[self.boxes].reshape(-1, 4)[kept], self.order) * np.tile(self.pixel_scale(size), 2)
+        boxes = outputs[self.boxes].reshape(-1, 4)[kept]
+        head = self if self.unit_seen else replace(self, normalised=evidence.are_normalised(boxes))
+        xyxy = as_xyxy(boxes, self.order) * np.tile(head.pixel_scale(size), 2)
         class_ids = np.rint(outputs[self.class_ids].ravel()[kept]).astype(np.int64)
         return Candidates(xyxy, scores[kept], class_ids, highest(scores))
 

@@ -13,10 +13,9 @@ from yoloscope.model.graph.input_spec import shape_of, shape_words
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
 from yoloscope.model.heads.arithmetic import strides_for
-from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, Mismatch, Outputs, Shape
+from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, Mismatch, Shape
 from yoloscope.model.identify.hints import Hints
-from yoloscope.model.identify.probe import Probe, bundled
-from yoloscope.model.letterbox import fitted_pixels, place
+from yoloscope.model.identify.probe import Probe
 from yoloscope.model.runtime import cache
 from yoloscope.results import Size
 
@@ -84,12 +83,6 @@ class HeadSearch:
     def _attempts(self) -> Iterator[tuple[type[Head], Clues, str]]:
         """Each head with each set of clues, and where that set's anchors are from."""
         export, port, size = self.probe.export, self.probe.port, self.probe.size
-
-        @functools.cache
-        def outputs_under(preprocessing: Preprocessing) -> Outputs:
-            picture = bundled().picture
-            return self.probe.run(fitted_pixels(picture, place(picture.size, size, "stretch"), 0), preprocessing)
-
         offers = [] if self.hints.anchors else [(path.name, anchors) for path, anchors in export.nearby_anchors]
         stated = self.hints.origins.get("anchors", "metadata"), self.hints.anchors
         before = None
@@ -100,7 +93,7 @@ class HeadSearch:
                         self.shapes,
                         size,
                         replace(hints, anchors=anchors),
-                        functools.partial(outputs_under, self.usual_pixels(kind)),
+                        functools.partial(self.probe.sample, self.usual_pixels(kind)),
                         raw_logits=export.raw_logits,
                         tflite=export.normalised_by_custom,
                         channels_last=port.layout == "NHWC",

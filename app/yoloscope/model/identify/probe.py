@@ -13,6 +13,7 @@ from yoloscope.model.export import Export
 from yoloscope.model.graph.input_spec import Port, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing, fuse
 from yoloscope.model.heads.base import Outputs
+from yoloscope.model.letterbox import Placement, fitted_pixels, place
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.core import reason
 from yoloscope.model.runtime.devices import REFERENCE
@@ -80,6 +81,7 @@ class Probe:
 
     def __init__(self, export: Export, port: Port, size: Size) -> None:
         self.export, self.port, self.size = export, port, size
+        self._samples: dict[Preprocessing, Outputs] = {}
 
     def key(self, *facts: object) -> str:
         return cache.key_for("CPU", "probe", self.export.identity, self.size, facts)
@@ -102,6 +104,17 @@ class Probe:
             compiled = REFERENCE.compile(graph, "latency")
             cache.keep(self.key(), {}, compiled)
         return Engine(compiled, "CPU")
+
+    @property
+    def sample_placement(self) -> Placement:
+        return place(bundled().picture.size, self.size, "stretch")
+
+    def sample(self, preprocessing: Preprocessing) -> Outputs:
+        """The outputs on the first bundled picture, which fills the input."""
+        if preprocessing not in self._samples:
+            pixels = fitted_pixels(bundled().picture, self.sample_placement, 0)
+            self._samples[preprocessing] = self.run(pixels, preprocessing)
+        return self._samples[preprocessing]
 
     def run(self, pixels: Pixels, preprocessing: Preprocessing) -> Outputs:
         """Copies of the outputs for one fitted BGR picture."""

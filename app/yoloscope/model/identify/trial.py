@@ -54,19 +54,27 @@ class Trial:
         return verdict.convention == 0 and verdict.merit >= CONVINCING
 
     def overrule(self, head: Head, stated: Preprocessing) -> Preprocessing | None:
-        """Another convention, if a model that knows people misses a distant one, and finds both views under that."""
+        """Another convention, if a model that knows people misses one, and finds her near and far under that."""
         if head.task == "classify" or "person" not in map(plain_name, self.labels):
             return None
-        others, key = list(known_conventions(self.probe.port)), self._key("overrule", head, stated)
+        others = [known for known in known_conventions(self.probe.port) if known.scale != stated.scale]
+        others.sort(key=lambda other: other.color != stated.color)
+        key = self._key("overrule", head, stated)
         facts = (cache.fetch(key, "CPU", {}) or ({}, None))[0]
         if not facts:
-            views, facts = [bundled().from_afar(), bundled()], {"better": None}
-            if self._measure([head], [stated], views[:1])[0].max() < CONVINCING / 2:
-                merits = self._measure([head], others, views)[0].min(axis=(1, 2))
-                best = int(np.flatnonzero(merits >= min(merits.max(), merits.max() * 0.75))[0])
-                facts["better"] = best if merits[best] >= CONVINCING and others[best].scale != stated.scale else None
+            facts = {"better": None if self._sees_a_person(head, stated) else self._sees_best(head, others)}
             cache.keep(key, facts)
         return None if facts["better"] is None else others[facts["better"]]
+
+    def _sees_a_person(self, head: Head, convention: Preprocessing) -> bool:
+        found = head.decode(self.probe.sample(convention), self.probe.size, 0.1)
+        if self._merit(head, found, self.probe.sample_placement, bundled()) >= CONVINCING:
+            return True
+        return bool(self._measure([head], [convention], [bundled().from_afar()])[0].max() >= CONVINCING / 2)
+
+    def _sees_best(self, head: Head, conventions: Sequence[Preprocessing]) -> int | None:
+        merits = self._measure([head], conventions, [bundled(), bundled().from_afar()])[0].min(axis=(1, 2))
+        return next((int(best) for best in np.flatnonzero(merits >= max(CONVINCING, merits.max() * 0.75))), None)
 
     def _key(self, *facts: object) -> str:
         return self.probe.key("trial", self.labels, self.fit, self.pad, facts)
