@@ -57,8 +57,8 @@ def test_without_a_display_the_demo_is_annotated_under_a_fresh_name(small, tmp_p
 
 def test_a_line_and_a_zone_give_events_and_a_table(small, tmp_path):
     events = tmp_path / "events.csv"
-    regions = "--line", "[b]door=770,0,770,540", "--zone", "0,0,960,0,960,540,0,540"
-    done = cli("run", "demo", *small, "--classes", "person", "--frames", 75, *regions, "--events", events)
+    regions = "--line", "[b]door=480,0,480,540", "--zone", "0,0,960,0,960,540,0,540"
+    done = cli("run", "demo", *small, "--classes", "person", "--frames", 45, *regions, "--events", events)
     rows = list(csv.DictReader(events.open(encoding="utf-8-sig")))
     assert done.returncode == 0
     assert {(row["event"], row["name"]) for row in rows} == {

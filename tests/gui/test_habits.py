@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QTextDocument
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QScreen, QTextDocument
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSlider, QLabel, QLineEdit, QScrollBar
 
 from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model, read_clip, wait
@@ -73,6 +73,15 @@ def test_everything_fits_800x480_has_a_name_and_takes_the_keyboard(user, walk):
                     is_in_group = isinstance(widget, QAbstractButton) and widget.group()  # The arrows reach these.
                     assert is_in_group or widget.focusPolicy() & Qt.FocusPolicy.TabFocus
     assert user.stage.width() >= 500
+
+
+def test_on_a_small_screen_the_window_manager_is_asked_to_fit_it(session, qapp, monkeypatch):
+    monkeypatch.setattr(QScreen, "availableGeometry", lambda _: QRect(0, 0, 800, 480))
+    window = Window(session)
+    assert window.isMaximized() and window.geometry() == QRect(0, 0, 800, 480)
+    window.close()
+    session.close()
+    window.deleteLater()
 
 
 def test_space_presses_a_focused_button_instead_of_playing(user, numbered):
@@ -148,7 +157,7 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
             assert (detections.xyxy[:, 2:] <= pane.result.frame.picture.size).all()
         painted.append(shown.feed.text)
 
-    user.stage.painted.connect(check)
+    user.window.grid.painted.connect(check)
     for number in range(300):
         chance.choice(actions)()
         user.idle(chance.choice([0, 0, 0.005, 0.02]))
@@ -159,12 +168,18 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
     user.open(numbered, FAST)
     assert len(user.stage.shown.result.detections) == 0
     assert len(set(painted)) > 1
-    user.press("Esc", "R", "Space")
+    user.press("Esc")
+    before = set((tmp_path / "saved").glob("*.mp4"))
+    user.open(walk)
+    user.press("R")
+    user.wait(lambda: session.saving.recording_since)
+    user.press("Space")
     session.choose_model(model(SEGMENTER))
-    session.sources.open(walk)
+    session.sources.open(numbered)
     user.press("Q")
     assert session.close(60)
-    assert all(read_clip(path) for path in (tmp_path / "saved").glob("*.mp4"))
+    recordings = set((tmp_path / "saved").glob("*.mp4"))
+    assert len(recordings - before) == 1 and all(read_clip(path, 1) for path in recordings)
 
 
 @posix_only

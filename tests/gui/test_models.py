@@ -1,12 +1,13 @@
 import weakref
+from pathlib import Path
 
-from PySide6.QtCore import Qt
+import pytest
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QPushButton
 
 from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model
 from yoloscope.catalog import store
 from yoloscope.gui.dialogs.model_picker import ModelPicker
+from yoloscope.model.options import ModelOptions
 
 
 def picker_for(user, typed):
@@ -15,6 +16,10 @@ def picker_for(user, typed):
     QTest.keyClicks(picker.search, typed)
     user.wait(lambda: picker.current)
     return picker
+
+
+def titles(menu):
+    return [action.text() for action in menu.actions()]
 
 
 def first_row(picker):
@@ -101,16 +106,61 @@ def test_the_old_model_is_freed_whichever_page_is_in_view(user):
     user.wait(lambda: old() is None)
 
 
-def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user):
-    user.open(ASTRONAUT, FAST)
+def test_a_pasted_path_is_offered_and_a_wrong_one_is_explained(user):
+    user.open(ASTRONAUT)
+    picker = picker_for(user, "yolo")
+    picker.search.setText(f"{model(FAST)}-gone")
+    assert "no file or folder" in picker.about.text() and not picker.use.isEnabled()
+    for pasted in (Path(model(FAST)).as_uri(), f' "{model(FAST)}" '):
+        picker.search.setText(pasted)
+        assert first_row(picker)[::5] == [FAST, "Local"]
+    user.click(picker.use)
+    user.wait(lambda: user.window.top_bar.model.value == FAST)
+
+
+@pytest.mark.parametrize(("name", "is_offered"), [(FAST, False), ("yolo-lc-v2region-tflite", True)])
+def test_int8_is_offered_only_for_a_quantised_model(user, name, is_offered):
+    user.open(ASTRONAUT)
+    user.session.choose_model(model(name), ModelOptions(device="CPU", precision="f32"))
+    user.settle()
+    top_bar = user.window.top_bar
+    user.wait(lambda: top_bar.device.menu().aboutToShow.emit() and "f32" in titles(top_bar.device.menu()))
+    user.press("C")
+    assert ("int8" in titles(top_bar.device.menu())) == is_offered
+    assert ("The same model on CPU int8" in titles(top_bar.comparisons)) == is_offered
+    top_bar.comparisons.close()
+
+
+def benchmark_dialog(user):
     user.press("Ctrl+B")
     dialog = user.wait(user.dialogs)[0]
-    next(each for each in dialog.findChildren(QPushButton) if each.text() == "A&dd…").click()
-    user.answer_file(ASTRONAUT)
-    assert dialog.form.models.findItems("astronaut", Qt.MatchFlag.MatchContains)
-    dialog.running.emit(True)
+    user.wait(dialog.start_button.isEnabled)
+    for ticks, wanted in ((dialog.form.devices, "CPU"), (dialog.form.precisions, "f32")):
+        for name, tick in ticks.items():
+            tick.setChecked(name == wanted)
+    dialog.form.length.select(0)
+    return dialog
+
+
+def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user):
+    user.open(ASTRONAUT)
+    dialog = benchmark_dialog(user)
+    user.click(dialog.form.models[None])
+    user.click(dialog.form.add)
+    user.answer_file(next(Path(model(FAST)).glob("*.cfg")))
+    user.click(dialog.start_button)
     assert user.session.suspended
-    dialog.running.emit(False)
-    dialog.chosen.emit(model(SEGMENTER), user.session.request.options)
+    user.wait(lambda: dialog.status.text() == "Done.")
+    assert not user.session.suspended
+    user.click(dialog.results.use_best)
     user.settle()
-    assert user.stage.shown.result.detections.task == "segment"
+    assert user.session.model.loaded.place == "CPU f32" and "person" in user.stage.shown.result.detections.labels
+
+
+def test_the_benchmark_downloads_from_the_mirror_in_the_settings(loopback, user, monkeypatch):
+    monkeypatch.setenv("YOLOSCOPE_MIRROR", f"http://{loopback.address}/nothing-here")
+    user.session.change(model="yolov5n", download_mirror=f"http://{loopback.address}")
+    dialog = benchmark_dialog(user)
+    user.click(dialog.start_button)
+    user.wait(lambda: store.downloads() or not user.session.suspended)
+    assert [each.name for each in store.downloads()] == ["yolov5n"]

@@ -1,11 +1,19 @@
 import json
+from itertools import combinations
 
 import numpy as np
 import pytest
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtTest import QTest
 
 from tests.gui.state.rig import FAST, WALK_FRAMES
+from tests.gui.user import LEFT
 from yoloscope.gui.dialogs.questions import TextQuestion
+from yoloscope.gui.panels.region_card import named_side
+from yoloscope.gui.state.remembered import recall
+from yoloscope.gui.viewer.booth import paint_booth, tally_words
+from yoloscope.gui.viewer.captions import paint_sides
 from yoloscope.gui.widgets.theme import DARK
 from yoloscope.regions import Line, Zone
 
@@ -14,6 +22,10 @@ SQUARE = [(100, 100), (300, 100), (300, 250), (100, 250)]
 
 def points(user):
     return np.array(user.session.regions.all[-1].points)
+
+
+def ways(card):
+    return [tuple(part.text() for part in way) for way in zip(card.arrows, card.sides, card.crossings, strict=True)]
 
 
 def draw(user, key, corners):
@@ -36,7 +48,7 @@ def test_two_clicks_make_a_line_that_counts_and_is_saved(user, walk, tmp_path):
     for _ in range(WALK_FRAMES - 1):
         user.press(".")
         user.settle()
-    user.wait(lambda: card.figures.text().split() == ["1", "left", "·", "0", "right"])
+    user.wait(lambda: ways(card) == [("→", "", "1"), ("←", "", "0")])
     assert card.classes.text() == "person 1"
     assert [value for _, value in user.window.counts.plot.series[0].points][-1] == 1
     assert "cross,sq door" in (tmp_path / "events.csv").read_text()
@@ -52,6 +64,65 @@ def test_two_clicks_make_a_line_that_counts_and_is_saved(user, walk, tmp_path):
     user.window.menus.actions["load regions"].trigger()
     user.answer_file(tmp_path / "setup.json")
     assert user.wait(lambda: user.session.regions.all)[0].name == "sq door"
+
+
+def test_naming_the_sides_stepping_and_seeking_keep_the_counts(user, walk):
+    user.open(walk, FAST)
+    user.session.change(classes=("person",))
+    draw(user, "D", [(300, 10), (300, 350)])
+    card = user.wait(lambda: user.window.counts.cards)[0]
+    user.press("Space")
+    user.wait(lambda: user.session.player.at_end)
+    card.sides[0].setFocus()
+    QTest.keyClicks(card.sides[0], "in\r")
+    assert user.session.regions.all[0].sides == ("in", "out")
+    user.stage.setFocus()
+    for keys in ((",",), ("Home",), (".", ".")):
+        user.press(*keys)
+        user.settle()
+        assert user.stage.shown.result.tallies[0].totals() == {"in": 1, "out": 0}
+    user.press("M", "Space")
+    user.wait(lambda: user.session.player.at_end)
+    user.settle()
+    user.window.counts.follow()
+    assert ways(card) == [("←", "in", "1"), ("→", "out", "0")]
+    assert tally_words(user.stage.shown.result.tallies[0], mirror=False) == ("← 0 out    → 1 in", "line 1")
+
+
+@pytest.mark.parametrize(
+    ("before", "index", "name", "after"),
+    [
+        (None, 1, "north", ("back", "north")),
+        (("in", "out"), 1, "street", ("in", "street")),
+        (("in", "out"), 0, "out", ("out", "in")),
+        (("in", "out"), 0, "", None),
+    ],
+)
+def test_a_line_always_names_both_sides_or_neither(before, index, name, after):
+    assert named_side(Line("door", ((0, 0), (0, 9)), before), index, name).sides == after
+
+
+def test_the_booths_figures_cover_neither_each_other_nor_a_comparisons_captions(user, walk):
+    user.open(walk, FAST)
+    user.session.compare_model.load(user.session.request)
+    user.session.regions.add(Line, [(300, 10), (300, 350)], sides=("in", "out"))
+    user.session.regions.add(Zone, SQUARE)
+    user.wait(lambda: len(user.stage.shown.panes) == len(user.stage.shown.result.tallies) == 2)
+    canvas = QPixmap(user.stage.size())
+    with QPainter(canvas) as painter:
+        plates = paint_booth(painter, QRectF(canvas.rect()), user.stage.shown, ("30 FPS", "a long name " * 20))
+        plates += paint_sides(painter, user.stage.placement)
+    assert len(plates) == 5 and not any(one.intersects(other) for one, other in combinations(plates, 2))
+
+
+def test_the_demo_opens_with_a_line_that_stays_deleted(user):
+    user.open("demo")
+    assert [region.name for region in user.session.regions.all] == ["gate"]
+    user.session.regions.delete("gate")
+    user.wait(lambda: recall("demo", (960, 540), print))
+    user.session.add_tile()
+    user.open("demo")
+    assert user.session.regions.all == ()
 
 
 def test_a_line_dragged_out_on_a_mirrored_picture_is_in_source_pixels(user, walk):
@@ -86,15 +157,18 @@ def test_a_zone_that_crosses_itself_is_explained_and_can_be_mended(user, walk):
     assert len(points(user)) == 3
 
 
-def test_a_selected_line_stays_on_its_side_of_a_zoomed_comparison(user, numbered):
+def test_a_dragged_line_stays_on_its_side_of_a_zoomed_comparison(user, numbered):
     user.open(numbered, FAST)
     user.session.compare_model.load(user.session.request)
     user.settle()
     draw(user, "D", [(5, 45), (155, 45)])
     user.press("+", "+")
     user.wait(lambda: user.stage.shown.view.rect[2] < 80)
+    QTest.mousePress(user.stage, LEFT, pos=user.on_screen((80, 45)))
+    QTest.mouseMove(user.stage, user.on_screen((81, 45)))
     line, right = user.on_screen((80, 45)), user.stage.placement.rect(1).center().toPoint()
     screen = user.stage.grab().toImage()
+    QTest.mouseRelease(user.stage, LEFT, pos=line)
     assert screen.pixelColor(right.x(), line.y()).name() == "#000000"
     assert screen.pixelColor(line.x() + 50, line.y()).name() == DARK.accent
 

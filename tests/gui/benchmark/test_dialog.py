@@ -4,14 +4,15 @@ from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QSpinBox
+from PySide6.QtWidgets import QAbstractButton, QLineEdit
 
 from tests.faulty_device.rig import plug_in, workers  # noqa: F401
 from tests.support import shared
 from yoloscope.gui.dialogs.benchmark.dialog import BenchmarkDialog
-from yoloscope.gui.dialogs.benchmark.table import USE_COLUMN
+from yoloscope.gui.widgets import theme
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
+from yoloscope.tools.bench.columns import number
 
 PATIENCE = {"timeout": 120_000}
 OPTIONS = ModelOptions(overrides=Hints(fit="stretch", origins={"fit": "--fit"}))
@@ -24,6 +25,7 @@ def opened(qtbot, plug_in):  # noqa: F811
 
     def open_dialog(devices, model=None, source=None):
         plug_in(devices)
+        theme.apply("dark")
         dialog = BenchmarkDialog(None, model or str(shared("models/yolo-fastest-darknet")), OPTIONS, source)
         qtbot.addWidget(dialog)
         dialogs.append(dialog)
@@ -33,29 +35,36 @@ def opened(qtbot, plug_in):  # noqa: F811
         qtbot.waitUntil(dialog.start_button.isEnabled, **PATIENCE)
         for name, box in dialog.form.precisions.items():
             box.setChecked(name == "f32")
-        dialog.form.seconds.setValue(1)
+        dialog.form.length.select(0)
         return dialog
 
     yield open_dialog
     assert not workers() and set(threading.enumerate()) <= threads
 
 
-def test_a_run_fills_the_table_and_charts_and_a_row_can_be_used_and_saved(opened, qtbot, tmp_path):
+def test_a_run_gives_an_answer_and_a_chart_that_can_be_used_and_saved(opened, qtbot, tmp_path):
     dialog = opened({"CPU": {"delay": 0.1}, "GPU": {"fault": "throw"}}, source=str(shared("pictures/bus.jpg")))
     dialog.form.sizes.setText("256")
     dialog.start_button.click()
     qtbot.waitUntil(lambda: dialog.states == [True, False], **PATIENCE)
-    assert [dialog.table.item(row, 2).text() for row in range(2)] == ["best", "failed"]
-    assert "CL_OUT_OF_RESOURCES" in dialog.notes.toPlainText() and "CPU f32" in dialog.advice.text()
-    assert not dialog.table.cellWidget(1, USE_COLUMN).isEnabled()
+    results, chart = dialog.results, dialog.results.chart
+    assert results.answer.text() == f"{number(dialog.report.cells[0].fps)} frames a second"
+    assert "on CPU f32" in results.how.text()
+    assert [(bar.share, bar.tone) for bar in chart.bars] == [(1, "accent"), (0, "danger")]
+    assert [each.isEnabled() for each in chart.use_buttons] == [True, False]
     with qtbot.waitSignal(dialog.chosen) as chosen:
-        dialog.table.cellWidget(0, USE_COLUMN).click()
+        results.use_best.click()
     wanted = replace(OPTIONS, device="CPU", precision="f32", input_size=(256, 256))
     assert chosen.args == [str(shared("models/yolo-fastest-darknet")), wanted]
 
-    dialog.tabs.setCurrentIndex(1)
-    picture = dialog.chart_view.grab().toImage()
-    assert "#3b76e8" in {picture.pixelColor(x, y).name() for x in range(100, 300, 5) for y in range(50, 120, 2)}
+    assert not results.details.content.isVisible()
+    results.details.button.click()
+    dialog.resize(780, 430)
+    qtbot.wait(1)
+    assert sum(value.isVisible() for _, value in results.figures.values()) >= 10
+    assert results.width() <= results.parentWidget().width()
+    chart.bars[1].click()
+    assert "CL_OUT_OF_RESOURCES" in results.remarks.text()
 
     for name, words in (("a.json", "Saved"), ("a.txt", "cannot be saved")):
         dialog.save(tmp_path / name)
@@ -93,10 +102,12 @@ def test_it_fits_a_small_screen_and_names_its_controls(opened):
     dialog = opened({"GPU.0": {}, "GPU.1": {}, "NPU": {}})
     assert not dialog.isModal()
     assert dialog.minimumSizeHint().width() <= 800 and dialog.minimumSizeHint().height() <= 440
-    kinds = QAbstractButton, QAbstractItemView, QComboBox, QLineEdit, QSpinBox
-    controls = [child for kind in kinds for child in dialog.form.findChildren(kind) if child.parent() is dialog.form]
-    assert len(controls) >= 10 and all(control.accessibleName() for control in controls)
-    dialog.form.add_model("other.onnx", checked=True)
+    controls = [child for kind in (QAbstractButton, QLineEdit) for child in dialog.form.findChildren(kind)]
+    assert len(controls) >= 10 and all(control.accessibleName() or control.text() for control in controls)
+    tick = dialog.form.devices["NPU"]
+    box = tick.grab().toImage()
+    assert theme.DARK.on_accent in {box.pixelColor(x, y).name() for x in range(4, 15) for y in range(8, 19)}
+    dialog.form.add_model("other.onnx", ticked=True)
     plan = dialog.form.plan()
     assert (plan.options, plan.own) == (OPTIONS, {"other.onnx": ModelOptions()})
     dialog.close()

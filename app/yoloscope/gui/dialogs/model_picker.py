@@ -12,7 +12,7 @@ from yoloscope.catalog.download import size_text
 from yoloscope.catalog.entries import find
 from yoloscope.catalog.fetching import checked_base
 from yoloscope.gui.dialogs.questions import MODEL_FILES, TextQuestion, ask_file, ask_folder
-from yoloscope.gui.state.model_list import Listing, list_models
+from yoloscope.gui.state.model_list import Listing, list_models, typed_model
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.controls import RIGHT, Dropdown, Ticker, add_choice, button, column, row
@@ -22,6 +22,10 @@ from yoloscope.gui.widgets.words import DOT, TASKS
 
 _COLUMNS = ("Model", "Task", "Accuracy", "Download", "Licence", "Status")
 _FILTERS = {"family": "All families", "size": "All sizes", "task": "All tasks"}
+
+
+def _is_path(text: str) -> bool:
+    return "/" in text or "\\" in text
 
 
 class ModelPicker(QDialog):
@@ -37,7 +41,7 @@ class ModelPicker(QDialog):
         self._visible: list[Listing] = []
         self.wanted = dict.fromkeys(_FILTERS, "")
         self.search = QLineEdit()
-        self.search.setPlaceholderText("Search, or type hf://owner/repo")
+        self.search.setPlaceholderText("Search, or paste a path or hf://owner/repo")
         self.search.setAccessibleName("Search models")
         self.search.textChanged.connect(self._fill)
         self.filters = {name: Dropdown(name.capitalize(), fill=partial(self._fill_filter, name)) for name in _FILTERS}
@@ -112,8 +116,9 @@ class ModelPicker(QDialog):
             )
             and all(value in ("", getattr(listing, name)) for name, value in self.wanted.items())
         ]
-        if typed.lower().startswith("hf://"):
-            self._visible.insert(0, Listing(typed, typed, "", about="From Hugging Face"))
+        if typed and (named := typed_model(typed)):
+            # A word that is also a folder here, such as "yolo11n" or "models", still finds the catalog's first.
+            self._visible.insert(0 if _is_path(typed) else len(self._visible), named)
         self.table.clear()
         for listing in self._visible:
             status = "In use" if loaded and loaded.name == listing.name else listing.status
@@ -137,7 +142,8 @@ class ModelPicker(QDialog):
         listing = self.current
         self.use.setEnabled(listing is not None)
         self.use.setText("Download and use" if listing and not listing.status else "Use")
-        self.about.setText(listing.about.replace("\n", DOT) if listing else "No model matches.")
+        nothing = "There is no file or folder at that path." if _is_path(self.search.text()) else "No model matches."
+        self.about.setText(listing.about.replace("\n", DOT) if listing else nothing)
 
     def _use(self) -> None:
         if listing := self.current:

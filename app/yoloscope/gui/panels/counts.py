@@ -1,61 +1,20 @@
 """Tracking, lines and zones, and what they have counted."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QFrame, QLabel, QLineEdit, QPushButton, QSizePolicy
+from PySide6.QtWidgets import QPushButton, QSizePolicy
 
-from yoloscope.analytics.rules import MAX_NAME_CHARACTERS
+from yoloscope.gui.panels.region_card import RegionCard
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import GlyphButton, Segments, Switch, Ticker, button, column, heading, label, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
-from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, clock_text
-from yoloscope.regions import AnchorPoint, Line, Region, Tally
+from yoloscope.gui.widgets.words import clock_text
+from yoloscope.regions import AnchorPoint, Region, Tally
 
 _ANCHOR_POINTS: tuple[AnchorPoint, ...] = ("center", "bottom")
-
-
-class RegionCard(QFrame):
-    def __init__(self, rename: Callable[[Region, str], None], delete: Callable[[str], None], region: Region) -> None:
-        super().__init__()
-        self.setObjectName("card")
-        self.region = region
-        self._glyph = QLabel()
-        self.name = QLineEdit(region.name)
-        self.name.setAccessibleName("Name")
-        self.name.setToolTip("Click to rename")
-        self.name.setFont(theme.font(strong=True))
-        self.name.setMaxLength(MAX_NAME_CHARACTERS)
-        self.name.editingFinished.connect(lambda: rename(self.region, self.name.text().strip()))
-        self.name.returnPressed.connect(self.name.clearFocus)
-        self.delete = GlyphButton("delete", "Delete", lambda: delete(self.region.name))
-        self.figures, self.classes = Ticker("Counts", "text", 13), Ticker("Counts by class")
-        head = row(self._glyph, self.name, self.delete, gap=4)
-        self.setLayout(column(head, self.figures, self.classes, 4, gap=2, margins=(10, 4)))
-
-    def show_region(self, region: Region, index: int) -> None:
-        self.region = region
-        glyph = "line" if isinstance(region, Line) else "zone"
-        self._glyph.setPixmap(glyphs.pixmap(glyph, series_color(index).name(), px(16), self.devicePixelRatioF()))
-        if not self.name.hasFocus():
-            self.name.setText(region.name)
-
-    def show_tally(self, tally: Tally) -> None:
-        if isinstance(tally.region, Line):
-            by_class = Counter(tally.left) + Counter(tally.right)
-            figures = [f"{count} {side}" for side, count in tally.totals().items()]
-        else:
-            by_class = +Counter(tally.entries)
-            figures = [f"{sum(tally.inside.values())} inside", f"{by_class.total()} entered"]
-            figures += [f"{tally.seconds / by_class.total():.1f} s each"] if by_class else []
-        self.figures.setText(DOT.join(figures))
-        self.classes.setText(", ".join(f"{name} {count}" for name, count in by_class.most_common()) or "Nothing yet")
 
 
 class CountsPage(Page):
@@ -110,14 +69,15 @@ class CountsPage(Page):
             widget.setVisible(bool(regions))
         while len(self.cards) > len(regions):
             card = self.cards.pop()
-            card.name.blockSignals(True)
+            for field in card.fields:
+                field.blockSignals(True)
             card.hide()
             card.deleteLater()
         for index, region in enumerate(regions):
             if index == len(self.cards):
-                self.cards.append(RegionCard(self._rename, self._delete, region))
+                self.cards.append(RegionCard(self._change, self._delete, region))
                 self._stack.addWidget(self.cards[-1])
-            self.cards[index].show_region(region, index)
+            self.cards[index].show_region(region, index, mirror=session.settings.mirror)
 
     def follow(self) -> None:
         shown = self._session.shown
@@ -141,14 +101,16 @@ class CountsPage(Page):
                 card.name.setFocus()
                 card.name.selectAll()
 
-    def _rename(self, region: Region, name: str) -> None:
-        if name != region.name:
+    def _change(self, region: Region, changed: Region) -> None:
+        if changed != region:
             with self._session.workers.reporting(TOPIC):
-                self._session.regions.change(region.name, replace(region, name=name))
+                self._session.regions.change(region.name, changed)
+            self.refresh()
 
     def _delete(self, name: str) -> None:
         for card in self.cards:  # Cards are reused by place, so one that is being typed in would keep the wrong name.
-            card.name.clearFocus()
+            for field in card.fields:
+                field.clearFocus()
         with self._session.workers.reporting(TOPIC):
             self._session.regions.delete(name)
 

@@ -1,9 +1,8 @@
 """The side panel. Only the page in view does any work."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QScrollArea, QStackedWidget, QWidget
+from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
-from yoloscope.gui.widgets.controls import Segments, column, row
+from yoloscope.gui.widgets.controls import Segments, column, row, scrolling
 from yoloscope.gui.widgets.theme import px
 
 
@@ -26,13 +25,7 @@ class Side(QFrame):
         self._stack = QStackedWidget()
         self._tabs = Segments("Panel", [page.title for page in pages], lambda index: self.turn_to(pages[index]))
         for page in pages:
-            page.setObjectName("page")
-            scroller = QScrollArea()
-            scroller.setWidgetResizable(True)
-            scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            scroller.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-            scroller.setWidget(page)
-            self._stack.addWidget(scroller)
+            self._stack.addWidget(scrolling(page))
         self.setLayout(column(10, row(self._tabs, margins=(12, 0)), self._stack, gap=2))
 
     @property

@@ -10,6 +10,7 @@ from yoloscope.catalog.download import size_text
 from yoloscope.gui.state.model_slot import Loading, title_of
 from yoloscope.gui.state.notifications import Message, Offer
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import GlyphButton, button, column, label, row
 from yoloscope.gui.widgets.theme import px
@@ -73,18 +74,19 @@ class Banner(QFrame):
 
 
 class Banners(QObject):
-    def __init__(self, session: Session, stage: QWidget) -> None:
+    def __init__(self, session: Session, stage: TileGrid) -> None:
         super().__init__(stage)
         self.cards: list[Banner] = []
         self._session, self._stage = session, stage
         self._laid_out: object = None
 
     def refresh(self, *, booth: bool) -> None:
-        """A booth shows only what explains a missing picture or missing boxes."""
+        """A booth shows only what explains a missing picture or missing boxes. A tile in a grid tells of its outage."""
+        told = {("lost", tile.sources.topic) for tile in self._stage.captioned}
         contents = self._jobs() + [
             self._of(message)
             for message in self._session.notifications.messages
-            if not booth or message.kind in ("lost", "error")
+            if (not booth or message.kind in ("lost", "error")) and (message.kind, message.topic) not in told
         ]
         while len(self.cards) < len(contents):
             self.cards.append(Banner(self._stage))

@@ -28,6 +28,7 @@ class WindowParts:
     close: Callable[[], object]
     toggle_booth: Callable[[], None]
     toggle_timing: Callable[[], None]
+    add_source: Callable[[], None]
     show_counts: Callable[[], None]
     show_keys: Callable[[], None]
     offer_comparisons: Callable[[], None]
@@ -196,7 +197,7 @@ def _grid(window: WindowParts) -> list[Command | None]:
         session.select(session.tiles[(session.tiles.index(session.tile) + steps) % len(session.tiles)])
 
     return [
-        Command("add source", "Add a source", session.add_tile, ("Ctrl+N",), asks=True),
+        Command("add source", "Add a source…", window.add_source, ("Ctrl+N",), asks=True),
         Command("remove source", "Remove this source", session.remove_tile, ("Ctrl+W",), has_several, asks=True),
         None,
         Command("enlarge", "Enlarge", grid.toggle_enlarged, ("E",), has_several, lambda: grid.is_enlarged),

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu
 
+from yoloscope.gui.state.model_slot import Loaded
 from yoloscope.gui.widgets.controls import add_choice, add_heading
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.options import ModelOptions, parse_input_size
@@ -34,7 +35,14 @@ class Hardware:
 
         self._bridge.fetch("cameras", list_cameras, note)
 
-    def fill_devices(self, menu: QMenu, options: ModelOptions, change: Callable[..., None]) -> None:
+    def precisions(self, device: str, loaded: Loaded | None) -> list[str]:
+        """Those that this model can run at."""
+        is_quantised = loaded is not None and loaded.model.spec.quantised
+        return [precision for precision in self.devices[device][1] if is_quantised or precision != "int8"]
+
+    def fill_devices(
+        self, menu: QMenu, loaded: Loaded | None, options: ModelOptions, change: Callable[..., None]
+    ) -> None:
         """`change` takes fields of ModelOptions."""
         device = options.device.upper()
         add_heading(menu, "Device")
@@ -44,7 +52,7 @@ class Hardware:
                 menu, f"{name} · {about}", partial(change, device=name, precision="auto"), current=name == device
             )
         add_heading(menu, "Precision")
-        usable = [precisions for name, (_, precisions) in self.devices.items() if device in ("AUTO", name)]
+        usable = [self.precisions(name, loaded) for name in self.devices if device in ("AUTO", name)]
         for precision in ("auto", *dict.fromkeys(each for precisions in usable for each in precisions)):
             title = "The device’s own" if precision == "auto" else precision
             add_choice(menu, title, partial(change, precision=precision), current=precision == options.precision)

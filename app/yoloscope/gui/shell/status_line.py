@@ -28,6 +28,7 @@ class StatusLine(QFrame):
         place = loaded.place if loaded else "No model"
         if shown is None:
             self.figures.setText(place)
+            self.frame.clear()
             return
         player, frame = shown.feed.player, shown.result.frame
         summary, is_still = shown.feed.timing.summary(time.monotonic()), player.source.kind == "pictures"

@@ -53,7 +53,7 @@ class TopBar(QFrame):
     def refresh(self) -> None:
         session = self._session
         feed, loaded, compare_model = session.sources.feed, session.model.loaded, session.compare_model.loaded
-        self.source.show_value(feed.title if feed else "Choose a source", feed.player.source.kind if feed else None)
+        self.source.show_value(session.tile.title or "Choose a source", feed.player.source.kind if feed else None)
         titles = model_titles(each.name for each in (loaded, compare_model) if each)
         idle = "Loading…" if session.model.loading else "Choose a model"
         self.model.show_value(titles[loaded.name] if loaded else idle)
@@ -72,6 +72,9 @@ class TopBar(QFrame):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self.refresh()
+
+    def offer_sources(self) -> None:
+        self.source.menu().popup(self.source.mapToGlobal(self.source.rect().bottomLeft()))
 
     def fill_recent(self, menu: QMenu) -> None:
         for text in self._session.settings.recent_sources:
@@ -105,7 +108,8 @@ class TopBar(QFrame):
                 add_choice(modes, option, partial(sources.open, camera.source, option), current=option in mode.split())
 
     def _fill_devices(self, menu: QMenu) -> None:
-        self._hardware.fill_devices(menu, self._session.request.options, self._session.change_model_options)
+        session = self._session
+        self._hardware.fill_devices(menu, session.model.loaded, session.request.options, session.change_model_options)
 
     def offer_comparisons(self) -> None:
         session, menu = self._session, self.comparisons
@@ -117,8 +121,8 @@ class TopBar(QFrame):
             add_choice(menu, titles[name], partial(session.compare_model.load, Request(name, general(request.options))))
         menu.addAction(self._actions["compare model"])
         menu.addSeparator()
-        for device, (_, precisions) in self._hardware.devices.items():
-            for precision in precisions:
+        for device in self._hardware.devices:
+            for precision in self._hardware.precisions(device, loaded):
                 if not loaded or loaded.place != f"{device} {precision}":
                     change = partial(self._change_compare_model, device=device, precision=precision)
                     add_choice(menu, f"The same model on {device} {precision}", change)
@@ -127,7 +131,7 @@ class TopBar(QFrame):
     def _fill_compare_models(self, menu: QMenu) -> None:
         if compare_model := self._session.compare_model.loaded:
             menu.addAction(self._actions["compare model"])
-            self._hardware.fill_devices(menu, compare_model.request.options, self._change_compare_model)
+            self._hardware.fill_devices(menu, compare_model, compare_model.request.options, self._change_compare_model)
             menu.addSeparator()
         add_choice(menu, "Stop comparing", self._session.compare_model.unload)
 

@@ -64,6 +64,7 @@ class Transport(QFrame):
     def follow(self) -> None:
         shown = self._session.shown
         if shown is None:
+            self._about.clear()
             return
         player, frame = shown.feed.player, shown.result.frame
         source = player.source

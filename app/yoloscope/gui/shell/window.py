@@ -32,6 +32,7 @@ from yoloscope.regions import Region
 _FOLLOW_MS = 250
 """Figures change this often, so that a frame costs the GUI thread nothing but its picture."""
 _TIMELINE_SECONDS = 0.08
+_TITLE_BAR_PX = 28
 
 
 class Window(QMainWindow):
@@ -56,6 +57,7 @@ class Window(QMainWindow):
             self.close,
             self.toggle_booth,
             self.toggle_timing,
+            self.add_source,
             show_counts=lambda: self.show_page(self.counts),
             show_keys=lambda: KeysSheet(self, self.menus.table).open(),
             offer_comparisons=lambda: self.top_bar.offer_comparisons(),
@@ -68,7 +70,7 @@ class Window(QMainWindow):
         self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
         self.model, self.timing = ModelPage(session, actions), TimingPage(session)
         self.side = Side([self.objects, self.counts, self.model, self.timing])
-        self._region_menu = QMenu(self)
+        self.picture_menu = QMenu(self)
         self._lay_out()
         self._connect()
         self.refresh()
@@ -88,9 +90,13 @@ class Window(QMainWindow):
         self._recent = file_menu.insertMenu(file_menu.actions()[3], recent)
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
-        self.resize(QSize(px(1280), px(740)).boundedTo(self.screen().availableSize()))
+        room = self.screen().availableGeometry()
+        self.resize(QSize(px(1280), px(740)).boundedTo(room.size()))
         if geometry := self.session.settings.geometry:
             self.restoreGeometry(QByteArray.fromBase64(geometry.encode(errors="replace")))
+        if self.height() + px(_TITLE_BAR_PX) > room.height():  # Only the window manager knows what its frame leaves.
+            self.setGeometry(room)
+            self.setWindowState(Qt.WindowState.WindowMaximized)
         self.stage.setFocus()
 
     def _connect(self) -> None:
@@ -98,7 +104,7 @@ class Window(QMainWindow):
         QGuiApplication.styleHints().colorSchemeChanged.connect(self.refresh)
         self.grid.booth_wanted.connect(self.toggle_booth)
         self.grid.tool_changed.connect(lambda: self.menus.refresh(booth=self.is_booth))
-        self.grid.region_menu_wanted.connect(self._offer_region_menu)
+        self.grid.menu_wanted.connect(self._offer_menu)
         self.grid.resized.connect(lambda: self.banners.refresh(booth=self.is_booth))
         self._timer = QTimer(self, interval=_FOLLOW_MS)
         self._timer.timeout.connect(self._follow)
@@ -176,16 +182,28 @@ class Window(QMainWindow):
         for dialog in self.findChildren(QDialog):
             dialog.close()
 
-    def _offer_region_menu(self, region: Region, place: QPoint) -> None:
-        def rename() -> None:
+    def _offer_menu(self, region: Region | None, place: QPoint) -> None:
+        def rename(name: str) -> None:
             self.show_page(self.counts)
             self.refresh()
-            self.counts.begin_renaming(region.name)
+            self.counts.begin_renaming(name)
 
-        self._region_menu.clear()
-        add_choice(self._region_menu, "Rename", rename)
-        add_choice(self._region_menu, f"Delete {region.name}", self.stage.editor.delete_selected)
-        self._region_menu.popup(place)
+        menu = self.picture_menu
+        menu.clear()
+        if region:
+            add_choice(menu, "Rename", lambda: rename(region.name))
+            add_choice(menu, f"Delete {region.name}", self.stage.editor.delete_selected)
+        else:
+            self.refresh()
+            menu.addActions([self.menus.actions[name] for name in ("line", "zone")])
+            menu.addSeparator()
+            menu.addActions([self.menus.actions[name] for name in ("enlarge", "add source", "remove source")])
+        menu.popup(place)
+
+    def add_source(self) -> None:
+        self.session.add_tile()
+        self.refresh()
+        self.top_bar.offer_sources()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() != Qt.Key.Key_Escape:

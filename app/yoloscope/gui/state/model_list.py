@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from yoloscope.catalog import store
 from yoloscope.catalog.entries import Entry, entries
-from yoloscope.catalog.titles import model_titles
+from yoloscope.catalog.titles import model_title, model_titles
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,19 @@ def list_models(recent: Sequence[str]) -> list[Listing]:
         known[name] = Listing(name, title, "In models/" if name in dropped else "Local", about=name)
     order = {name: index for index, name in enumerate(recent)}
     return sorted(known.values(), key=lambda listing: (order.get(listing.name, len(order)), not listing.status))
+
+
+def typed_model(text: str) -> Listing | None:
+    """An address, or a path that exists, as it is pasted from a terminal or a file manager."""
+    from urllib.request import url2pathname
+
+    text = text.strip().strip("\"'")
+    if text.lower().startswith("hf://"):
+        return Listing(text, text, "", about="From Hugging Face")
+    path = url2pathname(text[len("file://") :]) if text.startswith("file://") else os.path.expanduser(text)  # noqa: PTH111
+    if not os.path.exists(path):  # noqa: PTH110
+        return None
+    return Listing(path, model_title(path), "Local", about=path)
 
 
 def _of_entry(entry: Entry) -> Listing:

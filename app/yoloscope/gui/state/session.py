@@ -117,6 +117,11 @@ class Session:
         size = parse_input_size(settings.input_size)
         return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
 
+    def selection(self) -> tuple[tuple[Tile, ...], Tile]:
+        """The tiles and the selected one, as they belong together while another thread opens a config file."""
+        with self._configuring:
+            return self.tiles, self.tile
+
     def new_tile(self, base: Config | None = None, model: ModelSlot | None = None) -> Tile:
         """One that is not yet in the grid."""
         return Tile(self._services, model or self.shared_model, base or self.shared.but(line=(), zone=(), regions=None))

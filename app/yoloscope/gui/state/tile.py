@@ -22,7 +22,11 @@ from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
 from yoloscope.pipeline.runner import Runner
+from yoloscope.regions import Line
 from yoloscope.sources.opening import DEMO
+
+_DEMO_LINE = Line("gate", ((480, 34), (480, 526)), ("in", "out"))
+"""The demo clip opens with it, until it is moved or deleted."""
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,8 @@ class Tile:
         base, kept = self.base, self.sources.feed and self.sources.feed.text == feed.text and self.sources.feed.setup
         self._given_setup = None
         feed.setup = recall(source.name, source.size, notifications.notify, feed.text) if self.recalls_regions else None
-        feed.setup = feed.setup or Setup(source.size, (), self.settings.anchor_point)
+        shows_counting = feed.text == DEMO and not (base.counts or base.track)
+        feed.setup = feed.setup or Setup(source.size, (_DEMO_LINE,) * shows_counting, self.settings.anchor_point)
         try:
             if kept:  # The same camera in another mode.
                 feed.setup = kept.for_size(source.size) if kept.regions else feed.setup

@@ -1,4 +1,4 @@
-"""Words painted over the picture: the object under the mouse, the sides of a comparison, and the booth's readout."""
+"""Words painted over the picture: the object under the mouse, and the sides of a comparison."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from yoloscope.results import NO_TRACK, Detections
 _PLATE = QColor(11, 12, 15, 215)
 
 
-def plate(painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, within: QRectF) -> None:
+def plate(painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, within: QRectF) -> QRectF:
     """Lines of text and their sizes, the first one strong. It moves and shortens them to stay `within`."""
     fonts = [theme.font(size, strong=not index) for index, (_, size) in enumerate(lines)]
     metrics = [QFontMetricsF(font) for font in fonts]
@@ -34,13 +34,14 @@ def plate(painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, wi
     top = max(within.top(), min(at.y(), within.bottom() - size.height()))
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(_PLATE)
-    painter.drawRoundedRect(QRectF(QPointF(left, top), size), pad, pad)
+    painter.drawRoundedRect(covered := QRectF(QPointF(left, top), size), pad, pad)
     top += pad
     for index, (text, font, each) in enumerate(zip(texts, fonts, metrics, strict=True)):
         painter.setFont(font)
         painter.setPen(QColor("#c3c9d4" if index else "white"))
         painter.drawText(QPointF(left + 1.5 * pad, top + each.ascent()), text)
         top += each.height()
+    return covered
 
 
 def object_at(detections: Detections, point: Point) -> int | None:
@@ -82,16 +83,12 @@ def side_words(pane: Pane, panes: Sequence[Pane]) -> tuple[str, str, str]:
     return title, DOT.join((pane.loaded.place, latency)), found
 
 
-def paint_sides(painter: QPainter, placement: ScreenPlacement) -> None:
+def paint_sides(painter: QPainter, placement: ScreenPlacement) -> list[QRectF]:
     """Under each picture where there is room, and else over its lower edge."""
+    covered = []
     for index, pane in enumerate(placement.shown.panes):
         rect, (title, *details) = placement.rect(index), side_words(pane, placement.shown.panes)
         within = QRectF(rect.left() + px(6), 0, rect.width() - px(12), placement.room.height() - px(8))
-        plate(painter, [(title, 13), *((line, 12) for line in details)], rect.bottomLeft() + QPointF(0, px(8)), within)
-
-
-def paint_readout(painter: QPainter, room: QRectF, figure: str, details: str) -> None:
-    unit = room.height() / 100 / (px(100) / 100)
-    margin = room.height() / 36
-    within = room.adjusted(margin, margin, -margin, -margin)
-    plate(painter, [(figure, 6.5 * unit), (details, max(12, 2.8 * unit))], within.bottomLeft(), within)
+        lines = [(title, 13), *((line, 12) for line in details)]
+        covered.append(plate(painter, lines, rect.bottomLeft() + QPointF(0, px(8)), within))
+    return covered

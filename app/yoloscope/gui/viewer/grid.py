@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer.stage import Stage
+from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
 
 _ASPECT = 16 / 9
@@ -16,13 +17,14 @@ _GAP_PX = 3
 
 
 def cells(count: int, width: int, height: int, gap: int) -> list[QRect]:
-    """In rows, with as many columns as make the pictures largest."""
+    """In rows, with as many columns as make the pictures largest. A short last row is centred."""
     columns = max(range(1, count + 1), key=lambda n: min(width / n, height / math.ceil(count / n) * _ASPECT))
     rows = math.ceil(count / columns)
     xs = [round(column * (width + gap) / columns) for column in range(columns + 1)]
     ys = [round(row * (height + gap) / rows) for row in range(rows + 1)]
     places = (divmod(index, columns) for index in range(count))
-    return [QRect(xs[x], ys[y], xs[x + 1] - xs[x] - gap, ys[y + 1] - ys[y] - gap) for y, x in places]
+    shifts = [0] * (rows - 1) + [(xs[-1] - xs[count - (rows - 1) * columns]) // 2]
+    return [QRect(xs[x] + shifts[y], ys[y], xs[x + 1] - xs[x] - gap, ys[y + 1] - ys[y] - gap) for y, x in places]
 
 
 class TileGrid(QWidget):
@@ -31,7 +33,8 @@ class TileGrid(QWidget):
     booth_wanted = Signal()
     resized = Signal()
     tool_changed = Signal()
-    region_menu_wanted = Signal(object, object)
+    menu_wanted = Signal(object, object)
+    """The line or zone that was right-clicked, or None, and the place on the screen."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -45,9 +48,14 @@ class TileGrid(QWidget):
     @property
     def stage(self) -> Stage:
         """The selected tile's."""
-        if self._session.tile not in self.stages:
+        if self._session.tile is not self._selected:
             self.refresh()
-        return self.stages[self._session.tile]
+        return self.stages[self._selected]
+
+    @property
+    def captioned(self) -> list[Tile]:
+        """The tiles in view that tell of their own outage."""
+        return [tile for tile, stage in self.stages.items() if stage.is_captioned and not stage.isHidden()]
 
     def take_pictures(self) -> None:
         for tile, stage in self.stages.items():
@@ -58,10 +66,8 @@ class TileGrid(QWidget):
         self.refresh()
 
     def refresh(self) -> None:
-        tiles, selected = self._session.tiles, self._session.tile
-        selected = selected if selected in tiles else tiles[0]
-        if self._selected is not selected and (left := self.stages.get(self._selected)):
-            left.editor.take_tool(None)
+        tiles, selected = self._session.selection()
+        left, self._selected = self.stages.get(self._selected), selected
         for tile in self.stages.keys() - set(tiles):
             self.stages[tile].hide()
             self.stages[tile].deleteLater()
@@ -77,9 +83,9 @@ class TileGrid(QWidget):
                 stage.setGeometry(places[tile])
             stage.setVisible(tile in places)
             stage.update()
-        if self._selected is not selected:
-            self._selected = selected
+        if left and left is not self.stages[selected]:
             self.stages[selected].setFocus()
+            left.editor.take_tool(None)
 
     def _new_stage(self, tile: Tile) -> Stage:
         stage = Stage(self._session, tile, self)
@@ -88,7 +94,7 @@ class TileGrid(QWidget):
         stage.double_clicked.connect(self._enlarge)
         stage.painted.connect(self.painted)
         stage.tool_changed.connect(self.tool_changed)
-        stage.region_menu_wanted.connect(self.region_menu_wanted)
+        stage.menu_wanted.connect(self.menu_wanted)
         return stage
 
     def _select(self, tile: Tile) -> None:
@@ -111,4 +117,4 @@ class TileGrid(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(event.rect(), QColor("black"))
+            painter.fillRect(event.rect(), QColor("black" if self.window().isFullScreen() else theme.colors.surface))

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QRegion, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
@@ -11,6 +11,7 @@ from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
+from yoloscope.gui.viewer.booth import paint_booth
 from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.viewer.region_editor import Grip, RegionEditor
 from yoloscope.gui.widgets import glyphs, theme
@@ -27,7 +28,7 @@ class Stage(QWidget):
     double_clicked = Signal()
     pressed = Signal()
     tool_changed = Signal()
-    region_menu_wanted = Signal(object, object)
+    menu_wanted = Signal(object, object)
 
     def __init__(self, session: Session, tile: Tile, parent: QWidget) -> None:
         super().__init__(parent)
@@ -111,11 +112,13 @@ class Stage(QWidget):
                 self._paint_caption(painter)
                 return
             self._paint_pictures(painter, placement, backdrop)
+            if self.is_captioned and placement.shown.feed.pipeline.status == "lost":
+                painter.fillRect(self.rect(), QColor(0, 0, 0, 150))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if len(placement.shown.panes) > 1:
                 captions.paint_sides(painter, placement)
             if self.readout:
-                captions.paint_readout(painter, QRectF(self.rect()), *self.readout)
+                paint_booth(painter, QRectF(self.rect()), placement.shown, self.readout)
             else:
                 if len(placement.shown.panes) > 1:  # A zoomed line would run on into the other side.
                     painter.setClipRect(QRectF(0, 0, placement.rect().right(), self.height()))
@@ -145,8 +148,6 @@ class Stage(QWidget):
     def _paint_caption(self, painter: QPainter) -> None:
         tile, room = self._tile, QRectF(self.rect())
         feed = tile.sources.feed
-        if self.is_captioned and feed and feed.pipeline.status == "lost":
-            painter.fillRect(self.rect(), QColor(0, 0, 0, 150))
         if self.is_captioned and tile.title and not (self.readout and self.shown):
             is_lost = feed.pipeline.status == "lost" if feed else bool(tile.sources.down)
             is_recording = tile.recording and tile.recording.started_at is not None
@@ -160,33 +161,39 @@ class Stage(QWidget):
             painter.drawRect(room.adjusted(px(1), px(1), -px(1), -px(1)))
 
     def _paint_invitation(self, painter: QPainter) -> None:
-        sources, middle = self._tile.sources, self.rect().center()
-        picture = glyphs.pixmap("video", theme.colors.faint, px(56), self.devicePixelRatioF())
-        painter.drawPixmap(middle.x() - px(28), middle.y() - px(56), picture)
-        painter.setPen(QColor(theme.colors.muted))
+        sources = self._tile.sources
         text = "Drop a video, picture or folder here, or choose a source above."
         if sources.opening:
             text = (
                 f"{sources.down} It is tried again until it answers." if sources.down else f"Opening {sources.opening}…"
             )
-        place = QRect(px(12), middle.y() + px(8), self.width() - px(24), self.height() // 2)
-        painter.drawText(place, Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap, text)
+        room = self.rect().adjusted(px(12), px(6), -px(12), -px(36 if self.is_captioned else 6))
+        flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
+        height = painter.fontMetrics().boundingRect(room, flags, text).height()
+        icon_px = px(64) * (room.height() >= height + px(64))
+        top = room.top() + max(0, room.height() - height - icon_px) // 2
+        if icon_px:
+            glyph = "warning" if sources.down else "video"
+            picture = glyphs.pixmap(glyph, theme.colors.faint, px(56), self.devicePixelRatioF())
+            painter.drawPixmap(room.center().x() - px(28), top, picture)
+        room.setTop(top + icon_px)
+        painter.setPen(QColor(theme.colors.muted))
+        painter.drawText(room, flags, text)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         self.zoom(_ZOOM_PER_NOTCH ** (event.angleDelta().y() / 120), event.position())
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self.pressed.emit()
-        if (placement := self.placement) is None:
-            return
-        is_editing = self.readout is None
+        placement, is_editing = self.placement, self.readout is None
         if event.button() == Qt.MouseButton.RightButton:
             if self.editor.tool:
                 self.editor.take_back_point()
-            elif is_editing and (grip := self.editor.grip_at(placement, event.position())):
-                self.editor.selected = grip.region.name
-                self.region_menu_wanted.emit(grip.region, event.globalPosition().toPoint())
-        elif not (
+            elif is_editing:
+                grip = placement and self.editor.grip_at(placement, event.position())
+                self.editor.selected = grip.region.name if grip else None
+                self.menu_wanted.emit(grip and grip.region, event.globalPosition().toPoint())
+        elif placement and not (
             is_editing
             and event.button() == Qt.MouseButton.LeftButton
             and self.editor.press(placement, event.position())
@@ -215,6 +222,7 @@ class Stage(QWidget):
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() != Qt.MouseButton.LeftButton:
             return
+        self.pressed.emit()
         if self.editor.tool is Zone:
             self.editor.finish()
         elif not self.editor.tool and (self.is_captioned or self.placement):

@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QLayout,
     QMenu,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QSlider,
     QStyle,
@@ -246,6 +247,64 @@ class Switch(QCheckBox):
             painter.setBrush(QColor("white"))
             knob = QPointF(track.right() - px(9) if is_on else track.left() + px(9), track.center().y())
             painter.drawEllipse(knob, px(7), px(7))
+
+
+class Tick(QCheckBox):
+    """Its text is shortened to fit."""
+
+    def __init__(self, text: str, *, ticked: bool = False) -> None:
+        super().__init__()
+        self.setAccessibleName(text)
+        self.setChecked(ticked)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setFixedHeight(px(26))
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def hitButton(self, pos: object) -> bool:
+        return True
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colors, box = theme.colors, QRect(1, (self.height() - px(16)) // 2, px(16), px(16))
+        words = self.rect().adjusted(px(25), 0, 0, 0)
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setOpacity(1 if self.isEnabled() else 0.45)
+            edge = colors.text if self.hasFocus() else colors.accent if self.isChecked() else colors.faint
+            painter.setPen(QPen(QColor(edge), 1.5))
+            painter.setBrush(QColor(colors.accent) if self.isChecked() else Qt.BrushStyle.NoBrush)
+            painter.drawRoundedRect(box, px(4), px(4))
+            if self.isChecked():
+                painter.drawPixmap(box, glyphs.pixmap("check", colors.on_accent, px(16), self.devicePixelRatioF()))
+            painter.setPen(QColor(colors.text))
+            shown = self.fontMetrics().elidedText(self.accessibleName(), Qt.TextElideMode.ElideMiddle, words.width())
+            painter.drawText(words, LEFT | Qt.TextFlag.TextSingleLine, shown)
+
+
+class Fold(QWidget):
+    """A title that shows or hides what is under it."""
+
+    def __init__(self, title: str, layout: QLayout) -> None:
+        super().__init__()
+        self.content = frame("", layout)
+        self.content.hide()
+        self.button = GlyphButton("forward", title, self._toggle, titled=True)
+        self.setLayout(column(row(self.button, None), self.content, gap=4))
+
+    def _toggle(self) -> None:
+        opens = self.content.isHidden()
+        self.content.setVisible(opens)
+        self.button.set_face("down" if opens else "forward", self.button.accessibleName())
+
+
+def scrolling(content: QWidget) -> QScrollArea:
+    """Up and down only."""
+    content.setObjectName("page")
+    area = QScrollArea()
+    area.setWidgetResizable(True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setWidget(content)
+    return area
 
 
 class Segments(QFrame):

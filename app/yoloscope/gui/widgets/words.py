@@ -1,6 +1,9 @@
 """Figures as the window writes them."""
 
+import math
+
 from yoloscope.gui.state.timing import RecentTiming
+from yoloscope.regions import Line
 
 TASKS = {
     "detect": "Detection",
@@ -10,6 +13,7 @@ TASKS = {
     "classify": "Classification",
 }
 DOT = "  ·  "
+_ARROWS = "→↘↓↙←↖↑↗"
 
 
 def clock_text(seconds: float, *, exact: bool = False) -> str:
@@ -26,6 +30,13 @@ def milliseconds_text(milliseconds: float) -> str:
 def fps_text(summary: RecentTiming | None) -> str:
     fps = summary.fps if summary else 0
     return f"{fps:.1f} FPS" if 0 < fps < 9.95 else f"{fps:.0f} FPS"
+
+
+def arrows(line: Line, *, mirror: bool) -> tuple[str, str]:
+    """The ways on the screen that lead to its left side and to its right."""
+    (x1, y1), (x2, y2) = line.points
+    eighth = round(math.atan2(x1 - x2, (y1 - y2) if mirror else (y2 - y1)) / (math.pi / 4))
+    return _ARROWS[eighth % 8], _ARROWS[(eighth + 4) % 8]
 
 
 def plural(count: int, noun: str) -> str:

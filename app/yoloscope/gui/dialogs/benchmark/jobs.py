@@ -27,7 +27,7 @@ class Jobs:
         self._timer.timeout.connect(self.deliver)
 
     def post(self, function: Callable[..., object], *arguments: object) -> None:
-        """From an errand's thread: have the GUI thread call this."""
+        """From a job's thread: have the GUI thread call this."""
         self._calls.put(partial(function, *arguments))
 
     def start(

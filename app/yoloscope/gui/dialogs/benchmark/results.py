@@ -1,0 +1,93 @@
+"""What a benchmark found: the answer, one chart, and the details folded away."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QGridLayout, QWidget
+
+from yoloscope.catalog.titles import model_title
+from yoloscope.gui.dialogs.benchmark.chart import SpeedChart
+from yoloscope.gui.widgets.controls import RIGHT, Fold, button, column, frame, heading, label, row
+from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.words import plural
+from yoloscope.tools.bench.cells import STREAM_FPS, Cell, Report
+from yoloscope.tools.bench.columns import COSTS, NOTHING, SPEED, STAGE_TIMES, machine_words, number, remarks, row_titles
+
+_QUESTION = "How fast is it on this machine?"
+_INTRODUCTION = "Start runs real frames through everything that is ticked, and checks each one’s answers."
+
+
+def cameras_text(cell: Cell) -> str:
+    if cell.streams is None:
+        return ""
+    return f"Enough for {plural(cell.streams, 'camera')} at {STREAM_FPS} FPS." if cell.streams else ""
+
+
+class Results(QWidget):
+    def __init__(self, use: Callable[[int], None]) -> None:
+        super().__init__()
+        self._report: Report | None = None
+        self._selected: int | None = None
+        self.answer, self.how = label(_QUESTION, size=22, strong=True, wrap=True), label(wrap=True)
+        self.reason = label(_INTRODUCTION, "muted", size=12, wrap=True)
+        self.use_best = button("Use this", lambda: use(self._best), "primary")
+        self.chart = SpeedChart(self._select, use)
+        self.notes, self.remarks = label("", "muted", size=12, wrap=True), label("", "warning", size=12, wrap=True)
+        self._about = label("", "muted", size=12, wrap=True)
+        self._about.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self._whose, figures = label(strong=True, wrap=True), QGridLayout()
+        figures.setColumnStretch(0, 1)
+        figures.setSpacing(px(7))
+        self.figures = {
+            each: (label(each.meaning, "muted", size=12, wrap=True), label(size=12))
+            for each in (*SPEED, *COSTS, *STAGE_TIMES)
+        }
+        for place, (meaning, value) in enumerate(self.figures.values()):
+            figures.addWidget(meaning, place, 0)
+            figures.addWidget(value, place, 1, RIGHT)
+        self.details = Fold("Details", column(self._whose, figures, 4, self._about, margins=(10, 4)))
+        self._measured = frame("", column(heading("Frames a second"), self.chart, self.remarks, self.details, gap=6))
+        words = column(self.answer, self.how, self.reason, gap=3)
+        answer = row(words, self.use_best, gap=14, margins=(16, 14))
+        answer.setStretch(0, 1)
+        self.setLayout(column(frame("card", answer), self._measured, self.notes, None, gap=14, margins=(18, 16)))
+        for widget in (self.how, self.use_best, self._measured, self.notes):
+            widget.hide()
+
+    @property
+    def _best(self) -> int:
+        return self._report.recommendation.cell if self._report and self._report.recommendation else 0
+
+    def show_notes(self, notes: Sequence[str]) -> None:
+        self.notes.setText("\n".join(notes))
+        self.notes.setVisible(bool(notes))
+
+    def show_report(self, report: Report) -> None:
+        if len(report.cells) == 1:
+            self._selected = None
+        self._report, advice = report, report.recommendation
+        cell = report.cells[self._best]
+        self.answer.setText(f"{number(cell.fps)} frames a second" if advice else "Nothing has run correctly")
+        self.how.setText(f"{model_title(cell.model)} on {cell.device} {cell.precision}. {cameras_text(cell)}".strip())
+        self.reason.setText(advice.reason if advice else "Click a bar to see why.")
+        self._about.setText("\n\n".join([machine_words(report.machine), *([advice.command] if advice else [])]))
+        for widget in (self.how, self.use_best):
+            widget.setVisible(advice is not None)
+        self._measured.show()
+        self._show_cell(report, self._best if self._selected is None else self._selected)
+
+    def _select(self, place: int) -> None:
+        self._selected = place
+        if self._report:
+            self._show_cell(self._report, place)
+
+    def _show_cell(self, report: Report, place: int) -> None:
+        cell = report.cells[place]
+        self.chart.show_report(report, place)
+        self._whose.setText(row_titles(report.cells)[place])
+        self.remarks.setText("\n".join(remarks(cell)))
+        self.remarks.setVisible(bool(remarks(cell)))
+        for each, (meaning, value) in self.figures.items():
+            value.setText(each.text(cell))
+            for widget in (meaning, value):
+                widget.setVisible(value.text() != NOTHING)
