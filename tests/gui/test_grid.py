@@ -2,7 +2,7 @@ import socket
 from itertools import combinations
 
 import pytest
-from PySide6.QtCore import QRect, Qt
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtTest import QTest
 
 from tests.gui.state.rig import FAST, model
@@ -47,7 +47,7 @@ def test_each_tile_is_selected_enlarged_and_drawn_on_by_itself_and_the_grid_is_s
     user.answer_file(tmp_path / "shop.toml")
     user.banner("Saved")
 
-    QTest.mouseClick(second, Qt.MouseButton.RightButton, pos=second.rect().topLeft())
+    QTest.mouseClick(second, Qt.MouseButton.RightButton, pos=QPoint(3, 3))
     user.choose(user.window.picture_menu, "Remove this source")
     assert stages(user) == [first] and first.size() == user.window.grid.size()
     user.window.menus.actions["open config"].trigger()
