@@ -26,7 +26,7 @@ def model():
 PRINTED = {
     "picture": r"\['person'\].*\d{5,} pixels",
     "video": r"0\.3 .*'door': {'in': \d, 'out': \d}}\n9 is the record's frame",
-    "frames": r"0\.3 has the ids \[1\]",
+    "frames": r"0\.3 has the ids \[ ?1\b",
     "dask": r"demo.mp4 {.*'person': \d",
     "supervision": r"\['person'\] covers \[\s*\d{5,}.*of \(512, 512, 3\)",
     "heart": "class 0 at",

@@ -129,7 +129,7 @@ def test_run_takes_a_config_file_and_calls_cameras_by_their_names(cameras, tmp_p
 model = "fast"
 results = "seen.csv"
 [cameras.door]
-source = "{cameras.url("a", "admin:${SECRET}@")}"
+source = "{cameras.url("private", "admin:${SECRET}@")}"
 output = "door.mp4"
 [cameras.yard]
 source = "{cameras.url("b")}"
@@ -144,5 +144,5 @@ results = "-"
     assert {(line["source"], len(line["objects"])) for line in map(json.loads, done.stdout.splitlines())} == {
         ("yard", 0)
     }
-    assert ("a", f"Basic {base64.b64encode(b'admin:p@ss/w').decode()}") in cameras.asked
+    assert ("private", f"Basic {base64.b64encode(b'admin:p@ss/w').decode()}") in cameras.asked
     assert (tmp_path / "door.mp4").exists() and "ss/w" not in done.stderr

@@ -33,6 +33,10 @@ class _Camera(BaseHTTPRequestHandler):
         server.asked.append((name, self.headers["Authorization"]))
         if name in server.down:
             return self.send_error(503)
+        if name == "private" and not self.headers["Authorization"]:
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            return self.end_headers()
         self.send_response(200)
         if name.endswith(".jpg"):
             jpeg = self.jpeg(name)
