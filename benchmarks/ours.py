@@ -72,10 +72,10 @@ def stages(model: yoloscope.Model, clip: str, frames: int | None) -> None:
             with network.engine.infer(pixels) as outputs:
                 time.sleep(0.005)  # OpenVINO's threads stop spinning
                 lap("inference")
-                candidates = network.head.decode(outputs, placement.network, 0.25)
-            prediction = Prediction(frame, candidates, placement, network.head, model.labels, {})
+                candidates, deferred = network.decode(outputs, 0.25)
+            prediction = Prediction(frame, candidates, placement, network.head, model.labels, {}, deferred)
             result = yoloscope.Result(frame, prediction.select(Thresholds()))
-            lap("head and NMS")
+            lap("head, NMS, and masks or keypoints")
             json.dumps(result_record(result))
             lap("JSON")
             render(result)

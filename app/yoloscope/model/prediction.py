@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from yoloscope.model.heads.base import Candidates, Head
 from yoloscope.model.letterbox import Placement
 from yoloscope.model.options import Thresholds
+from yoloscope.model.runtime.on_demand import Deferred
+from yoloscope.model.runtime.patches import Window
 from yoloscope.results import Detections, Floats, Frame, Ints, Mask
 
 _MAX_NMS_INPUT = 10_000
@@ -25,10 +27,22 @@ class Prediction:
     head: Head
     labels: tuple[str, ...]
     stage_ms: Mapping[str, float]
+    deferred: Deferred | None = None
+    """Gives the masks or keypoints, where the candidates come without them."""
+    _prepared: dict[Thresholds, Detections] = field(default_factory=dict)
 
-    def select(self, thresholds: Thresholds) -> Detections:
+    def prepare(self, thresholds: Thresholds) -> None:
+        """Do the work of `select` now, on this thread. Whatever other thresholds share of it is not done again."""
+        self._prepared[thresholds] = self.select(thresholds)
+
+    def select(self, thresholds: Thresholds, *, extras: bool = True) -> Detections:
+        """Without `extras` the objects have neither masks nor keypoints, which saves computing them."""
+        if extras and (prepared := self._prepared.pop(thresholds, None)) is not None:
+            return prepared
         found, placement = self.candidates, self.placement
         rows = self._survivors(thresholds)
+        if extras and self.deferred:
+            found, rows = self.deferred.extras(rows), np.arange(len(rows))
         limits = np.array(placement.source * 2, np.float32)
         corners = keypoints = masks = None
         if self.head.task == "classify":
@@ -38,11 +52,11 @@ class Prediction:
             xyxy = np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
         else:
             xyxy = placement.to_source(found.xyxy[rows].reshape(-1, 2, 2)).reshape(-1, 4).clip(0, limits)
-        if found.keypoints is not None:
+        if extras and found.keypoints is not None:
             keypoints = found.keypoints[rows]
             keypoints[..., :2] = placement.to_source(keypoints[..., :2])
-        if found.coefficients is not None and found.prototypes is not None:
-            masks = _masks(found.coefficients[rows], found.prototypes, xyxy, placement)
+        if extras and found.coefficients is not None:
+            masks = self._masks(found.coefficients[rows], xyxy)
         detections = Detections(
             *(xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners),
             keypoints_scored=found.keypoints_scored,
@@ -50,6 +64,34 @@ class Prediction:
         inside = xyxy.clip(0, limits)
         visible = np.flatnonzero((inside[:, 2:] > inside[:, :2]).all(axis=1))  # a box may lie wholly in the padding
         return detections if len(visible) == len(rows) else detections[visible]
+
+    def _masks(self, coefficients: Floats, xyxy: Floats) -> tuple[Mask, ...]:
+        """Each mask from only the prototype cells under its box, and one more all round for the interpolation."""
+        placement, prototypes = self.placement, self.candidates.prototypes
+        if self.deferred:
+            rows, columns = self.deferred.prototype_grid
+        else:
+            assert prototypes is not None
+            _, rows, columns = prototypes.shape
+        per_x, per_y = placement.source_per_pixel
+        cell = placement.network[0] / columns * per_x, placement.network[1] / rows * per_y
+        zero_x, zero_y = -placement.offset[0] * per_x, -placement.offset[1] * per_y
+        windows: list[Window] = []
+        for x1, y1, x2, y2 in xyxy.tolist():
+            left = min(max(math.floor((x1 - zero_x) / cell[0]) - 1, 0), columns - 1)
+            top = min(max(math.floor((y1 - zero_y) / cell[1]) - 1, 0), rows - 1)
+            right = max(math.ceil((x2 - zero_x) / cell[0]) + 1, left + 1)
+            bottom = max(math.ceil((y2 - zero_y) / cell[1]) + 1, top + 1)
+            windows.append((left, top, right, bottom))
+        if self.deferred:
+            prototypes = self.deferred.prototypes(windows)
+        assert prototypes is not None
+        masks = []
+        for weights, (left, top, right, bottom), box in zip(coefficients, windows, xyxy.tolist(), strict=True):
+            # einsum works on the strided view in place, and never wakes BLAS's threads.
+            logits = np.einsum("p,pyx->yx", weights, prototypes[:, top:bottom, left:right], order="C")
+            masks.append(Mask(logits, (zero_x + left * cell[0], zero_y + top * cell[1]), cell, tuple(box)))
+        return tuple(masks)
 
     def _survivors(self, thresholds: Thresholds) -> Ints:
         found = self.candidates
@@ -91,21 +133,3 @@ def turned_corners(xyxy: Floats, angles: Floats) -> Floats:
     cos, sin = np.cos(angles), np.sin(angles)
     along, across = np.stack([cos, sin], axis=1) * halves[:, :1], np.stack([-sin, cos], axis=1) * halves[:, 1:]
     return centres[:, None] + np.stack([along + across, along - across, -along - across, across - along], axis=1)
-
-
-def _masks(coefficients: Floats, prototypes: Floats, xyxy: Floats, placement: Placement) -> tuple[Mask, ...]:
-    """Each mask from only the prototype cells under its box, and one more all round for the interpolation."""
-    _, rows, columns = prototypes.shape
-    per_x, per_y = placement.source_per_pixel
-    cell = placement.network[0] / columns * per_x, placement.network[1] / rows * per_y
-    zero_x, zero_y = -placement.offset[0] * per_x, -placement.offset[1] * per_y
-    masks = []
-    for weights, (x1, y1, x2, y2) in zip(coefficients, xyxy.tolist(), strict=True):
-        left = min(max(math.floor((x1 - zero_x) / cell[0]) - 1, 0), columns - 1)
-        top = min(max(math.floor((y1 - zero_y) / cell[1]) - 1, 0), rows - 1)
-        right = max(math.ceil((x2 - zero_x) / cell[0]) + 1, left + 1)
-        bottom = max(math.ceil((y2 - zero_y) / cell[1]) + 1, top + 1)
-        # einsum works on the strided view in place, and never wakes BLAS's threads.
-        logits = np.einsum("p,pyx->yx", weights, prototypes[:, top:bottom, left:right], order="C")
-        masks.append(Mask(logits, (zero_x + left * cell[0], zero_y + top * cell[1]), cell, (x1, y1, x2, y2)))
-    return tuple(masks)

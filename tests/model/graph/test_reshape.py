@@ -84,7 +84,7 @@ def test_the_cut_graph_gives_the_candidates_of_the_whole_one(name):
     picture = ArrayPicture(read_picture(shared("pictures/bus.jpg")))
     found = {}
     for cut in (False, True):
-        network = build(spec, size, Target("CPU", "f32"), "latency", cut=cut)
+        network = build(spec, size, Target("CPU", "f32"), "latency", cut=cut, dense=True)
         assert (network.head.name == "levels") == cut
         with network.engine.infer(fitted_pixels(picture, place(picture.size, size, "letterbox"), 114)) as outputs:
             found[cut] = network.head.decode(outputs, size, 0.5 if not cut else 0.4)

@@ -53,6 +53,8 @@ class Candidates:
     keypoints: Floats | None = None
     angles: Floats | None = None
     """Radians by which each xyxy is turned about its centre."""
+    places: Floats | None = None
+    """Each one's column, row and stride, where the head knows its cell."""
     keypoints_scored: bool = True
 
 

@@ -130,9 +130,10 @@ class LevelsHead(Head):
         values = np.append(values, np.float32(best))
         scores = values if self.activated else sigmoid(values)
         centres, strides = places[:, :2] + 0.5, places[:, 2:]
-        columns = self._decode_extras(columns, centres, strides)
+        columns = self.decode_extras(columns, centres, strides)
         xyxy = self._decode_boxes(boxes, centres, columns) * strides
-        return self.extras.attach(Candidates(xyxy, scores[:-1], class_ids, float(scores.max())), columns, outputs, size)
+        found = Candidates(xyxy, scores[:-1], class_ids, float(scores.max()), places=places)
+        return self.extras.attach(found, columns, outputs, size)
 
     def _decode_boxes(self, sides: Floats, centres: Floats, columns: Floats) -> Floats:
         if self.bins > 1:
@@ -144,7 +145,7 @@ class LevelsHead(Head):
         shift = np.stack([along * cos - across * sin, along * sin + across * cos], axis=1)
         return centres_to_xyxy(centres + shift, before + after)
 
-    def _decode_extras(self, columns: Floats, centres: Floats, strides: Floats) -> Floats:
+    def decode_extras(self, columns: Floats, centres: Floats, strides: Floats) -> Floats:
         if self.extras.angle and not self.plain_extras:
             return ((columns if self.finished_extras else sigmoid(columns)) - 0.25) * np.float32(math.pi)
         if self.extras.keypoint_shape and not self.finished_extras:

@@ -10,6 +10,7 @@ import hashlib
 import io
 import json
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,21 @@ def _path(key: str) -> Path:
 
 def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any], ov.CompiledModel | None] | None:
     """The stored facts and network, or None."""
+    if not (entry := _read(key)):
+        return None
+    try:
+        return entry[0], _imported(entry[1], device, config) if entry[1].size else None
+    except RuntimeError:
+        return None
+
+
+def fetch_later(key: str, device: str, config: dict[str, Any]) -> Callable[[], ov.CompiledModel] | None:
+    """Reads a network now, and leaves the slow part of loading it until it is needed."""
+    entry = _read(key)
+    return functools.partial(_imported, entry[1], device, config) if entry else None
+
+
+def _read(key: str) -> tuple[dict[str, Any], ov.Tensor] | None:
     try:
         with _path(key).open("rb") as file:
             header = json.loads(file.readline(1 << 20))
@@ -49,10 +65,9 @@ def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any]
             file.readinto(blob.data)
         if header["version"] != VERSION or header["sha1"] != _digest(blob.data.data):
             return None
-        compiled = _imported(blob, device, config) if blob.size else None
         with suppress(OSError):
             os.utime(_path(key))
-        return header["facts"], compiled
+        return header["facts"], blob
     except (OSError, ValueError, KeyError, TypeError, RuntimeError):
         return None
 

@@ -36,7 +36,7 @@ class Target:
         """OpenVINO derives streams and threads from the hint and the device's cores."""
         config: dict[str, Any] = {"PERFORMANCE_HINT": job.upper()}
         if not self.device.startswith("NPU"):  # it computes only in f16
-            config["INFERENCE_PRECISION_HINT"] = self._float_type()
+            config["INFERENCE_PRECISION_HINT"] = self.float_type
         if self.device == "CPU":
             config["ENABLE_CPU_PINNING"] = False  # decoding and drawing share these cores
             if self.precision != "int8":
@@ -49,7 +49,8 @@ class Target:
             config["ALLOW_AUTO_BATCHING"] = False
         return config
 
-    def _float_type(self) -> str:
+    @property
+    def float_type(self) -> str:
         """Between integer layers bf16 is no faster than f32, and some graphs do not compile with it."""
         if self.precision != "int8":
             return self.precision

@@ -66,10 +66,10 @@ class Dispatcher:
         if target != self.target:
             return self.predict(frame, floor, job)
         if self._guard is None or target.device == "CPU":
-            return network.predict(self.spec, frame, floor)
+            return network.predict(frame, floor)
         try:
             watched = partial(self._guard.infer, target, first=engine not in self._warm)
-            prediction = network.predict(self.spec, frame, floor, watched)
+            prediction = network.predict(frame, floor, watched)
         except DeviceError as error:
             if not self._leave(target, error.cause, to_cpu=True):
                 raise

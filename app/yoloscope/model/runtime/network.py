@@ -3,53 +3,85 @@
 import operator
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
+import msgspec
+import numpy as np
 import openvino as ov
 
 from yoloscope.model.graph.input_spec import static_copy
 from yoloscope.model.graph.preprocess import fuse
 from yoloscope.model.graph.reshape import RefitError, refitted
 from yoloscope.model.graph.strip_decode import Cut, cut_head
-from yoloscope.model.heads.base import Candidates, Head
+from yoloscope.model.heads.base import Candidates, Head, Outputs
 from yoloscope.model.letterbox import fitted_pixels, place
-from yoloscope.model.options import Job
+from yoloscope.model.options import Job, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.core import reason
 from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.engine import DeviceError, Engine
+from yoloscope.model.runtime.on_demand import Branches, Deferred, Layout, split
+from yoloscope.model.runtime.patches import PatchedBranch
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Frame, Size
+from yoloscope.results import ArrayPicture, Floats, Frame, Pixels, Size
+
+_LEAST_PREPARED = 0.1  # a lower floor is there for a slider or a blur, and its objects are seldom drawn
 
 
 @dataclass(frozen=True)
 class Network:
     """A compiled model, and the head that reads its outputs."""
 
+    spec: ModelSpec
     engine: Engine
     head: Head
     target: Target
     cached: bool
+    branches: Branches | None = None
+    """With these the engine is only the trunk, and the head reads `dense_outputs`."""
 
-    def predict(
-        self, spec: ModelSpec, frame: Frame, floor: float, run: Callable[..., Any] = operator.call
-    ) -> Prediction:
+    def predict(self, frame: Frame, floor: float, run: Callable[..., Any] = operator.call) -> Prediction:
         """`run` calls the device's part. Fitting stays on the caller's thread, which keeps its video converters."""
-        started = time.perf_counter()
+        spec, started = self.spec, time.perf_counter()
         placement = place(frame.picture.size, self.engine.size, spec.fit, centred=spec.head.centred)
         pixels = fitted_pixels(frame.picture, placement, spec.pad)
         fitted = time.perf_counter()
 
-        def infer() -> tuple[float, Candidates]:
+        def infer() -> tuple[float, Candidates, Deferred | None]:
             with self.engine.infer(pixels) as outputs:
-                return time.perf_counter(), self.head.decode(outputs, placement.network, floor)
+                return time.perf_counter(), *self.decode(outputs, floor)
 
-        inferred, candidates = run(infer)
-        stages = {"fit": fitted - started, "infer": inferred - fitted, "decode": time.perf_counter() - inferred}
-        stage_ms = {stage: seconds * 1000 for stage, seconds in stages.items()}
-        return Prediction(frame, candidates, placement, spec.head, spec.labels, stage_ms)
+        inferred, candidates, deferred = run(infer)
+        decoded = time.perf_counter()
+        stage_ms = {"fit": 1000 * (fitted - started), "infer": 1000 * (inferred - fitted)}
+        stage_ms["decode"] = 1000 * (decoded - inferred)
+        prediction = Prediction(frame, candidates, placement, spec.head, spec.labels, stage_ms, deferred)
+        if deferred:  # here frames run side by side, which they no longer do where they are selected
+            prediction.prepare(Thresholds(max(floor, _LEAST_PREPARED)))
+            stage_ms["infer"] += 1000 * (time.perf_counter() - decoded)
+        return prediction
+
+    def decode(self, outputs: Outputs, floor: float) -> tuple[Candidates, Deferred | None]:
+        """Read the engine's outputs."""
+        if self.branches:
+            return self.branches.decode(outputs, self.engine.size, floor)
+        return self.head.decode(outputs, self.engine.size, floor), None
+
+    def run_layers(self, pixels: Pixels) -> None:
+        """For timing one fitted frame. Which layers a split network runs depends on the objects in it."""
+        if self.branches:
+            self.predict(Frame(ArrayPicture(pixels)), Thresholds.conf)
+        else:
+            with self.engine.infer(pixels):
+                pass
+
+    def dense_outputs(self, pixels: Pixels) -> list[Floats]:
+        """Copies of all that the head reads, for one fitted frame."""
+        with self.engine.infer(pixels) as outputs:
+            return self.branches.dense_outputs(outputs) if self.branches else [output.copy() for output in outputs]
 
 
 def can_resize(spec: ModelSpec) -> bool:
@@ -82,35 +114,91 @@ def sized_graph(spec: ModelSpec, size: Size) -> ov.Model:
 
 
 def final_graph(spec: ModelSpec, size: Size, *, cut: bool = True) -> tuple[ov.Model, Cut | None]:
-    """What is compiled: the graph at this size, without its decoding where that can be cut, taking u8 frames."""
+    """The dense graph at this size, without its decoding where that can be cut, taking u8 frames."""
     graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
     if cut and not any(quantisation) and (shorter := cut_head(graph, spec.head, size)):
         return fuse(shorter[0], spec.port, spec.preprocessing), shorter[1]
     return fuse(graph, spec.port, spec.preprocessing, quantisation), None
 
 
-def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = True) -> Network:
-    """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it."""
+def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = True, dense: bool = False) -> Network:
+    """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it.
+
+    `dense` computes masks and keypoints at every cell. So does a GPU or NPU, where each further call would cost more
+    than it saves.
+    """
+    on_demand = not dense and target.device == "CPU" and spec.head.task in ("segment", "pose")
+    facts = spec.export.identity, size, spec.preprocessing, spec.head, target, target.config(job), cut, on_demand
+    key = cache.key_for(target.device, *facts)
+    if network := _fetched(key, spec, target, job):
+        return network
+    try:
+        graph, made_cut = final_graph(spec, size, cut=cut)
+        if on_demand and made_cut and (network := _split_network(key, graph, made_cut, spec, target, job)):
+            return network
+        compiled = target.compile(graph, job)
+    except RuntimeError as error:
+        raise DeviceError(
+            f"{target} cannot compile {spec.export.path.name}: {reason(error)}",
+            "Export the model again, as ONNX or OpenVINO IR."
+            if target == REFERENCE
+            else "Try --device CPU --precision f32.",
+        ) from error
+    cache.keep(key, msgspec.to_builtins(_Outline(made_cut, [])), compiled)
+    # Some drivers go wrong only with a loaded network. That is the one that later runs get, so it is the one that the
+    # guard and the benchmark must see.
+    if target.device != "CPU" and (network := _fetched(key, spec, target, job)):
+        return replace(network, cached=False)
+    head = made_cut.head(spec.head) if made_cut else spec.head
+    return Network(spec, Engine(compiled, target.device), head, target, cached=False)
+
+
+@dataclass(frozen=True)
+class _Outline:
+    """What was decided while building a network."""
+
+    cut: Cut | None
+    layouts: list[Layout]
+
+
+def _split_network(key: str, graph: ov.Model, cut: Cut, spec: ModelSpec, target: Target, job: Job) -> Network | None:
+    """None unless the graph can be split, and its branches give the same on patches as on the whole map."""
+    head = cut.head(spec.head)
+    try:
+        if not (pieces := split(graph, head, target.float_type)):
+            return None
+        trunk, parts = pieces
+        engine = Engine(target.compile(trunk, job), target.device)
+        patched = [
+            PatchedBranch(target.compile(part.strip, job), partial(target.compile, part.whole, job), part.layout.reach)
+            for part in parts
+        ]
+        branches = Branches(head, [part.layout for part in parts], patched)
+        with engine.infer(np.random.default_rng(0).integers(0, 256, (*engine.size[::-1], 3), np.uint8)) as outputs:
+            if not branches.are_exact(outputs):
+                return None
+    except (RuntimeError, DeviceError):
+        return None
+    for number, branch in enumerate(patched):
+        cache.keep(f"{key}-strip{number}", {}, branch.strip.compiled)
+        cache.keep(f"{key}-whole{number}", {}, branch.whole.compiled)
+    cache.keep(key, msgspec.to_builtins(_Outline(cut, list(branches.layouts))), engine.compiled)
+    return Network(spec, engine, head, target, cached=False, branches=branches)
+
+
+def _fetched(key: str, spec: ModelSpec, target: Target, job: Job) -> Network | None:
     device, config = target.device, target.config(job)
-    key = cache.key_for(device, spec.export.identity, size, spec.preprocessing, spec.head, target, config, cut)
-    facts, compiled = cache.fetch(key, device, config) or ({}, None)
-    cached = compiled is not None
-    if compiled is None:
-        try:
-            graph, made_cut = final_graph(spec, size, cut=cut)
-            compiled = target.compile(graph, job)
-        except RuntimeError as error:
-            raise DeviceError(
-                f"{target} cannot compile {spec.export.path.name}: {reason(error)}",
-                "Export the model again, as ONNX or OpenVINO IR."
-                if target == REFERENCE
-                else "Try --device CPU --precision f32.",
-            ) from error
-        facts = {"cut": made_cut and vars(made_cut)}
-        cache.keep(key, facts, compiled)
-        # Some drivers go wrong only with a loaded network. That is the one that later runs get, so it is the one
-        # that the guard and the benchmark must see.
-        if device != "CPU" and (loaded := cache.fetch(key, device, config)):
-            facts, compiled = loaded
-    head = Cut(**facts["cut"]).head(spec.head) if facts["cut"] else spec.head
-    return Network(Engine(compiled, device), head, target, cached)
+    if not (main := cache.fetch(key, device, config)):
+        return None
+    outline, engine = msgspec.convert(main[0], _Outline), Engine(main[1], device)
+    if outline.cut is None:
+        return Network(spec, engine, spec.head, target, cached=True)
+    head, patched = outline.cut.head(spec.head), []
+    for number, layout in enumerate(outline.layouts):
+        strip = cache.fetch(f"{key}-strip{number}", device, config)
+        whole = cache.fetch_later(f"{key}-whole{number}", device, config)
+        if not (strip and whole):
+            return None
+        patched.append(PatchedBranch(strip[1], whole, layout.reach))
+    branches = Branches(head, outline.layouts, patched) if patched else None
+    return Network(spec, engine, head, target, cached=True, branches=branches)

@@ -73,17 +73,17 @@ class Measurement:
         self._step("compiling")
         spec, source_size = cold.spec, tuple(self._request["frame_size"])
         started = time.perf_counter()
-        engine = cold.network(source_size).engine
+        network = cold.network(source_size)
         self._figures["compile_cold_ms"] = (time.perf_counter() - started) * 1000
-        size = engine.size
+        size = network.engine.size
         inputs = [
             fitted_pixels(frame.picture, place(frame.picture.size, size, spec.fit, centred=spec.head.centred), spec.pad)
             for frame in spread_frames(self._text, _SAMPLES)
         ]
         self._step("running the model")
-        self._figures["first_inference_ms"] = latencies_ms(engine, inputs, 0)[0]
+        self._figures["first_inference_ms"] = latencies_ms(network, inputs, 0)[0]
         model = Model(cold.name, spec, [target], size)
-        del cold, engine
+        del cold, network
         self._step("loading from the cache")
         started = time.perf_counter()
         if model.network(size).cached:
@@ -95,20 +95,20 @@ class Measurement:
     def _time(self, model: Model, inputs: list[Pixels]) -> None:
         """The repeats take turns, so that a slow spell shows as spread rather than spoiling one figure."""
         size, seconds = (inputs[0].shape[1], inputs[0].shape[0]), self._seconds / REPEATS
-        single, parallel = model.network(size).engine, model.network(size, "throughput").engine
+        single, parallel = model.network(size), model.network(size, "throughput")
         self._timed_step("warming up", seconds + _LEAST_PATIENCE_SECONDS)
         latencies_ms(single, inputs, seconds / 10)
         latencies: list[float] = []
         throughputs, runs, usages = [], [], []
         with closing(looping(self._text)) as frames:
-            run_flat_out(frames, model, seconds / 10, parallel.parallelism + 1)
+            run_flat_out(frames, model, seconds / 10, parallel.engine.parallelism + 1)
             whole = Meter()
             for repeat in range(1, REPEATS + 1):
                 self._timed_step(f"timing, {repeat} of {REPEATS}", seconds)
                 latencies += latencies_ms(single, inputs, seconds * _LATENCY_SHARE)
                 throughputs.append(throughput_fps(parallel, inputs, seconds * _THROUGHPUT_SHARE))
                 meter = Meter()
-                runs.append(run_flat_out(frames, model, seconds * _PIPELINE_SHARE, parallel.parallelism))
+                runs.append(run_flat_out(frames, model, seconds * _PIPELINE_SHARE, parallel.engine.parallelism))
                 usages.append(meter.read())
             others_percent = whole.read().others_percent
         rates, frame_count = [run.fps for run in runs], sum(run.frames for run in runs)

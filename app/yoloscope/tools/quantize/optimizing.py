@@ -174,6 +174,6 @@ def _measure(name: str, before: ModelSpec, after: ModelSpec, held: Sequence[Pict
         found = (model.predict(frame, THRESHOLDS.conf, "throughput").select(THRESHOLDS) for model in (reference, int8))
         agreement += compare(*found)
     inputs = [fitted_pixels(picture, place(picture.size, before.size, before.fit), before.pad) for picture in held[:8]]
-    engines = [model.network(before.size, "throughput").engine for model in (floating, int8)]
+    engines = [model.network(before.size, "throughput") for model in (floating, int8)]
     rates = [[throughput_fps(engine, inputs, _TIMED_SECONDS) for engine in engines] for _ in range(_REPEATS)]
     return statistics.median(pair[0] for pair in rates), statistics.median(pair[1] for pair in rates), agreement

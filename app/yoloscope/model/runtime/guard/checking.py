@@ -120,7 +120,7 @@ class Guard:
         from yoloscope.model.runtime.guard.examiner import Examiner, reference_network
 
         try:
-            examiner = case.examiner or Examiner(self._spec, network, reference_network(self._spec, trial))
+            examiner = case.examiner or Examiner(network, reference_network(self._spec, trial))
             verdict = case.verdict or examiner.examine()
             if picture is not None and not verdict.settles(trial.target):
                 verdict = _with_frame(verdict, examiner.compare(picture))

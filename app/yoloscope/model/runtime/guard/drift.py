@@ -7,7 +7,7 @@ The yardstick is how far they move in float when one pixel value in fifty change
 
 import numpy as np
 
-from yoloscope.model.runtime.engine import Engine
+from yoloscope.model.runtime.network import Network
 from yoloscope.results import Floats, Pixels
 
 MOST_DRIFT = 1.4
@@ -16,7 +16,7 @@ _CHANGED_SHARE = 0.02
 _LEAST_VALUES = 300
 
 
-def drift(reference: Engine, tried: Engine, pixels: Pixels) -> float | None:
+def drift(reference: Network, tried: Network, pixels: Pixels) -> float | None:
     """None where the outputs are too few to tell, as a classifier's are, or a list of final objects."""
     noisy = pixels ^ (np.random.default_rng(0).random(pixels.shape) < _CHANGED_SHARE)
     ratios = []
@@ -31,6 +31,5 @@ def drift(reference: Engine, tried: Engine, pixels: Pixels) -> float | None:
     return float(np.median(ratios)) if ratios else None
 
 
-def _run(engine: Engine, pixels: Pixels) -> list[Floats]:
-    with engine.infer(pixels) as outputs:
-        return [np.nan_to_num(output, nan=1e9, posinf=1e9, neginf=-1e9) for output in outputs]
+def _run(network: Network, pixels: Pixels) -> list[Floats]:
+    return [np.nan_to_num(output, nan=1e9, posinf=1e9, neginf=-1e9) for output in network.dense_outputs(pixels)]

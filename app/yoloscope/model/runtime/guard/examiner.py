@@ -27,16 +27,14 @@ _PICTURES_BESIDE_DRIFT = 3  # each delays a first start, and the drift is the fi
 class Examiner:
     """One trial's two networks. `on_run` is called before each inference or timing."""
 
-    def __init__(
-        self, spec: ModelSpec, tried: Network, reference: Network, on_run: Callable[[], None] = lambda: None
-    ) -> None:
-        self._spec, self._tried, self._reference, self._on_run = spec, tried, reference, on_run
+    def __init__(self, tried: Network, reference: Network, on_run: Callable[[], None] = lambda: None) -> None:
+        self._tried, self._reference, self._on_run = tried, reference, on_run
 
     def examine(self) -> Verdict:
         """The verdict on the bundled pictures."""
         drifted = None
         if self._tried.target == Target("CPU", "int8"):
-            drifted = drift(self._reference.engine, self._tried.engine, self._sample())
+            drifted = drift(self._reference, self._tried, self._sample())
         shown = subjects() if drifted is None else subjects()[:_PICTURES_BESIDE_DRIFT]
         return Verdict(agreement=sum((self.compare(subject.picture) for subject in shown), Agreement()), drift=drifted)
 
@@ -60,11 +58,11 @@ class Examiner:
 
     def _find(self, network: Network, picture: Picture) -> Detections:
         self._on_run()
-        return network.predict(self._spec, Frame(picture), THRESHOLDS.conf).select(THRESHOLDS)
+        return network.predict(Frame(picture), THRESHOLDS.conf).select(THRESHOLDS)
 
     def _frame_ms(self, network: Network) -> float:
         self._on_run()
-        return 1000 / throughput_fps(network.engine, [self._sample()], _TIMED_SECONDS)
+        return 1000 / throughput_fps(network, [self._sample()], _TIMED_SECONDS)
 
 
 class _Service:
@@ -105,7 +103,6 @@ class _Service:
             self._parent.step("compiling", request["compile_seconds"])
             # The size and the job are the parent's, which therefore finds the network in the cache.
             self._examiners[trial] = Examiner(
-                self._spec,
                 build(self._spec, trial.size, trial.target, trial.job),
                 self._on_cpu[trial][0],
                 lambda: self._parent.step("running the model", request["infer_seconds"]),
@@ -114,8 +111,8 @@ class _Service:
 
 
 def reference_network(spec: ModelSpec, trial: Trial) -> Network:
-    """One stream, whatever the trial has."""
-    return build(spec, trial.size, REFERENCE, "latency")
+    """Dense and with one stream, whatever the trial is."""
+    return build(spec, trial.size, REFERENCE, "latency", dense=True)
 
 
 if __name__ == "__main__":
