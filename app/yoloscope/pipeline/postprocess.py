@@ -116,7 +116,7 @@ class Postprocessor:
         if self._hold is None:
             return [result]
         everything = Thresholds(min(thresholds.conf, self._hold.FLOOR), thresholds.iou, sys.maxsize)
-        return self._hold.update(result, prediction.select(everything))
+        return self._hold.update(result, prediction.select(everything, extras=False))
 
     def reset_counts(self) -> None:
         if self.tracking:
