@@ -25,8 +25,8 @@ def window(
     Parameters
     ----------
     sources
-        Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs, a config file or demo. Several
-        make a grid. Default: the first camera.
+        Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs, a config file, a data set or
+        demo. Several make a grid. Default: the first camera.
     model
         A file, export folder, catalog id or hf://owner/repo. Default: the last one used, else yolo11n-seg.
     fullscreen

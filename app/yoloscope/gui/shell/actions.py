@@ -6,18 +6,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtGui import QGuiApplication, QImage
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QWidget
 
 from yoloscope.analytics.rules import parse_line, parse_zone
 from yoloscope.config_file import is_config_file
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
-from yoloscope.gui.state import startup
+from yoloscope.gui.state import review, startup
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import Session, general
+from yoloscope.gui.widgets.images import image_of
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.regions import Line
@@ -29,6 +30,7 @@ from yoloscope.system.shell import quoted
 
 _MEDIA_FILES = f"Videos and pictures ({' '.join(f'*{suffix}' for suffix in sorted(VIDEO_SUFFIXES | PICTURE_SUFFIXES))})"
 _LABEL_FILES = "Labels (*.txt *.names *.yaml *.yml *.json)"
+_DATASET_FILES = f"Data sets ({' '.join(f'*{suffix}' for suffix in review.SUFFIXES)})"
 _CONFIG_FILES = "Config files (*.toml)"
 _SETUP_FILES = "Lines and zones (*.json)"
 
@@ -40,7 +42,7 @@ class Actions:
         self._benchmark: QDialog | None = None
 
     def take_dropped(self, texts: list[str]) -> None:
-        """Each is a model, a labels file, a config file or a source. Several files become the list for next."""
+        """Each is a model, a labels file, a config file, a data set or a source. Several files become the list for next."""
         session = self._session
 
         def kind_of(text: str) -> str:
@@ -52,6 +54,8 @@ class Actions:
                 return "list"
             if Path(text).suffix.lower() in (".txt", ".names"):
                 return "labels"
+            if review.is_dataset(text):
+                return "data set"
             return "model" if looks_like_model(Path(text)) else "source"
 
         def take(kinds: list[str]) -> None:
@@ -62,6 +66,8 @@ class Actions:
                 session.workers.start(startup.TOPIC, lambda: startup.open_grid(session, [first["list"]]))
             if "model" in first:
                 session.choose_model(first["model"])
+            if "data set" in first:
+                session.review.open(Path(first["data set"]))
             if "labels" in first:
                 session.change_model_options(labels=Path(first["labels"]))
             if sources := tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source"):
@@ -80,6 +86,12 @@ class Actions:
 
     def open_folder(self) -> None:
         ask_folder(self._window, "Open a folder", lambda path: self._session.sources.open(str(path)), self._near())
+
+    def open_dataset(self) -> None:
+        ask_file(self._window, "Open a data set", _DATASET_FILES, self._session.review.open)
+
+    def open_dataset_folder(self) -> None:
+        ask_folder(self._window, "Open a data set’s folder", self._session.review.open)
 
     def open_stream(self) -> None:
         hint = "Such as rtsp://camera.local/stream. An address that holds a password is not remembered."
@@ -136,10 +148,7 @@ class Actions:
 
     def copy_picture(self) -> None:
         def copy(pixels: Pixels) -> None:
-            image = QImage(
-                pixels.data, pixels.shape[1], pixels.shape[0], pixels.strides[0], QImage.Format.Format_BGR888
-            )
-            QGuiApplication.clipboard().setImage(image.copy())
+            QGuiApplication.clipboard().setImage(image_of(pixels))
             self._session.notifications.post("copy", "info", "The picture is on the clipboard.")
 
         settings = self._session.settings

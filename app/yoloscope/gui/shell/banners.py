@@ -74,15 +74,21 @@ class Banner(QFrame):
 
 
 class Banners(QObject):
-    def __init__(self, session: Session, stage: TileGrid) -> None:
-        super().__init__(stage)
+    def __init__(self, session: Session, grid: TileGrid) -> None:
+        super().__init__(grid)
         self.cards: list[Banner] = []
-        self._session, self._stage = session, stage
+        self._session, self._grid = session, grid
+        self._stage: QWidget = grid
         self._laid_out: object = None
+
+    def move_to(self, stage: QWidget) -> None:
+        self._stage, self._laid_out = stage, None
+        for card in self.cards:
+            card.setParent(stage)
 
     def refresh(self, *, booth: bool) -> None:
         """A booth shows only what explains a missing picture or missing boxes. A tile in a grid tells of its outage."""
-        told = {("lost", tile.sources.topic) for tile in self._stage.captioned}
+        told = {("lost", tile.sources.topic) for tile in self._grid.captioned}
         contents = self._jobs() + [
             self._of(message)
             for message in self._session.notifications.messages

@@ -1,7 +1,7 @@
 """Everything that can be asked of the window: one table for the menus, the keys and the sheet of keys."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from PySide6.QtCore import QPointF
@@ -16,6 +16,12 @@ from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Zone
 from yoloscope.sources.clock import next_speed
 from yoloscope.sources.player import Player
+
+_BESIDE_A_DATASET = (
+    *("open", "open folder", "open stream", "open dataset", "open dataset folder", "open config", "quit"),
+    *("models", "labels", "benchmark", "dark", "light", "system", "keys"),
+)
+"""The other commands act on a source, which is then out of sight."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,7 @@ class WindowParts:
 
 
 def commands_of(window: WindowParts) -> Menus:
-    return {
+    menus: Menus = {
         "&File": _file(window),
         "&Model": _model(window),
         "&Playback": _playback(window),
@@ -44,6 +50,13 @@ def commands_of(window: WindowParts) -> Menus:
         "&Count": _count(window),
         "&Help": [Command("keys", "Keys", window.show_keys, ("?", "F1"), asks=True)],
     }
+
+    def guarded(command: Command) -> Command:
+        if command.name in _BESIDE_A_DATASET:
+            return command
+        return replace(command, enabled=lambda: not window.session.review.path and command.enabled())
+
+    return {title: [command and guarded(command) for command in commands] for title, commands in menus.items()}
 
 
 def _file(window: WindowParts) -> list[Command | None]:
@@ -59,6 +72,8 @@ def _file(window: WindowParts) -> list[Command | None]:
         Command("open", "Open a file…", dialog_actions.open_file, ("Ctrl+O",), asks=True),
         Command("open folder", "Open a folder…", dialog_actions.open_folder, ("Ctrl+Shift+O",), asks=True),
         Command("open stream", "Open a stream…", dialog_actions.open_stream, ("Ctrl+U",), asks=True),
+        Command("open dataset", "Open a data set…", dialog_actions.open_dataset, ("Ctrl+D",), asks=True),
+        Command("open dataset folder", "Open a data set’s folder…", dialog_actions.open_dataset_folder, asks=True),
         None,
         Command("snapshot", "Save a snapshot", saving.snapshot, ("S",), kind),
         Command("copy", "Copy the picture", dialog_actions.copy_picture, ("Ctrl+C",), kind),

@@ -53,7 +53,10 @@ class TopBar(QFrame):
     def refresh(self) -> None:
         session = self._session
         feed, loaded, compare_model = session.sources.feed, session.model.loaded, session.compare_model.loaded
-        self.source.show_value(session.tile.title or "Choose a source", feed.player.source.kind if feed else None)
+        if session.review.path:
+            self.source.show_value(session.review.title, "pictures")
+        else:
+            self.source.show_value(session.tile.title or "Choose a source", feed.player.source.kind if feed else None)
         titles = model_titles(each.name for each in (loaded, compare_model) if each)
         idle = "Loading…" if session.model.loading else "Choose a model"
         self.model.show_value(titles[loaded.name] if loaded else idle)
@@ -91,7 +94,7 @@ class TopBar(QFrame):
             menu, "Demo clip", partial(sources.open, DEMO), current=bool(sources.feed and sources.feed.text == DEMO)
         )
         menu.addSeparator()
-        menu.addActions([self._actions[name] for name in ("add source", "open config")])
+        menu.addActions([self._actions[name] for name in ("add source", "open config", "open dataset")])
         if self._session.settings.recent_sources:
             add_heading(menu, "Recent")
             self.fill_recent(menu)

@@ -1,10 +1,11 @@
 """The main window: a view of a session."""
 
 import time
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent
-from PySide6.QtWidgets import QDialog, QMainWindow, QMenu
+from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget
 
 from yoloscope.gui.dialogs.keys_sheet import KeysSheet
 from yoloscope.gui.panels.counts import CountsPage
@@ -29,6 +30,9 @@ from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Region
 
+if TYPE_CHECKING:
+    from yoloscope.gui.dataset.view import DatasetView
+
 _FOLLOW_MS = 250
 """Figures change this often, so that a frame costs the GUI thread nothing but its picture."""
 _TIMELINE_SECONDS = 0.08
@@ -49,6 +53,8 @@ class Window(QMainWindow):
         self.bridge = QtBridge(session, self)
         self.dialog_actions = Actions(self, session, self.bridge)
         self.grid = TileGrid(session)
+        self.dataset: DatasetView | None = None
+        self._pages = QStackedWidget()
         self.banners = Banners(session, self.grid)
         parts = WindowParts(
             session,
@@ -83,11 +89,13 @@ class Window(QMainWindow):
     def _lay_out(self) -> None:
         picture = column(self.grid, self.transport, gap=0)
         picture.setStretch(0, 1)
-        self.setCentralWidget(frame("", column(self.top_bar, row(picture, self.side, gap=0), self.status, gap=0)))
+        self._sources = frame("", column(row(picture, self.side, gap=0), self.status, gap=0))
+        self._pages.addWidget(self._sources)
+        self.setCentralWidget(frame("", column(self.top_bar, self._pages, gap=0)))
         recent = QMenu("Open recent", self)
         recent.aboutToShow.connect(lambda: refill(recent, self.top_bar.fill_recent))
         file_menu = self.menus.menus["&File"]
-        self._recent = file_menu.insertMenu(file_menu.actions()[3], recent)
+        self._recent = file_menu.insertMenu(file_menu.actions()[5], recent)
         self.setAcceptDrops(True)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         room = self.screen().availableGeometry()
@@ -129,10 +137,11 @@ class Window(QMainWindow):
         """Show the session's state."""
         session, self._revision = self.session, self.session.revision
         theme.apply(session.settings.theme)
+        self._turn_page()
         self.grid.refresh()
         self.grid.take_pictures()
-        feed = session.sources.feed
-        self.setWindowTitle(f"{feed.title.replace('[*]', '[*][*]')} – yoloscope" if feed else "yoloscope")
+        title = session.review.title if session.review.path else session.tile.title
+        self.setWindowTitle(f"{title.replace('[*]', '[*][*]')} – yoloscope" if title else "yoloscope")
         self.menus.refresh(booth=self.is_booth)
         self._recent.setEnabled(bool(session.settings.recent_sources))
         for part in (self.menuBar(), self.top_bar, self.transport, self.status):
@@ -143,7 +152,25 @@ class Window(QMainWindow):
         self.side.page.refresh()
         self._follow()
 
+    def _turn_page(self) -> None:
+        """To the data set while one is open. Its view is made then, to keep it out of the window's start."""
+        is_reviewing = self.session.review.path is not None
+        if is_reviewing and self.dataset is None:
+            from yoloscope.gui.dataset.view import DatasetView
+
+            self.dataset = DatasetView(self.session, self.bridge)
+            self._pages.addWidget(self.dataset)
+        dataset = self.dataset if is_reviewing else None
+        if self._pages.currentWidget() is not (dataset or self._sources):
+            self._pages.setCurrentWidget(dataset or self._sources)
+            self.banners.move_to(dataset.picture if dataset else self.grid)
+            (dataset or self.stage).setFocus()
+        if self.dataset:
+            self.dataset.refresh()
+
     def _follow(self) -> None:
+        if self.dataset and self.dataset.isVisible():
+            self.dataset.follow()
         self.banners.refresh(booth=self.is_booth)
         for tile, stage in self.grid.stages.items():
             stage.follow(booth_readout(tile, titled=stage.is_captioned) if self.is_booth else None)
@@ -208,6 +235,8 @@ class Window(QMainWindow):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() != Qt.Key.Key_Escape:
             event.setAccepted(self.menus.press(event))
+        elif self.dataset and self.dataset.isVisible() and not self.is_booth:
+            self.dataset.setFocus()
         elif self.grid.is_enlarged and not self.stage.editor.tool:
             self.grid.toggle_enlarged()
         elif self.is_booth:

@@ -19,6 +19,7 @@ from yoloscope.gui.state.model_slot import Hooks, Loaded, ModelSlot, Request
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.presenter import Presenter, RenderedFrame
 from yoloscope.gui.state.region_edits import RegionEdits
+from yoloscope.gui.state.review import Review
 from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
@@ -65,7 +66,8 @@ class Session:
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
         parts = self._store, self.workers, self.notifications, self._runner, self.events
-        calls = self._changed, lambda: self.wake(), self._compile, self._begun, self._reconfigure
+        self.review = Review(self.workers, self.notifications, self._review_changed)
+        calls = self._changed, lambda: self.wake(), self._compile, self.review.close, self._begun, self._reconfigure
         self._services = Services(*parts, *calls)
         self.tile = Tile(self._services, self.shared_model)
         """The selected one."""
@@ -197,10 +199,10 @@ class Session:
             feed.player.rerun()
 
     def suspend(self, suspended: bool) -> None:
-        """Stop reading and inferring, as while a benchmark runs."""
+        """Stop reading and inferring, as while a benchmark runs. An open data set does the same."""
         self.suspended = suspended
         for feed in self._feeds():
-            feed.player.suspend(suspended)
+            feed.player.suspend(suspended or self.review.path is not None)
 
     def tidy(self) -> None:
         """Call it about once a second: it saves the settings and retires old messages."""
@@ -211,6 +213,7 @@ class Session:
     def close(self, timeout_seconds: float = 30) -> bool:
         """Finish every file, and stop every thread. False if one is stuck in a driver, a compiler or the network."""
         self.wake = lambda: None
+        self.review.close()
         for slot in (self.shared_model, self.compare_model, *(tile.model for tile in self.tiles)):
             slot.close()
         for tile in self.tiles:
@@ -226,6 +229,10 @@ class Session:
         self.revision += 1
         self.wake()
 
+    def _review_changed(self) -> None:
+        self.suspend(self.suspended)
+        self._reconfigure()
+
     def _feeds(self, slot: ModelSlot | None = None) -> list[Feed]:
         return [tile.sources.feed for tile in self.tiles if tile.sources.feed and slot in (None, tile.model)]
 
@@ -240,6 +247,7 @@ class Session:
                 tile.watch_for_nothing(len(self.tiles) == 1)
                 tile.reconfigure(self.compare_model if tile is self.tile else None)
             self._mismatches.check(self.tiles, self.tile, self.compare_model.loaded)
+            self.review.follow(self.model.loaded, self.shared)
         self._changed()
 
     def _compile(self, tile: Tile, feed: Feed) -> None:
@@ -252,7 +260,7 @@ class Session:
         if feed.player.kind != "camera" and feed.text != DEMO and redact(feed.text) == feed.text:
             self._store.add_recent("recent_sources", feed.text)
         feed.player.loop = feed.player.loop or self.always_loop
-        feed.player.suspend(self.suspended)
+        self.suspend(self.suspended)
         self._reconfigure()
 
     def _warm_up(self, slot: ModelSlot, model: Model, superseded: threading.Event) -> None:

@@ -36,6 +36,7 @@ class SourceSlot:
         notifications: Notifications,
         changed: Callable[[], None],
         config: Callable[[], Config],
+        asked: Callable[[], None],
         prepare: Callable[[Feed], None],
         begin: Callable[[Feed], None],
     ) -> None:
@@ -49,6 +50,7 @@ class SourceSlot:
         self.topic = f"source {id(self)}"
         self._workers, self._notifications, self._changed = workers, notifications, changed
         self._config, self._prepare, self._begin = config, prepare, begin
+        self._note_request = asked
         self._requests = Newest()
         self._asked: str | None = None
 
@@ -56,6 +58,7 @@ class SourceSlot:
         self, text: str | None, camera_mode: str | None = None, playlist: tuple[str, ...] = (), *, insist: bool = False
     ) -> None:
         """None is the first camera that works, or else the demo clip. To `insist` is to wait for one that is down."""
+        self._note_request()
         ticket = self._requests.begin()
         self.opening, self.wanted = "the camera" if text is None else title_of(text), text
         self._changed()

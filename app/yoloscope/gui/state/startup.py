@@ -7,6 +7,7 @@ from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config, model_values
 from yoloscope.config_file import ConfigFile, read_config, write_config
 from yoloscope.errors import InputError
 from yoloscope.gui.state.model_slot import ModelSlot, Request
+from yoloscope.gui.state.review import is_dataset
 from yoloscope.gui.state.session import Session, general
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, settings_of
 from yoloscope.gui.state.tile import Tile
@@ -52,7 +53,10 @@ def start(session: Session, launch: Launch) -> None:
     for tile, config in zip(tiles, configs, strict=True):
         if tile.model.tried is None:
             tile.model.load(_request(config))
-        tile.sources.open(config.source or None, config.camera_mode, insist=len(tiles) > 1 or bool(launch.file))
+        if len(tiles) == 1 and is_dataset(config.source):
+            session.review.open(Path(config.source))
+        else:
+            tile.sources.open(config.source or None, config.camera_mode, insist=len(tiles) > 1 or bool(launch.file))
 
 
 def open_config(session: Session, path: Path) -> None:

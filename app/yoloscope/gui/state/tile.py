@@ -42,6 +42,8 @@ class Services:
     pictured: Callable[[], None]
     compile: Callable[["Tile", Feed], None]
     """Prepares the tile's models for a source, before it is shown."""
+    asked: Callable[[], None]
+    """A source is about to be opened."""
     begun: Callable[[Feed], None]
     reconfigure: Callable[[], None]
 
@@ -61,7 +63,7 @@ class Tile:
         workers, notifications = services.workers, services.notifications
         self.presenter = Presenter(lambda: self.settings, workers, services.pictured)
         self.sources = SourceSlot(
-            workers, notifications, services.changed, lambda: self.base, self._prepare, self._begin
+            workers, notifications, services.changed, lambda: self.base, services.asked, self._prepare, self._begin
         )
         self.regions = RegionEdits(self.sources, workers, notifications, services.reconfigure)
 

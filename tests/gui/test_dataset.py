@@ -1,0 +1,74 @@
+import shutil
+
+import pytest
+
+from tests.gui.state.rig import ASTRONAUT, FAST, errors, model
+from yoloscope.config import Config
+from yoloscope.gui.state.startup import Launch, start
+
+PERSON = "0 0.37 0.51 0.68 0.97\n"
+CORNER_DOG = "1 0.9 0.1 0.1 0.1\n"
+
+
+@pytest.fixture
+def pets(tmp_path):
+    """The model finds the one person in each picture. Three labels are right, and two dogs are not there."""
+    for folder in ("images", "labels"):
+        (tmp_path / "pets" / folder / "val").mkdir(parents=True)
+    for name, labels in {"a": PERSON, "b": PERSON + CORNER_DOG, "c": CORNER_DOG, "d": PERSON}.items():
+        shutil.copy(ASTRONAUT, tmp_path / f"pets/images/val/{name}.png")
+        (tmp_path / f"pets/labels/val/{name}.txt").write_text(labels)
+    (tmp_path / "pets/data.yaml").write_text("val: images/val\nnames: [person, dog]\n")
+    return tmp_path / "pets"
+
+
+def shares(view):
+    return [view.scores.shares[name].text() for name in ("precision", "recall")]
+
+
+def test_a_dropped_data_set_shows_its_worst_pictures_first_and_follows_the_slider(user, pets, numbered, tmp_path):
+    user.open(numbered, FAST)
+    user.session.change(conf=0.5)
+    user.drop(pets)
+    view = user.wait(lambda: user.window.dataset)
+    user.wait(lambda: view.caption.text().split("  ·  ") == ["1 missed, 1 false", "c.png"])
+    assert shares(view) == ["75.0%", "60.0%"] and not user.stage.isVisible()
+    assert [each.text() for each in view.scores.totals.values()] == ["3", "2", "1", "0"]
+    user.press("Right", "Space", "D")
+    user.wait(lambda: view.caption.text().endswith("b.png"))
+    assert [mark.outcome for mark in view.picture.marks] == ["right", "missed", "right"]
+    assert not user.session.player.playing and user.stage.editor.tool is None
+
+    scored = user.session.review.scored
+    view.scores.confidence.slider.setValue(100)
+    user.idle()
+    assert shares(view) == ["0.0%", "0.0%"] and view.caption.text().startswith("2 missed")
+    assert user.session.review.scored is scored
+    user.click(view.scores.report)
+    user.answer_file(tmp_path / "report")
+    user.banner("Saved")
+    assert "c.png" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    user.click(view.scores.close_button)
+    user.press(".")
+    user.wait(lambda: user.stage.isVisible() and user.stage.shown.position == 1)
+
+
+def test_a_data_set_on_the_command_line_opens_no_camera_and_each_model_is_scored(user, pets, numbered):
+    shared = Config(model=model(FAST))
+    start(user.session, Launch(shared, (shared.but(source=str(pets / "data.yaml")),)))
+    first = user.wait(lambda: user.session.review.scored)
+    assert user.session.sources.wanted is None
+    user.session.change_model_options(input_size=(256, 256))
+    user.wait(lambda: user.session.review.scored not in (first, None))
+    assert "--input-size 256" in user.session.review.scored.command()
+    user.open(numbered)
+    assert user.stage.isVisible()
+
+
+def test_a_file_that_is_no_data_set_gets_a_banner_over_the_source(user, numbered, tmp_path):
+    user.open(numbered)
+    (tmp_path / "other.json").write_text("[1, 2]")
+    user.drop(tmp_path / "other.json")
+    user.wait(lambda: errors(user.session))
+    assert user.wait(user.banner("other.json").isVisible) and user.stage.isVisible()
