@@ -42,7 +42,7 @@ class Actions:
         self._benchmark: QDialog | None = None
 
     def take_dropped(self, texts: list[str]) -> None:
-        """Each is a model, a labels file, a config file, a data set or a source. Several files become the list for next."""
+        """Each is a model, labels, a config file, a data set or a source. Several files become the list for next."""
         session = self._session
 
         def kind_of(text: str) -> str:
