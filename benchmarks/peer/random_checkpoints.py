@@ -66,7 +66,7 @@ def definitions(package: Path) -> dict[str, tuple[Path, str | None]]:
 def cases(known: dict[str, tuple[Path, str | None]], every_scale: bool) -> list[str]:
     """Every scale of each plain detector. Of the other tasks and variants, the smallest unless all are asked for."""
     plain = [name for name, (_, scale) in known.items() if every_scale or "-" not in name or scale in (None, "n")]
-    plain = [name for name in plain if every_scale or not re.search(r"v\d[smlx]-|resnet101", name)]
+    plain = [name for name in plain if every_scale or not re.search(r"v\d[smlx]-(seg|cls)|resnet101", name)]
     varied = [*(f"{name}+fused" for name in FUSED), *VARIED]
     return plain + [case for case in varied if case.partition("+")[0] in known]
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.model.formats.made_up_checkpoint import finished, save
 from tests.support import cli
 from yoloscope.catalog.hub_files import choose_files, is_safe, parse_address
 from yoloscope.catalog.resolving import resolve
@@ -36,6 +37,11 @@ def test_a_repository_is_downloaded_with_its_side_files_and_then_opens_offline(s
     assert read_export(resolved.path).nearby_labels[0][1] == ("cat",)
     monkeypatch.setenv("YOLOSCOPE_OFFLINE", "1")
     assert resolve("HF://me/pets/") == resolved
+
+
+def test_a_repository_with_only_a_checkpoint_opens(server, tmp_path):
+    publish(server, {"best.pt": save(tmp_path / "saved.pt", finished()).read_bytes(), "README.md": b"x"})
+    assert read_export(resolve("hf://me/pets").path).hints.labels == ("dark", "bright")
 
 
 def test_the_token_goes_to_the_hub_and_not_to_where_it_redirects(server, serve):
@@ -105,6 +111,9 @@ def test_an_unknown_repository_is_bad_input_and_a_broken_hub_is_not(server):
         ("", "coco.names net.cfg net_best.weights", "net_best.weights coco.names net.cfg"),
         ("", "fingerprint.pb saved_model.pb variables/variables.index", "saved_model.pb variables/variables.index"),
         ("", "m.onnx ../evil.onnx /abs.onnx", "m.onnx"),
+        ("", "weights/best.pt weights/last.pt", "weights/best.pt"),
+        ("", "best.onnx best.pt other.pt", "best.onnx"),
+        ("/best.pt", "best.onnx best.pt", "best.pt"),
     ],
 )
 def test_the_right_files_are_chosen(address, listing, chosen):

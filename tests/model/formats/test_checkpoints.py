@@ -135,6 +135,17 @@ def test_it_runs_at_any_size_and_by_default_at_its_training_size_rounded_up(tmp_
     assert seen(path, input_size=(64, 64)) == RED_CELL
 
 
+def test_a_network_that_fusing_left_only_its_one_to_one_branches_gives_final_objects(tmp_path):
+    model = network()
+    branches = model["model"][1].state["_modules"]
+    branches |= {"one2one_cv2": branches["cv2"], "one2one_cv3": branches["cv3"], "cv2": None, "cv3": None}
+    path = save(tmp_path / "best.pt", finished(model))
+    assert opened(path).spec.head.suppressed
+    assert seen(path) == RED_CELL
+    branches["cv2"] = branches["cv3"] = container(module(f"{NN}.linear.Identity"), kind="ModuleList")  # as 8.3 does
+    assert seen(save(tmp_path / "older.pt", finished(model))) == RED_CELL
+
+
 def test_a_classifier_is_normalised_as_its_transforms_say(tmp_path):
     first = network()["model"][0]
     linear = module(f"{NN}.linear.Linear", _parameters={"weight": floats([[0], [1]])})

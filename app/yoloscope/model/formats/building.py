@@ -15,7 +15,7 @@ def constant(values: ArrayLike) -> ov.Node:
 
 
 def fold_batch_norm(
-    kernel: Floats, scale: Floats, shift: Floats, mean: Floats, variance: Floats, epsilon: float = 1e-5
+    kernel: Floats, scale: Floats, shift: Floats, mean: Floats, variance: Floats, *, epsilon: float = 1e-5
 ) -> tuple[Floats, Floats]:
     """The kernel and bias of one convolution that does the work of a convolution and a batch normalisation."""
     with np.errstate(all="ignore"):

@@ -74,7 +74,7 @@ def work_out(export: Export, options: ModelOptions) -> ModelSpec:
         "fit": hints.origins.get("fit", f"the custom of {head.name} models"),
         "size": "the input's shape" if port.size else hints.origins.get("size", "the default"),
     }
-    stride = max(hints.stride or 32, stride_of(shapes, size))
+    stride = max(hints.stride or 32, 0 if export.head or head.suppressed else stride_of(shapes, size))
     all_notes = (*export.notes, *notes, *naming.notes)
     return ModelSpec(
         export, port, size, stride, head, naming.labels, preprocessing, custom.fit, custom.pad, origins, all_notes

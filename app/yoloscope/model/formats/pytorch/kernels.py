@@ -97,7 +97,7 @@ def folded(weight: Floats, bias: Floats, norm: Module) -> tuple[Floats, Floats]:
     shift = norm.tensor("bias") if "bias" in norm else np.zeros_like(mean)
     if {values.shape for values in (mean, variance, scale, shift)} != {bias.shape}:
         raise norm.error("does not have one value for each channel")
-    return fold_batch_norm(weight, scale, shift, mean - bias, variance, norm.value("eps", float))
+    return fold_batch_norm(weight, scale, shift, mean - bias, variance, epsilon=norm.value("eps", float))
 
 
 def batch_norm(norm: Module, x: Feature, channels: int) -> ov.Node:

@@ -1,5 +1,7 @@
 """The layers of `torch.nn` that have weights, pool, resize or hold others."""
 
+from typing import Any
+
 import openvino as ov
 import openvino.opset13 as ops
 
@@ -82,7 +84,7 @@ def _global_average_pool(pool: Module, x: Feature) -> ov.Node:
 def _upsample(layer: Module, x: Feature) -> ov.Node:
     layer.skip("name", "recompute_scale_factor")
     stated, mode = layer.raw("scale_factor"), layer.value("mode", str)
-    factors = list(stated) if isinstance(stated, tuple) else [stated] * 2
+    factors: list[Any] = list(stated) if isinstance(stated, tuple) else [stated] * 2
     if not all(isinstance(factor, int | float) and factor in range(1, _MAX_ENLARGEMENT + 1) for factor in factors):
         raise layer.error("does not enlarge by a whole factor")
     corners = "align_corners" if layer.flag("align_corners", False) else "half_pixel"

@@ -158,7 +158,7 @@ class Module:
     def integers(self, name: str, count: int | None = None) -> list[int]:
         """A list of them. With a count, one number stands for that many."""
         found = self.raw(name)
-        values = list(found) if isinstance(found, list | tuple) else [found] * (count or 1)
+        values: list[Any] = list(found) if isinstance(found, list | tuple) else [found] * (count or 1)
         if count not in (None, len(values)) or not all(type(value) is int and abs(value) < 1 << 20 for value in values):
             raise self.error(f"has no usable {name!r}")
         return values

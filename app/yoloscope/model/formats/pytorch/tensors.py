@@ -12,7 +12,7 @@ from yoloscope.results import Floats
 
 MAX_VALUES = 400_000_000
 
-_BF16 = np.dtype("<u2")
+_BF16 = "<u2"
 """NumPy has no such type. It is the upper half of an f32."""
 _DTYPES = {
     f"torch.{kind}Storage": np.dtype(dtype)

@@ -1,6 +1,7 @@
 """What a checkpoint remembers of its training: the classes, and the pictures that it was given."""
 
 from contextlib import suppress
+from typing import Any
 
 from yoloscope.errors import InputError
 from yoloscope.model.formats.labels import labels_from
@@ -57,7 +58,7 @@ def _size(content: object, network: Instance) -> Size | None:
     """Ultralytics keeps its options in two places. The yolov5 repository has them under `opt`, since 6.2."""
     for options in (_fields(content).get("train_args"), network.attributes.get("args"), _fields(content).get("opt")):
         stated = _fields(options).get("imgsz")
-        sides = list(stated) if isinstance(stated, list | tuple) else [stated]
+        sides: list[Any] = list(stated) if isinstance(stated, list | tuple) else [stated]
         if len(sides) in (1, 2) and all(isinstance(side, int) and 0 < side <= MAX_INPUT_SIDE for side in sides):
             return sides[-1], sides[0]
     return None
