@@ -101,7 +101,8 @@ def _best_rows(boxes: Feature, scores: Feature, rest: list[Feature]) -> ov.Node:
     """[1, objects, box + score + class id + rest], where each class of each cell competes."""
     class_count = integers(channels_of(scores))
     flat = reshaped(transposed(scores, [0, 2, 1]), [-1])
-    best, places = ops.topk(flat, integers(_FINAL_OBJECTS), 0, "max", "value", "i64").outputs()
+    count = ops.minimum(ops.gather(ops.shape_of(flat), integers(0), integers(0)), integers(_FINAL_OBJECTS))
+    best, places = ops.topk(flat, count, 0, "max", "value", "i64").outputs()
     cells, class_ids = ops.divide(places, class_count), ops.convert(ops.floor_mod(places, class_count), "f32")
     box, *others = (ops.gather(columns, cells, integers(2)) for columns in (boxes, *rest))
     return transposed(joined([box, reshaped(best, [1, 1, -1]), reshaped(class_ids, [1, 1, -1]), *others]), [0, 2, 1])
