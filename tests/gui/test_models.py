@@ -5,6 +5,7 @@ import pytest
 from PySide6.QtTest import QTest
 
 from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model
+from tests.model.formats.made_up_checkpoint import finished, save
 from yoloscope.catalog import store
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.model.options import ModelOptions
@@ -73,6 +74,18 @@ def test_dropped_media_and_models_are_told_apart(user, walk):
     user.drop(walk, model(FAST))
     user.wait(lambda: (user.window.top_bar.source.value, user.window.top_bar.model.value) == ("walk.mp4", FAST))
     assert user.session.settings.recent_sources == (walk,)
+
+
+def test_a_dropped_checkpoint_or_training_run_opens_and_is_named_by_its_folder(user, tmp_path):
+    runs = tmp_path / "shop/runs/detect"
+    first, second = (save(runs / run / "weights/best.pt", finished()) for run in ("train", "exp2"))
+    user.drop(ASTRONAUT, first)
+    user.wait(lambda: user.window.top_bar.model.value == "shop/train/best.pt")
+    user.drop(second.parent.parent)
+    user.wait(lambda: user.window.top_bar.model.value == "shop/exp2")
+    user.press("C")
+    user.choose(user.window.top_bar.comparisons, "shop/train/best.pt")
+    user.wait(lambda: user.stage.shown and len(user.stage.shown.panes) == 2)
 
 
 def test_the_device_menu_reruns_the_frame_and_the_status_names_the_device(user):
