@@ -141,7 +141,8 @@ def _print(runs: Mapping[str, Figures], best: Scored) -> None:
             outcome = f"top-1 {run['classify']['top1']:.1f}, top-5 {run['classify']['top5']:.1f}"
         else:
             outcome = f"F1 is best at --conf {run['best_conf']:g}"
-        lines.append(f"{title} on {run['images']} pictures ({how}{speed}): {outcome}.")
+        pictures = f"{run['images']} picture{'s' * (run['images'] != 1)}"
+        lines.append(f"{title} on {pictures} ({how}{speed}): {outcome}.")
     stdout.print(table, crop=False)
     for line in (*lines, f"To deploy: {best.command()}"):
         stdout.print(printable(line), soft_wrap=True)

@@ -175,6 +175,7 @@ def test_classes_pair_by_id_where_one_side_has_no_names():
     assert pair_classes("m", NAMES, named("0", "1"), None, ignore) == {0: 0, 1: 1, 2: 2}
     assert class_names(NAMES, named("0", "1")) == NAMES
     assert pair_classes("m", ["class0", "class1"], named("b", "a"), None, ignore) == {0: 0, 1: 1}
+    assert pair_classes("m", ["0", "1"], named("1", "0"), None, ignore) == {0: 1, 1: 0}
 
 
 def test_a_stray_shared_name_is_refused_unless_it_is_asked_for():

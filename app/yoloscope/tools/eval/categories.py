@@ -18,26 +18,27 @@ def _are_numbers(names: Sequence[str]) -> bool:
     return all(plain_name(name) in (str(n), f"class{n}") for n, name in enumerate(names))
 
 
+def _pair_by_id(labels: Sequence[str], dataset: Dataset) -> bool:
+    """Where either side has no names. Digits on both sides are names, which may come in any order."""
+    are_digits = all(name.isdecimal() for name in (*labels, *dataset.classes))
+    is_unnamed = _are_numbers(dataset.classes), _are_numbers(labels)
+    return dataset.form == "yolo" and (all(is_unnamed) or (any(is_unnamed) and not are_digits))
+
+
 def class_names(labels: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
     """What to call the data set's classes. Where it has only numbers, the model's names serve."""
-    if dataset.form == "yolo" and _are_numbers(dataset.classes):
-        return (*labels, *dataset.classes[len(labels) :])
-    return (
-        (*dataset.classes, *labels[len(dataset.classes) :])
-        if dataset.form == "yolo" and _are_numbers(labels)
-        else dataset.classes
-    )
+    if not _pair_by_id(labels, dataset):
+        return dataset.classes
+    first, second = (labels, dataset.classes) if _are_numbers(dataset.classes) else (dataset.classes, labels)
+    return (*first, *second[len(first) :])
 
 
 def pair_classes(
     model_name: str, labels: Sequence[str], dataset: Dataset, wanted: Collection[int] | None, notify: Notify
 ) -> dict[int, int]:
-    """The data set's id for each class id that has one. Sets that share only a stray name or two are refused.
-
-    Label files go by their ids where either side has only numbers for names.
-    """
+    """The data set's id for each class id that has one. Sets that share only a stray name or two are refused."""
     used, classes = sorted(dataset.census.used), dataset.classes
-    if dataset.form == "yolo" and (_are_numbers(classes) or _are_numbers(labels)):
+    if _pair_by_id(labels, dataset):
         labels = classes = tuple(map(str, range(max(len(classes), len(labels)))))[: len(labels) or None]
     # Some labelling tools list a parent category under the name of its only child; the one with objects must win.
     exact = {plain_name(classes[n]): n for n in (*range(len(classes)), *used) if n < len(classes)}

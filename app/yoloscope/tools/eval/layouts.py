@@ -202,7 +202,10 @@ def _from_folder(folder: Path, split: str | None, notify: Notify, form: LabelFor
         raise InputError(f"{folder} holds no pictures.", _REMEDY)
     if _has_class_folders(folder, pictures):
         return _class_folders(name, split, folder, pictures)
-    return read_yolo(name, split, pictures, [], form or _format_near(folder, top), notify)
+    if not (form and form.classes):
+        near = _format_near(folder, top)
+        form = replace(form, classes=near.classes) if form else near
+    return read_yolo(name, split, pictures, [], form, notify)
 
 
 def _format_near(folder: Path, top: Path) -> LabelFormat:
