@@ -135,7 +135,7 @@ def _print(runs: Mapping[str, Figures], best: Scored) -> None:
         table = _table("Model", figures.side_by_side(runs), list(runs.items()))
         lines += [] if figures.are_comparable(runs) else [figures.NOT_COMPARABLE]
     for title, run in runs.items():
-        how = f"{run['device']} at {run['precision']}, input size {run['input_size']}"
+        how = f"{run['device']} at {run['device_precision']}, input size {run['input_size']}"
         speed = f", {run['fps']:.1f} a second" if run["fps"] else ""
         if "classify" in run:
             outcome = f"top-1 {run['classify']['top1']:.1f}, top-5 {run['classify']['top5']:.1f}"

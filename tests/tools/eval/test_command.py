@@ -50,7 +50,10 @@ def test_eval_gives_what_pycocotools_makes_of_the_results_of_run(tmp_path, model
     )
     cli("run", *pictures, "--model", model, "--results", tmp_path / "found.json", "--results-format", "coco", *settings)
     ours, truth = json.loads(done.stdout), COCO(str(tmp_path / "truth.json"))
-    assert (ours["images"], ours["precision"]) == (5, "f32")
+    assert (ours["images"], ours["device_precision"]) == (5, "f32")
+    assert [ours[key] for key in ("precision", "recall", "f1")] == [
+        ours["box"][key] for key in ("precision", "recall", "f1")
+    ]
     for name, iou_type in scored.items():
         theirs = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), iou_type)
         theirs.evaluate(), theirs.accumulate(), theirs.summarize()

@@ -7,7 +7,7 @@ from yoloscope.tools.eval.evaluation import Evaluation
 from yoloscope.tools.eval.matching import SIZES, Group
 from yoloscope.tools.eval.scoring import Scored
 
-VERSION = 1
+VERSION = 2
 NOT_COMPARABLE = "The models know different classes of the data set. To compare like with like, give --classes."
 
 Figures = dict[str, Any]
@@ -29,7 +29,7 @@ def figures(run: Scored) -> Figures:
         "version": VERSION,
         "model": run.model,
         "device": run.device,
-        "precision": run.precision,
+        "device_precision": run.precision,
         "input_size": run.config.input_size or "auto",
         "data": dataset.name,
         "split": dataset.split,
@@ -37,6 +37,7 @@ def figures(run: Scored) -> Figures:
         "left_out": dataset.left_out + len(dataset.samples) - len(evaluation.pictures),
         "fps": run.fps and round(run.fps, 1),
         **overall,
+        **{key: overall[next(iter(kinds(evaluation)))][key] for key in ("precision", "recall", "f1")},
         "sizes": {size: _scores(evaluation, None, size) for size in SIZES if has_boxes},
         "classes": [{"label": evaluation.classes[n], **_row(evaluation, n)} for n in evaluation.class_ids],
         "command": run.command(),
