@@ -20,6 +20,10 @@ from yoloscope.results import Size, Task
 MAX_LIVE_SOURCES = 64
 OVERLAYS = ("boxes", "masks", "labels", "scores", "skeletons", "trails", "regions")
 
+MIN_TILE = 64
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in whole pixels."""
 Classes = str | tuple[str | int, ...]
 
 MODEL_KEYS = (
@@ -54,6 +58,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     frames: int | None = None
     skip_still: bool | None = None
     """None is off, except for `serve`."""
+    tiles: str | None = None
+    crop: str | None = None
 
     conf: float | None = None
     iou: float | None = None
@@ -86,6 +92,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         if unknown := [word for word in self.hide if word not in (*OVERLAYS, "all")]:
             raise InputError(f"--hide does not know '{unknown[0]}'.", f"Choose from {', '.join(OVERLAYS)}, or all.")
         check_names(self._typed_regions())
+        _tile_side(self.tiles)
+        _crop_box(self.crop)
         if self.mask_opacity is not None and not 0 <= self.mask_opacity <= 1:
             raise InputError(f"--mask-opacity is {self.mask_opacity:g}.", "Give a number from 0 to 1.")
         if self.fps is not None and not 0 < self.fps < math.inf:
@@ -101,6 +109,17 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     def skips_still(self) -> bool:
         """Blur must see every frame."""
         return bool(self.skip_still) and not self.blur
+
+    @property
+    def crop_box(self) -> Box | None:
+        return _crop_box(self.crop)
+
+    def tile_size(self, export: Size) -> Size | None:
+        """`auto` is the network's size, which is the export's unless `input_size` names another."""
+        if side := _tile_side(self.tiles):
+            return side, side
+        size = parse_input_size(self.input_size or "auto")
+        return None if self.tiles is None else export if isinstance(size, str) else size
 
     def model_options(self) -> ModelOptions:
         facts: dict[str, Any] = {
@@ -249,8 +268,15 @@ def as_typed(key: str, value: object) -> object:
         return tuple(word.strip().lower() for text in value for word in text.split(",") if word.strip())
     if key in ("classes", "blur") and isinstance(value, int) and not isinstance(value, bool):
         return (value,)
-    if key in ("source", "input_size", "keypoints", "mean", "scale") and type(value) in (int, float, list, tuple):
+    if key in ("source", "input_size", "keypoints", "mean", "scale", "tiles", "crop") and type(value) in (
+        int,
+        float,
+        list,
+        tuple,
+    ):
         return _text(value, "x" if key == "input_size" else ",")
+    if key == "tiles" and isinstance(value, bool):
+        return "auto" if value else None
     if key in ("task", "fit", "color", "anchor_point", "results_format") and isinstance(value, str):
         return value.strip().lower().replace("centre", "center")
     return value
@@ -265,6 +291,31 @@ def _text(value: object, separator: str = ",") -> str:
 def _ids(classes: Classes | None, labels: Sequence[str]) -> frozenset[int] | None:
     """Only the window asks for no class at all."""
     return None if classes is None else frozenset() if classes == () else class_ids(classes, labels)
+
+
+def _tile_side(text: str | None) -> int | None:
+    if text is None or text.strip().lower() == "auto":
+        return None
+    if not (re.fullmatch(r"\s*[0-9]{1,6}\s*", text) and int(text) >= MIN_TILE):
+        raise InputError(
+            f"--tiles {text[:40]} cannot be used.", f"Give auto, or a tile's side in pixels, from {MIN_TILE}."
+        )
+    return int(text)
+
+
+def _crop_box(text: str | None) -> Box | None:
+    """Any two opposite corners will do."""
+    if text is None:
+        return None
+    remedy = "Give two opposite corners in source pixels, such as 640,0,1920,720."
+    try:
+        x1, y1, x2, y2 = (round(float(word)) for word in text.replace(",", " ").split())
+    except (ValueError, OverflowError):
+        raise InputError(f"--crop {text[:80]} is not x1,y1,x2,y2.", remedy) from None
+    left, top, right, bottom = max(0, min(x1, x2)), max(0, min(y1, y2)), max(x1, x2), max(y1, y2)
+    if min(right - left, bottom - top) < 2:
+        raise InputError(f"--crop {text[:80]} holds next to no pixels.", remedy)
+    return left, top, right, bottom
 
 
 def _keypoint_shape(text: str | None) -> tuple[int, int] | None:

@@ -53,7 +53,7 @@ def inferred(frames):
     still, indices = StillFrames(), []
     for frame in frames:
         if not still.is_still(frame):
-            still.keep(frame, 1.0)
+            still.keep(frame, 1.0, (0, 0, *SIZE))
             indices.append(frame.index)
     return indices
 

@@ -10,7 +10,7 @@ from rich import box
 from rich.table import Table
 
 from yoloscope.cli.console import print_json, printable, say, show_notice, stdout
-from yoloscope.cli.options import DeviceFlags, ObjectFlags, ReadingFlags, config_from, load_with_progress
+from yoloscope.cli.options import AreaFlags, DeviceFlags, ObjectFlags, ReadingFlags, config_from, load_with_progress
 from yoloscope.cli.steps import step_bar
 from yoloscope.errors import InputError, Notice
 
@@ -34,6 +34,7 @@ def evaluate(
     json: bool = False,
     running: DeviceFlags = DeviceFlags(),
     reading: ReadingFlags = ReadingFlags(),
+    area: AreaFlags = AreaFlags(),
     objects: ObjectFlags = ObjectFlags(),
 ) -> int:
     """Score models on a data set, show where they fail, and find the confidence to deploy.
@@ -67,7 +68,7 @@ def evaluate(
         raise InputError(
             f"Name 1 to {MAX_MODELS} different models.", "Such as: yoloscope eval best.pt --data data.yaml"
         )
-    config, page = config_from(running, reading, objects), _page(report, overwrite)
+    config, page = config_from(running, reading, area, objects), _page(report, overwrite)
     if data and not annotations:
         dataset = open_dataset(data.expanduser(), split, images and images.expanduser(), show_notice)
     elif annotations and not (data or split):

@@ -70,6 +70,15 @@ class SourceFlags:
     """Do not infer a frame in which nothing has moved: it gets the last objects."""
 
 
+@Parameter(name="*", group="Small objects")
+@dataclass(frozen=True, kw_only=True)
+class AreaFlags:
+    tiles: str | None = None
+    """Also infer overlapping tiles of N source pixels. auto is the network's size."""
+    crop: str | None = None
+    """x1,y1,x2,y2: infer only this part. Coordinates stay those of the whole picture."""
+
+
 @Parameter(name="*", group="Choosing objects")
 @dataclass(frozen=True, kw_only=True)
 class ObjectFlags:

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 
 from yoloscope.cli.console import show_notice
 from yoloscope.cli.options import (
+    AreaFlags,
     CountingFlags,
     DeviceFlags,
     LookFlags,
@@ -44,6 +45,7 @@ def run(
     source: SourceFlags = SourceFlags(),
     running: DeviceFlags = DeviceFlags(),
     reading: ReadingFlags = ReadingFlags(),
+    area: AreaFlags = AreaFlags(),
     objects: ObjectFlags = ObjectFlags(),
     look: LookFlags = LookFlags(),
     counting: CountingFlags = CountingFlags(),
@@ -80,7 +82,9 @@ def run(
         raise InputError("No source was given.", "Name a camera, video, picture or folder: yoloscope run demo")
     files = {"results": results, "results_format": results_format, "output": output, "events": events}
     modes = {"overwrite": overwrite, "append": append, "segment": segment}
-    options = given(source, running, reading, objects, look, counting, model=model, frames=frames, **files, **modes)
+    options = given(
+        source, running, reading, area, objects, look, counting, model=model, frames=frames, **files, **modes
+    )
     configs, file = configs_for(sources, options)
     is_piped = not (sys.stdout.isatty() or any(each.results or each.output or each.events for each in configs))
     for place, config in enumerate(configs):

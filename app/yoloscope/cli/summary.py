@@ -21,6 +21,7 @@ from yoloscope.sources.opening import liveness
 from yoloscope.sources.source import Source
 
 _LABELS_SHOWN = 12
+_NOTED_SHRINK = 3
 
 
 class _Progress(Sink):
@@ -55,9 +56,11 @@ class Summary:
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._pipelines = pipelines
         self._watchers: dict[str | None, tuple[NoDetections, Pipeline]] = {}
+        self._shrunk = 1.0
+        """The most by which a picture was shrunk for a model that looks for objects."""
         for pipeline in pipelines:
             watcher, _ = self._watchers.setdefault(pipeline.config.model, (NoDetections(), pipeline))
-            pipeline.watch = partial(_watch, watcher)
+            pipeline.watch = partial(self._watch, watcher, pipeline)
             pipeline.sinks.append(_Progress(pipeline, is_alone=len(pipelines) == 1))
 
     def show(self, written: Sequence[Path], *, interrupted: bool) -> None:
@@ -83,10 +86,18 @@ class Summary:
         for path in written:
             inside = list(path.iterdir()) if path.is_dir() else ()
             say(f"Wrote {inside[0] if len(inside) == 1 else path}")
+        if round(self._shrunk, 1) > _NOTED_SHRINK:
+            remedies = "--tiles auto, --crop x1,y1,x2,y2 or a larger --input-size would find more of them."
+            say(f"The model saw the picture {self._shrunk:.1f} times smaller, and may miss small objects: {remedies}")
         for watcher, pipeline in () if interrupted else self._watchers.values():
             model = pipeline.detector and pipeline.detector.model
             if model and (why := watcher.explain(model.spec, pipeline.config.thresholds(model.labels))):
                 say(why, "yellow")
+
+    def _watch(self, watcher: NoDetections, pipeline: Pipeline, prediction: Prediction, result: Result) -> None:
+        watcher.watch(prediction, result.detections)
+        if not pipeline.config.tiles and result.detections.task != "classify":
+            self._shrunk = max(self._shrunk, *prediction.placement.source_per_pixel)
 
     def _show_cameras(self) -> None:
         live = [
@@ -105,10 +116,6 @@ def _still_frames(pipelines: Sequence[Pipeline]) -> str:
     blurs = any(pipeline.config.skip_still and pipeline.config.blur for pipeline in pipelines)
     why = " A source that blurs skips nothing." * blurs
     return f"Still frames, not inferred: {still} ({still / max(1, frames):.0%}).{why}"
-
-
-def _watch(watcher: NoDetections, prediction: Prediction, result: Result) -> None:
-    watcher.watch(prediction, result.detections)
 
 
 def _seconds(pipelines: Sequence[Pipeline]) -> float:

@@ -4,7 +4,16 @@ import os
 import sys
 
 from yoloscope.cli.console import say
-from yoloscope.cli.options import CountingFlags, DeviceFlags, LookFlags, ObjectFlags, ReadingFlags, SourceFlags, given
+from yoloscope.cli.options import (
+    AreaFlags,
+    CountingFlags,
+    DeviceFlags,
+    LookFlags,
+    ObjectFlags,
+    ReadingFlags,
+    SourceFlags,
+    given,
+)
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.system.folders import ASSETS
 
@@ -16,6 +25,7 @@ def window(
     source: SourceFlags = SourceFlags(),
     running: DeviceFlags = DeviceFlags(),
     reading: ReadingFlags = ReadingFlags(),
+    area: AreaFlags = AreaFlags(),
     objects: ObjectFlags = ObjectFlags(),
     look: LookFlags = LookFlags(),
     counting: CountingFlags = CountingFlags(),
@@ -36,7 +46,7 @@ def window(
     from yoloscope.config_file import configs_for
     from yoloscope.sources.opening import liveness
 
-    options = given(source, running, reading, objects, look, counting, model=model)
+    options = given(source, running, reading, area, objects, look, counting, model=model)
     configs, file = configs_for(sources, options)
     shared = file.shared if file else Config(**options)
     if not _has_display():

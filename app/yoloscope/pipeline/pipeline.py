@@ -14,6 +14,7 @@ from yoloscope.config import Config
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.imaging.limits import is_out_of_memory, out_of_memory
 from yoloscope.model.prediction import Prediction
+from yoloscope.pipeline.crop import AreaError, crop_within
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.frame_rate import FrameRate
 from yoloscope.pipeline.postprocess import Postprocessor, Watch
@@ -32,7 +33,7 @@ _WAKE_SECONDS = 0.2
 
 
 class RegionError(InputError):
-    """The source is there, but its lines and zones do not fit it. Trying again would not help."""
+    """The source is there, but its lines, zones or crop do not fit it. Trying again would not help."""
 
 
 class SourceFailure(Exception):
@@ -126,8 +127,7 @@ class Pipeline:
                 config.source, notify=self.notify, camera_mode=config.camera_mode, fps=config.fps
             )
             unless_usable.push(source)
-            if config.counts:
-                self._check_regions(source)
+            self._check_fit(source)
             unless_usable.pop_all()
         if self.source:
             self.stats.skipped.update(self.source.skipped)
@@ -138,14 +138,18 @@ class Pipeline:
         self.source = source
         return source
 
-    def _check_regions(self, source: Source) -> None:
-        if source.size is None:
+    def _check_fit(self, source: Source) -> None:
+        config = self.config
+        if source.size is None and config.counts:
             raise RegionError(
                 f"Lines and zones count in a video or a live source, and {self.name} is neither.",
                 "Name a video, a camera or a stream, or leave out --line, --zone and --regions.",
             )
         try:
-            self.config.setup(source.size)
+            if source.size and config.counts:
+                config.setup(source.size)
+            if source.size and source.kind != "pictures":
+                crop_within(config.crop_box, source.size)
         except InputError as error:
             raise RegionError(f"{self.name}: {error.cause}", error.remedy) from None
 
@@ -167,8 +171,13 @@ class Pipeline:
                 return predictor.infer(frame, floor)
             return None
 
+        def lanes(frame: Frame) -> int:
+            with suppress(AreaError):  # The frame meets it again, and reports it.
+                return predictor.prepare(frame.picture.size)
+            return 1
+
         frames = islice(self._read(source, rate), most_frames)
-        ahead = predictions(frames, infer, lambda frame: predictor.prepare(frame.picture.size), predictor.will_be_still)
+        ahead = predictions(frames, infer, lanes, predictor.will_be_still)
         with closing(ahead):
             for found in ahead:
                 if isinstance(found, Frame) and self._postprocessor.is_settled:
@@ -194,13 +203,16 @@ class Pipeline:
 
     @contextmanager
     def _sparing_other_pictures(self, frame: Frame) -> Iterator[None]:
-        """One picture that is too large for the memory is bad input, and the rest go on."""
+        """One picture that is too large for the memory, or does not suit the crop, is bad input. The rest go on."""
         try:
             yield
         except Exception as error:
-            if not (self.source and self.source.kind == "pictures" and is_out_of_memory(error)):
+            if not (self.source and self.source.kind == "pictures"):
                 raise
-            self.on_notice(Notice(str(out_of_memory(frame.source)), "bad_input"))
+            if not (isinstance(error, AreaError) or is_out_of_memory(error)):
+                raise
+            text = f"{frame.source}: {error}" if isinstance(error, AreaError) else str(out_of_memory(frame.source))
+            self.on_notice(Notice(text, "bad_input"))
 
     def _read(self, source: Source, rate: FrameRate | None) -> Iterator[Frame]:
         try:
@@ -282,7 +294,7 @@ class Pipeline:
         try:
             return predictor.predict(frame, self._postprocessor.floor)
         except Exception as error:
-            if predictor.detector.is_broken:
+            if predictor.detector.is_broken or (isinstance(error, AreaError) and not frame.playback):
                 raise
             self.stats.skipped["failed"] += 1
             if (cause := describe(error)) != self._last_failure:

@@ -38,6 +38,10 @@ def check_config(config: Config, model: Model) -> None:
     config.look(model.labels)
     if config.tracks:
         check_trackable(model)
+    if model.task == "classify" and (config.tiles or config.crop):
+        raise InputError(
+            f"{model.name} is a classifier: it judges a picture as a whole.", "Leave out --tiles and --crop."
+        )
 
 
 class Postprocessor:

@@ -1,12 +1,15 @@
 """One source's use of a detector."""
 
 from dataclasses import replace
+from functools import partial
 
 from yoloscope.config import Config
 from yoloscope.model.options import Job
 from yoloscope.model.prediction import Prediction
+from yoloscope.pipeline.crop import CroppedPrediction, crop_within, cut_out, size_of
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.still_frames import StillFrames
+from yoloscope.pipeline.tiles import predict_tiles, tile_boxes
 from yoloscope.results import Frame, Size
 
 PLAYBACK_FLOOR = 0.05
@@ -20,6 +23,10 @@ class Predictor:
         """Unrelated pictures do not follow on from each other, so none of them counts as still."""
         self.detector, self._job = detector, job
         self._key = _key(config)
+        is_classifier = detector.model.task == "classify"  # Only the window gets here with one, by a change of model.
+        self._crop = None if is_classifier else config.crop_box
+        self._tile = None if is_classifier else config.tile_size(detector.model.spec.size)
+        self._iou = config.iou
         self._still = StillFrames() if config.skips_still and follows_on else None
         self._last: tuple[Prediction, float] | None = None
 
@@ -32,11 +39,14 @@ class Predictor:
 
     def prepare(self, size: Size) -> int:
         """Compile for this size, which must not happen during a turn. It gives how many frames can run at once."""
-        return self.detector.prepare(size, self._job)
+        return max(self.detector.prepare(view, self._job) for view in self._views(size))
 
     def infer(self, frame: Frame, floor: float) -> Prediction:
         """For any thread. It remembers nothing."""
-        return self.detector.predict(frame, floor, self._job)
+        box, predict = crop_within(self._crop, frame.picture.size), partial(self.detector.predict, job=self._job)
+        part = cut_out(frame, box)
+        prediction = predict_tiles(part, self._tile, floor, self._iou, predict) if self._tile else predict(part, floor)
+        return prediction if part is frame else CroppedPrediction.of(frame, prediction, box)
 
     def predict(self, frame: Frame, floor: float) -> Prediction:
         """For frames that come one at a time. One that a player hands out again is not inferred again."""
@@ -71,10 +81,16 @@ class Predictor:
 
     def _keep(self, frame: Frame) -> None:
         if self._still:
-            size = frame.picture.size
-            network = self.detector.model.network(size, self._job).engine.size
-            self._still.keep(frame, max(size[0] / network[0], size[1] / network[1]))
+            finest = self._views(frame.picture.size)[-1]
+            network = self.detector.model.network(finest, self._job).engine.size
+            shrink = max(finest[0] / network[0], finest[1] / network[1])
+            self._still.keep(frame, shrink, crop_within(self._crop, frame.picture.size))
+
+    def _views(self, size: Size) -> list[Size]:
+        """The sizes that the model is given: the crop's, and then a tile's."""
+        area = size_of(crop_within(self._crop, size))
+        return [area, *map(size_of, tile_boxes(area, self._tile)[:1])] if self._tile else [area]
 
 
 def _key(config: Config) -> tuple[object, ...]:
-    return (config.skips_still,)
+    return config.skips_still, config.crop, config.tiles and (config.tiles, config.iou)

@@ -12,7 +12,7 @@ from msgspec import Meta
 from yoloscope.config import OVERLAYS, Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.model.options import Thresholds, class_ids, parse_input_size, plain_name
+from yoloscope.model.options import Thresholds, class_ids, plain_name
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.destinations import first_free
 from yoloscope.system import schema
@@ -47,6 +47,7 @@ class Settings:
     track: bool = False
     skip_still: bool | None = None
     """None is off too, but a config file that is saved with it leaves the choice to `serve`."""
+    tiles: _Text | None = None
     anchor_point: AnchorPoint = "center"
     loop: bool = False
     download_mirror: _Text | None = None
@@ -74,7 +75,7 @@ class Settings:
 
 
 OPTION_KEYS = (
-    *("conf", "iou", "max_objects", "classes", "track", "skip_still"),
+    *("conf", "iou", "max_objects", "classes", "track", "skip_still", "tiles"),
     *("blur", "hide", "annotate_blurred", "mask_opacity", "mirror"),
 )
 
@@ -203,7 +204,7 @@ def read_settings(path: Path) -> Settings:
     document = schema.read_json(path, "", MAX_FILE_BYTES)
     schema.check_version(document, VERSION, str(path))
     settings = schema.convert(document, Settings, str(path), "")
-    parse_input_size(settings.input_size)
+    Config(input_size=settings.input_size, tiles=settings.tiles)
     if unknown := set(settings.hide) - set(OVERLAYS):
         raise InputError(f"{path}, at hide: there is no overlay {min(unknown)[:40]!r}.")
     return settings

@@ -132,7 +132,7 @@ class Tile:
         if source.size is None or source.kind == "pictures":
             return
         if self.sources.feed and self.sources.feed.text != feed.text:
-            self.base = self.base.but(line=(), zone=(), regions=None)
+            self.base = self.base.but(line=(), zone=(), regions=None, crop=None)
         base, kept = self.base, self.sources.feed and self.sources.feed.text == feed.text and self.sources.feed.setup
         self._given_setup = None
         feed.setup = recall(source.name, source.size, notifications.notify, feed.text) if self.recalls_regions else None

@@ -1,0 +1,71 @@
+"""Infers a part of a picture, and answers in the coordinates of the whole."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from yoloscope.config import Box
+from yoloscope.errors import InputError
+from yoloscope.model.options import Thresholds
+from yoloscope.model.prediction import Prediction
+from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Size
+
+
+class AreaError(InputError):
+    """The crop or the tiles do not suit a picture of this size."""
+
+
+def crop_within(crop: Box | None, size: Size) -> Box:
+    """What the crop covers of a picture. None is all of it."""
+    if crop is None:
+        return 0, 0, *size
+    if crop[0] >= size[0] or crop[1] >= size[1]:
+        raise AreaError(
+            f"--crop {','.join(map(str, crop))} lies outside the picture, which is {size[0]}x{size[1]}.",
+            "Give x1,y1,x2,y2 in its pixels.",
+        )
+    return crop[0], crop[1], min(crop[2], size[0]), min(crop[3], size[1])
+
+
+def size_of(box: Box) -> Size:
+    return box[2] - box[0], box[3] - box[1]
+
+
+def cut_out(frame: Frame, box: Box) -> Frame:
+    if size_of(box) == frame.picture.size:
+        return frame
+    left, top, right, bottom = box
+    return replace(frame, picture=ArrayPicture(np.ascontiguousarray(frame.pixels[top:bottom, left:right])))
+
+
+def moved(found: Detections, x: int, y: int) -> Detections:
+    by = np.array([x, y, 0], np.float32)
+    return replace(
+        found,
+        xyxy=found.xyxy + by[[0, 1, 0, 1]],
+        masks=found.masks and tuple(_moved_mask(mask, x, y) for mask in found.masks),
+        keypoints=None if found.keypoints is None else found.keypoints + by,
+        corners=None if found.corners is None else found.corners + by[:2],
+    )
+
+
+def _moved_mask(mask: Mask, x: int, y: int) -> Mask:
+    left, top, right, bottom = mask.box
+    origin = mask.origin[0] + x, mask.origin[1] + y
+    return Mask(mask.logits, origin, mask.cell, (left + x, top + y, right + x, bottom + y))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CroppedPrediction(Prediction):
+    """Its frame is the whole one. Its candidates and placement are the part's."""
+
+    part: Prediction
+    box: Box
+
+    @classmethod
+    def of(cls, frame: Frame, part: Prediction, box: Box) -> Self:
+        return cls(frame, part.candidates, part.placement, part.head, part.labels, part.stage_ms, part=part, box=box)
+
+    def select(self, thresholds: Thresholds) -> Detections:
+        return moved(self.part.select(thresholds), *self.box[:2])

@@ -1,0 +1,108 @@
+"""Makes one list of what overlapping views of a picture found, so that an object on a seam comes out once and whole.
+
+A find that touches an edge of its view inside the picture is a piece. A piece gives way to a whole find of the same
+object. Pieces of an object that no view saw whole are joined.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, combinations
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from yoloscope.config import Box
+from yoloscope.pipeline.pieces import concatenated, joined
+from yoloscope.results import Detections, Floats, Size, box_ious
+
+_EDGE = 0.01
+"""A box that ends within this share of a view from its edge touches it."""
+_SAME_IOU = 0.5
+_MISREAD_IOU = 0.7
+"""A piece that fits another class's whole find this well is a part of it, as a bus's front passes for a truck."""
+_INSIDE = 0.8
+_TRUSTED = 0.5
+"""A whole find takes a piece that merely lies inside it only if it has this share of the piece's score."""
+
+Flags = NDArray[np.bool_]
+
+
+class View(NamedTuple):
+    box: Box
+    found: Detections
+    """In the whole picture's coordinates, and after NMS."""
+
+
+def merged(views: Sequence[View], size: Size) -> Detections:
+    """Best first. Two finds of one view never replace each other: its own NMS or its head has judged them."""
+    found, cuts = concatenated([view.found for view in views]), [_is_cut(view, size) for view in views]
+    is_cut, starts = np.concatenate(cuts), [0, *accumulate(len(view.found) for view in views)]
+    view_of = np.repeat(np.arange(len(views)), np.diff(starts)).tolist()
+    partners: dict[int, dict[int, bool]] = defaultdict(dict)
+    for a, b in combinations([index for index, view in enumerate(views) if len(view.found)], 2):
+        for row, other, is_alike in _pairs(views[a], cuts[a], views[b], cuts[b]):
+            partners[starts[a] + row][starts[b] + other] = partners[starts[b] + other][starts[a] + row] = is_alike
+    scores, taken, groups = found.scores.copy(), set[int](), []
+    for row in np.lexsort((-scores, is_cut)).tolist():
+        if row in taken:
+            continue
+        taken.add(row)
+        group = [row]
+        for member in group:
+            for other in sorted(partners[member].keys() - taken, key=lambda other: -scores[other]):
+                taken.add(other)
+                scores[row] = max(scores[row], scores[other] * partners[member][other])
+                if is_cut[row] and all(view_of[other] != view_of[each] for each in group):
+                    group.append(other)
+        groups.append(group)
+    groups.sort(key=lambda group: -scores[group[0]])
+    return joined(found, groups, scores[[group[0] for group in groups]])
+
+
+def _is_cut(view: View, size: Size) -> Flags:
+    box = np.array(view.box)
+    is_inner = box != (0, 0, *size)
+    gaps = (view.found.xyxy - box) * (1, 1, -1, -1)
+    return np.asarray(((gaps < _EDGE * (box[2:] - box[:2]).max()) & is_inner).any(axis=1))
+
+
+def _pairs(a: View, a_is_cut: Flags, b: View, b_is_cut: Flags) -> Iterator[tuple[int, int, bool]]:
+    """Rows of two views that show one object, and whether they agree on its class and outline."""
+    if min(a.box[2], b.box[2]) <= max(a.box[0], b.box[0]) or min(a.box[3], b.box[3]) <= max(a.box[1], b.box[1]):
+        return
+    a_seen, b_seen = _clipped(a.found.xyxy, b.box), _clipped(b.found.xyxy, a.box)
+    a_rows, b_rows = np.flatnonzero(_areas(a_seen)), np.flatnonzero(_areas(b_seen))
+    rows, others = np.nonzero(box_ious(a_seen[a_rows], b_seen[b_rows]))
+    rows, others = a_rows[rows], b_rows[others]
+    a_cut, b_cut = a_is_cut[rows], b_is_cut[others]
+    # A piece is held against as much of the other find as its view could see.
+    first = np.where(b_cut[:, None], a_seen[rows], a.found.xyxy[rows])
+    second = np.where(a_cut[:, None], b_seen[others], b.found.xyxy[others])
+    shared = _areas(np.hstack([np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:]]))
+    iou = shared / (_areas(first) + _areas(second) - shared)
+    is_same_class = a.found.class_ids[rows] == b.found.class_ids[others]
+    is_alike = is_same_class & (iou > _SAME_IOU)
+    a_scores, b_scores = a.found.scores[rows], b.found.scores[others]
+    is_trusted = np.where(a_cut, b_scores >= _TRUSTED * a_scores, a_scores >= _TRUSTED * b_scores)
+    is_inside = shared > _INSIDE * np.where(a_cut, _areas(first), _areas(second))
+    is_part = (a_cut != b_cut) & is_trusted & ((is_same_class & is_inside) | (iou > _MISREAD_IOU))
+    for pair in np.flatnonzero(is_alike | is_part).tolist():
+        row, other = int(rows[pair]), int(others[pair])
+        if a.found.corners is None or b.found.corners is None or _overlap(a.found.corners[row], b.found.corners[other]):
+            yield row, other, bool(is_alike[pair])
+
+
+def _overlap(first: Floats, second: Floats) -> bool:
+    """Ships that lie side by side on a slant have nearly the same upright box."""
+    shared, _ = cv2.intersectConvexConvex(first, second)
+    return bool(shared > 0.3 * min(cv2.contourArea(first), cv2.contourArea(second)))
+
+
+def _clipped(xyxy: Floats, box: Box) -> Floats:
+    return np.asarray(xyxy.clip(box[:2] * 2, box[2:] * 2), np.float32)
+
+
+def _areas(xyxy: Floats) -> Floats:
+    return np.asarray((xyxy[:, 2:] - xyxy[:, :2]).clip(0).prod(axis=1))
