@@ -82,6 +82,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     results_format: Literal["jsonl", "csv", "coco", "yolo"] | None = None
     output: str | None = None
     events: str | None = None
+    dataset: str | None = None
+    unsure: bool = False
     overwrite: bool = False
     append: bool = False
     segment: float | None = None
@@ -94,6 +96,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         check_names(self._typed_regions())
         _tile_side(self.tiles)
         _crop_box(self.crop)
+        if self.dataset is not None and self.dataset.strip() in ("", "-"):
+            raise InputError("--dataset names no folder.", "Give one, such as --dataset my-set.")
         if self.mask_opacity is not None and not 0 <= self.mask_opacity <= 1:
             raise InputError(f"--mask-opacity is {self.mask_opacity:g}.", "Give a number from 0 to 1.")
         if self.fps is not None and not 0 < self.fps < math.inf:

@@ -25,7 +25,7 @@ SERVICE_KEYS = ("data", "alerts", "clips", "web", "mqtt")
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _CAMERA_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,80}")
-_PATH_KEYS = ("labels", "anchors", "regions", "results", "output", "events")
+_PATH_KEYS = ("labels", "anchors", "regions", "results", "output", "events", "dataset")
 _REMEDY = "Its keys are the options of `yoloscope run`."
 
 

@@ -49,6 +49,13 @@ def test_two_people_who_overlap_stay_two():
     assert len(merged([View(LEFT, found(pair, [0.9, 0.5])), View(RIGHT, found(pair, [0.8, 0.6]))], (180, 100))) == 2
 
 
+def test_a_weak_whole_find_completes_a_lone_piece_but_does_not_part_two():
+    left, right = View(LEFT, found([(50, 10, 100, 60)], [0.9])), View(RIGHT, found([(80, 10, 170, 60)]))
+    weak = View((0, 0, 180, 100), found([(55, 10, 110, 60)], [0.1]))
+    assert merged([left, weak], (180, 100)).xyxy.tolist() == [[50, 10, 110, 60]]
+    assert merged([left, right, weak], (180, 100)).xyxy.tolist() == [[50, 10, 170, 60]]
+
+
 def test_a_piece_that_passes_for_another_class_gives_way():
     views = [View(LEFT, found([(85, 10, 100, 60)], class_id=1)), View(RIGHT, found([(85, 10, 150, 60)]))]
     assert merged(views, (180, 100)).labels == ["a"]

@@ -39,6 +39,8 @@ def run(
     results_format: Annotated[Literal["jsonl", "csv", "coco", "yolo"] | None, Parameter(group="Outputs")] = None,
     output: Annotated[str | None, Parameter(group="Outputs")] = None,
     events: FileOrStdout = None,
+    dataset: Annotated[str | None, Parameter(group="Outputs")] = None,
+    unsure: Switch = False,
     overwrite: Switch = False,
     append: Switch = False,
     segment: Annotated[float | None, Parameter(group="Outputs")] = None,
@@ -69,6 +71,10 @@ def run(
         The annotated video, picture or folder. Any path may hold {time}.
     events
         Crossings, entries and exits, as .csv or .jsonl.
+    dataset
+        Add frames and their labels to the YOLO data set in this folder. Thin a video with --fps.
+    unsure
+        Give --dataset only the frames with an object that the model is unsure of.
     overwrite
         Replace outputs that exist.
     append
@@ -81,12 +87,14 @@ def run(
     if not sources:
         raise InputError("No source was given.", "Name a camera, video, picture or folder: yoloscope run demo")
     files = {"results": results, "results_format": results_format, "output": output, "events": events}
-    modes = {"overwrite": overwrite, "append": append, "segment": segment}
+    modes = {"overwrite": overwrite, "append": append, "segment": segment, "dataset": dataset, "unsure": unsure}
     options = given(
         source, running, reading, area, objects, look, counting, model=model, frames=frames, **files, **modes
     )
     configs, file = configs_for(sources, options)
-    is_piped = not (sys.stdout.isatty() or any(each.results or each.output or each.events for each in configs))
+    is_piped = not (
+        sys.stdout.isatty() or any(each.results or each.output or each.events or each.dataset for each in configs)
+    )
     for place, config in enumerate(configs):
         if config.results is None and (is_piped or config.results_format):
             configs[place] = config.but(results="-")

@@ -24,7 +24,7 @@ _MISREAD_IOU = 0.7
 """A piece that fits another class's whole find this well is a part of it, as a bus's front passes for a truck."""
 _INSIDE = 0.8
 _TRUSTED = 0.5
-"""A whole find takes a piece that merely lies inside it only if it has this share of the piece's score."""
+"""A whole find takes a piece's place only if it has this share of the piece's score."""
 
 Flags = NDArray[np.bool_]
 
@@ -45,7 +45,7 @@ def merged(views: Sequence[View], size: Size) -> Detections:
         for row, other, is_alike in _pairs(views[a], cuts[a], views[b], cuts[b]):
             partners[starts[a] + row][starts[b] + other] = partners[starts[b] + other][starts[a] + row] = is_alike
     scores, taken, groups = found.scores.copy(), set[int](), []
-    for row in np.lexsort((-scores, is_cut)).tolist():
+    for row in np.argsort(-scores * np.where(is_cut, _TRUSTED, 1), kind="stable").tolist():
         if row in taken:
             continue
         taken.add(row)
@@ -53,10 +53,12 @@ def merged(views: Sequence[View], size: Size) -> Detections:
         for member in group:
             for other in sorted(partners[member].keys() - taken, key=lambda other: -scores[other]):
                 taken.add(other)
-                scores[row] = max(scores[row], scores[other] * partners[member][other])
-                if is_cut[row] and all(view_of[other] != view_of[each] for each in group):
-                    group.append(other)
-        groups.append(group)
+                if partners[member][other]:
+                    scores[row] = max(scores[row], scores[other])
+                    if is_cut[row] and all(view_of[other] != view_of[each] for each in group):
+                        group.append(other)
+        pieces = [each for each in group if is_cut[each]]
+        groups.append(pieces if len(pieces) > 1 else group)  # A weak whole find only completes a lone piece.
     groups.sort(key=lambda group: -scores[group[0]])
     return joined(found, groups, scores[[group[0] for group in groups]])
 

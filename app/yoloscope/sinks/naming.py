@@ -36,7 +36,7 @@ def inputs_of(sources: Sequence[str], names: Mapping[str, str]) -> dict[str, lis
     inputs = {text: _inputs(text, several_addresses=several) for text in sources}
     for text, name in names.items():
         if len(inputs.get(text, ())) == 1 and not inputs[text][0].is_picture:
-            inputs[text] = [replace(inputs[text][0], stem=_as_stem(name))]
+            inputs[text] = [replace(inputs[text][0], stem=as_stem(name))]
     return inputs
 
 
@@ -52,12 +52,12 @@ def _inputs(text: str, *, several_addresses: bool) -> list[Input]:
     tag = rest.partition("#")[2]  # It tells apart addresses that differ in a secret, in whatever order they come.
     is_web = scheme.lower() in ("http", "https")
     if is_web and place.suffix.lower() in PICTURE_SUFFIXES:
-        stem = _as_stem(f"{place.with_suffix('')}-{tag}" if several_addresses else place.stem)
+        stem = as_stem(f"{place.with_suffix('')}-{tag}" if several_addresses else place.stem)
         return [Input(text, shown, stem, place.suffix, is_web=True)]
-    return [Input(text, shown, _as_stem(f"{place}-{tag}") if several_addresses else "stream", is_web=is_web)]
+    return [Input(text, shown, as_stem(f"{place}-{tag}") if several_addresses else "stream", is_web=is_web)]
 
 
-def _as_stem(text: str) -> str:
+def as_stem(text: str) -> str:
     return re.sub(r"[^\w.-]+", "-", text)[:_LONGEST_STEM].strip(".-") or "stream"
 
 
