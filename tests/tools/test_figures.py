@@ -3,6 +3,7 @@ import io
 import json
 import shlex
 import sys
+import time
 from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
@@ -11,24 +12,27 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.model.made_up import convolutional_detector, opened
+from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
-from yoloscope.tools.bench.advice import recommend
+from yoloscope.tools.bench.advice import command_line, recommend
+from yoloscope.tools.bench.cameras import most_cameras, sustains
 from yoloscope.tools.bench.cells import (
-    MOST_STREAMS,
     Cell,
     Device,
     Latency,
     Machine,
     Recommendation,
     Report,
+    cell_from_json,
     parse_report,
 )
 from yoloscope.tools.bench.charts import charts
-from yoloscope.tools.bench.columns import row_titles
+from yoloscope.tools.bench.columns import SPEED, row_titles
 from yoloscope.tools.bench.meters import energy_counters, joules_between
-from yoloscope.tools.bench.running import keeps_pace, most_streams, steady_fps
+from yoloscope.tools.bench.running import steady_fps
 from yoloscope.tools.bench.saving import as_csv, as_html, as_json
 from yoloscope.tools.bench.steadiness import unsteadiness
 
@@ -63,11 +67,11 @@ def test_the_command_keeps_the_reading_options_and_quotes_names():
     ]
 
 
-@given(st.integers(0, 50), st.floats(20, 3000))
-def test_the_search_finds_the_true_number_of_streams_from_any_guess(true, fps):
+@given(st.integers(0, 80), st.floats(20, 3000))
+def test_the_search_finds_the_true_number_of_cameras_from_any_guess(true, fps):
     tried = []
-    assert most_streams(fps, lambda count: tried.append(count) or count <= true) == min(true, MOST_STREAMS)
-    assert len(tried) == len(set(tried)) <= 10
+    assert most_cameras(fps / 30, lambda count: tried.append(count) or count <= true) == min(true, 64)
+    assert len(tried) == len(set(tried)) <= 12
 
 
 def test_the_rate_leaves_out_filling_and_draining_the_queues():
@@ -76,10 +80,27 @@ def test_the_rate_leaves_out_filling_and_draining_the_queues():
     assert steady_fps([1.0, 2.0], fed_seconds=0.1, lanes=2) == 1
 
 
-def test_a_stream_may_be_late_but_must_not_fall_behind():
-    assert keeps_pace([0.2 + n / 30 + 0.02 * (n % 2) for n in range(45)])
-    assert not keeps_pace([n / 28 for n in range(45)])
-    assert not keeps_pace([0.0, 0.01])
+def test_the_command_is_safe_for_both_of_windows_shells():
+    options, cell = ModelOptions(overrides=Hints(mean=(1.0, 2.0, 3.0))), replace(GPU, model="R&D\\m.onnx")
+    command = command_line(cell, options, "C:\\my clips\\", "win32")
+    assert command.startswith('yoloscope "C:\\my clips\\\\" --model "R&D\\m.onnx" ')
+    assert command.endswith('--mean "1,2,3"')
+
+
+def test_a_file_without_the_cameras_rate_was_measured_at_30_fps_up_to_32():
+    (column,) = (column for column in SPEED if column.heading == "Cameras")
+    old = cell_from_json({"model": "m", "device": "CPU", "precision": "f32", "input_size": "auto", "status": "ok"})
+    assert column.text(replace(old, streams=32)) == "32+ @30"
+    assert column.text(replace(old, streams=32, stream_fps=10)) == "32 @10"
+
+
+@pytest.mark.parametrize(("delay", "fps", "keeps_up"), [(0, 2, True), (0.2, 20, False)])
+def test_cameras_keep_up_only_with_a_model_that_is_fast_enough(tmp_path, delay, fps, keeps_up):
+    model, seen = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)), []
+    predict = model.predict
+    model.predict = lambda frame, *rest: time.sleep(delay) or seen.append(frame) or predict(frame, *rest)
+    assert sustains(str(shared("videos/car-detection.mp4")), model, 2, fps, 1.0) == keeps_up
+    assert all(frame.captured_at for frame in seen) and len(seen) >= 4
 
 
 @pytest.mark.parametrize(

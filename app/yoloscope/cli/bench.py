@@ -27,6 +27,7 @@ def bench(
     precision: Repeated = None,
     input_size: Repeated = None,
     source: str | None = None,
+    fps: float | None = None,
     seconds: float | None = None,
     timeout: float | None = None,
     json: bool = False,
@@ -50,6 +51,8 @@ def bench(
         auto, export, N or WxH; repeatable. Default: auto.
     source
         The frames to measure on. A camera or stream is recorded for 4 s. Default: demo.
+    fps
+        The rate of your cameras, for the count of how many it keeps up with. Default: 30.
     seconds
         How long each row is timed. Default: 4 to 15, by the number of rows.
     timeout
@@ -69,7 +72,7 @@ def bench(
     read = [*(compare or ()), *names, source, reading.labels, reading.anchors]
     csv_path, html_path = _checked_outputs(csv, report, overwrite, [Path(path) for path in read if path])
     if compare is not None:
-        if len(compare) < 2 or any((names, device, precision, input_size, source, seconds)):
+        if len(compare) < 2 or any((names, device, precision, input_size, source, fps, seconds)):
             raise InputError(
                 "--compare takes two or more saved results, and measures nothing itself.",
                 "Run `yoloscope bench --json > a.json` on each machine, then give --compare a.json b.json.",
@@ -78,6 +81,7 @@ def bench(
     from yoloscope.cli.bench_tables import show_advice, show_report
     from yoloscope.model.options import parse_input_size
     from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
+    from yoloscope.tools.bench.cells import CAMERA_FPS
 
     result = _measure(
         Plan(
@@ -89,6 +93,7 @@ def bench(
             seconds,
             DEFAULT_TIMEOUT if timeout is None else timeout,
             reading.options(),
+            camera_fps=CAMERA_FPS if fps is None else fps,
         )
     )
     if result.interrupted:

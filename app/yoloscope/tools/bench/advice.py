@@ -1,11 +1,11 @@
 """Picks the cell to use, and spells out its command line."""
 
-import shlex
-import subprocess
 import sys
 from collections.abc import Sequence
 
+from yoloscope.config import flags, model_values
 from yoloscope.model.options import ModelOptions
+from yoloscope.system.shell import quoted
 from yoloscope.tools.bench.cells import Cell, Recommendation
 
 
@@ -24,31 +24,21 @@ def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: st
         reason += ", the most among the rows whose answers are right."
     else:
         reason += "."
+    if cell.streams:
+        count = f"{'at least ' * cell.is_at_camera_limit}{cell.streams} camera{'s' * (cell.streams > 1)}"
+        reason += f" It keeps up with {count} at {cell.camera_fps:g} FPS."
     if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
         reason += " A smaller model or input is usually less accurate, which is not weighed here."
     return Recommendation(best, command_line(cell, options[best], source), reason)
 
 
-def command_line(cell: Cell, options: ModelOptions, source: str | None) -> str:
-    hints = options.overrides
-    values: dict[str, object] = {
-        "model": cell.model,
+def command_line(cell: Cell, options: ModelOptions, source: str | None, platform: str = sys.platform) -> str:
+    values = model_values(cell.model, options) | {
         "device": cell.device,
         "precision": cell.precision,
-        "input-size": None if cell.input_size == "auto" else cell.input_size,
+        "input_size": None if cell.input_size == "auto" else cell.input_size,
         "labels": options.labels,
         "anchors": options.anchors,
-        "head": hints.head,
-        "task": hints.task,
-        "keypoints": hints.keypoint_shape,
-        "fit": hints.fit,
-        "color": hints.color,
-        "mean": hints.mean,
-        "scale": hints.scale,
     }
     words = ["yoloscope", *([f"./{source}" if source.startswith("-") else source] if source else [])]
-    for name, value in values.items():
-        if value is not None:
-            text = ",".join(f"{number:g}" for number in value) if isinstance(value, tuple) else str(value)
-            words += [f"--{name}={text}"] if text.startswith("-") else [f"--{name}", text]
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    return quoted([*words, *flags({key: value for key, value in values.items() if value is not None})], platform)

@@ -19,11 +19,12 @@ from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.sources.opening import open_source
 from yoloscope.system.child import Child, ChildFailure
 from yoloscope.tools.bench.advice import recommend
-from yoloscope.tools.bench.cells import Cell, Report, cell_from_json
+from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Report, cell_from_json
 from yoloscope.tools.bench.machine import describe_machine
 from yoloscope.tools.footage import Footage, gather, is_fleeting
 
 MAX_SECONDS = 3600
+CAMERA_RATES = 1, 240
 DEFAULT_TIMEOUT = 180.0
 _CHILD = "yoloscope.tools.bench.cell_child"
 _DEFAULT_TOTAL_SECONDS, _DEFAULT_RANGE = 24.0, (4.0, 15.0)
@@ -50,11 +51,16 @@ class Plan:
     """For the models that are read in another way."""
     mirror: str | None = None
     """Where catalog models are downloaded from."""
+    camera_fps: float = CAMERA_FPS
+    """The rate of the cameras that are counted."""
 
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("timeout", self.timeout)):
             if value is not None and not 0 < value <= MAX_SECONDS:
                 raise InputError(f"--{name} is {value:g}.", f"Give a number above 0, up to {MAX_SECONDS}.")
+        if not CAMERA_RATES[0] <= self.camera_fps <= CAMERA_RATES[1]:
+            least, most = CAMERA_RATES
+            raise InputError(f"--fps is {self.camera_fps:g}.", f"Give the cameras' rate, from {least} to {most}.")
 
 
 def plan_targets(plan: Plan, notify: Notify = ignore) -> list[Target]:
@@ -167,7 +173,7 @@ class Benchmark:
             try:
                 with Child(_CHILD, _NO_DRIVER_CACHES) as child:
                     figures = child.ask(
-                        request | frames,
+                        request | frames | {"camera_fps": self._plan.camera_fps},
                         cancel=self._cancel,
                         on_step=lambda step: self._on_step(f"{title}: {step}", done, total),
                     )

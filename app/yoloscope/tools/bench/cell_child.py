@@ -4,6 +4,7 @@ import os
 import statistics
 import time
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,15 +19,16 @@ from yoloscope.model.runtime.pace import latencies_ms, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Pixels
 from yoloscope.system.child import Message, Parent
+from yoloscope.tools.bench.cameras import most_cameras, sustains, trial_seconds
 from yoloscope.tools.bench.meters import Meter, peak_memory_mb
-from yoloscope.tools.bench.running import most_streams, run_flat_out, sustains
+from yoloscope.tools.bench.running import run_flat_out
 from yoloscope.tools.bench.steadiness import spread_percent, unsteadiness
 from yoloscope.tools.footage import looping, spread_frames
 
 REPEATS = 3
 _SAMPLES = 12
 _LEAST_COMPARED = 4
-_LEAST_STREAM_SECONDS = 1.5
+_LEAST_CAMERA_SECONDS = 1.5
 _LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES = 30, 50
 _LATENCY_SHARE, _THROUGHPUT_SHARE, _PIPELINE_SHARE = 0.25, 0.3, 0.45
 
@@ -58,13 +60,14 @@ class Measurement:
         os.environ["YOLOSCOPE_HOME"] = self._request["empty_home"]  # so that the first compile is a cold one
         model, inputs = self._compile(Model(recipe.name, spec, [target], recipe.input_size, self._note), target)
         self._time(model, inputs)
-        self._figures["peak_memory_mb"] = peak_memory_mb()  # before the reference and the streams add theirs
+        self._figures["peak_memory_mb"] = peak_memory_mb()  # before the reference and the cameras add theirs
         os.environ.pop("YOLOSCOPE_HOME")
         os.environ.update(home)
         size = inputs[0].shape[1], inputs[0].shape[0]
         self._check(model, Model(recipe.name, spec, [REFERENCE], size))
         if self._figures["status"] == "ok":
-            self._figures["streams"] = most_streams(self._figures["fps"], lambda count: self._sustains(model, count))
+            fps = self._figures["stream_fps"] = self._request["camera_fps"]
+            self._figures["streams"] = most_cameras(self._figures["fps"] / fps, partial(self._sustains, model, fps))
         figures = {name: round(x, 3) if isinstance(x, float) else x for name, x in self._figures.items()}
         return {**figures, "network_size": format_input_size(size), "warnings": self._warnings}
 
@@ -148,10 +151,10 @@ class Measurement:
                 "not proven. Give a --source that shows the model's classes."
             )
 
-    def _sustains(self, model: Model, count: int) -> bool:
-        seconds = max(_LEAST_STREAM_SECONDS, self._seconds / 4)
-        self._step(f"running {count} stream{'s' * (count > 1)}", seconds)
-        return sustains(self._text, model, count, seconds)
+    def _sustains(self, model: Model, fps: float, count: int) -> bool:
+        seconds = trial_seconds(fps, max(_LEAST_CAMERA_SECONDS, self._seconds / 4))
+        self._step(f"running {count} camera{'s' * (count > 1)} at {fps:g} FPS", seconds)
+        return sustains(self._text, model, count, fps, seconds)
 
 
 def _answer(parent: Parent, request: Message) -> Message:

@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from yoloscope.config import MAX_LIVE_SOURCES
 from yoloscope.errors import InputError
 from yoloscope.system import schema
 
 VERSION = 1
 MAX_BYTES = 16 << 20
-STREAM_FPS = 30
-MOST_STREAMS = 32
+CAMERA_FPS = 30.0
+_FIRST_CAMERA_LIMIT = 32
 _Figure = Annotated[float, msgspec.Meta(ge=0, lt=1e15)]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
 _REMEDY = "Give a file written by `yoloscope bench --json > FILE`."
@@ -46,6 +47,7 @@ class Cell:
     latency_samples: _Count | None = None
     stage_ms: dict[str, _Figure] = field(default_factory=dict)
     streams: _Count | None = None
+    """How many cameras it keeps up with."""
     agreement: _Figure | None = None
     reference_objects: _Count | None = None
     compile_cold_ms: _Figure | None = None
@@ -56,6 +58,16 @@ class Cell:
     energy_mj_per_frame: _Figure | None = None
     spread_percent: _Figure | None = None
     warnings: list[str] = field(default_factory=list)
+    stream_fps: _Figure | None = None
+    """The cameras' rate. A file without it was measured at 30 FPS, and with 32 at most."""
+
+    @property
+    def camera_fps(self) -> float:
+        return self.stream_fps or CAMERA_FPS
+
+    @property
+    def is_at_camera_limit(self) -> bool:
+        return self.streams == (MAX_LIVE_SOURCES if self.stream_fps else _FIRST_CAMERA_LIMIT)
 
     @property
     def is_reference(self) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from yoloscope.catalog.titles import model_titles
-from yoloscope.tools.bench.cells import MOST_STREAMS, Cell, Machine
+from yoloscope.tools.bench.cells import Cell, Machine
 
 NOTHING = "–"
 STAGES = ("read", "fit", "infer", "decode")
@@ -62,6 +62,10 @@ def _agreement(cell: Cell) -> str:
     return f"{cell.agreement:.2f}"
 
 
+def _cameras(cell: Cell) -> str:
+    return _whole(cell.streams, f"{'+' * cell.is_at_camera_limit} @{cell.camera_fps:g}")
+
+
 def remarks(cell: Cell) -> list[str]:
     return [*([cell.reason] if cell.reason else []), *cell.warnings]
 
@@ -84,13 +88,9 @@ def _stage(name: str, meaning: str) -> Column:
 
 SPEED = (
     Column("FPS", "Frames a second through the whole pipeline, from decoding to objects", lambda c: number(c.fps)),
-    Column("Bare FPS", "The network's best throughput, without decoding", lambda c: number(c.throughput_fps)),
+    Column("Network FPS", "The network's best throughput, without decoding", lambda c: number(c.throughput_fps)),
     *map(_percentile, ("p50", "p95", "p99")),
-    Column(
-        "Streams",
-        "How many 30 FPS streams kept up when they were run together",
-        lambda cell: _whole(cell.streams, "+" * (cell.streams == MOST_STREAMS)),
-    ),
+    Column("Cameras", "How many cameras, at the FPS after the @, were all decoded, inferred and tracked", _cameras),
     Column("Agreement", "The F1 of its confident objects against those of the CPU at f32", _agreement),
 )
 COSTS = (

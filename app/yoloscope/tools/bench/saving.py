@@ -15,7 +15,9 @@ from yoloscope.tools.bench.comparison import Reports, caveats, side_by_side
 from yoloscope.tools.pages import render
 
 SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}
-_PLAIN = [entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings")]
+_PLAIN = [
+    entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings", "stream_fps")
+]
 _RANKS = ("p50", "p95", "p99")
 
 
@@ -26,7 +28,7 @@ def as_csv(reports: Reports) -> bytes:
             *("version", "report", "cpu", "source", *_PLAIN),
             *(f"latency_{rank}_ms" for rank in _RANKS),
             *(f"{stage}_ms" for stage in STAGES),
-            "warnings",
+            *("warnings", "stream_fps"),
         ]
     ]
     for name, report in reports.items():
@@ -36,6 +38,7 @@ def as_csv(reports: Reports) -> bytes:
                 *(getattr(cell.latency_ms, rank, None) for rank in _RANKS),
                 *(cell.stage_ms.get(stage) for stage in STAGES),
                 " ".join(cell.warnings),
+                None if cell.streams is None else cell.camera_fps,
             ]
             for cell in report.cells
         ]

@@ -1,0 +1,114 @@
+"""How many cameras a model keeps up with: the footage plays as live sources, through the runner that `run` uses."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+
+from yoloscope.config import MAX_LIVE_SOURCES, Config
+from yoloscope.errors import YoloscopeError, ignore
+from yoloscope.model.model import Model
+from yoloscope.pipeline.detector import Detector
+from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.pipeline.runner import Runner
+from yoloscope.results import Frame, Picture
+from yoloscope.sources.live import LiveSource
+from yoloscope.tools.footage import looping
+
+_LEAST_SHARE = 0.97
+_LEAST_FRAMES = 20
+"""A camera's newest frame may wait for a whole interval, which must not hide an overload."""
+_OPENING_SECONDS = 60
+
+
+class PlayedCamera(LiveSource):
+    """Gives one frame at once, and `count` more from `play` on. Like a stream, it decodes even those that go unread."""
+
+    kind = "stream"
+    _retry_seconds = (0.0,)
+
+    def __init__(self, text: str, fps: float, count: int) -> None:
+        super().__init__(text, text, ignore)
+        self.fps = fps
+        self.late_seconds = 0.0
+        """How far the decoder has fallen behind."""
+        self._due: list[float] = []
+        self._offsets = [number / fps for number in range(count)]
+        self._playing = threading.Event()
+        self._start(_OPENING_SECONDS, YoloscopeError(f"{text} gives no frames."))
+
+    def play(self, at: float) -> None:
+        """`at` is on `time.monotonic()`'s clock."""
+        self._due = [at + offset for offset in self._offsets]
+        self._playing.set()
+
+    def close(self) -> None:
+        self._playing.set()
+        super().close()
+
+    def _capture(self) -> None:
+        with closing(looping(self.name)) as frames:
+            first = next(frames)
+            self.size = first.picture.size
+            self._offer(partial(_picture, first), time.monotonic())
+            self._playing.wait()
+            for due_at, frame in zip(self._due, frames, strict=False):
+                self.late_seconds = time.monotonic() - due_at
+                if self._closing.wait(max(0, -self.late_seconds)):
+                    return
+                self._offer(partial(_picture, frame), due_at)
+
+
+def _picture(frame: Frame) -> Picture:
+    return frame.picture
+
+
+def trial_seconds(fps: float, least_seconds: float) -> float:
+    return max(least_seconds, _LEAST_FRAMES / fps)
+
+
+def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float) -> bool:
+    """Whether each of so many cameras gets results for its frames, tracked, while they share the model."""
+    count, detector = math.ceil(fps * seconds), Detector(model, shared=cameras > 1)
+    config, failures = Config(track=model.task != "classify"), list[Exception]()
+    with ExitStack() as opened, Runner([]) as runner:
+
+        def fail(error: Exception) -> None:
+            failures.append(error)
+            runner.stop()
+
+        sources = [opened.enter_context(PlayedCamera(text, fps, count)) for _ in range(cameras)]
+        pipelines = [Pipeline(config) for _ in sources]
+        for pipeline, source in zip(pipelines, sources, strict=True):
+            pipeline.configure(config, detector)
+            pipeline.open(source)
+            runner.add(pipeline, fail)
+        while not (failures or all(pipeline.stats.frames or pipeline.skipped for pipeline in pipelines)):
+            time.sleep(0.01)
+        now = time.monotonic()
+        for number, source in enumerate(sources):  # Cameras do not tick together.
+            source.play(now + (1 + number / cameras) / fps)
+        runner.wait()
+    if failures:
+        raise failures[0]
+    have_results = all(pipeline.stats.frames - 1 >= _LEAST_SHARE * count for pipeline in pipelines)
+    return have_results and all(source.late_seconds <= max(1 / fps, (1 - _LEAST_SHARE) * seconds) for source in sources)
+
+
+def most_cameras(estimate: float, sustained: Callable[[int], bool]) -> int:
+    """The largest count that passes. The search starts from what the flat-out rate suggests, and doubles its steps."""
+    if estimate < 2 / 3:
+        return 0
+    passed, failed = 0, MAX_LIVE_SOURCES + 1
+    count, step = min(max(int(estimate), 1), MAX_LIVE_SOURCES), 1
+    while failed - passed > 1:
+        if sustained(count):
+            passed, count = count, count + step
+        else:
+            failed, count = count, count - step
+        step *= 2
+        if not passed < count < failed:
+            count = (passed + failed) // 2
+    return passed
