@@ -118,12 +118,9 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     def crop_box(self) -> Box | None:
         return _crop_box(self.crop)
 
-    def tile_size(self, export: Size) -> Size | None:
-        """`auto` is the network's size, which is the export's unless `input_size` names another."""
-        if side := _tile_side(self.tiles):
-            return side, side
-        size = parse_input_size(self.input_size or "auto")
-        return None if self.tiles is None else export if isinstance(size, str) else size
+    def tile_size(self, network: Size) -> Size | None:
+        side = _tile_side(self.tiles)
+        return None if self.tiles is None else (side, side) if side else network
 
     def model_options(self) -> ModelOptions:
         facts: dict[str, Any] = {

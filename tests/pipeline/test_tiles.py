@@ -97,7 +97,7 @@ def test_tiles_find_what_a_crop_finds_in_the_whole_pictures_coordinates(mosaic, 
         assert (cropped.detections.masks[0].full((1400, 320))[:, 150:470] == alone.masks[0].full((320, 320))).all()
     else:
         assert cropped.detections.keypoints == pytest.approx(alone.keypoints + np.array([150, 0, 0]))
-    first, second = yoloscope.run([mosaic, mosaic], model, tiles=320, track=True, **options)
+    first, second = yoloscope.run([mosaic, mosaic], model, tiles="auto", track=True, **options)
     assert first.detections.track_ids.tolist() == second.detections.track_ids.tolist() == [1, 2]
     assert box_ious(cropped.detections.xyxy, first.detections.xyxy).max(axis=1).min() > 0.6
 

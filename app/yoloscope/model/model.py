@@ -55,6 +55,11 @@ class Model:
         return self.spec.head.task
 
     @property
+    def input_size(self) -> Size:
+        """The network's width and height. Under `auto`, a picture of another shape uses only a part of them."""
+        return self._dispatcher.input_size
+
+    @property
     def device(self) -> str:
         """The device really in use."""
         return self._dispatcher.target.device

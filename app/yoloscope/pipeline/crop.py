@@ -67,5 +67,8 @@ class CroppedPrediction(Prediction):
     def of(cls, frame: Frame, part: Prediction, box: Box) -> Self:
         return cls(frame, part.candidates, part.placement, part.head, part.labels, part.stage_ms, part=part, box=box)
 
-    def select(self, thresholds: Thresholds) -> Detections:
-        return moved(self.part.select(thresholds), *self.box[:2])
+    def prepare(self, thresholds: Thresholds) -> None:
+        self.part.prepare(thresholds)
+
+    def select(self, thresholds: Thresholds, *, extras: bool = True) -> Detections:
+        return moved(self.part.select(thresholds, extras=extras), *self.box[:2])

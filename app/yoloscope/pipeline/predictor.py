@@ -25,7 +25,7 @@ class Predictor:
         self._key = _key(config)
         is_classifier = detector.model.task == "classify"  # Only the window gets here with one, by a change of model.
         self._crop = None if is_classifier else config.crop_box
-        self._tile = None if is_classifier else config.tile_size(detector.model.spec.size)
+        self._tile = None if is_classifier else config.tile_size(detector.model.input_size)
         self._iou = config.iou
         self._still = StillFrames() if config.skips_still and follows_on else None
         self._last: tuple[Prediction, float] | None = None

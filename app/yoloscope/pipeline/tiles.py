@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -47,11 +47,15 @@ class TiledPrediction(Prediction):
 
     found: Detections
 
-    def select(self, thresholds: Thresholds) -> Detections:
+    def prepare(self, thresholds: Thresholds) -> None:
+        """No work is left."""
+
+    def select(self, thresholds: Thresholds, *, extras: bool = True) -> Detections:
         wanted = self.found.scores >= thresholds.conf
         if thresholds.classes is not None:
             wanted &= np.isin(self.found.class_ids, list(thresholds.classes))
-        return self.found[np.flatnonzero(wanted)[: thresholds.max_objects]]
+        found = self.found[np.flatnonzero(wanted)[: thresholds.max_objects]]
+        return found if extras else replace(found, masks=None, keypoints=None)
 
 
 def predict_tiles(

@@ -58,6 +58,10 @@ class Dispatcher:
     def target(self) -> Target:
         return self._targets[0]
 
+    @property
+    def input_size(self) -> Size:
+        return self._fixed_size or self.spec.size
+
     def predict(self, frame: Frame, floor: float, job: Job) -> Prediction:
         network = self.network(frame.picture.size, job)
         target, engine = network.target, network.engine

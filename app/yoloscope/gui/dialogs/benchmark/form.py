@@ -1,7 +1,7 @@
 """What to measure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
@@ -19,6 +19,7 @@ from yoloscope.tools.bench.machine import describe_machine
 
 _TICKS_IN_A_ROW = 3
 _SECONDS = {"Quick": 2, "Normal": 6, "Thorough": 20}
+_CAMERA_RATES = (5, 10, 15, 30)
 _PRECISIONS = {
     "f32": "Full precision",
     "f16": "Half precision",
@@ -59,8 +60,11 @@ class Form(QWidget):
         self.length.select(1)
         for each, seconds in zip(self.length.buttons, _SECONDS.values(), strict=True):
             each.setToolTip(f"{seconds} seconds for each bar")
+        self.rate = Segments("Cameras' FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
+        self.rate.select(len(_CAMERA_RATES) - 1)
         pictures = () if self._source == DEMO else (4, heading("Pictures"), self.frames)
-        more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *pictures, gap=5)
+        rate = 4, heading("Cameras' FPS"), self.rate
+        more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *rate, *pictures, gap=5)
         self.more = Fold("More choices", more)
         models = row(heading("Models"), None, self.add), self._model_list
         hardware = heading("Devices"), self._device_grid, 8, heading("Precisions"), self._precision_grid
@@ -109,7 +113,8 @@ class Form(QWidget):
         source, seconds = DEMO if self.frames.index else self._source, list(_SECONDS.values())[self.length.index]
         # With none named, each device runs those that it has, and no note is made of the others.
         precisions = [] if len(precisions) == len(self.precisions) else precisions
-        return Plan(models, devices, precisions, sizes or ["auto"], source, seconds, options=self._options, own=own)
+        plan = Plan(models, devices, precisions, sizes or ["auto"], source, seconds, options=self._options, own=own)
+        return replace(plan, camera_fps=_CAMERA_RATES[self.rate.index])
 
     def _browse(self) -> None:
         ask_files(self, "Add models", MODEL_FILES, lambda path: self.add_model(str(path), ticked=True))

@@ -10,7 +10,7 @@ from yoloscope.gui.dialogs.benchmark.chart import SpeedChart
 from yoloscope.gui.widgets.controls import RIGHT, Fold, button, column, frame, heading, label, row
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import plural
-from yoloscope.tools.bench.cells import STREAM_FPS, Cell, Report
+from yoloscope.tools.bench.cells import Cell, Report
 from yoloscope.tools.bench.columns import COSTS, NOTHING, SPEED, STAGE_TIMES, machine_words, number, remarks, row_titles
 
 _QUESTION = "How fast is it on this machine?"
@@ -20,7 +20,7 @@ _INTRODUCTION = "Start runs real frames through everything that is ticked, and c
 def cameras_text(cell: Cell) -> str:
     if cell.streams is None:
         return ""
-    return f"Enough for {plural(cell.streams, 'camera')} at {STREAM_FPS} FPS." if cell.streams else ""
+    return f"Enough for {plural(cell.streams, 'camera')} at {cell.camera_fps:g} FPS." if cell.streams else ""
 
 
 class Results(QWidget):
