@@ -219,6 +219,14 @@ def test_a_jpeg_is_whole_only_with_its_end_however_it_is_padded(length, padding)
     assert whole_jpeg_size(JPEG[:length] + bytes(padding)) is None
 
 
+def test_a_thumbnail_does_not_make_the_next_jpeg_too_small_for_the_network():
+    decoder = JpegDecoder()
+    picture = decoder.decode(JPEG, (320, 240))
+    picture.pixels((150, 110))
+    picture.pixels((40, 30))
+    assert decoder.decode(JPEG, (320, 240))._decoded.size == (160, 120)
+
+
 def test_a_jpeg_is_decoded_small_while_only_small_sizes_are_wanted():
     decoder, expected = JpegDecoder(), cv2.imdecode(np.frombuffer(JPEG, np.uint8), cv2.IMREAD_COLOR)
     decoder.decode(JPEG, (320, 240)).pixels((150, 110))

@@ -52,7 +52,7 @@ class JpegDecoder:
         self._lock = threading.Lock()
         self._count = 0
         self._small: Size | None = None
-        self._large_asked_at = -_REMEMBERED_FRAMES
+        self._small_asked_at = self._large_asked_at = -_REMEMBERED_FRAMES
 
     def decode(self, data: bytes, size: Size) -> Picture | None:
         self._count += 1
@@ -72,10 +72,10 @@ class JpegDecoder:
         return DecodedPicture(frames[0], Geometry(size, Orientation())) if is_sound else None
 
     def note_demand(self, wanted: Size, size: Size) -> None:
-        if 2 * wanted[0] <= size[0] and 2 * wanted[1] <= size[1]:
-            self._small = wanted
-        else:
+        if 2 * wanted[0] > size[0] or 2 * wanted[1] > size[1]:
             self._large_asked_at = self._count
+        elif not self._small or wanted >= self._small or self._count - self._small_asked_at >= _REMEMBERED_FRAMES:
+            self._small, self._small_asked_at = wanted, self._count
 
 
 def _decode_reduced(data: bytes, least: Size) -> Picture | None:
