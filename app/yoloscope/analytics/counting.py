@@ -84,14 +84,17 @@ class Analysis:
         self._joined = np.inf, 0
         return self.finish()
 
-    def update(self, frame: Frame, detections: Detections, conf: float) -> Result:
-        """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks."""
+    def update(self, frame: Frame, detections: Detections, conf: float, *, still: bool = False) -> Result:
+        """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks.
+
+        The picture of a `still` frame, in which nothing has moved, is left unconverted.
+        """
         now = Moment.of(frame)
         events: list[Event] = []
         if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
             events += self.finish()
         self._latest = now
-        track_ids, begun, ended = self._tracker.update(now.time, detections, conf)
+        track_ids, begun, ended = self._tracker.update(now.time, detections, conf, None if still else frame.picture)
         events += self._forget(now, ended)
         detections = replace(detections, track_ids=track_ids)
         sightings, trails = self._follow(now.time, detections, conf)

@@ -29,7 +29,7 @@ _SWERVE_UNREST = 30.0
 _SWERVE_SIZE_VARIANCE = 0.2**2
 _CALMING_SECONDS = 0.7
 _DRIFT = 0.002
-_SIZE_DRIFT = 0.02
+_SIZE_DRIFT = 0.04
 _MOST_VARIANCE = 1.0
 """Without a ceiling, doubt alone would forbid every match when frames are a second or more apart."""
 _TAILS = 4
@@ -80,6 +80,15 @@ def predict(states: States, seconds: float | Values) -> None:
     states[:, _COVARIANCE] += seconds * states[:, _VELOCITY_VARIANCE] + seconds**2 / 2 * noise
     states[:, _VELOCITY_VARIANCE] += seconds * noise
     states[:, _SIZE_VARIANCE] += seconds * _SIZE_DRIFT
+
+
+def follow_camera(states: States, transform: NDArray[np.float64]) -> None:
+    """Shift, turn and zoom the states with the picture, in place. Velocities stay the objects' own."""
+    linear, log_zoom = transform[:, :2].T, np.log(np.hypot(*transform[0, :2]))
+    for boxes in (states, states[:, _LAST_MEASUREMENT]):
+        boxes[:, _CENTRE] = boxes[:, _CENTRE] @ linear + transform[:, 2]
+        boxes[:, _LOG_SIZE] += log_zoom
+    states[:, _VELOCITY] = states[:, _VELOCITY] @ linear
 
 
 def plausible_pairs(states: States, measurements: Measurements, limit: float) -> tuple[Rows, Rows, Values]:

@@ -1,10 +1,12 @@
 """Decides which detection continues which track. Costs are negative log likelihoods."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.analytics import kalman
+from yoloscope.analytics import appearance, kalman
 from yoloscope.analytics.kalman import Measurements, Rows, States, Values
 from yoloscope.results import Detections, Floats, Ints, box_ious
 
@@ -13,27 +15,42 @@ _WEAK_COST = 3.0
 _OTHER_CLASS_COST = 3.0
 """Detectors waver between similar classes, so another class is unlikely but possible."""
 _TRIAL_COST = 2.0
+_APPEARANCE_COST = 15.0
+_ALIKE, _UNLIKE = 0.15, 0.5
+"""Distances in appearance are cut to this range, so that a change of light alone cannot break a steady track."""
 _SAME_OBJECT_IOU = 0.6
 _SAME_OBJECT_IOU_ACROSS_CLASSES = 0.7
 _TOUCHING_IOU = 0.05
+_NESTED_SHARE = 0.7
 
 
-def match(
-    states: States,
-    class_ids: Ints,
-    on_trial: NDArray[np.bool_],
-    detections: Detections,
-    measurements: Measurements,
-    *,
-    strong_score: float,
-    max_cost: float,
-) -> tuple[Rows, Rows]:
+class Expected(NamedTuple):
+    """The tracks, as parallel arrays."""
+
+    states: States
+    descriptors: Floats
+    class_ids: Ints
+    on_trial: NDArray[np.bool_]
+
+
+class Observed(NamedTuple):
+    """A frame's detections, as parallel arrays."""
+
+    detections: Detections
+    measurements: Measurements
+    descriptors: Floats
+
+
+def match(expected: Expected, observed: Observed, *, strong_score: float, max_cost: float) -> tuple[Rows, Rows]:
     """Rows of tracks, and their detections. A weak detection cannot continue a track that is on trial."""
-    rows, columns, costs = kalman.plausible_pairs(states, measurements, max_cost)
-    on_trial, scores = on_trial[rows], detections.scores[columns]
+    detections = observed.detections
+    rows, columns, costs = kalman.plausible_pairs(expected.states, observed.measurements, max_cost)
+    on_trial, scores = expected.on_trial[rows], detections.scores[columns]
     weak = scores < strong_score
     costs += _SCORE_COST * (1 - scores) + _WEAK_COST * weak + _TRIAL_COST * on_trial
-    costs += _OTHER_CLASS_COST * (class_ids[rows] != detections.class_ids[columns])
+    costs += _OTHER_CLASS_COST * (expected.class_ids[rows] != detections.class_ids[columns])
+    distances = appearance.distances(expected.descriptors[rows], observed.descriptors[columns])
+    costs += _APPEARANCE_COST * (distances.clip(_ALIKE, _UNLIKE) - _ALIKE)
     allowed = (costs < max_cost) & ~(weak & on_trial)
     return _assign(rows[allowed], columns[allowed], costs[allowed] - max_cost)
 
@@ -62,6 +79,15 @@ def stands_alone(xyxy: Floats, class_ids: Ints, detections: Detections, matched:
     """Whether each box is clear of the matched detections of its class."""
     touching = box_ious(xyxy, detections.xyxy[matched]) > _TOUCHING_IOU
     return ~np.logical_or.reduce(touching & (class_ids[:, None] == detections.class_ids[matched]), axis=1)
+
+
+def is_nested(detections: Detections, columns: Rows, others: Rows) -> NDArray[np.bool_]:
+    """Whether each of these detections lies mostly inside another of its class, or round it."""
+    first, second = detections.xyxy[columns, None], detections.xyxy[others]
+    shared = (np.minimum(first[..., 2:], second[:, 2:]) - np.maximum(first[..., :2], second[:, :2])).clip(0).prod(-1)
+    smaller = np.minimum((first[..., 2:] - first[..., :2]).prod(-1), (second[:, 2:] - second[:, :2]).prod(-1))
+    same_class = detections.class_ids[columns, None] == detections.class_ids[others]
+    return np.logical_or.reduce(same_class & (shared > _NESTED_SHARE * smaller), axis=1)
 
 
 def _assign(rows: Rows, columns: Rows, costs: Values) -> tuple[Rows, Rows]:

@@ -2,17 +2,20 @@
 
 It follows SORT (a Kalman filter and an optimal assignment) and ByteTrack (weak detections may continue a track but not
 start one). Pairs are judged by likelihood, since overlap vanishes for small or fast objects and at low frame rates.
+A thumbnail of each frame gives the objects' colours and the camera's motion.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from yoloscope.analytics import kalman
-from yoloscope.analytics.kalman import Measurements, Rows
-from yoloscope.analytics.matching import match, stands_alone, unmatched
-from yoloscope.results import NO_TRACK, Detections, Floats, Ints
+from yoloscope.analytics import appearance, kalman
+from yoloscope.analytics.camera_motion import CameraMotion
+from yoloscope.analytics.kalman import Rows
+from yoloscope.analytics.matching import Expected, Observed, is_nested, match, stands_alone, unmatched
+from yoloscope.results import NO_TRACK, Detections, Floats, Ints, Picture, Size
 
 LOST_SECONDS = 2.0
 """How long a track that is not seen is waited for."""
@@ -20,10 +23,24 @@ LOST_SECONDS = 2.0
 _TRIAL_SECONDS = 0.25
 """The same for a track that has no id yet."""
 _SIGHTINGS_FOR_ID = 3
+_EVIDENCE_FOR_ID = 2.0
+"""The sum of scores that earns an id. Frames more than `_EVIDENCE_SECONDS` apart count for more."""
+_EVIDENCE_SECONDS = 0.1
+_NESTED_EVIDENCE = 0.2
+"""A box inside or round a tracked one is usually a part of that object, or that object with its neighbour."""
 _STRONG_SCORE = 0.25
-_MAX_COST = 8.5
-_MAX_SWERVE_COST = 10.0
+_MAX_COST = 10.0
+_MAX_SWERVE_COST = 11.0
 _SWERVE_SECONDS = 1.0
+_APPEARANCE_SECONDS = 1.0
+"""The time in view over which an earlier appearance fades."""
+_THUMBNAIL_AREA_PX2, _THUMBNAIL_SIDE_PX = 320 * 240, 640
+
+
+def thumbnail_size(size: Size) -> Size:
+    """The size at which the tracker looks at a picture."""
+    scale = min(1, math.sqrt(_THUMBNAIL_AREA_PX2 / math.prod(size)), _THUMBNAIL_SIDE_PX / max(size))
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
 class Step(NamedTuple):
@@ -42,11 +59,12 @@ class _Track:
     class_id: int
     seen_at: float
     sightings: int = 0
+    evidence: float = 0.0
     id: int = NO_TRACK
 
 
 class Tracker:
-    """Tracks boxes by their motion alone. It has no clock: times are passed in, and never go back without a reset."""
+    """It has no clock: times are passed in, and never go back without a reset."""
 
     def __init__(self, first_id: int = 1) -> None:
         self._next_id = first_id
@@ -56,6 +74,8 @@ class Tracker:
         """Drop every track. Their ids are not used again."""
         self._tracks: list[_Track] = []
         self._states = np.zeros((0, kalman.COLUMNS))
+        self._descriptors = np.zeros((0, appearance.LENGTH), np.float32)
+        self._camera = CameraMotion()
         self._time: float | None = None
         self._interval = np.inf
 
@@ -64,29 +84,65 @@ class Tracker:
         """Every track has its id, and was seen in the last frame."""
         return all(track.id != NO_TRACK and track.seen_at == self._time for track in self._tracks)
 
-    def update(self, time: float, detections: Detections, conf: float) -> Step:
-        """Take a frame's detections, best first. Only those at or above `conf` can start a track."""
-        first_frame = self._time is None
+    def update(self, time: float, detections: Detections, conf: float, picture: Picture | None) -> Step:
+        """Take a frame's detections, best first. Only those at or above `conf` can start a track.
+
+        Without a picture, the camera is taken to rest and boxes are paired by their motion alone.
+        """
+        first_frame, strong = self._time is None, min(conf, _STRONG_SCORE)
         ended = self._advance(time)
-        measurements = kalman.measure(detections.xyxy)
-        rows, columns = self._pair(time, detections, measurements, min(conf, _STRONG_SCORE))
-        self._states[rows] = kalman.correct(self._states[rows], measurements[columns])
+        observed = Observed(detections, kalman.measure(detections.xyxy), self._look_at(picture, detections))
+        rows, columns = self._pair(time, observed, strong)
+        self._states[rows] = kalman.correct(self._states[rows], observed.measurements[columns])
+        weighted = observed.descriptors * detections.scores[:, None]
+        if picture is not None:
+            kept = math.exp(-min(self._interval, _APPEARANCE_SECONDS) / _APPEARANCE_SECONDS)
+            self._descriptors[rows] = self._descriptors[rows] * kept + weighted[columns]
         pairs = list(zip(rows.tolist(), columns.tolist(), strict=True))
         class_ids = detections.class_ids.tolist()
         if fresh := unmatched(detections, columns, conf).tolist():
             pairs += enumerate(fresh, len(self._tracks))
             self._tracks += [_Track(detections.xyxy[column].copy(), class_ids[column], time) for column in fresh]
-            self._states = np.concatenate((self._states, kalman.begin(measurements[fresh])))
+            self._states = np.concatenate((self._states, kalman.begin(observed.measurements[fresh])))
+            self._descriptors = np.concatenate((self._descriptors, weighted[fresh]))
+        self._add_evidence(pairs, detections)
+        # Whoever lowers `conf` expects lower scores.
+        needed = _EVIDENCE_FOR_ID * strong / _STRONG_SCORE
         track_ids, begun = [NO_TRACK] * len(class_ids), {}
         for row, column in pairs:
             track = self._tracks[row]
             track.class_id, track.seen_at = class_ids[column], time
             track.sightings += 1
-            if track.id == NO_TRACK and (first_frame or track.sightings >= _SIGHTINGS_FOR_ID):
+            is_proven = track.sightings >= _SIGHTINGS_FOR_ID and track.evidence >= needed
+            if track.id == NO_TRACK and (first_frame or is_proven):
                 track.id, self._next_id = self._next_id, self._next_id + 1
                 begun[track.id] = track.first_xyxy
             track_ids[column] = track.id
         return Step(np.array(track_ids, np.int64), begun, ended)
+
+    def _look_at(self, picture: Picture | None, detections: Detections) -> Floats:
+        """Move the tracks with the camera, and return the detections' descriptors."""
+        if not (self._tracks or len(detections)):
+            self._camera = CameraMotion()
+        elif picture is not None:
+            size = thumbnail_size(picture.size)
+            scale = np.divide(size * 2, picture.size * 2, dtype=np.float32)
+            pixels, xyxy = picture.pixels(size), detections.xyxy * scale
+            if (transform := self._camera.update(pixels, xyxy)) is not None:
+                transform[:, 2] /= scale[:2]
+                kalman.follow_camera(self._states, transform)
+            return appearance.describe(pixels, xyxy)
+        return np.zeros((len(detections), appearance.LENGTH), np.float32)
+
+    def _add_evidence(self, pairs: list[tuple[int, int]], detections: Detections) -> None:
+        if not (on_trial := [pair for pair in pairs if self._tracks[pair[0]].id == NO_TRACK]):
+            return
+        rows, columns = np.array(on_trial).T
+        known = np.array([column for row, column in pairs if self._tracks[row].id != NO_TRACK], np.intp)
+        weights = np.where(is_nested(detections, columns, known), _NESTED_EVIDENCE, 1.0)
+        weights *= max(1, min(self._interval, LOST_SECONDS) / _EVIDENCE_SECONDS)
+        for row, evidence in zip(rows.tolist(), (weights * detections.scores[columns]).tolist(), strict=True):
+            self._tracks[row].evidence += evidence
 
     def _advance(self, time: float) -> list[int]:
         """Give up the tracks that are overdue, move the others on, and return the ids that ended."""
@@ -103,19 +159,16 @@ class Tracker:
         if not all(alive):
             ended = [track.id for track, kept in zip(self._tracks, alive, strict=True) if not kept]
             self._tracks = [track for track, kept in zip(self._tracks, alive, strict=True) if kept]
-            self._states = self._states[alive]
+            self._states, self._descriptors = self._states[alive], self._descriptors[alive]
         kalman.predict(self._states, seconds)
         return [track_id for track_id in ended if track_id != NO_TRACK]
 
-    def _pair(
-        self, time: float, detections: Detections, measurements: Measurements, strong: float
-    ) -> tuple[Rows, Rows]:
+    def _pair(self, time: float, observed: Observed, strong: float) -> tuple[Rows, Rows]:
         """Rows of tracks and their detections: first those on a steady course, then those that swerved."""
         class_ids = np.array([track.class_id for track in self._tracks], np.int64)
         on_trial = np.array([track.id == NO_TRACK for track in self._tracks], np.bool_)
-        rows, columns = match(
-            self._states, class_ids, on_trial, detections, measurements, strong_score=strong, max_cost=_MAX_COST
-        )
+        expected, detections = Expected(self._states, self._descriptors, class_ids, on_trial), observed.detections
+        rows, columns = match(expected, observed, strong_score=strong, max_cost=_MAX_COST)
         if len(rows) == len(self._tracks) or not len(spare := unmatched(detections, columns, strong)):
             return rows, columns
 
@@ -132,11 +185,8 @@ class Tracker:
         ]
         states = kalman.swerved(self._states[missing], unseen_seconds[missing])
         found, partners = match(
-            states,
-            class_ids[missing],
-            on_trial[missing],
-            detections[spare],
-            measurements[spare],
+            Expected(states, self._descriptors[missing], class_ids[missing], on_trial[missing]),
+            Observed(detections[spare], observed.measurements[spare], observed.descriptors[spare]),
             strong_score=strong,
             max_cost=_MAX_SWERVE_COST,
         )
