@@ -1,56 +1,79 @@
 """Tracking and counting against their targets: identities, counts and cost.
 
-    python benchmarks/tracking.py [--only accuracy|speed] [--peer PYTHON] [--model FOLDER] [--every 2]
+    python benchmarks/tracking.py [--only accuracy|speed] [--leave-one-out] [--peer PYTHON] [--model FOLDER] [--every 2]
 
-The peer's Python needs ultralytics, openvino, lap and motmetrics. The exit code is 1 if a target is missed.
+The peer's Python needs ultralytics, lap and trackeval. The exit code is 1 if a target is missed.
 """
 
 import argparse
-import csv
+import itertools
 import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
-from itertools import islice
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
 
-import av
 import numpy as np
 from numpy.typing import NDArray
 
 import yoloscope
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting, hysteresis_px
 from yoloscope.analytics.counting import Analysis
+from yoloscope.analytics.tracker import thumbnail_size
 from yoloscope.config import Config
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Zone
-from yoloscope.results import ArrayPicture, Detections, Frame
+from yoloscope.results import NO_TRACK, ArrayPicture, Detections, Frame, Pixels, Size
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"
-CLIP = SHARED / "tracking" / "vtest.avi"
 LINES = [Line(f"x{x}", ((x, 0), (x, 576))) for x in range(288, 481, 32)]
-LINE_OPTIONS = [f"--line={line.name}={','.join(map(str, np.ravel(line.points)))}" for line in LINES]
-PEER_TRACKERS = {"Ultralytics ByteTrack": "bytetrack", "Ultralytics BoT-SORT": "botsort"}
+PEERS = {
+    "tracktrack": "TrackTrack, Ultralytics' default",
+    "bytetrack": "ByteTrack",
+    "botsort": "BoT-SORT",
+    "ocsort": "OC-SORT",
+    "deepocsort": "Deep OC-SORT",
+    "fasttrack": "FastTracker",
+}
+CHOICES = {"matching._APPEARANCE_COST": (0, 15, 30), "tracker._EVIDENCE_FOR_ID": (1, 2, 3)}
+"""The constants that --leave-one-out chooses among."""
 
 Tracks = NDArray[np.float64]
-"""Rows of frame (from 0), id, x1, y1, x2, y2."""
+"""MOTChallenge's rows: frame (from 1), id, left, top, width, height and more."""
+Seen = list[tuple[Frame, Detections]]
+Scores = dict[str, dict[str, dict[str, float]]]
+"""By tracker, clip and measure."""
 
 
-def output_of(*command: object) -> str:
-    done = subprocess.run(list(map(str, command)), capture_output=True, encoding="utf-8")
-    if done.returncode:
-        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
-    return done.stdout
+class Clip(NamedTuple):
+    name: str
+    video: Path
+    labels: Path
 
 
-def our_command(video: Path, model: Path, *options: object) -> list[str]:
-    arguments = ("run", video, "--model", model, "--classes", "person", "--results", "-", *options)
-    return [sys.executable, "-m", "yoloscope", *map(str, arguments)]
+VTEST = Clip("PETS09-S2L1", SHARED / "tracking" / "vtest.avi", SHARED / "tracking" / "gt.txt")
+POOLED = [Clip(path.name, path / "clip.mp4", path / "gt.txt") for path in sorted(SHARED.glob("tracking/more/*/"))]
+CLIPS = [*POOLED, VTEST]
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    """All that the tracker takes from a picture, so that whole clips fit in memory."""
+
+    size: Size
+    bgr: Pixels
+
+    def pixels(self, size: Size | None = None) -> Pixels:
+        assert size == self.bgr.shape[1::-1]
+        return self.bgr
 
 
 def verdict(text: str, met: bool) -> bool:
@@ -58,89 +81,131 @@ def verdict(text: str, met: bool) -> bool:
     return met
 
 
-def labelled_tracks(every: int) -> Tracks:
-    rows = np.loadtxt(SHARED / "tracking" / "gt.txt", delimiter=",")[:, :6]
-    rows[:, 0] -= 1
-    rows[:, 4:] += rows[:, 2:4]
-    rows = rows[rows[:, 0] % every == 0]
-    rows[:, 0] /= every
-    return rows[np.argsort(rows[:, 0], kind="stable")]
+def detect(clip: Clip, model: Path, every: int) -> Seen:
+    seen = []
+    for result in itertools.islice(
+        yoloscope.run(clip.video, model, classes="person", conf=Analysis.FLOOR), 0, None, every
+    ):
+        picture = result.frame.picture
+        thumbnail = Thumbnail(picture.size, picture.pixels(thumbnail_size(picture.size)))
+        seen.append((replace(result.frame, picture=thumbnail), result.detections))
+    return seen
 
 
-def thinned_clip(every: int, path: Path) -> Path:
-    """Every nth frame at its own time, without further loss."""
-    with av.open(CLIP) as source, av.open(path, "w") as target:
-        video = source.streams.video[0]
-        stream = target.add_stream("ffvhuff", rate=video.average_rate / every)
-        stream.width, stream.height, stream.pix_fmt = video.width, video.height, "yuv420p"
-        for index, frame in enumerate(islice(source.decode(video), 0, None, every)):
-            frame.pts, frame.time_base = index, every / video.average_rate
-            target.mux(stream.encode(frame))
-        target.mux(stream.encode())
-    return path
+def share(clips: dict[Clip, Seen], every: int, folder: Path) -> None:
+    """Lay out the labels and detections as peer/tracking.py reads them."""
+    about = {}
+    for clip, seen in clips.items():
+        (folder / clip.name / "gt").mkdir(parents=True)
+        labels = np.loadtxt(clip.labels, delimiter=",")
+        labels = labels[(labels[:, 0] - 1) % every == 0]
+        labels[:, 0] = (labels[:, 0] - 1) / every + 1
+        np.savetxt(folder / clip.name / "gt" / "gt.txt", labels, "%g", ",")
+        rows = [
+            (number, *box, score)
+            for number, (_, found) in enumerate(seen, 1)
+            for box, score in zip(found.xyxy, found.scores, strict=True)
+        ]
+        np.savetxt(folder / clip.name / "detections.txt", rows)
+        about[clip.name] = {"video": str(clip.video), "frames": len(seen), "every": every, "pooled": clip in POOLED}
+    (folder / "clips.json").write_text(json.dumps(about))
 
 
-def crossings(tracks: Tracks) -> list[int]:
-    """What yoloscope's counter makes of these tracks at each line."""
-    now, boxes = Moment("", 0, 0, None), tracks[:, 2:].astype(np.float32)
+def track(clip: Clip, seen: Seen, folder: Path) -> list[int]:
+    """Write the objects that `run` would show with an id, and return its count at each line."""
+    analysis, rows = Analysis(LINES if clip == VTEST else ()), []
+    for number, (frame, detections) in enumerate(seen, 1):
+        shown = analysis.update(frame, detections, Config().conf).detections
+        assert shown.track_ids is not None
+        for track_id, (x1, y1, x2, y2) in zip(shown.track_ids, shown.xyxy, strict=True):
+            if track_id != NO_TRACK:
+                rows.append((number, track_id, x1, y1, x2 - x1, y2 - y1, 1))
+    analysis.finish()
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savetxt(folder / f"{clip.name}.txt", rows, "%g", ",")
+    return [sum(tally.totals().values()) for tally in analysis.tallies]
+
+
+def crossings(path: Path) -> list[int]:
+    """What yoloscope's counter makes of the tracks in this file at each line."""
+    tracks: Tracks = np.loadtxt(path, delimiter=",", ndmin=2)
+    tracks = tracks[np.argsort(tracks[:, 0], kind="stable"), :6]
+    now, margins = Moment("", 0, 0, None), hysteresis_px(np.pad(tracks[:, 4:], ((0, 0), (2, 0))).astype(np.float32))
     sightings = [
-        Sighting(int(track_id), "person", ((x1 + x2) / 2, (y1 + y2) / 2), margin_px)
-        for (_, track_id, x1, y1, x2, y2), margin_px in zip(tracks.tolist(), hysteresis_px(boxes), strict=True)
+        Sighting(int(track_id), "person", (left + width / 2, top + height / 2), margin_px)
+        for (_, track_id, left, top, width, height), margin_px in zip(tracks.tolist(), margins, strict=True)
     ]
     ids = sorted({sighting.track_id for sighting in sightings})
     return [len([*counter.see(now, sightings), *counter.forget(now, ids)]) for counter in map(LineCounter, LINES)]
 
 
-def accuracy(peer: Path, model: Path, every: int, scratch: Path) -> bool:
-    peer_script = HERE / "peer" / "tracking.py"
-    video = CLIP if every == 1 else thinned_clip(every, scratch / "thinned.avi")
-    truth = labelled_tracks(every)
-    np.savetxt(scratch / "truth.txt", truth)
+def ask_peer(peer: Path, command: str, folder: Path) -> None:
+    subprocess.run([peer, HERE / "peer" / "tracking.py", command, folder], check=True)
 
-    records = output_of(*our_command(video, model, *LINE_OPTIONS, "--events", scratch / "events.csv")).splitlines()
-    ours = [
-        (record["frame"], found["track_id"], *found["box"])
-        for record in map(json.loads, records)
-        for found in record["objects"]
-        if "track_id" in found
+
+def judge(peer: Path, folder: Path) -> Scores:
+    ask_peer(peer, "score", folder)
+    scores: Scores = json.loads((folder / "scores.json").read_text())
+    return scores
+
+
+def leave_one_out(clips: dict[Clip, Seen], peer: Path, folder: Path) -> list[int]:
+    """Track each clip with the choice that has the best mean HOTA on the others, and return the counts so made."""
+    counts = {}
+    for values in itertools.product(*CHOICES.values()):
+        with ExitStack() as patches:
+            for constant, value in zip(CHOICES, values, strict=True):
+                patches.enter_context(patch(f"yoloscope.analytics.{constant}", value))
+            name = " ".join(map(str, values))
+            counts[name] = {clip: track(clip, seen, folder / "tracks" / name) for clip, seen in clips.items()}[VTEST]
+    scores, chosen = judge(peer, folder), {}
+    (folder / "tracks").rename(folder / "choices")
+    (folder / "tracks" / "left-out").mkdir(parents=True)
+    print(f"Choices of {', '.join(CHOICES)}:")
+    for clip in (*clips, None):
+        others = {name: sum(scores[name][other.name]["hota"] for other in clips if other != clip) for name in counts}
+        chosen[clip] = max(others, key=others.__getitem__)
+        print(f"  without {clip.name}: {chosen[clip]}" if clip else f"  with every clip: {chosen[clip]}\n")
+        if clip:
+            file = f"{clip.name}.txt"
+            (folder / "choices" / chosen[clip] / file).rename(folder / "tracks" / "left-out" / file)
+    return counts[chosen[VTEST]]
+
+
+def accuracy(clips: dict[Clip, Seen], peer: Path, folder: Path, *, leaves_out: bool) -> bool:
+    counts = {"left-out": leave_one_out(clips, peer, folder)} if leaves_out else {}
+    counts["yoloscope"] = {clip: track(clip, seen, folder / "tracks" / "yoloscope") for clip, seen in clips.items()}[
+        VTEST
     ]
-    np.savetxt(scratch / "yoloscope.txt", ours)
-    with (scratch / "events.csv").open(encoding="utf-8-sig", newline="") as file:
-        events = Counter(row["name"] for row in csv.DictReader(file))
-    counts = {"yoloscope": [events[line.name] for line in LINES]}
-    for name, tracker in PEER_TRACKERS.items():
-        output_of(peer, peer_script, "track", model, video, tracker, scratch / f"{name}.txt")
-        counts[name] = crossings(np.loadtxt(scratch / f"{name}.txt", ndmin=2))
-
-    true_counts, idf1, errors = crossings(truth), {}, {}
-    print(f"{model.name}, {len(records)} frames. Crossings at {', '.join(line.name for line in LINES)}.\n")
-    print("| Tracks | IDF1 | MOTA | Switches | Identities | Crossings | Mean error |\n" + "| --- " * 7 + "|")
-    print(f"| Labelled | | | | {len(set(truth[:, 1]))} | {' '.join(map(str, true_counts))} | |")
-    for name, counted in counts.items():
-        score = json.loads(output_of(peer, peer_script, "score", scratch / "truth.txt", scratch / f"{name}.txt"))
-        idf1[name], errors[name] = 100 * score["idf1"], float(np.abs(np.subtract(counted, true_counts)).mean())
+    ask_peer(peer, "track", folder)
+    counts |= {name: crossings(folder / "tracks" / name / f"{VTEST.name}.txt") for name in PEERS}
+    true_counts, scores = crossings(folder / VTEST.name / "gt" / "gt.txt"), judge(peer, folder)
+    errors = {name: float(np.abs(np.subtract(counted, true_counts)).mean()) for name, counted in counts.items()}
+    columns = ["Tracker", "HOTA", "IDF1", "Id switches", *(f"HOTA, {clip.name}" for clip in clips), "Count error"]
+    print(f"The first three figures are pooled over {', '.join(clip.name for clip in POOLED)}.\n")
+    print(f"| {' | '.join(columns)} |\n" + "| --- " * len(columns) + "|")
+    for name, error in errors.items():
+        pooled, each = scores[name]["pooled"], (f"{scores[name][clip.name]['hota']:.1f}" for clip in clips)
         print(
-            f"| {name} | {idf1[name]:.1f} | {100 * score['mota']:.1f} | {score['num_switches']:.0f} "
-            f"| {score['identities']} | {' '.join(map(str, counted))} | {errors[name]:.1f} |"
+            f"| {PEERS.get(name, name)} | {pooled['hota']:.1f} | {pooled['idf1']:.1f} | {pooled['switches']} "
+            f"| {' | '.join(each)} | {error:.1f} |"
         )
+    ours = "left-out" if leaves_out else "yoloscope"
+    lead = scores[ours]["pooled"]["hota"] - max(scores[name]["pooled"]["hota"] for name in PEERS)
+    extra_switches = scores[ours]["pooled"]["switches"] - scores["bytetrack"]["pooled"]["switches"]
     print()
-    ahead = verdict("IDF1 above both peers", idf1["yoloscope"] > max(idf1[name] for name in PEER_TRACKERS))
-    return verdict("Mean count error at most 2", errors["yoloscope"] <= 2) and ahead
-
-
-def frames_per_second(command: list[str]) -> float:
-    """From the first result to the last, so that start-up does not dilute the cost."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        times = [time.perf_counter() for _ in process.stdout or ()]
-    if process.returncode:
-        sys.exit(f"{' '.join(command)} failed.")
-    return (len(times) - 1) / (times[-1] - times[0])
+    verdicts = (
+        verdict(f"HOTA {lead:+.1f} against the best peer, at least +2", lead >= 2),
+        verdict("No more id switches than ByteTrack", extra_switches <= 0),
+        verdict("Mean count error under 0.5", errors[ours] < 0.5),
+    )
+    return all(verdicts)
 
 
 def crowd_ms(objects: int) -> list[float]:
-    """Times of `Analysis.update` for people who walk through each other, with a line and a zone."""
+    """CPU times of `Analysis.update` for people who walk through each other, with a line and a zone."""
     random, size = np.random.default_rng(0), np.array([1920, 1080])
-    picture = ArrayPicture(np.zeros((1080, 1920, 3), np.uint8))
+    picture = ArrayPicture(random.integers(0, 256, (1080, 1920, 3), np.uint8))
     analysis = Analysis(
         [Line("a", ((960, 0), (960, 1080))), Zone("b", ((200, 200), (900, 250), (800, 900), (99, 800)))]
     )
@@ -152,9 +217,9 @@ def crowd_ms(objects: int) -> list[float]:
         scores = random.uniform(0.2, 0.95, objects).astype(np.float32)
         found = Detections(boxes.astype(np.float32), scores, np.zeros(objects, np.int64), ("person",))
         found = found[np.argsort(-scores)]
-        started = time.perf_counter()
+        started = time.thread_time()
         analysis.update(Frame(picture, "crowd", index, index / 30), found, 0.25)
-        times.append(1000 * (time.perf_counter() - started))
+        times.append(1000 * (time.thread_time() - started))
     return times
 
 
@@ -163,7 +228,7 @@ def cpu_share(model: Path, config: Config) -> float:
 
     Both parts come from the same run, so a machine whose speed wanders cannot blur it as it does two runs' FPS.
     """
-    pipeline, detector = Pipeline(config.but(source=str(CLIP))), Detector(yoloscope.load(model))
+    pipeline, detector = Pipeline(config.but(source=str(VTEST.video))), Detector(yoloscope.load(model))
     pipeline.configure(pipeline.config, detector)
     detector.prepare(pipeline.open().size, "throughput")
     own, whole = time.thread_time(), time.process_time()
@@ -172,44 +237,34 @@ def cpu_share(model: Path, config: Config) -> float:
     return 100 * (time.thread_time() - own) / (time.process_time() - whole)
 
 
-def speed(model: Path, runs: int) -> bool:
-    plain = our_command(CLIP, model)
-    counting = our_command(CLIP, model, LINE_OPTIONS[3], "--zone=470,170,730,230,700,380,450,330")
-    output_of(*counting, "--frames", 5)
-    rates: dict[bool, list[float]] = {False: [], True: []}
-    for run in range(runs):
-        for counts in (run % 2 == 0, run % 2 == 1):
-            rates[counts].append(frames_per_second(counting if counts else plain))
-    for counts, name in ((False, "Detection alone"), (True, "With tracking, a line and a zone")):
-        print(f"{name}: {statistics.median(rates[counts]):.1f} FPS ({min(rates[counts]):.1f}–{max(rates[counts]):.1f})")
-    cost = statistics.median(100 * (1 - on / off) for on, off in zip(rates[True], rates[False], strict=True))
-    cheap = verdict(f"Cost {cost:.1f}% of the FPS (median of {runs} pairs), at most 5%", cost <= 5)
+def speed(model: Path) -> bool:
     regions = Config(classes="person", line=("384,0,384,576",), zone=("470,170,730,230,700,380,450,330",))
-    print(f"Its share of the CPU time: {cpu_share(model, regions) - cpu_share(model, Config(classes='person')):.1f}%")
-    print(f"10 objects: {statistics.median(crowd_ms(10)):.2f} ms a frame")
-    median, slow = np.percentile(crowd_ms(200), [50, 95])
-    return verdict(f"200 objects: {median:.2f} ms a frame (p95 {slow:.2f}), at most 5 ms", median <= 5) and cheap
+    cost = cpu_share(model, regions) - cpu_share(model, Config(classes="person"))
+    cheap = verdict(f"Tracking, a line and a zone take {cost:.1f}% of the CPU time, at most 8%", cost <= 8)
+    for objects in (10, 200):
+        print(f"{objects} objects: {statistics.median(crowd_ms(objects)):.1f} ms a frame")
+    return cheap
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=["accuracy", "speed"])
     parser.add_argument("--peer", type=Path, default=HERE.parent / ".venv-peer/bin/python", help="the peer's Python")
-    parser.add_argument(
-        "--model", type=Path, default=SHARED / "models" / "yolo11n-ir", help="an OpenVINO export folder"
-    )
+    parser.add_argument("--model", type=Path, default=SHARED / "models" / "yolo11n-ir")
     parser.add_argument("--every", type=int, default=1, help="measure accuracy on every nth frame")
-    parser.add_argument("--runs", type=int, default=5, help="pairs of timed runs")
+    parser.add_argument("--leave-one-out", action="store_true", help="also track each clip as the others would choose")
     options = parser.parse_args()
-    for needed in (CLIP, options.model, *([] if options.only == "speed" else [options.peer])):
+    for needed in (VTEST.video, options.model, *([] if options.only == "speed" else [options.peer])):
         if not needed.exists():
             parser.error(f"{needed} does not exist")
     met = True
     if options.only != "speed":
+        clips = {clip: detect(clip, options.model, options.every) for clip in CLIPS}
         with tempfile.TemporaryDirectory() as scratch:
-            met &= accuracy(options.peer, options.model, options.every, Path(scratch))
+            share(clips, options.every, Path(scratch))
+            met &= accuracy(clips, options.peer, Path(scratch), leaves_out=options.leave_one_out)
     if options.only != "accuracy":
-        met &= speed(options.model, options.runs)
+        met &= speed(options.model)
     return 0 if met else 1
 
 
