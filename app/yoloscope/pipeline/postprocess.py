@@ -111,7 +111,7 @@ class Postprocessor:
         stage_ms = dict(prediction.stage_ms, decode=prediction.stage_ms["decode"] + (selected - started) * 1000)
         result = Result(frame, detections)
         if self.tracking:
-            result = self.tracking.update(frame, detections, thresholds.conf)
+            result = self.tracking.update(frame, detections, thresholds.conf, still=still)
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
         result = replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)

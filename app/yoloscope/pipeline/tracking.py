@@ -58,14 +58,14 @@ class Tracking:
             self._replay.outdate()
         self._setup = setup
 
-    def update(self, frame: Frame, detections: Detections, conf: float) -> Result:
+    def update(self, frame: Frame, detections: Detections, conf: float, *, still: bool = False) -> Result:
         """Take a frame's detections down to `FLOOR`. Frames come in order, unless a player has marked them."""
         if self._setup.regions and self._live and self._has_changed_shape(frame):
             result = Result(frame, detections[detections.scores >= conf])
         elif frame.playback:
             result = self._update_played(frame, frame.playback, detections, conf)
         else:
-            result = self._analysis.update(frame, detections, conf)
+            result = self._analysis.update(frame, detections, conf, still=still)
         return replace(result, events=(*self._take_events(), *result.events)) if self._events else result
 
     def finish(self) -> tuple[Event, ...]:
