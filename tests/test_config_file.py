@@ -106,6 +106,28 @@ def test_saving_keeps_comments_variables_and_what_only_serve_reads(shop):
     assert all(words in shop.read_text() for words in ("# The shop", "# by the street", "${HOOK}", "${DOOR_PASSWORD}"))
 
 
+def test_a_change_that_was_saved_can_be_taken_back(shop):
+    opened = read_config(shop)
+    door, yard = opened.cameras
+    write_config(shop, opened.shared, [door.but(conf=0.7, zone=("till=1,1,90,1,90,90",)), yard], opened)
+    write_config(shop, opened.shared, opened.cameras, opened)
+    assert read_config(shop).cameras == opened.cameras
+
+
+def test_a_camera_that_goes_without_an_option_at_the_top_is_saved_so(shop):
+    opened = read_config(shop)
+    door, yard = opened.cameras
+    cameras = door.but(classes=None, regions=None), yard  # noqa: F811
+    write_config(shop, opened.shared, cameras, opened)
+    assert read_config(shop).cameras == cameras
+
+
+def test_a_mistyped_address_is_not_saved_with_its_password(tmp_path):
+    with pytest.raises(InputError) as caught:
+        write_config(tmp_path / "new.toml", Config(), [Config(source="rtsp:/admin:hunter2@10.0.0.5", name="door")])
+    assert "hunter2" not in str(caught.value) and not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("source", "secrets"),
     [

@@ -14,6 +14,7 @@ from yoloscope.config import KEYS, MAX_LIVE_SOURCES, Config, Options, as_typed
 from yoloscope.errors import InputError
 from yoloscope.sources.address import is_address, split_secrets
 from yoloscope.sources.opening import DEMO, is_live
+from yoloscope.sources.redaction import redact_mistyped
 from yoloscope.system import schema
 from yoloscope.system.documents import read_text
 from yoloscope.system.folders import replacing
@@ -39,6 +40,8 @@ class ConfigFile:
     """For each camera's name, its source as the file has it, with the variables' names."""
     service: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """Those of `SERVICE_KEYS` that it has, unchecked and with their variables' names."""
+    text: str = field(default="", repr=False)
+    """All of it, as it was when it was read."""
 
 
 def is_config_file(text: str) -> bool:
@@ -58,7 +61,7 @@ def configs_for(sources: Sequence[str], options: Mapping[str, Any]) -> tuple[lis
 def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> ConfigFile:
     """`overrides` are options from the command line, which win over the file's."""
     path = path.expanduser()
-    document = _parse(path)
+    document = _parse(content := read_text(path), path)
     schema.check_version(document, VERSION, str(path))
     if document.pop("version", VERSION) != VERSION:
         raise InputError(f"{path} has an impossible version.", f"Write version = {VERSION}.")
@@ -81,7 +84,7 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
         written[name], text = source, with_variables(source.strip(), where)
         text = text if text == DEMO or is_live(text) else _beside(path, text)
         cameras.append(Config(source=text, name=name, **shared | own | dict(overrides or {})))
-    return ConfigFile(path, Config(**shared | dict(overrides or {})), tuple(cameras), written, service)
+    return ConfigFile(path, Config(**shared | dict(overrides or {})), tuple(cameras), written, service, content)
 
 
 def with_variables(text: str, where: str) -> str:
@@ -99,11 +102,11 @@ def with_variables(text: str, where: str) -> str:
     return _VARIABLE.sub(value, text)
 
 
-def _parse(path: Path) -> dict[str, Any]:
+def _parse(text: str, path: Path) -> dict[str, Any]:
     import tomllib
 
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         remedy = "Put text in straight quotes, and a Windows path in single ones: 'C:\\clips'."
         raise InputError(f"{path} is not valid TOML: {error}.", remedy) from None
@@ -146,31 +149,51 @@ def write_config(path: Path, shared: Config, cameras: Sequence[Config], opened: 
     """
     import tomlkit
 
-    document = tomlkit.parse(read_text(opened.path)) if opened and opened.path.exists() else tomlkit.document()
+    text = read_text(opened.path) if opened and opened.path.exists() else opened.text if opened else ""
+    _parse(text, opened.path if opened else path)  # It may have been edited since.
+    then = _parse(opened.text if opened else "", path)
+    document = tomlkit.parse(text)
     before = {camera.name: camera for camera in opened.cameras} if opened else {}
     is_in_place = opened is not None and opened.path.absolute().parent == path.absolute().parent
     document["version"] = VERSION
-    top = shared.given()
-    _update(document, top, opened.shared.given() if opened and is_in_place else None, path)
+    top = _common(shared, cameras)
+    _update(document, top, opened.shared.given() if opened and is_in_place else None, then, path)
     tables = document.setdefault("cameras", tomlkit.table(is_super_table=True))
     for name in set(tables) - {camera.name for camera in cameras}:
         del tables[name]
     variables: list[str] = []
     for camera in cameras:
         assert camera.name
+        _check_spelling(camera.source)
         table, old = tables.setdefault(camera.name, tomlkit.table()), before.get(camera.name)
         is_same = opened and old and old.source == camera.source and (is_in_place or is_live(camera.source))
         source = opened.written_sources[camera.name] if opened and is_same else _portable(camera.source, path)
         if str(table.get("source")) != (source := _without_secrets(source, camera.name, variables)):
             table["source"] = source
         was = _differences(old.given(), opened.shared.given()) if opened and old and is_in_place else None
-        _update(table, _differences(camera.given(), top), was, path)
+        _update(table, _differences(camera.given(), top), was, then.get("cameras", {}).get(camera.name, {}), path)
     try:
         with replacing(path.resolve()) as partial:
             partial.write_text(tomlkit.dumps(document), encoding="utf-8")
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.", "Choose a folder that you can write to.") from None
     return list(dict.fromkeys(variables))
+
+
+def _check_spelling(source: str) -> None:
+    """A password cannot be picked out of what is nearly an address."""
+    if not (is_address(source) or os.path.lexists(source)) and (shown := redact_mistyped(source)) != source:
+        raise InputError(f"{shown} is neither a file nor an address.", "Correct it, or remove it, and save again.")
+
+
+def _common(shared: Config, cameras: Sequence[Config]) -> dict[str, Any]:
+    """What may stand at the top. TOML has no null, with which a camera could undo a number or a name there."""
+    defaults, own = Options(), [camera.given() for camera in cameras]
+    return {
+        key: value
+        for key, value in shared.given().items()
+        if getattr(defaults, key) is not None or all(key in options for options in own)
+    }
 
 
 def _differences(own: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
@@ -180,17 +203,22 @@ def _differences(own: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, An
     return {key: value for key, value in own.items() if top.get(key) != value} | undone
 
 
-def _update(table: Any, values: Mapping[str, Any], was: Mapping[str, Any] | None, path: Path) -> None:
-    """A key whose value is what it `was` stays as it is written."""
-    spellings = {written.replace("-", "_"): written for written in table}
+def _update(
+    table: Any, values: Mapping[str, Any], was: Mapping[str, Any] | None, written: Mapping[str, Any], path: Path
+) -> None:
+    """A key whose value is what it `was` at opening is as it was `written` then, whatever has been saved since."""
+    spellings = {each.replace("-", "_"): each for each in table}
+    written = {each.replace("-", "_"): value for each, value in written.items()}
     for key in KEYS:
+        value, spelling = msgspec.to_builtins(values.get(key)), spellings.get(key, key)
         if was is not None and values.get(key) == was.get(key):
-            continue
-        if (value := values.get(key)) is None:
-            table.pop(spellings.get(key, key), None)
-        else:
-            is_path = key in (*_PATH_KEYS, "model")
-            table[spellings.get(key, key)] = _portable(value, path) if is_path else msgspec.to_builtins(value)
+            value = written.get(key)
+        elif value and key in (*_PATH_KEYS, "model"):
+            value = _portable(value, path)
+        if value is None:
+            table.pop(spelling, None)
+        elif table.get(spelling) != value:
+            table[spelling] = value
 
 
 def _portable(text: str, path: Path) -> str:

@@ -174,7 +174,8 @@ def title_of(text: str) -> str:
         return "Demo clip"
     if is_camera(text):
         return f"Camera {text}"
-    return source_name(text) if is_live(text) else Path(text).name or text
+    name = source_name(text)
+    return name if is_live(text) else Path(name).name or name
 
 
 def _anchored(text: str) -> str:
