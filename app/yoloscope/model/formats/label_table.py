@@ -34,6 +34,8 @@ def table_entries(text: str, name: str) -> tuple[list[int], list[str]]:
     """The ids, if the table has any, and the names."""
     rows = _rows(text, name)
     filled = [[cell for cell in row if cell] for row in rows]
+    if len(rows) == 1 and _name_column(filled[0]) is not None and _ID_HEADING.fullmatch(_heading(filled[0][0])):
+        return [], []  # a header alone
     if all(len(row) == 1 for row in filled) or (len(rows) == 1 and not is_id(filled[0][0])):
         names = [cell for row in filled for cell in row]
         return [], names[1:] if names and _name_column(names[:1]) is not None else names
@@ -52,7 +54,7 @@ def table_entries(text: str, name: str) -> tuple[list[int], list[str]]:
 
 def _rows(text: str, name: str) -> list[Row]:
     """The rows that hold anything, all of one length."""
-    lines = [line for line in text.split("\n") if not line.startswith(("sep=", "# "))]
+    lines = [line for line in text.splitlines(keepends=True) if not line.startswith(("sep=", "# "))]
     delimiter = max(_DELIMITERS[::-1], key=lambda mark: sum(mark in line for line in lines))
     try:
         rows = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from yoloscope.model.graph.input_spec import Port, shape_of, shape_words
 from yoloscope.model.heads.arithmetic import STRIDE_SETS, cell_count, grid_shape
 from yoloscope.model.heads.base import Shape
-from yoloscope.model.runtime.core import reason
 from yoloscope.results import Size
 
 _STRIDES = (2, 4, 8, 16, 32, 64)
@@ -47,7 +46,7 @@ def refitted(graph: ov.Model, port: Port, size: Size) -> ov.Model:
                 node.validate_and_infer_types()
         graph = graph.clone()  # drops the shape bounds that the nodes cached
     except RuntimeError as error:
-        raise RefitError(reason(error)) from error
+        raise RefitError("its graph holds sizes that cannot be rewritten") from error
     for output, allowed in zip(graph.outputs, expected, strict=True):
         if shape_of(output) not in allowed:
             raise RefitError(f"an output became {shape_words(shape_of(output))}, not {shape_words(allowed[0])}")
