@@ -144,7 +144,8 @@ def _extras(
 def _keypoint_depth(rest: Span, boxes: Span, cells: Floats) -> int | None:
     """A keypoint moves with its box: with the offset of its centre, or with its cell if the graph has decoded it."""
     sides = boxes.values.reshape(len(cells), 4, -1)
-    sides = sides[..., 0] if boxes.width == 4 else softmax(sides) @ np.arange(sides.shape[2], dtype=np.float32)
+    bins = np.arange(sides.shape[2], dtype=np.float32)
+    sides = sides[..., 0] if len(bins) == 1 else np.einsum("nsb,b->ns", softmax(sides), bins)
     fits = {
         depth: max(
             float(evidence.keypoint_likeness(evidence.moves_with(rest.values, centres), depth).mean())
