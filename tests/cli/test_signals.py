@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import av
 import pytest
@@ -54,3 +55,30 @@ def test_under_nohup_a_run_outlives_its_terminal(tmp_path):
         wait_for_more(process, tmp_path, (tmp_path / "a.jsonl").read_text().count("\n") + 5)
         process.terminate()
     assert process.returncode == 130
+
+
+@contextmanager
+def piped(*arguments):
+    command = [*YOLOSCOPE, "run", *arguments, "--model", shared("models/yolo-fastest-darknet")]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, pipesize=4096) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_a_second_signal_ends_a_run_whose_reader_has_stopped_reading():
+    with piped(shared("tracking/vtest.avi"), "--conf", "0.0001") as process:
+        os.read(process.stdout.fileno(), 1)  # The first line alone is longer than the pipe.
+        process.send_signal(signal.SIGINT)
+        process.terminate()
+        assert process.wait(30) == 130
+
+
+def test_a_signal_ends_a_run_that_waits_for_a_pipe_to_open(tmp_path):
+    os.mkfifo(tmp_path / "later.avi")
+    with piped(shared("pictures/bus.jpg"), tmp_path / "later.avi") as process:
+        process.stdout.readline()
+        time.sleep(0.3)
+        process.terminate()
+        assert process.wait(30) == 130

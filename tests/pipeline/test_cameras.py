@@ -12,10 +12,13 @@ import pytest
 import yoloscope
 from tests.pipeline.cameras import PERSON, WHOLE_PICTURE
 from tests.support import cli, shared
+from yoloscope.config import Config
 from yoloscope.model.model import Model
 from yoloscope.model.runtime.engine import DeviceError
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.frame_rate import FrameRate
+from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.pipeline.runner import Runner
 from yoloscope.results import Frame
 from yoloscope.system import heap
 
@@ -63,6 +66,24 @@ def test_a_camera_that_is_down_or_stalls_holds_up_no_other_and_is_tried_again(ca
         back = until(results, lambda result: result.frame.source == late)[-1]
     assert [(event.event, event.source) for event in back.events] == [("lost", late), ("restored", late)]
     assert back.events[1].seconds > 0.4
+
+
+def test_a_camera_that_fails_in_an_unforeseen_way_ends_no_other_and_is_named(cameras, model):
+    notices, tries = [], []
+
+    def opener(text, **options):
+        tries.append(text)
+        raise ValueError("an odd answer")
+
+    steady, odd = (Pipeline(Config(source=cameras.url(name), name=name), notify=notices.append) for name in "ba")
+    odd.opener = opener
+    with Runner([steady, odd]) as runner:
+        runner.prepare(lambda config: model)
+        runner.start()
+        while runner.is_running and not (len(tries) > 2 and steady.stats.frames):
+            time.sleep(0.02)
+        assert steady.status == "ok"
+    assert notices[0].text.startswith("a: Unexpected ValueError")
 
 
 def test_if_every_camera_is_down_it_is_bad_input_and_nothing_is_replaced(cameras, tmp_path):
@@ -187,6 +208,7 @@ def test_a_run_trims_the_heap(model, monkeypatch):
     ("words", "advice"),
     [
         (["--classes", "2", "0"], "--classes 2,0"),
+        (["--classes=2", "0"], "--classes 2,0"),
         (["--blur", "person,", "car"], "--blur person,car"),
         (["--hide", "boxes", "labels"], "--hide boxes,labels"),
     ],

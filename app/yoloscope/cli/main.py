@@ -53,6 +53,7 @@ def _interrupt() -> NoReturn:
 
 def _refuse_split_lists(words: Sequence[str]) -> None:
     """In `--classes 2 0` the 0 would be a camera, and be recorded."""
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
     for option, value, following in zip(words, words[1:], words[2:], strict=False):
         if option not in ("--classes", "--blur", "--hide") or not re.fullmatch(r"[\w,][\w ,-]*", following):
             continue

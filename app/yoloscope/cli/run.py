@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from yoloscope.cli.console import show_notice
+from yoloscope.cli.console import show_notice, stderr
 from yoloscope.cli.options import (
     AreaFlags,
     CountingFlags,
@@ -22,7 +22,7 @@ from yoloscope.cli.options import (
     load_with_progress,
 )
 from yoloscope.errors import InputError, Notice
-from yoloscope.system.process import INTERRUPTED, stopping_with
+from yoloscope.system.process import INTERRUPTED, stopping_gently
 
 if TYPE_CHECKING:
     from yoloscope.config import Config
@@ -107,20 +107,12 @@ def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> in
     from yoloscope.pipeline.output_files import OutputFiles
     from yoloscope.pipeline.runner import Runner, expanded
 
-    had_bad_input = is_interrupted = False
+    had_bad_input = False
 
     def notify(notice: Notice) -> None:
         nonlocal had_bad_input
         had_bad_input |= notice.kind == "bad_input"
         show_notice(notice)
-
-    def interrupt() -> None:
-        """The first signal ends the run between two frames, so that no record is cut; a second, at once."""
-        nonlocal is_interrupted
-        if is_interrupted:
-            raise KeyboardInterrupt
-        is_interrupted = True
-        runner.stop()
 
     with (
         OutputFiles(expanded(configs), notify, protected) as files,
@@ -129,11 +121,11 @@ def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> in
         summary = Summary(files.pipelines)
         if not runner.prepare(lambda config: load_with_progress(config.model, config.model_options())):
             return 2
-        with stopping_with(interrupt):
+        with stopping_gently(runner.stop, stderr.show_cursor) as interrupted:
             runner.start()
             runner.wait()
-    summary.show(files.written, interrupted=is_interrupted)
-    return INTERRUPTED if is_interrupted else 2 if had_bad_input else 0
+    summary.show(files.written, interrupted=interrupted.is_set())
+    return INTERRUPTED if interrupted.is_set() else 2 if had_bad_input else 0
 
 
 def run_without_display(configs: Sequence[Config]) -> int:

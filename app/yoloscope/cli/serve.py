@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from yoloscope.cli.console import say, show_notice
+from yoloscope.cli.console import say, show_notice, stderr
 from yoloscope.cli.options import (
     CountingFlags,
     DeviceFlags,
@@ -19,7 +19,7 @@ from yoloscope.cli.options import (
     load_with_progress,
 )
 from yoloscope.errors import InputError
-from yoloscope.system.process import stopping_with
+from yoloscope.system.process import stopping_gently
 
 if TYPE_CHECKING:
     from yoloscope.service.config import ServiceConfig
@@ -64,7 +64,7 @@ def serve(
     try:
         with Service(config, show_notice, scrub, protected) as service:
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
-            with stopping_with(service.stop):
+            with stopping_gently(service.stop, stderr.show_cursor):
                 cameras = f"{len(config.cameras)} camera{'s' * (len(config.cameras) > 1)}"
                 say(f"Serving {cameras} at {service.server.url}/ with data in {config.data}. Ctrl-C stops it.")
                 service.wait()

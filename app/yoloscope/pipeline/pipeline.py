@@ -116,7 +116,9 @@ class Pipeline:
         """Give this to a source that is opened elsewhere, so that its outages are recorded."""
         if notice.kind in ("lost", "restored"):
             self._outages.append(notice.kind == "lost")
-        is_named = self.name in notice.text or notice.kind == "bad_input"
+        # A camera's name may be any word or letter, so finding it inside the text says nothing.
+        is_named = notice.text.startswith(f"{self.name}: ") if self.config.name else self.name in notice.text
+        is_named = is_named or notice.kind == "bad_input"
         self.on_notice(notice if is_named else replace(notice, text=f"{self.name}: {notice.text}"))
 
     def open(self, source: Source | None = None) -> Source:

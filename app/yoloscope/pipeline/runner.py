@@ -87,7 +87,8 @@ class Runner:
         self._ready, self._stopping = threading.Event(), threading.Event()
         self._failure: BaseException | None = None
         self._threads: dict[threading.Thread, Pipeline | None] = {}
-        self._opening: set[Pipeline] = set()
+        self._opening: set[Pipeline | None] = set()
+        """None stands for the files, as in `_threads`."""
         self._closed_early: set[Pipeline] = set()
         places = range(len(pipelines)) if all_live else _watched([pipeline.config for pipeline in pipelines])
         self._first_tries: dict[Pipeline, Future[None]] = {pipelines[place]: Future() for place in places}
@@ -161,7 +162,7 @@ class Runner:
             raise self._failure
 
     def stop(self) -> None:
-        """From any thread or a signal handler. Each pipeline ends between two frames, so that no record is cut."""
+        """From any thread. Each pipeline ends between two frames, so that no record is cut."""
         self._stopping.set()
         self._ready.set()
         for pipeline in self.pipelines.copy():
@@ -231,7 +232,7 @@ class Runner:
             raise error
         pipeline.close()
         if error:
-            name = pipeline.config.name
+            name = None if isinstance(error, RegionError) else pipeline.config.name
             self.refuse(InputError(f"{name}: {error.cause}", error.remedy) if name else error)
 
     def _run_files(self) -> None:
@@ -240,11 +241,18 @@ class Runner:
             while first_try and liveness(pipeline.config.source) == "unknown" and not first_try.done():
                 if self._stopping.wait(0.01):
                     return
-            is_file = first_try is None or (pipeline.source is not None and not pipeline.source.live)
+            # One that failed at first stays with the thread that tries it again.
+            is_open = first_try and first_try.done() and not first_try.exception()
+            is_file = first_try is None or (is_open and pipeline.source and not pipeline.source.live)
             if self._stopping.is_set() or not is_file or pipeline.status == "ended":
                 continue
             # An address that waited long for its turn was closed meanwhile, since its server would have hung up.
-            if not self._open(pipeline):
+            self._opening.add(None)
+            is_usable = self._open(pipeline)
+            self._opening.discard(None)
+            if self._stopping.is_set() and pipeline.source:
+                pipeline.source.close()
+            if self._stopping.is_set() or not is_usable:
                 continue
             if pipeline.source and pipeline.source.live:
                 self._spawn(partial(self._keep_running, pipeline), pipeline)
@@ -304,7 +312,7 @@ class Runner:
             self._opening.add(pipeline)
             try:
                 source = pipeline.open()
-            except YoloscopeError as error:
+            except Exception as error:
                 failure = error
                 continue
             finally:

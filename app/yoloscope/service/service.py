@@ -132,7 +132,7 @@ class Service:
             raise self._refusal
 
     def stop(self) -> None:
-        """From any thread or a signal handler."""
+        """From any thread."""
         self._runner.stop()
 
     def _refuse(self, error: YoloscopeError) -> None:

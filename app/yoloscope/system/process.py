@@ -4,13 +4,16 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import count
 
 INTERRUPTED = 130
 POOL_LIMITS = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
 """The stages already run side by side on small arrays. These pools' idle threads would spin on OpenVINO's cores."""
 
+_LAST_SECONDS = 2.0
 _HANG_UP = getattr(signal, "SIGHUP", None)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, _HANG_UP, getattr(signal, "SIGBREAK", None))
 
@@ -62,3 +65,27 @@ def stopping_with(stop: Callable[[], object]) -> Iterator[None]:
         for number, handler in before.items():
             if is_wanted(number):
                 signal.signal(number, handler)
+
+
+@contextmanager
+def stopping_gently(stop: Callable[[], object], abandon: Callable[[], object]) -> Iterator[threading.Event]:
+    """The first signal sets the event and calls `stop`. Soon after a second, the process exits whatever it is in.
+
+    `stop` gets a thread of its own, since the signal may have interrupted the holder of a lock that it needs.
+    """
+    interrupted, signals = threading.Event(), count()
+
+    def leave() -> None:
+        abandon()
+        os._exit(INTERRUPTED)
+
+    def handle() -> None:
+        is_first = next(signals) == 0
+        if is_first:
+            interrupted.set()
+        thread = threading.Thread(target=stop) if is_first else threading.Timer(_LAST_SECONDS, leave)
+        thread.name, thread.daemon = "yoloscope-stop", True
+        thread.start()
+
+    with stopping_with(handle):
+        yield interrupted
