@@ -8,7 +8,16 @@ from rich.table import Column, Table
 
 from yoloscope.cli.console import printable
 from yoloscope.tools.bench.cells import Report
-from yoloscope.tools.bench.columns import COSTS, SPEED, STAGE_TIMES, machine_words, model_names, remarks, row_titles
+from yoloscope.tools.bench.columns import (
+    COSTS,
+    SPEED,
+    STAGE_TIMES,
+    cameras_text,
+    machine_words,
+    model_names,
+    remarks,
+    row_titles,
+)
 from yoloscope.tools.bench.comparison import Reports, caveats, side_by_side
 
 _STYLES = {"ok": "", "wrong": "red", "failed": "yellow"}
@@ -50,7 +59,8 @@ def show_report(console: Console, report: Report) -> None:
 
 def show_advice(console: Console, report: Report) -> None:
     if advice := report.recommendation:
-        _line(console, f"Recommended: {row_titles(report.cells)[advice.cell]}. {advice.reason}")
+        title, cameras = row_titles(report.cells)[advice.cell], cameras_text(report.cells[advice.cell])
+        _line(console, f"Recommended: {title}. {advice.reason} {cameras}".rstrip())
         _line(console, f"  {advice.command}", "bold")
     else:
         _line(console, "Nothing is recommended: no row ran and gave the right answers.", "red")

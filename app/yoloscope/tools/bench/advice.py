@@ -24,9 +24,6 @@ def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: st
         reason += ", the most among the rows whose answers are right."
     else:
         reason += "."
-    if cell.streams:
-        count = f"{'at least ' * cell.is_at_camera_limit}{cell.streams} camera{'s' * (cell.streams > 1)}"
-        reason += f" It keeps up with {count} at {cell.camera_fps:g} FPS."
     if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
         reason += " A smaller model or input is usually less accurate, which is not weighed here."
     return Recommendation(best, command_line(cell, options[best], source), reason)

@@ -66,6 +66,11 @@ def _cameras(cell: Cell) -> str:
     return _whole(cell.streams, f"{'+' * cell.is_at_camera_limit} @{cell.camera_fps:g}")
 
 
+def cameras_text(cell: Cell) -> str:
+    count = f"{'at least ' * cell.is_at_camera_limit}{cell.streams} camera{'s' * (cell.streams != 1)}"
+    return f"Enough for {count} at {cell.camera_fps:g} FPS." if cell.streams else ""
+
+
 def remarks(cell: Cell) -> list[str]:
     return [*([cell.reason] if cell.reason else []), *cell.warnings]
 

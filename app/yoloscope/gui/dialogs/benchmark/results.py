@@ -9,18 +9,21 @@ from yoloscope.catalog.titles import model_title
 from yoloscope.gui.dialogs.benchmark.chart import SpeedChart
 from yoloscope.gui.widgets.controls import RIGHT, Fold, button, column, frame, heading, label, row
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import plural
-from yoloscope.tools.bench.cells import Cell, Report
-from yoloscope.tools.bench.columns import COSTS, NOTHING, SPEED, STAGE_TIMES, machine_words, number, remarks, row_titles
+from yoloscope.tools.bench.cells import Report
+from yoloscope.tools.bench.columns import (
+    COSTS,
+    NOTHING,
+    SPEED,
+    STAGE_TIMES,
+    cameras_text,
+    machine_words,
+    number,
+    remarks,
+    row_titles,
+)
 
 _QUESTION = "How fast is it on this machine?"
 _INTRODUCTION = "Start runs real frames through everything that is ticked, and checks each one’s answers."
-
-
-def cameras_text(cell: Cell) -> str:
-    if cell.streams is None:
-        return ""
-    return f"Enough for {plural(cell.streams, 'camera')} at {cell.camera_fps:g} FPS." if cell.streams else ""
 
 
 class Results(QWidget):
