@@ -82,6 +82,13 @@ def test_roboflows_layout_is_added_to_where_it_is(tmp_path):
     assert len(open_dataset(tmp_path).samples[0].labels((320, 120))) == 1
 
 
+@pytest.mark.parametrize("stated", ["train: train.txt\nval: val.txt", "path: /d\ntrain: images/train\nval: images/val"])
+def test_a_set_that_a_trainer_would_read_from_elsewhere_is_refused(tmp_path, stated):
+    (tmp_path / "data.yaml").write_text(stated)
+    with pytest.raises(InputError, match=r"data\.yaml"):
+        write(tmp_path, [result(0)])
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -48,6 +48,8 @@ class DatasetFolder:
                 "and valid/images, so none can be added.",
                 _NEW_FOLDER,
             )
+        if stated.get("path") not in (None, "", ".") and not (self.root / layout[0]).is_dir():
+            raise InputError(f"The `path` in {self.description} puts its pictures in another folder.", _NEW_FOLDER)
         return layout[0], layout[1]
 
     def pictures(self) -> list[Path]:
@@ -77,7 +79,8 @@ class DatasetFolder:
         """Trainers refuse a set that mixes boxes, polygons and keypoints, or drop its polygons."""
         keypoints = 0 if found.keypoints is None else found.keypoints.shape[1]
         expected = 9 if found.task == "obb" else 5 + keypoints * (shape[-1] if shape else 0)
-        lines = (line for file in self._labels[0].glob("*.txt") for line in read_text(file).splitlines())
+        files = (file for file in self._labels[0].glob("*.txt") if file.name != "classes.txt")
+        lines = (line for file in files for line in read_text(file).splitlines())
         values = next(filter(None, (len(line.split()) for line in lines)), None)
         fits = values is None or (values > 5 and values % 2 if found.task == "segment" else values == expected)
         if not fits or keypoints != (shape[0] if shape else 0):

@@ -11,7 +11,7 @@ from yoloscope.results import Floats, Pixels, averaged
 REMEMBERED = 1000
 _SIZE = 128, 96
 _CHANGED_LEVELS = 20
-_CHANGED_SHARE = 0.2
+_CHANGED_SHARE = 1 / 3
 
 Thumbnail = NDArray[np.int16]
 
