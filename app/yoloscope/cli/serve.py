@@ -60,7 +60,7 @@ def serve(
     from yoloscope.service.service import Service
 
     options = given(source, running, reading, objects, look, counting, model=model)
-    config, scrub, protected = _read(sources, options, listen, data)
+    config, scrub, protected = read_service_config(sources, options, listen, data)
     try:
         with Service(config, show_notice, scrub, protected) as service:
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
@@ -73,8 +73,8 @@ def serve(
     return 0
 
 
-def _read(
-    sources: Sequence[str], options: Mapping[str, Any], listen: str | None, data: Path | None
+def read_service_config(
+    sources: Sequence[str], options: Mapping[str, Any], listen: str | None = None, data: Path | None = None
 ) -> tuple[ServiceConfig, Callable[[str], str], list[Path]]:
     """The config, what hides its secrets in a message, and its file."""
     from yoloscope.config_file import configs_for, is_config_file
@@ -88,7 +88,7 @@ def _read(
     else:
         cameras = unnamed_cameras(sources, options, show_notice)
     cameras = [camera.but(skip_still=camera.skip_still is not False) for camera in cameras]
-    written = dict(file.service) if file else {"data": str(data_folder().absolute())}
+    written: dict[str, Any] = dict(file.service) if file else {"data": str(data_folder().absolute())}
     if data:
         written["data"] = str(data.expanduser().absolute())
     if listen is not None and isinstance(web := written.get("web", {}), dict):

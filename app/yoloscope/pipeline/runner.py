@@ -5,7 +5,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from functools import partial
 from typing import Self
 
@@ -121,6 +121,12 @@ class Runner:
         for detector in self.detectors.values():
             detector.shared = sum(pipeline.detector is detector for pipeline in self._first_tries) > 1
         return True
+
+    def check_regions(self, timeout_seconds: float) -> None:
+        """Raise for lines or zones that do not fit a live source that opens within the time."""
+        for first_try in wait(self._first_tries.values(), timeout_seconds).done:
+            if isinstance(error := first_try.exception(), RegionError):
+                raise error
 
     def start(self) -> None:
         self._spawn(self._run_files, None)

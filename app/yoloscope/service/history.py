@@ -14,7 +14,7 @@ from yoloscope.sinks.camera_log import sides_of
 from yoloscope.sinks.database import Database
 from yoloscope.sinks.event_log import LoggedEvent
 from yoloscope.sinks.media_store import MediaStore
-from yoloscope.sinks.periods import Period, Span, periods, start_of
+from yoloscope.sinks.periods import Period, Span, day_key, hour_key, periods, start_of
 
 _USUAL_DAYS: dict[Span, int] = {"hour": 7, "day": 366}
 _MOST_DAYS = 20 * 366
@@ -84,14 +84,14 @@ class History:
         if since is None:
             since = max(until - _USUAL_DAYS[span] * 86_400, self._first_at(span, now))
         since = max(since, self._first_at("day", now), now - _MOST_DAYS * 86_400)
-        remaining = periods(span, since, until)
+        remaining = periods(span, since, until) if since < until else iter(())
         while piece := list(islice(remaining, _PERIODS_AT_ONCE)):
             yield self._rows(camera, span, piece, now)
 
     def _first_at(self, span: Span, now: float) -> float:
         queries = (f"SELECT min(period) FROM {table} WHERE span = ?" for table in ("counts", "watched"))
         keys = [key for query in queries for (key,) in self._database.read(query, span) if key is not None]
-        return min([now - 1e-3, *(start_of(span, key) for key in keys)])
+        return start_of(span, min([hour_key(now) if span == "hour" else day_key(now), *keys]))
 
     def _rows(self, camera: str | None, span: Span, piece: Sequence[Period], now: float) -> list[CountRow]:
         # Hours that were stored under another time zone may begin at the half hour.

@@ -1,9 +1,8 @@
 """Puts the service together, and takes it apart in the right order."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -33,6 +32,8 @@ from yoloscope.sinks.mqtt import MqttPublisher
 from yoloscope.sinks.webhook import Webhook
 from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.source import Source
+
+_FIRST_TRY_SECONDS = 2.0
 
 
 class Service:
@@ -77,7 +78,8 @@ class Service:
         self._closing.close()
 
     def notify(self, notice: Notice) -> None:
-        self._notify(replace(notice, text=self._scrub(notice.text)))
+        with suppress(OSError):  # The log may be on the disk that is full.
+            self._notify(replace(notice, text=self._scrub(notice.text)))
 
     def problems(self) -> list[str]:
         """What the page warns of, besides lost cameras."""
@@ -89,7 +91,6 @@ class Service:
         clips = None
         if wanted.enabled and config.counts:
             clips = ClipSink(self.store, wanted.before, wanted.after, may_copy=config.blur is None)
-            pipeline.sinks.append(clips)
         log = CameraLog(name, config.named_regions(), self.database, self._log, self.store, clips=clips, fps=config.fps)
         log.on_alert = self._deliver
         pipeline.sinks.append(log)
@@ -111,19 +112,23 @@ class Service:
 
     def start(self, load: Callable[[Config], Model]) -> None:
         self._runner.prepare(load)
+        self._runner.check_regions(_FIRST_TRY_SECONDS)
         for alert in self.config.alerts:
             camera = self.cameras[alert.camera]
             camera.log.watch_for(rule := _with_labels(alert, camera.pipeline))
             if rule.webhook and rule not in self.webhooks:
                 self.webhooks[rule] = Webhook(rule.webhook, rule.name, self.notify)
                 self._deliveries.callback(self.webhooks[rule].close)
-        if broker := self.config.broker:
-            logs = [camera.log for camera in self.cameras.values()]
-            publisher = partial(MqttPublisher, base_url=self.server.url, notify=self.notify)
-            self.mqtt = publisher(broker, self.config.box, logs, self.database, self._log)
-            self._deliveries.callback(self.mqtt.close)
+        if self.config.broker:
+            self._deliveries.callback(self.connect_mqtt().close)
         self._runner.start()
         self.is_running = True
+
+    def connect_mqtt(self) -> MqttPublisher:
+        broker, logs, url = self.config.broker, [camera.log for camera in self.cameras.values()], self.server.url
+        assert broker
+        self.mqtt = MqttPublisher(broker, self.config.box, logs, self.database, self._log, url, self.notify)
+        return self.mqtt
 
     def wait(self) -> None:
         """Until `stop`. It raises the failure of a model, or of lines that do not fit their camera at the start."""

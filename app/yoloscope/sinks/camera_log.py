@@ -4,9 +4,10 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from yoloscope.draw.scaled import jpeg_within
-from yoloscope.regions import Event, Line, Region
+from yoloscope.regions import Event, Line, Region, Tally
 from yoloscope.results import Result
 from yoloscope.sinks.alerts import AlertRule, AlertWatch
 from yoloscope.sinks.clips import ClipSink
@@ -44,8 +45,10 @@ class CameraLog(Sink):
         clips: ClipSink | None = None,
         fps: float | None = None,
     ) -> None:
+        """It feeds `clips`, and closes it."""
         self.name, self.regions = name, tuple(regions)
         self.latest: Result | None = None
+        """With today's counts on its lines and zones, so that pictures agree with the page."""
         self.totals: Counter[tuple[str, str, str]] = Counter()
         """Since the start, by region, side and label."""
         self.on_alert: Callable[[AlertRule, LoggedEvent], None] = lambda rule, alert: None
@@ -70,9 +73,7 @@ class CameraLog(Sink):
 
     def counts(self) -> dict[str, dict[str, int]]:
         """Today's, in the shape of `Result.counts`."""
-        with self._lock:
-            today = self._today.copy() if self._day == day_key(time.time()) else Counter()
-        inside = self.occupancy()
+        today, inside = self._todays(), self.occupancy()
         return {
             region.name: ({} if isinstance(region, Line) else {"inside": inside.get(region.name, 0)})
             | {side: today[region.name, side] for side in sides_of(region)}
@@ -88,25 +89,41 @@ class CameraLog(Sink):
         self._watches.append(AlertWatch(rule))
 
     def write(self, result: Result) -> None:
-        self.latest, self._thumbnail = result, None
+        for event in result.events:
+            self._count(event)
+        self.latest, self._thumbnail = replace(result, tallies=tuple(map(self._for_today, result.tallies))), None
+        if self._clips:
+            self._clips.write(self.latest)
         if not self._is_lost:
             self._note_watched(result.frame.wall_time or time.time())
         if not result.events:
             self._look_at_visits(result)
 
     def write_events(self, events: Sequence[Event]) -> None:
+        result = self.latest if self.latest and events is self.latest.events else None
         for event in events:
             if event.event in ("lost", "restored"):
                 self._is_lost, self._seen_at = event.event == "lost", None
                 self._save_watched()
-            elif event.event != "leave":
+            elif not result:
                 self._count(event)
             self._add(event)
         for watch in self._watches:
             for crossing in watch.crossings(events):
                 self.on_alert(watch.rule, self._add(crossing, watch.rule.name))
-        if self.latest and events is self.latest.events:  # Only now, so that an alert follows its `enter`.
-            self._look_at_visits(self.latest)
+        if result:  # Only now, so that an alert follows its `enter`.
+            self._look_at_visits(result)
+
+    def _for_today(self, tally: Tally) -> Tally:
+        today, region = self._todays(), tally.region
+        counts = [{"": today[region.name, side]} for side in sides_of(region)]
+        if isinstance(region, Line):
+            return replace(tally, left=counts[0], right=counts[1])
+        return replace(tally, entries=counts[0])
+
+    def _todays(self) -> Counter[tuple[str, str]]:
+        with self._lock:
+            return self._today.copy() if self._day == day_key(time.time()) else Counter()
 
     def _look_at_visits(self, result: Result) -> None:
         for watch in self._watches:
@@ -114,6 +131,8 @@ class CameraLog(Sink):
                 self.on_alert(watch.rule, self._add(visit, watch.rule.name))
 
     def _count(self, event: Event) -> None:
+        if event.event not in ("cross", "enter"):
+            return
         key, day = (event.name or "", event.side or event.direction or "entries"), day_key(event.wall_time or 0)
         with self._lock:
             if day != self._day and day == day_key(time.time()):
@@ -156,3 +175,5 @@ class CameraLog(Sink):
     def close(self) -> None:
         self._is_lost = True
         self._save_watched()
+        if self._clips:
+            self._clips.close()

@@ -167,9 +167,9 @@ class ClipSink(Sink):
             until = clip.until
         if not clip.writer:
             starts = (place for place, held in enumerate(new) if held.is_keyframe and held.at <= clip.since)
-            start = max(starts, default=0)
-            is_stale = len(new) > start + 1 and new[start + 1].at - new[start].at > _LATE_SECONDS and not clip.track
-            new = new[start + (is_stale and new[start].at < clip.since) :]
+            new = new[max(starts, default=0) :]
+            if not clip.track and len(new) > 1 and new[0].at < clip.since - _LATE_SECONDS:  # From before an outage.
+                del new[0]
         written = clip.last_number
         try:
             for held in new:
@@ -190,6 +190,7 @@ class ClipSink(Sink):
         path, content = self._store.folder / clip.name, held.content
         if clip.writer is None:
             clip.began = held.at
+            self._store.claim(clip.name, held.at + _epoch_offset())
         if isinstance(content, H264Packet):
             assert content.track.size
             clip.writer = clip.writer or Remuxer(path, content.track.size)
@@ -204,12 +205,11 @@ class ClipSink(Sink):
         clip.last_number, clip.ended = held.number, held.at
 
     def _finish(self, clip: _Clip) -> None:
-        if clip.writer is None:
-            return
         is_cut = True
         with suppress(OSError, YoloscopeError, av.FFmpegError):
-            clip.writer.close()
-            is_cut = False
+            if clip.writer:
+                clip.writer.close()
+                is_cut = False
         offset = _epoch_offset()
         self._store.finish(clip.name, clip.began + offset, clip.ended + offset, is_cut=is_cut)
 

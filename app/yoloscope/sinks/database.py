@@ -1,6 +1,7 @@
 """The SQLite file in which `serve` keeps events, counts and the list of its own clips."""
 
 import os
+import shutil
 import sqlite3
 import threading
 from collections import deque
@@ -72,8 +73,10 @@ class Database:
         self._waiting: deque[tuple[str, Sequence[object]]] = deque()
         self._committing = threading.Lock()
         self._wake, self._closing = threading.Event(), threading.Event()
+        with suppress(OSError):
+            if shutil.disk_usage(folder).free < _RESERVE_BYTES / 8:
+                self._reserve.unlink()
         self._connection = self._open()
-        self.keep_reserve()
         self._thread = threading.Thread(target=self._keep_committing, name="database", daemon=True)
         self._thread.start()
 
@@ -92,7 +95,7 @@ class Database:
                     "Update yoloscope.",
                 )
             connection.executescript(
-                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 250;"
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 100;"
                 + ("" if tables else _SCHEMA)
             )
         except sqlite3.Error as error:
@@ -157,7 +160,8 @@ class Database:
         if self._reserve.exists():
             return
         try:
-            self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))  # Zeros would take no room on some file systems.
+            size = min(_RESERVE_BYTES, shutil.disk_usage(self.path.parent).total // 20)
+            self._reserve.write_bytes(os.urandom(size))  # Zeros would take no room on some file systems.
         except OSError:
             with suppress(OSError):
                 self._reserve.unlink()

@@ -18,7 +18,7 @@ from yoloscope.sinks.encoder import has_fragment
 _PRUNE_SECONDS = 5.0
 _RETRY_SECONDS = 10.0
 _SPARE_BYTES = 500_000_000
-"""Left free for the database and the system, or a twentieth of a disk under 10 GB."""
+"""Left free for the database and the system, or a tenth of a disk under 5 GB."""
 _RECENT_PICTURES = 64
 
 
@@ -39,7 +39,7 @@ class MediaStore:
         self._unwritten: queue.Queue[tuple[str, float, bytes] | None] = queue.Queue(4 * _RECENT_PICTURES)
         self._prune_at = 0.0
         for name, began, ended in database.read("SELECT name, began, ended FROM files WHERE whole = 0"):
-            self.finish(name, began, ended, is_cut=True)
+            self.finish(name, began, max(began, ended), is_cut=True)
         self._check_room()
         self._thread = threading.Thread(target=self._work, name="media store", daemon=True)
         self._thread.start()
@@ -84,11 +84,17 @@ class MediaStore:
         """List a file that plays from `began` to `ended`."""
         self._database.write("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", name, began, ended, size, whole)
 
+    def claim(self, name: str, at: float) -> Path:
+        """List a file before it is made, so that a kill leaves none that would never be deleted."""
+        self.note(name, at, 0, 0)
+        self._database.commit()
+        return self.folder / name
+
     def finish(self, name: str, began: float, ended: float, *, is_cut: bool = False) -> None:
         """A clip that `is_cut` short, by a kill or a full disk, is kept if any of it plays."""
         with suppress(OSError):
             if path := self._own_path(name):
-                if not is_cut or has_fragment(path):
+                if not is_cut or (path.suffix == ".mp4" and has_fragment(path)):
                     self.note(name, began, ended, size := path.stat().st_size, whole=True)
                     self._grow(size)
                     return
@@ -111,7 +117,7 @@ class MediaStore:
             problem = f"Clips have stopped: {self._failure[1]}. Counting goes on."
         with suppress(OSError):
             disk = shutil.disk_usage(clips if (clips := self.folder / "clips").exists() else self.folder)
-            if disk.free < min(_SPARE_BYTES, disk.total / 20):
+            if disk.free < min(_SPARE_BYTES, disk.total / 10):
                 problem = "The disk is full, so clips have stopped. Counting goes on. Free some space, or lower max_gb."
         before, self.problem = self.problem, problem
         if problem != before:
@@ -134,11 +140,11 @@ class MediaStore:
     def _write_picture(self, name: str, at: float, jpeg: bytes) -> None:
         if self.problem:
             return
-        path = self.folder / name
+        path = self.claim(name, at)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self.note(name, at, at, len(jpeg), whole=True)
             path.write_bytes(jpeg)
+            self.note(name, at, at, len(jpeg), whole=True)
             self._grow(len(jpeg))
         except OSError as error:
             self._database.write("DELETE FROM files WHERE name = ?", name)

@@ -51,7 +51,6 @@ class MqttPublisher:
         cameras: Sequence[CameraLog],
         database: Database,
         log: EventLog,
-        *,
         base_url: str,
         notify: Notify,
     ) -> None:
@@ -78,7 +77,7 @@ class MqttPublisher:
         client.reconnect_delay_set(1, 4)
         client.on_connect = lambda client, data, flags, reason, properties: self._connected(reason)
         client.on_connect_fail = lambda client, data: self._report(_cause_of(sys.exception()))
-        client.on_disconnect = lambda *arguments: self._report("has closed the connection")
+        client.on_disconnect = lambda *arguments: None if self.problem else self._report("has closed the connection")
         client.on_publish = lambda client, data, message_id, reason, properties: self._published(message_id)
         client.connect_async(broker.host, broker.port, _KEEPALIVE_SECONDS)
         client.loop_start()
@@ -100,9 +99,10 @@ class MqttPublisher:
         self._wake.set()
 
     def _report(self, cause: str) -> None:
-        if not (self.problem or self._closing.is_set()):
-            self.problem = f"The MQTT broker {cause}. It gets the missed events when it is back."
-            self._notify(Notice(self.problem, "warning"))
+        problem = f"The MQTT broker {cause}. It gets the missed events when it is back."
+        if problem != self.problem and not self._closing.is_set():
+            self.problem = problem
+            self._notify(Notice(problem, "warning"))
 
     def _published(self, message_id: int) -> None:
         self._confirmed.add(message_id)

@@ -72,7 +72,7 @@ async function refresh() {
   box.today = status.time.slice(0, 10);
   for (const tile of tiles) showCamera(tile, cameras[tile.place]);
   const lost = cameras.filter((camera) => camera.status !== "ok").length;
-  $("#summary").textContent = lost ? `${lost} of ${cameras.length} without a picture` : status.time.slice(11, 16);
+  $("#summary").textContent = lost ? `${lost} of ${cameras.length} lost` : status.time.slice(11, 16);
   showProblems(status.problems);
 }
 

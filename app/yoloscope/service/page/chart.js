@@ -101,7 +101,7 @@ function drawColumn(column, place, heights, text) {
   if (!isUnknown(column)) {
     heights.forEach((height, n) => { button.appendChild(element("span", `bar side-${n % 4}`)).style.height = `${100 * height}%`; });
   }
-  if (shown.by === "day" ? place % 7 === 1 : place % 3 === 0) {
+  if (shown.by === "day" ? place % 7 === 5 : place % 3 === 0) {
     button.append(element("small", "", shown.by === "day" ? dayName(column.name, { day: "numeric", month: "short" }) : column.name.slice(11, 13)));
   }
   if (column.name === picked) {

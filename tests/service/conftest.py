@@ -1,0 +1,18 @@
+import time
+
+import pytest
+
+
+@pytest.fixture
+def time_zone():
+    """Sets the box's time zone."""
+    if not hasattr(time, "tzset"):
+        pytest.skip("needs a time zone that can be set")
+    with pytest.MonkeyPatch.context() as patch:
+        yield lambda name: (patch.setenv("TZ", name), time.tzset())
+    time.tzset()
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -1,0 +1,97 @@
+import time
+from datetime import datetime
+
+import pytest
+
+from benchmarks.serve_rig import Hook, until
+from tests.service.box import Scene, running
+from yoloscope.sinks import webhook
+from yoloscope.sinks.alerts import AlertRule
+
+
+@pytest.fixture
+def alerted(tmp_path):
+    """Gives a scene under a rule, and the list of its alerts."""
+    with running(tmp_path, top="clips.enabled = false") as box:
+
+        def start(*arguments, at=None, **options):
+            alerts, log = [], box.cameras["door"].log
+            log.watch_for(AlertRule("late", *arguments, **options))
+            log.on_alert = lambda rule, alert: alerts.append(alert)
+            scene = Scene(box, at=at)
+            scene.show(seconds=2)
+            return scene, alerts
+
+        yield start
+
+
+def test_each_visit_that_lasts_gives_one_alert(alerted):
+    scene, alerts = alerted("till", 5)
+    scene.show(250, seconds=3)
+    scene.show(seconds=3)
+    assert not alerts
+    scene.show(220, seconds=20)
+    assert [round(alert.seconds) for alert in alerts] == [5]
+    scene.show(220, 290, seconds=7)
+    assert len(alerts) == 2
+    scene.show(seconds=3)
+    scene.show(220, seconds=7)
+    assert len(alerts) == 3
+
+
+def test_whoever_is_there_through_a_brief_outage_is_not_reported_again(alerted):
+    scene, alerts = alerted("till", 1)
+    scene.show(250, seconds=3)
+    scene.outage(10)
+    scene.show(250, seconds=5)
+    assert len(alerts) == 1
+    scene.outage(600)
+    scene.show(250, seconds=5)
+    assert len(alerts) == 2
+
+
+def test_a_line_alerts_once_for_each_object_that_reaches_the_side(alerted):
+    scene, alerts = alerted("gate", side="out")
+    scene.walk(100, 190)
+    assert not alerts
+    for _ in range(2):
+        scene.walk(190, 100)
+        scene.walk(100, 190)
+    assert [(alert.event, alert.alert, alert.side) for alert in alerts] == [("alert", "late", "out")]
+
+
+def test_a_visit_that_runs_into_the_hours_alerts_when_they_begin(alerted):
+    scene, alerts = alerted("till", 1, between=(20 * 60, 7 * 60), at=datetime(2024, 5, 1, 19, 59, 50).timestamp())
+    scene.show(250, seconds=12)
+    assert [time.strftime("%X", time.localtime(alert.at)) for alert in alerts] == ["20:00:00"]
+
+
+@pytest.mark.parametrize(
+    ("between", "inside"), [((1200, 420), [0, 6, 20, 23]), ((420, 1200), [7, 19]), ((0, 1440), [0, 6, 7, 19, 20, 23])]
+)
+def test_hours_may_pass_midnight_and_classes_narrow_an_alert(between, inside):
+    rule = AlertRule("late", "till", labels=frozenset({"person"}), between=between)
+    times = {hour: datetime(2024, 5, 1, hour).timestamp() for hour in (0, 6, 7, 19, 20, 23)}
+    assert [hour for hour, at in times.items() if rule.applies("person", at)] == inside
+    assert not any(rule.applies("cat", at) for at in times.values())
+
+
+def test_failed_deliveries_are_retried_from_a_bounded_queue(monkeypatch):
+    monkeypatch.setattr(webhook, "_RETRY_SECONDS", (0.02,))
+    monkeypatch.setattr(webhook, "MOST_WAITING", 5)
+    notices = []
+    with Hook() as hook:
+        hook.status = 503
+        sender = webhook.Webhook(f"{hook.url}/hunter2", "late", notices.append)
+        for number in range(12):
+            sender.send({"id": number})
+        until(lambda: hook.refused > 6)
+        hook.status = 200
+        until(lambda: not sender.waiting)
+        assert sorted(body["id"] for body in hook.bodies) == [7, 8, 9, 10, 11]
+        hook.status = 404
+        sender.send({"id": 12})
+        until(lambda: sender.dropped == 8)
+        sender.close()
+    assert "status 503" in notices[0].text
+    assert "hunter2" not in str(notices)

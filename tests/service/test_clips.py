@@ -1,0 +1,102 @@
+import errno
+import shutil
+import time
+from contextlib import closing
+from itertools import pairwise
+from types import SimpleNamespace
+
+import av
+import pytest
+
+from benchmarks.serve_rig import until
+from tests.service.box import Scene, crossing, running
+from tests.sources.material import make_video, number_in, played
+from yoloscope.sinks.encoder import DiskFile
+from yoloscope.sinks.remuxer import Remuxer
+from yoloscope.sources.network.tap import PacketTap
+
+
+@pytest.mark.parametrize("suffix", ["mp4", "ts", "flv"])
+def test_packets_are_copied_with_every_frame_in_order(tmp_path, suffix):
+    tap, packets = PacketTap(), []
+    tap.listen(packets.append)
+    with av.open(make_video(tmp_path / f"camera.{suffix}", 40, options={"bf": "2"})) as container:
+        for number, packet in enumerate(packet for packet in container.demux(video=0) if packet.size):
+            tap.add(packet, number / 25, is_early=False)
+    start = [place for place, packet in enumerate(packets) if packet.is_keyframe][1]
+    with closing(Remuxer(tmp_path / "clip.mp4", (160, 120))) as remuxer:
+        for packet in packets[start:]:
+            remuxer.add(packet)
+        shutil.copy(tmp_path / "clip.mp4", tmp_path / "killed.mp4")
+    frames = played(tmp_path / "clip.mp4")
+    assert [number_in(pixels) for _, pixels in frames] == list(range(start, 40))
+    assert [after[0] - before[0] for before, after in pairwise(frames)] == pytest.approx([0.04] * (39 - start))
+    assert len(played(tmp_path / "killed.mp4")) >= 10
+
+
+def cross(box):
+    scene = Scene(box, at=time.time() - 0.4)
+    scene.show(seconds=0.4)
+    scene.tell([crossing(scene.at)])
+
+
+def test_events_whose_seconds_overlap_share_a_clip(tmp_path):
+    with running(tmp_path, top='hide = "all"\nclips = {before = 1, after = 0.5}') as box:
+        scene = Scene(box, at=time.time() + 600)  # Ahead of the clock, so that a slow test loses no frame.
+        for seconds in (2, 1.4, 3):
+            scene.show(seconds=seconds)
+            scene.tell([crossing(scene.at)])
+        scene.show(seconds=1)
+    with running(tmp_path) as box:
+        third, second, first = box.json("/api/events")
+        assert first["clip"] == second["clip"] != third["clip"]
+        (tmp_path / "got.mp4").write_bytes(box.client.get(first["clip"]).content)
+        assert box.client.get(first["clip"], headers={"Range": "bytes=4-7"}).content == b"ftyp"
+    frames = played(tmp_path / "got.mp4")
+    assert [number_in(pixels) for _, pixels in frames] in (list(range(4, 21)), list(range(5, 21)))
+    assert number_in(min(frames, key=lambda frame: abs(frame[0] - second["clip_seconds"]))[1]) == 17
+
+
+def test_the_oldest_go_by_age_and_by_size_and_only_our_own(tmp_path):
+    with running(tmp_path, top="clips = {keep_days = 2, max_gb = 2.5e-6}") as box:
+        folder = tmp_path / "data" / "clips" / "old"
+        folder.mkdir(parents=True)
+        for name, days in (("replaced", 9), ("linked", 8), ("aged", 3), ("crowded", 1.5), ("kept", 1), ("new", 0)):
+            (folder / f"{name}.mp4").write_bytes(bytes(1000))
+            at = time.time() - days * 86_400
+            if name == "replaced":
+                (folder / "replaced.mp4").write_bytes(b"the owner's")
+                (folder / "theirs.mp4").write_bytes(bytes(9000))
+            if name == "linked":
+                (folder / "linked.mp4").rename(tmp_path / "outside.mp4")
+                (folder / "linked.mp4").symlink_to(tmp_path / "outside.mp4")
+            box.store.note(f"clips/old/{name}.mp4", at, at, 1000, whole=True)
+        box.store.prune()
+    assert sorted(path.stem for path in folder.iterdir()) == ["kept", "linked", "new", "replaced", "theirs"]
+    assert (tmp_path / "outside.mp4").exists()
+
+
+def test_a_full_disk_stops_clips_and_not_counting(tmp_path, monkeypatch):
+    with running(tmp_path, top="clips = {before = 0, after = 0}") as box:
+        with monkeypatch.context() as patch:
+            patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=10**11, free=10**6))
+            assert "disk is full" in until(lambda: box.json("/api/status")["problems"])[0]
+            cross(box)
+            assert box.json("/api/cameras")[0]["counts"]["gate"]["in"] == len(box.json("/api/events")) == 1
+            assert not list(tmp_path.rglob("*.mp4"))
+        until(lambda: not box.problems())
+        cross(box)
+        until(lambda: box.json("/api/events")[0]["clip"])
+
+
+def test_a_write_that_fails_is_shown_and_leaves_no_broken_clip(tmp_path, monkeypatch):
+    def fail(disk, data):
+        disk.error = OSError(errno.EDQUOT, "Disk quota exceeded")
+        return len(data)
+
+    monkeypatch.setattr(DiskFile, "write", fail)
+    with running(tmp_path, top="clips = {before = 0, after = 1}") as box:
+        cross(box)
+        assert "Clips have stopped" in until(box.problems)[0]
+        assert [event["clip"] for event in box.json("/api/events")] == [None]
+    assert not list(tmp_path.rglob("*.mp4"))

@@ -1,0 +1,119 @@
+import socket
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.service.box import REGIONS, config_text, read, running
+from tests.support import ROOT, cli
+from yoloscope.cli.serve import read_service_config
+from yoloscope.errors import InputError
+from yoloscope.service import cameras
+from yoloscope.service.service import Service
+
+CAMERA = '[cameras.door]\nsource = "demo"\n'
+ALERT = '[[alerts]]\nname = "late"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('[web]\nlisten = "0.0.0.0:8080"', "no password"),
+        ('[web]\nlisten = ":8080"', "no password"),
+        ('[web]\nlisten = "[::]:8080"', "no password"),
+        ('[web]\nlisten = "localhost.example:8080"', "no password"),
+        ('[web]\nlisten = "0.0.0.0:8080"\npassword = " "', "empty"),
+        ('[web]\nlisten = "127.0.0.1:80800"', "host and a port"),
+        ('[web]\npassword = "${NOT_SET_ANYWHERE}"', "NOT_SET_ANYWHERE"),
+        ('[web]\npasword = "hunter2"', "Did you mean 'password'"),
+        ("[clips]\nbefore = -1", "clips.before"),
+        ("[clips]\nmax_gb = nan", "clips.max_gb"),
+        ('[mqtt]\nurl = "http://me:hunter2@broker.example"', "mqtt or mqtts"),
+        ('[mqtt]\nurl = "mqtt://me:hunter2/x@broker.example"', "mqtt or mqtts"),
+        ('[mqtt]\nurl = "mqtts://broker.example"\nca = "none.pem"', "none.pem"),
+        ('[alerts]\nname = "late"', "double brackets"),
+        (ALERT + 'region = "tills"', "Choose from: gate, till"),
+        (ALERT + 'region = "till"\ncamera = "yard"', "no camera 'yard'"),
+        (ALERT + 'region = "gate"\nseconds = 5', "is a line"),
+        (ALERT + 'region = "gate"\nside = "up"', "in or out"),
+        (ALERT + 'region = "till"\nbetween = "20:00-25:00"', "20:00-07:00"),
+        (ALERT + 'region = "till"\nwebhook = "hooks.example/hunter2"', "http or https"),
+        ("frames = 5", "frames"),
+    ],
+)
+def test_a_mistake_is_named_without_quoting_a_secret(tmp_path, text, said):
+    with pytest.raises(InputError) as raised:
+        read(tmp_path, f"{REGIONS}{text}\n{CAMERA}")
+    assert said in str(raised.value)
+    assert "hunter2" not in str(raised.value)
+
+
+def test_the_manuals_example_is_a_valid_file(tmp_path, monkeypatch):
+    for name in ("DOOR_PASSWORD", "WEB_PASSWORD", "MQTT_PASSWORD"):
+        monkeypatch.setenv(name, "p@ss/word#")
+    blocks = (ROOT / "docs" / "serve.md").read_text(encoding="utf-8").split("```toml\n")[1:]
+    config, scrub, _ = read(tmp_path, "".join(block.partition("```")[0] for block in blocks))
+    assert (config.data, config.web.password, config.broker.password) == (tmp_path / "data", "p@ss/word#", "p@ss/word#")
+    assert config.alerts[0].rule.between == (20 * 60, 7 * 60)
+    assert "ss/word" not in repr(config) + scrub("failed: p@ss/word#")
+
+
+def test_still_frames_are_skipped_unless_the_file_says_not(tmp_path):
+    config, *_ = read(tmp_path, CAMERA + '[cameras.yard]\nsource = "demo"\nskip_still = false')
+    assert [camera.skip_still for camera in config.cameras] == [True, False]
+    assert (config.web.host, config.web.port) == ("127.0.0.1", 8080)
+
+
+def test_without_a_file_or_a_camera_it_serves_the_demo(monkeypatch):
+    monkeypatch.setattr(cameras, "open_first_camera", lambda **options: None)
+    (camera,) = read_service_config([], {})[0].cameras
+    assert (camera.name, camera.source, camera.skip_still) == ("demo", "demo", True)
+
+
+@pytest.mark.parametrize(
+    ("camera", "said"),
+    [
+        ('source = "gone.mp4"', "does not exist"),
+        ('source = "demo"\nline = "far=0,0,5000,5000"', "far"),
+        (f"source = '{ROOT / 'assets/pictures/coffee.png'}'", "still pictures"),
+    ],
+)
+def test_a_file_that_cannot_be_a_camera_is_refused_before_anything_is_made(tmp_path, camera, said):
+    config, scrub, _ = read(tmp_path, f"[cameras.door]\n{camera}")
+    with pytest.raises(InputError, match=f"door: .*{said}"):
+        Service(config, print, scrub)
+    assert not (tmp_path / "data").exists()
+
+
+def test_a_second_serve_on_the_same_data_is_refused(tmp_path):
+    with running(tmp_path) as box:
+        done = cli("serve", tmp_path / "cameras.toml")
+        assert box.json("/api/cameras")
+    assert done.returncode == 2
+    assert done.stderr.startswith("Another `yoloscope serve` is using")
+
+
+def test_a_port_in_use_is_refused_and_the_data_folder_is_let_go(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        config, scrub, _ = read(tmp_path, config_text().replace(':0"', f':{taken.getsockname()[1]}"'))
+        with pytest.raises(InputError, match="port is in use"):
+            Service(config, print, scrub)
+    Service(config, print, scrub).__exit__()
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [("PRAGMA user_version = 99", "version 99"), ("PRAGMA application_id = 0", "another program"), (None, "damaged")],
+)
+def test_a_database_that_is_not_this_versions_is_left_alone(tmp_path, change, said):
+    with running(tmp_path) as box:
+        path = box.database.path
+    if change:
+        with closing(sqlite3.connect(path)) as connection:
+            connection.execute(change)
+    else:
+        path.write_bytes(b"not a database" * 100)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=said), running(tmp_path):
+        pass
+    assert path.read_bytes() == before
