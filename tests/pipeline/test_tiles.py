@@ -135,3 +135,13 @@ def test_a_config_file_takes_numbers_and_lists(tmp_path):
     (path := tmp_path / "c.toml").write_text('tiles = 512\n[cameras.a]\nsource = "0"\ncrop = [900, 500, 10.4, 20]\n')
     (camera,) = read_config(path).cameras
     assert (camera.tile_size((640, 640)), camera.crop_box) == ((512, 512), (10, 20, 900, 500))
+
+
+def test_what_lies_outside_the_crop_is_blurred_whole():
+    model, bus = shared("models/yolo-fastest-darknet"), shared("pictures/bus.jpg")
+    (result,) = yoloscope.run(bus, model, crop=(300, 100, 600, 400), blur="dog", hide="all")
+    sharp, drawn = result.frame.pixels, result.draw()
+    assert (drawn[101:399, 301:599] == sharp[101:399, 301:599]).all()
+    for part in (np.s_[:90], np.s_[410:], np.s_[100:400, 10:290], np.s_[100:400, 610:800]):
+        detail = [np.median(np.abs(np.diff(each[part].astype(int), axis=1)).max(axis=1)) for each in (drawn, sharp)]
+        assert detail[0] < detail[1] / 4

@@ -14,6 +14,7 @@ from yoloscope.errors import InputError, Notify, ignore
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
+from yoloscope.pipeline.crop import blurred_outside
 from yoloscope.regions import Event, Tally
 from yoloscope.results import Detections, Result, Size
 
@@ -120,7 +121,7 @@ class Postprocessor:
         if self._hold is None:
             return [result]
         everything = Thresholds(min(thresholds.conf, self._hold.FLOOR), thresholds.iou, sys.maxsize)
-        return self._hold.update(result, prediction.select(everything, extras=False))
+        return self._covered(self._hold.update(result, prediction.select(everything, extras=False)))
 
     def reset_counts(self) -> None:
         if self.tracking:
@@ -128,4 +129,8 @@ class Postprocessor:
 
     def flush(self) -> list[Result]:
         """The results that were waiting for frames that will not come."""
-        return self._hold.flush() if self._hold else []
+        return self._covered(self._hold.flush()) if self._hold else []
+
+    def _covered(self, results: list[Result]) -> list[Result]:
+        crop = self._configured[0].crop_box if self._configured else None
+        return [blurred_outside(result, crop) for result in results] if crop else results
