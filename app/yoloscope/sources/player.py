@@ -55,7 +55,7 @@ class Player(Source):
         self._failed = failed
         self._thread = threading.Thread(target=self._play, name="yoloscope-player", daemon=True)
         self._due: Frame | None = None
-        self._rested = False
+        self._rested = self._has_idled = False
         self._laps = 0
         self._seekable = source if isinstance(source, SeekableSource) else None
         self._changed = changed
@@ -250,6 +250,7 @@ class Player(Source):
     def _await_orders(self) -> bool:
         with self._orders:
             while not self._stopped and (self._suspended or not (self._seek or self._stale or self._wants_next)):
+                self._has_idled = True
                 self._orders.wait()
             return not self._stopped
 
@@ -263,6 +264,8 @@ class Player(Source):
         return _Cue(frame, position, self._jumps, self._laps, (timer() - started) * 1000)
 
     def _newest(self) -> _Cue | None:
+        self._jumps += self._has_idled  # The scene went on unseen.
+        self._has_idled = False
         if (cue := self._read()) is None:
             self._end()
         with self._orders:

@@ -1,9 +1,10 @@
 import csv
+import time
 
 import pytest
 
 from tests.gui.state.rig import FAST, errors, model, wait
-from tests.pipeline.cameras import cameras  # noqa: F401
+from tests.pipeline.cameras import PERSON, cameras  # noqa: F401
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
@@ -109,3 +110,20 @@ line = ["5,5,90,90"]
     assert labels(b) == ["visitor"] and len(b.presenter.shown.result.to_blur)
     save_config(session, path)
     assert read_config(path).cameras == (before[0], before[1].but(blur=("visitor",)), before[2])
+
+
+def test_whoever_came_while_a_camera_was_paused_has_not_entered(session, cameras):  # noqa: F811
+    cameras.pictures["a"] = PERSON * 0
+    grid(session, cameras.url("a"))
+    wait(lambda: session.shown and session.shown.panes[0].loaded)
+    session.regions.add(Zone, ((0, 0), (320, 0), (320, 320), (0, 320)), "all")
+    stats, since = session.sources.feed.pipeline.stats, wait(lambda: session.shown.result.counts and session.shown)
+    frames = stats.frames
+    wait(lambda: session.shown.result.frame.time > since.result.frame.time + 2 and stats.frames > frames + 6)
+    session.set_playing(False)
+    time.sleep(0.5)
+    cameras.pictures.clear()
+    time.sleep(1)
+    session.set_playing(True)
+    wait(lambda: session.shown.result.counts["all"]["inside"])
+    assert session.shown.result.counts["all"]["entries"] == 0
