@@ -58,9 +58,10 @@ def test_under_nohup_a_run_outlives_its_terminal(tmp_path):
 
 
 @contextmanager
-def piped(*arguments):
+def piped(*arguments, **options):
     command = [*YOLOSCOPE, "run", *arguments, "--model", shared("models/yolo-fastest-darknet")]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, pipesize=4096) as process:
+    options |= {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "pipesize": 4096}
+    with subprocess.Popen(command, **options) as process:
         try:
             yield process
         finally:
@@ -80,5 +81,15 @@ def test_a_signal_ends_a_run_that_waits_for_a_pipe_to_open(tmp_path):
     with piped(shared("pictures/bus.jpg"), tmp_path / "later.avi") as process:
         process.stdout.readline()
         time.sleep(0.3)
+        process.terminate()
+        assert process.wait(30) == 130
+
+
+def test_a_signal_ends_a_run_whose_input_has_fallen_silent(tmp_path):
+    with piped("/dev/stdin", "--results", tmp_path / "a.jsonl", stdin=subprocess.PIPE) as process:
+        process.stdin.write(shared("tracking/vtest.avi").read_bytes()[:200_000])
+        process.stdin.flush()
+        wait_for_more(process, tmp_path, 1)
+        time.sleep(0.5)
         process.terminate()
         assert process.wait(30) == 130

@@ -179,7 +179,7 @@ class Pipeline:
             return 1
 
         frames = islice(self._read(source, rate), most_frames)
-        ahead = predictions(frames, infer, lanes, predictor.will_be_still)
+        ahead = predictions(frames, infer, lanes, predictor.will_be_still, lambda: not self.stopping.is_set())
         with closing(ahead):
             for found in ahead:
                 if isinstance(found, Frame) and self._postprocessor.is_settled:
