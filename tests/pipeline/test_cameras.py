@@ -129,6 +129,9 @@ def test_a_camera_in_another_mode_stays_under_its_zones_or_stops_counting(camera
         cameras.pictures["a"] = cv2.resize(PERSON, (640, 320))
         assert kinds(until(results, lambda result: result.events)) == ["leave", "lost"]
         assert next(results).counts == {}
+        cameras.down.add("a")
+        threading.Timer(1, cameras.down.clear).start()
+        assert kinds(until(results, lambda result: result.events)) == ["restored", "lost"]
 
 
 def test_one_failed_frame_does_not_end_a_live_run_and_endless_failures_do(cameras, model, monkeypatch, caplog):

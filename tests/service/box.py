@@ -87,7 +87,7 @@ class Scene:
             self.show(x)
 
     def outage(self, seconds):
-        self.tell((*self.tracking.interrupt(), Event("", 0, 0, self.at, "lost")))
+        self.tell(self.tracking.interrupt(Event("", 0, 0, self.at, "lost")))
         self.at += seconds
         if seconds:
             self.tell([Event("", 0, 0, self.at, "restored", seconds=seconds)])

@@ -330,7 +330,7 @@ class Pipeline:
             return
         self.status, self._lost_at = "lost", self._latest.wall_time or time.time()
         tracking, lost = self._postprocessor.tracking, Event(*self._latest._replace(wall_time=self._lost_at), "lost")
-        self._write_events((*(tracking.interrupt() if tracking else ()), lost))
+        self._write_events(tracking.interrupt(lost) if tracking else (lost,))
 
     def _mark(self, frame: Frame) -> None:
         if self._lost_at is not None:

@@ -72,9 +72,10 @@ class Tracking:
         """The source has ended, and so do its tracks."""
         return *self._take_events(), *self._analysis.finish()
 
-    def interrupt(self) -> tuple[Event, ...]:
+    def interrupt(self, lost: Event) -> tuple[Event, ...]:
         """The source is lost. Visits end with its last frame, and whoever is there when it returns has not entered."""
-        return *self._take_events(), *self._analysis.join()
+        was_lost, self._has_bars = self._has_bars, False
+        return *self._take_events(), *self._analysis.join(), *(() if was_lost else (lost,))
 
     def _take_events(self) -> list[Event]:
         events, self._events = self._events, []
