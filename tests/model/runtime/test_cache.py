@@ -70,7 +70,7 @@ def test_new_external_weights_are_compiled_afresh_whatever_their_name(path, name
     weights.parent.mkdir(exist_ok=True)
     onnx.save(graph, path, "protobuf", save_as_external_data=True, location=location, size_threshold=4096)
     _, old_scores = start(path)
-    (np.fromfile(weights, np.float32) * 3).tofile(weights)
+    (np.fromfile(weights, np.float32) * 1.1).tofile(weights)
     cached, scores = start(path)
     assert not cached and scores != old_scores
 
