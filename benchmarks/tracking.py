@@ -43,7 +43,7 @@ PEERS = {
     "deepocsort": "Deep OC-SORT",
     "fasttrack": "FastTracker",
 }
-CHOICES = {"matching._APPEARANCE_COST": (0, 15, 30), "tracker._EVIDENCE_FOR_ID": (1, 2, 3)}
+CHOICES = {"matching._APPEARANCE_COST": (0, 15, 30), "tracker._MAX_COST": (8.5, 9.5, 10.5)}
 """The constants that --leave-one-out chooses among."""
 
 Tracks = NDArray[np.float64]
@@ -74,6 +74,9 @@ class Thumbnail:
     def pixels(self, size: Size | None = None) -> Pixels:
         assert size == self.bgr.shape[1::-1]
         return self.bgr
+
+    def grey(self, size: Size) -> Pixels:
+        return ArrayPicture(self.bgr).grey(size)
 
 
 def verdict(text: str, met: bool) -> bool:

@@ -16,8 +16,8 @@ _OTHER_CLASS_COST = 3.0
 """Detectors waver between similar classes, so another class is unlikely but possible."""
 _TRIAL_COST = 2.0
 _APPEARANCE_COST = 15.0
-_ALIKE, _UNLIKE = 0.15, 0.5
-"""Distances in appearance are cut to this range, so that a change of light alone cannot break a steady track."""
+_ALIKE, _UNLIKE = 0.15, 0.4
+"""The usual distances in appearance between two views of one object, and between two objects."""
 _SAME_OBJECT_IOU = 0.6
 _SAME_OBJECT_IOU_ACROSS_CLASSES = 0.7
 _TOUCHING_IOU = 0.05
@@ -31,6 +31,7 @@ class Expected(NamedTuple):
     descriptors: Floats
     class_ids: Ints
     on_trial: NDArray[np.bool_]
+    just_seen: NDArray[np.bool_]
 
 
 class Observed(NamedTuple):
@@ -49,8 +50,7 @@ def match(expected: Expected, observed: Observed, *, strong_score: float, max_co
     weak = scores < strong_score
     costs += _SCORE_COST * (1 - scores) + _WEAK_COST * weak + _TRIAL_COST * on_trial
     costs += _OTHER_CLASS_COST * (expected.class_ids[rows] != detections.class_ids[columns])
-    distances = appearance.distances(expected.descriptors[rows], observed.descriptors[columns])
-    costs += _APPEARANCE_COST * (distances.clip(_ALIKE, _UNLIKE) - _ALIKE)
+    costs += _APPEARANCE_COST * _unlikeness(expected, observed, rows, columns)
     allowed = (costs < max_cost) & ~(weak & on_trial)
     return _assign(rows[allowed], columns[allowed], costs[allowed] - max_cost)
 
@@ -88,6 +88,20 @@ def is_nested(detections: Detections, columns: Rows, others: Rows) -> NDArray[np
     smaller = np.minimum((first[..., 2:] - first[..., :2]).prod(-1), (second[:, 2:] - second[:, :2]).prod(-1))
     same_class = detections.class_ids[columns, None] == detections.class_ids[others]
     return np.logical_or.reduce(same_class & (shared > _NESTED_SHARE * smaller), axis=1)
+
+
+def _unlikeness(expected: Expected, observed: Observed, rows: Rows, columns: Rows) -> Floats:
+    """How much worse each pair looks than it should.
+
+    An object changes its looks as it enters shade or goes behind a sign. So for a track that was just seen, they only
+    decide between rivals. One that was hidden must look as it did.
+    """
+    distances = appearance.distances(expected.descriptors[rows], observed.descriptors[columns]).clip(_ALIKE, _UNLIKE)
+    of_row, of_column = np.ones(len(expected.states), np.float32), np.ones(len(observed.measurements), np.float32)
+    np.minimum.at(of_row, rows, distances)
+    np.minimum.at(of_column, columns, distances)
+    best = np.where(expected.just_seen[rows], np.minimum(of_row[rows], of_column[columns]), _ALIKE)
+    return np.asarray(distances - best, np.float32)
 
 
 def _assign(rows: Rows, columns: Rows, costs: Values) -> tuple[Rows, Rows]:

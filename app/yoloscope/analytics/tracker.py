@@ -29,7 +29,7 @@ _EVIDENCE_SECONDS = 0.1
 _NESTED_EVIDENCE = 0.2
 """A box inside or round a tracked one is usually a part of that object, or that object with its neighbour."""
 _STRONG_SCORE = 0.25
-_MAX_COST = 10.0
+_MAX_COST = 9.5
 _MAX_SWERVE_COST = 11.0
 _SWERVE_SECONDS = 1.0
 _APPEARANCE_SECONDS = 1.0
@@ -167,14 +167,15 @@ class Tracker:
         """Rows of tracks and their detections: first those on a steady course, then those that swerved."""
         class_ids = np.array([track.class_id for track in self._tracks], np.int64)
         on_trial = np.array([track.id == NO_TRACK for track in self._tracks], np.bool_)
-        expected, detections = Expected(self._states, self._descriptors, class_ids, on_trial), observed.detections
+        unseen_seconds = time - np.array([track.seen_at for track in self._tracks])
+        just_seen, detections = unseen_seconds <= 1.5 * self._interval, observed.detections
+        expected = Expected(self._states, self._descriptors, class_ids, on_trial, just_seen)
         rows, columns = match(expected, observed, strong_score=strong, max_cost=_MAX_COST)
         if len(rows) == len(self._tracks) or not len(spare := unmatched(detections, columns, strong)):
             return rows, columns
 
         # A ball bounces and a dog jumps. But beside others of its class, a missing object is more likely hidden.
-        unseen_seconds = time - np.array([track.seen_at for track in self._tracks])
-        recent = unseen_seconds <= max(_SWERVE_SECONDS, 1.5 * self._interval)
+        recent = just_seen | (unseen_seconds <= _SWERVE_SECONDS)
         recent[rows] = False
         (missing,) = recent.nonzero()
         spare = spare[stands_alone(detections.xyxy[spare], detections.class_ids[spare], detections, columns)]
@@ -185,7 +186,7 @@ class Tracker:
         ]
         states = kalman.swerved(self._states[missing], unseen_seconds[missing])
         found, partners = match(
-            Expected(states, self._descriptors[missing], class_ids[missing], on_trial[missing]),
+            Expected(states, self._descriptors[missing], class_ids[missing], on_trial[missing], just_seen[missing]),
             Observed(detections[spare], observed.measurements[spare], observed.descriptors[spare]),
             strong_score=strong,
             max_cost=_MAX_SWERVE_COST,
