@@ -1,12 +1,16 @@
 import time
+from dataclasses import replace
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 from benchmarks.serve_rig import Hook, until
 from tests.service.box import Scene, running
+from tests.sources.material import result
+from yoloscope.regions import Tally, Zone
 from yoloscope.sinks import webhook
-from yoloscope.sinks.alerts import AlertRule
+from yoloscope.sinks.alerts import AlertRule, AlertWatch
 
 
 @pytest.fixture
@@ -48,6 +52,17 @@ def test_whoever_is_there_through_a_brief_outage_is_not_reported_again(alerted):
     scene.outage(600)
     scene.show(250, seconds=5)
     assert len(alerts) == 2
+
+
+@pytest.mark.parametrize(("x", "count"), [(22, 1), (100, 2)])
+def test_a_new_track_where_one_has_just_gone_missing_is_the_same_visit(x, count):
+    watch, alerts = AlertWatch(AlertRule("late", "till")), []
+    for track_id, left in ((1, 20), (2, x)):
+        seen = result(boxes=[(left, 10, left + 30, 90)])
+        visits = dict.fromkeys({1, track_id}, ("person", 0.0))
+        detections = replace(seen.detections, track_ids=np.array([track_id]))
+        alerts += watch.visits(replace(seen, detections=detections, tallies=(Tally(Zone("till", ()), visits=visits),)))
+    assert len(alerts) == count
 
 
 def test_a_line_alerts_once_for_each_object_that_reaches_the_side(alerted):

@@ -24,6 +24,8 @@ class WebServer:
             cause = causes.get(getattr(error, "errno", 0), "this box has no such address")
             remedy = "Choose another with `listen` under [web], or with --listen."
             raise InputError(f"Cannot listen on {host}:{web.port}: {cause}.", remedy) from None
+        # Connections inherit it. asyncio sets it only on sockets of its own, and without it each answer waits 40 ms.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = socket.gethostname() if web.host in ("0.0.0.0", "::") else host
         self.url = web.url or f"http://{shown}:{self._socket.getsockname()[1]}"
         self.is_closing = False
