@@ -1,4 +1,5 @@
 import csv
+import gc
 import json
 import threading
 import time
@@ -20,6 +21,7 @@ from yoloscope.pipeline.frame_rate import FrameRate
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.runner import Runner
 from yoloscope.results import Frame
+from yoloscope.sources.video import VideoSource
 from yoloscope.system import heap
 
 FAST = "models/yolo-fastest-darknet"
@@ -197,6 +199,17 @@ def test_pipelines_get_their_turns_in_order(model):
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert max(Counter(order[:20]).values()) <= 7
+
+
+def test_a_run_lets_go_of_each_video_that_it_has_finished(model):
+    def videos():
+        gc.collect()
+        return sum(type(each) is VideoSource for each in gc.get_objects())
+
+    before = videos()
+    with closing(yoloscope.run(["demo"] * 4, model, fps=0.01)) as results:
+        assert len(list(islice(results, 4))) == 4
+        assert videos() - before <= 1
 
 
 def test_a_run_trims_the_heap(model, monkeypatch):

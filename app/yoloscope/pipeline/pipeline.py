@@ -26,7 +26,7 @@ from yoloscope.results import Frame, Result, Size
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.redaction import redact, source_name
-from yoloscope.sources.source import Source
+from yoloscope.sources.source import Source, SpentSource
 from yoloscope.system.heap import trim_if_due
 
 _WAKE_SECONDS = 0.2
@@ -372,6 +372,7 @@ class Pipeline:
                 ending.callback(sink.close)
             if self.source:
                 ending.callback(self.source.close)
+                self.source = self.source if self.source.paced else SpentSource(self.source)
             self.status = "ended"
             self._write(self._postprocessor.flush())
             tracking, self._predictor = self._postprocessor.tracking, None

@@ -71,6 +71,19 @@ class Source(ABC):
         self.close()
 
 
+class SpentSource(Source):
+    """What is kept of a file that is done with. Even closed, the real one holds its decoder's pictures."""
+
+    def __init__(self, source: Source) -> None:
+        self.name, self.kind, self.size, self.skipped = source.name, source.kind, source.size, source.skipped
+
+    def read(self) -> None:
+        return None
+
+    def close(self) -> None:
+        pass
+
+
 class SeekableSource(Source):
     """A video, or a set of pictures. Only the reading thread seeks."""
 
