@@ -34,6 +34,10 @@ def test_a_dropped_data_set_shows_its_worst_pictures_first_and_follows_the_slide
     user.wait(lambda: view.caption.text().split("  ·  ") == ["1 missed, 1 false", "c.png"])
     assert shares(view) == ["75.0%", "60.0%"] and not user.stage.isVisible()
     assert [each.text() for each in view.scores.totals.values()] == ["3", "2", "1", "0"]
+    assert [[each.text() for each in pair] for pair in view.scores.classes[:2]] == [
+        ["dog", "0% / 0%"],
+        ["person", "75% / 100%"],
+    ]
     user.press("Right", "Space", "D")
     user.wait(lambda: view.caption.text().endswith("b.png"))
     assert [mark.outcome for mark in view.picture.marks] == ["right", "missed", "right"]

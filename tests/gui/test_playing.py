@@ -1,3 +1,5 @@
+import time
+
 import cv2
 import numpy as np
 import pytest
@@ -116,6 +118,19 @@ def test_compare_puts_two_models_side_by_side(user, walk):
     assert left.any() and right.any() and not np.array_equal(left, right)  # a snapshot's captions
     user.press("C")
     user.wait(lambda: len(user.stage.shown.panes) == 1)
+
+
+def test_still_frames_are_skipped_at_a_switch_and_leave_the_models_time_true(loopback, user):
+    user.session.choose_model(model(FAST))
+    user.session.sources.open(f"http://{loopback.address}/live")
+    user.settle()
+    user.press("I")
+    page, feed = user.window.timing, user.session.sources.feed
+    assert feed.pipeline.stats.still == 0
+    user.click(page.skip_still)
+    user.wait(lambda: int(page.still.text().partition("%")[0]) > 60)
+    assert "person" in user.stage.shown.result.detections.labels
+    assert feed.timing.summary(time.monotonic()).stage_ms["model"] > 0
 
 
 def test_snapshots_and_copies_are_whole_whatever_the_zoom(user, qapp, tmp_path):

@@ -1,5 +1,8 @@
 """Precision and recall at the chosen confidence, and what is behind them."""
 
+from collections import Counter
+from itertools import zip_longest
+
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QLabel
 
@@ -7,7 +10,18 @@ from yoloscope.gui.dataset.marked_picture import COLORS
 from yoloscope.gui.dialogs.questions import ask_new_file
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import glyphs
-from yoloscope.gui.widgets.controls import FractionSlider, GlyphButton, button, column, frame, label, row, scrolling
+from yoloscope.gui.widgets.controls import (
+    FractionSlider,
+    GlyphButton,
+    Ticker,
+    button,
+    column,
+    frame,
+    heading,
+    label,
+    row,
+    scrolling,
+)
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, plural
 
@@ -17,6 +31,7 @@ _SHARES = {
     "f1": ("F1", "Both in one figure"),
 }
 _OUTCOMES = {"right": "Right", "missed": "Missed", "false": "False finds", "wrong": "Wrong class"}
+_WORST_CLASSES = 6
 
 
 class ScoresPanel(QFrame):
@@ -43,6 +58,11 @@ class ScoresPanel(QFrame):
             row(self._dot(outcome), label(title), None, self.totals[outcome], gap=6)
             for outcome, title in _OUTCOMES.items()
         ]
+        self.classes = [(Ticker("Class", "text"), label("", "muted", size=12)) for _ in range(_WORST_CLASSES)]
+        classes = [row(name, figures) for name, figures in self.classes]
+        for each in classes:
+            each.setStretch(0, 1)
+        titles = row(heading("Most errors"), None, label("Precision / recall", "muted", size=12))
         self.report, self.command = button("Save report…", self._save), button("Copy command", self._copy)
         self.command.setToolTip("Runs this model at its best confidence")
         self._scored = frame(
@@ -53,6 +73,9 @@ class ScoresPanel(QFrame):
                 self.confidence,
                 row(self.best, None),
                 *legend,
+                6,
+                titles,
+                *classes,
                 None,
                 row(self.report, self.command),
                 gap=6,
@@ -90,13 +113,20 @@ class ScoresPanel(QFrame):
 
     def show_totals(self, conf: float) -> None:
         """It goes through every find, so it may wait until the slider rests."""
-        if scored := self._session.review.scored:
-            totals = dict.fromkeys(_OUTCOMES, 0)
-            for (labelled, found), times in scored.evaluation.confusion(conf).items():
-                outcome = "false" if labelled is None else "missed" if found is None else "wrong"
-                totals["right" if labelled == found else outcome] += times
-            for outcome, shown in self.totals.items():
-                shown.setText(f"{totals[outcome]:,}")
+        if (scored := self._session.review.scored) is None:
+            return
+        evaluation, totals, errors = scored.evaluation, Counter[str](), Counter[int]()
+        for (labelled, found), times in evaluation.confusion(conf).items():
+            outcome = "false" if labelled is None else "missed" if found is None else "wrong"
+            totals["right" if labelled == found else outcome] += times
+            errors.update({each: times * (labelled != found) for each in (labelled, found) if each is not None})
+        for outcome, shown in self.totals.items():
+            shown.setText(f"{totals[outcome]:,}")
+        worst = [class_id for class_id, _ in errors.most_common(_WORST_CLASSES)]
+        for (name, figures), class_id in zip_longest(self.classes, worst):
+            counts = None if class_id is None else evaluation.counts(conf, class_id)
+            name.setText(evaluation.classes[class_id] if counts else "")
+            figures.setText(f"{counts.precision:.0%} / {counts.recall:.0%}" if counts else "")
 
     def _use_best(self) -> None:
         if scored := self._session.review.scored:

@@ -8,7 +8,7 @@ from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, limit_in_words
 from yoloscope.gui.widgets import glyphs
-from yoloscope.gui.widgets.controls import Part, column, frame, heading, label, row
+from yoloscope.gui.widgets.controls import Part, Switch, column, frame, heading, label, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import fps_text, milliseconds_text
@@ -34,6 +34,9 @@ class TimingPage(Page):
         self._dots = [QLabel() for _ in STAGES]
         self.stages = {stage: label("", "muted") for stage in STAGES}
         self.skipped = {cause: label("", "muted") for cause in _CAUSES}
+        self.skip_still = Switch("Skip still frames", lambda on: session.change(skip_still=on))
+        self.skip_still.setToolTip("A frame in which nothing has moved keeps the last objects, and is not inferred")
+        self.still = label("", "muted", size=12, wrap=True)
         summary = frame("card", column(row(self._fps, None, self._age), self.limit, gap=4, margins=(12, 10)))
         stages = (
             row(dot, label(stage.capitalize()), None, self.stages[stage], gap=6)
@@ -42,6 +45,8 @@ class TimingPage(Page):
         causes = (row(label(words), None, self.skipped[cause]) for cause, words in _CAUSES.items())
         parts: tuple[Part, ...] = (
             summary,
+            self.skip_still,
+            self.still,
             4,
             heading("Milliseconds a frame"),
             self.plot,
@@ -54,8 +59,16 @@ class TimingPage(Page):
 
     def refresh(self) -> None:
         self._plotted_at = 0
+        self.skip_still.setChecked(bool(self._session.settings.skip_still))
+        self.still.setVisible(self.skip_still.isChecked())
         for index, dot in enumerate(self._dots):
             dot.setPixmap(glyphs.pixmap("dot", series_color(index).name(), px(12), self.devicePixelRatioF()))
+
+    def _still_text(self) -> str:
+        session, feed = self._session, self._session.sources.feed
+        if session.settings.blur or session.compare_model.loaded:
+            return f"None is skipped while {'blur is on' if session.settings.blur else 'comparing'}."
+        return f"{feed.pipeline.stats.still_share if feed else 0:.0%} of recent frames were still, and not inferred."
 
     def follow(self) -> None:
         feed, now = self._session.sources.feed, time.monotonic()
@@ -64,6 +77,7 @@ class TimingPage(Page):
         self._fps.setText(fps_text(summary if is_playing else None))
         age_ms = summary.age_ms if summary and summary.fps and is_playing else None
         self._age.setText(f"{age_ms:.0f} ms to screen" if age_ms else "")
+        self.still.setText(self._still_text())
         if feed is None or summary is None:
             self.limit.setText("No frames are coming.")
             return

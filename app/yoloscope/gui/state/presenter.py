@@ -117,4 +117,5 @@ class Presenter:
             own_ms = {"read": frame.playback.read_ms, "draw": (time.perf_counter() - started) * 1000}
             skipped = feed.skipped
             skipped["model"] += feed.player.slowed
-            feed.timing.add(time.monotonic(), [own_ms, *(pane.result.stage_ms for pane in panes)], skipped)
+            steps = [own_ms, *(pane.result.stage_ms for pane in panes)]
+            feed.timing.add(time.monotonic(), steps, skipped, is_still=panes[0].result.still)

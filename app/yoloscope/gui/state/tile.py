@@ -107,6 +107,7 @@ class Tile:
         untracked = other and self.runnable(other).but(track=False, drawn=Setup((1, 1)))
         preview.comparison = Comparison(compare, other, untracked) if compare and other and untracked else None
         config = self.runnable(loaded) if loaded else feed.pipeline.config
+        config = config.but(skip_still=None) if other else config  # Both sides show a latency for every frame.
         feed.player.every_frame = bool(loaded) and config.counts
         feed.pipeline.configure(config, loaded.detector if loaded else None)
         feed.player.rerun()

@@ -4,7 +4,7 @@ import statistics
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 
 STAGES = ("decoding", "model", "tracking", "drawing")
 HISTORY_SECONDS = 60
@@ -20,7 +20,7 @@ _MOST_SAMPLES = HISTORY_SECONDS * 240
 
 @dataclass(frozen=True)
 class RecentTiming:
-    """The last few seconds. Times are medians."""
+    """The last few seconds. Times are medians, and the model's is over the frames that it saw."""
 
     fps: float
     stage_ms: Mapping[str, float]
@@ -35,6 +35,7 @@ class _Sample:
     at: float
     stage_ms: Mapping[str, float]
     skipped: Mapping[str, int]
+    is_still: bool
 
 
 class Timing:
@@ -44,13 +45,15 @@ class Timing:
         self._samples: deque[_Sample] = deque(maxlen=_MOST_SAMPLES)
         self._ages: deque[tuple[float, float]] = deque(maxlen=240)
 
-    def add(self, now: float, steps: list[Mapping[str, float]], skipped: Mapping[str, int]) -> None:
+    def add(
+        self, now: float, steps: list[Mapping[str, float]], skipped: Mapping[str, int], *, is_still: bool = False
+    ) -> None:
         """One frame. `steps` are in the terms of `Result.stage_ms`, plus "draw"; `skipped` counts so far, by stage."""
         stage_ms = dict.fromkeys(STAGES, 0.0)
         for step_ms in steps:
             for step, milliseconds in step_ms.items():
                 stage_ms[_STAGE_OF.get(step, "drawing")] += milliseconds
-        self._samples.append(_Sample(now, stage_ms, skipped))
+        self._samples.append(_Sample(now, stage_ms, skipped, is_still))
         while self._samples[0].at < now - HISTORY_SECONDS:
             self._samples.popleft()
 
@@ -69,9 +72,13 @@ class Timing:
         is_flowing = span > 0 and now - recent[0].at < max(1.0, 2 * span / (len(recent) - 1))
         ages = [age_ms for at, age_ms in self._ages.copy() if at >= recent[-1].at]
         skipped = {stage: recent[0].skipped.get(stage, 0) - recent[-1].skipped.get(stage, 0) for stage in STAGES}
+        stage_ms = {stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES}
+        inferred = [sample for sample in recent if not sample.is_still]
+        inferred = inferred or list(islice((sample for sample in reversed(samples) if not sample.is_still), 1))
+        stage_ms["model"] = statistics.median(sample.stage_ms["model"] for sample in inferred or recent)
         return RecentTiming(
             fps=(len(recent) - 1) / span if is_flowing else 0.0,
-            stage_ms={stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES},
+            stage_ms=stage_ms,
             age_ms=statistics.median(ages) if ages else None,
             bottleneck=max(skipped, key=skipped.__getitem__) if sum(skipped.values()) > len(recent) / 20 else None,
         )
