@@ -1,5 +1,7 @@
 """Makes the pictures in docs/images from the demo clip. It needs no display, and leaves your settings alone.
 
+They show real rates, so let nothing else run meanwhile.
+
 python scripts/make_screenshots.py [--model MODEL] [--second MODEL]
 """
 
@@ -15,21 +17,23 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 from yoloscope.catalog.resolving import resolve
+from yoloscope.config import Config
+from yoloscope.gui.dialogs.benchmark.dialog import BenchmarkDialog
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.shell.window import Window
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.startup import Launch, start
 from yoloscope.model.options import ModelOptions
-from yoloscope.regions import Line, Zone
+from yoloscope.regions import Zone
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
-SHARE_OF_CLIP = 0.345
+SHARE_OF_CLIP = 0.42
 
 
 def wait(window: Window, condition: Callable[[], object]) -> None:
     while not condition():
-        if errors := [message.text for message in window.session.board.messages if message.kind == "error"]:
+        if errors := [message.text for message in window.session.notifications.messages if message.kind == "error"]:
             raise SystemExit(errors[0])
         QApplication.processEvents()
         time.sleep(0.005)
@@ -43,7 +47,7 @@ def play_to(window: Window, share: float) -> None:
 
 
 def save(window: Window, widget: QWidget, name: str) -> None:
-    window.session.board.expire(float("inf"))
+    window.session.notifications.expire(float("inf"))
     window.refresh()
     QApplication.processEvents()
     picture = ImageQt.fromqpixmap(widget.grab()).convert("RGB")
@@ -56,31 +60,38 @@ def photograph(window: Window, second: str) -> None:
     play_to(window, SHARE_OF_CLIP)
     save(window, window, "window.png")
 
-    width, height = session.player.source.size
-    session.regions.add(Line, [(width * 0.3, height * 0.12), (width * 0.3, height * 0.92)], "gate")
-    corners = [(0.55, 0.2), (0.93, 0.2), (0.93, 0.9), (0.5, 0.9)]
-    session.regions.add(Zone, [(x * width, y * height) for x, y in corners], "table")
-    session.change(theme="light", mask_opacity=0.15, conf=0.45)
+    session.regions.add(Zone, [(610, 290), (930, 290), (930, 524), (610, 524)], "shelf")
+    session.change(theme="light", mask_opacity=0.15)
     window.show_page(window.counts)
     play_to(window, 0.9)
     save(window, window, "counting.webp")
 
-    for name in ("gate", "table"):
+    for name in ("gate", "shelf"):
         session.regions.delete(name)
-    session.change(theme="dark", mask_opacity=0.4, conf=0.25)
-    session.rival.load(Request(second, ModelOptions()))
+    session.change(theme="dark", mask_opacity=0.4)
+    session.compare_model.load(Request(second, ModelOptions()))
     window.show_page(window.timing)
     wait(window, lambda: len(window.stage.shown.panes) == 2)
     play_to(window, SHARE_OF_CLIP)
     save(window, window, "compare.webp")
 
     session.change(recent_models=())  # They would show this machine's paths.
-    window.errands.choose_model()
+    window.dialog_actions.choose_model()
     picker = window.findChild(ModelPicker)
     wait(window, lambda: picker.current)
     QTest.keyClicks(picker.search, "yolo11")
     picker.resize(800, 420)
     save(window, picker, "models.webp")
+    picker.close()
+
+    session.compare_model.unload()
+    window.dialog_actions.benchmark()
+    wait(window, lambda: (dialog := window.findChild(BenchmarkDialog)) and dialog.start_button.isEnabled())
+    dialog = window.findChild(BenchmarkDialog)
+    dialog.resize(800, 440)
+    dialog.start_button.click()
+    wait(window, lambda: not session.suspended)
+    save(window, dialog, "benchmark.webp")
 
 
 def main() -> None:
@@ -93,7 +104,7 @@ def main() -> None:
         os.environ.update(YOLOSCOPE_HOME=home, QT_QPA_PLATFORM="offscreen")
         application, session = QApplication([]), Session()
         try:
-            start(session, Launch("demo", model))
+            start(session, Launch(Config(model=model), (Config(source="demo", model=model),)))
             window = Window(session)
             window.resize(1280, 700)
             window.show()
