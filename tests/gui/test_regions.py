@@ -9,8 +9,10 @@ from PySide6.QtTest import QTest
 
 from tests.gui.state.rig import FAST, WALK_FRAMES
 from tests.gui.user import LEFT
+from tests.support import shared
 from yoloscope.gui.dialogs.questions import TextQuestion
 from yoloscope.gui.panels.region_card import named_side
+from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.remembered import recall
 from yoloscope.gui.viewer.booth import paint_booth, tally_words
 from yoloscope.gui.viewer.captions import paint_sides
@@ -171,6 +173,28 @@ def test_a_dragged_line_stays_on_its_side_of_a_zoomed_comparison(user, numbered)
     QTest.mouseRelease(user.stage, LEFT, pos=line)
     assert screen.pixelColor(right.x(), line.y()).name() == "#000000"
     assert screen.pixelColor(line.x() + 50, line.y()).name() == DARK.accent
+
+
+def test_a_dragged_crop_holds_for_both_sides_of_a_comparison_and_not_for_the_next_source(user, walk):
+    user.open(shared("pictures/zidane.jpg"), FAST)
+    user.session.change(classes=("person",))
+    user.session.compare_model.load(user.session.request)
+    user.settle()
+    user.window.show_page(user.window.model)
+    user.click(user.window.model.crop)
+    user.drag(user.stage, user.on_screen((1270, 715)), user.on_screen((1265, 20)))
+    user.banner("too narrow")
+    user.drag(user.stage, user.on_screen((1270, 715)), user.on_screen((720, 20)))
+    assert user.session.tile.crop == pytest.approx((720, 20, 1270, 715), abs=4) and user.window.model.crop.isChecked()
+    user.wait(
+        lambda: [(pane.result.detections.xyxy[:, 0] > 700).tolist() for pane in user.stage.shown.panes] == [[True]] * 2
+    )
+    assert user.seen()[:, :100].mean() < 0.6 * user.stage.shown.pictures[0][:, :100, :3].mean()
+    user.click(user.window.model.tiles)
+    command = " ".join(run_command(user.session.tile))
+    assert "--crop 7" in command and "--tiles auto" in command
+    user.open(walk)
+    assert user.session.tile.crop is None and not user.window.model.crop.isChecked()
 
 
 def test_escape_gives_up_a_drawing(user, walk):

@@ -1,4 +1,4 @@
-"""What `yoloscope inspect` knows about the running model."""
+"""What `yoloscope inspect` knows about the running model, and how much of the picture it sees at once."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QLabel
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.model_slot import Loaded
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.controls import button, column, heading, label, row
+from yoloscope.gui.widgets.controls import Switch, button, column, heading, label, row
 from yoloscope.gui.widgets.words import DOT, TASKS
 
 _TOPICS = ("Runs on", "Head", "Classes", "Input", "Outputs", "Preprocessing", "Notes")
@@ -24,7 +24,8 @@ class ModelPage(Page):
         self._session = session
         self._name, self._kind = label(size=15, strong=True, wrap=True), label("", "muted", wrap=True)
         self.facts: dict[str, tuple[QLabel, QLabel]] = {topic: (heading(topic), label(wrap=True)) for topic in _TOPICS}
-        layout = column(self._name, self._kind, gap=3, margins=(14, 12))
+        self.tiles, self.crop = Switch.of(actions["tiles"]), Switch.of(actions["crop"])
+        layout = column(self._name, self._kind, 6, self.tiles, self.crop, gap=3, margins=(14, 12))
         for title, words in self.facts.values():
             title.setContentsMargins(0, title.fontMetrics().height() * 2 // 3, 0, 0)
             words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)

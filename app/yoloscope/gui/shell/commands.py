@@ -11,6 +11,7 @@ from yoloscope.gui.shell.actions import Actions
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.grid import TileGrid
+from yoloscope.gui.viewer.region_editor import Crop
 from yoloscope.gui.widgets.command import Command, Menus
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Zone
@@ -101,9 +102,25 @@ def _model(window: WindowParts) -> list[Command | None]:
     def compare() -> None:
         (session.compare_model.unload if is_comparing() else window.offer_comparisons)()
 
+    def finds_objects() -> object:
+        return session.shown and not (session.model.loaded and session.model.loaded.model.task == "classify")
+
+    def is_cropping() -> object:
+        return session.tile.crop or window.grid.stage.editor.tool is Crop
+
+    def crop() -> None:
+        window.grid.stage.editor.take_tool(None if is_cropping() else Crop)
+        session.tile.set_crop(())
+
+    def tiles() -> None:
+        session.change(tiles=None if session.settings.tiles else "auto")
+
     return [
         Command("models", "Choose a model…", dialog_actions.choose_model, ("Ctrl+M",), asks=True),
         Command("labels", "Use a labels file…", dialog_actions.choose_labels, asks=True),
+        None,
+        Command("tiles", "Tiles, for small objects", tiles, (), finds_objects, lambda: session.settings.tiles),
+        Command("crop", "Crop to a part", crop, ("X",), finds_objects, is_cropping, asks=True),
         None,
         Command(
             "compare", "Compare", compare, ("C",), lambda: session.model.loaded or is_comparing(), is_comparing, True

@@ -222,7 +222,7 @@ class Window(QMainWindow):
             add_choice(menu, f"Delete {region.name}", self.stage.editor.delete_selected)
         else:
             self.refresh()
-            menu.addActions([self.menus.actions[name] for name in ("line", "zone")])
+            menu.addActions([self.menus.actions[name] for name in ("line", "zone", "crop")])
             menu.addSeparator()
             menu.addActions([self.menus.actions[name] for name in ("enlarge", "add source", "remove source")])
         menu.popup(place)

@@ -12,7 +12,7 @@ from yoloscope.gui.state.pane import Pane, unseen
 from yoloscope.gui.state.sightings import Sightings
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.postprocess import Postprocessor
-from yoloscope.pipeline.predictor import PLAYBACK_FLOOR
+from yoloscope.pipeline.predictor import Predictor
 from yoloscope.results import Frame, Playback, Result
 from yoloscope.sinks.sink import Sink
 
@@ -31,7 +31,7 @@ class Preview(Sink):
         self.comparison: Comparison | None = None
         self.nothing_found: NothingFound | None = None
         self._feed, self._model, self._show = feed, model, show
-        self._compared: tuple[Loaded, Prediction, float] | None = None
+        self._predictor: Predictor | None = None
         self._compare = Postprocessor(live=feed.player.live)
         self._loaded: Loaded | None = None
         self._noted: Playback | None = None
@@ -72,16 +72,16 @@ class Preview(Sink):
     def _other_pane(self, frame: Frame) -> Pane | None:
         """After the first model, not beside it, so that each one's latency is its own."""
         if (comparison := self.comparison) is None:
-            self._compared = None
+            self._predictor = None
             return None
-        loaded, last = comparison.loaded, self._compared
-        self._compare.configure(comparison.config, loaded.model, None)
-        floor = min(PLAYBACK_FLOOR, self._compare.floor)
-        if not (last and last[0] is loaded and last[1].frame.picture is frame.picture and last[2] <= floor):
-            try:
-                last = self._compared = loaded, loaded.detector.predict(frame, floor, "latency"), floor
-            except Exception as error:
-                if loaded.detector.is_broken:
-                    comparison.slot.give_up(loaded, error)
-                return None
-        return Pane(loaded, self._compare.results(replace(last[1], frame=frame))[-1])
+        loaded, config = comparison.loaded, comparison.config
+        self._compare.configure(config, loaded.model, None)
+        if not (self._predictor and self._predictor.serves(config, loaded.detector, "latency")):
+            self._predictor = Predictor(config, loaded.detector, "latency")
+        try:
+            prediction = self._predictor.predict(frame, self._compare.floor)
+        except Exception as error:
+            if loaded.detector.is_broken:
+                comparison.slot.give_up(loaded, error)
+            return None
+        return Pane(loaded, self._compare.results(prediction)[-1])

@@ -126,7 +126,11 @@ class Session:
 
     def new_tile(self, base: Config | None = None, model: ModelSlot | None = None) -> Tile:
         """One that is not yet in the grid."""
-        return Tile(self._services, model or self.shared_model, base or self.shared.but(line=(), zone=(), regions=None))
+        return Tile(
+            self._services,
+            model or self.shared_model,
+            base or self.shared.but(line=(), zone=(), regions=None, crop=None),
+        )
 
     def new_model_slot(self, topic: str) -> ModelSlot:
         return ModelSlot(topic, self.workers, self.notifications, self._hooks)

@@ -83,7 +83,7 @@ def save_config(session: Session, path: Path) -> None:
     model = model_values(slot.loaded.name if slot.loaded else request.name, request.options) if request else {}
     shared = session.shared.but(**session.shared_settings.options(), **model)
     if not session.file:
-        shared = shared.but(line=(), zone=(), regions=None, camera_mode=None)
+        shared = shared.but(line=(), zone=(), regions=None, camera_mode=None, crop=None)
     cameras, taken = [], {tile.base.name for tile in tiles}
     for tile in tiles:
         name = tile.base.name or _free_name(tile, taken)

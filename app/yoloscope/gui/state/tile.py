@@ -1,11 +1,11 @@
 """One place in the window's grid: a source, its pipeline, its picture, and its lines and zones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from yoloscope.analytics.setup import Setup
-from yoloscope.config import Config, model_values
+from yoloscope.config import Box, Config, model_values
 from yoloscope.errors import InputError
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
@@ -22,9 +22,10 @@ from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
 from yoloscope.pipeline.runner import Runner
-from yoloscope.regions import Line
+from yoloscope.regions import Line, Point
 from yoloscope.sources.opening import DEMO
 
+_LEAST_CROP_PX = 16
 _DEMO_LINE = Line("gate", ((480, 34), (480, 526)), ("in", "out"))
 """The demo clip opens with it, until it is moved or deleted."""
 
@@ -77,6 +78,21 @@ class Tile:
         feed = self.sources.feed
         return feed.title if feed else self.base.name or self.sources.opening or ""
 
+    @property
+    def crop(self) -> Box | None:
+        """The part that is inferred. A classifier always sees the whole."""
+        loaded = self.model.loaded
+        return None if loaded and loaded.model.task == "classify" else self.base.crop_box
+
+    def set_crop(self, corners: Sequence[Point]) -> None:
+        """Two opposite ones, or none for the whole picture."""
+        if corners and min(abs(a - b) for a, b in zip(*corners, strict=True)) < _LEAST_CROP_PX:
+            raise InputError("That crop is too narrow to hold an object.", "Drag from one corner to the opposite one.")
+        xs, ys = (sorted(round(corner[axis]) for corner in corners) for axis in (0, 1))
+        self.base = self.base.but(crop=f"{xs[0]},{ys[0]},{xs[1]},{ys[1]}" if corners else None)
+        self._services.notifications.dismiss("regions")
+        self._services.reconfigure()
+
     def config(self) -> Config:
         """What it is doing, as `run` would be told."""
         feed, loaded = self.sources.feed, self.model.loaded
@@ -104,7 +120,7 @@ class Tile:
         if feed is None or preview is None:
             return
         other = compare.loaded if compare and loaded else None
-        untracked = other and self.runnable(other).but(track=False, drawn=Setup((1, 1)))
+        untracked = other and self.runnable(other).but(track=False, skip_still=None, drawn=Setup((1, 1)))
         preview.comparison = Comparison(compare, other, untracked) if compare and other and untracked else None
         config = self.runnable(loaded) if loaded else feed.pipeline.config
         config = config.but(skip_still=None) if other else config  # Both sides show a latency for every frame.
@@ -130,11 +146,14 @@ class Tile:
     def _prepare(self, feed: Feed) -> None:
         source, notifications = feed.player.source, self._services.notifications
         feed.player.loop = self.settings.loop or feed.text == DEMO
+        old = self.sources.feed
+        if old and old.text != feed.text:
+            self.base = self.base.but(line=(), zone=(), regions=None, crop=None)
+        elif old and old.player.size != source.size:  # A crop is in the pixels of the camera's old mode.
+            self.base = self.base.but(crop=None)
         if source.size is None or source.kind == "pictures":
             return
-        if self.sources.feed and self.sources.feed.text != feed.text:
-            self.base = self.base.but(line=(), zone=(), regions=None, crop=None)
-        base, kept = self.base, self.sources.feed and self.sources.feed.text == feed.text and self.sources.feed.setup
+        base, kept = self.base, old and old.text == feed.text and old.setup
         self._given_setup = None
         feed.setup = recall(source.name, source.size, notifications.notify, feed.text) if self.recalls_regions else None
         shows_counting = feed.text == DEMO and not (base.counts or base.track)

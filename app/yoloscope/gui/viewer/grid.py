@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
+from yoloscope.gui.viewer.region_editor import Crop
 from yoloscope.gui.viewer.stage import Stage
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
@@ -103,7 +104,7 @@ class TileGrid(QWidget):
             tool = self.stage.editor.tool
             self._session.select(tile)
             self.refresh()
-            self.stage.editor.take_tool(tool if tile.regions.setup else None)
+            self.stage.editor.take_tool(tool if tile.regions.setup or tool is Crop else None)
 
     def _enlarge(self) -> None:
         if len(self.stages) > 1:

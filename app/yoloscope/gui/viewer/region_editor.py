@@ -1,11 +1,12 @@
-"""Drawing and dragging lines and zones with the mouse."""
+"""Drawing and dragging lines and zones with the mouse, and drawing the crop."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF, QRegion
 
+from yoloscope.config import Box
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
@@ -15,8 +16,15 @@ from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Point, Region, Zone
 
+
+class Crop:
+    """The tool that marks the part of the picture that is inferred."""
+
+
+Tool = type[Line] | type[Zone] | type[Crop]
 _REACH_PX = 9
-_HINTS = {
+_HINTS: dict[Tool, str] = {
+    Crop: "Drag over the part that the model is to see. Esc cancels.",
     Line: "Click both ends of the line, or drag. Esc cancels.",
     Zone: "Click each corner, then the first again or Enter. Esc cancels.",
 }
@@ -33,7 +41,7 @@ class RegionEditor:
     """The session hears of a region only once it is finished or let go, so its counts are not reset all the way."""
 
     def __init__(self, session: Session, tile: Tile, changed: Callable[[], None]) -> None:
-        self.tool: type[Line] | type[Zone] | None = None
+        self.tool: Tool | None = None
         self.selected: str | None = None
         self._session, self._tile, self._changed = session, tile, changed
         self._points: list[Point] = []
@@ -44,10 +52,10 @@ class RegionEditor:
     def is_busy(self) -> bool:
         return bool(self.tool or self._drag)
 
-    def take_tool(self, tool: type[Line] | type[Zone] | None) -> None:
+    def take_tool(self, tool: Tool | None) -> None:
         """None gives up whatever was begun."""
         self.tool, self.selected, self._points, self._drag, self._dragged = tool, None, [], None, None
-        if tool and "regions" in (hidden := self._session.settings.hide):
+        if tool in (Line, Zone) and "regions" in (hidden := self._session.settings.hide):
             self._session.change(hide=tuple(name for name in hidden if name != "regions"))
         self._changed()
 
@@ -105,7 +113,7 @@ class RegionEditor:
         self._dragged = replace(grip.region, points=points)
 
     def release(self, placement: ScreenPlacement, place: QPointF) -> None:
-        if self.tool is Line and self._points and not self._is_at(placement, place, 0):
+        if self.tool in (Line, Crop) and self._points and not self._is_at(placement, place, 0):
             self._add_point(placement, place)
         dragged, self._drag, self._dragged = self._dragged, None, None
         if dragged and dragged not in self._tile.regions.all:
@@ -117,7 +125,12 @@ class RegionEditor:
 
     def finish(self) -> None:
         """A shape that cannot count is explained, and stays in hand to be corrected."""
-        if self.tool:
+        if self.tool is Crop and len(self._points) == 2:
+            corners, self._points = self._points, []
+            with self._session.workers.reporting(TOPIC):
+                self._tile.set_crop(corners)
+                self.take_tool(None)
+        elif self.tool is Line or self.tool is Zone:
             with self._session.workers.reporting(TOPIC):
                 region = self._tile.regions.add(self.tool, self._points)
                 self.take_tool(None)
@@ -128,7 +141,7 @@ class RegionEditor:
     def _add_point(self, placement: ScreenPlacement, place: QPointF) -> None:
         (x, y), (width, height) = placement.to_source(place), placement.shown.result.frame.picture.size
         self._points.append((max(0, min(round(x), width)), max(0, min(round(y), height))))
-        if self.tool is Line and len(self._points) == 2:
+        if self.tool in (Line, Crop) and len(self._points) == 2:
             self.finish()
 
     def _is_at(self, placement: ScreenPlacement, place: QPointF, index: int) -> bool:
@@ -139,7 +152,10 @@ class RegionEditor:
     def paint(self, painter: QPainter, placement: ScreenPlacement, mouse: QPointF | None) -> None:
         if self.tool:
             polygon = _polygon(placement, self._points)
-            _paint_shape(painter, polygon, mouse, closed=False)
+            if self.tool is Crop and self._points and mouse is not None:
+                _dim_around(painter, placement.rect(), QRectF(polygon.toList()[0], mouse))
+            else:
+                _paint_shape(painter, polygon, mouse, closed=False)
             room = QRectF(QPointF(), placement.room.toSizeF()).adjusted(px(10), px(10), -px(10), -px(10))
             plate(painter, [(_HINTS[self.tool], 12)], room.bottomLeft(), room)
             return
@@ -150,6 +166,21 @@ class RegionEditor:
             _paint_shape(painter, _polygon(placement, region.points), None, closed=isinstance(region, Zone))
         elif region := next(selected, None):  # Its edges are in the picture already, where they keep off the labels.
             _paint_corners(painter, _polygon(placement, region.points))
+
+
+def paint_crop(painter: QPainter, placement: ScreenPlacement, box: Box) -> None:
+    for pane in range(len(placement.shown.panes)):
+        corners = placement.to_screen(box[:2], pane), placement.to_screen(box[2:], pane)
+        _dim_around(painter, placement.rect(pane), QRectF(*corners))
+
+
+def _dim_around(painter: QPainter, picture: QRectF, part: QRectF) -> None:
+    part = part.normalized().intersected(picture)
+    for rect in QRegion(picture.toRect()) - QRegion(part.toRect()):  # type: ignore[attr-defined]
+        painter.fillRect(rect, QColor(0, 0, 0, 140))
+    painter.setPen(QPen(QColor("white"), px(1), Qt.PenStyle.DashLine))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawRect(part)
 
 
 def _polygon(placement: ScreenPlacement, points: tuple[Point, ...] | list[Point]) -> QPolygonF:

@@ -13,7 +13,7 @@ from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
 from yoloscope.gui.viewer.booth import paint_booth
 from yoloscope.gui.viewer.placement import ScreenPlacement
-from yoloscope.gui.viewer.region_editor import Grip, RegionEditor
+from yoloscope.gui.viewer.region_editor import Grip, RegionEditor, paint_crop
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT
@@ -114,6 +114,8 @@ class Stage(QWidget):
             self._paint_pictures(painter, placement, backdrop)
             if self.is_captioned and placement.shown.feed.pipeline.status == "lost":
                 painter.fillRect(self.rect(), QColor(0, 0, 0, 150))
+            if crop := self._tile.crop:
+                paint_crop(painter, placement, crop)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if len(placement.shown.panes) > 1:
                 captions.paint_sides(painter, placement)

@@ -229,6 +229,14 @@ class Switch(QCheckBox):
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self.clicked.connect(lambda: switched(self.isChecked()))
 
+    @classmethod
+    def of(cls, action: QAction) -> "Switch":
+        """It follows the action."""
+        made = cls(action.text().partition("\t")[0], lambda _: action.trigger())
+        action.enabledChanged.connect(made.setEnabled)
+        action.toggled.connect(made.setChecked)
+        return made
+
     def hitButton(self, pos: object) -> bool:
         return True
 
