@@ -60,15 +60,15 @@ class Form(QWidget):
         self.length.select(1)
         for each, seconds in zip(self.length.buttons, _SECONDS.values(), strict=True):
             each.setToolTip(f"{seconds} seconds for each bar")
-        self.rate = Segments("Cameras' FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
+        self.rate = Segments("Each camera’s FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
         self.rate.select(len(_CAMERA_RATES) - 1)
         pictures = () if self._source == DEMO else (4, heading("Pictures"), self.frames)
-        rate = 4, heading("Cameras' FPS"), self.rate
-        more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *rate, *pictures, gap=5)
+        rate = heading("How many cameras, at this FPS?"), self.rate
+        more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *pictures, gap=5)
         self.more = Fold("More choices", more)
         models = row(heading("Models"), None, self.add), self._model_list
         hardware = heading("Devices"), self._device_grid, 8, heading("Precisions"), self._precision_grid
-        self.setLayout(column(*models, 8, *hardware, 8, self.more, None, gap=3, margins=(16, 14)))
+        self.setLayout(column(*models, 8, *hardware, 8, *rate, 8, self.more, None, gap=3, margins=(16, 14)))
 
     def add_model(self, name: str | None, *, ticked: bool) -> None:
         if name not in self.models:
@@ -94,7 +94,8 @@ class Form(QWidget):
                 grid.addWidget(ticks[name], *divmod(position, _TICKS_IN_A_ROW))
             for place in range(_TICKS_IN_A_ROW):
                 grid.setColumnStretch(place, 1)
-        order = [self.add, *self.models.values(), *self.devices.values(), *self.precisions.values(), self.more.button]
+        order = [self.add, *self.models.values(), *self.devices.values(), *self.precisions.values()]
+        order += *self.rate.buttons, self.more.button
         for before, after in pairwise(order):
             self.setTabOrder(before, after)
 
