@@ -18,7 +18,6 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from yoloscope.catalog.resolving import resolve
 from yoloscope.config import Config
-from yoloscope.gui.dialogs.benchmark.dialog import BenchmarkDialog
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.shell.window import Window
 from yoloscope.gui.state.model_slot import Request
@@ -82,16 +81,6 @@ def photograph(window: Window, second: str) -> None:
     QTest.keyClicks(picker.search, "yolo11")
     picker.resize(800, 420)
     save(window, picker, "models.webp")
-    picker.close()
-
-    session.compare_model.unload()
-    window.dialog_actions.benchmark()
-    wait(window, lambda: (dialog := window.findChild(BenchmarkDialog)) and dialog.start_button.isEnabled())
-    dialog = window.findChild(BenchmarkDialog)
-    dialog.resize(800, 440)
-    dialog.start_button.click()
-    wait(window, lambda: not session.suspended)
-    save(window, dialog, "benchmark.webp")
 
 
 def main() -> None:

@@ -24,5 +24,5 @@ def unsteadiness(rates: Sequence[float], others_percent: float) -> list[str]:
                 f"The machine slowed down by {loss:.0f}% during the run: heat or a power limit can do that."
             )
         else:
-            warnings.append(f"The repeats differ by {spread:.0f}%. A longer run (--seconds) steadies them.")
+            warnings.append(f"The repeats differ by {spread:.0f}%. A longer run steadies them.")
     return warnings
