@@ -18,12 +18,18 @@ from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.tools.quantize import optimizing
-from yoloscope.tools.quantize.optimizing import optimize_model, split
+from yoloscope.tools.quantize.calibration import split
+from yoloscope.tools.quantize.optimizing import optimize_model
 from yoloscope.tools.quantize.quantising import decoding_nodes
 
 
 def spec_of(name, options=None):
-    return Recipe(name, shared(f"models/{name}"), None, options or ModelOptions()).read()
+    return Recipe(
+        name,
+        shared(f"checkpoints/{name}" if name.endswith(".pt") else f"models/{name}"),
+        None,
+        options or ModelOptions(),
+    ).read()
 
 
 def test_a_quantised_yolox_reopens_with_its_conventions_and_finds_the_same_objects(tmp_path):
@@ -40,7 +46,7 @@ def test_a_quantised_yolox_reopens_with_its_conventions_and_finds_the_same_objec
     assert figures["bytes"]["int8"] < figures["bytes"]["float"] and figures["speed_up"] > 0
     assert [file.name for file in tmp_path.iterdir()] == ["new"] and len(list(output.iterdir())) == 3
 
-    model = yoloscope.load(output, "CPU", precision="f32", input_size="export")
+    model = yoloscope.load(output, "CPU", input_size="export")
     facts = model.spec.describe()
     assert (facts["head"], facts["weights"], facts["labels"][5]) == ("yolox", "INT8", "bus")
     assert (facts["preprocessing"]["color"], facts["preprocessing"]["scale"]) == ("bgr", [1])
@@ -65,6 +71,8 @@ def test_the_decoding_starts_after_the_last_learned_convolution():
         ("yolo-fastest-tflite-raw", Hints()),
         ("yolov8n-pose-ir", Hints()),
         ("yolo26n-seg-ir", Hints()),
+        ("yolo26n.pt", Hints()),
+        ("yolov8n-pose.pt", Hints()),
         ("yolov5n-onnx-fp16", Hints(color="bgr", fit="stretch", mean=(1.0, 2.0, 3.0), scale=(250.0,))),
     ],
 )
@@ -111,5 +119,5 @@ def test_what_cannot_be_quantised_gets_a_clear_message_and_nothing_is_written(tm
     if present:
         (tmp_path / present).write_text("mine")
     with pytest.raises(InputError, match=words):
-        optimize_model(model, spec_of(model), ModelOptions(), [str(shared(source))], tmp_path)
+        optimize_model(spec_of(model), ModelOptions(), [str(shared(source))], tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"] * bool(present)

@@ -1,6 +1,7 @@
 """`yoloscope models`: the catalog and the cache."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
@@ -14,6 +15,7 @@ from yoloscope.catalog.hub_files import is_hub_address, parse_address
 from yoloscope.cli.console import download_progress, print_json, show_notice, stdout
 from yoloscope.errors import InputError, Notice
 from yoloscope.system.folders import cache_folder
+from yoloscope.tools.quantize.library import optimized_models
 
 app = App(name="models", help="List, download and remove named models.")
 
@@ -33,6 +35,7 @@ def list_models(word: str = "", /, *, json: Annotated[bool, Parameter(negative="
     shown = [entry for entry in entries() if word.lower() in f"{entry.id} {entry.family} {entry.task}".lower()]
     others = [(model.name, model.path) for model in store.downloads() if is_hub_address(model.name)]
     others += [(path.name, path) for path in store.local_models()]
+    others += [(made.name, Path(made.name)) for made in optimized_models()]
     others = [(name, path) for name, path in others if word.lower() in name.lower()]
     if json:
         listed = [{"name": name, "path": str(path)} for name, path in others]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from yoloscope.tools.quantize.optimizing import Outcome
 
 VERSION = 1
-_STEPS = 3
 
 
 def optimize(
@@ -33,7 +33,7 @@ def optimize(
     Parameters
     ----------
     model
-        A file, export folder, catalog id or hf://owner/repo, with f32 or f16 weights.
+        A file, export folder, catalog id or hf://owner/repo, with f32 or f16 weights, such as a .pt.
     source
         Footage like what the model will see: a video, folder, pattern, camera or stream; repeatable.
     output
@@ -45,7 +45,8 @@ def optimize(
     json
         Print the figures as JSON.
     """
-    from yoloscope.tools.quantize.optimizing import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES, optimize_model
+    from yoloscope.tools.quantize.calibration import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES
+    from yoloscope.tools.quantize.optimizing import optimize_model
     from yoloscope.tools.quantize.quantising import require_nncf
 
     frames = DEFAULT_FRAMES if frames is None else frames
@@ -54,18 +55,16 @@ def optimize(
     require_nncf()
     options = reading.options("CPU")
     loaded = load_with_progress(model, options)
-    steps = iter(range(_STEPS))
-    with step_bar("Quantising", _STEPS) as bar:
+    with step_bar("Quantising", 1) as bar:
         outcome = optimize_model(
-            loaded.name,
             loaded.spec,
-            options,
+            replace(options, input_size=loaded.input_size),
             source,
             output.expanduser(),
             frames=frames,
             overwrite=overwrite,
             notify=show_notice,
-            on_step=lambda text: bar.show(text, next(steps), _STEPS),
+            on_step=lambda text, share: bar.show(text, share, 1),
         )
     _print_json(outcome) if json else _print_words(outcome)
     if outcome.agreement.wrong:

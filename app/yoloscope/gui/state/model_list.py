@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from yoloscope.catalog import store
 from yoloscope.catalog.entries import Entry, entries
 from yoloscope.catalog.titles import model_title, model_titles
+from yoloscope.tools.quantize.library import optimized_models
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ def list_models(recent: Sequence[str]) -> list[Listing]:
     known = {entry.id: _of_entry(entry) for entry in entries()}
     for stored in store.downloads():
         known.setdefault(stored.name, Listing(stored.name, stored.name, "Downloaded", bytes=stored.bytes))
+    for made in optimized_models():
+        about = f"INT8 of {made.original}\n{made.speed_up:.1f}× as fast; agreement {made.agreement:.2f}"
+        known[made.name] = Listing(made.name, f"{model_title(made.original)} INT8", "Made faster", about=about)
     dropped = [str(path) for path in store.local_models()]
     local = [name for name in recent if name not in known and os.path.exists(name)]  # noqa: PTH110
     for name, title in model_titles([*dropped, *local]).items():

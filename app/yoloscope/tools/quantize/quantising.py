@@ -5,7 +5,7 @@ import itertools
 import logging
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any
@@ -16,10 +16,11 @@ import openvino.opset13 as ops
 
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.model.graph.preprocess import fuse
-from yoloscope.model.letterbox import fitted_pixels, place
+from yoloscope.model.letterbox import fitted_pixels, place, snug_size
 from yoloscope.model.runtime.core import core, reason
+from yoloscope.model.runtime.network import follows_aspect
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Picture
+from yoloscope.results import Picture, Size
 from yoloscope.system.shell import install_command
 
 _LAYERS = ("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData", "MatMul")
@@ -35,9 +36,12 @@ def require_nncf() -> None:
         )
 
 
+def is_float(spec: ModelSpec) -> bool:
+    return not (spec.quantised or spec.weights.startswith("INT") or spec.export.input_quantisation)
+
+
 def check_float(spec: ModelSpec) -> None:
-    kinds = {node.get_type_name() for node in spec.export.graph.get_ops()}
-    if "FakeQuantize" in kinds or spec.weights.startswith("INT") or spec.export.input_quantisation:
+    if not is_float(spec):
         raise InputError(
             f"{spec.export.path.name} is already quantised.",
             "Use it as it is, or give the float export (f32 or f16) that it was made from.",
@@ -93,7 +97,7 @@ def _join_swishes(graph: ov.Model) -> None:
                     node.output(0).replace(swish.output(0))
 
 
-def quantised(spec: ModelSpec, pictures: Sequence[Picture]) -> ov.Model:
+def quantised(spec: ModelSpec, pictures: Sequence[Picture], on_picture: Callable[[], None]) -> ov.Model:
     """A graph with the file's own input and outputs."""
     os.environ["NNCF_CI"] = "1"  # the one switch that keeps NNCF from sending telemetry; it is read on import
     with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):  # NNCF draws its bars on stdout
@@ -107,7 +111,7 @@ def quantised(spec: ModelSpec, pictures: Sequence[Picture]) -> ov.Model:
         try:
             return nncf.quantize(
                 graph,
-                nncf.Dataset(pictures, _feeder(spec)),
+                nncf.Dataset(pictures, _feeder(spec, _calibration_size(spec, pictures), on_picture)),
                 preset=nncf.QuantizationPreset.MIXED,
                 subset_size=len(pictures),
                 ignored_scope=nncf.IgnoredScope([node.get_friendly_name() for node in spared], validate=False),
@@ -119,16 +123,23 @@ def quantised(spec: ModelSpec, pictures: Sequence[Picture]) -> ov.Model:
             ) from error
 
 
-def _feeder(spec: ModelSpec) -> Any:
+def _calibration_size(spec: ModelSpec, pictures: Sequence[Picture]) -> Size:
+    """A dynamic graph is calibrated as it will run, without a square's padding."""
+    sizes = {snug_size(picture.size, spec.size, spec.stride) for picture in pictures}
+    return sizes.pop() if len(sizes) == 1 and spec.port.size is None and follows_aspect(spec) else spec.size
+
+
+def _feeder(spec: ModelSpec, size: Size, on_picture: Callable[[], None]) -> Any:
     """Turns a picture into the file's own input, by the very steps that are fused in front of it at run time."""
     port = spec.port
     element_type = getattr(ov.Type, port.element_type)
-    parameter = ops.parameter(port.shape_at(spec.size, 1), element_type)
+    parameter = ops.parameter(port.shape_at(size, 1), element_type)
     steps = fuse(ov.Model([ops.result(parameter)], [parameter]), port, spec.preprocessing)
     prepare = core().compile_model(steps, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
 
     def feed(picture: Picture) -> Any:
-        pixels = fitted_pixels(picture, place(picture.size, spec.size, spec.fit, centred=spec.head.centred), spec.pad)
+        on_picture()
+        pixels = fitted_pixels(picture, place(picture.size, size, spec.fit, centred=spec.head.centred), spec.pad)
         return np.repeat(prepare(pixels[None])[0], port.batch, axis=0)
 
     return feed
