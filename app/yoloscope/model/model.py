@@ -37,7 +37,7 @@ class Model:
         guard: Guard | None = None,
         reopen: Callable[[], "Model"] | None = None,
     ) -> None:
-        self.name, self.input_size = name, input_size
+        self.name = name
         self._reopen = reopen
         self._dispatcher = Dispatcher(name, spec, targets, input_size, notify, guard)
 
@@ -93,7 +93,7 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         if self._reopen is None:
             raise pickle.PicklingError("Only a model from yoloscope.load can be pickled.")
-        return {"name": self.name, "input_size": self.input_size, "_reopen": self._reopen, "_digest": self._digest}
+        return {"name": self.name, "_reopen": self._reopen, "_digest": self._digest}
 
     @functools.cached_property
     def _digest(self) -> str:
