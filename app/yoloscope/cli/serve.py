@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from yoloscope.cli.console import say, show_notice, stderr
 from yoloscope.cli.options import (
+    AreaFlags,
     CountingFlags,
     DeviceFlags,
     LookFlags,
@@ -19,6 +20,7 @@ from yoloscope.cli.options import (
     load_with_progress,
 )
 from yoloscope.errors import InputError
+from yoloscope.system.heap import limit_arenas
 from yoloscope.system.process import stopping_gently
 
 if TYPE_CHECKING:
@@ -35,6 +37,7 @@ def serve(
     source: SourceFlags = SourceFlags(),
     running: DeviceFlags = DeviceFlags(),
     reading: ReadingFlags = ReadingFlags(),
+    area: AreaFlags = AreaFlags(),
     objects: ObjectFlags = ObjectFlags(),
     look: LookFlags = LookFlags(),
     counting: CountingFlags = CountingFlags(),
@@ -57,9 +60,10 @@ def serve(
             "`serve` needs a web server and an MQTT client, which are not installed.",
             'Install yoloscope with its serve extra: in its folder, pip install ".[serve]"',
         )
+    limit_arenas()
     from yoloscope.service.service import Service
 
-    options = given(source, running, reading, objects, look, counting, model=model)
+    options = given(source, running, reading, area, objects, look, counting, model=model)
     config, scrub, protected = read_service_config(sources, options, listen, data)
     try:
         with Service(config, show_notice, scrub, protected) as service:

@@ -5,6 +5,7 @@ import sys
 import time
 
 TRIM_SECONDS = 10.0
+_M_ARENA_MAX = -8
 
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 _trimmed_at = time.monotonic()
@@ -16,3 +17,12 @@ def trim_if_due() -> None:
     if _trim and time.monotonic() - _trimmed_at >= TRIM_SECONDS:
         _trimmed_at = time.monotonic()
         _trim(0)
+
+
+def limit_arenas() -> None:
+    """For a process whose threads come and go for months. Call it before any of them starts.
+
+    glibc gives threads up to eight arenas a core, and trimming does not reach the free memory at their ends.
+    """
+    if _trim:
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
