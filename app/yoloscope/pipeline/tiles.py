@@ -76,7 +76,7 @@ def predict_tiles(
     xyxy = found.xyxy / np.array(placement.source_per_pixel * 2, np.float32) + np.array(
         placement.offset * 2, np.float32
     )
-    candidates = Candidates(xyxy, found.scores, found.class_ids, best_score)
+    candidates = Candidates(xyxy.astype(np.float32), found.scores, found.class_ids, best_score)
     return TiledPrediction(
         frame, candidates, placement, last.head, last.labels, dict(stage_ms, decode=rest_ms), found=found
     )

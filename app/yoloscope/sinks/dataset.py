@@ -53,7 +53,7 @@ class DatasetWriter:
                     self._duplicates.add(thumbnail(np.asarray(pixels, np.uint8)))
             if self.folder.has(name):
                 self._left_out["already in the set"] += 1
-            elif self._duplicates.holds(small, found.xyxy / np.array(frame.picture.size * 2, np.float32)):
+            elif self._duplicates.holds(small, np.asarray(found.xyxy / (frame.picture.size * 2), np.float32)):
                 self._left_out["nearly the same as another"] += 1
             else:
                 self.folder.add(name, result)
