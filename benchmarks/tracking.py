@@ -34,6 +34,7 @@ from yoloscope.results import NO_TRACK, ArrayPicture, Detections, Frame, Pixels,
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"
+CONF = 0.25
 LINES = [Line(f"x{x}", ((x, 0), (x, 576))) for x in range(288, 481, 32)]
 PEERS = {
     "tracktrack": "TrackTrack, Ultralytics' default",
@@ -118,7 +119,7 @@ def track(clip: Clip, seen: Seen, folder: Path) -> list[int]:
     """Write the objects that `run` would show with an id, and return its count at each line."""
     analysis, rows = Analysis(LINES if clip == VTEST else ()), []
     for number, (frame, detections) in enumerate(seen, 1):
-        shown = analysis.update(frame, detections, Config().conf).detections
+        shown = analysis.update(frame, detections, CONF).detections
         assert shown.track_ids is not None
         for track_id, (x1, y1, x2, y2) in zip(shown.track_ids, shown.xyxy, strict=True):
             if track_id != NO_TRACK:
@@ -221,7 +222,7 @@ def crowd_ms(objects: int) -> list[float]:
         found = Detections(boxes.astype(np.float32), scores, np.zeros(objects, np.int64), ("person",))
         found = found[np.argsort(-scores)]
         started = time.thread_time()
-        analysis.update(Frame(picture, "crowd", index, index / 30), found, 0.25)
+        analysis.update(Frame(picture, "crowd", index, index / 30), found, CONF)
         times.append(1000 * (time.thread_time() - started))
     return times
 

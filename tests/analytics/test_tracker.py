@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 
 from tests.analytics.scenes import detections, frame, ids_of, play, thing, walk
 from tests.support import shared
+from yoloscope.analytics.camera_motion import CameraMotion
 from yoloscope.analytics.counting import Analysis
 from yoloscope.regions import Line, Zone
-from yoloscope.results import Mask
+from yoloscope.results import ArrayPicture, Frame, Mask
 
 
 @pytest.mark.parametrize("fps", [2, 5, 10, 30, 120])
@@ -65,6 +66,19 @@ def test_weak_and_fleeting_detections_get_no_id():
     assert [ids for ids in ids_of(play(Analysis(), scene)) if ids] == [[-1], [-1], [-1], [1]]
 
 
+def test_a_doubtful_object_waits_longer_for_its_id_unless_conf_is_lowered_or_frames_are_few():
+    def frames_without_id(score, **how):
+        return ids_of(play(Analysis(), [[], *[[thing(200, 200, score=score)]] * 12], **how)).count([-1])
+
+    assert frames_without_id(0.9) == frames_without_id(0.3, conf=0.1) == frames_without_id(0.3, fps=2) == 2
+    assert frames_without_id(0.3) == 6
+
+
+def test_a_part_of_someone_that_is_detected_for_a_moment_gets_no_id():
+    person, torso = thing(200, 200), thing(200, 175, score=0.6, size=(36, 45))
+    assert ids_of(play(Analysis(), [[person], *[[person, torso]] * 8]))[-1] == [1, -1]
+
+
 def test_a_vehicle_seen_as_both_car_and_truck_is_one_track():
     scene = []
     for index in range(30):
@@ -83,6 +97,78 @@ def test_a_bouncing_ball_keeps_its_id():
 def test_someone_who_spreads_their_arms_keeps_their_id():
     scene = [[thing(320, 240, size=(width, 400))] for width in [120] * 30 + [200, 330] + [420] * 10]
     assert ids_of(play(Analysis(), scene, fps=30)) == [[1]] * 42
+
+
+RED, BLUE = (40, 40, 170), (150, 70, 30)
+GROUND = cv2.resize(np.random.default_rng(0).integers(40, 220, (40, 80, 3), np.uint8), (1280, 640))
+
+
+def filmed(scene, pictures):
+    """The ids in a scene at 10 FPS whose things each come with the colour that they are painted in."""
+    analysis, results = Analysis(), []
+    for index, (things, ground) in enumerate(zip(scene, pictures, strict=False)):
+        pixels = ground.copy()
+        for box, colour in things:
+            cv2.rectangle(pixels, np.int32(box[:2]), np.int32(box[2:4]), colour, cv2.FILLED)
+        seen = detections([box for box, _ in things])
+        results.append(analysis.update(Frame(ArrayPicture(pixels), "clip", index, index / 10), seen, 0.25))
+    return ids_of(results)
+
+
+def fixed_camera():
+    return itertools.repeat(GROUND[:480, :640])
+
+
+def test_two_people_who_meet_behind_a_post_and_turn_back_keep_their_ids():
+    gaps = [*range(120, 20, -4), *[None] * 9, *range(24, 80, 4)]
+    scene = [[(thing(320 - gap, 200), RED), (thing(320 + gap, 200), BLUE)] if gap else [] for gap in gaps]
+    assert filmed(scene, fixed_camera())[-1] == [1, 2]
+
+
+@pytest.mark.parametrize(("colour", "last_id"), [(RED, 1), (BLUE, 2)])
+def test_whoever_comes_out_from_behind_a_post_has_the_hidden_one_s_id_only_if_they_look_alike(colour, last_id):
+    scene = [[(thing(200, 200), RED)]] * 20 + [[]] * 15 + [[(thing(260, 200), colour)]] * 5
+    assert filmed(scene, fixed_camera())[-1] == [last_id]
+
+
+def test_a_change_of_light_breaks_no_track():
+    scene = [[(thing(100 + 8 * index, 200), RED if index < 10 else (250, 250, 250))] for index in range(20)]
+    assert filmed(scene, fixed_camera()) == [[1]] * 20
+
+
+def test_a_queue_of_lookalikes_keeps_its_ids_when_the_camera_jerks_by_one_place():
+    lefts = [300, 300, 300, 300, 350, 350, 300, 250, 250]
+    scene = [[(thing(520 + 50 * place - left, 200), RED) for place in range(3)] for left in lefts]
+    assert filmed(scene, (GROUND[:480, left : left + 640] for left in lefts)) == [[1, 2, 3]] * len(lefts)
+
+
+def test_the_camera_s_turn_and_zoom_are_measured():
+    camera, picture = CameraMotion(), cv2.resize(GROUND, (288, 216))
+    moved = cv2.getRotationMatrix2D((100, 80), 2, 1.04)
+    camera.update(picture, detections([]).xyxy)
+    found = camera.update(cv2.warpAffine(picture, moved, (288, 216)), detections([]).xyxy)
+    corners = np.array([[0, 288], [0, 216], [1, 1]])
+    assert found @ corners == pytest.approx(moved @ corners, abs=1)
+
+
+def test_a_bus_that_fills_most_of_the_picture_is_not_taken_for_a_pan():
+    camera, pictures = CameraMotion(), [GROUND[:216, :288].copy() for _ in range(2)]
+    for picture, left in zip(pictures, (400, 406), strict=True):
+        picture[:, :160] = GROUND[300:516, left : left + 160]
+    assert [camera.update(picture, detections([]).xyxy) for picture in pictures] == [None, None]
+
+
+def test_a_still_frame_is_tracked_without_its_picture():
+    analysis = Analysis()
+    play(analysis, [[thing(200, 200)]] * 2)
+    result = analysis.update(Frame(None, "clip", 2, 0.2), detections([thing(200, 200)]), 0.25, still=True)
+    assert result.detections.track_ids.tolist() == [1]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 40_000), (300, 3)])
+def test_a_picture_of_any_shape_can_be_tracked_in(shape):
+    pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    assert filmed([[(thing(0, 0), RED)]] * 3, itertools.repeat(pixels)) == [[1]] * 3
 
 
 def test_slanted_neighbours_are_told_apart_by_their_corners():

@@ -43,7 +43,7 @@ class CameraMotion:
         if len(starts) < _FEWEST_AGREEING or resting >= _RESTING_SHARE * len(starts):
             return None
         transform, agreeing = cv2.estimateAffinePartial2D(
-            starts, ends, ransacReprojThreshold=_AGREEING_PX, maxIters=100
+            starts, ends, ransacReprojThreshold=_AGREEING_PX, maxIters=100, refineIters=2
         )
         if transform is None or np.count_nonzero(agreeing) < _FEWEST_AGREEING:
             return None

@@ -34,7 +34,7 @@ _MAX_SWERVE_COST = 11.0
 _SWERVE_SECONDS = 1.0
 _APPEARANCE_SECONDS = 1.0
 """The time in view over which an earlier appearance fades."""
-_THUMBNAIL_AREA_PX2, _THUMBNAIL_SIDE_PX = 320 * 240, 640
+_THUMBNAIL_AREA_PX2, _THUMBNAIL_SIDE_PX = 288 * 216, 640
 
 
 def thumbnail_size(size: Size) -> Size:
@@ -127,7 +127,7 @@ class Tracker:
         elif picture is not None:
             size = thumbnail_size(picture.size)
             scale = np.divide(size * 2, picture.size * 2, dtype=np.float32)
-            pixels, xyxy = picture.pixels(size), detections.xyxy * scale
+            pixels, xyxy = picture.pixels(size), np.multiply(detections.xyxy, scale, dtype=np.float32)
             if (transform := self._camera.update(pixels, xyxy)) is not None:
                 transform[:, 2] /= scale[:2]
                 kalman.follow_camera(self._states, transform)
