@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.pipeline.cameras import cameras  # noqa: F401
 from tests.support import cli, shared
+from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.config_file import read_config, write_config
 from yoloscope.errors import InputError
@@ -68,6 +69,7 @@ def test_a_file_from_notepad_reads_the_same(shop, encoding):
         ("[cameras.door]", "[camera.door]", "Did you mean 'cameras'?"),
         ("conf = 0.5", "conf = 50", "camera 'door': --conf is 50"),
         ("conf = 0.5", 'conf = "high"', "at conf: expected float"),
+        ("conf = 0.5", "frames = 5", "Move it to the top"),
         ("version = 1", "version = 2", "Update yoloscope"),
         ("DOOR_PASSWORD", "UNSET_PASSWORD", "variable UNSET_PASSWORD"),
         ('"yolo11n"', "“yolo11n”", "line 3"),
@@ -168,3 +170,24 @@ results = "-"
     }
     assert ("private", f"Basic {base64.b64encode(b'admin:p@ss/w').decode()}") in cameras.asked
     assert (tmp_path / "door.mp4").exists() and "ss/w" not in done.stderr
+
+
+def test_cameras_never_write_over_each_other(tmp_path):
+    def run(first, second):
+        tables = (f'[cameras.{name}]\nsource = "demo"\n{own}\n' for name, own in (("a", first), ("b", second)))
+        top = f"model = '{shared('models/yolo-fastest-darknet')}'\nfps = 0.01\noverwrite = true\n"
+        (tmp_path / "two.toml").write_text(top + "".join(tables))
+        return run_configs(read_config(tmp_path / "two.toml").cameras)
+
+    for clash in (('results = "s.csv"', 'results = "./s.csv"'), ('output = "s.mp4"', 'output = "s.mp4"')):
+        with pytest.raises(InputError, match="cannot share"):
+            run(*clash)
+    assert run(*['output = "videos"\nresults = "s.jsonl"'] * 2) == 0
+    assert sorted(path.name for path in (tmp_path / "videos").iterdir()) == ["a.mp4", "b.mp4"]
+    assert [json.loads(line)["source"] for line in (tmp_path / "s.jsonl").open()] == ["a", "b"]
+
+
+def test_a_name_that_starts_with_a_tilde_may_be_a_files(shop, monkeypatch):
+    monkeypatch.chdir(shop.parent)
+    assert len(read_config(shop.rename("~old shop.toml")).cameras) == 2
+    assert Config(labels="~old.txt").model_options().labels.name == "~old.txt"

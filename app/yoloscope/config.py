@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
@@ -16,6 +15,7 @@ from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions, Thresholds, class_ids, format_input_size, parse_input_size
 from yoloscope.regions import AnchorPoint, Line, Region
 from yoloscope.results import Size, Task
+from yoloscope.system.folders import user_path
 
 MAX_LIVE_SOURCES = 64
 OVERLAYS = ("boxes", "masks", "labels", "scores", "skeletons", "trails", "regions")
@@ -135,7 +135,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
         origins = {fact: f"--{fact}".replace("keypoint_shape", "keypoints") for fact, value in facts.items() if value}
         if self.keypoints and not self.task:
             facts["task"], origins["task"] = "pose", "--keypoints"
-        labels, anchors = (Path(text).expanduser() if text else None for text in (self.labels, self.anchors))
+        labels, anchors = (user_path(text) if text else None for text in (self.labels, self.anchors))
         size, hints = parse_input_size(self.input_size or "auto"), Hints(**facts, origins=origins)
         return ModelOptions(self.device or "AUTO", self.precision or "auto", size, labels, anchors, hints)
 
@@ -199,14 +199,14 @@ class Config(Options, frozen=True, kw_only=True):
         """The lines and zones, for their names and sides, before the source's size is known."""
         if self.drawn:
             return self.drawn.regions
-        stored = read_setup(Path(self.regions).expanduser()).regions if self.regions else ()
+        stored = read_setup(user_path(self.regions)).regions if self.regions else ()
         return *stored, *self._typed_regions()
 
     def setup(self, size: Size) -> Setup:
         """The lines and zones on a source of this size."""
         if self.drawn:
             return self.drawn
-        stored = read_setup(Path(self.regions).expanduser()).for_size(size) if self.regions else Setup(size)
+        stored = read_setup(user_path(self.regions)).for_size(size) if self.regions else Setup(size)
         regions = (*stored.regions, *self._typed_regions())
         check_names(regions)
         for region in regions:

@@ -17,7 +17,7 @@ from yoloscope.sources.opening import DEMO, is_live
 from yoloscope.sources.redaction import redact_mistyped
 from yoloscope.system import schema
 from yoloscope.system.documents import read_text
-from yoloscope.system.folders import replacing
+from yoloscope.system.folders import replacing, user_path
 
 VERSION = 1
 SUFFIX = ".toml"
@@ -60,7 +60,7 @@ def configs_for(sources: Sequence[str], options: Mapping[str, Any]) -> tuple[lis
 
 def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> ConfigFile:
     """`overrides` are options from the command line, which win over the file's."""
-    path = path.expanduser()
+    path = user_path(path)
     document = _parse(content := read_text(path), path)
     schema.check_version(document, VERSION, str(path))
     if document.pop("version", VERSION) != VERSION:
@@ -79,6 +79,8 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
             raise InputError(f"{where}: that cannot be a name.", "Use 1 to 80 characters on one line.")
         source = as_typed("source", table.pop("source", None))
         own = _options(table, path, where, ("source",))
+        if "frames" in own:
+            raise InputError(f"{where}: frames counts over all cameras.", "Move it to the top of the file.")
         if not (isinstance(source, str) and source.strip()):
             raise InputError(f"{where} has no source.", 'Add one, such as source = "rtsp://camera.local/stream".')
         written[name], text = source, with_variables(source.strip(), where)

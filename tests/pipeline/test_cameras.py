@@ -185,6 +185,11 @@ def test_more_cameras_than_the_limit_are_refused_at_once():
     assert (done.returncode, "the most at once is 64" in done.stderr) == (2, True)
 
 
+def test_a_camera_that_is_named_twice_is_refused_and_not_counted_twice(cameras, model):
+    with pytest.raises(yoloscope.InputError, match="named twice"):
+        next(yoloscope.run([cameras.url("a")] * 2, model))
+
+
 def test_pipelines_get_their_turns_in_order(model):
     detector, order, start = Detector(model), [], threading.Barrier(4)
 

@@ -13,6 +13,7 @@ from yoloscope.cli.console import print_json, printable, say, show_notice, stdou
 from yoloscope.cli.options import AreaFlags, DeviceFlags, ObjectFlags, ReadingFlags, config_from, load_with_progress
 from yoloscope.cli.steps import step_bar
 from yoloscope.errors import InputError, Notice
+from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:
     from yoloscope.config import Config
@@ -70,9 +71,9 @@ def evaluate(
         )
     config, page = config_from(running, reading, area, objects), _page(report, overwrite)
     if data and not annotations:
-        dataset = open_dataset(data.expanduser(), split, images and images.expanduser(), show_notice)
+        dataset = open_dataset(user_path(data), split, images and user_path(images), show_notice)
     elif annotations and not (data or split):
-        dataset = read_coco(annotations.expanduser(), images and images.expanduser())
+        dataset = read_coco(user_path(annotations), images and user_path(images))
     else:
         raise InputError("Name one data set.", "Give --data with any --split, or else --annotations.")
     runs = _score(models, config, dataset)

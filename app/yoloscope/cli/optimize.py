@@ -10,6 +10,7 @@ from yoloscope.cli.console import print_json, printable, say, show_notice, stdou
 from yoloscope.cli.options import ReadingFlags, load_with_progress
 from yoloscope.cli.steps import step_bar
 from yoloscope.errors import InputError
+from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:
     from yoloscope.tools.quantize.optimizing import Outcome
@@ -60,7 +61,7 @@ def optimize(
             loaded.spec,
             replace(options, input_size=loaded.input_size),
             source,
-            output.expanduser(),
+            user_path(output),
             frames=frames,
             overwrite=overwrite,
             notify=show_notice,

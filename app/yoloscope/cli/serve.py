@@ -20,6 +20,7 @@ from yoloscope.cli.options import (
     load_with_progress,
 )
 from yoloscope.errors import InputError
+from yoloscope.system.folders import user_path
 from yoloscope.system.heap import limit_arenas
 from yoloscope.system.process import stopping_gently
 
@@ -94,7 +95,7 @@ def read_service_config(
     cameras = [camera.but(skip_still=camera.skip_still is not False) for camera in cameras]
     written: dict[str, Any] = dict(file.service) if file else {"data": str(data_folder().absolute())}
     if data:
-        written["data"] = str(data.expanduser().absolute())
+        written["data"] = str(user_path(data).absolute())
     if listen is not None and isinstance(web := written.get("web", {}), dict):
         written["web"] = web | {"listen": listen}
     if file is None:

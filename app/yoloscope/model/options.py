@@ -13,6 +13,7 @@ from typing import Literal, Self
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import Size
+from yoloscope.system.folders import user_path
 
 MIN_INPUT_SIDE, MAX_INPUT_SIDE = 32, 4096
 _SYNONYMS = (
@@ -60,8 +61,8 @@ class ModelOptions:
             device,
             precision,
             parse_input_size(str(input_size)),
-            None if labels is None else Path(path_text(labels, "labels")).expanduser(),
-            None if anchors is None else Path(path_text(anchors, "anchors")).expanduser(),
+            None if labels is None else user_path(path_text(labels, "labels")),
+            None if anchors is None else user_path(path_text(anchors, "anchors")),
         )
 
 

@@ -1,9 +1,12 @@
 """Pipelines that write what their configs name: results, events, annotated copies and data sets."""
 
-from collections.abc import Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,8 +17,10 @@ from yoloscope.pipeline.crop import crop_within, cut_out, moved
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.results import ArrayPicture, Result
 from yoloscope.sinks.dataset import DatasetSink, DatasetWriter
-from yoloscope.sinks.destinations import with_time
+from yoloscope.sinks.destinations import TIME, is_device, with_time
 from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sources.files import VIDEO_SUFFIXES
+from yoloscope.system.folders import user_path
 
 
 class OutputFiles:
@@ -29,21 +34,28 @@ class OutputFiles:
         if any(config.unsure for config in configs) and not any(config.dataset for config in configs):
             raise InputError("--unsure chooses frames for a data set.", "Add --dataset DIR.")
         read = {text for config in configs for text in (config.labels, config.anchors, config.regions, config.model)}
-        protected = [*protected, *(Path(text).expanduser() for text in read if text)]
-        plans = [_plan(config) for config in configs]
-        parts = [[plan] for plan in plans] if len(set(plans)) == 1 else [_by_file(plan) for plan in plans]
-        self._outputs: dict[OutputPlan, Outputs] = {}
-        for plan in dict.fromkeys(plan for own in parts for plan in own):
-            writers = [config for config, own in zip(configs, parts, strict=True) if plan in own]
+        protected = [*protected, *(user_path(text) for text in read if text)]
+        plans, turns = [_plan(config) for config in configs], _turns(configs)
+        is_one_plan = len(set(plans)) == 1 and not any(turns)
+        parts = [
+            [(part, turn if part.output else 0) for part in ([plan] if is_one_plan else _by_file(plan))]
+            for plan, turn in zip(plans, turns, strict=True)
+        ]
+        distinct = dict.fromkeys(key for own in parts for key in own)
+        if not is_one_plan:
+            _check_apart([plan for plan, _ in distinct])
+        self._outputs: dict[tuple[OutputPlan, int], Outputs] = {}
+        for key in distinct:
+            writers = [config for config, own in zip(configs, parts, strict=True) if key in own]
             names = {config.source: config.name for config in writers if config.name}
             texts = [config.source for config in writers]
-            self._outputs[plan] = Outputs(plan, texts, notify=notify, protected=protected, names=names)
+            self._outputs[key] = Outputs(key[0], texts, notify=notify, protected=protected, names=names)
         tracks = any(config.tracks for config in configs)
         first_id = 1 + max((outputs.last_track_id() for outputs in self._outputs.values() if tracks), default=0)
         self.pipelines = [
             Pipeline(
                 config,
-                [sink for plan in own for sink in self._outputs[plan].sinks(config.source, Result.draw)],
+                [sink for key in own for sink in self._outputs[key].sinks(config.source, Result.draw)],
                 notify=notify,
                 first_id=first_id,
             )
@@ -91,6 +103,25 @@ def _for_training(config: Config, result: Result) -> Result:
 def _plan(config: Config) -> OutputPlan:
     files = config.results, config.results_format, config.output, config.events
     return OutputPlan(*files, config.overwrite, config.append, config.segment)
+
+
+def _turns(configs: Sequence[Config]) -> list[int]:
+    """How many named cameras before each record the same source. `Outputs` knows a source only by its text."""
+    counters = defaultdict[str, Iterator[int]](count)
+    return [next(counters[config.source]) if config.name and config.output else 0 for config in configs]
+
+
+def _check_apart(plans: Sequence[OutputPlan]) -> None:
+    """Two writers of one file would replace each other's work."""
+    videos = [plan.output for plan in plans if plan.output and Path(plan.output).suffix.lower() in VIDEO_SUFFIXES]
+    texts = [*videos, *(text for plan in plans for text in (plan.results, plan.events))]
+    paths = [user_path(text) for text in texts if text and text != "-" and TIME not in text]
+    for path, uses in Counter(os.path.realpath(path) for path in paths if not is_device(path)).items():
+        if uses > 1:
+            raise InputError(
+                f"{path} is named for several outputs that cannot share it.",
+                "Give each its own file, or name it once, with overwrite or append, at the top of the config file.",
+            )
 
 
 def _by_file(plan: OutputPlan) -> list[OutputPlan]:

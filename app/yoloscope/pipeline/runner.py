@@ -1,9 +1,11 @@
 """Runs pipelines: live sources at once, files in turn, one copy of each model."""
 
 import math
+import sys
 import threading
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
@@ -17,6 +19,7 @@ from yoloscope.pipeline.pipeline import Pipeline, RegionError, SourceFailure, de
 from yoloscope.pipeline.postprocess import check_config
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from yoloscope.sources.opening import expand, liveness
+from yoloscope.sources.redaction import source_name
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
 """The waits before a source that is down is tried again. The last one repeats."""
@@ -32,9 +35,9 @@ def expanded(configs: Iterable[Config]) -> list[Config]:
         for texts in [expand(config.source)]
         for text in texts
     ]
-    live = [(config.name, config.source) for config in flat if liveness(config.source) == "live"]
-    if len(live) != len(set(live)):
-        raise InputError("A camera or stream is named twice.", "Name each once.")
+    live = Counter((config.name, config.source) for config in flat if liveness(config.source) != "file")
+    if twice := [text for (_, text), times in live.items() if times > 1]:
+        raise InputError(f"{source_name(twice[0])} is named twice.", "Name each camera or address once.")
     if (watched := len(_watched(flat))) > MAX_LIVE_SOURCES:
         raise InputError(
             f"There are {watched} cameras and streams, and the most at once is {MAX_LIVE_SOURCES}.",
@@ -82,7 +85,7 @@ class Runner:
         self.keeps_trying = False
         """Wait for live sources even if none is up, as a service does."""
         self.detectors: dict[tuple[object, ...], Detector] = {}
-        self._frames_left = most_frames
+        self._frames_left = most_frames and min(most_frames, sys.maxsize)
         self._lock = threading.Lock()
         self._ready, self._stopping = threading.Event(), threading.Event()
         self._failure: BaseException | None = None

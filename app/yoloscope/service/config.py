@@ -19,6 +19,7 @@ from yoloscope.regions import Line, Region
 from yoloscope.sinks.alerts import AlertRule
 from yoloscope.sinks.mqtt import Broker
 from yoloscope.system import schema
+from yoloscope.system.folders import user_path
 
 _REMEDY = "docs/serve.md lists the keys."
 _HOURS = re.compile(r"\s*([0-9]{1,2})[:.]([0-5][0-9])\s*[-–]\s*([0-9]{1,2})[:.]([0-5][0-9])\s*")
@@ -112,7 +113,7 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
     mqtt = document.mqtt
     return ServiceConfig(
         tuple(cameras),
-        folder / Path(document.data).expanduser(),
+        folder / user_path(document.data),
         (mqtt and mqtt.name) or socket.gethostname(),
         _web(document.web, where),
         document.clips,
@@ -175,7 +176,7 @@ def _broker(mqtt: _Mqtt, folder: Path, where: str) -> Broker:
         raise InputError(f"{where}: the url goes on after its host.", "Put a password under the key `password`.")
     tls = None
     if parts.scheme == "mqtts":
-        ca = folder / Path(mqtt.ca).expanduser() if mqtt.ca else None
+        ca = folder / user_path(mqtt.ca) if mqtt.ca else None
         try:
             tls = ssl.create_default_context(cafile=ca)
         except OSError as error:

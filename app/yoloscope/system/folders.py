@@ -15,6 +15,11 @@ ASSETS = _DATA / "assets"
 MODELS = _DATA / "models"
 
 
+def user_path(name: str | Path) -> Path:
+    """With `~` expanded. Unlike pathlib, it takes `~old.txt`, which is nobody's home, for a file's name."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def cache_folder() -> Path:
     """Downloads, compiled models and device verdicts. It may not exist yet, and may be read-only."""
     home = os.environ.get("YOLOSCOPE_HOME")

@@ -11,6 +11,7 @@ from yoloscope.gui.state.model_slot import Loaded
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.workers import Newest, Workers
 from yoloscope.sinks.destinations import write_whole
+from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:
     from yoloscope.tools.eval.dataset import Dataset
@@ -52,8 +53,8 @@ class Review:
         return path.parent.name if path.name in _DESCRIPTIONS else path.name
 
     def open(self, path: Path) -> None:
-        ticket = self._begin(path.expanduser())
-        self._workers.start(TOPIC, lambda: self._read(ticket, path.expanduser()))
+        ticket = self._begin(user_path(path))
+        self._workers.start(TOPIC, lambda: self._read(ticket, user_path(path)))
 
     def close(self) -> None:
         if self.path:

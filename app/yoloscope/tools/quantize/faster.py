@@ -19,7 +19,7 @@ from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Frame
 from yoloscope.sinks.destinations import write_failure
 from yoloscope.system.child import Child
-from yoloscope.system.folders import prove_writable
+from yoloscope.system.folders import prove_writable, user_path
 from yoloscope.tools.quantize import calibration, library
 from yoloscope.tools.quantize.quantising import check_float, require_nncf
 
@@ -127,7 +127,7 @@ def _spaced(frames: Iterable[Frame]) -> Iterator[Frame]:
 
 
 def _original(model: Model) -> str:
-    path = Path(model.name).expanduser()
+    path = user_path(model.name)
     return str(path.resolve()) if path.exists() else model.name
 
 
