@@ -59,6 +59,7 @@ class Bench:
     peer_python: Path
     runs: int
     scratch: Path
+    baseline: Path | None = None
 
     def medians(self, sides: Mapping[str, Callable[[], Figures]]) -> dict[str, Figures]:
         runs = [{side: run() for side, run in sides.items()} for _ in range(self.runs)]
@@ -181,11 +182,40 @@ def stages(bench: Bench) -> None:
         print(f"| {stage} | {' | '.join(cells)} |")
 
 
+def release(bench: Bench) -> None:
+    """This checkout against an earlier one, in place of the peer."""
+    if bench.baseline is None:
+        return
+    earlier = ["env", f"PYTHONPATH={bench.baseline / 'app'}", f"YOLOSCOPE_HOME={bench.scratch / 'earlier'}"]
+
+    def moved(command: Command) -> Command:
+        return [*earlier, *(str(word).replace(str(HERE), str(bench.baseline / "benchmarks")) for word in command)]
+
+    models = (DETECTOR, "yolo11n-ir-dynamic", "yolov8n-pose-ir", "yolo26n-ir")
+    works = {f"{model}, results only": ours(model, "--frames", 200) for model in models}
+    works[f"{SEGMENTER}, drawn at full size"] = job("drawn", SEGMENTER, "--frames", DRAWN_FRAMES)
+    for work, command in works.items():
+        sides = {"ours": command, "earlier": moved(command)}
+        for side in sides.values():
+            timed([*side[:-1], 3])
+        we, then = bench.medians({name: lambda c=side: timed(c) for name, side in sides.items()}).values()
+        row(work, we["fps"], then["fps"], "FPS")
+        row("Its launch to first result", we["first_s"] * 1000, then["first_s"] * 1000, "ms")
+        row("Its peak memory", we["memory_mb"], then["memory_mb"], "MB")
+    for model in (DETECTOR, SEGMENTER):
+        window = [sys.executable, HERE / "window_age.py", "--model", model, "--seconds", WEBCAM_SECONDS / 2]
+        sides = {"ours": window, "earlier": moved(window)}
+        we, then = bench.medians({name: lambda c=side: reported(c) for name, side in sides.items()}).values()
+        row(f"Webcam, {model}: rate in the window", we["fps"], then["fps"], "FPS")
+        row("Its age on screen", we["age_at_paint_ms"], then["age_at_paint_ms"], "ms")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (detection, others, masks, webcam, long_clip, stages)}
+    parts = {part.__name__: part for part in (detection, others, masks, webcam, long_clip, stages, release)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(parts)}; default: all")
     parser.add_argument("--peer", type=Path, default=HERE.parent / ".venv-peer/bin/python", help="the peer's Python")
+    parser.add_argument("--baseline", type=Path, help="an earlier checkout, beside `shared`, for the part `release`")
     parser.add_argument("--runs", type=int, default=5)
     arguments = parser.parse_args()
     if not arguments.peer.exists():
@@ -196,7 +226,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(YOLOSCOPE_HOME=scratch, YOLO_CONFIG_DIR=scratch, OPENVINO_TELEMETRY_OPTOUT="1")
         for name in arguments.parts or parts:
-            parts[name](Bench(arguments.peer, arguments.runs, Path(scratch)))
+            parts[name](Bench(arguments.peer, arguments.runs, Path(scratch), arguments.baseline))
 
 
 if __name__ == "__main__":
