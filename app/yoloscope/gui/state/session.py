@@ -65,10 +65,9 @@ class Session:
         self._hooks = Hooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
-        parts = self._store, self.workers, self.notifications, self._runner, self.events
         self.review = Review(self.workers, self.notifications, self._review_changed)
         calls = self._changed, lambda: self.wake(), self._compile, self.review.close, self._begun, self._reconfigure
-        self._services = Services(*parts, *calls)
+        self._services = Services(self._store, self.workers, self.notifications, self._runner, self.events, *calls)
         self.tile = Tile(self._services, self.shared_model)
         """The selected one."""
         self.tiles: tuple[Tile, ...] = (self.tile,)
