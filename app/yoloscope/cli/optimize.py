@@ -56,10 +56,12 @@ def optimize(
     require_nncf()
     options = reading.options("CPU")
     loaded = load_with_progress(model, options)
+    if loaded.input_size != loaded.spec.size:
+        options = replace(options, input_size=loaded.input_size)
     with step_bar("Quantising", 1) as bar:
         outcome = optimize_model(
             loaded.spec,
-            replace(options, input_size=loaded.input_size),
+            options,
             source,
             user_path(output),
             frames=frames,

@@ -77,7 +77,7 @@ def optimize_pictures(
     on_step: OnStep = lambda text, share: None,
 ) -> Outcome:
     """Nothing appears in `folder` until the new model has been reopened and run."""
-    if spec.head.task == "classify" and not isinstance(options.input_size, str):
+    if spec.head.task == "classify" and not isinstance(options.input_size, str) and options.input_size != spec.size:
         spec = _resized(spec, options.input_size)
     names, (calibration, held_out), done = _file_names(spec), split(pictures), itertools.count()
 
