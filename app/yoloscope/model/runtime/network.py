@@ -1,4 +1,4 @@
-"""Builds a model for one input size and device: refit, cut, fuse, compile, and cache."""
+"""Builds a model for one input size and device: refit, cut, fuse, split, compile, and cache."""
 
 import operator
 import time
