@@ -74,6 +74,7 @@ def test_a_file_from_notepad_reads_the_same(shop, encoding):
         ("DOOR_PASSWORD", "UNSET_PASSWORD", "variable UNSET_PASSWORD"),
         ('"yolo11n"', "“yolo11n”", "line 3"),
         ("384,120,384,450", "384,120", "needs 2 points"),
+        ("zones/all", "zones\\u0000", "null character"),
         ('["person"]', "[]", "list of classes is empty"),
         ('["person"]', "[" * 5000, "nested too deeply"),
     ],
@@ -84,6 +85,12 @@ def test_a_mistake_is_named(shop, old, new, words):
         read_config(shop)
     assert words in str(caught.value)
     assert "p@ss" not in str(caught.value)
+
+
+def test_a_variable_in_a_path_stays_out_of_messages_even_if_it_reads_as_a_word(tmp_path):
+    (path := tmp_path / "one.toml").write_text('[cameras.a]\nsource = "http://127.0.0.1:9/${KEY}/live"')
+    done = cli("run", path, env={"KEY": "opensesame"})
+    assert (done.returncode, "127.0.0.1:9" in done.stderr, "opensesame" in done.stderr) == (2, True, False)
 
 
 @given(st.integers(0, len(SHOP)), st.integers(0, 12), st.text('[]"=.\n01a{}$ ,', max_size=6))

@@ -12,7 +12,7 @@ import msgspec
 
 from yoloscope.config import KEYS, MAX_LIVE_SOURCES, Config, Options, as_typed
 from yoloscope.errors import InputError
-from yoloscope.sources.address import is_address, split_secrets
+from yoloscope.sources.address import declare_secret, is_address, split_secrets
 from yoloscope.sources.opening import DEMO, is_live
 from yoloscope.sources.redaction import redact_mistyped
 from yoloscope.system import schema
@@ -93,12 +93,16 @@ def with_variables(text: str, where: str) -> str:
     """Each `${NAME}` replaced from the environment. Before an address's host, a password's signs are escaped."""
     login = re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://([^/]*)@", text)
 
+    if "\0" in text:
+        raise InputError(f"{where} holds a null character.", "Put a Windows path in single quotes.")
+
     def value(match: re.Match[str]) -> str:
         if not (found := os.environ.get(match[1])):
             raise InputError(
                 f"{where} needs the environment variable {match[1]}, which is not set.",
                 f"Set it first, such as with: export {match[1]}=…",
             )
+        declare_secret(found)
         return quote(found, safe=":") if login and login.start(1) <= match.start() < login.end(1) else found
 
     return _VARIABLE.sub(value, text)

@@ -2,21 +2,22 @@
 
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Literal
 
-from yoloscope.analytics.counters import Moment
 from yoloscope.config import Config
-from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
+from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
 from yoloscope.imaging.limits import is_out_of_memory, out_of_memory
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.crop import AreaError, crop_within
+from yoloscope.pipeline.crop import AreaError
 from yoloscope.pipeline.detector import Detector
+from yoloscope.pipeline.failures import SourceFailure, check_fit, describe
 from yoloscope.pipeline.frame_rate import FrameRate
+from yoloscope.pipeline.outages import Outages
 from yoloscope.pipeline.postprocess import Postprocessor, Watch
 from yoloscope.pipeline.predictor import Predictor
 from yoloscope.pipeline.read_ahead import predictions
@@ -25,19 +26,11 @@ from yoloscope.regions import Event, Tally
 from yoloscope.results import Frame, Result, Size
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.opening import open_source
-from yoloscope.sources.redaction import redact, source_name
+from yoloscope.sources.redaction import source_name
 from yoloscope.sources.source import Source, SpentSource
 from yoloscope.system.heap import trim_if_due
 
 _WAKE_SECONDS = 0.2
-
-
-class RegionError(InputError):
-    """The source is there, but its lines, zones or crop do not fit it. Trying again would not help."""
-
-
-class SourceFailure(Exception):
-    """Reading failed, and neither the model nor a sink. Its `__cause__` says why."""
 
 
 class Pipeline:
@@ -68,10 +61,7 @@ class Pipeline:
         self._first_id = first_id
         self._postprocessor = Postprocessor()
         self._is_reset_wanted = False
-        self._outages: deque[bool] = deque()
-        """Whether the source was lost or restored, as its own threads report it."""
-        self._latest = Moment(self.name, 0.0, 0, None)
-        self._lost_at: float | None = None
+        self._outages = Outages(self.name)
         self._predictor: Predictor | None = None
         self._has_begun = False
         self._last_failure = ""
@@ -115,7 +105,7 @@ class Pipeline:
     def notify(self, notice: Notice) -> None:
         """Give this to a source that is opened elsewhere, so that its outages are recorded."""
         if notice.kind in ("lost", "restored"):
-            self._outages.append(notice.kind == "lost")
+            self._outages.report(lost=notice.kind == "lost")
         # A camera's name may be any word or letter, so finding it inside the text says nothing.
         is_named = notice.text.startswith(f"{self.name}: ") if self.config.name else self.name in notice.text
         is_named = is_named or notice.kind == "bad_input"
@@ -129,7 +119,7 @@ class Pipeline:
                 config.source, notify=self.notify, camera_mode=config.camera_mode, fps=config.fps
             )
             unless_usable.push(source)
-            self._check_fit(source)
+            check_fit(config, source, self.name)
             unless_usable.pop_all()
         if self.source:
             self.stats.skipped.update(self.source.skipped)
@@ -139,21 +129,6 @@ class Pipeline:
             )
         self.source = source
         return source
-
-    def _check_fit(self, source: Source) -> None:
-        config = self.config
-        if source.size is None and config.counts:
-            raise RegionError(
-                f"Lines and zones count in a video or a live source, and {self.name} is neither.",
-                "Name a video, a camera or a stream, or leave out --line, --zone and --regions.",
-            )
-        try:
-            if source.size and config.counts:
-                config.setup(source.size)
-            if source.size and source.kind != "pictures":
-                crop_within(config.crop_box, source.size)
-        except InputError as error:
-            raise RegionError(f"{self.name}: {error.cause}", error.remedy) from None
 
     def run(self, most_frames: int | None = None) -> None:
         """Until the source ends or `stop` is called. A file is read no further than `most_frames` need."""
@@ -225,14 +200,14 @@ class Pipeline:
     def _follow(self, source: Source, rate: FrameRate | None) -> None:
         """Takes the newest frame only once the detector can start on it."""
         while not self.stopping.is_set():
-            if rate and source.live and not self._outages:
+            if rate and source.live and not self._outages.has_news:
                 self._sleep_until(rate.next_at, source)
             is_ready = source.wait(_WAKE_SECONDS)
             if self._is_reset_wanted:
                 self._is_reset_wanted = False
                 self._postprocessor.reset_counts()
             # A frame that is ready while the source counts as lost came before the loss.
-            if self._outages and not (is_ready and self._outages[-1]):
+            if self._outages.has_news and not (is_ready and self._outages.is_reported_lost):
                 self.note_outage()
             if not is_ready:
                 continue
@@ -241,7 +216,7 @@ class Pipeline:
                 return
 
     def _sleep_until(self, due_at: float, source: Source) -> None:
-        while (left := due_at - time.monotonic()) > 0 and not self._outages:
+        while (left := due_at - time.monotonic()) > 0 and not self._outages.has_news:
             busy = source.skipped["busy"]
             if self.stopping.wait(min(left, _WAKE_SECONDS)):
                 return
@@ -325,20 +300,14 @@ class Pipeline:
 
     def note_outage(self) -> None:
         """Write down a loss that was reported. The next frame ends it."""
-        reports = [self._outages.popleft() for _ in range(len(self._outages))]
-        if not any(reports) or self._lost_at is not None:
-            return
-        self.status, self._lost_at = "lost", self._latest.wall_time or time.time()
-        tracking, lost = self._postprocessor.tracking, Event(*self._latest._replace(wall_time=self._lost_at), "lost")
-        self._write_events(tracking.interrupt(lost) if tracking else (lost,))
+        if lost := self._outages.begin():
+            self.status, tracking = "lost", self._postprocessor.tracking
+            self._write_events(tracking.interrupt(lost) if tracking else (lost,))
 
     def _mark(self, frame: Frame) -> None:
-        if self._lost_at is not None:
-            if frame.wall_time == self._latest.wall_time:  # A player has handed out its last frame again.
-                return
-            seconds, self._lost_at = (frame.wall_time or time.time()) - self._lost_at, None
-            self._write_events([Event(*Moment.of(frame), "restored", seconds=max(0.0, seconds))])
-        self.status, self._latest = "ok", Moment.of(frame)
+        if restored := self._outages.see(frame):
+            self._write_events([restored])
+        self.status = "lost" if self._outages.is_lost else "ok"
 
     def _finish(self, prediction: Prediction, *, still: bool = False) -> None:
         if not self.admit():
@@ -378,7 +347,3 @@ class Pipeline:
             tracking, self._predictor = self._postprocessor.tracking, None
             self._write_events(tracking.finish() if tracking else ())
             self.stats.ended_at = time.monotonic()
-
-
-def describe(error: BaseException) -> str:
-    return error.cause if isinstance(error, YoloscopeError) else redact(f"Unexpected {type(error).__name__}: {error}")

@@ -15,7 +15,8 @@ from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.model import Model
 from yoloscope.pipeline.detector import Detector
-from yoloscope.pipeline.pipeline import Pipeline, RegionError, SourceFailure, describe
+from yoloscope.pipeline.failures import RegionError, SourceFailure, describe
+from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.postprocess import check_config
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from yoloscope.sources.opening import expand, liveness

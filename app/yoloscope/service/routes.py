@@ -21,7 +21,7 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Route
 
 from yoloscope.errors import Notice
-from yoloscope.pipeline.pipeline import describe
+from yoloscope.pipeline.failures import describe
 from yoloscope.regions import Line
 from yoloscope.service.cameras import Camera
 from yoloscope.service.history import CountRow
