@@ -32,6 +32,7 @@ line = ["path:in/out=640,150,640,560"]
 zone = ["crossing=780,210,1215,290,1165,475,750,410"]
 web.listen = "127.0.0.1:{port}"
 """
+COUNT_PICTURES = "shown = 0; const plain = createImageBitmap; createImageBitmap = (file) => (shown++, plain(file))"
 Viewer = Callable[[str, int, threading.Event], int]
 """Watches so many cameras at an address until the event is set, and gives how many pictures it got."""
 
@@ -39,7 +40,7 @@ Viewer = Callable[[str, int, threading.Event], int]
 def browser(url: str, count: int, done: threading.Event) -> int:
     with chromium() as launched:
         page = launched.new_page(viewport={"width": 1400, "height": 900})
-        page.add_init_script("shown = 0; document.addEventListener('load', e => shown += !!e.target.alt, true)")
+        page.add_init_script(COUNT_PICTURES)
         with httpx2.Client(trust_env=False) as client:
             while not done.wait(0.2):
                 with suppress(httpx2.TransportError):

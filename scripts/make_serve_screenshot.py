@@ -76,7 +76,7 @@ def main() -> None:
             for width, scheme in ((1200, "light"), (390, "dark")):
                 page = browser.new_page(viewport={"width": width, "height": 900}, color_scheme=scheme)
                 page.goto(served.url)
-                page.wait_for_selector(".picture img:not([hidden])")
+                page.wait_for_selector(".picture canvas:not([hidden])")
                 page.wait_for_selector(".bar")
                 page.evaluate("document.querySelector('h1').textContent = 'shop'")  # In place of this machine's name.
                 page.wait_for_timeout(2000)

@@ -9,6 +9,8 @@ from tests.service.box import HOSTILE, Scene, running
 from tests.support import program
 
 expect.set_options(timeout=30_000)
+LOWEST_BITS = """[...document.querySelectorAll('.picture canvas:not([hidden])')]
+    .map(canvas => canvas.getContext('2d').getImageData(16, 30, 1, 1).data[0] >> 7)"""
 
 
 @pytest.fixture(scope="module")
@@ -73,11 +75,8 @@ def test_sixteen_cameras_all_stay_live(tmp_path, browser):
     names = [f"camera {number}" for number in range(16)]
     with running(tmp_path, *names) as box, opened(browser, box.server.url, 1700, 1400) as page:
         scenes = [Scene(box, name) for name in names]
-        shown = "[...document.querySelectorAll('.picture img')].map(image => image.naturalWidth && image.src)"
-        before = set()
-        for _ in range(2):
+        for bit in (1, 0):  # Each frame's number is along its top, lowest bit first.
             for scene in scenes:
                 scene.show()
-            until(lambda: all(source and source not in before for source in page.evaluate(shown)))
-            before.update(page.evaluate(shown))
+            until(lambda bit=bit: page.evaluate(LOWEST_BITS) == [bit] * 16)
         expect(page.locator(".camera .status", has_text="Live")).to_have_count(16)

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 from yoloscope.draw.scaled import jpeg_within
 from yoloscope.sinks.camera_log import CameraLog
 
-PictureSize = Literal["small", "full"]
-_LONGEST_PX: dict[PictureSize, int] = {"small": 640, "full": 1920}
-_MOST_FPS: dict[PictureSize, float] = {"small": 5, "full": 15}
+PictureSize = Literal["small", "medium", "full"]
+_LONGEST_PX: dict[PictureSize, int] = {"small": 384, "medium": 640, "full": 1920}
+_MOST_FPS: dict[PictureSize, float] = {"small": 5, "medium": 5, "full": 15}
 POLL_SECONDS = 0.03
 
 

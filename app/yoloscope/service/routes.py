@@ -43,8 +43,8 @@ _STATIC = {
 }
 _BOUNDARY = "yoloscope-picture-5f1c9a7e"
 _WAIT_SECONDS = 2.0
-_ROUND_SECONDS = 0.19
-"""The page gets its tiles' pictures together, this often, since one answer costs less than many."""
+_TILES_A_SECOND = 16
+"""For one page, over all its tiles, whose pictures come together. More would take a small box's time from counting."""
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -128,11 +128,12 @@ class Routes:
 
     async def _pictures(self, request: Request) -> Response:
         """Any number of cameras over one connection. `seen` lists PLACE:STAMP, and newer pictures come back."""
-        sizes: tuple[PictureSize, ...] = "small", "full"
+        sizes: tuple[PictureSize, ...] = "small", "medium", "full"
         size, seen = _choice(request, "size", sizes), request.query_params.get("seen", "")
         stamps = {int(place): int(stamp) for place, stamp in re.findall(r"([0-9]{1,3}):([0-9]{1,20})", seen)}
         views = {place: each.view for place, each in enumerate(self._service.cameras.values()) if place in stamps}
-        deadline, step = time.monotonic() + _WAIT_SECONDS, _ROUND_SECONDS if len(views) > 1 else POLL_SECONDS
+        deadline = time.monotonic() + _WAIT_SECONDS
+        step = min(1, max(0.2, len(views) / _TILES_A_SECOND)) if len(views) > 1 else POLL_SECONDS
         while time.monotonic() < deadline and not self._service.server.is_closing:
             await asyncio.sleep(step - time.monotonic() % step)  # All viewers in step, so that they share pictures.
             parts = [

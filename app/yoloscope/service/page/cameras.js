@@ -2,7 +2,7 @@
 import { $, box, element, get, json, repeat, sleep } from "./common.js";
 
 const tiles = [...document.querySelectorAll(".camera")].map((card, place) => (
-  { card, place, image: $("img", card), stamp: 0, inView: true }
+  { card, place, canvas: $("canvas", card), stamp: 0, inView: true }
 ));
 let enlarged = null;
 
@@ -23,35 +23,47 @@ for (const tile of tiles) {
 }
 
 // One request brings the pictures of all tiles in view: a stream for each would use up the browser's six connections.
-async function showPictures(size) {
+// A canvas costs the browser half of what an img with a new address each time does.
+async function showPictures(areLarge) {
   const isLarge = (tile) => tile === enlarged || (tiles.length === 1 && tile.card.clientWidth > 700);
-  const wanted = tiles.filter((tile) => tile.inView && isLarge(tile) === (size === "full"));
+  const wanted = tiles.filter((tile) => tile.inView && isLarge(tile) === areLarge);
   if (!wanted.length) return sleep(200);
+  const size = areLarge ? "full" : wanted[0].card.clientWidth * Math.min(2, devicePixelRatio) > 420 ? "medium" : "small";
   const reply = await get("api/pictures", { size, seen: wanted.map((tile) => `${tile.place}:${tile.stamp}`).join() });
   if (reply.status === 204) return;
-  await Promise.all([...await reply.formData()].map(async ([place, file]) => {
-    const tile = tiles[place], old = tile.image.src;
+  const files = [...await reply.formData()];
+  const bitmaps = await Promise.all(files.map(([, file]) => createImageBitmap(file)));
+  files.forEach(([place, file], n) => {
+    const tile = tiles[place], { width, height } = bitmaps[n];
+    if (tile.canvas.width !== width || tile.canvas.height !== height) Object.assign(tile.canvas, { width, height });
+    tile.canvas.getContext("2d", { alpha: false }).drawImage(bitmaps[n], 0, 0);
+    tile.canvas.hidden = false;
     tile.stamp = file.name;
-    tile.image.src = URL.createObjectURL(file);
-    await tile.image.decode().catch(() => {});
-    tile.image.hidden = false;
-    URL.revokeObjectURL(old);
-  }));
+    bitmaps[n].close();
+  });
+}
+
+// What has not changed is left alone, which spares a phone the repainting.
+function say(node, text) {
+  if (node.textContent !== text) node.textContent = text;
 }
 
 function showStatus({ card }, isOk, status, why) {
   card.classList.toggle("lost", !isOk);
-  $(".status", card).textContent = status;
-  $(".veil", card).textContent = why;
+  say($(".status", card), status);
+  say($(".veil", card), why);
   $(".veil", card).hidden = isOk;
 }
 
 function showCamera(tile, camera) {
   const isOk = camera.status === "ok";
-  const status = isOk ? `Live · ${camera.fps} FPS` : camera.problem ? "Lost" : "No picture";
+  const status = isOk ? `Live · ${camera.fps < 2 ? camera.fps : Math.round(camera.fps)} FPS` : camera.problem ? "Lost" : "No picture";
   showStatus(tile, isOk, status, camera.problem ?? "Waiting for a picture…");
-  $(".tallies", tile.card).replaceChildren(...Object.entries(camera.counts).map(([region, counts]) => {
-    const figures = Object.entries(counts).map(([name, count]) => {
+  const counts = JSON.stringify([camera.counts, isOk]);
+  if (counts === tile.counts) return;
+  tile.counts = counts;
+  $(".tallies", tile.card).replaceChildren(...Object.entries(camera.counts).map(([region, totals]) => {
+    const figures = Object.entries(totals).map(([name, count]) => {
       const isNow = name === "inside" && camera.zones.includes(region);
       const figure = element("b", "", isNow && !isOk ? "?" : count.toLocaleString());
       return element("span", "", figure, " ", isNow ? "inside now" : name);
@@ -72,7 +84,7 @@ async function refresh() {
   box.today = status.time.slice(0, 10);
   for (const tile of tiles) showCamera(tile, cameras[tile.place]);
   const lost = cameras.filter((camera) => camera.status !== "ok").length;
-  $("#summary").textContent = lost ? `${lost} of ${cameras.length} lost` : status.time.slice(11, 16);
+  say($("#summary"), lost ? `${lost} of ${cameras.length} lost` : status.time.slice(11, 16));
   showProblems(status.problems);
 }
 
@@ -80,5 +92,5 @@ repeat(refresh, 1000, () => {
   showProblems(["The box does not answer, so what is shown is not current. Trying again…"]);
   for (const tile of tiles) showStatus(tile, false, "Unknown", "No answer from the box");
 });
-repeat(() => showPictures("small"), 0);
-repeat(() => showPictures("full"), 0);
+repeat(() => showPictures(false), 0);
+repeat(() => showPictures(true), 0);
