@@ -46,7 +46,7 @@ def bench(
     device
         CPU, GPU, GPU.1 or NPU; repeatable. Default: all.
     precision
-        auto, f32, f16 or bf16; repeatable. Default: all that each device has.
+        auto, f32, f16, bf16 or int8; repeatable. Default: all that each device has.
     input_size
         auto, export, N or WxH; repeatable. Default: auto.
     source

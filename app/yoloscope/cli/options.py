@@ -51,7 +51,7 @@ class DeviceFlags:
     device: str | None = None
     """AUTO (the default), CPU, GPU, GPU.1 or NPU."""
     precision: str | None = None
-    """auto (the default), f32, f16 or bf16."""
+    """auto (the default), f32, f16, bf16, or int8 for a quantised model."""
     input_size: str | None = None
     """auto (the default: the source's aspect ratio), export, N or WxH."""
 
