@@ -27,8 +27,8 @@ class User:
     def stage(self):
         return self.window.stage
 
-    def wait(self, condition):
-        return wait(condition, idle=self.idle)
+    def wait(self, condition, seconds=60):
+        return wait(condition, seconds, self.idle)
 
     def idle(self, seconds=0.0):
         QApplication.processEvents()

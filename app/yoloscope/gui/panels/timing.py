@@ -1,17 +1,19 @@
 """Where the time goes, and what limits the rate."""
 
 import time
+from collections.abc import Mapping
 
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLabel
 
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, limit_in_words
 from yoloscope.gui.widgets import glyphs
-from yoloscope.gui.widgets.controls import Part, Switch, column, frame, heading, label, row
+from yoloscope.gui.widgets.controls import Part, Switch, button, column, frame, heading, label, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import fps_text, milliseconds_text
+from yoloscope.gui.widgets.words import FASTER_HINT, fps_text, milliseconds_text
 
 _CAUSES = {
     "decoding": "Decoding was behind",
@@ -24,7 +26,7 @@ _CAUSES = {
 class TimingPage(Page):
     title = "Timing"
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self._session = session
         self._plotted_at = 0
@@ -37,7 +39,11 @@ class TimingPage(Page):
         self.skip_still = Switch("Skip still frames", lambda on: session.change(skip_still=on))
         self.skip_still.setToolTip("A frame in which nothing has moved keeps the last objects, and is not inferred")
         self.still = label("", "muted", size=12, wrap=True)
-        summary = frame("card", column(row(self._fps, None, self._age), self.limit, gap=4, margins=(12, 10)))
+        self.faster = button("Make it faster", actions["faster"].trigger, "primary")
+        self.faster.setToolTip(FASTER_HINT)
+        summary = frame(
+            "card", column(row(self._fps, None, self._age), self.limit, self.faster, gap=6, margins=(12, 10))
+        )
         stages = (
             row(dot, label(stage.capitalize()), None, self.stages[stage], gap=6)
             for dot, stage in zip(self._dots, STAGES, strict=True)
@@ -77,6 +83,7 @@ class TimingPage(Page):
         self._fps.setText(fps_text(summary if is_playing else None))
         age_ms = summary.age_ms if summary and summary.fps and is_playing else None
         self._age.setText(f"{age_ms:.0f} ms to screen" if age_ms else "")
+        self.faster.setVisible(self._session.speed_up.is_advised(self._session.tile))
         self.still.setText(self._still_text())
         if feed is None or summary is None:
             self.limit.setText("No frames are coming.")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
 
 from yoloscope.catalog.download import size_text
@@ -115,7 +116,10 @@ class Banners(QObject):
         def dismiss() -> None:
             self._session.notifications.dismiss(message.topic)
 
-        return Content(message.kind, message.text, message.remedy, message.offer, dismiss)
+        offer = message.offer
+        if offer is None and message.kind == "error" and message.remedy:  # A remedy may hold a command to type.
+            offer = Offer("Copy", lambda: QGuiApplication.clipboard().setText(f"{message.text}\n{message.remedy}"))
+        return Content(message.kind, message.text, message.remedy, offer, dismiss)
 
     def _jobs(self) -> list[Content]:
         session, jobs = self._session, []
@@ -124,6 +128,9 @@ class Banners(QObject):
         for slot in dict.fromkeys((*(tile.model for tile in session.tiles), session.compare_model)):
             if loading := slot.loading:
                 jobs.append(_loading(loading, Offer("Cancel", slot.cancel)))
+        if job := session.speed_up.running:
+            cancel = Offer("Cancel", session.speed_up.cancel)
+            jobs.append(Content("model", f"Making {job.title} faster", f"{job.step}…", cancel, None, job.share_done))
         if export := session.saving.export:
             left = "" if export.seconds_left is None else f"{DOT}{clock_text(export.seconds_left)} left"
             details = f"{export.done:,} of {export.total:,} frames{left}" if export.total else f"{export.done:,} frames"

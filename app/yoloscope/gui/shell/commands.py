@@ -133,6 +133,14 @@ def _model(window: WindowParts) -> list[Command | None]:
             lambda: session.model.loaded,
             asks=True,
         ),
+        Command(
+            "faster",
+            "Make it faster",
+            lambda: session.speed_up.start(session.tile),
+            (),
+            lambda: session.speed_up.is_possible(session.tile),
+            asks=True,
+        ),
         Command("benchmark", "Benchmark…", dialog_actions.benchmark, ("Ctrl+B",), asks=True),
     ]
 

@@ -1,31 +1,40 @@
 """The rate, the latency and the device really in use."""
 
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame
 
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
-from yoloscope.gui.widgets.controls import RIGHT, Ticker, row
-from yoloscope.gui.widgets.words import DOT, fps_text, milliseconds_text, plural
+from yoloscope.gui.widgets import theme
+from yoloscope.gui.widgets.controls import RIGHT, Ticker, button, row
+from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.words import DOT, FASTER_HINT, fps_text, milliseconds_text, plural
 
 
 class StatusLine(QFrame):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__()
         self.setObjectName("status")
         self._session = session
         self.figures, self.frame = Ticker("Status", "text"), Ticker("Frame")
         self.frame.setAlignment(RIGHT)
-        layout = row(self.figures, self.frame, margins=(14, 5))
+        self.faster = button("Make it faster", actions["faster"].trigger, "quiet")
+        self.faster.setFont(theme.font(12))
+        self.faster.setToolTip(FASTER_HINT)
+        self.setFixedHeight(px(27))
+        layout = row(self.figures, self.frame, self.faster, margins=(14, 0))
         layout.setStretch(0, 5)
-        layout.setStretch(1, 3)
+        layout.setStretch(1, 2)
         self.setLayout(layout)
 
     def refresh(self) -> None:
         session, shown, loaded = self._session, self._session.shown, self._session.model.loaded
         place = loaded.place if loaded else "No model"
+        self.faster.setVisible(session.speed_up.is_advised(session.tile))
         if shown is None:
             self.figures.setText(place)
             self.frame.clear()

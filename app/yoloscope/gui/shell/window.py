@@ -72,9 +72,9 @@ class Window(QMainWindow):
         actions = self.menus.actions
         self.top_bar = TopBar(session, actions, Hardware(self.bridge))
         self.transport = Transport(session, actions)
-        self.status = StatusLine(session)
+        self.status = StatusLine(session, actions)
         self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
-        self.model, self.timing = ModelPage(session, actions), TimingPage(session)
+        self.model, self.timing = ModelPage(session, actions), TimingPage(session, actions)
         self.side = Side([self.objects, self.counts, self.model, self.timing])
         self.picture_menu = QMenu(self)
         self._lay_out()

@@ -30,6 +30,8 @@ class Message:
     text: str
     remedy: str = ""
     offer: Offer | None = None
+    stays: bool = False
+    """It is the outcome of a long wait, which nobody may have watched."""
     posted_at: float = field(default_factory=time.monotonic)
 
 
@@ -41,12 +43,14 @@ class Notifications:
         self._changed = changed
         self._lock = threading.Lock()
 
-    def post(self, topic: str, kind: Kind, text: str, remedy: str = "", offer: Offer | None = None) -> None:
+    def post(
+        self, topic: str, kind: Kind, text: str, remedy: str = "", offer: Offer | None = None, *, stays: bool = False
+    ) -> None:
         with self._lock:
             kept = [message for message in self.messages if message.topic != topic]
             if len(kept) >= _MOST_MESSAGES:
                 kept.remove(min(kept, key=lambda message: (message.kind == "lost", message.kind == "error")))
-            self.messages = (*kept, Message(topic, kind, redact(text), redact(remedy), offer))
+            self.messages = (*kept, Message(topic, kind, redact(text), redact(remedy), offer, stays))
         self._changed()
 
     def notify(self, notice: Notice, connection: str = "connection") -> None:
@@ -67,7 +71,7 @@ class Notifications:
 
     def expire(self, now: float) -> None:
         """Errors and outages stay until they are dismissed or mended."""
-        self._keep(lambda message: now - message.posted_at < _LIFE_SECONDS.get(message.kind, float("inf")))
+        self._keep(lambda each: each.stays or now - each.posted_at < _LIFE_SECONDS.get(each.kind, float("inf")))
 
     def _keep(self, wanted: Callable[[Message], bool]) -> None:
         with self._lock:

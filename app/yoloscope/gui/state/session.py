@@ -23,6 +23,7 @@ from yoloscope.gui.state.review import Review
 from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
+from yoloscope.gui.state.speed_up import SpeedUp
 from yoloscope.gui.state.tile import Services, Tile
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
@@ -71,6 +72,7 @@ class Session:
         self.tile = Tile(self._services, self.shared_model)
         """The selected one."""
         self.tiles: tuple[Tile, ...] = (self.tile,)
+        self.speed_up = SpeedUp(self.workers, self.notifications, self._changed, self._choose_for)
         self.saving = Saving(lambda: self.tile, lambda: self.tiles, self._services)
 
     @property
@@ -222,6 +224,7 @@ class Session:
         for tile in self.tiles:
             tile.close()
         self.saving.cancel_export()
+        self.speed_up.cancel()
         has_stopped = self._runner.close(timeout_seconds)
         with self.workers.reporting(events_file.TOPIC):
             self.events.write_to(None)
@@ -231,6 +234,10 @@ class Session:
     def _changed(self) -> None:
         self.revision += 1
         self.wake()
+
+    def _choose_for(self, tile: Tile, name: str, options: ModelOptions) -> None:
+        self._chosen_options |= {"precision"}
+        (tile if tile in self.tiles else self.tile).model.load(Request(name, options))
 
     def _review_changed(self) -> None:
         self.suspend(self.suspended)

@@ -13,6 +13,7 @@ TASKS = {
     "classify": "Classification",
 }
 DOT = "  ·  "
+FASTER_HINT = "Calibrates an INT8 copy of the model on this source, and uses it if it is faster and agrees"
 _ARROWS = "→↘↓↙←↖↑↗"
 
 
