@@ -18,10 +18,11 @@ LANE_LENGTH = STEP_PX * FRAMES
 CROPS = {"astronaut": (75, 0, 365, 340), "coffee": (72, 12, 484, 392), "chelsea": (0, 0, 451, 300)}
 # The cup and its saucer are cut out by these ellipses, centre and radii, or the table would cross with them.
 CUT_OUTS = {"coffee": (((291, 112), (118, 94)), ((278, 228), (200, 160)))}
-# Each lane's top, its direction, and where its cards' centres start.
+# Each lane's top, its direction, and where its cards' centres start. No picture leaves in one lane just as its
+# twin comes in beside it, which would look like one object turning round.
 LANES = (
     (40, 1, {"astronaut": 270, "chelsea": 690, "coffee": 1110}),
-    (298, -1, {"coffee": 290, "astronaut": 710, "chelsea": 1130}),
+    (298, -1, {"coffee": 270, "chelsea": 690, "astronaut": 1110}),
 )
 
 
