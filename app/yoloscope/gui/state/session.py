@@ -67,8 +67,19 @@ class Session:
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
         self.review = Review(self.workers, self.notifications, self._review_changed)
-        calls = self._changed, lambda: self.wake(), self._compile, self.review.close, self._begun, self._reconfigure
-        self._services = Services(self._store, self.workers, self.notifications, self._runner, self.events, *calls)
+        self._services = Services(
+            self._store,
+            self.workers,
+            self.notifications,
+            self._runner,
+            self.events,
+            changed=self._changed,
+            pictured=lambda: self.wake(),
+            compile=self._compile,
+            asked=self.review.close,
+            begun=self._begun,
+            reconfigure=self._reconfigure,
+        )
         self.tile = Tile(self._services, self.shared_model)
         """The selected one."""
         self.tiles: tuple[Tile, ...] = (self.tile,)

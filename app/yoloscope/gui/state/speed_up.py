@@ -104,7 +104,7 @@ class SpeedUp:
             self._notifications.dismiss(TOPIC)
             self._use(tile, name, options)
 
-        options = ModelOptions(before.device, "auto", before.input_size, before.labels)
+        options = ModelOptions(before.device, "auto", before.input_size)
         if tile.model.loaded is loaded and not tile.model.loading:
             use(name, options)
             text, offer = f"{loaded.title} now runs as INT8.", Offer("Undo", lambda: use(loaded.name, before))
