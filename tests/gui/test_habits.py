@@ -93,6 +93,12 @@ def test_space_presses_a_focused_button_instead_of_playing(user, numbered):
     assert user.session.player.playing
 
 
+def test_no_two_commands_share_a_name_or_a_key(user):
+    commands = [command for menu in user.window.menus.table.values() for command in menu if command]
+    for words in ([command.name for command in commands], [key for command in commands for key in command.keys]):
+        assert len(set(words)) == len(words) > 40
+
+
 def test_the_sheet_lists_the_keys(user):
     user.press("?")
     texts = [label.text() for label in user.dialogs(KeysSheet)[0].findChildren(QLabel)]

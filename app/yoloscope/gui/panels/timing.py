@@ -39,7 +39,7 @@ class TimingPage(Page):
         self.skip_still = Switch("Skip still frames", lambda on: session.change(skip_still=on))
         self.skip_still.setToolTip("A frame in which nothing has moved keeps the last objects, and is not inferred")
         self.still = label("", "muted", size=12, wrap=True)
-        self.faster = button("Make it faster", actions["faster"].trigger, "primary")
+        self.faster = button("Make it faster", actions["make faster"].trigger, "primary")
         self.faster.setToolTip(FASTER_HINT)
         summary = frame(
             "card", column(row(self._fps, None, self._age), self.limit, self.faster, gap=6, margins=(12, 10))

@@ -134,7 +134,7 @@ def _model(window: WindowParts) -> list[Command | None]:
             asks=True,
         ),
         Command(
-            "faster",
+            "make faster",
             "Make it faster",
             lambda: session.speed_up.start(session.tile),
             (),

@@ -22,7 +22,7 @@ class StatusLine(QFrame):
         self._session = session
         self.figures, self.frame = Ticker("Status", "text"), Ticker("Frame")
         self.frame.setAlignment(RIGHT)
-        self.faster = button("Make it faster", actions["faster"].trigger, "quiet")
+        self.faster = button("Make it faster", actions["make faster"].trigger, "quiet")
         self.faster.setFont(theme.font(12))
         self.faster.setToolTip(FASTER_HINT)
         self.setFixedHeight(px(27))

@@ -113,7 +113,7 @@ class TopBar(QFrame):
     def _fill_devices(self, menu: QMenu) -> None:
         session = self._session
         self._hardware.fill_devices(menu, session.model.loaded, session.request.options, session.change_model_options)
-        menu.addAction(self._actions["faster"])
+        menu.addAction(self._actions["make faster"])
 
     def offer_comparisons(self) -> None:
         session, menu = self._session, self.comparisons
