@@ -6,6 +6,7 @@ import pytest
 from tests.faulty_device.rig import workers
 from tests.gui.state.rig import FAST, model
 from yoloscope.gui.state.model_list import list_models
+from yoloscope.model.options import ModelOptions
 from yoloscope.tools.quantize import faster
 
 
@@ -17,12 +18,14 @@ def few_frames(monkeypatch):
 
 
 def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone_and_redone(loopback, user):
-    user.session.choose_model(model(FAST))
+    user.session.choose_model(model(FAST), ModelOptions("CPU", input_size=(160, 160)))
     user.session.sources.open(f"http://{loopback.address}/live")
     user.settle()
     user.window.menus.actions["make faster"].trigger()
     user.banner(f"Making {FAST} faster")
+    user.wait(lambda: not user.session.player.playing)
     user.wait(lambda: not user.session.speed_up.running, seconds=300)
+    assert user.session.player.playing
     assert "agrees on 100%" in user.banner("now runs as INT8").accessibleName()
     user.settle()
     name = user.session.model.loaded.name

@@ -27,7 +27,7 @@ class Calibration:
 
 
 class SpeedUp:
-    """Its methods return at once. The float model runs on meanwhile."""
+    """Its methods return at once. The source pauses for a fair timing, unless it is a camera that counts or records."""
 
     def __init__(
         self,
@@ -70,9 +70,12 @@ class SpeedUp:
             job.cancelled.set()
 
     def _run(self, job: Calibration, tile: Tile, feed: Feed, loaded: Loaded) -> None:
-        from yoloscope.tools.quantize.faster import made_earlier, make_faster
+        from yoloscope.tools.quantize.faster import READING_SHARE, made_earlier, make_faster
 
         def show(step: str, share_done: float) -> None:
+            is_needed = tile.regions.all or (tile.recording and tile.recording.started_at is not None)
+            if share_done >= READING_SHARE > job.share_done and not is_needed:
+                player.set_playing(False)
             job.step, job.share_done = step, share_done
 
         player, options = feed.player, loaded.request.options
@@ -81,7 +84,7 @@ class SpeedUp:
             if earlier := made_earlier(loaded.model):
                 self._switch(tile, loaded, earlier.name, _figures(earlier.speed_up, earlier.agreement))
                 return
-            player.set_playing(player.source.live)  # A file leaves the processor to the calibration.
+            player.set_playing(player.source.live)
             footage = _live_frames(feed, job.cancelled) if player.source.live else feed.text
             gain = make_faster(loaded.model, options, footage, on_progress=show, cancel=job.cancelled)
             figures = _figures(gain.speed_up, gain.agreement.f1)
@@ -91,8 +94,7 @@ class SpeedUp:
                 text = f"{loaded.title} stays. {gain.objection}"
                 self._notifications.post(TOPIC, "warning", text, figures, stays=True)
         finally:
-            if was_playing and not player.at_end:
-                player.set_playing(True)
+            player.set_playing(was_playing and not player.at_end)
             self.running = None
             self._changed()
 

@@ -27,7 +27,7 @@ FRAMES = 100
 LEAST_SPEED_UP = 1.15
 _LEAST_OBJECTS = 5
 _LIVE_GAP_SECONDS = 0.1
-_READING_SHARE = 0.2
+READING_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def make_faster(
 
     def reported() -> Iterator[Frame]:
         for number, frame in enumerate(itertools.islice(frames, count)):
-            on_progress("Taking frames", _READING_SHARE * number / count)
+            on_progress("Taking frames", READING_SHARE * number / count)
             yield frame
 
     pictures = calibration.shrunk(model.spec, reported())
@@ -92,7 +92,7 @@ def make_faster(
 
     def on_step(text: str) -> None:  # there is one for each picture, and a few more
         share = min(next(steps) / (len(pictures) + 4), 1)
-        on_progress(text.capitalize(), _READING_SHARE + (1 - _READING_SHARE) * share)
+        on_progress(text.capitalize(), READING_SHARE + (1 - READING_SHARE) * share)
 
     try:
         library.root().mkdir(parents=True, exist_ok=True)
