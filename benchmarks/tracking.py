@@ -130,6 +130,10 @@ def track(clip: Clip, seen: Seen, folder: Path) -> list[int]:
     return [sum(tally.totals().values()) for tally in analysis.tallies]
 
 
+def track_all(clips: dict[Clip, Seen], folder: Path) -> list[int]:
+    return {clip: track(clip, seen, folder) for clip, seen in clips.items()}[VTEST]
+
+
 def crossings(path: Path) -> list[int]:
     """What yoloscope's counter makes of the tracks in this file at each line."""
     tracks: Tracks = np.loadtxt(path, delimiter=",", ndmin=2)
@@ -161,7 +165,7 @@ def leave_one_out(clips: dict[Clip, Seen], peer: Path, folder: Path) -> list[int
             for constant, value in zip(CHOICES, values, strict=True):
                 patches.enter_context(patch(f"yoloscope.analytics.{constant}", value))
             name = " ".join(map(str, values))
-            counts[name] = {clip: track(clip, seen, folder / "tracks" / name) for clip, seen in clips.items()}[VTEST]
+            counts[name] = track_all(clips, folder / "tracks" / name)
     scores, chosen = judge(peer, folder), {}
     (folder / "tracks").rename(folder / "choices")
     (folder / "tracks" / "left-out").mkdir(parents=True)
@@ -178,9 +182,7 @@ def leave_one_out(clips: dict[Clip, Seen], peer: Path, folder: Path) -> list[int
 
 def accuracy(clips: dict[Clip, Seen], peer: Path, folder: Path, *, leaves_out: bool) -> bool:
     counts = {"left-out": leave_one_out(clips, peer, folder)} if leaves_out else {}
-    counts["yoloscope"] = {clip: track(clip, seen, folder / "tracks" / "yoloscope") for clip, seen in clips.items()}[
-        VTEST
-    ]
+    counts["yoloscope"] = track_all(clips, folder / "tracks" / "yoloscope")
     ask_peer(peer, "track", folder)
     counts |= {name: crossings(folder / "tracks" / name / f"{VTEST.name}.txt") for name in PEERS}
     true_counts, scores = crossings(folder / VTEST.name / "gt" / "gt.txt"), judge(peer, folder)
@@ -199,7 +201,7 @@ def accuracy(clips: dict[Clip, Seen], peer: Path, folder: Path, *, leaves_out: b
     extra_switches = scores[ours]["pooled"]["switches"] - scores["bytetrack"]["pooled"]["switches"]
     print()
     verdicts = (
-        verdict(f"HOTA {lead:+.1f} against the best peer, at least +2", lead >= 2),
+        verdict(f"HOTA {lead:+.2f} against the best peer, at least +2", lead >= 2),
         verdict("No more id switches than ByteTrack", extra_switches <= 0),
         verdict("Mean count error under 0.5", errors[ours] < 0.5),
     )
@@ -230,11 +232,13 @@ def crowd_ms(objects: int) -> list[float]:
 def cpu_share(model: Path, config: Config) -> float:
     """The percentage of a run's CPU time that goes to NMS, tracking and counting, which all run on this thread.
 
-    Both parts come from the same run, so a machine whose speed wanders cannot blur it as it does two runs' FPS.
+    Both parts come from the same run, so a machine whose speed wanders cannot blur it as it would two runs' FPS.
     """
     pipeline, detector = Pipeline(config.but(source=str(VTEST.video))), Detector(yoloscope.load(model))
     pipeline.configure(pipeline.config, detector)
-    detector.prepare(pipeline.open().size, "throughput")
+    size = pipeline.open().size
+    assert size is not None
+    detector.prepare(size, "throughput")
     own, whole = time.thread_time(), time.process_time()
     pipeline.run()
     pipeline.close()
