@@ -23,4 +23,4 @@ def test_the_documented_service_command_keeps_its_data_across_a_restart(tmp_path
     assert len([json.loads(line) for line in (tmp_path / "results.jsonl").read_text().splitlines()]) == 20
     assert len(list((tmp_path / "video").glob("*.mp4"))) == 2
     assert events[1].startswith(events[0])
-    assert events[1].count("enter") > events[0].count("enter") > 0
+    assert events[1].count("leave") > events[0].count("leave") > 0
