@@ -70,6 +70,15 @@ def test_a_data_set_on_the_command_line_opens_no_camera_and_each_model_is_scored
     assert user.stage.isVisible()
 
 
+def test_no_data_set_opens_while_blur_is_on(user, pets):
+    user.session.change(blur=("person",))
+    user.drop(pets)
+    card = user.banner("would be shown sharp")
+    assert user.session.review.path is None
+    user.click(card.offer)
+    assert user.wait(lambda: user.session.review.dataset) and user.session.settings.blur == ()
+
+
 def test_a_file_that_is_no_data_set_gets_a_banner_over_the_source(user, numbered, tmp_path):
     user.open(numbered)
     (tmp_path / "other.json").write_text("[1, 2]")

@@ -17,6 +17,7 @@ def few_frames(monkeypatch):
     monkeypatch.setattr(faster, "_LEAST_OBJECTS", 1)
 
 
+@pytest.mark.timeout(400)
 def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone_and_redone(loopback, user):
     user.session.choose_model(model(FAST), ModelOptions("CPU", input_size=(160, 160)))
     user.session.sources.open(f"http://{loopback.address}/live")

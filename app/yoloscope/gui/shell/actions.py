@@ -67,7 +67,7 @@ class Actions:
             if "model" in first:
                 session.choose_model(first["model"])
             if "data set" in first:
-                session.review.open(Path(first["data set"]))
+                session.open_dataset(Path(first["data set"]))
             if "labels" in first:
                 session.change_model_options(labels=Path(first["labels"]))
             if sources := tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source"):
@@ -88,10 +88,10 @@ class Actions:
         ask_folder(self._window, "Open a folder", lambda path: self._session.sources.open(str(path)), self._near())
 
     def open_dataset(self) -> None:
-        ask_file(self._window, "Open a data set", _DATASET_FILES, self._session.review.open)
+        ask_file(self._window, "Open a data set", _DATASET_FILES, self._session.open_dataset)
 
     def open_dataset_folder(self) -> None:
-        ask_folder(self._window, "Open a data set’s folder", self._session.review.open)
+        ask_folder(self._window, "Open a data set’s folder", self._session.open_dataset)
 
     def open_stream(self) -> None:
         hint = "Such as rtsp://camera.local/stream. An address that holds a password is not remembered."

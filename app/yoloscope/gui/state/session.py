@@ -11,12 +11,12 @@ from typing import Any
 from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.config_file import ConfigFile
 from yoloscope.errors import Cancelled, InputError, YoloscopeError
-from yoloscope.gui.state import events_file
+from yoloscope.gui.state import events_file, review
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.mismatches import Mismatches
 from yoloscope.gui.state.model_slot import Hooks, Loaded, ModelSlot, Request
-from yoloscope.gui.state.notifications import Notifications
+from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.presenter import Presenter, RenderedFrame
 from yoloscope.gui.state.region_edits import RegionEdits
 from yoloscope.gui.state.review import Review
@@ -195,6 +195,19 @@ class Session:
         request = self.request
         self._chosen_options |= frozenset(changes)
         self.model.load(replace(request, options=replace(request.options, **changes)))
+
+    def open_dataset(self, path: Path) -> None:
+        """Its view and its report show the pictures as they are, which blur forbids."""
+
+        def unblur() -> None:
+            self.change(blur=())
+            self.review.open(path)
+
+        if self.settings.blur:
+            text = "The data set is not opened: blur is on, and its pictures would be shown sharp."
+            self.notifications.post(review.TOPIC, "error", text, offer=Offer("Turn blur off", unblur))
+        else:
+            self.review.open(path)
 
     def set_playing(self, playing: bool) -> None:
         if player := self.player:

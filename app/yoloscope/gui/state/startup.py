@@ -54,7 +54,7 @@ def start(session: Session, launch: Launch) -> None:
         if tile.model.tried is None:
             tile.model.load(_request(config))
         if len(tiles) == 1 and is_dataset(config.source):
-            session.review.open(Path(config.source))
+            session.open_dataset(Path(config.source))
         else:
             tile.sources.open(config.source or None, config.camera_mode, insist=len(tiles) > 1 or bool(launch.file))
 
