@@ -15,6 +15,7 @@ from yoloscope.tools.bench.columns import (
     NOTHING,
     SPEED,
     STAGE_TIMES,
+    cameras_text,
     machine_words,
     number,
     remarks,
@@ -70,7 +71,7 @@ class Results(QWidget):
         self._report, advice = report, report.recommendation
         cell = report.cells[self._best]
         self.answer.setText(f"{number(cell.fps)} frames a second" if advice else "Nothing has run correctly")
-        self.how.setText(f"{model_title(cell.model)} on {cell.device} {cell.precision}")
+        self.how.setText(f"{model_title(cell.model)} on {cell.device} {cell.precision}. {cameras_text(cell)}".strip())
         self.reason.setText(advice.reason if advice else "Click a bar to see why.")
         self._about.setText("\n\n".join([machine_words(report.machine), *([advice.command] if advice else [])]))
         for widget in (self.how, self.use_best):
