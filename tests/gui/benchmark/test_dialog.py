@@ -57,7 +57,7 @@ def test_a_run_gives_an_answer_and_a_chart_that_can_be_used_and_saved(opened, qt
     wanted = replace(OPTIONS, device="CPU", precision="f32", input_size=(256, 256))
     assert chosen.args == [str(shared("models/yolo-fastest-darknet")), wanted]
 
-    counted = replace(dialog.report.cells[0], streams=3, camera_fps=10)
+    counted = replace(dialog.report.cells[0], streams=3, stream_fps=10)
     results.show_report(replace(dialog.report, cells=[counted, dialog.report.cells[1]]))
     assert "3 cameras at 10 FPS" in results.how.text()
     assert not results.details.content.isVisible()
