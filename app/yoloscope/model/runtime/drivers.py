@@ -40,7 +40,7 @@ def instruction_limit() -> str:
 
 def instruction_sets() -> tuple[str, ...]:
     """Virtual machines give many CPUs one name, and a home folder may be shared between them."""
-    from numpy._core._multiarray_umath import __cpu_features__
+    from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
     return (*(name for name, present in __cpu_features__.items() if present), instruction_limit())
 

@@ -49,7 +49,8 @@ class PatchedBranch:
         rows, columns, _ = features.shape
         height, width, _ = self.strip.shape
         most_strips = max(rows * columns / (height * width * _STRIP_COST), 1)
-        patches, covered = [], known.copy()
+        patches: list[_Patch] = []
+        covered = known.copy()
         for left, top, right, bottom in windows:
             if not covered[top:bottom, left:right].all():
                 covered[top:bottom, left:right] = True
