@@ -52,6 +52,12 @@ def test_a_hidden_object_is_waited_for_two_seconds(hidden_frames, last_id):
     assert ids_of(play(Analysis(), scene))[-1] == [last_id]
 
 
+@pytest.mark.parametrize(("y", "last_id"), [(400, 1), (300, 2)])
+def test_an_object_that_left_the_picture_comes_back_only_where_it_left(y, last_id):
+    scene = walk((200, 400), (10, 400)) + [[]] * 6 + walk((10, y), (100, y))
+    assert ids_of(play(Analysis(), scene))[-1] == [last_id]
+
+
 def test_weak_detections_carry_a_track_without_being_shown():
     scene = walk((50, 200), (150, 200)) + walk((158, 200), (500, 200), score=0.15) + walk((508, 200), (550, 200))
     results = play(Analysis(), scene)

@@ -57,6 +57,11 @@ def last_boxes(states: States) -> NDArray[np.float32]:
     return np.concatenate((last[:, _CENTRE] - half, last[:, _CENTRE] + half), axis=1, dtype=np.float32)
 
 
+def is_outside(states: States, size: tuple[float, float]) -> NDArray[np.bool_]:
+    """Whether each centre lies outside a picture of this size."""
+    return np.logical_or.reduce((states[:, _CENTRE] < 0) | (states[:, _CENTRE] > size), axis=1)
+
+
 def swerved(states: States, unseen_seconds: Values) -> States:
     """The states if each object changed course or shape abruptly after it was last seen."""
     restarted = begin(states[:, _LAST_MEASUREMENT])

@@ -32,6 +32,8 @@ class Expected(NamedTuple):
     class_ids: Ints
     on_trial: NDArray[np.bool_]
     just_seen: NDArray[np.bool_]
+    has_left: NDArray[np.bool_]
+    """It went out of the picture, so it can only come back where it left."""
 
 
 class Observed(NamedTuple):
@@ -52,6 +54,9 @@ def match(expected: Expected, observed: Observed, *, strong_score: float, max_co
     costs += _OTHER_CLASS_COST * (expected.class_ids[rows] != detections.class_ids[columns])
     costs += _APPEARANCE_COST * _unlikeness(expected, observed, rows, columns)
     allowed = (costs < max_cost) & ~(weak & on_trial)
+    if (away := expected.has_left[rows]).any():
+        overlaps = box_ious(kalman.last_boxes(expected.states), detections.xyxy)
+        allowed &= ~away | (overlaps[rows, columns] > 0)
     return _assign(rows[allowed], columns[allowed], costs[allowed] - max_cost)
 
 

@@ -76,6 +76,7 @@ class Tracker:
         self._states = np.zeros((0, kalman.COLUMNS))
         self._descriptors = np.zeros((0, appearance.LENGTH), np.float32)
         self._camera = CameraMotion()
+        self._picture_size = np.inf, np.inf
         self._time: float | None = None
         self._interval = np.inf
 
@@ -125,7 +126,7 @@ class Tracker:
         if not (self._tracks or len(detections)):
             self._camera = CameraMotion()
         elif picture is not None:
-            size = thumbnail_size(picture.size)
+            self._picture_size, size = picture.size, thumbnail_size(picture.size)
             scale = np.divide(size * 2, picture.size * 2, dtype=np.float32)
             pixels, xyxy = picture.pixels(size), np.multiply(detections.xyxy, scale, dtype=np.float32)
             if (transform := self._camera.update(pixels, xyxy)) is not None:
@@ -169,7 +170,8 @@ class Tracker:
         on_trial = np.array([track.id == NO_TRACK for track in self._tracks], np.bool_)
         unseen_seconds = time - np.array([track.seen_at for track in self._tracks])
         just_seen, detections = unseen_seconds <= 1.5 * self._interval, observed.detections
-        expected = Expected(self._states, self._descriptors, class_ids, on_trial, just_seen)
+        has_left = ~just_seen & kalman.is_outside(self._states, self._picture_size)
+        expected = Expected(self._states, self._descriptors, class_ids, on_trial, just_seen, has_left)
         rows, columns = match(expected, observed, strong_score=strong, max_cost=_MAX_COST)
         if len(rows) == len(self._tracks) or not len(spare := unmatched(detections, columns, strong)):
             return rows, columns
@@ -186,7 +188,7 @@ class Tracker:
         ]
         states = kalman.swerved(self._states[missing], unseen_seconds[missing])
         found, partners = match(
-            Expected(states, self._descriptors[missing], class_ids[missing], on_trial[missing], just_seen[missing]),
+            Expected._make(each[missing] for each in expected)._replace(states=states),
             Observed(detections[spare], observed.measurements[spare], observed.descriptors[spare]),
             strong_score=strong,
             max_cost=_MAX_SWERVE_COST,
