@@ -121,3 +121,12 @@ def test_what_cannot_be_quantised_gets_a_clear_message_and_nothing_is_written(tm
     with pytest.raises(InputError, match=words):
         optimize_model(spec_of(model), ModelOptions(), [str(shared(source))], tmp_path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"] * bool(present)
+
+
+def test_a_model_calibrated_on_one_scene_still_sees_another(tmp_path):
+    spec, picture = spec_of("yolo-fastest-darknet"), cv2.imread(str(shared("pictures/zidane.jpg")))
+    outcome = optimize_model(
+        spec, ModelOptions("CPU"), [str(shared("tracking/vtest.avi"))], tmp_path / "int8", frames=20
+    )
+    before, after = (yoloscope.load(path, "CPU")(picture).scores for path in (spec.export.path, outcome.path))
+    assert after[:1] == pytest.approx(before[:1], abs=0.15)

@@ -16,6 +16,7 @@ import openvino.opset13 as ops
 
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.model.graph.preprocess import fuse
+from yoloscope.model.identify.probe import subjects
 from yoloscope.model.letterbox import fitted_pixels, place, snug_size
 from yoloscope.model.runtime.core import core, reason
 from yoloscope.model.runtime.network import follows_aspect
@@ -102,8 +103,15 @@ def quantised(spec: ModelSpec, pictures: Sequence[Picture], on_picture: Callable
     os.environ["NNCF_CI"] = "1"  # the one switch that keeps NNCF from sending telemetry; it is read on import
     with warnings.catch_warnings(action="ignore"), redirect_stdout(StringIO()):  # NNCF draws its bars on stdout
         import nncf
+        from nncf.quantization.range_estimator import RangeEstimatorParametersSet
 
         nncf.set_log_level(logging.ERROR)
+        # One scene spans less than the model will meet, and whatever lies outside the ranges is clipped. So the
+        # bundled pictures join in, and a range is the widest of any picture, not NNCF's mean of them.
+        varied = [*pictures, *(subject.picture for subject in subjects())]
+        widest = nncf.AdvancedQuantizationParameters(
+            activations_range_estimator_params=RangeEstimatorParametersSet.MINMAX
+        )
         graph = spec.export.graph.clone()
         _join_swishes(graph)
         for number, node in enumerate(spared := [*fragile_nodes(graph), *decoding_nodes(graph)]):
@@ -111,9 +119,10 @@ def quantised(spec: ModelSpec, pictures: Sequence[Picture], on_picture: Callable
         try:
             return nncf.quantize(
                 graph,
-                nncf.Dataset(pictures, _feeder(spec, _calibration_size(spec, pictures), on_picture)),
+                nncf.Dataset(varied, _feeder(spec, _calibration_size(spec, pictures), on_picture)),
                 preset=nncf.QuantizationPreset.MIXED,
-                subset_size=len(pictures),
+                subset_size=len(varied),
+                advanced_parameters=widest,
                 ignored_scope=nncf.IgnoredScope([node.get_friendly_name() for node in spared], validate=False),
             )
         except Exception as error:  # NNCF's errors share no base class
