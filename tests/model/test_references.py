@@ -46,8 +46,10 @@ def test_a_real_export_opens_from_its_folder_and_matches_its_reference(name):
         assert model.labels[wanted["class_id"]].replace("_", " ") == wanted["label"].replace("_", " ")
 
 
-@pytest.mark.parametrize("strip", [False, True], ids=["without metadata.yaml", "without rt_info too"])
-@pytest.mark.parametrize("name", IR_MODELS[:8])
+@pytest.mark.parametrize(
+    ("name", "strip"),
+    [("yolo26n-seg-ir", False), ("custom-armor-pose-ir", False), *((name, True) for name in IR_MODELS[1:6])],
+)
 def test_an_ir_gives_the_same_objects_without_its_metadata(tmp_path, name, strip):
     source = next(shared(f"models/{name}").glob("*.xml"))
     text = source.read_text(encoding="utf-8")

@@ -22,7 +22,7 @@ def refuse(*arguments, **options):
 def test_every_setting_survives_a_restart(tmp_path):
     chosen = Settings(
         *("m.onnx", "l.txt", "GPU", "f16", "320", 0.5, 0.4, 7, ("人",), ("car",), ("masks",), True, 0.9, True, True),
-        *("bottom", True, "http://mirror", "out", ("a.mp4",), ("m.onnx",), "light", False, "AAAA"),
+        *(True, "auto", "bottom", True, "http://mirror", "out", ("a.mp4",), ("m.onnx",), "light", False, "AAAA"),
     )
     assert all(getattr(chosen, field.name) != field.default for field in fields(Settings))
     store = SettingsStore(tmp_path / "settings.json", ignore)

@@ -118,4 +118,4 @@ class Presenter:
             skipped = feed.skipped
             skipped["model"] += feed.player.slowed
             steps = [own_ms, *(pane.result.stage_ms for pane in panes)]
-            feed.timing.add(time.monotonic(), steps, skipped, is_still=panes[0].result.still)
+            feed.timing.add(time.monotonic(), steps, skipped)

@@ -35,7 +35,6 @@ class _Sample:
     at: float
     stage_ms: Mapping[str, float]
     skipped: Mapping[str, int]
-    is_still: bool
 
 
 class Timing:
@@ -45,15 +44,13 @@ class Timing:
         self._samples: deque[_Sample] = deque(maxlen=_MOST_SAMPLES)
         self._ages: deque[tuple[float, float]] = deque(maxlen=240)
 
-    def add(
-        self, now: float, steps: list[Mapping[str, float]], skipped: Mapping[str, int], *, is_still: bool = False
-    ) -> None:
+    def add(self, now: float, steps: list[Mapping[str, float]], skipped: Mapping[str, int]) -> None:
         """One frame. `steps` are in the terms of `Result.stage_ms`, plus "draw"; `skipped` counts so far, by stage."""
         stage_ms = dict.fromkeys(STAGES, 0.0)
         for step_ms in steps:
             for step, milliseconds in step_ms.items():
                 stage_ms[_STAGE_OF.get(step, "drawing")] += milliseconds
-        self._samples.append(_Sample(now, stage_ms, skipped, is_still))
+        self._samples.append(_Sample(now, stage_ms, skipped))
         while self._samples[0].at < now - HISTORY_SECONDS:
             self._samples.popleft()
 
@@ -73,8 +70,8 @@ class Timing:
         ages = [age_ms for at, age_ms in self._ages.copy() if at >= recent[-1].at]
         skipped = {stage: recent[0].skipped.get(stage, 0) - recent[-1].skipped.get(stage, 0) for stage in STAGES}
         stage_ms = {stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES}
-        inferred = [sample for sample in recent if not sample.is_still]
-        inferred = inferred or list(islice((sample for sample in reversed(samples) if not sample.is_still), 1))
+        inferred = [sample for sample in recent if sample.stage_ms["model"]]
+        inferred = inferred or list(islice((sample for sample in reversed(samples) if sample.stage_ms["model"]), 1))
         stage_ms["model"] = statistics.median(sample.stage_ms["model"] for sample in inferred or recent)
         return RecentTiming(
             fps=(len(recent) - 1) / span if is_flowing else 0.0,
