@@ -37,8 +37,9 @@ class Detector:
     def prepare(self, size: Size, job: Job) -> int:
         """Compile for this size, which must not happen during a turn. It gives how many frames can run at once."""
         network = self.model.network(size, job)
-        # One more than the device needs, so that it is never idle while a frame is fitted.
-        lanes = 1 if job == "latency" else network.engine.parallelism + 1
+        # A file gets one more than the device needs, so that it is never idle while a frame is fitted. Among cameras,
+        # decoding fills those gaps, and the extra frame would only age: by 30 ms with eight of them on two cores.
+        lanes = 1 if job == "latency" else network.engine.parallelism + (not self.shared)
         self._lanes = max(self._lanes, lanes)
         return lanes
 
