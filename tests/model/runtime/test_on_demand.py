@@ -22,6 +22,11 @@ FEATURES = RANDOM.normal(size=(ROWS, COLUMNS, CHANNELS)).astype(np.float32)
 SIZE = (320, 256)
 
 
+@pytest.fixture(autouse=True)
+def without_amx(monkeypatch):
+    monkeypatch.setattr("yoloscope.model.runtime.network.has_amx", lambda: False)
+
+
 def convolved(source, kernel=3):
     weights = RANDOM.normal(size=(CHANNELS, CHANNELS, kernel, kernel)).astype(np.float32) / kernel
     pads = [kernel // 2] * 2

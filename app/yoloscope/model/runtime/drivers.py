@@ -45,6 +45,11 @@ def instruction_sets() -> tuple[str, ...]:
     return (*(name for name, present in __cpu_features__.items() if present), instruction_limit())
 
 
+def has_amx() -> bool:
+    """NumPy does not list AMX, but every CPU with Sapphire Rapids' instructions has it."""
+    return "AVX512_SPR" in instruction_sets() and not instruction_limit()
+
+
 def is_intel(device: str) -> bool:
     """OpenVINO also lists the OpenCL GPUs of other makers."""
     return "0x8086" in str(device_property(device, "DEVICE_ARCHITECTURE")) or "Intel" in full_name(device)

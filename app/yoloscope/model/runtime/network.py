@@ -22,6 +22,7 @@ from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.core import reason
 from yoloscope.model.runtime.devices import REFERENCE, Target
+from yoloscope.model.runtime.drivers import has_amx
 from yoloscope.model.runtime.engine import DeviceError, Engine
 from yoloscope.model.runtime.on_demand import Branches, Deferred, Layout, split
 from yoloscope.model.runtime.patches import PatchedBranch
@@ -125,9 +126,10 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = 
     """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it.
 
     `dense` computes masks and keypoints at every cell. So does a GPU or NPU, where each further call would cost more
-    than it saves.
+    than it saves, and a CPU with AMX, where the split gains under 5% and slows the start.
     """
-    on_demand = not dense and target.device == "CPU" and spec.head.task in ("segment", "pose")
+    pays = target.device == "CPU" and (target.precision == "f32" or not has_amx())
+    on_demand = not dense and pays and spec.head.task in ("segment", "pose")
     facts = spec.export.identity, size, spec.preprocessing, spec.head, target, target.config(job), cut, on_demand
     key = cache.key_for(target.device, *facts)
     if network := _fetched(key, spec, target, job):
