@@ -104,7 +104,7 @@ def watch(command: Sequence[object], count: int, seconds: float, settle_seconds:
             seen[record["source"]] += 1
             if start is None and len(seen) == count:
                 start, inferred = now + settle_seconds, dict.fromkeys(seen, 0)
-            if seen[record["source"]] % 10 == 0:
+            if seen[record["source"]] % 10 == 1:
                 memory = max(memory, process.memory_info().rss)
             if start is None or now < start:
                 continue

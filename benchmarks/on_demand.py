@@ -17,6 +17,8 @@ from speed import CLIP, HERE, SEGMENTER, SHARED, Command, reported, timed
 
 POSE = "yolov8n-pose-ir"
 NOISE = 0.95
+SAME_ARITHMETIC = ("int8", "f32")
+"""Integer layers with f32 between them, as this checkout and the earlier one name it."""
 MOST_MAP_LOST = 0.1
 ROWS = (
     (SEGMENTER, CLIP, 1.2),
@@ -46,7 +48,8 @@ def speed(earlier: Path, scratch: str, runs: int, frames: int) -> bool:
     print("| Model | Clip | Now | Earlier | Median ratio | Target |\n| --- | --- | --- | --- | --- | --- |")
     met = []
     for model, clip, least in ROWS:
-        sides = both(earlier, scratch, "run", clip, "--model", SHARED / "models" / model, "--device", "CPU", "--frames")
+        sides = both(earlier, scratch, "run", clip, "--model", SHARED / "models" / model, "--device", "CPU")
+        sides = [[*side, "--precision", name, "--frames"] for side, name in zip(sides, SAME_ARITHMETIC, strict=True)]
         for command in sides:
             timed([*command, 3])
         pairs = [[timed([*command, frames])["fps"] for command in sides] for _ in range(runs)]
@@ -67,9 +70,8 @@ def accuracy(earlier: Path, scratch: str) -> bool:
     for model, kind in ((SEGMENTER, "instances"), (POSE, "person_keypoints")):
         annotations = next((SHARED / "coco/annotations").glob(f"{kind}*.json"))
         data = "--annotations", annotations, "--images", SHARED / "coco/val2017", "--input-size", "export"
-        ours, theirs = both(earlier, scratch, "eval", SHARED / "models" / model, *data, "--device", "CPU", "--json")
-        # The same arithmetic: integer layers, with f32 between them.
-        now, then = reported([*ours, "--precision", "int8"]), reported([*theirs, "--precision", "f32"])
+        sides = both(earlier, scratch, "eval", SHARED / "models" / model, *data, "--device", "CPU", "--json")
+        now, then = (reported([*side, "--precision", name]) for side, name in zip(sides, SAME_ARITHMETIC, strict=True))
         for what in (name for name, scores in then.items() if isinstance(scores, dict) and "map" in scores):
             met.append(now[what]["map"] >= then[what]["map"] - MOST_MAP_LOST)
             print(f"| {model}, {what} | {now[what]['map']:.2f} | {then[what]['map']:.2f} |", flush=True)

@@ -22,6 +22,8 @@ def tune_process(*, converts_models: bool = False) -> None:
     """Call it before NumPy, OpenCV or OpenVINO is imported."""
     for pool, limit in POOL_LIMITS.items():
         os.environ.setdefault(pool, limit)
+    # A frame changes threads several times, and Python's usual 5 ms could be spent waiting at each.
+    sys.setswitchinterval(0.001)
     if not converts_models and "openvino" not in sys.modules:
         # OpenVINO imports its model converter if it can, which takes half of its import time.
         sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]

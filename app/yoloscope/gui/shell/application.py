@@ -21,7 +21,6 @@ from yoloscope.system.process import INTERRUPTED, stopping_with
 __all__ = ["Launch", "launch"]
 
 _CLOSING_SECONDS = 2.0
-_GIL_SWITCH_SECONDS = 0.001
 
 
 def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
@@ -31,8 +30,6 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
     application.setApplicationName("yoloscope")
     application.setDesktopFileName("yoloscope")
     application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))
-    # A frame changes threads three times, and Python's usual 5 ms could be spent waiting at each.
-    sys.setswitchinterval(_GIL_SWITCH_SECONDS)
     session, code = Session(), 0
 
     def interrupt() -> None:
