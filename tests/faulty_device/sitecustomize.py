@@ -99,8 +99,9 @@ class Core(ov.Core):
             settings = {}
         if settings.get("fault") == "refuse":
             raise RuntimeError("this layer is not supported")
-        # A precision that is only made up runs in f32.
-        compiled = make(source, "CPU", config | {"INFERENCE_PRECISION_HINT": "f32"} if "floats" in settings else config)
+        # A precision that is only made up runs in f32. So does an NPU, which is given none.
+        f32 = {"INFERENCE_PRECISION_HINT": "f32"}
+        compiled = make(source, "CPU", config | f32 if "floats" in settings else f32 | config)
         real = {"hint": config.get("PERFORMANCE_HINT"), "floats": config.get("INFERENCE_PRECISION_HINT")}
         if "width" in settings:
             real["width"] = compiled.input(0).shape[2]

@@ -96,13 +96,14 @@ import json, sys
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.guard import verdicts
 from yoloscope.model.runtime.core import core
-compiled = core().compile_model(sys.argv[1], "CPU")  # one that came from the cache cannot be exported again
+# One that came from the cache cannot be exported again.
+compiled = core().compile_model(sys.argv[1], "CPU", f32 := {"INFERENCE_PRECISION_HINT": "f32"})
 mine, seen = int(sys.argv[2]), []
 print(flush=True), input()
 for _ in range(12):
     cache.keep("shared", {"writer": "x" * mine}, compiled)
     verdicts.remember("shared", verdicts.Verdict("x" * mine))
-    stored, verdict = cache.fetch("shared", "CPU", {}), verdicts.recall("shared")
+    stored, verdict = cache.fetch("shared", "CPU", f32), verdicts.recall("shared")
     seen += [stored and stored[1] and len(stored[0]["writer"]), verdict and len(verdict.failure)]
 print(json.dumps(seen))
 """
