@@ -217,9 +217,11 @@ def test_a_damaged_verdict_counts_as_none(plug, content):
 
 
 def test_a_warm_start_on_the_cpu_loads_no_examiner():
-    script = "import sys, yoloscope, numpy; yoloscope.load(sys.argv[1], 'CPU')(numpy.zeros((64, 64, 3), 'u1'))\n"
+    # The check goes on until it has compared enough objects, so the frames must hold some.
+    script = "import sys, cv2, yoloscope; model = yoloscope.load(sys.argv[1], 'CPU')\n"
+    script += "for _ in range(10): model(cv2.imread(sys.argv[2]))\n"
     script += "print([name for name in sys.modules if name.endswith(('.examiner', 'system.child'))])"
-    command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet")]
+    command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet"), shared("pictures/bus.jpg")]
     assert [subprocess.check_output(command, text=True).strip() for _ in range(2)][1] == "[]"
 
 
