@@ -47,7 +47,7 @@ def limit(model: yoloscope.Model, clip: str, frames: int | None) -> None:
 def stages(model: yoloscope.Model, clip: str, frames: int | None) -> None:
     """Each stage's CPU time for a frame, with the stages run one after another so that none overlaps another."""
     from yoloscope.model.prediction import Prediction
-    from yoloscope.sinks.records import result_record
+    from yoloscope.sinks.records.fields import result_record
 
     spent: collections.Counter[str] = collections.Counter()
     mark = time.process_time()

@@ -261,7 +261,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `yoloscope run` writes for this frame."""
-        from yoloscope.sinks.records import result_record
+        from yoloscope.sinks.records.fields import result_record
 
         return result_record(self)
 

@@ -16,7 +16,7 @@ from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import full_picture
 from yoloscope.gui.viewer.captions import object_at, object_words, side_words
 from yoloscope.model.options import ModelOptions
-from yoloscope.sinks.recorder import Recorder
+from yoloscope.sinks.media.recorder import Recorder
 
 
 def test_mpvs_keys_work_the_player(user, numbered):

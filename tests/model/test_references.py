@@ -9,7 +9,7 @@ from yoloscope.errors import InputError
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import ArrayPicture, Frame, Result
-from yoloscope.sinks.records import result_record
+from yoloscope.sinks.records.fields import result_record
 
 IR_MODELS = [
     *("yolo11n-ir", "yolo11n-seg-ir-dynamic", "yolo26n-ir", "yolo26n-seg-ir", "yolov8n-ir-nms-bare"),

@@ -11,8 +11,8 @@ import pytest
 from benchmarks.serve_rig import until
 from tests.service.box import Scene, crossing, running
 from tests.sources.material import make_video, number_in, played
-from yoloscope.sinks.encoder import DiskFile
-from yoloscope.sinks.remuxer import Remuxer
+from yoloscope.sinks.media.encoder import DiskFile
+from yoloscope.sinks.media.remuxer import Remuxer
 from yoloscope.sources.network.tap import PacketTap
 
 

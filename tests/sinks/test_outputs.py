@@ -16,8 +16,8 @@ from tests.sinks.writing import begun, rows_of, run
 from tests.sources.material import make_video, mask_of, number_in, numbered, played, result
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.regions import Event
-from yoloscope.sinks.destinations import write_whole
-from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
+from yoloscope.sinks.paths import write_whole
 from yoloscope.system.folders import MODELS
 
 HEADER = "source,frame,time,label,class_id,score,x1,y1,x2,y2,track_id,still," + ",".join(
@@ -143,7 +143,7 @@ def test_an_existing_file_is_replaced_only_with_overwrite(tmp_path, source, plan
     (tmp_path / path).write_text("precious")
     with pytest.raises(InputError, match="--overwrite"):
         run(source, **plan)
-    Outputs(OutputPlan(**plan, overwrite=True), [source]).close()
+    OutputSinks(OutputPlan(**plan, overwrite=True), [source]).close()
     assert (tmp_path / path).read_text() == "precious", "a run that never began replaces nothing"
     run(source, **plan, overwrite=True)
     assert b"precious" not in (tmp_path / path).read_bytes()
@@ -189,7 +189,7 @@ def test_an_input_is_never_replaced(tmp_path, plan):
 def test_a_plan_that_cannot_work_is_refused_before_anything_is_made(tmp_path, source, plan, cause):
     before = set(tmp_path.rglob("*"))
     with pytest.raises(InputError, match=cause):
-        Outputs(OutputPlan(**plan), [source])
+        OutputSinks(OutputPlan(**plan), [source])
     assert set(tmp_path.rglob("*")) == before
 
 

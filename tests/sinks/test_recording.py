@@ -12,8 +12,8 @@ from tests.sources.material import MANIFEST, difference, make_video, number_in, 
 from tests.support import shared
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.results import ArrayPicture, Frame
-from yoloscope.sinks import encoder
-from yoloscope.sinks.recorder import Recorder
+from yoloscope.sinks.media import encoder
+from yoloscope.sinks.media.recorder import Recorder
 from yoloscope.sources.opening import open_source
 
 

@@ -11,9 +11,9 @@ from pycocotools import mask as coco_masks
 
 from tests.sources.material import mask_of, result
 from yoloscope.regions import Event
-from yoloscope.sinks.records import event_record, result_record
-from yoloscope.sinks.rle import encode_mask
-from yoloscope.sinks.yolo_labels import label_text
+from yoloscope.sinks.labels.yolo_format import label_text
+from yoloscope.sinks.records.fields import event_record, result_record
+from yoloscope.sinks.records.rle import encode_mask
 
 PATCHES = arrays(np.bool_, st.tuples(st.integers(1, 8), st.integers(1, 8)))
 MARGINS = st.sampled_from([0, 0, 1, 17, 1100])

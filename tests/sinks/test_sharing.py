@@ -16,8 +16,8 @@ from tests.sources.material import make_video, number_in, numbered, played, resu
 from yoloscope.errors import InputError
 from yoloscope.regions import Event
 from yoloscope.results import ArrayPicture, Frame
-from yoloscope.sinks import record_file, track_ids
-from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
+from yoloscope.sinks.records import record_file, track_ids
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
 
@@ -57,7 +57,7 @@ def records_of(path):
 
 @pytest.mark.parametrize("name", ["all.csv", "all.jsonl"])
 def test_sources_on_several_threads_share_one_file_and_have_a_recording_each(tmp_path, name):
-    with Outputs(OutputPlan(results=name, output="out/"), ADDRESSES) as outputs, ThreadPoolExecutor() as pool:
+    with OutputSinks(OutputPlan(results=name, output="out/"), ADDRESSES) as outputs, ThreadPoolExecutor() as pool:
         sources = Numbered("a", 100), Numbered("b", 100, first=100)
         list(pool.map(feed, [outputs.sinks(text, plain) for text in ADDRESSES], sources))
     for source in "ab":
@@ -69,7 +69,7 @@ def test_sources_on_several_threads_share_one_file_and_have_a_recording_each(tmp
 
 def test_a_named_camera_that_is_restarted_keeps_its_earlier_recording():
     text = ADDRESSES[0]
-    with Outputs(OutputPlan(output="out/", overwrite=True), [text], names={text: "../front door"}) as outputs:
+    with OutputSinks(OutputPlan(output="out/", overwrite=True), [text], names={text: "../front door"}) as outputs:
         for first in (0, 7):
             feed(outputs.sinks(text, plain), Numbered("door", 1, first))
     firsts = {path.as_posix(): number_in(played(path)[0][1]) for path in outputs.written}
@@ -92,7 +92,7 @@ def test_a_live_recording_that_is_behind_drops_pictures_and_no_results():
         assert unstuck.wait(30)
         return plain(result)
 
-    with Outputs(OutputPlan(results="all.jsonl", output="out.mp4"), ["0"], notify=notices.append) as outputs:
+    with OutputSinks(OutputPlan(results="all.jsonl", output="out.mp4"), ["0"], notify=notices.append) as outputs:
         sinks, source = outputs.sinks("0", stuck), Numbered("0", 30)
         for sink in sinks:
             sink.begin(source, LABELS)
@@ -109,17 +109,17 @@ def test_a_live_recording_that_is_behind_drops_pictures_and_no_results():
 @pytest.mark.parametrize(("output", "saved"), [("seen.png", "seen.png"), ("out/", "out/bus.png")])
 def test_a_pictures_address_is_saved_as_a_picture(output, saved):
     text = "http://127.0.0.1/a/bus.png?key=secret"
-    with Outputs(OutputPlan(results="labels/", output=output), [text]) as outputs:
+    with OutputSinks(OutputPlan(results="labels/", output=output), [text]) as outputs:
         feed(outputs.sinks(text, plain), Numbered("shown", 1, 5, "pictures"))
     assert (number_in(cv2.imread(saved)), Path("labels/bus.txt").is_file()) == (5, True)
-    with Outputs(OutputPlan(output="other.png"), [text]) as outputs, pytest.raises(InputError, match="is a stream"):
+    with OutputSinks(OutputPlan(output="other.png"), [text]) as outputs, pytest.raises(InputError, match="is a stream"):
         feed(outputs.sinks(text, plain), Numbered("shown", 1))
 
 
 def test_an_outage_before_any_frame_replaces_no_file_until_a_source_comes_up():
     Path("events.jsonl").write_text("precious")
     for comes_up in (False, True):
-        with Outputs(OutputPlan(events="events.jsonl", overwrite=True), ADDRESSES) as outputs:
+        with OutputSinks(OutputPlan(events="events.jsonl", overwrite=True), ADDRESSES) as outputs:
             outputs.sinks(ADDRESSES[0], plain)[0].write_events([Event("a", 0.0, 0, 1e9, "lost")])
             assert Path("events.jsonl").read_text() == "precious"
             if comes_up:
@@ -138,7 +138,7 @@ def test_an_outage_before_any_frame_replaces_no_file_until_a_source_comes_up():
 )
 def test_a_file_that_appears_after_the_start_is_kept(tmp_path, source, option, name):
     make_video(tmp_path / "clip.mp4", 2)
-    with Outputs(OutputPlan(**{option: name}), [source]) as outputs, open_source(source) as opened:
+    with OutputSinks(OutputPlan(**{option: name}), [source]) as outputs, open_source(source) as opened:
         Path(name).write_text("precious")
         with pytest.raises(InputError, match=name):
             feed(outputs.sinks(source, plain), opened)
@@ -149,7 +149,10 @@ def test_a_file_that_appears_after_the_start_is_kept(tmp_path, source, option, n
 def test_a_label_or_picture_saved_during_the_run_is_kept_and_the_rest_are_written(tmp_path, option, name):
     cv2.imwrite("two.png", numbered(2))
     notices = []
-    with Outputs(OutputPlan(**{option: "out/"}), ["."], notify=notices.append) as outputs, open_source(".") as source:
+    with (
+        OutputSinks(OutputPlan(**{option: "out/"}), ["."], notify=notices.append) as outputs,
+        open_source(".") as source,
+    ):
         Path("out").mkdir()
         Path(name).write_text("precious")
         feed(outputs.sinks(".", plain), source)
@@ -158,7 +161,7 @@ def test_a_label_or_picture_saved_during_the_run_is_kept_and_the_rest_are_writte
 
 
 def test_two_runs_that_start_in_the_same_second_take_different_names():
-    both = [Outputs(OutputPlan(results="{time}.jsonl"), ["0"]) for _ in range(2)]
+    both = [OutputSinks(OutputPlan(results="{time}.jsonl"), ["0"]) for _ in range(2)]
     for outputs in both:
         with outputs:
             feed(outputs.sinks("0", plain), Numbered("0", 1))
@@ -256,7 +259,7 @@ def write_tracks(name, ids):
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
 def test_the_last_track_id_is_the_highest_in_either_file(name):
     def last(**plan):
-        return Outputs(OutputPlan(results=name, events="events.csv", **plan), ["0"]).last_track_id()
+        return OutputSinks(OutputPlan(results=name, events="events.csv", **plan), ["0"]).last_track_id()
 
     assert last(append=True) == 0
     write_tracks(name, [1, 2, -1, 1])
@@ -268,7 +271,7 @@ def test_the_last_track_id_is_the_highest_in_either_file(name):
 
 def test_ids_that_were_saved_again_as_decimals_are_found():
     Path("log.csv").write_text(f"{OLD_RESULTS}\na.mp4,0,0.0,car,1,0.9,1,2,3,4,41.0\n")
-    assert Outputs(OutputPlan(results="log.csv", append=True), ["0"]).last_track_id() == 41
+    assert OutputSinks(OutputPlan(results="log.csv", append=True), ["0"]).last_track_id() == 41
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
@@ -276,4 +279,4 @@ def test_a_long_file_is_sampled_and_its_ids_are_not_repeated_after_a_quiet_night
     for constant, value in {"_WHOLE_BYTES": 4000, "_SAMPLES": 16, "_SAMPLE_BYTES": 600, "_TAIL_BYTES": 1000}.items():
         monkeypatch.setattr(track_ids, constant, value)
     write_tracks(name, [*range(1, 501), *[3] * 500])
-    assert 500 <= Outputs(OutputPlan(results=name, append=True), ["0"]).last_track_id() < 1000
+    assert 500 <= OutputSinks(OutputPlan(results=name, append=True), ["0"]).last_track_id() < 1000

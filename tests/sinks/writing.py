@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.sources.material import result
 from yoloscope.errors import ignore
 from yoloscope.results import Result
-from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sources.opening import expand, open_source
 
 LABELS = ("person", "car")
@@ -30,7 +30,7 @@ def feed(sinks, source, labels=LABELS, found=None):
 
 def run(*sources, notify=ignore, labels=LABELS, found=None, protected=(), **plan):
     texts = [text for source in sources for text in expand(source)]
-    with Outputs(OutputPlan(**plan), texts, notify=notify, protected=protected) as outputs:
+    with OutputSinks(OutputPlan(**plan), texts, notify=notify, protected=protected) as outputs:
         for text in texts:
             with open_source(text) as source:
                 feed(outputs.sinks(text, plain), source, labels, found)
@@ -40,7 +40,7 @@ def run(*sources, notify=ignore, labels=LABELS, found=None, protected=(), **plan
 @contextmanager
 def begun(text="demo", labels=LABELS, notify=ignore, **plan):
     """The one sink of a plan."""
-    with Outputs(OutputPlan(**plan), [text], notify=notify) as outputs, open_source(text) as source:
+    with OutputSinks(OutputPlan(**plan), [text], notify=notify) as outputs, open_source(text) as source:
         (sink,) = outputs.sinks(text, plain)
         sink.begin(source, labels)
         yield sink

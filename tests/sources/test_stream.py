@@ -16,7 +16,7 @@ import pytest
 from tests.sources.material import make_video, number_in, numbered, played
 from tests.support import cli, program, self_signed, shared
 from yoloscope.errors import InputError
-from yoloscope.sinks.recorder import Recorder
+from yoloscope.sinks.media.recorder import Recorder
 from yoloscope.sources.opening import open_source
 
 pytestmark = pytest.mark.filterwarnings("ignore:The demuxer did not use")

@@ -114,7 +114,7 @@ def _words(texts: list[str] | None) -> list[str]:
 
 
 def _checked_outputs(csv: str | None, html: str | None, overwrite: bool, read: Sequence[Path]) -> list[Path | None]:
-    from yoloscope.sinks.destinations import check_writable, with_time
+    from yoloscope.sinks.paths import check_writable, with_time
 
     paths = [None if text is None else with_time(text) for text in (csv, html)]
     taken = {os.path.realpath(path) for path in read}
@@ -168,7 +168,7 @@ def _compare(paths: Sequence[Path], json: bool, csv_path: Path | None, html_path
 
 
 def _write(reports: Reports, csv_path: Path | None, html_path: Path | None) -> None:
-    from yoloscope.sinks.destinations import write_whole
+    from yoloscope.sinks.paths import write_whole
     from yoloscope.tools.bench.saving import as_csv, as_html
 
     for path, content in ((csv_path, as_csv), (html_path, as_html)):

@@ -59,7 +59,7 @@ def evaluate(
     json
         Print JSON instead of a table.
     """
-    from yoloscope.sinks.destinations import write_whole
+    from yoloscope.sinks.paths import write_whole
     from yoloscope.tools.eval.coco import read_coco
     from yoloscope.tools.eval.figures import figures
     from yoloscope.tools.eval.layouts import open_dataset
@@ -91,7 +91,7 @@ def evaluate(
 
 
 def _page(report: str | None, overwrite: bool) -> Path | None:
-    from yoloscope.sinks.destinations import check_writable, with_time
+    from yoloscope.sinks.paths import check_writable, with_time
 
     if report is None:
         return None

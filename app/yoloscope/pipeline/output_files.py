@@ -16,9 +16,9 @@ from yoloscope.model.options import Thresholds
 from yoloscope.pipeline.crop import crop_within, cut_out, moved
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.results import ArrayPicture, Result
-from yoloscope.sinks.dataset import DatasetSink, DatasetWriter
-from yoloscope.sinks.destinations import TIME, is_device, with_time
-from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sinks.labels.dataset import DatasetSink, DatasetWriter
+from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
+from yoloscope.sinks.paths import TIME, is_device, with_time
 from yoloscope.sources.files import VIDEO_SUFFIXES
 from yoloscope.system.folders import user_path
 
@@ -44,12 +44,12 @@ class OutputFiles:
         distinct = dict.fromkeys(key for own in parts for key in own)
         if not is_one_plan:
             _check_apart([plan for plan, _ in distinct])
-        self._outputs: dict[tuple[OutputPlan, int], Outputs] = {}
+        self._outputs: dict[tuple[OutputPlan, int], OutputSinks] = {}
         for key in distinct:
             writers = [config for config, own in zip(configs, parts, strict=True) if key in own]
             names = {config.source: config.name for config in writers if config.name}
             texts = [config.source for config in writers]
-            self._outputs[key] = Outputs(key[0], texts, notify=notify, protected=protected, names=names)
+            self._outputs[key] = OutputSinks(key[0], texts, notify=notify, protected=protected, names=names)
         tracks = any(config.tracks for config in configs)
         first_id = 1 + max((outputs.last_track_id() for outputs in self._outputs.values() if tracks), default=0)
         self.pipelines = [
@@ -106,7 +106,7 @@ def _plan(config: Config) -> OutputPlan:
 
 
 def _turns(configs: Sequence[Config]) -> list[int]:
-    """How many named cameras before each record the same source. `Outputs` knows a source only by its text."""
+    """How many named cameras before each record the same source. `OutputSinks` knows a source only by its text."""
     counters = defaultdict[str, Iterator[int]](count)
     return [next(counters[config.source]) if config.name and config.output else 0 for config in configs]
 

@@ -22,14 +22,14 @@ from yoloscope.service.history import History
 from yoloscope.service.live_view import LiveView
 from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
-from yoloscope.sinks.alerts import AlertRule
-from yoloscope.sinks.camera_log import CameraLog
-from yoloscope.sinks.clips import ClipSink
-from yoloscope.sinks.database import Database
-from yoloscope.sinks.event_log import EventLog, LoggedEvent
-from yoloscope.sinks.media_store import MediaStore
-from yoloscope.sinks.mqtt import MqttPublisher
-from yoloscope.sinks.webhook import Webhook
+from yoloscope.sinks.serve.alerts import AlertRule
+from yoloscope.sinks.serve.camera_log import CameraLog
+from yoloscope.sinks.serve.clips import ClipSink
+from yoloscope.sinks.serve.database import Database
+from yoloscope.sinks.serve.event_log import EventLog, LoggedEvent
+from yoloscope.sinks.serve.media_store import MediaStore
+from yoloscope.sinks.serve.mqtt import MqttPublisher
+from yoloscope.sinks.serve.webhook import Webhook
 from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.source import Source
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from yoloscope.errors import InputError
-from yoloscope.sinks.destinations import (
+from yoloscope.sinks.output_names import Input, inputs_of, stems_of
+from yoloscope.sinks.paths import (
     TIME,
     WRITTEN_PICTURE_SUFFIXES,
     check_folder_writable,
@@ -20,8 +21,7 @@ from yoloscope.sinks.destinations import (
     is_device,
     with_time,
 )
-from yoloscope.sinks.naming import Input, inputs_of, stems_of
-from yoloscope.sinks.tables import Table
+from yoloscope.sinks.records.jsonl_csv import Table
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
 STDOUT = "-"

@@ -36,7 +36,7 @@ def gather(text: str, scratch: Path, notify: Notify, cancel: threading.Event) ->
     with open_source(text, notify=notify) as source:
         if not is_fleeting(text):
             return Footage(text, source.name, _required(source.read(), source).picture.size)
-        from yoloscope.sinks.recorder import Recorder
+        from yoloscope.sinks.media.recorder import Recorder
 
         notify(Notice(f"Recording {_RECORDED_SECONDS:g} s of {source.name} to measure on."))
         path, done = scratch / "footage.mp4", threading.Event()

@@ -35,7 +35,7 @@ from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.model.formats.reading import read_export
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import ArrayPicture, Frame, Result
-from yoloscope.sinks.records import result_record
+from yoloscope.sinks.records.fields import result_record
 
 CHECKPOINTS = [
     *("yolo11n", "yolo11n-seg", "yolov8n-pose", "yolo26n", "yolov5n-repo", "user-dog-cat-cls", "user-yolov5n-0.5-face"),

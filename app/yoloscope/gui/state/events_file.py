@@ -8,7 +8,7 @@ from yoloscope.errors import YoloscopeError
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.regions import Event
 from yoloscope.results import Result
-from yoloscope.sinks.outputs import OutputPlan, Outputs
+from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sinks.sink import Sink
 
 TOPIC = "events"
@@ -21,7 +21,7 @@ class EventsFile(Sink):
         self.path: Path | None = None
         self._notifications = notifications
         self._lock = threading.RLock()
-        self._outputs: Outputs | None = None
+        self._outputs: OutputSinks | None = None
         self._sinks: list[Sink] = []
 
     def write_to(self, path: Path | None, sources: Sequence[str] = ()) -> None:
@@ -31,7 +31,7 @@ class EventsFile(Sink):
             if outputs:
                 outputs.close()
             if path:
-                outputs = Outputs(
+                outputs = OutputSinks(
                     OutputPlan(events=str(path), overwrite=True), sources, notify=self._notifications.notify
                 )
                 outputs.open()

@@ -11,9 +11,9 @@ from yoloscope.model.model import Model
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.runner import Runner
 from yoloscope.results import Result
-from yoloscope.sinks.destinations import check_video_name, check_writable, write_failure
+from yoloscope.sinks.media.video_sink import VideoSink
+from yoloscope.sinks.paths import check_video_name, check_writable, write_failure
 from yoloscope.sinks.sink import Sink
-from yoloscope.sinks.video import VideoSink
 from yoloscope.sources.opening import input_files
 from yoloscope.system.folders import replacing
 

@@ -9,8 +9,8 @@ from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
 from yoloscope.results import Picture, Result
+from yoloscope.sinks.media.video_sink import VideoSink
 from yoloscope.sinks.sink import Sink
-from yoloscope.sinks.video import VideoSink
 
 TOPIC = "recording"
 

@@ -10,7 +10,7 @@ from yoloscope.config import Config, model_values
 from yoloscope.gui.state.model_slot import Loaded
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.workers import Newest, Workers
-from yoloscope.sinks.destinations import write_whole
+from yoloscope.sinks.paths import write_whole
 from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:

@@ -17,7 +17,7 @@ from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.settings import Settings, unknown_classes
 from yoloscope.gui.state.tile import Services, Tile
 from yoloscope.results import Pixels
-from yoloscope.sinks.destinations import TIME, first_free, with_time
+from yoloscope.sinks.paths import TIME, first_free, with_time
 
 EXPORT = "export"
 
@@ -44,7 +44,7 @@ class Saving:
 
     def snapshot(self) -> None:
         def save(shown: RenderedFrame) -> None:
-            from yoloscope.sinks.picture_file import write_picture
+            from yoloscope.sinks.media.picture_file import write_picture
 
             pixels = full_picture(shown, settings)
             with self._naming:  # Two in one second must not pick the same name.

@@ -14,7 +14,7 @@ from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.model.options import Thresholds, class_ids, plain_name
 from yoloscope.regions import AnchorPoint
-from yoloscope.sinks.destinations import first_free
+from yoloscope.sinks.paths import first_free
 from yoloscope.system import schema
 from yoloscope.system.folders import replacing
 

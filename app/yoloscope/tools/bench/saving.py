@@ -5,8 +5,8 @@ from dataclasses import fields
 from pathlib import Path
 
 from yoloscope.errors import InputError
-from yoloscope.sinks.destinations import check_writable, write_whole
-from yoloscope.sinks.tables import csv_text, encoded
+from yoloscope.sinks.paths import check_writable, write_whole
+from yoloscope.sinks.records.jsonl_csv import csv_text, encoded
 from yoloscope.tools.bench import columns
 from yoloscope.tools.bench.cells import VERSION, Cell, Report
 from yoloscope.tools.bench.charts import WRONG_COLOR, charts

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.results import Detections, Size
-from yoloscope.sinks.rle import encode_mask
+from yoloscope.sinks.records.rle import encode_mask
 from yoloscope.tools.eval.dataset import Label
 
 Overlaps = NDArray[np.float64]

@@ -17,7 +17,7 @@ from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Frame
-from yoloscope.sinks.destinations import write_failure
+from yoloscope.sinks.paths import write_failure
 from yoloscope.system.child import Child
 from yoloscope.system.folders import prove_writable, user_path
 from yoloscope.tools.quantize import calibration, library

@@ -27,7 +27,7 @@ from yoloscope.model.runtime.pace import throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Frame, Picture, Size
-from yoloscope.sinks.destinations import check_folder_writable, check_writable, write_failure
+from yoloscope.sinks.paths import check_folder_writable, check_writable, write_failure
 from yoloscope.tools.quantize.calibration import DEFAULT_FRAMES, affordable, frames_from, shrunk, split
 from yoloscope.tools.quantize.quantising import check_float, quantised
 

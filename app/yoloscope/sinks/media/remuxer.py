@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 
 from yoloscope.results import Size
-from yoloscope.sinks.encoder import MP4_OPTIONS, MUXER_OPTIONS, TICKS_PER_SECOND, DiskFile
+from yoloscope.sinks.media.encoder import MP4_OPTIONS, MUXER_OPTIONS, TICKS_PER_SECOND, DiskFile
 from yoloscope.sources.network.tap import H264Packet
 
 _JUMP_SECONDS = 5.0

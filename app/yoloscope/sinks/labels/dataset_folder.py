@@ -6,11 +6,11 @@ from pathlib import Path
 
 from yoloscope.errors import InputError
 from yoloscope.results import Detections, Result
-from yoloscope.sinks.destinations import check_folder_writable, write_whole
-from yoloscope.sinks.labels import LabelFolder
-from yoloscope.sinks.picture_file import write_picture
-from yoloscope.sinks.tables import encoded
-from yoloscope.sinks.yolo_labels import label_text
+from yoloscope.sinks.labels.prelabel import LabelFolder
+from yoloscope.sinks.labels.yolo_format import label_text
+from yoloscope.sinks.media.picture_file import write_picture
+from yoloscope.sinks.paths import check_folder_writable, write_whole
+from yoloscope.sinks.records.jsonl_csv import encoded
 from yoloscope.system.documents import as_mapping, read_document, read_text
 
 _LAYOUTS = (("images/train", "images/val"), ("train/images", "valid/images"), ("train/images", "val/images"))

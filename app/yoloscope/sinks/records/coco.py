@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from yoloscope.results import Result
-from yoloscope.sinks.destinations import first_free
-from yoloscope.sinks.pictures import check_pictures
-from yoloscope.sinks.record_file import Mode, RecordFile
-from yoloscope.sinks.records import object_records
+from yoloscope.sinks.media.picture_sink import check_pictures
+from yoloscope.sinks.paths import first_free
+from yoloscope.sinks.records.fields import object_records
+from yoloscope.sinks.records.jsonl_csv import encoded, json_text
+from yoloscope.sinks.records.record_file import Mode, RecordFile
 from yoloscope.sinks.sink import Sink
-from yoloscope.sinks.tables import encoded, json_text
 from yoloscope.sources.source import Source
 from yoloscope.system.folders import MODELS
 

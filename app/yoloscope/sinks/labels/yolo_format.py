@@ -5,7 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.results import Mask, Result, Size
-from yoloscope.sinks.rle import clipped_patch
+from yoloscope.sinks.records.rle import clipped_patch
 
 _VISIBLE_SCORE = 0.5
 _MOST_PIECES = 16

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
 
-from yoloscope.sinks.destinations import is_device, sync_file, sync_folder, write_failure
+from yoloscope.sinks.paths import is_device, sync_file, sync_folder, write_failure
 
 Mode = Literal["x", "w", "a"]
 """As for `open`: create, replace or continue."""

@@ -12,7 +12,8 @@ import av
 
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.results import Frame, Pixels
-from yoloscope.sinks.destinations import (
+from yoloscope.sinks.media.encoder import Encoder
+from yoloscope.sinks.paths import (
     TIME,
     AlreadyExists,
     check_video_name,
@@ -21,7 +22,6 @@ from yoloscope.sinks.destinations import (
     is_device,
     with_time,
 )
-from yoloscope.sinks.encoder import Encoder
 from yoloscope.sources.source import Source
 from yoloscope.sources.video import VideoSource
 

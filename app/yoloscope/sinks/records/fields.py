@@ -7,7 +7,7 @@ import numpy as np
 
 from yoloscope.regions import Event
 from yoloscope.results import NO_TRACK, Floats, Result
-from yoloscope.sinks.rle import encode_mask
+from yoloscope.sinks.records.rle import encode_mask
 
 VERSION = 1
 RESULT_COLUMNS = (

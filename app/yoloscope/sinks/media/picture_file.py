@@ -6,7 +6,7 @@ import cv2
 
 from yoloscope.errors import InputError
 from yoloscope.results import Pixels
-from yoloscope.sinks.destinations import WRITTEN_PICTURE_SUFFIXES, check_writable, write_whole
+from yoloscope.sinks.paths import WRITTEN_PICTURE_SUFFIXES, check_writable, write_whole
 
 
 def write_picture(path: str | Path, pixels: Pixels, *, overwrite: bool = False) -> None:

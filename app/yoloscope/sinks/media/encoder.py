@@ -14,8 +14,8 @@ import numpy as np
 from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.limits import codec_threads
 from yoloscope.results import Pixels, Size
-from yoloscope.sinks.audio import AudioTrack
-from yoloscope.sinks.destinations import WRITTEN_VIDEO_FORMATS, sync_file, sync_folder, write_failure
+from yoloscope.sinks.media.audio import AudioTrack
+from yoloscope.sinks.paths import WRITTEN_VIDEO_FORMATS, sync_file, sync_folder, write_failure
 
 TICKS_PER_SECOND = 90_000
 # Half-second fragments are all that a kill can lose. On closing, FFmpeg turns them into an ordinary MP4 with an index.

@@ -5,7 +5,7 @@ import os
 import re
 
 from yoloscope.errors import InputError
-from yoloscope.sinks.tables import Table
+from yoloscope.sinks.records.jsonl_csv import Table
 
 _WHOLE_BYTES = 32 * 2**20
 _SAMPLES = 256

@@ -9,11 +9,11 @@ from pathlib import Path
 from yoloscope.errors import Notice, Notify
 from yoloscope.regions import Event
 from yoloscope.results import Result
-from yoloscope.sinks.destinations import AlreadyExists, first_free
-from yoloscope.sinks.record_file import Mode, RecordFile
-from yoloscope.sinks.records import event_record, result_record, result_rows
+from yoloscope.sinks.paths import AlreadyExists, first_free
+from yoloscope.sinks.records.fields import event_record, result_record, result_rows
+from yoloscope.sinks.records.jsonl_csv import Table, csv_text, encoded, json_text
+from yoloscope.sinks.records.record_file import Mode, RecordFile
 from yoloscope.sinks.sink import Sink
-from yoloscope.sinks.tables import Table, csv_text, encoded, json_text
 from yoloscope.sources.source import Source
 
 Record = dict[str, object] | list[list[object]]

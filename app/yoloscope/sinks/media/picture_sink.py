@@ -5,8 +5,8 @@ from pathlib import Path
 
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
 from yoloscope.results import Pixels, Result
-from yoloscope.sinks.destinations import AlreadyExists
-from yoloscope.sinks.picture_file import write_picture
+from yoloscope.sinks.media.picture_file import write_picture
+from yoloscope.sinks.paths import AlreadyExists
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.source import Source
 

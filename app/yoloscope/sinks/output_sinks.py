@@ -8,26 +8,26 @@ from typing import Self, TypeVar
 
 from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
 from yoloscope.results import Result
-from yoloscope.sinks.coco import CocoFile, CocoSink
-from yoloscope.sinks.destinations import TIME, first_free, is_device
-from yoloscope.sinks.labels import CLASS_LIST, LabelFolder, LabelSink
+from yoloscope.sinks.labels.prelabel import CLASS_LIST, LabelFolder, LabelSink
+from yoloscope.sinks.media.picture_sink import Draw, PictureSink, check_pictures
+from yoloscope.sinks.media.video_sink import VideoSink
 from yoloscope.sinks.output_plan import OutputPaths, OutputPlan
-from yoloscope.sinks.pictures import Draw, PictureSink, check_pictures
-from yoloscope.sinks.record_file import Mode
+from yoloscope.sinks.paths import TIME, first_free, is_device
+from yoloscope.sinks.records.coco import CocoFile, CocoSink
+from yoloscope.sinks.records.jsonl_csv import Table
+from yoloscope.sinks.records.jsonl_csv_sinks import EventsSink, ResultsSink, TableFile
+from yoloscope.sinks.records.record_file import Mode
+from yoloscope.sinks.records.track_ids import last_track_id
 from yoloscope.sinks.sink import Sink
-from yoloscope.sinks.table_file import EventsSink, ResultsSink, TableFile
-from yoloscope.sinks.tables import Table
-from yoloscope.sinks.track_ids import last_track_id
-from yoloscope.sinks.video import VideoSink
 from yoloscope.sources.opening import is_live
 from yoloscope.sources.source import Source
 
-__all__ = ["OutputPlan", "Outputs"]
+__all__ = ["OutputPlan", "OutputSinks"]
 
 T = TypeVar("T")
 
 
-class Outputs:
+class OutputSinks:
     """Checks every path when it is made, and touches none until a sink begins. Any thread may call it.
 
     So a run whose model or source fails to open replaces nothing. `protected` names further files that the run

@@ -12,9 +12,9 @@ import numpy as np
 
 from yoloscope.errors import Notice, Notify
 from yoloscope.results import Result
-from yoloscope.sinks.dataset_folder import DatasetFolder
-from yoloscope.sinks.naming import as_stem
-from yoloscope.sinks.near_duplicates import REMEMBERED, NearDuplicates, thumbnail
+from yoloscope.sinks.labels.dataset_folder import DatasetFolder
+from yoloscope.sinks.labels.near_duplicates import REMEMBERED, NearDuplicates, thumbnail
+from yoloscope.sinks.output_names import as_stem
 from yoloscope.sinks.sink import Sink
 
 _NAME = re.compile(r"(.*)_[0-9]{6,}_[0-9a-f]{8}")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.results import Result
-from yoloscope.sinks.pictures import Draw
+from yoloscope.sinks.media.picture_sink import Draw
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.source import Source
 
 if TYPE_CHECKING:
-    from yoloscope.sinks.recorder import Recorder
+    from yoloscope.sinks.media.recorder import Recorder
 
 
 class VideoSink(Sink):
@@ -35,7 +35,7 @@ class VideoSink(Sink):
         self._name, self._live = "", False
 
     def begin(self, source: Source, labels: Sequence[str]) -> None:
-        from yoloscope.sinks.recorder import Recorder
+        from yoloscope.sinks.media.recorder import Recorder
 
         self._name, self._live = source.name, source.live
         self._recorder = Recorder(

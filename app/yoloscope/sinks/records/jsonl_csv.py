@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.sinks.destinations import write_failure
-from yoloscope.sinks.records import EVENT_COLUMNS, FEWEST_COLUMNS, RESULT_COLUMNS, VERSION
+from yoloscope.sinks.paths import write_failure
+from yoloscope.sinks.records.fields import EVENT_COLUMNS, FEWEST_COLUMNS, RESULT_COLUMNS, VERSION
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _LONGEST_LINE_BYTES = 16 * 2**20

@@ -8,10 +8,10 @@ from yoloscope.errors import InputError, Notify
 from yoloscope.model.formats.labels import labels_from, read_labels
 from yoloscope.model.options import plain_name
 from yoloscope.results import Result
-from yoloscope.sinks.destinations import AlreadyExists, write_whole
-from yoloscope.sinks.pictures import FilePerPicture, check_pictures
-from yoloscope.sinks.tables import encoded
-from yoloscope.sinks.yolo_labels import label_text
+from yoloscope.sinks.labels.yolo_format import label_text
+from yoloscope.sinks.media.picture_sink import FilePerPicture, check_pictures
+from yoloscope.sinks.paths import AlreadyExists, write_whole
+from yoloscope.sinks.records.jsonl_csv import encoded
 from yoloscope.sources.source import Source
 from yoloscope.system.documents import as_counts, as_mapping, read_bytes, read_document
 

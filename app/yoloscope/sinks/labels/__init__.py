@@ -1,0 +1,1 @@
+"""Label files and data sets for training."""

@@ -1,0 +1,1 @@
+"""Results and events as JSON Lines, CSV and COCO."""

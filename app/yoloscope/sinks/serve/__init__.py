@@ -1,0 +1,1 @@
+"""What only `serve` writes: the database, clips, alerts, webhooks and MQTT."""
