@@ -1,4 +1,4 @@
-"""Prints the speed table of docs/checkpoints.md: `yoloscope run` against Ultralytics' `predict`, on the same .pt.
+"""Prints a table of docs/measurements.md: `yoloscope run` against Ultralytics' `predict`, on the same .pt.
 
 Figures are medians of alternating runs in fresh processes, timed from outside. The exit code is 1 if a target is
 missed. Linux only; run it on an idle machine.

@@ -1,4 +1,4 @@
-"""Prints the figures of docs/eval.md: `eval` on ../shared/coco as a YOLO data set, against COCO JSON and `yolo val`.
+"""For docs/measurements.md: `eval` on ../shared/coco as a YOLO data set, against COCO JSON and `yolo val`.
 
 The exit code is 1 if a target is missed. Both programs start with an empty cache of labels and compiled models.
 """

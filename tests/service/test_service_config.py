@@ -51,7 +51,8 @@ def test_a_mistake_is_named_without_quoting_a_secret(tmp_path, text, said):
 def test_the_manuals_example_is_a_valid_file(tmp_path, monkeypatch):
     for name in ("DOOR_PASSWORD", "WEB_PASSWORD", "MQTT_PASSWORD"):
         monkeypatch.setenv(name, "p@ss/word#")
-    blocks = (ROOT / "docs" / "serve.md").read_text(encoding="utf-8").split("```toml\n")[1:]
+    pages = (ROOT / "docs" / name for name in ("serve.md", "serve-reference.md"))
+    blocks = "".join(page.read_text(encoding="utf-8") for page in pages).split("```toml\n")[1:]
     config, scrub, _ = read(tmp_path, "".join(block.partition("```")[0] for block in blocks))
     assert (config.data, config.web.password, config.broker.password) == (tmp_path / "data", "p@ss/word#", "p@ss/word#")
     assert config.alerts[0].rule.between == (20 * 60, 7 * 60)

@@ -102,7 +102,7 @@ class LookFlags:
     annotate_blurred: bool = False
     """Draw masks, skeletons and labels on blurred objects too."""
     mask_opacity: float | None = None
-    """From 0 to 1."""
+    """From 0 to 1. Default: 0.4."""
     mirror: bool = False
     """Flip the picture left to right; text stays readable."""
 

@@ -21,7 +21,7 @@ from yoloscope.sinks.serve.mqtt import Broker
 from yoloscope.system import schema
 from yoloscope.system.folders import user_path
 
-_REMEDY = "docs/serve.md lists the keys."
+_REMEDY = "docs/serve-reference.md lists the keys."
 _HOURS = re.compile(r"\s*([0-9]{1,2})[:.]([0-5][0-9])\s*[-–]\s*([0-9]{1,2})[:.]([0-5][0-9])\s*")
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=80)]
 
