@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.sources.material import numbered
-from yoloscope.sources.network.backlog import Backlog, Waiting
+from yoloscope.sources.network.backlog import Backlog, QueuedPacket
 from yoloscope.sources.network.mjpeg import split_jpegs
 from yoloscope.sources.network.timing import CaptureClock, Pacer
 
@@ -31,7 +31,7 @@ def decoded(monkeypatch, arrival, decode_seconds, keyframes):
     while (following := taken[-1][0] + 1 if taken else 0) < 1500:
         now = max(now, arrival(following / 25))
         while sent < 1500 and arrival(sent / 25) <= now:
-            backlog.put(Waiting(sent, arrival(sent / 25), 1000, sent % keyframes == 0))
+            backlog.put(QueuedPacket(sent, arrival(sent / 25), 1000, sent % keyframes == 0))
             sent += 1
         waiting, skipped = backlog.take()
         assert waiting.packet == following + skipped

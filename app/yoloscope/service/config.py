@@ -65,7 +65,7 @@ class _Alert(_Table, frozen=True, kw_only=True):
     webhook: str | None = None
 
 
-class _Document(_Table, frozen=True):
+class _ServiceKeys(_Table, frozen=True):
     data: Annotated[str, msgspec.Meta(min_length=1)] = "data"
     alerts: tuple[_Alert, ...] = ()
     clips: Clips = Clips()
@@ -107,7 +107,7 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
     keys = [key for table in (Clips, _Web, _Mqtt, _Alert) for key in table.__struct_fields__]
     if isinstance(written.get("alerts"), dict):
         raise InputError(f"{where}: [alerts] is one table.", "Begin each alert with [[alerts]], in double brackets.")
-    document = schema.convert(_expanded(written, where), _Document, where, _REMEDY, keys=keys)
+    document = schema.convert(_expanded(written, where), _ServiceKeys, where, _REMEDY, keys=keys)
     if any(camera.frames for camera in cameras):
         raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
     mqtt = document.mqtt

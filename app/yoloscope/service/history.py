@@ -34,7 +34,7 @@ class CountRow(msgspec.Struct, gc=False):
     watched: float
 
 
-class History:
+class HistoryReader:
     def __init__(
         self, database: Database, store: MediaStore, regions: Mapping[str, Sequence[Region]], after_seconds: float
     ) -> None:

@@ -18,7 +18,7 @@ from yoloscope.pipeline.runner import Runner, expanded
 from yoloscope.service.access import Access
 from yoloscope.service.cameras import Camera, open_as_camera
 from yoloscope.service.config import Alert, ServiceConfig
-from yoloscope.service.history import History
+from yoloscope.service.history import HistoryReader
 from yoloscope.service.live_view import LiveView
 from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
@@ -66,7 +66,7 @@ class Service:
             for pipeline in files.pipelines:
                 self._add_camera(pipeline)
             regions = {name: camera.log.regions for name, camera in self.cameras.items()}
-            self.history = History(self.database, self.store, regions, clips.after)
+            self.history = HistoryReader(self.database, self.store, regions, clips.after)
             self.server.start(Access(Routes(self).app(), config.web))
             stack.callback(self.server.close)
             self._closing = stack.pop_all()

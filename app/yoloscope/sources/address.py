@@ -28,7 +28,7 @@ _SHORTEST_DECLARED = 4
 _declared: set[str] = set()
 
 
-class Part(NamedTuple):
+class AddressPart(NamedTuple):
     text: str
     secret: str = ""
     """Empty for harmless text. Otherwise "user", "password" or "token", from which to name a variable."""
@@ -46,29 +46,29 @@ def is_address(text: str) -> bool:
     return _ADDRESS.match(text.strip()) is not None
 
 
-def split_secrets(text: str) -> list[Part]:
+def split_secrets(text: str) -> list[AddressPart]:
     """Parts that join up to `text` again. Harmless ones alternate with secret ones. A file or camera is one part."""
     if not is_address(text):
-        return [Part(text)]
+        return [AddressPart(text)]
     scheme, separator, rest = text.partition("://")
-    parts = [Part(scheme + separator)]
+    parts = [AddressPart(scheme + separator)]
     for part in _parts(rest):
         if not (part.secret or parts[-1].secret):
-            parts[-1] = Part(parts[-1].text + part.text)
+            parts[-1] = AddressPart(parts[-1].text + part.text)
         elif part.text:
             parts.append(part)
     return parts
 
 
-def _token(text: str) -> Part:
-    return Part(text, "token", True) if text else Part("")
+def _token(text: str) -> AddressPart:
+    return AddressPart(text, "token", True) if text else AddressPart("")
 
 
 def _authority(text: str) -> str:
     return re.split(r"[/?#]", text, maxsplit=1)[0]
 
 
-def _parts(text: str) -> Iterator[Part]:
+def _parts(text: str) -> Iterator[AddressPart]:
     login, at, host = _authority(text).rpartition("@")
     if "@" in text[len(login + at + host) :] and not _SURE_HOST.fullmatch(host):
         # Either a password holds / ? or # unescaped, or the path or a parameter holds an @.
@@ -79,29 +79,29 @@ def _parts(text: str) -> Iterator[Part]:
         host = _authority(after)
     if at:
         yield from _login_parts(login)
-        yield Part(at)
-    yield Part(host) if _HOST.fullmatch(host) else _token(host)
+        yield AddressPart(at)
+    yield AddressPart(host) if _HOST.fullmatch(host) else _token(host)
     rest, mark, fragment = text[len(login + at + host) :].partition("#")
     path, question, query = rest.partition("?")
     yield from _path_parts(path)
-    yield Part(question)
+    yield AddressPart(question)
     # What follows an unescaped # may be the rest of a password.
-    yield from _parameter_parts(query + mark + fragment) if query else (Part(mark), _token(fragment))
+    yield from _parameter_parts(query + mark + fragment) if query else (AddressPart(mark), _token(fragment))
 
 
-def _login_parts(login: str) -> Iterator[Part]:
+def _login_parts(login: str) -> Iterator[AddressPart]:
     user, colon, password = login.partition(":")
     if not password:
         yield _token(login)
         return
     is_name = len(user) <= 16 and _reads_as_words(user) and not _names_secret(user) and not _FILLER.fullmatch(password)
-    yield Part(user) if is_name or not user else Part(user, "user", True)
-    yield Part(colon)
+    yield AddressPart(user) if is_name or not user else AddressPart(user, "user", True)
+    yield AddressPart(colon)
     is_account = user and not re.search(r"api|token|key|auth", user.lower()) and not re.search(r"[/?#]", password)
-    yield Part(password, "password", not is_account)
+    yield AddressPart(password, "password", not is_account)
 
 
-def _path_parts(path: str) -> Iterator[Part]:
+def _path_parts(path: str) -> Iterator[AddressPart]:
     is_announced = False
     for segment in re.split(r"(/)", path):
         stem, dot, suffix = segment.rpartition(".")
@@ -112,27 +112,27 @@ def _path_parts(path: str) -> Iterator[Part]:
             return
         path = path[len(segment) :]
         if segment in ("/", ""):
-            yield Part(segment)
+            yield AddressPart(segment)
             continue
         # As in /token/abc/video. Such a word alone is harmless, and with more attached it is not.
         names_secret = _names_secret(stem)
         is_label = names_secret and re.fullmatch(r"(?:api_?)?(?:token|key|auth|secret|pass(?:word)?|pwd)s?", stem)
         is_harmless = not is_announced and (is_label or (not names_secret and _reads_as_words(stem)))
-        yield Part(stem) if is_harmless else _token(stem)
-        yield Part(dot + suffix)
+        yield AddressPart(stem) if is_harmless else _token(stem)
+        yield AddressPart(dot + suffix)
         is_announced = bool(is_label)
 
 
-def _parameter_parts(query: str) -> Iterator[Part]:
+def _parameter_parts(query: str) -> Iterator[AddressPart]:
     for place, parameter in enumerate(query.split("&")):
         name, equals, value = parameter.partition("=")
         is_setting = _SETTINGS.fullmatch(name.lower()) is not None
-        yield Part("&" if place else "")
+        yield AddressPart("&" if place else "")
         if is_setting and (_is_size(value) or _reads_as_words(value)):
-            yield Part(parameter)
+            yield AddressPart(parameter)
         elif value.strip("=") and (is_setting or _reads_as_words(name)):
-            yield Part(name + equals)
-            yield Part(value, "password", True) if re.search(r"pass|pw", name.lower()) else _token(value)
+            yield AddressPart(name + equals)
+            yield AddressPart(value, "password", True) if re.search(r"pass|pw", name.lower()) else _token(value)
         else:
             yield _token(parameter)
 

@@ -16,7 +16,7 @@ _SILENT_FRAMES = 2.5
 
 
 class _Capture(NamedTuple):
-    develop: Callable[[], Picture | None]
+    decode: Callable[[], Picture | None]
     number: int
     captured_at: float
 
@@ -117,8 +117,8 @@ class LiveSource(Source):
             self._is_lost = True
         self._notify(Notice(f"{cause} Waiting for it to come back.", "lost"))
 
-    def _offer(self, develop: Callable[[], Picture | None], captured_at: float) -> None:
-        """`develop` runs only for a frame that is read. It gives None if the frame proves to be damaged."""
+    def _offer(self, decode: Callable[[], Picture | None], captured_at: float) -> None:
+        """`decode` runs only for a frame that is read. It gives None if the frame proves to be damaged."""
         now = time.monotonic()
         with self._changed:
             if self._alive_at is not None:
@@ -133,7 +133,7 @@ class LiveSource(Source):
             if self._newest is not None and self._first_read is not None:
                 self.skipped["busy"] += 1
             self._last_captured_at = max(captured_at, self._last_captured_at + 1e-4)
-            self._newest = _Capture(develop, self._count, self._last_captured_at)
+            self._newest = _Capture(decode, self._count, self._last_captured_at)
             self._count += 1
             self._changed.notify_all()
 
@@ -164,7 +164,7 @@ class LiveSource(Source):
             if failure:
                 raise failure
             return None
-        if (picture := capture.develop()) is None:
+        if (picture := capture.decode()) is None:
             with self._changed:
                 self.skipped["damaged"] += 1
             return None

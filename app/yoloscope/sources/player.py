@@ -16,8 +16,8 @@ _SEEK_WHEN_BEHIND_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class _Cue:
-    """A frame whose turn has come."""
+class _ReadFrame:
+    """A frame, with where playback stood when it was read."""
 
     frame: Frame
     position: int
@@ -66,8 +66,8 @@ class Player(Source):
         self._waiting = False
         self._stopped = False
         self._clock: Clock | None = None
-        self._held: _Cue | None = None
-        self._upcoming: _Cue | None = None
+        self._held: _ReadFrame | None = None
+        self._upcoming: _ReadFrame | None = None
         self._position = 0
         self._jumps = 0
         self._serial = 0
@@ -136,7 +136,7 @@ class Player(Source):
         with self._orders:
             shown = frame.playback
             if shown and self._is_just_paused and shown.jumps == self._jumps and shown.serial < self._serial:
-                self._held = _Cue(frame, shown.position, shown.jumps, shown.laps)
+                self._held = _ReadFrame(frame, shown.position, shown.jumps, shown.laps)
                 self._position, self._withdrawn_serial, self._due = shown.position, self._serial, None
                 self._rested = True
                 self.rerun()
@@ -202,39 +202,41 @@ class Player(Source):
                 seek, self._seek = self._seek, None
             try:
                 if seek:
-                    cue = self._sought(seek)
+                    read = self._sought(seek)
                 elif self._wants_next and not (self._stale and self._held and self._waits_for_reader):
-                    cue = self._newest() if self.source.live else self._when_due()
+                    read = self._newest() if self.source.live else self._when_due()
                 else:
-                    cue = self._held
+                    read = self._held
             except Exception as error:
                 self.playing, self.at_end, self._stale = False, True, False
                 if not self._stopped:
                     self._failed(error)
                 continue
-            self._take_in_hand(cue, sought=seek is not None)
+            self._take_in_hand(read, sought=seek is not None)
 
-    def _take_in_hand(self, cue: _Cue | None, *, sought: bool) -> None:
-        """Hand out what is really due, given the orders that came while `cue` was being read."""
+    def _take_in_hand(self, read: _ReadFrame | None, *, sought: bool) -> None:
+        """Hand out what is really due, given the orders that came while `read` was being read."""
         with self._orders:
             self._is_just_paused = self._is_just_paused and not sought
-            if cue and self._is_just_paused and self._held:
-                if cue is not self._held and not self.source.live:
-                    self._upcoming = cue
-                cue = self._held if self._stale else None
-            if cue is None and self.at_end:
-                cue = self._held
-            self._stale = self._stale and cue is None and not self.at_end
-            if cue is None:
+            if read and self._is_just_paused and self._held:
+                if read is not self._held and not self.source.live:
+                    self._upcoming = read
+                read = self._held if self._stale else None
+            if read is None and self.at_end:
+                read = self._held
+            self._stale = self._stale and read is None and not self.at_end
+            if read is None:
                 return
-            if self._due and self._due.picture is not cue.frame.picture and self.playing and not sought:
+            if self._due and self._due.picture is not read.frame.picture and self.playing and not sought:
                 self.skipped["busy"] += 1
             self._serial += 1
-            is_asked_for = sought or cue is self._held or not self.playing
-            marks = Playback(cue.position, cue.jumps, cue.laps, is_asked_for, self.at_end, cue.read_ms, self._serial)
-            self._held, self._due = cue, replace(cue.frame, playback=marks)
+            is_asked_for = sought or read is self._held or not self.playing
+            marks = Playback(
+                read.position, read.jumps, read.laps, is_asked_for, self.at_end, read.read_ms, self._serial
+            )
+            self._held, self._due = read, replace(read.frame, playback=marks)
             if not self._seek:
-                self._position = cue.position
+                self._position = read.position
             self._orders.notify_all()
 
     @property
@@ -254,53 +256,53 @@ class Player(Source):
                 self._orders.wait()
             return not self._stopped
 
-    def _read(self) -> _Cue | None:
+    def _read(self) -> _ReadFrame | None:
         # A live read mostly waits, so only the thread's own time tells what decoding costs.
         timer = time.thread_time if self.source.live else time.perf_counter
         started = timer()
         if (frame := self.source.read()) is None:
             return None
         position = self._seekable.position - 1 if self._seekable else frame.index
-        return _Cue(frame, position, self._jumps, self._laps, (timer() - started) * 1000)
+        return _ReadFrame(frame, position, self._jumps, self._laps, (timer() - started) * 1000)
 
-    def _newest(self) -> _Cue | None:
+    def _newest(self) -> _ReadFrame | None:
         self._jumps += self._has_idled  # The scene went on unseen.
         self._has_idled = False
-        if (cue := self._read()) is None:
+        if (read := self._read()) is None:
             self._end()
         with self._orders:
             count = self.source.skipped["busy"]
             if self._busy_count is not None:
                 self.skipped["late"] += count - self._busy_count
             self._busy_count = count if self.playing and not self._suspended else None
-        return cue
+        return read
 
-    def _sought(self, seek: _Seek) -> _Cue | None:
+    def _sought(self, seek: _Seek) -> _ReadFrame | None:
         source, held = self._seekable, self._held
         assert source
         target = source.position_at(held.frame.time + seek.seconds) if seek.seconds and held else seek.position
-        cue, self._upcoming = self._upcoming, None
-        if cue is None or cue.position != target:
+        read, self._upcoming = self._upcoming, None
+        if read is None or read.position != target:
             source.seek(target)
-            cue = self._read()
+            read = self._read()
         # Reading passes forwards over a damaged picture, so going back has to reach further.
-        while held and 0 < target < held.position and (cue is None or cue.position >= held.position):
+        while held and 0 < target < held.position and (read is None or read.position >= held.position):
             target -= 1
             source.seek(target)
-            cue = self._read()
-        if cue is None:
+            read = self._read()
+        if read is None:
             self._position = held.position if held else 0
             return None
-        if held is None or cue.position - held.position not in (0, 1):
+        if held is None or read.position - held.position not in (0, 1):
             self._jumps += 1
         self._laps += seek.is_new_lap
         self._clock, self._rested = None, False
-        return replace(cue, jumps=self._jumps, laps=self._laps)
+        return replace(read, jumps=self._jumps, laps=self._laps)
 
-    def _media_seconds(self, cue: _Cue) -> float:
-        return cue.position * SLIDE_SECONDS if self.source.kind == "pictures" else cue.frame.time
+    def _media_seconds(self, read: _ReadFrame) -> float:
+        return read.position * SLIDE_SECONDS if self.source.kind == "pictures" else read.frame.time
 
-    def _when_due(self) -> _Cue | None:
+    def _when_due(self) -> _ReadFrame | None:
         """The next frame, at its time. None at the end, or if an order came first."""
         with self._orders:
             if self._held and self._clock is None:
@@ -309,36 +311,36 @@ class Player(Source):
         if has_rested and held and self._seekable:  # Reading had gone further than the frame that the pause kept.
             self._seekable.seek(held.position + 1)
             self._upcoming = None
-        cue, self._upcoming = self._upcoming or self._read(), None
-        if cue is None:
+        read, self._upcoming = self._upcoming or self._read(), None
+        if read is None:
             self._end()
             return None
         if clock is None:
-            return cue
+            return read
         if self.source.kind != "pictures" and not self.every_frame:
-            cue = self._caught_up(cue, clock)
+            read = self._caught_up(read, clock)
         with self._orders:
-            wait_seconds = clock.seconds_until(self._media_seconds(cue), time.monotonic())
+            wait_seconds = clock.seconds_until(self._media_seconds(read), time.monotonic())
             if self._orders.wait_for(lambda: self._stopped or self._clock is not clock, min(wait_seconds, 3600)):
-                self._upcoming = cue
+                self._upcoming = read
                 return None
             self.slowed += self.every_frame and wait_seconds < -0.02
             if self.every_frame and wait_seconds < -_CATCH_UP_SECONDS:
                 self._clock = None  # Or it would race once the model is quicker again.
-        return cue
+        return read
 
-    def _caught_up(self, cue: _Cue, clock: Clock) -> _Cue:
+    def _caught_up(self, read: _ReadFrame, clock: Clock) -> _ReadFrame:
         """Pass over each frame whose successor is already due."""
-        first, started, read_ms = cue, time.monotonic(), cue.read_ms
+        first, started, read_ms = read, time.monotonic(), read.read_ms
         interval_seconds = 1 / (self.source.fps or 25)
-        if self._seekable and clock.seconds_until(cue.frame.time, started) < -_SEEK_WHEN_BEHIND_SECONDS:
-            self._seekable.seek(max(cue.position + 1, self._seekable.position_at(clock.reading(started))))
-        while clock.reading(now := time.monotonic()) > cue.frame.time + interval_seconds and self._clock is clock:
-            if (cue is not first and now - started > _CATCH_UP_SECONDS) or (following := self._read()) is None:
+        if self._seekable and clock.seconds_until(read.frame.time, started) < -_SEEK_WHEN_BEHIND_SECONDS:
+            self._seekable.seek(max(read.position + 1, self._seekable.position_at(clock.reading(started))))
+        while clock.reading(now := time.monotonic()) > read.frame.time + interval_seconds and self._clock is clock:
+            if (read is not first and now - started > _CATCH_UP_SECONDS) or (following := self._read()) is None:
                 break
-            cue = following
-        self.skipped["late"] += cue.position - first.position
-        return replace(cue, read_ms=read_ms + (time.monotonic() - started) * 1000)
+            read = following
+        self.skipped["late"] += read.position - first.position
+        return replace(read, read_ms=read_ms + (time.monotonic() - started) * 1000)
 
     def _end(self) -> None:
         with self._orders:

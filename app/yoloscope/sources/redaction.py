@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from yoloscope.sources.address import MASK, Part, is_address, split_secrets
+from yoloscope.sources.address import MASK, AddressPart, is_address, split_secrets
 from yoloscope.sources.files import local_name
 from yoloscope.system.folders import settings_folder
 
@@ -51,7 +51,7 @@ def redact_mistyped(text: str) -> str:
     return _masked(split_secrets(f"any://{text}")).removeprefix("any://")
 
 
-def _masked(parts: list[Part]) -> str:
+def _masked(parts: list[AddressPart]) -> str:
     return "".join(MASK if part.secret else part.text for part in parts)
 
 

@@ -55,7 +55,7 @@ class AudioTrack:
         except av.FFmpegError:
             return  # The video's reader reports a file that is cut off.
 
-    def cue(self, file_seconds: float, output_seconds: float) -> None:
+    def seek(self, file_seconds: float, output_seconds: float) -> None:
         """Go on from this time of the original, which is that time of the copy."""
         self._shift_seconds = output_seconds - file_seconds
         self._from_seconds = output_seconds

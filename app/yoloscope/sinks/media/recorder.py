@@ -155,7 +155,7 @@ class Recorder:
         if self._encoder is None:
             self._encoder, self._zero, cut = self._begin_file(pixels, queued.wall_time), queued.time, True
         if cut and self._encoder.sound and isinstance(self._source, VideoSource):
-            self._encoder.sound.cue(self._source.start_seconds + queued.time, queued.time - self._zero)
+            self._encoder.sound.seek(self._source.start_seconds + queued.time, queued.time - self._zero)
         self._encoder.add(pixels, queued.time - self._zero)
 
     def _begin_file(self, pixels: Pixels, wall_time: float | None) -> Encoder:

@@ -34,7 +34,7 @@ _FRAGMENT_SECONDS = 1.0
 _WAKE_SECONDS = 0.25
 
 
-class _Held(NamedTuple):
+class _Buffered(NamedTuple):
     """A packet to copy, or a result to draw and encode."""
 
     number: int
@@ -76,7 +76,7 @@ class ClipSink(Sink):
     def __init__(self, store: MediaStore, before_seconds: float, after_seconds: float, *, may_copy: bool) -> None:
         self._store, self._before, self._after, self._may_copy = store, before_seconds, after_seconds, may_copy
         self._tap: PacketTap | None = None
-        self._ring: deque[_Held] = deque()
+        self._ring: deque[_Buffered] = deque()
         self._bytes = self._count = 0
         self._next_at = 0.0
         self._clips: list[_Clip] = []
@@ -113,7 +113,7 @@ class ClipSink(Sink):
         with self._lock:
             self._count += 1
             self._bytes += size
-            self._ring.append(_Held(self._count, at, size, content))
+            self._ring.append(_Buffered(self._count, at, size, content))
             while self._bytes > _MOST_BYTES:
                 self._bytes -= self._ring.popleft().size
 
@@ -186,7 +186,7 @@ class ClipSink(Sink):
             return False
         return True
 
-    def _add(self, clip: _Clip, held: _Held) -> None:
+    def _add(self, clip: _Clip, held: _Buffered) -> None:
         path, content = self._store.folder / clip.name, held.content
         if clip.writer is None:
             clip.began = held.at
@@ -218,7 +218,7 @@ class ClipSink(Sink):
         self._thread.join()
 
 
-def _is_fit(held: _Held) -> bool:
+def _is_fit(held: _Buffered) -> bool:
     return held.track is None or held.track.size is not None
 
 

@@ -11,7 +11,7 @@ _MOST_BYTES = 32 * 1024 * 1024
 Packet = TypeVar("Packet")
 
 
-class Waiting(NamedTuple, Generic[Packet]):
+class QueuedPacket(NamedTuple, Generic[Packet]):
     packet: Packet
     due_at: float
     size: int
@@ -26,12 +26,12 @@ class Backlog(Generic[Packet]):
     """
 
     def __init__(self) -> None:
-        self._waiting: deque[Waiting[Packet]] = deque()
+        self._waiting: deque[QueuedPacket[Packet]] = deque()
         self._bytes = 0
         self._changed = threading.Condition()
         self._is_closed = False
 
-    def put(self, waiting: Waiting[Packet]) -> bool:
+    def put(self, waiting: QueuedPacket[Packet]) -> bool:
         """False once it is closed. While it is full, the sender has to wait."""
         with self._changed:
             self._changed.wait_for(lambda: self._bytes < _MOST_BYTES or self._is_closed)
@@ -40,7 +40,7 @@ class Backlog(Generic[Packet]):
             self._changed.notify_all()
             return not self._is_closed
 
-    def take(self) -> tuple[Waiting[Packet], int] | None:
+    def take(self) -> tuple[QueuedPacket[Packet], int] | None:
         """The next packet when it is due, and how many were passed over for it. None once it is closed."""
         with self._changed:
             while not self._is_closed and not (self._waiting and self._waiting[0].due_at <= time.monotonic()):

@@ -18,7 +18,7 @@ from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
 from yoloscope.results import Picture
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.live import LiveSource
-from yoloscope.sources.network.backlog import Backlog, Waiting
+from yoloscope.sources.network.backlog import Backlog, QueuedPacket
 from yoloscope.sources.network.connection import reason_of
 from yoloscope.sources.network.download import Download
 from yoloscope.sources.network.mjpeg import split_jpegs
@@ -132,7 +132,7 @@ class StreamSource(LiveSource):
                 due_at = pacer.due_at(_seconds_of(packet), time.monotonic())
                 self._grace_seconds = pacer.unpaced_seconds
                 self.tap.add(packet, due_at, is_early=self._first_read is None)
-                if not backlog.put(Waiting(packet, due_at, packet.size, packet.is_keyframe)):
+                if not backlog.put(QueuedPacket(packet, due_at, packet.size, packet.is_keyframe)):
                     break
                 if is_playlist:
                     self._closing.wait(due_at - time.monotonic() - _PLAYLIST_LEAD_SECONDS)
