@@ -62,15 +62,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "cameras.toml")
         file.write_text(CONFIG + "".join(f'cameras.{name}.source = "demo"\n' for name in CAMERAS))
-        config, scrub, _ = read_service_config([str(file)], {})
-        with Service(config, print, scrub) as service:
+        config, _ = read_service_config([str(file)], {})
+        with Service(config, print) as service:
             database = service.database.path
         fill(database, arguments.days, arguments.per_day)
         print(
             f"{database.stat().st_size / 1e6:.0f} MB\n\n"
             "| Address | Median ms | CPU ms | kB |\n| --- | --- | --- | --- |"
         )
-        with Service(config, print, scrub) as service, httpx2.Client(trust_env=False, timeout=300) as client:
+        with Service(config, print) as service, httpx2.Client(trust_env=False, timeout=300) as client:
             for path in paths:
                 times = []
                 for _ in range(1 if path.endswith("since=0") else 5):

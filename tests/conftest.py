@@ -26,6 +26,12 @@ def private_home(tmp_path_factory):
         yield home
 
 
+@pytest.fixture(autouse=True)
+def no_declared_secrets(monkeypatch):
+    """What one test's config file keeps in a variable would otherwise be hidden in the next test's messages."""
+    monkeypatch.setattr("yoloscope.sources.redaction._declared", set())
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

@@ -12,9 +12,9 @@ import msgspec
 
 from yoloscope.config import KEYS, MAX_LIVE_SOURCES, Config, Options, as_typed
 from yoloscope.errors import InputError
-from yoloscope.sources.address import declare_secret, is_address, split_secrets
+from yoloscope.sources.address import is_address
 from yoloscope.sources.opening import DEMO, is_live
-from yoloscope.sources.redaction import redact_mistyped
+from yoloscope.sources.redaction import address_parts, declare_secret, redact_mistyped
 from yoloscope.system import schema
 from yoloscope.system.documents import read_text
 from yoloscope.system.folders import replacing, user_path
@@ -83,14 +83,17 @@ def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> Confi
             raise InputError(f"{where}: frames counts over all cameras.", "Move it to the top of the file.")
         if not (isinstance(source, str) and source.strip()):
             raise InputError(f"{where} has no source.", 'Add one, such as source = "rtsp://camera.local/stream".')
-        written[name], text = source, with_variables(source.strip(), where)
+        written[name], text = source, with_variables(source.strip(), where, is_source=True)
         text = text if text == DEMO or is_live(text) else _beside(path, text)
         cameras.append(Config(source=text, name=name, **shared | own | dict(overrides or {})))
     return ConfigFile(path, Config(**shared | dict(overrides or {})), tuple(cameras), written, service, content)
 
 
-def with_variables(text: str, where: str) -> str:
-    """Each `${NAME}` replaced from the environment. Before an address's host, a password's signs are escaped."""
+def with_variables(text: str, where: str, *, is_source: bool = False) -> str:
+    """Each `${NAME}` replaced from the environment. Before an address's host, a password's signs are escaped.
+
+    The values that go into a source or an address are hidden in every later name and message.
+    """
     login = re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://([^/]*)@", text)
 
     if "\0" in text:
@@ -102,10 +105,12 @@ def with_variables(text: str, where: str) -> str:
                 f"{where} needs the environment variable {match[1]}, which is not set.",
                 f"Set it first, such as with: export {match[1]}=…",
             )
-        declare_secret(found)
         return quote(found, safe=":") if login and login.start(1) <= match.start() < login.end(1) else found
 
-    return _VARIABLE.sub(value, text)
+    filled = _VARIABLE.sub(value, text)
+    for name in _VARIABLE.findall(text) if is_source or is_address(filled) else ():
+        declare_secret(os.environ[name])
+    return filled
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
@@ -244,7 +249,7 @@ def _without_secrets(source: str, camera: str, variables: list[str]) -> str:
     prefix = re.sub(r"[^A-Z0-9]+", "_", camera.upper()).strip("_")
     prefix = prefix if re.match(r"[A-Z]", prefix) else f"CAMERA_{prefix}".rstrip("_")
     variables += named
-    for part in split_secrets(marked):
+    for part in address_parts(marked):
         if part.secret and "VARIABLE" not in part.text:
             stem = f"{prefix}_{part.secret.upper()}"
             name = next(name for n in range(1, 999) if (name := f"{stem}_{n}".removesuffix("_1")) not in variables)

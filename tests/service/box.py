@@ -35,10 +35,10 @@ def read(folder, text):
 
 @contextmanager
 def running(folder, *cameras, **parts):
-    config, scrub, _ = read(folder, config_text(*cameras, **parts))
+    config, _ = read(folder, config_text(*cameras, **parts))
     notices = []
     with (
-        Service(config, notices.append, scrub) as box,
+        Service(config, notices.append) as box,
         httpx2.Client(base_url=box.server.url, trust_env=False) as client,
     ):
         box.notices, box.client = notices, client

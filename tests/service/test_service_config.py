@@ -10,6 +10,7 @@ from yoloscope.cli.serve import read_service_config
 from yoloscope.errors import InputError
 from yoloscope.service import cameras
 from yoloscope.service.service import Service
+from yoloscope.sources.redaction import redact
 
 CAMERA = '[cameras.door]\nsource = "demo"\n'
 ALERT = '[[alerts]]\nname = "late"\n'
@@ -53,10 +54,10 @@ def test_the_manuals_example_is_a_valid_file(tmp_path, monkeypatch):
         monkeypatch.setenv(name, "p@ss/word#")
     pages = (ROOT / "docs" / name for name in ("serve.md", "serve-reference.md"))
     blocks = "".join(page.read_text(encoding="utf-8") for page in pages).split("```toml\n")[1:]
-    config, scrub, _ = read(tmp_path, "".join(block.partition("```")[0] for block in blocks))
+    config, _ = read(tmp_path, "".join(block.partition("```")[0] for block in blocks))
     assert (config.data, config.web.password, config.broker.password) == (tmp_path / "data", "p@ss/word#", "p@ss/word#")
     assert config.alerts[0].rule.between == (20 * 60, 7 * 60)
-    assert "ss/word" not in repr(config) + scrub("failed: p@ss/word#")
+    assert "ss/word" not in repr(config) + redact("failed: p@ss/word#")
 
 
 def test_still_frames_are_skipped_unless_the_file_says_not(tmp_path):
@@ -80,9 +81,9 @@ def test_without_a_file_or_a_camera_it_serves_the_demo(monkeypatch):
     ],
 )
 def test_a_file_that_cannot_be_a_camera_is_refused_before_anything_is_made(tmp_path, camera, said):
-    config, scrub, _ = read(tmp_path, f"[cameras.door]\n{camera}")
+    config, _ = read(tmp_path, f"[cameras.door]\n{camera}")
     with pytest.raises(InputError, match=f"door: .*{said}"):
-        Service(config, print, scrub)
+        Service(config, print)
     assert not (tmp_path / "data").exists()
 
 
@@ -96,10 +97,10 @@ def test_a_second_serve_on_the_same_data_is_refused(tmp_path):
 
 def test_a_port_in_use_is_refused_and_the_data_folder_is_let_go(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        config, scrub, _ = read(tmp_path, config_text().replace(':0"', f':{taken.getsockname()[1]}"'))
+        config, _ = read(tmp_path, config_text().replace(':0"', f':{taken.getsockname()[1]}"'))
         with pytest.raises(InputError, match="port is in use"):
-            Service(config, print, scrub)
-    Service(config, print, scrub).__exit__()
+            Service(config, print)
+    Service(config, print).__exit__()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from yoloscope.errors import InputError
 from yoloscope.sources.address import split_secrets
 from yoloscope.sources.opening import open_source
-from yoloscope.sources.redaction import redact, source_name
+from yoloscope.sources.redaction import declare_secret, redact, source_name
 
 PLAIN = [
     "rtsp://cam:554/live",
@@ -68,6 +68,28 @@ def test_keys_in_a_path_are_hidden():
     keys = ["".join(generator.choices(letters, k=16)) for letters in alphabets for _ in range(300)]
     keys += [str(uuid.UUID(int=generator.getrandbits(128))) for _ in range(100)]
     assert [key for key in keys if key in source_name(f"rtsp://cam/{key}/live")] == []
+
+
+@pytest.mark.parametrize(
+    ("value", "address", "shown"),
+    [
+        ("marmalade", "rtsp://cam/marmalade/live", "rtsp://cam/***/live"),
+        ("plum/jam", "rtsp://cam/plum/jam?channel=1", "rtsp://cam/***?channel=1"),
+        ("shop.example", "rtsp://shop.example/live", "rtsp://***/live"),
+        ("rtsp://me:pw@cam/plum", "rtsp://me:pw@cam/plum", "rtsp://***"),
+    ],
+)
+def test_a_variables_value_is_hidden_although_it_reads_as_words(value, address, shown):
+    declare_secret(value)
+    assert re.fullmatch(re.escape(shown) + "#[0-9a-f]{8}", name := source_name(address))
+    assert redact(f"Cannot reach {name}: no answer.") == f"Cannot reach {name}: no answer."
+    assert redact(f"Failed on {address}.") == f"Failed on {shown}."
+    assert "***" in redact(f"No {value} here")
+
+
+def test_a_folder_in_a_variable_is_no_secret(tmp_path):
+    declare_secret(str(tmp_path))
+    assert redact(f"{tmp_path}/a.mp4 is empty.") == f"{tmp_path}/a.mp4 is empty."
 
 
 def test_a_new_password_does_not_rename_a_camera():

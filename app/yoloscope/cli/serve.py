@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from yoloscope.cli.options import (
     load_with_progress,
 )
 from yoloscope.errors import InputError
+from yoloscope.sources.redaction import redact
 from yoloscope.system.folders import user_path
 from yoloscope.system.heap import limit_arenas
 from yoloscope.system.process import stopping_gently
@@ -65,25 +66,25 @@ def serve(
     from yoloscope.service.service import Service
 
     options = given(source, running, reading, area, objects, look, counting, model=model)
-    config, scrub, protected = read_service_config(sources, options, listen, data)
+    config, protected = read_service_config(sources, options, listen, data)
     try:
-        with Service(config, show_notice, scrub, protected) as service:
+        with Service(config, show_notice, protected) as service:
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
             with stopping_gently(service.stop, stderr.show_cursor):
                 cameras = f"{len(config.cameras)} camera{'s' * (len(config.cameras) > 1)}"
                 say(f"Serving {cameras} at {service.server.url}/ with data in {config.data}. Ctrl-C stops it.")
                 service.wait()
     except InputError as error:
-        raise InputError(scrub(error.cause), scrub(error.remedy)) from None
+        raise InputError(redact(error.cause), redact(error.remedy)) from None
     return 0
 
 
 def read_service_config(
     sources: Sequence[str], options: Mapping[str, Any], listen: str | None = None, data: Path | None = None
-) -> tuple[ServiceConfig, Callable[[str], str], list[Path]]:
-    """The config, what hides its secrets in a message, and its file."""
+) -> tuple[ServiceConfig, list[Path]]:
+    """The config, and its file."""
     from yoloscope.config_file import configs_for, is_config_file
-    from yoloscope.service.cameras import scrubber, unnamed_cameras
+    from yoloscope.service.cameras import unnamed_cameras
     from yoloscope.service.config import service_config
     from yoloscope.system.folders import data_folder
 
@@ -99,6 +100,6 @@ def read_service_config(
     if listen is not None and isinstance(web := written.get("web", {}), dict):
         written["web"] = web | {"listen": listen}
     if file is None:
-        return service_config(cameras, written, Path(), "The command line"), scrubber(()), []
+        return service_config(cameras, written, Path(), "The command line"), []
     config = service_config(cameras, written, file.path.absolute().parent, str(file.path))
-    return config, scrubber(file.written_sources.values()), [file.path]
+    return config, [file.path]

@@ -1,26 +1,21 @@
 """Makes a camera of whatever `serve` is given."""
 
-import os
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from yoloscope.config import Config
 from yoloscope.errors import InputError, Notify
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.service.live_view import LiveView
 from yoloscope.sinks.serve.camera_log import CameraLog
-from yoloscope.sources.address import MASK, is_address
+from yoloscope.sources.address import is_address
 from yoloscope.sources.looped import LoopedSource
 from yoloscope.sources.opening import DEMO, is_live, open_first_camera, open_source
-from yoloscope.sources.redaction import redact
 from yoloscope.sources.source import Source
 
 _SNAPSHOT_FPS = 1.0
-_SHORTEST_SECRET = 4
 
 
 @dataclass
@@ -60,19 +55,3 @@ def unnamed_cameras(sources: Sequence[str], options: Mapping[str, Any], notify: 
         Config(source=text, name=f"{name} {number}" if names.count(name) > 1 else name, **options)
         for number, (text, name) in enumerate(zip(sources, names, strict=True), 1)
     ]
-
-
-def scrubber(written: Iterable[str]) -> Callable[[str], str]:
-    """Hides what looks like a secret in a message, and also the value of each variable that `written` names."""
-    names = {name for text in written for name in re.findall(r"\$\{(\w+)\}", text)}
-    values = {
-        form for name in names for value in [os.environ.get(name, "")] for form in (value, quote(value, safe=":"))
-    }
-    secrets = sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
-
-    def scrub(text: str) -> str:
-        for secret in secrets:
-            text = text.replace(secret, MASK)
-        return redact(text)
-
-    return scrub

@@ -127,8 +127,6 @@ def _expanded(value: Any, where: str) -> Any:
         return {key: _expanded(each, where) for key, each in value.items()}
     if isinstance(value, list):
         return [_expanded(each, where) for each in value]
-    if isinstance(value, str) and "\0" in value:
-        raise InputError(f"{where} holds a null character.", "Remove it.")
     return with_variables(value, where) if isinstance(value, str) else value
 
 

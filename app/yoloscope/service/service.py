@@ -31,6 +31,7 @@ from yoloscope.sinks.serve.media_store import MediaStore
 from yoloscope.sinks.serve.mqtt import MqttPublisher
 from yoloscope.sinks.serve.webhook import Webhook
 from yoloscope.sources.opening import expand, liveness
+from yoloscope.sources.redaction import redact
 from yoloscope.sources.source import Source
 
 _FIRST_TRY_SECONDS = 2.0
@@ -39,16 +40,14 @@ _FIRST_TRY_SECONDS = 2.0
 class Service:
     """Making one checks sources that are files, and takes the data folder and the port. `start` loads the models."""
 
-    def __init__(
-        self, config: ServiceConfig, notify: Notify, scrub: Callable[[str], str], protected: Sequence[Path] = ()
-    ) -> None:
-        """Every message passes through `scrub`. `protected` are files that no output may replace."""
+    def __init__(self, config: ServiceConfig, notify: Notify, protected: Sequence[Path] = ()) -> None:
+        """`protected` are files that no output may replace."""
         self.config = config
         self.cameras: dict[str, Camera] = {}
         self.webhooks: dict[AlertRule, Webhook] = {}
         self.mqtt: MqttPublisher | None = None
         self.is_running = False
-        self._notify, self._scrub = notify, scrub
+        self._notify = notify
         self._refusal: YoloscopeError | None = None
         for camera in config.cameras:
             _check_source(camera)
@@ -79,12 +78,12 @@ class Service:
 
     def notify(self, notice: Notice) -> None:
         with suppress(OSError):  # The log may be on the disk that is full.
-            self._notify(replace(notice, text=self._scrub(notice.text)))
+            self._notify(replace(notice, text=redact(notice.text)))
 
     def problems(self) -> list[str]:
         """What the page warns of, besides lost cameras."""
         parts = self.database, self.store, self.mqtt, *self.webhooks.values()
-        return [self._scrub(part.problem) for part in parts if part and part.problem]
+        return [redact(part.problem) for part in parts if part and part.problem]
 
     def _add_camera(self, pipeline: Pipeline) -> None:
         config, wanted, name = pipeline.config, self.config.clips, pipeline.name
@@ -98,7 +97,7 @@ class Service:
 
         def note(notice: Notice) -> None:
             if notice.kind in ("lost", "restored"):
-                text = self._scrub(notice.text).removeprefix(f"{name}: ")
+                text = redact(notice.text).removeprefix(f"{name}: ")
                 camera.problem = text if notice.kind == "lost" else None
             self.notify(notice)
 

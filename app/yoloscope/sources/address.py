@@ -7,8 +7,6 @@ from urllib.parse import unquote
 
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 
-MASK = "***"
-
 _ADDRESS = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _SURE_HOST = re.compile(r"(?:[0-9]+(?:\.[0-9]+){3}|\[.*\]|localhost|[\w.-]+\.[a-z]{2,})(?::[0-9]*)?", re.IGNORECASE)
 _HOST = re.compile(r"(?:\[[^\]]*\]|[^:]*)(?::[0-9]*)?")
@@ -24,8 +22,6 @@ _SETTINGS = re.compile(
 _TERMS = re.compile(r"h\.?26[45]|m?jpe?g|mpeg4?|m3u8|mp4|rt[sm]p|hls|sdp|cgi|nph|cctv|https?|html|hevc", re.IGNORECASE)
 _DATE = re.compile(r"(?<![0-9a-z])20[0-9]{2}-?[01][0-9]-?[0-3][0-9](?:[T_ -]?(?:[0-9]{2}[-:.]?){3})?(?![0-9a-z])")
 _SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES | {".m3u8", ".mpd", ".sdp", ".cgi"}
-_SHORTEST_DECLARED = 4
-_declared: set[str] = set()
 
 
 class AddressPart(NamedTuple):
@@ -34,12 +30,6 @@ class AddressPart(NamedTuple):
     """Empty for harmless text. Otherwise "user", "password" or "token", from which to name a variable."""
     identifies: bool = False
     """Whether another value of this secret could mean another source. An account's password does not."""
-
-
-def declare_secret(text: str) -> None:
-    """The user keeps this in a variable, so it is hidden in an address even where it reads as a word."""
-    if len(text) >= _SHORTEST_DECLARED:
-        _declared.add(text)
 
 
 def is_address(text: str) -> bool:
@@ -147,8 +137,6 @@ def _is_size(text: str) -> bool:
 
 def _reads_as_words(text: str) -> bool:
     """True of names that people and makers choose, such as `front-door` or `h264Preview_01_main`, and not of keys."""
-    if any(secret in text for secret in _declared.copy()):
-        return False
     text = _TERMS.sub("_", _DATE.sub("_", unquote(text)))
     if len(text) > 32 or not re.fullmatch(r"[\w .,()-]*", text):
         return False

@@ -5,16 +5,41 @@ import os
 import re
 import time
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
+from urllib.parse import quote
 
-from yoloscope.sources.address import MASK, AddressPart, is_address, split_secrets
+from yoloscope.sources.address import AddressPart, is_address, split_secrets
 from yoloscope.sources.files import local_name
 from yoloscope.system.folders import settings_folder
 
+_MASK = "***"
 _KEY_BYTES = 32
+_SHORTEST_DECLARED = 4
 # Up to the last @, because people paste passwords that hold @, / or spaces without escaping them.
 _SPACED_LOGIN = re.compile(r"(://[^/:\s]*:)(?![0-9]+(?:/|[.,:;]?\s))(?:(?!://).)*@")
 _IN_TEXT = re.compile(r"""[a-z][a-z0-9+.-]{0,30}://\S*?(?=(?:#[0-9a-f]{8})?[.,:;)"'`]*(?:\s|$))""", re.IGNORECASE)
+_declared: set[str] = set()
+
+
+def declare_secret(value: str) -> None:
+    """The user keeps this in a variable, so from now on it is hidden even where it reads as a word."""
+    value = value.strip().partition("://")[2] if is_address(value) else value
+    if len(value) >= _SHORTEST_DECLARED and not os.path.lexists(value):
+        _declared.update((value, quote(value, safe=":", errors="surrogateescape")))
+
+
+def address_parts(text: str) -> list[AddressPart]:
+    """As `split_secrets`, with each declared value as a secret too."""
+    parts, hidden, place = [], _declared_places(text) if is_address(text) else set(), 0
+    for part in split_secrets(text):
+        if part.secret:
+            parts.append(part)
+        else:
+            for is_hidden, run in groupby(enumerate(part.text, place), lambda each: each[0] in hidden):
+                parts.append(AddressPart("".join(letter for _, letter in run), "token" * is_hidden, is_hidden))
+        place += len(part.text)
+    return parts
 
 
 def source_name(text: str) -> str:
@@ -26,7 +51,7 @@ def source_name(text: str) -> str:
     if not is_address(text):
         name = local_name(text)
         return str(Path(name)) if os.path.lexists(name) else redact_mistyped(name)
-    parts = split_secrets(text.strip())
+    parts = address_parts(text.strip())
     hidden = [part.text for part in parts if part.identifies]
     if not hidden:
         return _masked(parts)
@@ -37,22 +62,32 @@ def source_name(text: str) -> str:
 
 
 def redact(text: str) -> str:
-    """`text` with *** for whatever may be secret in each of its addresses."""
-    if "://" not in text:
-        return text
-    text = _SPACED_LOGIN.sub(lambda login: f"{login[1]}{MASK}@" if " " in login[0] else login[0], text)
-    return _IN_TEXT.sub(lambda address: _masked(split_secrets(address[0])), text)
+    """`text` with *** for each declared value, and for whatever may be secret in each of its addresses."""
+    if "://" in text:
+        text = _SPACED_LOGIN.sub(lambda login: f"{login[1]}{_MASK}@" if " " in login[0] else login[0], text)
+        text = _IN_TEXT.sub(lambda address: _masked(address_parts(address[0])), text)
+    for value in sorted(_declared, key=len, reverse=True):
+        text = text.replace(value, _MASK)
+    return text
 
 
 def redact_mistyped(text: str) -> str:
     """For a name that matches no file, and so may be an address whose scheme is misspelt or left out."""
     if "://" in text or not re.search(r"..:.*@|^[^/\\]+@[^/\\]+/|[?&].*=", text):
         return redact(text)
-    return _masked(split_secrets(f"any://{text}")).removeprefix("any://")
+    return _masked(address_parts(f"any://{text}")).removeprefix("any://")
+
+
+def _declared_places(address: str) -> set[int]:
+    """The scheme always shows."""
+    patterns = (re.compile(re.escape(value)) for value in _declared.copy())
+    found = (match for pattern in patterns for match in pattern.finditer(address, address.index("://") + 3))
+    return {place for match in found for place in range(*match.span())}
 
 
 def _masked(parts: list[AddressPart]) -> str:
-    return "".join(MASK if part.secret else part.text for part in parts)
+    runs = groupby(parts, lambda part: bool(part.secret))
+    return "".join(_MASK if is_secret else "".join(part.text for part in run) for is_secret, run in runs)
 
 
 @functools.cache
