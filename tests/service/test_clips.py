@@ -1,4 +1,5 @@
 import errno
+import os
 import shutil
 import time
 from contextlib import closing
@@ -17,7 +18,9 @@ from yoloscope.sources.network.tap import PacketTap
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "flv"])
-def test_packets_are_copied_with_every_frame_in_order(tmp_path, suffix):
+def test_packets_are_copied_with_every_frame_in_order(tmp_path, monkeypatch, suffix):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_size))
     tap, packets = PacketTap(), []
     tap.listen(packets.append)
     with av.open(make_video(tmp_path / f"camera.{suffix}", 40, options={"bf": "2"})) as container:
@@ -28,6 +31,7 @@ def test_packets_are_copied_with_every_frame_in_order(tmp_path, suffix):
         for packet in packets[start:]:
             remuxer.add(packet)
         shutil.copy(tmp_path / "clip.mp4", tmp_path / "killed.mp4")
+    assert (tmp_path / "clip.mp4").stat().st_size in synced
     frames = played(tmp_path / "clip.mp4")
     assert [number_in(pixels) for _, pixels in frames] == list(range(start, 40))
     assert [after[0] - before[0] for before, after in pairwise(frames)] == pytest.approx([0.04] * (39 - start))

@@ -12,8 +12,9 @@ import cv2
 import numpy as np
 
 from yoloscope.errors import YoloscopeError
+from yoloscope.imaging.fit import fitted
 from yoloscope.imaging.limits import codec_threads
-from yoloscope.results import Pixels, Size
+from yoloscope.results import ArrayPicture, Pixels, Size
 from yoloscope.sinks.media.audio import AudioTrack
 from yoloscope.sinks.paths import WRITTEN_VIDEO_FORMATS, sync_file, sync_folder, write_failure
 
@@ -34,7 +35,7 @@ class DiskFile:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.file = path.open("wb" if overwrite else "xb", buffering=0)
         self.error: OSError | None = None
-        self._position = 0
+        self._folder, self._position = path.parent, 0
 
     def write(self, data: bytes) -> int:
         rest = memoryview(data)
@@ -55,6 +56,10 @@ class DiskFile:
 
     def tell(self) -> int:
         return self._position
+
+    def sync(self) -> None:
+        sync_file(self.file)
+        sync_folder(self._folder)
 
 
 class Encoder:
@@ -88,8 +93,8 @@ class Encoder:
         self.sound = AudioTrack.of(sound_from, self._output) if sound_from else None
 
     def add(self, pixels: Pixels, seconds: float) -> None:
-        if pixels.shape[1::-1] != self._size:
-            pixels = _letterboxed(pixels, self._size)
+        if pixels.shape[1::-1] != self._size:  # A camera may come back in another shape.
+            pixels = fitted(ArrayPicture(pixels), self._size).pixels()
         width, height = self._size
         if width % 2 or height % 2:
             pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE), np.uint8)
@@ -124,16 +129,11 @@ class Encoder:
             self._output.close()
             if self._disk.error:
                 raise self._failure(self._disk.error)
-            self._sync()
-        finally:
-            self._release()
-
-    def _sync(self) -> None:
-        try:
-            sync_file(self._disk.file)
+            self._disk.sync()
         except OSError as error:
             raise write_failure(self.path, error) from None
-        sync_folder(self.path.parent)
+        finally:
+            self._release()
 
     def _release(self) -> None:
         with suppress(av.FFmpegError):
@@ -154,16 +154,6 @@ class Encoder:
                 self.path.unlink()
                 return write_failure(self.path, error, "Nothing was recorded in it.")
         return write_failure(self.path, error, f"It plays, and holds the first {seconds:.1f} s.")
-
-
-def _letterboxed(pixels: Pixels, size: Size) -> Pixels:
-    """A file has one size, and a camera may come back in another shape."""
-    scale = min(size[0] / pixels.shape[1], size[1] / pixels.shape[0])
-    width, height = (max(1, round(side * scale)) for side in pixels.shape[1::-1])
-    left, top = (size[0] - width) // 2, (size[1] - height) // 2
-    whole = np.zeros((size[1], size[0], 3), np.uint8)
-    whole[top : top + height, left : left + width] = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
-    return whole
 
 
 def has_fragment(path: Path) -> bool:

@@ -39,10 +39,12 @@ class Remuxer:
             raise self._disk.error
 
     def close(self) -> None:
-        with self._disk.file, suppress(av.FFmpegError):
-            self._output.close()
-        if self._disk.error:
-            raise self._disk.error
+        with self._disk.file:
+            with suppress(av.FFmpegError):
+                self._output.close()
+            if self._disk.error:
+                raise self._disk.error
+            self._disk.sync()
 
 
 def _step_seconds(last: H264Packet, packet: H264Packet) -> float:
