@@ -74,6 +74,8 @@ def test_on_a_phone_it_shows_counts_outages_and_events_and_plays_a_clip(tmp_path
 def test_sixteen_cameras_all_stay_live(tmp_path, browser):
     names = [f"camera {number}" for number in range(16)]
     with running(tmp_path, *names) as box, opened(browser, box.server.url, 1700, 1400) as page:
+        expect(page.locator(".camera.starting .status")).to_have_text(["Starting"] * 16)
+        assert "lost" not in page.locator("#summary").inner_text()
         scenes = [Scene(box, name) for name in names]
         for bit in (1, 0):  # Each frame's number is along its top, lowest bit first.
             for scene in scenes:

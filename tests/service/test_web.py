@@ -1,3 +1,4 @@
+import gc
 import http.client
 import socket
 import time
@@ -10,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.serve_rig import until
 from tests.service.box import HOSTILE, Scene, running
 from yoloscope.service import access
+from yoloscope.service.live_view import Jpeg
 from yoloscope.service.routes import Routes
 
 RIGHT = "anybody", "pässword"
@@ -89,6 +91,23 @@ def test_pictures_are_made_only_for_viewers_and_once_for_all(tmp_path):
         ]
         scene.outage(0)
         assert box.client.get(f"{path}/snapshot.jpg").status_code == 503
+
+
+def test_a_viewer_that_hangs_up_leaves_no_picture_behind(tmp_path, request):
+    def pictures():
+        return sum(type(each) is Jpeg for each in gc.get_objects())
+
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    with running(tmp_path) as box:
+        scene, before = Scene(box), pictures()
+        for _ in range(3):
+            scene.show()
+            time.sleep(0.05)  # Or the last picture is still new enough.
+            with box.client.stream("GET", "/api/cameras/door/stream.mjpg") as stream:
+                next(chunk for chunk in stream.iter_bytes() if b"\xff\xd8" in chunk)
+            until(lambda: not box.server._running[0].server_state.tasks)
+        assert pictures() - before <= 1
 
 
 def test_a_viewer_that_never_reads_holds_up_nobody(tmp_path):

@@ -19,6 +19,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from yoloscope.errors import Notice
 from yoloscope.pipeline.failures import describe
@@ -47,6 +48,17 @@ _TILES_A_SECOND = 16
 """For one page, over all its tiles, whose pictures come together. More would take a small box's time from counting."""
 
 Choice = TypeVar("Choice", bound=str)
+
+
+class _UncancelledResponse(StreamingResponse):
+    """For content that ends by itself, also when the viewer has gone.
+
+    Starlette would cancel it. The cancellation's traceback is a cycle, and keeps the pictures in its frames until
+    Python's next full collection, which may be hours away.
+    """
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.stream_response(send)
 
 
 class Routes:
@@ -124,7 +136,7 @@ class Routes:
                     yield _part(f"Content-Length: {len(picture.data)}", picture.data) + b"\r\n"
                 await asyncio.sleep(POLL_SECONDS)
 
-        return StreamingResponse(parts(), media_type=f"multipart/x-mixed-replace; boundary={_BOUNDARY}")
+        return _UncancelledResponse(parts(), media_type=f"multipart/x-mixed-replace; boundary={_BOUNDARY}")
 
     async def _pictures(self, request: Request) -> Response:
         """Any number of cameras over one connection. `seen` lists PLACE:STAMP, and newer pictures come back."""
@@ -180,7 +192,7 @@ class Routes:
             return FileResponse(path, media_type="video/mp4")
         size = path.stat().st_size
         headers = {"Content-Length": str(size), "Accept-Ranges": "bytes"}
-        return StreamingResponse(_first_bytes(path, size), headers=headers, media_type="video/mp4")
+        return _UncancelledResponse(_first_bytes(path, size), headers=headers, media_type="video/mp4")
 
 
 def _camera_record(camera: Camera) -> dict[str, Any]:
@@ -193,6 +205,7 @@ def _camera_record(camera: Camera) -> dict[str, Any]:
         "counts": log.counts(),
         "zones": [region.name for region in log.regions if not isinstance(region, Line)],
         "problem": None if is_ok else camera.problem,
+        "starting": log.latest is None and camera.problem is None,
     }
 
 

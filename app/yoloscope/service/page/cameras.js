@@ -48,17 +48,18 @@ function say(node, text) {
   if (node.textContent !== text) node.textContent = text;
 }
 
-function showStatus({ card }, isOk, status, why) {
-  card.classList.toggle("lost", !isOk);
+function showStatus({ card }, state, status, why = "") {
+  for (const each of ["lost", "starting"]) card.classList.toggle(each, state === each);
   say($(".status", card), status);
   say($(".veil", card), why);
-  $(".veil", card).hidden = isOk;
+  $(".veil", card).hidden = state === "ok";
 }
 
 function showCamera(tile, camera) {
   const isOk = camera.status === "ok";
-  const status = isOk ? `Live · ${camera.fps < 2 ? camera.fps : Math.round(camera.fps)} FPS` : camera.problem ? "Lost" : "No picture";
-  showStatus(tile, isOk, status, camera.problem ?? "Waiting for a picture…");
+  if (isOk) showStatus(tile, "ok", `Live · ${camera.fps < 2 ? camera.fps : Math.round(camera.fps)} FPS`);
+  else if (camera.starting) showStatus(tile, "starting", "Starting", "Loading the model and connecting…");
+  else showStatus(tile, "lost", "Lost", camera.problem ?? "Waiting for a picture…");
   const counts = JSON.stringify([camera.counts, isOk]);
   if (counts === tile.counts) return;
   tile.counts = counts;
@@ -83,14 +84,14 @@ async function refresh() {
   if (!isSame) return location.reload();
   box.today = status.time.slice(0, 10);
   for (const tile of tiles) showCamera(tile, cameras[tile.place]);
-  const lost = cameras.filter((camera) => camera.status !== "ok").length;
+  const lost = cameras.filter((camera) => camera.status !== "ok" && !camera.starting).length;
   say($("#summary"), lost ? `${lost} of ${cameras.length} lost` : status.time.slice(11, 16));
   showProblems(status.problems);
 }
 
 repeat(refresh, 1000, () => {
   showProblems(["The box does not answer, so what is shown is not current. Trying again…"]);
-  for (const tile of tiles) showStatus(tile, false, "Unknown", "No answer from the box");
+  for (const tile of tiles) showStatus(tile, "lost", "Unknown", "No answer from the box");
 });
 repeat(() => showPictures(false), 0);
 repeat(() => showPictures(true), 0);
