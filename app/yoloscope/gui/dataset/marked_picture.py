@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from yoloscope.draw.look import View
 from yoloscope.gui.state.viewport import Viewport, to_source, to_view
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.controls import LEFT
+from yoloscope.gui.widgets.layout import LEFT
 from yoloscope.gui.widgets.theme import px
 from yoloscope.results import Size
 from yoloscope.tools.eval.evaluation import Mark

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QImage, QKeyEvent
-from PySide6.QtWidgets import QProgressBar, QWidget
+from PySide6.QtWidgets import QWidget
 
 from yoloscope.errors import InputError
 from yoloscope.gui.dataset.marked_picture import MarkedPicture
@@ -14,10 +14,12 @@ from yoloscope.gui.dataset.scores import ScoresPanel
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.timeline import Timeline
-from yoloscope.gui.widgets.controls import GlyphButton, Ticker, column, frame, label, row
+from yoloscope.gui.widgets.buttons import GlyphButton
 from yoloscope.gui.widgets.images import image_of
+from yoloscope.gui.widgets.labels import Ticker, label
+from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
-from yoloscope.gui.widgets.theme import px
+from yoloscope.gui.widgets.sliders import progress_bar
 from yoloscope.gui.widgets.words import DOT
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.tools.eval.evaluation import Evaluation, Mark
@@ -54,9 +56,7 @@ class DatasetView(QWidget):
         self.timeline, self.place, self.caption = Timeline(), label("", "muted", size=12), Ticker("Picture", "text")
         self.timeline.setAccessibleName("Pictures, from the worst to the best")
         self.timeline.sought.connect(self._go)
-        self.progress = QProgressBar(textVisible=False)
-        self.progress.setFixedHeight(px(4))
-        self.progress.setAccessibleName("Progress")
+        self.progress = progress_bar()
         bar = row(*self.steps, self.timeline, self.place, gap=4)
         self._bar = frame("bar", column(self.caption, bar, gap=2, margins=(10, 6)))
         self._bar.setProperty("edge", "bottom")

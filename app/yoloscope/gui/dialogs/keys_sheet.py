@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QDialog, QScrollArea, QWidget
 
 from yoloscope import __version__
 from yoloscope.gui.widgets.command import Menus, key_text
-from yoloscope.gui.widgets.controls import Part, column, frame, heading, label, row
+from yoloscope.gui.widgets.labels import heading, label
+from yoloscope.gui.widgets.layout import Part, column, frame, resize_within_screen, row
 
 _COLUMNS = (("&Playback",), ("&View", "&Count"), ("&File", "&Model", "&Grid"))
 _MOUSE = "The wheel zooms, a drag pans, and a double click enlarges. Delete removes the selected line or zone."
@@ -40,7 +41,7 @@ class KeysSheet(QDialog):
         scroller.setWidgetResizable(True)
         scroller.setWidget(page)
         self.setLayout(column(scroller))
-        self.resize((page.sizeHint() + QSize(12, 12)).boundedTo(self.screen().availableSize() - QSize(20, 50)))
+        resize_within_screen(self, page.sizeHint() + QSize(12, 12))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Question:

@@ -15,7 +15,10 @@ from yoloscope.gui.dialogs.questions import MODEL_FILES, TextQuestion, ask_file,
 from yoloscope.gui.state.model_list import Listing, list_models, typed_model
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.controls import RIGHT, Dropdown, Ticker, add_choice, button, column, row
+from yoloscope.gui.widgets.buttons import button
+from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
+from yoloscope.gui.widgets.labels import Ticker
+from yoloscope.gui.widgets.layout import RIGHT, column, resize_within_screen, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, TASKS
@@ -57,7 +60,7 @@ class ModelPicker(QDialog):
         filters = row(self.search, *self.filters.values())
         filters.setStretch(0, 1)
         self.setLayout(column(filters, self.table, self.about, buttons, gap=10, margins=(16, 14)))
-        self.resize(QSize(px(800), px(540)).boundedTo(self.screen().availableSize() - QSize(20, 50)))
+        resize_within_screen(self, QSize(px(800), px(540)))
 
     def _make_table(self) -> QTreeWidget:
         table = QTreeWidget()

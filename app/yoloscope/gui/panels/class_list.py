@@ -12,7 +12,8 @@ from yoloscope.gui.state.model_slot import Loaded
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import ids_of, names_of
 from yoloscope.gui.widgets import glyphs, theme
-from yoloscope.gui.widgets.controls import LEFT, RIGHT, add_choice
+from yoloscope.gui.widgets.dropdown import add_choice
+from yoloscope.gui.widgets.layout import LEFT, RIGHT
 from yoloscope.gui.widgets.theme import px
 from yoloscope.model.options import plain_name
 

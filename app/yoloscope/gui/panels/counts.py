@@ -9,7 +9,9 @@ from yoloscope.gui.panels.region_card import RegionCard
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.controls import GlyphButton, Segments, Switch, Ticker, button, column, heading, label, row
+from yoloscope.gui.widgets.buttons import GlyphButton, Segments, Switch, button
+from yoloscope.gui.widgets.labels import Ticker, heading, label
+from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
 from yoloscope.gui.widgets.words import clock_text
 from yoloscope.regions import AnchorPoint, Region, Tally

@@ -2,7 +2,8 @@
 
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
-from yoloscope.gui.widgets.controls import Segments, column, row, scrolling
+from yoloscope.gui.widgets.buttons import Segments
+from yoloscope.gui.widgets.layout import column, row, scrolling
 from yoloscope.gui.widgets.theme import px
 
 

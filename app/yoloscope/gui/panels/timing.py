@@ -10,7 +10,9 @@ from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, limit_in_words
 from yoloscope.gui.widgets import glyphs
-from yoloscope.gui.widgets.controls import Part, Switch, button, column, frame, heading, label, row
+from yoloscope.gui.widgets.buttons import Switch, button
+from yoloscope.gui.widgets.labels import heading, label
+from yoloscope.gui.widgets.layout import Part, column, frame, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import FASTER_HINT, fps_text, milliseconds_text

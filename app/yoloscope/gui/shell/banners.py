@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QWidget
+from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from yoloscope.catalog.download import size_text
 from yoloscope.gui.state.model_slot import Loading, title_of
@@ -13,7 +13,10 @@ from yoloscope.gui.state.notifications import Message, Offer
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.widgets import glyphs, theme
-from yoloscope.gui.widgets.controls import GlyphButton, button, column, label, row
+from yoloscope.gui.widgets.buttons import GlyphButton, button
+from yoloscope.gui.widgets.labels import label
+from yoloscope.gui.widgets.layout import column, row
+from yoloscope.gui.widgets.sliders import progress_bar
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, clock_text
 
@@ -46,11 +49,8 @@ class Banner(QFrame):
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
         self.content = Content("", "")
-        self._glyph, self._progress = QLabel(), QProgressBar()
+        self._glyph, self._progress = QLabel(), progress_bar()
         self._text, self._details = label(wrap=True), label("", "muted", size=12, wrap=True)
-        self._progress.setTextVisible(False)
-        self._progress.setFixedHeight(px(4))
-        self._progress.setAccessibleName("Progress")
         self.offer = button("", lambda: self.content.offer and self.content.offer.accept(), "quiet")
         self.dismiss = GlyphButton("close", "Dismiss", lambda: self.content.dismiss and self.content.dismiss())
         words = column(self._text, self._details, self._progress, gap=3, margins=(0, 3))

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtWidgets import QMenu
 
 from yoloscope.gui.state.model_slot import Loaded
-from yoloscope.gui.widgets.controls import add_choice, add_heading
+from yoloscope.gui.widgets.dropdown import add_choice, add_heading
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.options import ModelOptions, parse_input_size
 from yoloscope.model.runtime import devices

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QMainWindow, QMenu
 
 from yoloscope.gui.state.workers import Workers
 from yoloscope.gui.widgets.command import Command, Menus, key_text
-from yoloscope.gui.widgets.controls import tooltip
+from yoloscope.gui.widgets.labels import tooltip
 
 # A shortcut would take these from a focused button, slider or list. They act only when no widget wants them.
 _SHARED_KEYS = ("Space", "Left", "Right", "Up", "Down", "Home", "PgUp", "PgDown")

@@ -10,7 +10,9 @@ from PySide6.QtWidgets import QFrame
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.controls import RIGHT, Ticker, button, row
+from yoloscope.gui.widgets.buttons import button
+from yoloscope.gui.widgets.labels import Ticker
+from yoloscope.gui.widgets.layout import RIGHT, row
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, FASTER_HINT, fps_text, milliseconds_text, plural
 

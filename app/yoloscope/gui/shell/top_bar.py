@@ -14,7 +14,9 @@ from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.state import source_slot
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.session import Session, general
-from yoloscope.gui.widgets.controls import Dropdown, GlyphButton, add_choice, add_heading, row
+from yoloscope.gui.widgets.buttons import GlyphButton
+from yoloscope.gui.widgets.dropdown import Dropdown, add_choice, add_heading
+from yoloscope.gui.widgets.layout import row
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import clock_text
 from yoloscope.sources.camera.discovery import CameraInfo

@@ -25,7 +25,8 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.viewer.stage import Stage
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.controls import add_choice, column, frame, refill, row
+from yoloscope.gui.widgets.dropdown import add_choice, refill
+from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Region

@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.controls import LEFT, RIGHT
+from yoloscope.gui.widgets.layout import LEFT, RIGHT
 from yoloscope.gui.widgets.theme import px
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QCoreApplication, QSize, Signal
 from PySide6.QtGui import QHideEvent
-from PySide6.QtWidgets import QDialog, QProgressBar, QWidget
+from PySide6.QtWidgets import QDialog, QWidget
 
 from yoloscope.catalog.download import Progress
 from yoloscope.errors import InputError, Notice
@@ -15,7 +15,10 @@ from yoloscope.gui.dialogs.benchmark.form import Form, Offers, find_offers
 from yoloscope.gui.dialogs.benchmark.jobs import Jobs
 from yoloscope.gui.dialogs.benchmark.results import Results
 from yoloscope.gui.dialogs.questions import ask_new_file
-from yoloscope.gui.widgets.controls import button, column, frame, label, row, scrolling
+from yoloscope.gui.widgets.buttons import button
+from yoloscope.gui.widgets.labels import label
+from yoloscope.gui.widgets.layout import column, frame, resize_within_screen, row, scrolling
+from yoloscope.gui.widgets.sliders import progress_bar
 from yoloscope.gui.widgets.theme import px
 from yoloscope.model.options import ModelOptions
 from yoloscope.tools.bench.benchmark import Benchmark
@@ -52,9 +55,7 @@ class BenchmarkDialog(QDialog):
 
         self.form, self.results = Form(model, options, source), Results(self._use)
         self.status = label("", "muted", size=12, wrap=True)
-        self.progress = QProgressBar(textVisible=False)
-        self.progress.setFixedHeight(px(4))
-        self.progress.setAccessibleName("Progress")
+        self.progress = progress_bar()
         self.progress.hide()
         self.start_button = button("Start", self._start_or_cancel, "primary")
         self.start_button.setDefault(True)
@@ -78,7 +79,7 @@ class BenchmarkDialog(QDialog):
         layout = column(row(choices, scrolling(self.results), gap=0), self.progress, frame("status", bottom), gap=0)
         layout.setStretch(0, 1)
         self.setLayout(layout)
-        self.resize(QSize(px(860), px(540)).boundedTo(self.screen().availableSize() - QSize(20, 50)))
+        resize_within_screen(self, QSize(px(860), px(540)))
 
     def _offer(self, offers: Offers) -> None:
         self.form.offer(offers)
