@@ -17,7 +17,7 @@ _CROWDS = (12, 24, 48)
 """Past each of these numbers of objects in view, the largest label is a step smaller."""
 
 
-class Label(NamedTuple):
+class ObjectLabel(NamedTuple):
     box: Rect
     color: Color
     number: str
@@ -27,7 +27,7 @@ class Label(NamedTuple):
     """Empty where scores are hidden."""
 
 
-def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[Label], boxes: Sequence[Rect]) -> None:
+def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel], boxes: Sequence[Rect]) -> None:
     """`labels` come best first, and `boxes` are all that are in view. A label that finds no room is left out."""
     crowding = sum(len(boxes) > crowd for crowd in _CROWDS)
     sizes = [max(canvas.least_text_px, round(canvas.text_px * scale)) for scale in _SCALES[crowding:]]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from yoloscope.draw.blur import blur_box
 from yoloscope.draw.canvas import Canvas, Rect
-from yoloscope.draw.labels import Label, place_labels
+from yoloscope.draw.labels import ObjectLabel, place_labels
 from yoloscope.draw.look import Look, View
 from yoloscope.draw.masks import draw_mask
 from yoloscope.draw.palette import INK, Color, class_color, track_color
@@ -80,7 +80,7 @@ def _draw_objects(canvas: Canvas, layout: TagLayout, detections: Detections, pri
         names, scores = detections.labels, detections.scores.tolist()
         numbers = ["" if track_id == NO_TRACK else f"#{track_id}" for track_id in ids]
         labels = [
-            Label(boxes[row], colors[row], numbers[row], names[row], f"{scores[row]:.2f}" if look.scores else "")
+            ObjectLabel(boxes[row], colors[row], numbers[row], names[row], f"{scores[row]:.2f}" if look.scores else "")
             for row in shown
             if not private[row]
         ]

@@ -16,11 +16,11 @@ from yoloscope.sources.player import Player
 
 @contextmanager
 def played(text, *, playing=False, loop=False, speed=1, show_seconds=0, every_frame=False):
-    cues, failures = [], []
+    frames, failures = [], []
 
     def show():
         for frame in player:
-            cues.append((time.monotonic(), frame))
+            frames.append((time.monotonic(), frame))
             time.sleep(show_seconds)
 
     with Player(open_source(text), changed=lambda: None, failed=failures.append) as player:
@@ -30,16 +30,16 @@ def played(text, *, playing=False, loop=False, speed=1, show_seconds=0, every_fr
         thread = threading.Thread(target=show)
         thread.start()
         player.start()
-        wait(lambda: cues)
-        yield player, cues
+        wait(lambda: frames)
+        yield player, frames
     thread.join()
     assert not failures
 
 
-def arrives(cues, number):
-    wait(lambda: cues[-1][1].playback.position == number)
-    assert number_in(cues[-1][1].pixels) == number
-    return cues[-1][1].playback
+def arrives(frames, number):
+    wait(lambda: frames[-1][1].playback.position == number)
+    assert number_in(frames[-1][1].pixels) == number
+    return frames[-1][1].playback
 
 
 def test_the_clock_runs_at_its_speed():
@@ -53,70 +53,70 @@ def test_speeds_step_and_stop_at_their_ends(speed, steps, expected):
 
 
 def test_seeks_steps_and_jumps_land_on_the_exact_frame(numbered):
-    with played(numbered) as (player, cues):
+    with played(numbered) as (player, frames):
         player.seek(17)
-        arrives(cues, 17)
+        arrives(frames, 17)
         player.step(-1)
-        arrives(cues, 16)
+        arrives(frames, 16)
         player.jump(-5)
-        arrives(cues, 1)
+        arrives(frames, 1)
         player.jump(60)
-        arrives(cues, 29)
+        arrives(frames, 29)
         player.step(1)
         player.step(-1)
-        arrives(cues, 28)
+        arrives(frames, 28)
 
 
 def test_quick_steps_add_up(numbered):
-    with played(numbered, show_seconds=0.02) as (player, cues):
+    with played(numbered, show_seconds=0.02) as (player, frames):
         for _ in range(7):
             player.step(1)
-        arrives(cues, 7)
+        arrives(frames, 7)
 
 
 def test_a_step_forward_follows_on_and_a_step_back_does_not(numbered):
-    with played(numbered) as (player, cues):
-        first = arrives(cues, 0)
+    with played(numbered) as (player, frames):
+        first = arrives(frames, 0)
         player.step(1)
-        assert arrives(cues, 1).jumps == first.jumps
+        assert arrives(frames, 1).jumps == first.jumps
         player.step(-1)
-        assert arrives(cues, 0).jumps != first.jumps
+        assert arrives(frames, 0).jumps != first.jumps
 
 
 def test_no_frame_comes_before_its_time(numbered):
-    with played(numbered, playing=True, speed=8) as (player, cues):
-        wait(lambda: cues[-1][1].playback.ended)
-    assert all(at - cues[0][0] >= cue.time / 8 - 0.017 for at, cue in cues)  # a tick of Windows' clock
-    assert (cues[-1][1].playback.position, player.playing) == (29, False)
+    with played(numbered, playing=True, speed=8) as (player, frames):
+        wait(lambda: frames[-1][1].playback.ended)
+    assert all(at - frames[0][0] >= frame.time / 8 - 0.017 for at, frame in frames)  # a tick of Windows' clock
+    assert (frames[-1][1].playback.position, player.playing) == (29, False)
 
 
 def test_late_frames_are_skipped_and_counted(numbered):
-    with played(numbered, playing=True, speed=40, show_seconds=0.05) as (player, cues):
-        wait(lambda: cues[-1][1].playback.ended)
-    assert cues[-1][1].playback.position == 29
-    assert len(cues) < 15
-    assert len({cue.index for _, cue in cues}) + player.skipped.total() == 30
+    with played(numbered, playing=True, speed=40, show_seconds=0.05) as (player, frames):
+        wait(lambda: frames[-1][1].playback.ended)
+    assert frames[-1][1].playback.position == 29
+    assert len(frames) < 15
+    assert len({frame.index for _, frame in frames}) + player.skipped.total() == 30
 
 
 def test_for_counting_it_slows_down_and_skips_nothing(numbered):
-    with played(numbered, playing=True, speed=100, show_seconds=0.01, every_frame=True) as (player, cues):
-        wait(lambda: cues[-1][1].playback.ended)
-    assert [cue.index for _, cue in cues] == [*range(30), 29]
+    with played(numbered, playing=True, speed=100, show_seconds=0.01, every_frame=True) as (player, frames):
+        wait(lambda: frames[-1][1].playback.ended)
+    assert [frame.index for _, frame in frames] == [*range(30), 29]
     assert player.slowed > 10
 
 
 def test_a_loop_starts_again_as_a_new_lap(numbered):
-    with played(numbered, playing=True, loop=True, speed=100, every_frame=True) as (player, cues):
-        again = wait(lambda: [cue.playback for _, cue in cues if cue.playback.laps])
+    with played(numbered, playing=True, loop=True, speed=100, every_frame=True) as (player, frames):
+        again = wait(lambda: [frame.playback for _, frame in frames if frame.playback.laps])
         assert (again[0].position, player.playing) == (0, True)
 
 
 def test_play_at_the_end_starts_from_the_beginning(numbered):
-    with played(numbered, playing=True, speed=100) as (player, cues):
-        wait(lambda: cues[-1][1].playback.ended)
-        count = len(cues)
+    with played(numbered, playing=True, speed=100) as (player, frames):
+        wait(lambda: frames[-1][1].playback.ended)
+        count = len(frames)
         player.set_playing(True)
-        assert wait(lambda: cues[count:])[0][1].playback.laps == 1
+        assert wait(lambda: frames[count:])[0][1].playback.laps == 1
 
 
 def test_next_and_previous_pass_over_a_damaged_picture(session, tmp_path):

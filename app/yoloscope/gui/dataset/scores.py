@@ -11,7 +11,7 @@ from yoloscope.gui.dialogs.questions import ask_new_file
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import glyphs
 from yoloscope.gui.widgets.buttons import GlyphButton, button
-from yoloscope.gui.widgets.labels import Ticker, heading, label
+from yoloscope.gui.widgets.labels import ElidedLabel, heading, label
 from yoloscope.gui.widgets.layout import column, frame, row, scrolling
 from yoloscope.gui.widgets.sliders import FractionSlider
 from yoloscope.gui.widgets.theme import px
@@ -50,7 +50,7 @@ class ScoresPanel(QFrame):
             row(self._dot(outcome), label(title), None, self.totals[outcome], gap=6)
             for outcome, title in _OUTCOMES.items()
         ]
-        self.classes = [(Ticker("Class", "text"), label("", "muted", size=12)) for _ in range(_WORST_CLASSES)]
+        self.classes = [(ElidedLabel("Class", "text"), label("", "muted", size=12)) for _ in range(_WORST_CLASSES)]
         classes = [row(name, figures) for name, figures in self.classes]
         for each in classes:
             each.setStretch(0, 1)

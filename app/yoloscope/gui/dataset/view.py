@@ -16,7 +16,7 @@ from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.timeline import Timeline
 from yoloscope.gui.widgets.buttons import GlyphButton
 from yoloscope.gui.widgets.images import image_of
-from yoloscope.gui.widgets.labels import Ticker, label
+from yoloscope.gui.widgets.labels import ElidedLabel, label
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.sliders import progress_bar
@@ -53,7 +53,11 @@ class DatasetView(QWidget):
             GlyphButton("previous", "A worse picture", lambda: self.step(-1)),
             GlyphButton("next", "The next picture", lambda: self.step(1)),
         ]
-        self.timeline, self.place, self.caption = Timeline(), label("", "muted", size=12), Ticker("Picture", "text")
+        self.timeline, self.place, self.caption = (
+            Timeline(),
+            label("", "muted", size=12),
+            ElidedLabel("Picture", "text"),
+        )
         self.timeline.setAccessibleName("Pictures, from the worst to the best")
         self.timeline.sought.connect(self._go)
         self.progress = progress_bar()

@@ -17,7 +17,7 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.buttons import button
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
-from yoloscope.gui.widgets.labels import Ticker
+from yoloscope.gui.widgets.labels import ElidedLabel
 from yoloscope.gui.widgets.layout import RIGHT, column, resize_within_screen, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
@@ -49,7 +49,7 @@ class ModelPicker(QDialog):
         self.search.textChanged.connect(self._fill)
         self.filters = {name: Dropdown(name.capitalize(), fill=partial(self._fill_filter, name)) for name in _FILTERS}
         self.table = self._make_table()
-        self.about = Ticker("About the model")
+        self.about = ElidedLabel("About the model")
         self.use = button("Use", self._use, "primary")
         self.use.setDefault(True)
         local = Dropdown("Open a model", fill=self._fill_local)

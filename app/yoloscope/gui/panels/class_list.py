@@ -8,7 +8,7 @@ from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelInde
 from PySide6.QtGui import QColor, QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter, QPen
 from PySide6.QtWidgets import QListView, QMenu, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import ids_of, names_of
 from yoloscope.gui.widgets import glyphs, theme
@@ -33,7 +33,7 @@ class ClassRows(QAbstractListModel):
         self.chosen: frozenset[int] | None = None
         self.blurred: frozenset[int] = frozenset()
         self._session = session
-        self._model: weakref.ref[Loaded] | None = None
+        self._model: weakref.ref[LoadedModel] | None = None
         """Weak, because a page that is out of view is not told of a new model, and would keep the old one alive."""
         self._labels: tuple[str, ...] = ()
         self._first: dict[int, None] = {}

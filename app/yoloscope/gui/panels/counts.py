@@ -9,8 +9,8 @@ from yoloscope.gui.panels.region_card import RegionCard
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.buttons import GlyphButton, Segments, Switch, button
-from yoloscope.gui.widgets.labels import Ticker, heading, label
+from yoloscope.gui.widgets.buttons import GlyphButton, SegmentedControl, Switch, button
+from yoloscope.gui.widgets.labels import ElidedLabel, heading, label
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
 from yoloscope.gui.widgets.words import clock_text
@@ -27,7 +27,7 @@ class CountsPage(Page):
         self._session = session
         self.cards: list[RegionCard] = []
         self.track = Switch("Track objects", lambda on: session.change(track=on))
-        self.anchor = Segments("The point that counts", ("Centre", "Bottom"), self._set_anchor_point)
+        self.anchor = SegmentedControl("The point that counts", ("Centre", "Bottom"), self._set_anchor_point)
         self.tools = [GlyphButton.of(name, f"Draw {name}", actions[name]) for name in ("line", "zone")]
         for tool in self.tools:
             tool.set_titled(True)
@@ -39,7 +39,7 @@ class CountsPage(Page):
         self._plot_title = heading("Crossings and occupancy")
         self._reset = _following("Reset", actions["reset counts"], "quiet")
         self.events = Switch("Write events to a file", lambda _: actions["events"].trigger())
-        self._events_file = Ticker("Events file")
+        self._events_file = ElidedLabel("Events file")
         files = row(
             _following("Load set-up…", actions["load regions"]), _following("Save set-up…", actions["save regions"])
         )

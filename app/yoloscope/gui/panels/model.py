@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLabel
 
 from yoloscope.gui.panels.side import Page
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.buttons import Switch, button
 from yoloscope.gui.widgets.labels import heading, label
@@ -52,7 +52,7 @@ class ModelPage(Page):
         self._own_labels.setVisible(self._session.request.options.labels is not None)
 
 
-def fact_texts(loaded: Loaded) -> dict[str, str]:
+def fact_texts(loaded: LoadedModel) -> dict[str, str]:
     facts = loaded.facts
     labels, given, steps = facts["labels"], facts["input"], facts["preprocessing"]
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFrame, QLabel, QLineEdit
 from yoloscope.analytics.rules import MAX_NAME_CHARACTERS
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.buttons import GlyphButton
-from yoloscope.gui.widgets.labels import Ticker, label
+from yoloscope.gui.widgets.labels import ElidedLabel, label
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.plot import series_color
 from yoloscope.gui.widgets.theme import px
@@ -46,7 +46,7 @@ class RegionCard(QFrame):
             arrow.setFixedWidth(px(16))
         ways = (row(*parts, 6, gap=4) for parts in zip(self.arrows, self.sides, self.crossings, strict=True))
         self._ways = frame("", column(*ways, gap=0))
-        self.figures, self.classes = Ticker("Counts", "text", 13), Ticker("Counts by class")
+        self.figures, self.classes = ElidedLabel("Counts", "text", 13), ElidedLabel("Counts by class")
         self.fields = self.name, *self.sides
         head = row(self._glyph, self.name, self.delete, gap=4)
         self.setLayout(column(head, self._ways, self.figures, self.classes, 4, gap=2, margins=(10, 4)))

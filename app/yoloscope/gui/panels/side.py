@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
-from yoloscope.gui.widgets.buttons import Segments
+from yoloscope.gui.widgets.buttons import SegmentedControl
 from yoloscope.gui.widgets.layout import column, row, scrolling
 from yoloscope.gui.widgets.theme import px
 
@@ -17,14 +17,14 @@ class Page(QWidget):
         """Called a few times a second."""
 
 
-class Side(QFrame):
+class SidePanel(QFrame):
     def __init__(self, pages: list[Page]) -> None:
         super().__init__()
         self.setObjectName("side")
         self.setFixedWidth(px(288))
         self._pages = pages
         self._stack = QStackedWidget()
-        self._tabs = Segments("Panel", [page.title for page in pages], lambda index: self.turn_to(pages[index]))
+        self._tabs = SegmentedControl("Panel", [page.title for page in pages], lambda index: self.turn_to(pages[index]))
         for page in pages:
             self._stack.addWidget(scrolling(page))
         self.setLayout(column(10, row(self._tabs, margins=(12, 0)), self._stack, gap=2))

@@ -33,7 +33,7 @@ _LONGEST_TEXT = 600
 
 
 @dataclass(frozen=True)
-class Content:
+class BannerContent:
     kind: str
     text: str
     details: str = ""
@@ -48,7 +48,7 @@ class Banner(QFrame):
         self.setObjectName("banner")
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)
-        self.content = Content("", "")
+        self.content = BannerContent("", "")
         self._glyph, self._progress = QLabel(), progress_bar()
         self._text, self._details = label(wrap=True), label("", "muted", size=12, wrap=True)
         self.offer = button("", lambda: self.content.offer and self.content.offer.accept(), "quiet")
@@ -58,7 +58,7 @@ class Banner(QFrame):
         layout.setStretchFactor(words, 1)
         self.setLayout(layout)
 
-    def show_content(self, content: Content) -> None:
+    def show_content(self, content: BannerContent) -> None:
         self.content = content
         glyph, tone = _FACES[content.kind]
         self._glyph.setPixmap(glyphs.pixmap(glyph, getattr(theme.colors, tone), px(20), self.devicePixelRatioF()))
@@ -112,36 +112,38 @@ class Banners(QObject):
                 card.setGeometry((self._stage.width() - width) // 2, top, width, card.heightForWidth(width))
                 top += card.height() + px(6)
 
-    def _of(self, message: Message) -> Content:
+    def _of(self, message: Message) -> BannerContent:
         def dismiss() -> None:
             self._session.notifications.dismiss(message.topic)
 
         offer = message.offer
         if offer is None and message.kind == "error" and message.remedy:  # A remedy may hold a command to type.
             offer = Offer("Copy", lambda: QGuiApplication.clipboard().setText(f"{message.text}\n{message.remedy}"))
-        return Content(message.kind, message.text, message.remedy, offer, dismiss)
+        return BannerContent(message.kind, message.text, message.remedy, offer, dismiss)
 
-    def _jobs(self) -> list[Content]:
+    def _jobs(self) -> list[BannerContent]:
         session, jobs = self._session, []
         if (opening := session.sources.opening) and session.shown:
-            jobs.append(Content("video", f"Opening {opening}…"))
+            jobs.append(BannerContent("video", f"Opening {opening}…"))
         for slot in dict.fromkeys((*(tile.model for tile in session.tiles), session.compare_model)):
             if loading := slot.loading:
                 jobs.append(_loading(loading, Offer("Cancel", slot.cancel)))
         if job := session.speed_up.running:
             cancel = Offer("Cancel", session.speed_up.cancel)
-            jobs.append(Content("model", f"Making {job.title} faster", f"{job.step}…", cancel, None, job.share_done))
+            jobs.append(
+                BannerContent("model", f"Making {job.title} faster", f"{job.step}…", cancel, None, job.share_done)
+            )
         if export := session.saving.export:
             left = "" if export.seconds_left is None else f"{DOT}{clock_text(export.seconds_left)} left"
             details = f"{export.done:,} of {export.total:,} frames{left}" if export.total else f"{export.done:,} frames"
             cancel, share = Offer("Cancel", session.saving.cancel_export), export.done / (export.total or float("inf"))
-            jobs.append(Content("video", f"Exporting {export.path.name}", details, cancel, None, share))
+            jobs.append(BannerContent("video", f"Exporting {export.path.name}", details, cancel, None, share))
         return jobs
 
 
-def _loading(loading: Loading, cancel: Offer) -> Content:
+def _loading(loading: Loading, cancel: Offer) -> BannerContent:
     if (download := loading.download) is None:
-        return Content("model", f"Loading {title_of(loading.request.name)}…", offer=cancel)
+        return BannerContent("model", f"Loading {title_of(loading.request.name)}…", offer=cancel)
     details = f"{size_text(download.done_bytes)} of {size_text(download.total_bytes)}{DOT}licence {download.license}"
     share = download.done_bytes / (download.total_bytes or float("inf"))
-    return Content("download", f"Downloading {download.name}", details, cancel, None, share)
+    return BannerContent("download", f"Downloading {download.name}", details, cancel, None, share)

@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QMenu
 
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.widgets.dropdown import add_choice, add_heading
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.options import ModelOptions, parse_input_size
@@ -35,13 +35,13 @@ class Hardware:
 
         self._bridge.fetch("cameras", list_cameras, note)
 
-    def precisions(self, device: str, loaded: Loaded | None) -> list[str]:
+    def precisions(self, device: str, loaded: LoadedModel | None) -> list[str]:
         """Those that this model can run at."""
         is_quantised = loaded is not None and loaded.model.spec.quantised
         return [precision for precision in self.devices[device][1] if is_quantised or precision != "int8"]
 
     def fill_devices(
-        self, menu: QMenu, loaded: Loaded | None, options: ModelOptions, change: Callable[..., None]
+        self, menu: QMenu, loaded: LoadedModel | None, options: ModelOptions, change: Callable[..., None]
     ) -> None:
         """`change` takes fields of ModelOptions."""
         device = options.device.upper()

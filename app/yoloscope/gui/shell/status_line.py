@@ -11,7 +11,7 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.buttons import button
-from yoloscope.gui.widgets.labels import Ticker
+from yoloscope.gui.widgets.labels import ElidedLabel
 from yoloscope.gui.widgets.layout import RIGHT, row
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, FASTER_HINT, fps_text, milliseconds_text, plural
@@ -22,7 +22,7 @@ class StatusLine(QFrame):
         super().__init__()
         self.setObjectName("status")
         self._session = session
-        self.figures, self.frame = Ticker("Status", "text"), Ticker("Frame")
+        self.figures, self.frame = ElidedLabel("Status", "text"), ElidedLabel("Frame")
         self.frame.setAlignment(RIGHT)
         self.faster = button("Make it faster", actions["make faster"].trigger, "quiet")
         self.faster.setFont(theme.font(12))

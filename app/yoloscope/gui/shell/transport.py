@@ -11,7 +11,7 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.viewer.timeline import Timeline
 from yoloscope.gui.widgets.buttons import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
-from yoloscope.gui.widgets.labels import Ticker, label
+from yoloscope.gui.widgets.labels import ElidedLabel, label
 from yoloscope.gui.widgets.layout import RIGHT, Part, row
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, clock_text
@@ -30,7 +30,7 @@ class Transport(QFrame):
         self._files = [GlyphButton.of(name, name.capitalize(), actions[name]) for name in ("previous", "next")]
         self._loop = GlyphButton.of("loop", "Loop", actions["loop"])
         self._speed = Dropdown("Speed", fill=self._fill_speeds)
-        self._about = Ticker("Source")
+        self._about = ElidedLabel("Source")
         self.time = label("", "muted", size=12)
         self.time.setAlignment(RIGHT)
         self.timeline = Timeline()

@@ -11,7 +11,7 @@ from yoloscope.gui.dialogs.keys_sheet import KeysSheet
 from yoloscope.gui.panels.counts import CountsPage
 from yoloscope.gui.panels.model import ModelPage
 from yoloscope.gui.panels.objects import ObjectsPage
-from yoloscope.gui.panels.side import Page, Side
+from yoloscope.gui.panels.side import Page, SidePanel
 from yoloscope.gui.panels.timing import TimingPage
 from yoloscope.gui.shell.actions import Actions
 from yoloscope.gui.shell.banners import Banners
@@ -76,7 +76,7 @@ class Window(QMainWindow):
         self.status = StatusLine(session, actions)
         self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
         self.model, self.timing = ModelPage(session, actions), TimingPage(session, actions)
-        self.side = Side([self.objects, self.counts, self.model, self.timing])
+        self.side = SidePanel([self.objects, self.counts, self.model, self.timing])
         self.picture_menu = QMenu(self)
         self._lay_out()
         self._connect()

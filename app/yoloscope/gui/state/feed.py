@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from yoloscope.analytics.setup import Setup
-from yoloscope.gui.state.history import History
+from yoloscope.gui.state.history import CountHistory
 from yoloscope.gui.state.sightings import Sightings
 from yoloscope.gui.state.timing import Timing
 from yoloscope.pipeline.pipeline import Pipeline
@@ -23,7 +23,7 @@ class Feed:
     setup: Setup | None = None
     """None where nothing can be counted: in still pictures."""
     timing: Timing = field(default_factory=Timing)
-    history: History = field(default_factory=History)
+    history: CountHistory = field(default_factory=CountHistory)
     sightings: Sightings | None = None
     undrawn: int = 0
     """Frames that were inferred and counted, and then overtaken while another was being drawn."""

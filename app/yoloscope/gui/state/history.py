@@ -12,7 +12,7 @@ def headline(tally: Tally) -> int:
     return sum(counts)
 
 
-class History:
+class CountHistory:
     """One thread adds, and any may read."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from yoloscope.errors import InputError
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Kind, Notifications, Offer
 from yoloscope.gui.state.settings import unknown_classes
 from yoloscope.gui.state.tile import Tile
@@ -20,7 +20,7 @@ class Mismatches:
         self._notifications, self._change = notifications, change
         self._said: dict[str, str] = {}
 
-    def check(self, tiles: Sequence[Tile], selected: Tile, compared: Loaded | None) -> None:
+    def check(self, tiles: Sequence[Tile], selected: Tile, compared: LoadedModel | None) -> None:
         pairs = [(tile, tile.model.loaded) for tile in tiles] + ([(selected, compared)] if compared else [])
         for topic, find in (("blur", self._blur), ("classes", self._classes), ("tracking", self._tracking)):
             message = next(filter(None, (find(tile, loaded) for tile, loaded in pairs)), None)
@@ -30,7 +30,7 @@ class Mismatches:
                 self._said[topic] = message[1]
                 self._notifications.post(topic, *message)
 
-    def _blur(self, tile: Tile, loaded: Loaded | None) -> _Message | None:
+    def _blur(self, tile: Tile, loaded: LoadedModel | None) -> _Message | None:
         blur = tile.settings.blur
         unknown = unknown_classes(blur, loaded.model.labels) if loaded else [] if tile.model.loading else list(blur)
         if not unknown:
@@ -45,7 +45,7 @@ class Mismatches:
             offer,
         )
 
-    def _classes(self, tile: Tile, loaded: Loaded | None) -> _Message | None:
+    def _classes(self, tile: Tile, loaded: LoadedModel | None) -> _Message | None:
         classes = tile.settings.classes or ()
         if not (loaded and (unknown := unknown_classes(classes, loaded.model.labels))):
             return None
@@ -60,7 +60,7 @@ class Mismatches:
             offer,
         )
 
-    def _tracking(self, tile: Tile, loaded: Loaded | None) -> _Message | None:
+    def _tracking(self, tile: Tile, loaded: LoadedModel | None) -> _Message | None:
         try:
             if loaded and loaded is tile.model.loaded and (tile.settings.track or tile.regions.all):
                 check_trackable(loaded.model)

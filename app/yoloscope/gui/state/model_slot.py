@@ -12,7 +12,7 @@ from yoloscope.catalog.download import Progress
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.gui.state.notifications import Notifications, Offer
-from yoloscope.gui.state.workers import Newest, Workers
+from yoloscope.gui.state.workers import NewestRequest, Workers
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
 from yoloscope.pipeline.detector import Detector
@@ -27,7 +27,7 @@ class Request:
 
 
 @dataclass(frozen=True, eq=False)
-class Loaded:
+class LoadedModel:
     model: Model
     request: Request
     name: str
@@ -53,7 +53,7 @@ class Loading:
 
 
 @dataclass(frozen=True)
-class Hooks:
+class SlotHooks:
     """What a slot needs from its session."""
 
     changed: Callable[[], None]
@@ -66,14 +66,14 @@ class Hooks:
 class ModelSlot:
     """The old model runs on until the new one is ready, and stays if that fails."""
 
-    def __init__(self, topic: str, workers: Workers, notifications: Notifications, hooks: Hooks) -> None:
+    def __init__(self, topic: str, workers: Workers, notifications: Notifications, hooks: SlotHooks) -> None:
         self.topic = topic
-        self.loaded: Loaded | None = None
+        self.loaded: LoadedModel | None = None
         self.loading: Loading | None = None
         self.tried: Request | None = None
         """The last request, whatever came of it."""
         self._workers, self._notifications, self._hooks = workers, notifications, hooks
-        self._requests = Newest()
+        self._requests = NewestRequest()
         self._turn = threading.Lock()
 
     def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
@@ -94,7 +94,7 @@ class ModelSlot:
         self.loaded = None
         self._hooks.swapped(self)
 
-    def give_up(self, loaded: Loaded, error: Exception) -> None:
+    def give_up(self, loaded: LoadedModel, error: Exception) -> None:
         """A model that fails on every frame is taken out, so that the pictures go on."""
         if self.loaded is loaded:
             self.loaded = None
@@ -125,7 +125,7 @@ class ModelSlot:
             self.loaded, self.loading = loaded, None
             self._hooks.swapped(self)
 
-    def _made(self, ticket: threading.Event, request: Request) -> Loaded:
+    def _made(self, ticket: threading.Event, request: Request) -> LoadedModel:
         def show(download: Progress | None) -> None:
             with self._requests.committing(ticket):
                 self.loading, self.tried = Loading(request, download), request
@@ -144,7 +144,9 @@ class ModelSlot:
         self._hooks.warm_up(self, model, ticket)
         is_path = os.path.exists(model.name) and not model.spec.export.path.is_relative_to(store.root())  # noqa: PTH110
         name = os.path.abspath(model.name) if is_path else model.name  # noqa: PTH100
-        return Loaded(model, replace(request, name=request.name and name), name, model.spec.describe(), Detector(model))
+        return LoadedModel(
+            model, replace(request, name=request.name and name), name, model.spec.describe(), Detector(model)
+        )
 
 
 def title_of(name: str | None) -> str:

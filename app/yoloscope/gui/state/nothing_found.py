@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.workers import Workers
@@ -20,11 +20,11 @@ class NothingFound:
 
     def __init__(self, settings: Callable[[], Settings], workers: Workers, notifications: Notifications) -> None:
         self._settings, self._workers, self._notifications = settings, workers, notifications
-        self._loaded: Loaded | None = None
+        self._loaded: LoadedModel | None = None
         self._watcher = NoDetections()
         self._offer_at: float | None = None
 
-    def watch(self, loaded: Loaded, prediction: Prediction, detections: Detections, *, is_playing: bool) -> None:
+    def watch(self, loaded: LoadedModel, prediction: Prediction, detections: Detections, *, is_playing: bool) -> None:
         if self._loaded is not loaded:
             self._loaded, self._watcher = loaded, NoDetections()
             self._offer_at = time.monotonic() + _PATIENCE_SECONDS
@@ -40,7 +40,7 @@ class NothingFound:
             offer = Offer("Why?", lambda: self._workers.start(TOPIC, lambda: self._explain(watcher, loaded)))
             self._notifications.post(TOPIC, "warning", "Nothing has been detected.", offer=offer)
 
-    def _explain(self, watcher: NoDetections, loaded: Loaded) -> None:
+    def _explain(self, watcher: NoDetections, loaded: LoadedModel) -> None:
         model = loaded.model
         if text := watcher.explain(model.spec, self._settings().thresholds(model.labels)):
             self._notifications.post(TOPIC, "warning", text)

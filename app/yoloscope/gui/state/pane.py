@@ -8,7 +8,7 @@ import numpy as np
 from yoloscope.draw.look import Look, View
 from yoloscope.draw.renderer import render
 from yoloscope.gui.state.comparison import mark
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.settings import Settings, unknown_classes
 from yoloscope.regions import Tally
 from yoloscope.results import Detections, Frame, Pixels, Result
@@ -18,7 +18,7 @@ _EVERYTHING = frozenset({-1})
 
 @dataclass(frozen=True, eq=False)
 class Pane:
-    loaded: Loaded | None
+    loaded: LoadedModel | None
     result: Result
     look: Look = field(default_factory=Look)
     unshared: Detections | None = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from yoloscope.config import Config
 from yoloscope.gui.state.comparison import unshared
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.model_slot import Loaded, ModelSlot
+from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
 from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.pane import Pane, unseen
 from yoloscope.gui.state.sightings import Sightings
@@ -20,7 +20,7 @@ from yoloscope.sinks.sink import Sink
 @dataclass(frozen=True)
 class Comparison:
     slot: ModelSlot
-    loaded: Loaded
+    loaded: LoadedModel
     config: Config
 
 
@@ -33,7 +33,7 @@ class Preview(Sink):
         self._feed, self._model, self._show = feed, model, show
         self._predictor: Predictor | None = None
         self._compare = Postprocessor(live=feed.player.live)
-        self._loaded: Loaded | None = None
+        self._loaded: LoadedModel | None = None
         self._noted: Playback | None = None
 
     def watch(self, prediction: Prediction, result: Result) -> None:

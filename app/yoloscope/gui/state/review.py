@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yoloscope.config import Config, model_values
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Notifications
-from yoloscope.gui.state.workers import Newest, Workers
+from yoloscope.gui.state.workers import NewestRequest, Workers
 from yoloscope.sinks.paths import write_whole
 from yoloscope.system.folders import user_path
 
@@ -31,7 +31,7 @@ def is_dataset(text: str) -> bool:
     return any(os.path.isfile(path / name) for name in _DESCRIPTIONS)  # noqa: PTH113
 
 
-class Review:
+class DatasetReview:
     """Its methods return at once. `changed` is to call `follow`."""
 
     def __init__(self, workers: Workers, notifications: Notifications, changed: Callable[[], None]) -> None:
@@ -42,9 +42,9 @@ class Review:
         self.done: int | None = None
         """Pictures so far, while they are being scored."""
         self._workers, self._notifications, self._changed = workers, notifications, changed
-        self._requests = Newest()
+        self._requests = NewestRequest()
         self._lock = threading.Lock()
-        self._loaded: Loaded | None = None
+        self._loaded: LoadedModel | None = None
 
     @property
     def title(self) -> str:
@@ -60,7 +60,7 @@ class Review:
         if self.path:
             self._begin(None)
 
-    def follow(self, loaded: Loaded | None, given: Config) -> None:
+    def follow(self, loaded: LoadedModel | None, given: Config) -> None:
         """Score it again if the model is another. Only the command line's options apply, as they do for `eval`."""
         with self._lock:
             if (dataset := self.dataset) is None or loaded is self._loaded:
@@ -104,7 +104,7 @@ class Review:
                 self.path, self.dataset = path if dataset else None, dataset
             self._changed()
 
-    def _score(self, ticket: threading.Event, dataset: "Dataset", loaded: Loaded, config: Config) -> None:
+    def _score(self, ticket: threading.Event, dataset: "Dataset", loaded: LoadedModel, config: Config) -> None:
         from yoloscope.tools.eval.scoring import score
 
         def count() -> None:

@@ -15,7 +15,7 @@ from yoloscope.gui.state import events_file, recording
 from yoloscope.gui.state.export import VideoExport
 from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.settings import Settings, unknown_classes
-from yoloscope.gui.state.tile import Services, Tile
+from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.results import Pixels
 from yoloscope.sinks.paths import TIME, first_free, with_time
 
@@ -25,7 +25,9 @@ EXPORT = "export"
 class Saving:
     """It saves what the selected tile shows. Every method returns at once."""
 
-    def __init__(self, selected: Callable[[], Tile], tiles: Callable[[], Sequence[Tile]], services: Services) -> None:
+    def __init__(
+        self, selected: Callable[[], Tile], tiles: Callable[[], Sequence[Tile]], services: TileServices
+    ) -> None:
         self.export: VideoExport | None = None
         self._naming = threading.Lock()
         self._selected, self._tiles, self._events = selected, tiles, services.events
@@ -61,17 +63,17 @@ class Saving:
         def toggle() -> None:
             try:
                 with self._naming:
-                    if tape and tape.started_at is not None:
-                        tape.close()
-                    elif tape and shown and shown.feed.player.kind != "pictures":
+                    if recorder and recorder.started_at is not None:
+                        recorder.close()
+                    elif recorder and shown and shown.feed.player.kind != "pictures":
                         _check_blur(tile)
-                        tape.start(self._fresh_path(shown, ".mp4"))
-                        tape.add(shown.panes[0].styled(tile.settings))
+                        recorder.start(self._fresh_path(shown, ".mp4"))
+                        recorder.add(shown.panes[0].styled(tile.settings))
             finally:
                 self._changed()
 
         tile = self._selected()
-        tape, shown = tile.recording, tile.presenter.shown
+        recorder, shown = tile.recording, tile.presenter.shown
         self._workers.start(recording.TOPIC, toggle)
 
     def write_events_to(self, path: Path | None) -> None:

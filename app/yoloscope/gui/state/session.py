@@ -15,16 +15,16 @@ from yoloscope.gui.state import events_file, review
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.mismatches import Mismatches
-from yoloscope.gui.state.model_slot import Hooks, Loaded, ModelSlot, Request
+from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot, Request, SlotHooks
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.presenter import Presenter, RenderedFrame
 from yoloscope.gui.state.region_edits import RegionEdits
-from yoloscope.gui.state.review import Review
+from yoloscope.gui.state.review import DatasetReview
 from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.speed_up import SpeedUp
-from yoloscope.gui.state.tile import Services, Tile
+from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, ModelOptions, format_input_size, parse_input_size
@@ -63,11 +63,11 @@ class Session:
         self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
         self._chosen_options: frozenset[str] = frozenset()
         """Those that were set in the window. The others may have come from the command line, and are not saved."""
-        self._hooks = Hooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
+        self._hooks = SlotHooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
-        self.review = Review(self.workers, self.notifications, self._review_changed)
-        self._services = Services(
+        self.review = DatasetReview(self.workers, self.notifications, self._review_changed)
+        self._services = TileServices(
             self._store,
             self.workers,
             self.notifications,
@@ -320,7 +320,7 @@ class Session:
                 self._remember_model(loaded)
         self._reconfigure()
 
-    def _name_classes(self, slot: ModelSlot, loaded: Loaded) -> None:
+    def _name_classes(self, slot: ModelSlot, loaded: LoadedModel) -> None:
         """A class that was given by its number gets its name, which means the same to the next model."""
         labels = loaded.model.labels
         for key in ("classes", "blur"):
@@ -332,7 +332,7 @@ class Session:
                 if tile.model is slot and words and (names := resolved(words, labels)) != words:
                     tile.own = tile.own | {key: names}
 
-    def _remember_model(self, loaded: Loaded) -> None:
+    def _remember_model(self, loaded: LoadedModel) -> None:
         name, options = loaded.request.name, loaded.request.options
         labels_file = str(options.labels.absolute()) if options.labels else None
         self._store.change(model=name, labels_file=labels_file)

@@ -12,7 +12,7 @@ from yoloscope.config import Config
 from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications, Offer
-from yoloscope.gui.state.workers import Newest, Workers
+from yoloscope.gui.state.workers import NewestRequest, Workers
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.runner import RETRY_SECONDS
 from yoloscope.sources.camera.discovery import list_cameras
@@ -51,7 +51,7 @@ class SourceSlot:
         self._workers, self._notifications, self._changed = workers, notifications, changed
         self._config, self._prepare, self._begin = config, prepare, begin
         self._note_request = asked
-        self._requests = Newest()
+        self._requests = NewestRequest()
         self._asked: str | None = None
 
     def open(

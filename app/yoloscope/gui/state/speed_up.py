@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from yoloscope.errors import Cancelled
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.model_slot import Loaded
+from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.state.workers import Workers
@@ -69,7 +69,7 @@ class SpeedUp:
         if job := self.running:
             job.cancelled.set()
 
-    def _run(self, job: Calibration, tile: Tile, feed: Feed, loaded: Loaded) -> None:
+    def _run(self, job: Calibration, tile: Tile, feed: Feed, loaded: LoadedModel) -> None:
         from yoloscope.tools.quantize.faster import READING_SHARE, made_earlier, make_faster
 
         def show(step: str, share_done: float) -> None:
@@ -98,7 +98,7 @@ class SpeedUp:
             self.running = None
             self._changed()
 
-    def _switch(self, tile: Tile, loaded: Loaded, name: str, figures: str) -> None:
+    def _switch(self, tile: Tile, loaded: LoadedModel, name: str, figures: str) -> None:
         """A model that was chosen meanwhile stays."""
         before = loaded.request.options
 

@@ -9,7 +9,7 @@ from yoloscope.config import Box, Config, model_values
 from yoloscope.errors import InputError
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.model_slot import Loaded, ModelSlot
+from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
 from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
@@ -31,7 +31,7 @@ _DEMO_LINE = Line("gate", ((480, 34), (480, 526)), ("in", "out"))
 
 
 @dataclass(frozen=True)
-class Services:
+class TileServices:
     """What the tiles of a session share."""
 
     store: SettingsStore
@@ -50,7 +50,7 @@ class Services:
 
 
 class Tile:
-    def __init__(self, services: Services, model: ModelSlot, base: Config | None = None) -> None:
+    def __init__(self, services: TileServices, model: ModelSlot, base: Config | None = None) -> None:
         self.model = model
         self.base = base or Config()
         """As the command line or a config file gave it. Its regions are for the first source that opens."""
@@ -107,7 +107,7 @@ class Tile:
         drawn = None if feed.setup == self._given_setup else feed.setup
         return config.but(track=config.track and not feed.setup.regions, drawn=drawn)
 
-    def runnable(self, loaded: Loaded) -> Config:
+    def runnable(self, loaded: LoadedModel) -> Config:
         """The same, with only the classes that this model has. `Pane` hides a picture whose blur that weakens."""
         config, settings, labels, feed = self.config(), self.settings, loaded.model.labels, self.sources.feed
         classes = None if settings.classes is None else tuple(ids_of(settings.classes, labels))

@@ -47,7 +47,7 @@ class Workers:
             thread.join(deadline - time.monotonic())
 
 
-class Newest:
+class NewestRequest:
     """Lets each request supersede those before it."""
 
     def __init__(self) -> None:

@@ -112,7 +112,7 @@ class Switch(QCheckBox):
             painter.drawEllipse(knob, px(7), px(7))
 
 
-class Tick(QCheckBox):
+class Checkbox(QCheckBox):
     """Its text is shortened to fit."""
 
     def __init__(self, text: str, *, ticked: bool = False) -> None:
@@ -143,7 +143,7 @@ class Tick(QCheckBox):
             painter.drawText(words, LEFT | Qt.TextFlag.TextSingleLine, shown)
 
 
-class Fold(QWidget):
+class Expander(QWidget):
     """A title that shows or hides what is under it."""
 
     def __init__(self, title: str, layout: QLayout) -> None:
@@ -159,7 +159,7 @@ class Fold(QWidget):
         self.button.set_face("down" if opens else "forward", self.button.accessibleName())
 
 
-class Segments(QFrame):
+class SegmentedControl(QFrame):
     """One of a few choices, all in view."""
 
     def __init__(self, name: str, titles: Sequence[str], chosen: Callable[[int], object]) -> None:

@@ -33,7 +33,7 @@ def heading(text: str) -> QLabel:
     return label(text, "heading", size=12, strong=True)
 
 
-class Ticker(QLabel):
+class ElidedLabel(QLabel):
     """One line of changing text. It is shortened to fit, and never makes its neighbours move."""
 
     def __init__(self, name: str, tone: str = "muted", size: float = 12) -> None:

@@ -21,7 +21,7 @@ def verdict(cell: Cell) -> str:
     return f"{number(cell.fps)} FPS" + ", but wrong answers" * (cell.status == "wrong")
 
 
-class Bar(QAbstractButton):
+class SpeedBar(QAbstractButton):
     def __init__(self) -> None:
         super().__init__()
         self.title = self.figure = ""
@@ -64,7 +64,7 @@ class SpeedChart(QWidget):
 
     def __init__(self, selected: Callable[[int], None], use: Callable[[int], None]) -> None:
         super().__init__()
-        self.bars: list[Bar] = []
+        self.bars: list[SpeedBar] = []
         self.use_buttons: list[QPushButton] = []
         self._use, self._rows = use, column(gap=2)
         self._group = QButtonGroup(self)
@@ -73,7 +73,7 @@ class SpeedChart(QWidget):
 
     def show_report(self, report: Report, selected: int) -> None:
         for place in range(len(self.bars), len(report.cells)):
-            self.bars.append(Bar())
+            self.bars.append(SpeedBar())
             self.use_buttons.append(button("Use", partial(self._use, place), "quiet"))
             self._group.addButton(self.bars[-1], place)
             self._rows.addLayout(row(self.bars[-1], self.use_buttons[-1], gap=4))

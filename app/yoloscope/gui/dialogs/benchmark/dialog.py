@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 
 from yoloscope.catalog.download import Progress
 from yoloscope.errors import InputError, Notice
-from yoloscope.gui.dialogs.benchmark.form import Form, Offers, find_offers
+from yoloscope.gui.dialogs.benchmark.form import Choices, Form, find_choices
 from yoloscope.gui.dialogs.benchmark.jobs import Jobs
 from yoloscope.gui.dialogs.benchmark.results import Results
 from yoloscope.gui.dialogs.questions import ask_new_file
@@ -68,7 +68,7 @@ class BenchmarkDialog(QDialog):
         if application := QCoreApplication.instance():
             application.aboutToQuit.connect(self.reject)
         self.status.setText("Looking for devices…")
-        self._jobs.start(find_offers, self._offer, self.status.setText)
+        self._jobs.start(find_choices, self._offer, self.status.setText)
 
     def _lay_out(self) -> None:
         choices = frame("choices", column(scrolling(self.form)))
@@ -81,8 +81,8 @@ class BenchmarkDialog(QDialog):
         self.setLayout(layout)
         resize_within_screen(self, QSize(px(860), px(540)))
 
-    def _offer(self, offers: Offers) -> None:
-        self.form.offer(offers)
+    def _offer(self, choices: Choices) -> None:
+        self.form.offer(choices)
         self.start_button.setEnabled(True)
         self.start_button.setFocus()
         self.status.clear()

@@ -10,7 +10,7 @@ from yoloscope.catalog import store
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import InputError
 from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_files
-from yoloscope.gui.widgets.buttons import Fold, Segments, Tick, button
+from yoloscope.gui.widgets.buttons import Checkbox, Expander, SegmentedControl, button
 from yoloscope.gui.widgets.labels import heading, tooltip
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
@@ -31,25 +31,25 @@ _PRECISIONS = {
 
 
 @dataclass(frozen=True)
-class Offers:
+class Choices:
     devices: Sequence[Device]
     models: Sequence[str]
     """Those that need no download."""
 
 
-def find_offers() -> Offers:
+def find_choices() -> Choices:
     """It loads drivers and reads the disk, so it does not belong on the GUI thread."""
     models = [*(model.name for model in store.downloads()), *map(str, store.local_models())]
-    return Offers([device for device in describe_machine().devices if device.precisions], models)
+    return Choices([device for device in describe_machine().devices if device.precisions], models)
 
 
 class Form(QWidget):
     def __init__(self, model: str | None, options: ModelOptions, source: str | None) -> None:
         super().__init__()
         self._model, self._options, self._source = model, options, source or DEMO
-        self.models: dict[str | None, Tick] = {}
-        self.devices: dict[str, Tick] = {}
-        self.precisions: dict[str, Tick] = {}
+        self.models: dict[str | None, Checkbox] = {}
+        self.devices: dict[str, Checkbox] = {}
+        self.precisions: dict[str, Checkbox] = {}
         self._model_list, self._device_grid, self._precision_grid = column(gap=0), QGridLayout(), QGridLayout()
         self.add_model(model, ticked=True)
         self.add = button("Add…", self._browse, "quiet")
@@ -57,41 +57,41 @@ class Form(QWidget):
         self.sizes = QLineEdit(format_input_size(options.input_size), placeholderText="auto, 320, 640x384")
         self.sizes.setAccessibleName("Input sizes")
         self.sizes.setToolTip("auto, export, N or WxH, with commas between them")
-        self.frames = Segments("Pictures", ("This source", "Demo clip"), lambda _: None)
-        self.length = Segments("How long", list(_SECONDS), lambda _: None)
+        self.frames = SegmentedControl("Pictures", ("This source", "Demo clip"), lambda _: None)
+        self.length = SegmentedControl("How long", list(_SECONDS), lambda _: None)
         self.length.select(1)
         for each, seconds in zip(self.length.buttons, _SECONDS.values(), strict=True):
             each.setToolTip(f"{seconds} seconds for each bar")
-        self.rate = Segments("Each camera’s FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
+        self.rate = SegmentedControl("Each camera’s FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
         self.rate.select(len(_CAMERA_RATES) - 1)
         pictures = () if self._source == DEMO else (4, heading("Pictures"), self.frames)
         rate = heading("How many cameras, at this FPS?"), self.rate
         more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *pictures, gap=5)
-        self.more = Fold("More choices", more)
+        self.more = Expander("More choices", more)
         models = row(heading("Models"), None, self.add), self._model_list
         hardware = heading("Devices"), self._device_grid, 8, heading("Precisions"), self._precision_grid
         self.setLayout(column(*models, 8, *hardware, 8, *rate, 8, self.more, None, gap=3, margins=(16, 14)))
 
     def add_model(self, name: str | None, *, ticked: bool) -> None:
         if name not in self.models:
-            self.models[name] = tick = Tick("The default model" if name is None else model_title(name))
+            self.models[name] = tick = Checkbox("The default model" if name is None else model_title(name))
             tick.setToolTip(tooltip(name or ""))
             self._model_list.addWidget(tick)
         if ticked:
             self.models[name].setChecked(True)
 
-    def offer(self, offers: Offers) -> None:
-        for name in offers.models:
+    def offer(self, choices: Choices) -> None:
+        for name in choices.models:
             self.add_model(name, ticked=False)
-        devices = {device.name: device.full_name for device in offers.devices}
-        precisions = {name: _PRECISIONS.get(name, "") for device in offers.devices for name in device.precisions}
+        devices = {device.name: device.full_name for device in choices.devices}
+        precisions = {name: _PRECISIONS.get(name, "") for device in choices.devices for name in device.precisions}
         for tips, ticks, grid in (
             (devices, self.devices, self._device_grid),
             (precisions, self.precisions, self._precision_grid),
         ):
             grid.setVerticalSpacing(0)
             for position, (name, tip) in enumerate(tips.items()):
-                ticks[name] = Tick(name, ticked=True)
+                ticks[name] = Checkbox(name, ticked=True)
                 ticks[name].setToolTip(tooltip(tip))
                 grid.addWidget(ticks[name], *divmod(position, _TICKS_IN_A_ROW))
             for place in range(_TICKS_IN_A_ROW):

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from yoloscope.catalog.titles import model_title
 from yoloscope.gui.dialogs.benchmark.chart import SpeedChart
-from yoloscope.gui.widgets.buttons import Fold, button
+from yoloscope.gui.widgets.buttons import Expander, button
 from yoloscope.gui.widgets.labels import heading, label
 from yoloscope.gui.widgets.layout import RIGHT, column, frame, row
 from yoloscope.gui.widgets.theme import px
@@ -50,7 +50,7 @@ class Results(QWidget):
         for place, (meaning, value) in enumerate(self.figures.values()):
             figures.addWidget(meaning, place, 0)
             figures.addWidget(value, place, 1, RIGHT)
-        self.details = Fold("Details", column(self._whose, figures, 4, self._about, margins=(10, 4)))
+        self.details = Expander("Details", column(self._whose, figures, 4, self._about, margins=(10, 4)))
         self._measured = frame("", column(heading("Frames a second"), self.chart, self.remarks, self.details, gap=6))
         words = column(self.answer, self.how, self.reason, gap=3)
         answer = row(words, self.use_best, gap=14, margins=(16, 14))
