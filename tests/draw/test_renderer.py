@@ -151,6 +151,17 @@ def test_a_label_shrinks_with_its_object_and_in_a_crowd_but_stays_legible():
     assert tiny[0] < large[0] / 3
 
 
+def test_of_objects_smaller_than_their_labels_one_of_each_class_is_named_and_tracks_keep_their_numbers():
+    def label_widths(**extra):
+        boxes = [(left, 200, left + 12, 230 + (left == 200)) for left in (50, 200, 350, 500)]
+        drawn = render(result_of(*boxes, names=("person", "dog"), class_ids=[0, 0, 0, 1], **extra), only(labels=True))
+        return [np.count_nonzero(drawn[:, left - 10 : left + 130].any(axis=(0, 2))) for left, *_ in boxes]
+
+    assert [width > 0 for width in label_widths()] == [False, True, False, True]
+    first, named, third, _ = label_widths(track_ids=np.array([1, 2, 3, 4]))
+    assert 0 < min(first, third) <= max(first, third) < named / 2
+
+
 def test_a_label_moves_off_a_zones_edge_and_is_never_drawn_under_one():
     def drawn(*points, **switches):
         found = replace(result_of(BOX), tallies=(Tally(Zone("z", points)),))

@@ -13,6 +13,8 @@ _SCALES = (1, 0.84, 0.7, 0.58, 0.48)
 _OBJECT_SIDE_IN_TEXT = 7
 """An object's side is at least this many times its text's size, down to the smallest that can be read."""
 _SCORED_SIDE_IN_TEXT = 4
+_LARGEST_SHARE = 0.7
+"""Of its object's area, that a label with a name may have. The largest object of each class is named regardless."""
 _CROWDS = (12, 24, 48)
 """Past each of these numbers of objects in view, the largest label is a step smaller."""
 
@@ -35,16 +37,25 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel
         if canvas.is_small(box) and (rect := canvas.clip(box)):
             # In a crowd, seeing the small ones matters more than labelling them all.
             layout.keep_clear(rect, strictly=crowding > 1)
-    for box, color, number, name, score in labels:
-        side_px = math.sqrt((box[2] - box[0]) * (box[3] - box[1]))
+    largest = {label.name: label for label in sorted(labels[::-1], key=lambda label: _area(label.box))}
+    for label in labels:
+        box, color, number, name, score = label
+        side_px = math.sqrt(_area(box))
         size_px = next((size for size in sizes if size * _OBJECT_SIDE_IN_TEXT <= side_px), sizes[-1])
         has_room = score and side_px >= size_px * _SCORED_SIDE_IN_TEXT
         wordings: list[tuple[str, ...]] = [(number, name, score)] if has_room else []
         wordings += [(number, name), (number,)] if number else [(name,)]
         for words in wordings:
             tag = _fitting(canvas, tuple(word for word in words if word), size_px, color)
-            if layout.place(tag, _corners(canvas, tag, box)):
+            dwarfs = (
+                name in words and label is not largest[name] and tag.width * tag.height > _LARGEST_SHARE * _area(box)
+            )
+            if not dwarfs and layout.place(tag, _corners(canvas, tag, box)):
                 break
+
+
+def _area(box: Rect) -> int:
+    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def _fitting(canvas: Canvas, words: tuple[str, ...], size_px: int, color: Color) -> Tag:

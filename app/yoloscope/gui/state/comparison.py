@@ -29,5 +29,6 @@ def mark(pixels: Pixels, xyxy: Floats, view: View, mirror: bool) -> None:
             for x, towards_x in ((left, 1), (right, -1))
             for y, towards_y in ((top, 1), (bottom, -1))
         ]
-        for color, thickness in ((INK, 4 * unit), (WHITE, 2 * unit)):
+        width_px = unit * (2 if arm >= 8 * unit else 1)  # Wide strokes would hide a small object.
+        for color, thickness in ((INK, 2 * width_px), (WHITE, width_px)):
             cv2.polylines(pixels, brackets, False, color, thickness)
