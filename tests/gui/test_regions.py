@@ -88,7 +88,7 @@ def test_naming_the_sides_stepping_and_seeking_keep_the_counts(user, walk):
     user.settle()
     user.window.counts.follow()
     assert ways(card) == [("←", "in", "1"), ("→", "out", "0")]
-    assert tally_words(user.stage.shown.result.tallies[0], mirror=False) == ("← 0 out    → 1 in", "line 1")
+    assert tally_words(user.stage.shown.result.tallies[0], mirror=False) == ("← 0 out    1 in →", "line 1")
 
 
 @pytest.mark.parametrize(
@@ -108,13 +108,15 @@ def test_the_booths_figures_cover_neither_each_other_nor_a_comparisons_captions(
     user.open(walk, FAST)
     user.session.compare_model.load(user.session.request)
     user.session.regions.add(Line, [(300, 10), (300, 350)], sides=("in", "out"))
-    user.session.regions.add(Zone, SQUARE)
-    user.wait(lambda: len(user.stage.shown.panes) == len(user.stage.shown.result.tallies) == 2)
+    for _ in range(5):
+        user.session.regions.add(Zone, SQUARE)
+    user.wait(lambda: (len(user.stage.shown.panes), len(user.stage.shown.result.tallies)) == (2, 6))
     canvas = QPixmap(user.stage.size())
     with QPainter(canvas) as painter:
         plates = paint_booth(painter, QRectF(canvas.rect()), user.stage.shown, ("30 FPS", "a long name " * 20))
         plates += paint_sides(painter, user.stage.placement)
-    assert len(plates) == 5 and not any(one.intersects(other) for one, other in combinations(plates, 2))
+    assert len(plates) == 9 and not any(one.intersects(other) for one, other in combinations(plates, 2))
+    assert max(each.bottom() for each in plates[:7]) < canvas.height() / 3
 
 
 def test_the_demo_opens_with_a_line_that_stays_deleted(user):

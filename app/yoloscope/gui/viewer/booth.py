@@ -6,7 +6,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainter
 
 from yoloscope.gui.state.presenter import RenderedFrame
-from yoloscope.gui.viewer.captions import plate
+from yoloscope.gui.viewer.captions import plate, plate_size
 from yoloscope.gui.widgets.theme import px
 from yoloscope.gui.widgets.words import DOT, arrows
 from yoloscope.regions import Line, Tally
@@ -21,12 +21,13 @@ def tally_words(tally: Tally, *, mirror: bool) -> tuple[str, str]:
     if not isinstance(region, Line):
         return f"{totals['inside']:,} inside", DOT.join((region.name, f"{totals['entries']:,} entered"))
     ways = zip(arrows(region, mirror=mirror), totals.values(), region.sides or ("", ""), strict=True)
-    ordered = sorted(ways, key=lambda way: way[0] not in "←↖↙↑")
-    return "    ".join(f"{arrow} {count:,} {side}".strip() for arrow, count, side in ordered), region.name
+    first, second = sorted(ways, key=lambda way: way[0] not in "←↖↙↑")
+    halves = f"{first[0]} {first[1]:,} {first[2]}".strip(), f"{second[1]:,} {second[2]}".strip() + f" {second[0]}"
+    return "    ".join(halves), region.name
 
 
 def paint_booth(painter: QPainter, room: QRectF, shown: RenderedFrame, readout: tuple[str, str]) -> list[QRectF]:
-    """Along the bottom, or along the top where a comparison has its captions below."""
+    """In rows along the bottom, or along the top where a comparison has its captions below."""
     unit, margin = min(room.height(), room.width() * 9 / 16) / px(100), room.height() / 36
     within, is_on_top = room.adjusted(margin, margin, -margin, -margin), len(shown.panes) > 1
     edge = within.top() if is_on_top else within.bottom()
@@ -39,12 +40,16 @@ def paint_booth(painter: QPainter, room: QRectF, shown: RenderedFrame, readout: 
     left = within.adjusted(0, 0, -within.width() * 0.6 * bool(tallies), 0)
     covered = [plate(painter, lines(readout, 5 if tallies else 6.5), QPointF(left.left(), edge), left)]
     within.setLeft(covered[0].right() + margin)
-    size = 9 / math.sqrt(max(1, len(tallies) / _FULL_SIZE_TALLIES))
-    for tally in tallies if is_on_top else reversed(tallies):
+    size, gap = 8 / math.sqrt(max(1, len(tallies) / _FULL_SIZE_TALLIES)), margin / 2
+    row = QRectF(within)
+    for tally in reversed(tallies):
         words = lines(tally_words(tally, mirror=look.mirror), size)
-        covered.append(plate(painter, words, within.topRight() if is_on_top else within.bottomRight(), within))
-        if is_on_top:
-            within.setTop(covered[-1].bottom() + margin / 2)
-        else:
-            within.setBottom(covered[-1].top() - margin / 2)
+        if row != within and plate_size(words).width() > row.width():
+            if is_on_top:
+                within.setTop(covered[-1].bottom() + gap)
+            else:
+                within.setBottom(covered[-1].top() - gap)
+            row = QRectF(within)
+        covered.append(plate(painter, words, row.topRight() if is_on_top else row.bottomRight(), row))
+        row.setRight(covered[-1].left() - gap)
     return covered

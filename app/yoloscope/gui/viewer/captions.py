@@ -1,10 +1,11 @@
 """Words painted over the picture: the object under the mouse, and the sides of a comparison."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPen
 
 from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.state.pane import Pane
@@ -16,31 +17,38 @@ from yoloscope.regions import Point
 from yoloscope.results import NO_TRACK, Detections
 
 _PLATE = QColor(11, 12, 15, 215)
+_PAD_IN_LINES = 0.45
+
+
+def plate_size(lines: Sequence[tuple[str, float]]) -> QSizeF:
+    metrics = [QFontMetricsF(font) for font in _fonts(lines)]
+    pad = metrics[-1].height() * _PAD_IN_LINES
+    width = max(each.horizontalAdvance(text) for each, (text, _) in zip(metrics, lines, strict=True))
+    return QSizeF(math.ceil(width + 3 * pad) + 1, sum(each.height() for each in metrics) + 2 * pad)
+
+
+def _fonts(lines: Sequence[tuple[str, float]]) -> list[QFont]:
+    return [theme.font(size, strong=not index) for index, (_, size) in enumerate(lines)]
 
 
 def plate(painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, within: QRectF) -> QRectF:
     """Lines of text and their sizes, the first one strong. It moves and shortens them to stay `within`."""
-    fonts = [theme.font(size, strong=not index) for index, (_, size) in enumerate(lines)]
-    metrics = [QFontMetricsF(font) for font in fonts]
-    pad = metrics[-1].height() * 0.45
-    room = within.width() - 3 * pad
-    texts = [
-        each.elidedText(text, Qt.TextElideMode.ElideMiddle, room)
-        for each, (text, _) in zip(metrics, lines, strict=True)
-    ]
-    width = max(each.horizontalAdvance(text) for each, text in zip(metrics, texts, strict=True))
-    size = QSizeF(width + 3 * pad, sum(each.height() for each in metrics) + 2 * pad)
+    fonts, size = _fonts(lines), plate_size(lines)
+    size.setWidth(min(size.width(), within.width()))
+    pad = QFontMetricsF(fonts[-1]).height() * _PAD_IN_LINES
     left = max(within.left(), min(at.x(), within.right() - size.width()))
     top = max(within.top(), min(at.y(), within.bottom() - size.height()))
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(_PLATE)
     painter.drawRoundedRect(covered := QRectF(QPointF(left, top), size), pad, pad)
     top += pad
-    for index, (text, font, each) in enumerate(zip(texts, fonts, metrics, strict=True)):
+    for index, ((text, _), font) in enumerate(zip(lines, fonts, strict=True)):
+        metrics = QFontMetricsF(font)
         painter.setFont(font)
         painter.setPen(QColor("#c3c9d4" if index else "white"))
-        painter.drawText(QPointF(left + 1.5 * pad, top + each.ascent()), text)
-        top += each.height()
+        shown = metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, size.width() - 3 * pad)
+        painter.drawText(QPointF(left + 1.5 * pad, top + metrics.ascent()), shown)
+        top += metrics.height()
     return covered
 
 

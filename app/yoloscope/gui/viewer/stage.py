@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.source_slot import title_of
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
 from yoloscope.gui.viewer.booth import paint_booth
@@ -164,18 +165,21 @@ class Stage(QWidget):
 
     def _paint_invitation(self, painter: QPainter) -> None:
         sources = self._tile.sources
+        has_failed = self.is_captioned and sources.wanted and not (sources.opening or sources.feed)
         text = "Drop a video, picture or folder here, or choose a source above."
-        if sources.opening:
-            text = (
-                f"{sources.down} It is tried again until it answers." if sources.down else f"Opening {sources.opening}…"
-            )
+        if sources.down:
+            text = f"{sources.down} It is tried again until it answers."
+        elif sources.opening:
+            text = f"Opening {sources.opening}…"
+        elif has_failed:
+            text = f"{title_of(sources.wanted or '')} could not be opened."
         room = self.rect().adjusted(px(12), px(6), -px(12), -px(36 if self.is_captioned else 6))
         flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
         height = painter.fontMetrics().boundingRect(room, flags, text).height()
         icon_px = px(64) * (room.height() >= height + px(64))
         top = room.top() + max(0, room.height() - height - icon_px) // 2
         if icon_px:
-            glyph = "warning" if sources.down else "video"
+            glyph = "warning" if sources.down or has_failed else "video"
             picture = glyphs.pixmap(glyph, theme.colors.faint, px(56), self.devicePixelRatioF())
             painter.drawPixmap(room.center().x() - px(28), top, picture)
         room.setTop(top + icon_px)
