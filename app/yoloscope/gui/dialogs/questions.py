@@ -17,18 +17,13 @@ from yoloscope.model.formats.registry import MODEL_SUFFIXES, PARTNER_SUFFIXES
 MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*MODEL_SUFFIXES, *PARTNER_SUFFIXES))})"
 
 
-def ask_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "") -> None:
+def ask_file(
+    parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "", *, many: bool = False
+) -> None:
+    """With `many`, `chosen` is called for each."""
     dialog = _file_dialog(parent, title, chosen, near)
     dialog.setNameFilter(f"{filters};;All files (*)")
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-    dialog.open()
-
-
-def ask_files(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object]) -> None:
-    """`chosen` is called for each."""
-    dialog = _file_dialog(parent, title, chosen, "")
-    dialog.setNameFilter(f"{filters};;All files (*)")
-    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
+    dialog.setFileMode(QFileDialog.FileMode.ExistingFiles if many else QFileDialog.FileMode.ExistingFile)
     dialog.open()
 
 

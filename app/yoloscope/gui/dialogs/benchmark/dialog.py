@@ -117,6 +117,7 @@ class BenchmarkDialog(QDialog):
         self._is_running = running
         self.form.setEnabled(not running)
         self.progress.setVisible(running)
+        self.results.show_running(running)
         self.start_button.setText("Cancel" if running else "Start")
         self.start_button.setEnabled(True)
         self.running.emit(running)

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 from yoloscope.catalog import store
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import InputError
-from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_files
+from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_file
 from yoloscope.gui.widgets.buttons import Checkbox, Expander, SegmentedControl, button
 from yoloscope.gui.widgets.labels import heading, tooltip
 from yoloscope.gui.widgets.layout import column, row
@@ -63,9 +63,10 @@ class Form(QWidget):
         for each, seconds in zip(self.length.buttons, _SECONDS.values(), strict=True):
             each.setToolTip(f"{seconds} seconds for each bar")
         self.rate = SegmentedControl("Each camera’s FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
+        self.rate.setToolTip("The answer says how many cameras this machine can run at that rate")
         self.rate.select(len(_CAMERA_RATES) - 1)
         pictures = () if self._source == DEMO else (4, heading("Pictures"), self.frames)
-        rate = heading("How many cameras, at this FPS?"), self.rate
+        rate = heading("FPS that each camera needs"), self.rate
         more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *pictures, gap=5)
         self.more = Expander("More choices", more)
         models = row(heading("Models"), None, self.add), self._model_list
@@ -120,4 +121,4 @@ class Form(QWidget):
         return replace(plan, camera_fps=_CAMERA_RATES[self.rate.index])
 
     def _browse(self) -> None:
-        ask_files(self, "Add models", MODEL_FILES, lambda path: self.add_model(str(path), ticked=True))
+        ask_file(self, "Add models", MODEL_FILES, lambda path: self.add_model(str(path), ticked=True), many=True)

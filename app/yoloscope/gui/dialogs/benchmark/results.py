@@ -11,7 +11,7 @@ from yoloscope.gui.widgets.buttons import Expander, button
 from yoloscope.gui.widgets.labels import heading, label
 from yoloscope.gui.widgets.layout import RIGHT, column, frame, row
 from yoloscope.gui.widgets.theme import px
-from yoloscope.tools.bench.cells import Report
+from yoloscope.tools.bench.cells import Cell, Report
 from yoloscope.tools.bench.columns import (
     COSTS,
     NOTHING,
@@ -25,7 +25,12 @@ from yoloscope.tools.bench.columns import (
 )
 
 _QUESTION = "How fast is it on this machine?"
+_MEANWHILE = "Each bar appears when it is done. Other programs that run meanwhile lower the figures."
 _INTRODUCTION = "Start runs real frames through everything that is ticked, and checks each one’s answers."
+
+
+def _cameras(cell: Cell) -> str:
+    return f"Too slow for a camera at {cell.camera_fps:g} FPS." if cell.streams == 0 else cameras_text(cell)
 
 
 class Results(QWidget):
@@ -63,6 +68,12 @@ class Results(QWidget):
     def _best(self) -> int:
         return self._report.recommendation.cell if self._report and self._report.recommendation else 0
 
+    def show_running(self, running: bool) -> None:
+        """Until there is a first figure."""
+        if self._report is None:
+            self.answer.setText("Measuring…" if running else _QUESTION)
+            self.reason.setText(_MEANWHILE if running else _INTRODUCTION)
+
     def show_notes(self, notes: Sequence[str]) -> None:
         self.notes.setText("\n".join(notes))
         self.notes.setVisible(bool(notes))
@@ -73,7 +84,7 @@ class Results(QWidget):
         self._report, advice = report, report.recommendation
         cell = report.cells[self._best]
         self.answer.setText(f"{number(cell.fps)} frames a second" if advice else "Nothing has run correctly")
-        self.how.setText(f"{model_title(cell.model)} on {cell.device} {cell.precision}. {cameras_text(cell)}".strip())
+        self.how.setText(f"{model_title(cell.model)} on {cell.device} {cell.precision}. {_cameras(cell)}".strip())
         self.reason.setText(advice.reason if advice else "Click a bar to see why.")
         self._about.setText("\n\n".join([machine_words(report.machine), *([advice.command] if advice else [])]))
         for widget in (self.how, self.use_best):
