@@ -1,14 +1,16 @@
 import csv
+import shutil
 import time
 
 import pytest
 
-from tests.gui.state.rig import FAST, errors, model, wait
+from tests.gui.state.rig import FAST, errors, is_settled, model, wait
 from tests.pipeline.cameras import PERSON, cameras  # noqa: F401
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
-from yoloscope.gui.state.startup import Launch, open_config, save_config, start
+from yoloscope.gui.state.config_saving import save_config
+from yoloscope.gui.state.startup import Launch, open_config, start
 from yoloscope.regions import Line, Zone
 
 GATE = ((100, 0), (100, 320))
@@ -110,6 +112,26 @@ line = ["5,5,90,90"]
     assert labels(b) == ["visitor"] and len(b.presenter.shown.result.to_blur)
     save_config(session, path)
     assert read_config(path).cameras == (before[0], before[1].but(blur=("visitor",)), before[2])
+
+
+def test_a_folder_of_videos_keeps_its_line_from_file_to_file_and_is_saved_as_the_folder(session, numbered, tmp_path):
+    (folder := tmp_path / "clips").mkdir()
+    for name in ("a.mp4", "b.mp4"):
+        shutil.copy(numbered, folder / name)
+    shared = Config(model=model(FAST), line=("door=80,0,80,90",))
+    start(session, Launch(shared, (shared.but(source=str(folder)),)))
+    wait(lambda: is_settled(session))
+    session.sources.go(1)
+    wait(lambda: session.shown.feed.title == "b.mp4")
+    assert [region.name for region in session.regions.all] == ["door"]
+    save_config(session, path := tmp_path / "saved.toml")
+    (camera,) = read_config(path).cameras
+    assert (camera.name, camera.source, camera.line) == ("clips", str(folder), ("door=80,0,80,90",))
+
+    session.sources.open(str(folder / "a.mp4"))
+    wait(lambda: session.shown.feed.title == "a.mp4")
+    save_config(session, path)
+    assert [(each.source, each.line) for each in read_config(path).cameras] == [(str(folder / "a.mp4"), ())]
 
 
 def test_whoever_came_while_a_camera_was_paused_has_not_entered(session, cameras):  # noqa: F811

@@ -15,9 +15,11 @@ from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
 from yoloscope.gui.state import review, startup
 from yoloscope.gui.state.command import run_command
+from yoloscope.gui.state.config_saving import save_config
+from yoloscope.gui.state.last_model import general
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import file_stem, full_picture
-from yoloscope.gui.state.session import Session, general
+from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.images import image_of
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
@@ -168,7 +170,7 @@ class Actions:
 
     def save_config(self) -> None:
         def save(path: Path) -> None:
-            session.workers.start(startup.TOPIC, lambda: startup.save_config(session, path))
+            session.workers.start(startup.TOPIC, lambda: save_config(session, path))
 
         session = self._session
         name = str(session.file.path) if session.file else "cameras.toml"

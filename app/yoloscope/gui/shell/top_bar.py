@@ -12,8 +12,9 @@ from PySide6.QtWidgets import QFrame, QMenu
 from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.state import source_slot
+from yoloscope.gui.state.last_model import general
 from yoloscope.gui.state.model_slot import Request
-from yoloscope.gui.state.session import Session, general
+from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.buttons import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice, add_heading
 from yoloscope.gui.widgets.layout import row

@@ -20,6 +20,8 @@ class Feed:
     pipeline: Pipeline
     playlist: tuple[str, ...] = field(default=(), repr=False)
     """The files that previous and next go through, this one among them."""
+    folder: str | None = field(default=None, repr=False)
+    """The folder, pattern or list that was opened, where this is one of its files."""
     setup: Setup | None = None
     """None where nothing can be counted: in still pictures."""
     timing: Timing = field(default_factory=Timing)

@@ -10,6 +10,7 @@ from typing import Any
 from yoloscope.catalog import store
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.titles import model_title
+from yoloscope.config import model_values
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.workers import NewestRequest, Workers
@@ -75,6 +76,12 @@ class ModelSlot:
         self._workers, self._notifications, self._hooks = workers, notifications, hooks
         self._requests = NewestRequest()
         self._turn = threading.Lock()
+
+    def options(self) -> dict[str, Any]:
+        """The options of `run` that give the model in use, or else the one that was tried."""
+        if loaded := self.loaded:
+            return model_values(loaded.name, loaded.request.options)
+        return model_values(tried.name, tried.options) if (tried := self.tried) else {}
 
     def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
         ticket = self._requests.begin()

@@ -10,10 +10,11 @@ from typing import Any
 
 from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.config_file import ConfigFile
-from yoloscope.errors import Cancelled, InputError, YoloscopeError
+from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.gui.state import events_file, review
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
+from yoloscope.gui.state.last_model import GENERAL_OPTIONS, LastModel, general
 from yoloscope.gui.state.mismatches import Mismatches
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot, Request, SlotHooks
 from yoloscope.gui.state.notifications import Notifications, Offer
@@ -24,19 +25,16 @@ from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.speed_up import SpeedUp
-from yoloscope.gui.state.tile import Tile, TileServices
+from yoloscope.gui.state.tile import Tile, TileServices, without_geometry
+from yoloscope.gui.state.warm_up import warm_up
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
-from yoloscope.model.options import Job, ModelOptions, format_input_size, parse_input_size
-from yoloscope.pipeline.predictor import PLAYBACK_FLOOR
+from yoloscope.model.options import Job, ModelOptions
 from yoloscope.pipeline.runner import Runner
 from yoloscope.sources.opening import DEMO
 from yoloscope.sources.player import Player
 from yoloscope.sources.redaction import redact
 from yoloscope.system.folders import settings_folder
-
-_SOURCE_PATIENCE_SECONDS = 3.0
-_GENERAL_OPTIONS = ("device", "precision", "input_size")
 
 
 class Session:
@@ -61,8 +59,7 @@ class Session:
         self._runner = Runner([])
         self._configuring = threading.RLock()
         self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
-        self._chosen_options: frozenset[str] = frozenset()
-        """Those that were set in the window. The others may have come from the command line, and are not saved."""
+        self._last_model = LastModel(self._store)
         self._hooks = SlotHooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
@@ -124,12 +121,7 @@ class Session:
         """The model that is wanted: the one on its way, else the one that runs, else the one that failed."""
         if current := self.model.loading or self.model.loaded:
             return current.request
-        if tried := self.model.tried:
-            return tried
-        settings = self.settings
-        labels = Path(settings.labels_file) if settings.labels_file else None
-        size = parse_input_size(settings.input_size)
-        return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
+        return self.model.tried or self._last_model.request
 
     def selection(self) -> tuple[tuple[Tile, ...], Tile]:
         """The tiles and the selected one, as they belong together while another thread opens a config file."""
@@ -138,11 +130,7 @@ class Session:
 
     def new_tile(self, base: Config | None = None, model: ModelSlot | None = None) -> Tile:
         """One that is not yet in the grid."""
-        return Tile(
-            self._services,
-            model or self.shared_model,
-            base or self.shared.but(line=(), zone=(), regions=None, crop=None),
-        )
+        return Tile(self._services, model or self.shared_model, base or without_geometry(self.shared))
 
     def new_model_slot(self, topic: str) -> ModelSlot:
         return ModelSlot(topic, self.workers, self.notifications, self._hooks)
@@ -188,12 +176,12 @@ class Session:
     def choose_model(self, name: str | None, options: ModelOptions | None = None) -> None:
         """Without options it keeps the device and input size. Labels and overrides belonged to the old model."""
         if options:
-            self._chosen_options = frozenset(_GENERAL_OPTIONS)
+            self._last_model.mark_chosen(GENERAL_OPTIONS)
         self.model.load(Request(name, options or general(self.request.options)))
 
     def change_model_options(self, **changes: Any) -> None:
         request = self.request
-        self._chosen_options |= frozenset(changes)
+        self._last_model.mark_chosen(changes)
         self.model.load(replace(request, options=replace(request.options, **changes)))
 
     def open_dataset(self, path: Path) -> None:
@@ -230,7 +218,7 @@ class Session:
     def suspend(self, suspended: bool) -> None:
         """Stop reading and inferring, as while a benchmark runs. An open data set does the same."""
         self.suspended = suspended
-        for feed in self._feeds():
+        for feed in filter(None, (tile.sources.feed for tile in self.tiles)):
             feed.player.suspend(suspended or self.review.path is not None)
 
     def tidy(self) -> None:
@@ -260,15 +248,12 @@ class Session:
         self.wake()
 
     def _choose_for(self, tile: Tile, name: str, options: ModelOptions) -> None:
-        self._chosen_options |= {"precision"}
+        self._last_model.mark_chosen(["precision"])
         (tile if tile in self.tiles else self.tile).model.load(Request(name, options))
 
     def _review_changed(self) -> None:
         self.suspend(self.suspended)
         self._reconfigure()
-
-    def _feeds(self, slot: ModelSlot | None = None) -> list[Feed]:
-        return [tile.sources.feed for tile in self.tiles if tile.sources.feed and slot in (None, tile.model)]
 
     def _job(self, slot: ModelSlot) -> Job:
         return "throughput" if sum(tile.model is slot and bool(tile.title) for tile in self.tiles) > 1 else "latency"
@@ -298,26 +283,16 @@ class Session:
         self._reconfigure()
 
     def _warm_up(self, slot: ModelSlot, model: Model, superseded: threading.Event) -> None:
-        """Compiling for the sources' shapes before the swap keeps the old model running meanwhile."""
-        deadline = time.monotonic() + _SOURCE_PATIENCE_SECONDS
-        while True:
-            tiles = [self.tile] if slot is self.compare_model else [tile for tile in self.tiles if tile.model is slot]
-            feeds = [tile.sources.feed for tile in tiles if tile.sources.feed]
-            if frames := {frame.picture.size: frame for feed in feeds if (frame := feed.player.frame)}:
-                break
-            if time.monotonic() > deadline or not (feeds or any(tile.sources.opening for tile in tiles)):
-                model.network(model.spec.size, self._job(slot))
-                return
-            if superseded.wait(0.01):
-                raise Cancelled
-        for frame in frames.values():
-            model.predict(frame, PLAYBACK_FLOOR, self._job(slot))
+        def tiles() -> list[Tile]:
+            return [self.tile] if slot is self.compare_model else [tile for tile in self.tiles if tile.model is slot]
+
+        warm_up(model, tiles, lambda: self._job(slot), superseded)
 
     def _swapped(self, slot: ModelSlot) -> None:
         if (loaded := slot.loaded) and slot is not self.compare_model:
             self._name_classes(slot, loaded)
             if slot is self.shared_model:
-                self._remember_model(loaded)
+                self._last_model.remember(loaded)
         self._reconfigure()
 
     def _name_classes(self, slot: ModelSlot, loaded: LoadedModel) -> None:
@@ -331,19 +306,3 @@ class Session:
                 words = getattr(tile.settings, key)
                 if tile.model is slot and words and (names := resolved(words, labels)) != words:
                     tile.own = tile.own | {key: names}
-
-    def _remember_model(self, loaded: LoadedModel) -> None:
-        name, options = loaded.request.name, loaded.request.options
-        labels_file = str(options.labels.absolute()) if options.labels else None
-        self._store.change(model=name, labels_file=labels_file)
-        self._store.add_recent("recent_models", loaded.name)
-        values = options.device, options.precision, format_input_size(options.input_size)
-        for option, value in zip(_GENERAL_OPTIONS, values, strict=True):
-            self._store.change(lasting=option in self._chosen_options, **{option: value})
-
-
-def general(options: ModelOptions) -> ModelOptions:
-    """The options that suit any model."""
-    return ModelOptions(
-        options.device, "auto" if options.precision == "int8" else options.precision, options.input_size
-    )

@@ -112,12 +112,16 @@ class SourceSlot:
             self._changed()
 
     def _switch(self, ticket: threading.Event, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> None:
+        folder = self.feed.folder if self.feed and self.feed.playlist == playlist else None
         if text is not None:
             text, playlist = _anchored(text), tuple(map(_anchored, playlist))
         if text is not None and not playlist and not is_live(text) and text != DEMO:
             parts = expand(text)
-            playlist = tuple(map(_anchored, parts)) if len(parts) > 1 else _siblings(text)
-            text = playlist[0] if len(parts) > 1 else text
+            if len(parts) > 1:
+                folder, playlist = text, tuple(map(_anchored, parts))
+                text = playlist[0]
+            else:
+                playlist = _siblings(text)
         with _CAMERA_TURN if text is None or is_camera(text) else nullcontext():
             with self._requests.committing(ticket):
                 old = self.feed
@@ -133,6 +137,7 @@ class SourceSlot:
                 if old and is_mode_change:
                     self._commit(ticket, self._feed(old.text, old.camera_mode, ()))
                 raise
+            feed.folder = folder
             self._commit(ticket, feed)
 
     def _feed(self, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> Feed:

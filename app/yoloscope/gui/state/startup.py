@@ -3,17 +3,17 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config, model_values
-from yoloscope.config_file import ConfigFile, read_config, write_config
+from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config
+from yoloscope.config_file import ConfigFile, read_config
 from yoloscope.errors import InputError
+from yoloscope.gui.state.last_model import general
 from yoloscope.gui.state.model_slot import ModelSlot, Request
 from yoloscope.gui.state.review import is_dataset
-from yoloscope.gui.state.session import Session, general
+from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, settings_of
 from yoloscope.gui.state.tile import Tile
 from yoloscope.pipeline.runner import expanded
 from yoloscope.sources.lists import is_list
-from yoloscope.sources.opening import is_camera, is_live
 
 TOPIC = "config"
 
@@ -72,38 +72,6 @@ def open_grid(session: Session, texts: list[str]) -> None:
         if place:
             session.add_tile()
         session.sources.open(config.source, insist=len(configs) > 1)
-
-
-def save_config(session: Session, path: Path) -> None:
-    """It writes the disk."""
-    tiles, slot = [tile for tile in session.tiles if tile.config().source], session.shared_model
-    if not tiles:
-        raise InputError("There is no source to save.", "Open a camera or a stream first.")
-    request = slot.loaded.request if slot.loaded else slot.tried
-    model = model_values(slot.loaded.name if slot.loaded else request.name, request.options) if request else {}
-    shared = session.shared.but(**session.shared_settings.options(), **model)
-    if not session.file:
-        shared = shared.but(line=(), zone=(), regions=None, camera_mode=None, crop=None)
-    cameras, taken = [], {tile.base.name for tile in tiles}
-    for tile in tiles:
-        name = tile.base.name or _free_name(tile, taken)
-        taken.add(name)
-        cameras.append(tile.config().but(name=name))
-    if any(camera.classes == () for camera in cameras):
-        raise InputError("No class is shown, and a config file cannot say that.", "Tick at least one class.")
-    variables = write_config(path, shared, cameras, session.file)
-    if variables:
-        remedy = f"It holds no password. Before it is opened, set: {', '.join(variables)}."
-        session.notifications.post(TOPIC, "warning", f"Saved {path}", remedy)
-    else:
-        session.notifications.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` and `yoloscope serve` take it too.")
-
-
-def _free_name(tile: Tile, taken: set[str | None]) -> str:
-    text = tile.config().source
-    stem = "camera" if is_live(text) or is_camera(text) else Path(text).stem.strip()[:70] or "camera"
-    names = (f"{stem}-{number}" if number > 1 or stem == "camera" else stem for number in range(1, 999))
-    return next(name for name in names if name not in taken)
 
 
 def _tile(session: Session, config: Config, slots: dict[object, ModelSlot], *, is_from_file: bool) -> Tile:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from yoloscope.analytics.setup import Setup
-from yoloscope.config import Box, Config, model_values
+from yoloscope.config import Box, Config
 from yoloscope.errors import InputError
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
@@ -49,6 +49,15 @@ class TileServices:
     reconfigure: Callable[[], None]
 
 
+def without_geometry(config: Config) -> Config:
+    """Lines, zones and a crop belong to one source."""
+    return config.but(line=(), zone=(), regions=None, crop=None)
+
+
+def _untracked(config: Config) -> Config:
+    return config.but(track=False, line=(), zone=(), regions=None, anchor_point=None, drawn=None)
+
+
 class Tile:
     def __init__(self, services: TileServices, model: ModelSlot, base: Config | None = None) -> None:
         self.model = model
@@ -84,6 +93,12 @@ class Tile:
         loaded = self.model.loaded
         return None if loaded and loaded.model.task == "classify" else self.base.crop_box
 
+    @property
+    def _setup(self) -> Setup | None:
+        """None where nothing can be counted: in still pictures, or with a classifier."""
+        feed, loaded = self.sources.feed, self.model.loaded
+        return feed.setup if feed and not (loaded and loaded.model.task == "classify") else None
+
     def set_crop(self, corners: Sequence[Point]) -> None:
         """Two opposite ones, or none for the whole picture."""
         if corners and min(abs(a - b) for a, b in zip(*corners, strict=True)) < _LEAST_CROP_PX:
@@ -95,24 +110,20 @@ class Tile:
 
     def config(self) -> Config:
         """What it is doing, as `run` would be told."""
-        feed, loaded = self.sources.feed, self.model.loaded
-        request = loaded.request if loaded else self.model.tried
-        model = model_values(loaded.name if loaded else request.name, request.options) if request else {}
-        config = self.base.but(**self.settings.options(), **model)
+        feed, config = self.sources.feed, self.base.but(**self.settings.options(), **self.model.options())
         if feed is None:
             return config.but(source=self.sources.wanted or "")
         config = config.but(source=feed.text, camera_mode=feed.camera_mode if feed.player.kind == "camera" else None)
-        if feed.setup is None or (loaded and loaded.model.task == "classify"):
-            return config.but(track=False, drawn=Setup((1, 1)))
-        drawn = None if feed.setup == self._given_setup else feed.setup
-        return config.but(track=config.track and not feed.setup.regions, drawn=drawn)
+        if (setup := self._setup) is None:
+            return _untracked(config)
+        drawn = None if setup == self._given_setup else setup
+        return config.but(track=config.track and not setup.regions, drawn=drawn)
 
     def runnable(self, loaded: LoadedModel) -> Config:
         """The same, with only the classes that this model has. `Pane` hides a picture whose blur that weakens."""
-        config, settings, labels, feed = self.config(), self.settings, loaded.model.labels, self.sources.feed
+        config, settings, labels = self.config(), self.settings, loaded.model.labels
         classes = None if settings.classes is None else tuple(ids_of(settings.classes, labels))
-        drawn = config.drawn or (feed.setup if feed else None)
-        return config.but(classes=classes, blur=tuple(ids_of(settings.blur, labels)) or None, drawn=drawn)
+        return config.but(classes=classes, blur=tuple(ids_of(settings.blur, labels)) or None, drawn=self._setup)
 
     def reconfigure(self, compare: ModelSlot | None) -> None:
         """Bring the pipeline up to date, and show the frame in hand again."""
@@ -120,7 +131,7 @@ class Tile:
         if feed is None or preview is None:
             return
         other = compare.loaded if compare and loaded else None
-        untracked = other and self.runnable(other).but(track=False, skip_still=None, drawn=Setup((1, 1)))
+        untracked = other and _untracked(self.runnable(other)).but(skip_still=None)
         preview.comparison = Comparison(compare, other, untracked) if compare and other and untracked else None
         config = self.runnable(loaded) if loaded else feed.pipeline.config
         config = config.but(skip_still=None) if other else config  # Both sides show a latency for every frame.
@@ -147,9 +158,9 @@ class Tile:
         source, notifications = feed.player.source, self._services.notifications
         feed.player.loop = self.settings.loop or feed.text == DEMO
         old = self.sources.feed
-        if old and old.text != feed.text:
-            self.base = self.base.but(line=(), zone=(), regions=None, crop=None)
-        elif old and old.player.size != source.size:  # A crop is in the pixels of the camera's old mode.
+        if old and (old.folder or old.text) != (feed.folder or feed.text):
+            self.base = without_geometry(self.base)
+        elif old and not feed.folder and old.player.size != source.size:  # A crop is in the old camera mode's pixels.
             self.base = self.base.but(crop=None)
         if source.size is None or source.kind == "pictures":
             return
