@@ -54,14 +54,16 @@ Scores = dict[str, dict[str, dict[str, float]]]
 """By tracker, clip and measure."""
 
 
-class Clip(NamedTuple):
+class LabelledClip(NamedTuple):
     name: str
     video: Path
     labels: Path
 
 
-VTEST = Clip("PETS09-S2L1", SHARED / "tracking" / "vtest.avi", SHARED / "tracking" / "gt.txt")
-POOLED = [Clip(path.name, path / "clip.mp4", path / "gt.txt") for path in sorted(SHARED.glob("tracking/more/*/"))]
+VTEST = LabelledClip("PETS09-S2L1", SHARED / "tracking" / "vtest.avi", SHARED / "tracking" / "gt.txt")
+POOLED = [
+    LabelledClip(path.name, path / "clip.mp4", path / "gt.txt") for path in sorted(SHARED.glob("tracking/more/*/"))
+]
 CLIPS = [*POOLED, VTEST]
 
 
@@ -85,7 +87,7 @@ def verdict(text: str, met: bool) -> bool:
     return met
 
 
-def detect(clip: Clip, model: Path, every: int) -> Seen:
+def detect(clip: LabelledClip, model: Path, every: int) -> Seen:
     seen = []
     for result in itertools.islice(
         yoloscope.run(clip.video, model, classes="person", conf=Analysis.FLOOR), 0, None, every
@@ -96,7 +98,7 @@ def detect(clip: Clip, model: Path, every: int) -> Seen:
     return seen
 
 
-def share(clips: dict[Clip, Seen], every: int, folder: Path) -> None:
+def share(clips: dict[LabelledClip, Seen], every: int, folder: Path) -> None:
     """Lay out the labels and detections as peer/tracking.py reads them."""
     about = {}
     for clip, seen in clips.items():
@@ -115,7 +117,7 @@ def share(clips: dict[Clip, Seen], every: int, folder: Path) -> None:
     (folder / "clips.json").write_text(json.dumps(about))
 
 
-def track(clip: Clip, seen: Seen, folder: Path) -> list[int]:
+def track(clip: LabelledClip, seen: Seen, folder: Path) -> list[int]:
     """Write the objects that `run` would show with an id, and return its count at each line."""
     analysis, rows = Analysis(LINES if clip == VTEST else ()), []
     for number, (frame, detections) in enumerate(seen, 1):
@@ -130,7 +132,7 @@ def track(clip: Clip, seen: Seen, folder: Path) -> list[int]:
     return [sum(tally.totals().values()) for tally in analysis.tallies]
 
 
-def track_all(clips: dict[Clip, Seen], folder: Path) -> list[int]:
+def track_all(clips: dict[LabelledClip, Seen], folder: Path) -> list[int]:
     return {clip: track(clip, seen, folder) for clip, seen in clips.items()}[VTEST]
 
 
@@ -157,7 +159,7 @@ def judge(peer: Path, folder: Path) -> Scores:
     return scores
 
 
-def leave_one_out(clips: dict[Clip, Seen], peer: Path, folder: Path) -> list[int]:
+def leave_one_out(clips: dict[LabelledClip, Seen], peer: Path, folder: Path) -> list[int]:
     """Track each clip with the choice that has the best mean HOTA on the others, and return the counts so made."""
     counts = {}
     for values in itertools.product(*CHOICES.values()):
@@ -180,7 +182,7 @@ def leave_one_out(clips: dict[Clip, Seen], peer: Path, folder: Path) -> list[int
     return counts[chosen[VTEST]]
 
 
-def accuracy(clips: dict[Clip, Seen], peer: Path, folder: Path, *, leaves_out: bool) -> bool:
+def accuracy(clips: dict[LabelledClip, Seen], peer: Path, folder: Path, *, leaves_out: bool) -> bool:
     counts = {"left-out": leave_one_out(clips, peer, folder)} if leaves_out else {}
     counts["yoloscope"] = track_all(clips, folder / "tracks" / "yoloscope")
     ask_peer(peer, "track", folder)

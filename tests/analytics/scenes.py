@@ -4,10 +4,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from yoloscope.results import ArrayPicture, Detections, Frame
+from yoloscope.results import Detections, Frame
 
 NAMES = ("person", "car", "truck")
-_PICTURE = ArrayPicture(np.zeros((480, 640, 3), np.uint8))
+
+
+class BlackPicture:
+    """Scaling a real one would cost more than tracking in it."""
+
+    size = 640, 480
+
+    def pixels(self, size):
+        return np.zeros((size[1], size[0], 3), np.uint8)
 
 
 def thing(x, y, *, score=0.9, label="person", size=(40, 100)):
@@ -21,7 +29,7 @@ def detections(things, **extra):
 
 
 def frame(index, time, source="clip", wall_time=None):
-    return Frame(_PICTURE, source, index, time, wall_time=wall_time)
+    return Frame(BlackPicture(), source, index, time, wall_time=wall_time)
 
 
 def play(analysis, scene, *, fps=10, conf=0.25, start=0):

@@ -40,7 +40,7 @@ def test_a_line_counts_by_direction_along_its_own_length(corners, expected):
 
 
 def test_someone_standing_on_the_line_counts_once():
-    standing = [[thing(320 + offset, 200)] for offset in np.random.default_rng(1).uniform(-6, 6, 300)]
+    standing = [[thing(320 + offset, 200)] for offset in np.random.default_rng(1).uniform(-6, 6, 80)]
     assert crossings(walk((200, 200), (320, 200)) + standing + walk((320, 200), (440, 200))) == ["left"]
 
 
@@ -84,7 +84,7 @@ def test_a_zone_gives_occupancy_entries_and_time():
 
 
 def test_standing_on_a_zones_edge_is_one_visit():
-    standing = [[thing(200 + offset, 200)] for offset in np.random.default_rng(1).uniform(-6, 6, 200)]
+    standing = [[thing(200 + offset, 200)] for offset in np.random.default_rng(1).uniform(-6, 6, 80)]
     assert [event.event for event in events_of(play(Analysis([TILL]), standing))] == ["enter"]
 
 

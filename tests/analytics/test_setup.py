@@ -163,7 +163,10 @@ def test_paths_that_cannot_be_used_are_refused(tmp_path):
         write_setup(tmp_path / "file" / "a.json", SETUP)
 
 
-@given(st.text() | st.text("0123456789,.=-e :/"))
+AWKWARD = "0123456789,.=-e :/;([_naif\0\n\x85\ud800é٣²😀"
+
+
+@given(st.text(AWKWARD) | st.text("0123456789,.=-e :/"))
 def test_any_text_is_a_usable_region_or_is_refused(text):
     for parse in (parse_line, parse_zone):
         try:
@@ -175,7 +178,7 @@ def test_any_text_is_a_usable_region_or_is_refused(text):
 
 
 values = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=4),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(AWKWARD, max_size=4),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["type", "name", "points"]), inner),
     max_leaves=8,
 )

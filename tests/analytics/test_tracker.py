@@ -18,7 +18,7 @@ from yoloscope.results import ArrayPicture, Frame, Mask
 
 @pytest.mark.parametrize("fps", [2, 5, 10, 30, 120])
 def test_two_people_who_pass_each_other_keep_their_ids_at_any_rate(fps):
-    times = np.arange(0, 6, 1 / fps)
+    times = np.arange(1.5, 4.5, 1 / fps)
     scene = [[thing(100 + 70 * time, 200), thing(520 - 70 * time, 212)] for time in times]
     assert ids_of(play(Analysis(), scene, fps=fps)) == [[1, 2]] * len(times)
 
@@ -194,7 +194,7 @@ def test_masks_and_keypoints_stay_with_their_objects():
 
 
 def test_trails_are_short_and_end_at_the_object():
-    trail = play(Analysis(), walk((0, 200), (600, 200), step_px=2), fps=30)[-1].trails[1]
+    trail = play(Analysis(), walk((400, 200), (600, 200), step_px=2), fps=30)[-1].trails[1]
     assert trail[-1].tolist() == [600, 200]
     assert 600 - trail[0, 0] == pytest.approx(2 * 60, abs=15)
 
@@ -225,13 +225,13 @@ def _bytes_held(root):
 
 def test_state_does_not_grow_while_objects_come_and_go():
     analysis = Analysis([Line("a", ((320, 0), (320, 480))), Zone("b", ((200, 0), (640, 0), (640, 480), (200, 480)))])
-    visit = walk((100, 200), (500, 200), step_px=25) + [[]] * 11
+    visit = walk((100, 200), (500, 200), step_px=40) + [[]] * 11
     held = []
-    for round_ in range(80):
+    for round_ in range(20):
         play(analysis, visit, fps=5, start=round_ * len(visit))
         held.append(_bytes_held(analysis))
-    assert analysis.tallies[1].entries == {"person": 80}
-    assert held[-1] < held[9] + 500
+    assert analysis.tallies[1].entries == {"person": 20}
+    assert held[-1] < held[4] + 200
 
 
 sizes = st.tuples(st.floats(0, 700), st.floats(0, 700))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from yoloscope.analytics.greedy import greedy_pairs
 from yoloscope.results import Detections, Floats, Frame, Result, box_ious
 
 _HOLD_SECONDS = 1.0
@@ -27,18 +28,18 @@ _MOST_FRAMES_AHEAD = 60
 _MOST_PIXELS_AHEAD = 64_000_000
 
 
-class _Sighting(NamedTuple):
+class _TimedBox(NamedTuple):
     step: int
     time: float
     box: Floats
 
 
 @dataclass(eq=False)
-class _Track:
+class _HeldObject:
     class_id: int
     score: float
     """Its best as a blurred class."""
-    sightings: deque[_Sighting] = field(default_factory=deque)
+    sightings: deque[_TimedBox] = field(default_factory=deque)
 
 
 class _Waiting(NamedTuple):
@@ -62,7 +63,7 @@ class BlurHold:
         self._classes = sorted(classes)
         self._strong_score = min(conf, _STRONG_SCORE)
         self._look_ahead = look_ahead
-        self._tracks: list[_Track] = []
+        self._tracks: list[_HeldObject] = []
         self._waiting: deque[_Waiting] = deque()
         self._step = 0
         self._last: tuple[str, tuple[int, int], int, float] | None = None
@@ -110,11 +111,11 @@ class BlurHold:
         self._tracks = [track for track in self._tracks if track.sightings]
         alive = [track for track in self._tracks if _holds(track.sightings[-1], step, time)]
         expected = np.array([_carried(track, -1, time) for track in alive], np.float32).reshape(-1, 4)
-        owners = _matches(expected, found.xyxy, _SAME_IOU)
+        owners = greedy_pairs(box_ious(found.xyxy, expected), _SAME_IOU)
         for row, (class_id, score) in enumerate(zip(found.class_ids.tolist(), found.scores.tolist(), strict=True)):
-            track = alive[owners[row]] if row in owners else _Track(class_id, score)
+            track = alive[owners[row]] if row in owners else _HeldObject(class_id, score)
             track.score = max(track.score, score)
-            track.sightings.append(_Sighting(step, time, found.xyxy[row]))
+            track.sightings.append(_TimedBox(step, time, found.xyxy[row]))
             if row not in owners:
                 self._trace_back(track)
                 self._tracks.append(track)
@@ -123,16 +124,16 @@ class BlurHold:
             for number, track in enumerate(alive)
             if track.sightings[-1].step != step and track.score >= self._strong_score
         ]
-        for row, number in _matches(expected[missed], others, _RENAMED_IOU).items():
-            alive[missed[number]].sightings.append(_Sighting(step, time, others[row]))
+        for row, number in greedy_pairs(box_ious(others, expected[missed]), _RENAMED_IOU).items():
+            alive[missed[number]].sightings.append(_TimedBox(step, time, others[row]))
 
-    def _trace_back(self, track: _Track) -> None:
+    def _trace_back(self, track: _HeldObject) -> None:
         """Follow a new object back through the waiting frames in which it was called something else."""
         for step, result, others in reversed(self._waiting):
             if len(others) and step < track.sightings[0].step:
                 overlaps = box_ious(track.sightings[0].box[None], others)[0]
                 if overlaps.max() >= _RENAMED_IOU:
-                    track.sightings.appendleft(_Sighting(step, result.frame.time, others[overlaps.argmax()]))
+                    track.sightings.appendleft(_TimedBox(step, result.frame.time, others[overlaps.argmax()]))
 
     def _release(self) -> Result:
         step, result, _ = self._waiting.popleft()
@@ -148,7 +149,7 @@ class BlurHold:
         )
         return replace(result, to_blur=to_blur)
 
-    def _box_at(self, track: _Track, step: int, time: float) -> Floats | None:
+    def _box_at(self, track: _HeldObject, step: int, time: float) -> Floats | None:
         before = after = None
         for sighting in track.sightings:
             if sighting.step > step:
@@ -187,12 +188,12 @@ class BlurHold:
                 sightings.popleft()
 
 
-def _holds(sighting: _Sighting, step: int, time: float) -> bool:
+def _holds(sighting: _TimedBox, step: int, time: float) -> bool:
     frames = abs(step - sighting.step)
     return frames <= _HOLD_FRAMES or (frames <= _MOST_HELD_FRAMES and abs(time - sighting.time) <= _HOLD_SECONDS + 1e-6)
 
 
-def _carried(track: _Track, end: int, time: float) -> Floats:
+def _carried(track: _HeldObject, end: int, time: float) -> Floats:
     """The track's first (0) or last (-1) box, moved to `time` at the speed that it had there."""
     edge = other = track.sightings[end]
     for other in reversed(track.sightings) if end else track.sightings:
@@ -210,17 +211,3 @@ def _carried(track: _Track, end: int, time: float) -> Floats:
 def _grown(box: Floats, share: float) -> Floats:
     margin = (box[2:] - box[:2]) * share
     return box + np.concatenate([-margin, margin])
-
-
-def _matches(expected: Floats, found: Floats, least_iou: float) -> dict[int, int]:
-    """From rows of `found` to rows of `expected`, best overlap first."""
-    overlaps = box_ious(found, expected)
-    rows, columns = np.nonzero(overlaps >= least_iou)
-    order = np.argsort(-overlaps[rows, columns], kind="stable")
-    matches: dict[int, int] = {}
-    taken: set[int] = set()
-    for row, column in zip(rows[order].tolist(), columns[order].tolist(), strict=True):
-        if row not in matches and column not in taken:
-            matches[row] = column
-            taken.add(column)
-    return matches

@@ -19,7 +19,7 @@ _SETTLING_SECONDS, _SETTLING_FRAMES = 1.5, 4
 
 
 @dataclass(slots=True)
-class _History:
+class _TrackHistory:
     trail: Floats
     marked_at: float
     """When the trail's newest lasting point was set."""
@@ -54,7 +54,7 @@ class Analysis:
     def reset(self) -> None:
         """Start afresh: no tracks, the first ids again and counts at zero."""
         self._tracker = Tracker(self._first_id)
-        self._histories: dict[int, _History] = {}
+        self._histories: dict[int, _TrackHistory] = {}
         self._latest: Moment | None = None
         self._joined: tuple[float, int] | None = None
         """The time of the first frame after a `join`, and how many have come since."""
@@ -154,7 +154,7 @@ class Analysis:
                 continue
             history = self._histories.get(track_id)
             if history is None:
-                history = self._histories[track_id] = _History(points[:0], -np.inf)
+                history = self._histories[track_id] = _TrackHistory(points[:0], -np.inf)
             history.votes[label] += score
             if label != history.label and history.votes[label] >= history.votes[history.label]:
                 history.label = label

@@ -54,7 +54,7 @@ class Step(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Track:
+class _Tracklet:
     first_xyxy: Floats
     class_id: int
     seen_at: float
@@ -72,7 +72,7 @@ class Tracker:
 
     def reset(self) -> None:
         """Drop every track. Their ids are not used again."""
-        self._tracks: list[_Track] = []
+        self._tracks: list[_Tracklet] = []
         self._states = np.zeros((0, kalman.COLUMNS))
         self._descriptors = np.zeros((0, appearance.LENGTH), np.float32)
         self._camera = CameraMotion()
@@ -103,7 +103,7 @@ class Tracker:
         class_ids = detections.class_ids.tolist()
         if fresh := unmatched(detections, columns, conf).tolist():
             pairs += enumerate(fresh, len(self._tracks))
-            self._tracks += [_Track(detections.xyxy[column].copy(), class_ids[column], time) for column in fresh]
+            self._tracks += [_Tracklet(detections.xyxy[column].copy(), class_ids[column], time) for column in fresh]
             self._states = np.concatenate((self._states, kalman.begin(observed.measurements[fresh])))
             self._descriptors = np.concatenate((self._descriptors, weighted[fresh]))
         self._add_evidence(pairs, detections)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from yoloscope.analytics.greedy import greedy_pairs
 from yoloscope.model.options import plain_name
 from yoloscope.results import Detections, box_ious
 
@@ -14,12 +15,4 @@ def pair_objects(first: Detections, second: Detections) -> dict[int, int]:
         return {}
     names = [np.array([plain_name(label) for label in each.labels]) for each in (first, second)]
     overlaps = box_ious(first.xyxy, second.xyxy) * (names[0][:, None] == names[1])
-    rows, columns = np.nonzero(overlaps >= _SAME_OBJECT_IOU)
-    matched: dict[int, int] = {}
-    taken = set()
-    for index in np.argsort(-overlaps[rows, columns], kind="stable"):
-        row, column = int(rows[index]), int(columns[index])
-        if row not in matched and column not in taken:
-            matched[row] = column
-            taken.add(column)
-    return matched
+    return greedy_pairs(overlaps, _SAME_OBJECT_IOU)
