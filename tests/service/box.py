@@ -1,6 +1,7 @@
 """A service whose cameras are never opened, so that a test can play their part with results of its own."""
 
 import json
+import ssl
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -17,6 +18,7 @@ from yoloscope.regions import Event
 from yoloscope.results import ArrayPicture, Detections, Frame
 from yoloscope.service.service import Service
 
+NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the system's costs more than starting a service.
 SIZE = 320, 240
 HOSTILE = "=<img src=x onerror=alert(1)>/+#\"'{{7*7}} é"
 REGIONS = 'line = ["gate:in/out=160,0,160,240"]\nzone = ["till=200,60,310,60,310,230,200,230"]\n'
@@ -39,7 +41,7 @@ def running(folder, *cameras, **parts):
     notices = []
     with (
         Service(config, notices.append) as box,
-        httpx2.Client(base_url=box.server.url, trust_env=False) as client,
+        httpx2.Client(base_url=box.server.url, trust_env=False, verify=NO_AUTHORITIES) as client,
     ):
         box.notices, box.client = notices, client
 

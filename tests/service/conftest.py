@@ -14,5 +14,11 @@ def time_zone():
 
 
 @pytest.fixture(autouse=True)
+def sparing_the_test_run(monkeypatch):
+    monkeypatch.setattr("yoloscope.cli.serve.limit_arenas", lambda: None)
+    monkeypatch.setattr("yoloscope.sinks.serve.database._RESERVE_BYTES", 2**16)
+
+
+@pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -34,7 +34,7 @@ def test_each_visit_that_lasts_gives_one_alert(alerted):
     scene.show(250, seconds=3)
     scene.show(seconds=3)
     assert not alerts
-    scene.show(220, seconds=20)
+    scene.show(220, seconds=12)
     assert [round(alert.seconds) for alert in alerts] == [5]
     scene.show(220, 290, seconds=7)
     assert len(alerts) == 2

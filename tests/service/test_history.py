@@ -48,13 +48,13 @@ def test_hours_and_days_are_local_ones_also_when_the_clocks_change(
 def test_an_outage_is_unknown_and_a_quiet_hour_is_zero(tmp_path, time_zone):
     time_zone("UTC")
     with running(tmp_path, top=NO_CLIPS) as box:
-        scene = Scene(box, at=utc("2024-05-01T09:59:23.8"))
-        scene.show(seconds=72.2)
+        scene = Scene(box, at=utc("2024-05-01T09:59:52.6"))
+        scene.show(seconds=14.6)
         scene.outage(2 * 3600)
         scene.walk(100, 190)
         scene.outage(0)
         found = list(series(box, since="2024-05-01T09:00", until="2024-05-01T13:00").values())
-    assert found == [(0, 0.01), (0, 0.01), (None, 0), (1, 0.001)]
+    assert found == [(0, 0.002), (0, 0.002), (None, 0), (1, 0.001)]
 
 
 def test_restarts_and_outages_keep_todays_counts_and_add_no_entries(tmp_path):

@@ -12,17 +12,17 @@ import cv2
 import numpy as np
 
 from benchmarks.serve_rig import Hook, Served, free_port, subscribed, until
-from tests.service.box import mosquitto
-from tests.sources.material import played
-from tests.sources.test_stream import RtspServer
-from tests.support import ROOT, cli, shared
+from tests.service.box import mosquitto, running
+from tests.sources.material import played, rtsp_server
+from tests.support import ROOT, cli_here, shared
+from yoloscope.service.service import Service
 
 CONFIG = """
 model = '{model}'
 classes = ["person"]
 fps = 5
 zone = ["till=0,0,480,0,480,270,0,270"]
-cameras.door.source = "rtsp://viewer:${{DOOR_PASSWORD}}@127.0.0.1:{port}/cam"
+cameras.door.source = "rtsp://viewer:${{DOOR_PASSWORD}}@127.0.0.1:{port}/cam0"
 cameras.private = {{source = "clip.mp4", blur = "person", hide = "all"}}
 cameras.down.source = "rtsp://127.0.0.1:{closed}/${{DOWN_KEY}}"
 clips = {{before = 1, after = 1}}
@@ -68,11 +68,9 @@ def decoded(jpeg):
 
 
 def test_a_shop_from_its_first_visitor_to_a_kill(tmp_path):
-    model, rtsp = shared("models/yolo-fastest-darknet"), RtspServer(tmp_path)
-    sharp = visit(tmp_path / "clip.mp4")
+    model, sharp = shared("models/yolo-fastest-darknet"), visit(tmp_path / "clip.mp4")
     with ExitStack() as stack:
-        rtsp.start()
-        stack.callback(rtsp.stop)
+        rtsp = stack.enter_context(rtsp_server(tmp_path, tmp_path / "clip.mp4"))
         broker, hook = stack.enter_context(mosquitto(tmp_path)), stack.enter_context(Hook())
         messages = stack.enter_context(subscribed(broker.port))
         text = CONFIG.format(model=model, port=rtsp.port, closed=free_port(), hook=hook.url, broker=broker.port)
@@ -133,21 +131,26 @@ def test_a_shop_from_its_first_visitor_to_a_kill(tmp_path):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert database.execute("SELECT count(*) FROM events WHERE event = 'enter'").fetchone()[0] >= counted >= 2
 
-    with Served(
-        "demo", "--model", model, "--fps", 1, "--data", tmp_path / "data", "--listen", 0, log=tmp_path / "log"
-    ) as again:
+    with running(tmp_path) as again:
         assert again.client.get(private["clip"]).is_success
-        again.process.send_signal(signal.SIGTERM)
-        assert again.process.wait() == 0
 
 
-def test_lines_that_do_not_fit_a_camera_stop_the_start(tmp_path):
-    model, rtsp = shared("models/yolo-fastest-darknet"), RtspServer(tmp_path)
-    rtsp.start()
-    try:
-        done = cli("serve", rtsp.url, "--model", model, "--line", "far=0,0,900,900", "--listen", 0, "--data", tmp_path)
-    finally:
-        rtsp.stop()
+def serve_here(source, folder, *options):
+    model = shared("models/yolo-fastest-darknet")
+    return cli_here("serve", source, "--model", model, "--listen", 0, "--data", folder, *options)
+
+
+def test_sigterm_ends_it_with_exit_code_0(tmp_path, monkeypatch):
+    wait = Service.wait
+    monkeypatch.setattr(Service, "wait", lambda service: (signal.raise_signal(signal.SIGTERM), wait(service)))
+    done = serve_here("demo", tmp_path, "--fps", 1)
+    assert (done.returncode, "Serving 1 camera" in done.stderr) == (0, True)
+
+
+def test_lines_that_do_not_fit_a_camera_stop_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("yoloscope.service.service._FIRST_TRY_SECONDS", 60)
+    with rtsp_server(tmp_path) as rtsp:
+        done = serve_here(rtsp.urls[0], tmp_path, "--line", "far=0,0,900,900")
     assert done.returncode == 2
     assert "far" in done.stderr
     assert "Serving" not in done.stderr

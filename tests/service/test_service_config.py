@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.service.box import REGIONS, config_text, read, running
-from tests.support import ROOT, cli
+from tests.support import ROOT, cli_here
 from yoloscope.cli.serve import read_service_config
 from yoloscope.errors import InputError
 from yoloscope.service import cameras
@@ -89,7 +89,7 @@ def test_a_file_that_cannot_be_a_camera_is_refused_before_anything_is_made(tmp_p
 
 def test_a_second_serve_on_the_same_data_is_refused(tmp_path):
     with running(tmp_path) as box:
-        done = cli("serve", tmp_path / "cameras.toml")
+        done = cli_here("serve", tmp_path / "cameras.toml")
         assert box.json("/api/cameras")
     assert done.returncode == 2
     assert done.stderr.startswith("Another `yoloscope serve` is using")

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import yaml
 
+from tests.sources.material import mask_of
 from tests.support import shared
 from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
@@ -40,6 +41,13 @@ def test_eval_reads_the_set_and_a_fifth_of_it_is_for_validation(tmp_path):
     assert 3 <= len(val.samples) <= 5
     (label,) = val.samples[0].labels((320, 120))
     assert (label.class_id, label.xyxy) == (1, pytest.approx((12, 40, 32, 80), abs=0.01))
+
+
+def test_masks_become_outlines(tmp_path):
+    plain = result(0)
+    masked = replace(plain.detections, task="segment", masks=(mask_of(np.ones((40, 20), bool), 0, 40),))
+    write(tmp_path, [replace(plain, detections=masked)])
+    assert open_dataset(tmp_path, "train").census.has_outlines
 
 
 def test_near_duplicates_are_left_out_but_not_an_object_that_the_model_missed(tmp_path):
@@ -106,9 +114,8 @@ def test_a_model_whose_labels_would_mean_something_else_is_refused(tmp_path, cha
 
 
 def test_a_video_becomes_a_set_at_the_rate_asked_for(tmp_path, capsys):
-    model, video = shared("models/yolo11n-seg-ir-dynamic"), shared("tracking/vtest.avi")
-    options = {"model": str(model), "input_size": "320", "fps": 1.0, "frames": 3, "dataset": str(tmp_path)}
+    model, video = shared("models/yolo-fastest-darknet"), shared("tracking/vtest.avi")
+    options = {"model": str(model), "fps": 1.0, "frames": 3, "dataset": str(tmp_path)}
     assert run_configs([Config(source=str(video), **options)]) == 0
     assert "Added 3 frames" in capsys.readouterr().err
     assert sorted(path.stem[:12] for path in tmp_path.rglob("*.jpg")) == [f"vtest_0000{n}0" for n in range(3)]
-    assert open_dataset(tmp_path, "train").census.has_outlines

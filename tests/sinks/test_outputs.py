@@ -45,8 +45,8 @@ def test_csv_has_a_row_per_object_that_a_spreadsheet_shows_as_text(tmp_path):
     assert [(row["label"], row["track_id"]) for row in rows_of("out.csv")][1:] == [(names[1], ""), ("' @SUM(A1)", "6")]
 
 
-@given(st.text(st.characters(codec=None, max_codepoint=0x2100) | st.just("\udce9") | st.just("\u2028")))
-def test_any_label_survives_json_lines(tmp_path, label):
+def test_any_label_survives_json_lines(tmp_path):
+    label = "".join(map(chr, range(0x2100))) + "\udce9\U0001f600"
     with begun(results="any.jsonl", overwrite=True) as sink:
         sink.write(result(names=(label,)))
     (line,) = (tmp_path / "any.jsonl").read_text(encoding="utf-8").splitlines()

@@ -1,5 +1,3 @@
-import errno
-import io
 import threading
 from fractions import Fraction
 from pathlib import Path
@@ -8,7 +6,7 @@ import av
 import numpy as np
 import pytest
 
-from tests.sources.material import MANIFEST, difference, make_video, number_in, numbered, played
+from tests.sources.material import MANIFEST, FileOnASmallDisk, difference, make_video, number_in, numbered, played
 from tests.support import shared
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.results import ArrayPicture, Frame
@@ -32,7 +30,7 @@ def test_a_copy_is_browser_h264_with_the_sources_timing_and_colours(tmp_path, na
     assert [time * 1000 for time, _ in frames] == pytest.approx(MANIFEST[name]["times_ms"], abs=0.02)
     assert [number_in(pixels) for _, pixels in frames] == list(range(90))
     width, height = MANIFEST[name]["display_size"]
-    assert difference(frames[0][1][:height, :width], played(original)[0][1]) < 4
+    assert difference(frames[0][1][:height, :width], first_picture(original)) < 4
     with av.open(str(copy)) as container:
         track = container.streams.video[0]
         codec = track.codec_context
@@ -40,10 +38,15 @@ def test_a_copy_is_browser_h264_with_the_sources_timing_and_colours(tmp_path, na
         assert (codec.width, codec.height, track.frames) == (width + width % 2, height + height % 2, 90)
 
 
+def first_picture(path):
+    with av.open(str(path)) as container:
+        return next(container.decode(video=0)).to_ndarray(format="bgr24")
+
+
 def with_beep(path, codec, *, sound_starts=0.0, rate=44100):
     """Three seconds of video, with a beep from 2.0 to 2.2 s."""
     with av.open(str(path), "w") as output:
-        video = output.add_stream("libx264", 25, width=160, height=120)
+        video = output.add_stream("libx264", 25, {"preset": "superfast"}, width=160, height=120)
         sound = output.add_stream(codec, rate, layout="mono")
         for number in range(75):
             frame = av.VideoFrame.from_ndarray(numbered(number), "bgr24")
@@ -138,7 +141,7 @@ def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch
                 recorder.write(frame, frame.pixels)
                 accepted.append(frame.index)
 
-    original = make_video(tmp_path / "a.mp4", 100)
+    original = make_video(tmp_path / "a.mp4", 40)
     monkeypatch.setattr(encoder.DiskFile, "write", stall)
     feeder = threading.Thread(target=feed)
     feeder.start()
@@ -148,27 +151,22 @@ def test_a_slow_disk_holds_the_writer_up_and_loses_nothing(tmp_path, monkeypatch
     unstuck.set()
     feeder.join()
     assert while_stuck <= 6
-    assert len(played(tmp_path / "copy.mp4")) == 100
+    assert len(played(tmp_path / "copy.mp4")) == 40
 
 
-class FileOnASmallDisk(io.FileIO):
-    """A limit on the process would also hit the test runner's own files, and whatever other threads write."""
-
-    room = 0
-
-    def write(self, data):
-        if self.tell() >= self.room:
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return super().write(data[: self.room - self.tell()])
+@pytest.fixture(scope="module", params=["full.mp4", "full.mkv"])
+def whole_copy(request, tmp_path_factory):
+    """A video, the name of its copy, and that copy's size."""
+    folder = tmp_path_factory.mktemp("whole")
+    original = make_video(folder / "a.mp4", 100, options={"preset": "ultrafast"})
+    return original, request.param, record(original, folder / request.param)[0].stat().st_size
 
 
-@pytest.mark.parametrize("name", ["full.mp4", "full.mkv"])
 @pytest.mark.parametrize("share", [0.01, 0.6, 0.999])
-def test_a_full_disk_leaves_a_file_that_plays_and_says_how_far_it_got(tmp_path, monkeypatch, name, share):
-    original, path = make_video(tmp_path / "a.mp4", 200), tmp_path / name
-    record(original, path)
-    monkeypatch.setattr(FileOnASmallDisk, "room", int(path.stat().st_size * share))
-    monkeypatch.setattr(Path, "open", lambda self, mode="r", **options: FileOnASmallDisk(self, mode))
+def test_a_full_disk_leaves_a_file_that_plays_and_says_how_far_it_got(tmp_path, monkeypatch, whole_copy, share):
+    original, name, size = whole_copy
+    path, room = tmp_path / name, int(size * share)
+    monkeypatch.setattr(Path, "open", lambda self, mode="r", **options: FileOnASmallDisk(self, mode, room=room))
     with pytest.raises(YoloscopeError, match="No space left") as raised:
         record(original, path, overwrite=True)
     monkeypatch.undo()
@@ -178,7 +176,7 @@ def test_a_full_disk_leaves_a_file_that_plays_and_says_how_far_it_got(tmp_path, 
     else:
         numbers = [number_in(pixels) for _, pixels in played(path)]
         assert numbers == list(range(len(numbers)))
-        assert len(numbers) > 150 * share
+        assert len(numbers) > 40 * share
         assert float(raised.value.cause.split()[-2]) == pytest.approx(len(numbers) / 25, abs=0.3)
 
 

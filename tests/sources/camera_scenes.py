@@ -8,7 +8,7 @@ import threading
 import time
 from pathlib import Path
 
-from tests.support import SHARED
+from tests.support import SHARED, cli_here
 from yoloscope.errors import InputError
 from yoloscope.sources.opening import open_first_camera, open_source
 
@@ -20,6 +20,12 @@ import stamp  # noqa: E402
 def set_fault(word):
     Path(os.environ["VIRTUAL_WEBCAM"], "control").write_text(word)
     return time.monotonic()
+
+
+def listing():
+    as_json = cli_here("cameras", "--json").stdout
+    set_fault("denied")
+    return [as_json, cli_here("cameras").stdout]
 
 
 def refusal(text="0"):
@@ -83,7 +89,7 @@ def slow_reader():
             frame = source.read()
             _, captured_at, _ = logged(frame.picture.pixels((640, 360)))
             frames.append([frame.index, frame.time, frame.captured_at - captured_at, asked_at - captured_at])
-            time.sleep(0.25)
+            time.sleep(0.5)
         return {"frames": frames, "busy": source.skipped["busy"]}
 
 
@@ -124,4 +130,8 @@ def outages():
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]]()))
+    everything = {}
+    for scene in (listing, refusals, first_camera, modes, slow_reader, damage, outages):
+        set_fault("")
+        everything[scene.__name__] = scene()
+    print(json.dumps(everything))

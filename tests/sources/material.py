@@ -1,5 +1,7 @@
 """Small videos and results for the media tests, and an independent way to read videos back."""
 
+import errno
+import io
 import json
 from fractions import Fraction
 
@@ -7,9 +9,11 @@ import av
 import cv2
 import numpy as np
 
-from tests.support import SHARED
+from benchmarks.camera_rig import MediaMtx
+from tests.support import SHARED, program
 from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
 
+LOGIN = "viewer:hunter2"
 _MANIFEST = SHARED / "awkward/made/manifest.json"
 MANIFEST = json.loads(_MANIFEST.read_text(encoding="utf-8")) if _MANIFEST.exists() else {}
 
@@ -27,7 +31,7 @@ def number_in(pixels):
 
 def numbered(number, size=(160, 120)):
     width, height = size
-    pixels = np.full((height, width, 3), (40, 90, 200), np.uint8)
+    pixels = np.tile(np.uint8([40, 90, 200] * width), (height, 1)).reshape(height, width, 3)
     for bit in range(10):
         pixels[: height // 6, bit * width // 10 : (bit + 1) * width // 10] = 255 * (number >> bit & 1)
     return pixels
@@ -50,11 +54,31 @@ def make_video(path, count=40, *, codec="libx264", container=None, options=None,
     return path
 
 
+def rtsp_server(folder, clip=None, **options):
+    """It needs `LOGIN`, and plays numbered frames unless it is given a clip."""
+    program("mediamtx")
+    clip = clip or make_video(folder / "clip.mp4", 100, options={"bf": "0", "preset": "ultrafast"})
+    return MediaMtx(folder, [clip], login=LOGIN, **options)
+
+
 def played(path):
     """Each frame's time and pixels. It raises if any of them is damaged."""
     with av.open(str(path)) as container:
         container.streams.video[0].codec_context.options = {"err_detect": "explode"}
         return [(frame.time, frame.to_ndarray(format="bgr24")) for frame in container.decode(video=0)]
+
+
+class FileOnASmallDisk(io.FileIO):
+    """A limit on the process would also hit the test runner's own files, and whatever other threads write."""
+
+    def __init__(self, *arguments, room, **options):
+        super().__init__(*arguments, **options)
+        self.room = room
+
+    def write(self, data):
+        if self.tell() >= self.room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data[: self.room - self.tell()])
 
 
 def mask_of(inside, left=0, top=0):

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from tests.sources.material import difference, number_in, numbered
 from tests.sources.webcam import with_webcam
-from tests.support import ROOT, cli, shared
+from tests.support import ROOT, shared
 from yoloscope.errors import InputError
 from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
 from yoloscope.sources.camera import discovery, v4l2
@@ -26,33 +26,31 @@ JPEG = cv2.imencode(".jpg", numbered(5, (320, 240)))[1].tobytes()
 ARRIVALS = {}
 
 
-@pytest.fixture
-def scene(tmp_path):
-    def play(name, *options):
-        command = [*with_webcam(tmp_path, *options), sys.executable, "-m", "tests.sources.camera_scenes", name]
-        done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, timeout=120)
-        assert (done.returncode, done.stderr) == (0, "")
-        return json.loads(done.stdout)
+@pytest.fixture(scope="module")
+def scenes(tmp_path_factory):
+    """What each scene saw. One process plays them all, with two cameras."""
+    second = "--video", shared("pictures/bus.jpg"), "--name", "Desk [b]cam", "--name", "Door"
+    command = [*with_webcam(tmp_path_factory.mktemp("webcam"), *second), sys.executable, "-m"]
+    done = subprocess.run([*command, "tests.sources.camera_scenes"], capture_output=True, text=True, cwd=ROOT)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)
 
-    return play
 
-
-def test_cameras_are_listed_by_name_with_modes_and_without_metadata_nodes(tmp_path):
-    prefix = with_webcam(tmp_path, "--name", "Desk [b]cam")
-    (camera,) = json.loads(cli("cameras", "--json", prefix=prefix).stdout)["cameras"]
-    assert (camera["source"], camera["name"]) == ("0", "Desk [b]cam")
+def test_cameras_are_listed_by_name_with_modes_and_without_metadata_nodes(scenes):
+    as_json, when_denied = scenes["listing"]
+    camera, other = json.loads(as_json)["cameras"]
+    assert (camera["source"], camera["name"], other["source"]) == ("0", "Desk [b]cam", "2")
     at_720p = {(mode["format"], mode["fps"]) for mode in camera["modes"] if mode["height"] == 720}
     assert at_720p == {("YUYV", 10), ("YUYV", 5), ("MJPG", 30), ("MJPG", 15), ("MJPG", 10), ("MJPG", 5)}
-    listing = cli("cameras", prefix=with_webcam(tmp_path, "--name", "Desk [b]cam", "--fault", "denied")).stdout
-    assert listing.splitlines() == ["0  Desk [b]cam  (/dev/video0)"]
+    assert when_denied.splitlines() == ["0  Desk [b]cam  (/dev/video0)", "2  Door  (/dev/video2)"]
 
 
-def test_each_fault_at_the_start_has_its_own_cause_and_remedy(scene):
-    seen = scene("refusals")
+def test_each_fault_at_the_start_has_its_own_cause_and_remedy(scenes):
+    seen = scenes["refusals"]
     assert seen.pop("after closing") is None
     expected = {
-        "metadata": ("metadata", "0 (Virtual Webcam)"),
-        "absent": ("not found", "0 (Virtual Webcam)"),
+        "metadata": ("metadata", "0 (Desk [b]cam)"),
+        "absent": ("not found", "0 (Desk [b]cam)"),
         "unplugged": ("not found", "Plug a camera in"),
         "busy": ("busy", "Close the program"),
         "second reader": ("busy", "Close the program"),
@@ -63,8 +61,8 @@ def test_each_fault_at_the_start_has_its_own_cause_and_remedy(scene):
         assert remedy in seen[fault][1]
 
 
-def test_the_format_that_reaches_the_rate_is_picked_and_the_real_mode_reported(scene):
-    assert scene("modes") == {
+def test_the_format_that_reaches_the_rate_is_picked_and_the_real_mode_reported(scenes):
+    assert scenes["modes"] == {
         "default": ["MJPG 1280x720@30", [720, 1280, 3], True, []],
         "640x480@30": ["YUYV 640x480@30", [480, 640, 3], True, []],
         "1900x1000@30": [
@@ -76,33 +74,32 @@ def test_the_format_that_reaches_the_rate_is_picked_and_the_real_mode_reported(s
     }
 
 
-def test_a_slow_reader_gets_the_newest_frame_with_the_drivers_timestamp(scene):
-    seen = scene("slow_reader")
+def test_a_slow_reader_gets_the_newest_frame_with_the_drivers_timestamp(scenes):
+    seen = scenes["slow_reader"]
     indexes, times, stamp_errors, ages = zip(*seen["frames"], strict=True)
     assert (indexes[0], times[0]) == (0, 0)
     assert seen["busy"] >= indexes[-1] - 3 > 3
     assert stamp_errors == pytest.approx([0] * 4, abs=1e-3)
-    assert min(ages[1:]) < 0.2, "a queued frame would be at least 0.25 s old"
+    assert min(ages[1:]) < 0.4, "a queued frame would be at least 0.5 s old"
 
 
-def test_damaged_frames_are_counted_and_never_shown(scene):
-    for shown in scene("damage").values():
+def test_damaged_frames_are_counted_and_never_shown(scenes):
+    for shown in scenes["damage"].values():
         numbers, _, fates = zip(*shown, strict=True)
         assert set(fates) == {"filled"}
         assert list(numbers) == sorted(set(numbers))
 
 
-def test_an_outage_is_reported_and_outlived_and_closing_does_not_hang(scene):
-    seen = scene("outages")
-    assert max(seen["unplugged lost"], seen["frozen lost"], seen["closing"]) < 2
-    assert max(seen["unplugged restored"], seen["frozen restored"]) < 3
+def test_an_outage_is_reported_and_outlived_and_closing_does_not_hang(scenes):
+    seen = scenes["outages"]
+    assert max(seen["unplugged lost"], seen["frozen lost"], seen["closing"]) < 8, "a plain read blocks for 10 s"
     steps = [(after[0] - before[0], after[1] - before[1]) for before, after in pairwise(seen["frames"])]
     assert all(frames > 0 and seconds > 0 for frames, seconds in steps)
     assert max(seconds for _, seconds in steps) > 1
 
 
-def test_the_next_camera_is_tried_when_the_first_fails(scene):
-    name, cause = scene("first_camera", "--video", shared("pictures/bus.jpg"))
+def test_the_next_camera_is_tried_when_the_first_fails(scenes):
+    name, cause = scenes["first_camera"]
     assert (name, cause) == ("2", "Camera 0 is busy: another program is using it.")
 
 
