@@ -66,6 +66,10 @@ def test_still_frames_are_skipped_unless_the_file_says_not(tmp_path):
     assert (config.web.host, config.web.port) == ("127.0.0.1", 8080)
 
 
+def test_a_camera_can_be_stored_whatever_its_file_is_called():
+    assert read_service_config(["caf\udce9.mp4"], {})[0].cameras[0].name == "caf?"
+
+
 def test_without_a_file_or_a_camera_it_serves_the_demo(monkeypatch):
     monkeypatch.setattr(cameras, "open_first_camera", lambda **options: None)
     (camera,) = read_service_config([], {})[0].cameras

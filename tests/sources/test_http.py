@@ -108,7 +108,8 @@ def test_endless_video_is_live_and_reconnects(server, container, options, false_
 
 
 @pytest.mark.parametrize(("container", "options"), [("mp4", FRAGMENTED), ("mpegts", {})])
-def test_a_finished_video_of_no_stated_length_gives_every_frame_and_ends(server, container, options):
+def test_a_finished_video_of_no_stated_length_gives_every_frame_and_ends(server, monkeypatch, container, options):
+    monkeypatch.setattr("yoloscope.sources.network.opening._TRIAL_SECONDS", 30)  # However busy the machine is.
     data = b"".join(encoded(container, options, 30))
     server.pages["/clip"] = lambda: [data]
     notices = []

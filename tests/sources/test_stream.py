@@ -243,7 +243,9 @@ def test_a_certificate_must_be_trusted_unless_the_check_is_turned_off(http, tmp_
 
 def test_a_password_reaches_no_output_of_a_run(http, tmp_path):
     model = shared("models/yolo-fastest-darknet")
-    done = cli_here("run", f"{http.url}/video", "--model", model, "--frames", 3, "--results", "-", "--output", tmp_path)
-    assert (done.returncode, len(done.stdout.splitlines())) == (0, 3)
-    assert "hunter2" not in done.stdout + done.stderr
+    outputs = "--results", tmp_path / "out.jsonl", "--output", tmp_path
+    done = cli_here("run", f"{http.url}/video", "--model", model, "--frames", 3, *outputs)
+    results = (tmp_path / "out.jsonl").read_text()
+    assert (done.returncode, len(results.splitlines())) == (0, 3)
+    assert "hunter2" not in results + done.stdout + done.stderr
     assert b"hunter2" not in (tmp_path / "stream.mp4").read_bytes()

@@ -50,7 +50,9 @@ def unnamed_cameras(sources: Sequence[str], options: Mapping[str, Any], notify: 
         if camera:
             camera.close()
         sources = [camera.name if camera else DEMO]
-    names = ["camera" if is_live(text) else Path(text).stem or "camera" for text in sources]
+    # SQLite, JSON and MQTT take no bytes of a file name that are not UTF-8.
+    stems = (Path(text).stem.encode(errors="replace").decode() for text in sources)
+    names = ["camera" if is_live(text) else stem or "camera" for text, stem in zip(sources, stems, strict=True)]
     return [
         Config(source=text, name=f"{name} {number}" if names.count(name) > 1 else name, **options)
         for number, (text, name) in enumerate(zip(sources, names, strict=True), 1)
