@@ -1,10 +1,13 @@
 """Finds the test material that is not in the repository, and runs the command line as a user does."""
 
+import io
 import os
 import shutil
 import ssl
 import subprocess
 import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
@@ -33,6 +36,19 @@ def cli(*arguments, prefix=(), env=None, **options):
     done = subprocess.run(command, capture_output=True, encoding="utf-8", env={**os.environ, **(env or {})}, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def cli_here(*arguments):
+    """The same in this process, which saves the imports. Signals and the process's own settings are left alone."""
+    from yoloscope.cli.main import _exit_code
+
+    words = [*map(str, arguments)]
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as stdout:  # results are written to its descriptor
+        with redirect_stdout(stdout), redirect_stderr(io.StringIO()) as stderr:
+            code = _exit_code(words)
+        assert "Unexpected" not in stderr.getvalue(), stderr.getvalue()
+        stdout.seek(0)
+        return subprocess.CompletedProcess(words, code, stdout.read(), stderr.getvalue())
 
 
 def self_signed(folder):
