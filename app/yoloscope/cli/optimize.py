@@ -13,7 +13,7 @@ from yoloscope.errors import InputError
 from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:
-    from yoloscope.tools.quantize.optimizing import Outcome
+    from yoloscope.tools.quantize.optimizing import Int8Result
 
 VERSION = 1
 
@@ -78,7 +78,7 @@ def optimize(
         say("It is no faster on this CPU.", "yellow")
 
 
-def _print_json(outcome: Outcome) -> None:
+def _print_json(outcome: Int8Result) -> None:
     f1 = outcome.agreement.f1
     print_json(
         {
@@ -95,7 +95,7 @@ def _print_json(outcome: Outcome) -> None:
     )
 
 
-def _print_words(outcome: Outcome) -> None:
+def _print_words(outcome: Int8Result) -> None:
     f1 = outcome.agreement.f1
     agreement = "unproven" if f1 is None else f"{f1:.2f} over {outcome.agreement.expected} objects"
     lines = (

@@ -24,17 +24,17 @@ class Footage:
     size: Size
 
 
-def is_fleeting(text: str) -> bool:
+def is_read_once(text: str) -> bool:
     """Whether a source cannot be read twice."""
     with suppress(OSError):
         return is_live(text) or Path(text).is_fifo()
     return False
 
 
-def gather(text: str, scratch: Path, notify: Notify, cancel: threading.Event) -> Footage:
+def repeatable_footage(text: str, scratch: Path, notify: Notify, cancel: threading.Event) -> Footage:
     """A camera or stream is recorded for a moment: every cell sees the same frames, and no child sees a password."""
     with open_source(text, notify=notify) as source:
-        if not is_fleeting(text):
+        if not is_read_once(text):
             return Footage(text, source.name, _required(source.read(), source).picture.size)
         from yoloscope.sinks.media.recorder import Recorder
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from yoloscope.config import Config
 from yoloscope.results import Detections
-from yoloscope.tools.eval.dataset import Census, Dataset, Label, Sample
+from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
 from yoloscope.tools.eval.scoring import Matcher
 
 NAMES = ("cat", "dog", "fox")
@@ -21,7 +21,7 @@ def write(folder, files):
 
 
 def label(class_id, *xyxy, **more):
-    return Label(class_id, xyxy, (xyxy[2] - xyxy[0]) * (xyxy[3] - xyxy[1]), **more)
+    return GroundTruth(class_id, xyxy, (xyxy[2] - xyxy[0]) * (xyxy[3] - xyxy[1]), **more)
 
 
 def finds(*rows, names=NAMES, task="detect", **more):
@@ -31,12 +31,12 @@ def finds(*rows, names=NAMES, task="detect", **more):
 
 
 def dataset_of(pictures, names=NAMES, form="yolo", paths=None):
-    census = Census(most_labels=max(map(len, pictures)))
+    summary = LabelSummary(most_labels=max(map(len, pictures)))
     for each in (each for labels in pictures for each in labels):
-        census.add(each)
+        summary.add(each)
     paths = paths or [Path(f"{n}.jpg") for n in range(len(pictures))]
     samples = [Sample(path, lambda size, own=own: own) for path, own in zip(paths, pictures, strict=True)]
-    return Dataset("set", form, names, samples, census)
+    return Dataset("set", form, names, samples, summary)
 
 
 def matcher_for(dataset, names=NAMES, task="detect", **options):

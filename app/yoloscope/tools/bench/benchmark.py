@@ -21,7 +21,7 @@ from yoloscope.system.child import Child, ChildFailure
 from yoloscope.tools.bench.advice import recommend
 from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Report, cell_from_json
 from yoloscope.tools.bench.machine import describe_machine
-from yoloscope.tools.footage import Footage, gather, is_fleeting
+from yoloscope.tools.footage import Footage, is_read_once, repeatable_footage
 
 MAX_SECONDS = 3600
 CAMERA_RATES = 1, 240
@@ -110,7 +110,7 @@ class Benchmark:
         """Download what is needed. `run` does it too, if it has not been done."""
         plan = self._plan
         plan_targets(plan)  # what can be refused now must not wait for a download
-        if not is_fleeting(plan.source):
+        if not is_read_once(plan.source):
             open_source(plan.source).close()
         for name in dict.fromkeys(plan.models):
             found = resolve(
@@ -123,7 +123,7 @@ class Benchmark:
         plan = self._plan
         targets = plan_targets(plan, self._notify)
         with tempfile.TemporaryDirectory(prefix="yoloscope-bench-", ignore_cleanup_errors=True) as scratch:
-            footage = gather(plan.source, Path(scratch), self._notify, self._cancel)
+            footage = repeatable_footage(plan.source, Path(scratch), self._notify, self._cancel)
             if not self._recipes:
                 self.fetch_models()
             grid = [row for recipe in self._recipes for row in self._rows(recipe, targets)]

@@ -1,4 +1,4 @@
-"""What a benchmark's charts show. The HTML report and the window each draw them in their own way."""
+"""What a benchmark's charts show. The report's template draws them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ WRONG_COLOR = "#e0524d"
 
 
 @dataclass(frozen=True)
-class Bar:
+class ChartRow:
     title: str
     ends: tuple[float, ...]
     """Where each series ends. All start at 0, and the first is drawn on top. Empty for a failed cell."""
@@ -27,7 +27,7 @@ class Chart:
     unit: str
     series: tuple[tuple[str, str], ...]
     """Each one's name and colour."""
-    bars: tuple[Bar, ...]
+    bars: tuple[ChartRow, ...]
 
     @property
     def ticks(self) -> list[float]:
@@ -39,16 +39,16 @@ class Chart:
 
 
 def charts(cells: Sequence[Cell], titles: Sequence[str] | None = None) -> list[Chart]:
-    def bars(values: Callable[[Cell], Sequence[float | None]], *, stacked: bool = False) -> tuple[Bar, ...]:
+    def bars(values: Callable[[Cell], Sequence[float | None]], *, stacked: bool = False) -> tuple[ChartRow, ...]:
         made = []
         for title, cell in zip(titles or row_titles(cells), cells, strict=True):
             own = values(cell)
             ends = tuple(sum(filter(None, own[: n + 1])) if stacked else own[n] or 0 for n in range(len(own)))
             text = number(ends[-1]) if stacked else " / ".join(map(number, own))
             if cell.status == "failed":
-                made.append(Bar(title, (), "failed", cell.status))
+                made.append(ChartRow(title, (), "failed", cell.status))
             else:
-                made.append(Bar(title, ends, text + " · wrong" * (cell.status == "wrong"), cell.status))
+                made.append(ChartRow(title, ends, text + " · wrong" * (cell.status == "wrong"), cell.status))
         return tuple(made)
 
     return [

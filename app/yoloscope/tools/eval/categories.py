@@ -37,7 +37,7 @@ def pair_classes(
     model_name: str, labels: Sequence[str], dataset: Dataset, wanted: Collection[int] | None, notify: Notify
 ) -> dict[int, int]:
     """The data set's id for each class id that has one. Sets that share only a stray name or two are refused."""
-    used, classes = sorted(dataset.census.used), dataset.classes
+    used, classes = sorted(dataset.summary.used), dataset.classes
     if _pair_by_id(labels, dataset):
         labels = classes = tuple(map(str, range(max(len(classes), len(labels)))))[: len(labels) or None]
     # Some labelling tools list a parent category under the name of its only child; the one with objects must win.

@@ -12,7 +12,7 @@ import msgspec
 from yoloscope.errors import InputError
 from yoloscope.results import Size
 from yoloscope.system import schema
-from yoloscope.tools.eval.dataset import Census, Dataset, Label, Outline, Sample
+from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Outline, Sample
 
 MAX_BYTES = 1 << 30
 _REMEDY = 'Give a COCO annotation file, with "images", "annotations" and "categories", such as instances_val2017.json.'
@@ -55,7 +55,7 @@ class _Annotation(msgspec.Struct):
     keypoints: list[_Number] | None = None
 
 
-class _Document(msgspec.Struct):
+class _CocoFile(msgspec.Struct):
     images: list[_Picture] = []
     categories: list[_Category] = []
     annotations: list[msgspec.Raw] = []
@@ -69,7 +69,7 @@ class _Flaw(ValueError):
 def read_coco(path: Path, images: Path | None = None) -> Dataset:
     """Without `images`, the pictures are looked for where labelling tools put them."""
     name, document = path.name, _document(path)
-    for part in _Document.__struct_fields__:
+    for part in _CocoFile.__struct_fields__:
         if not getattr(document, part):
             raise InputError(f'{name} has no "{part}".', _REMEDY)
     pictures, categories = (
@@ -77,7 +77,7 @@ def read_coco(path: Path, images: Path | None = None) -> Dataset:
         _positions(document.categories, name, "categories"),
     )
     entries: list[list[tuple[int, msgspec.Raw]]] = [[] for _ in pictures]
-    census, units = Census(), _Units()
+    summary, units = LabelSummary(), _Units()
     for number, raw in enumerate(document.annotations, 1):
         place = f'In {name}, entry {number} of "annotations"'
         try:
@@ -89,24 +89,24 @@ def read_coco(path: Path, images: Path | None = None) -> Dataset:
         except (ValueError, RecursionError) as error:
             raise schema.complaint(error, place, _CORRECT_IT) from None
         entries[picture].append((class_id, raw))
-        census.add(label)
+        summary.add(label)
         units.add(label, size)
     units.check(name)
-    census.most_labels = max(map(len, entries))
+    summary.most_labels = max(map(len, entries))
     files = _files([picture.file_name for picture in document.images], path, images)
     samples = [
         Sample(file, partial(_labels, own, picture.size, file, name))
         for file, picture, own in zip(files, document.images, entries, strict=True)
     ]
-    return Dataset(name, "coco", tuple(str(category.name) for category in document.categories), samples, census)
+    return Dataset(name, "coco", tuple(str(category.name) for category in document.categories), samples, summary)
 
 
-def _document(path: Path) -> _Document:
+def _document(path: Path) -> _CocoFile:
     content = schema.read_limited(path, _REMEDY, MAX_BYTES)
     try:
         if (encoding := json.detect_encoding(content)) != "utf-8":
             content = content.decode(encoding).encode()
-        return msgspec.json.decode(content, type=_Document, strict=False)
+        return msgspec.json.decode(content, type=_CocoFile, strict=False)
     except msgspec.ValidationError as error:
         raise schema.complaint(error, path.name, _REMEDY) from None
     except UnicodeError:
@@ -136,7 +136,7 @@ def _look_up(positions: dict[str, int], entry: _Annotation, field: str) -> int:
 
 def _labels(
     entries: list[tuple[int, msgspec.Raw]], listed: Size | None, file: Path, name: str, size: Size
-) -> list[Label]:
+) -> list[GroundTruth]:
     if listed not in (None, size):
         assert listed
         turned = " It is turned by its EXIF tag." if listed == size[::-1] else ""
@@ -150,14 +150,16 @@ def _labels(
         raise InputError(f"In {name}, an annotation of {file.name} {flaw}.", _CORRECT_IT) from None
 
 
-def _label(entry: _Annotation, class_id: int, size: Size | None) -> Label:
+def _label(entry: _Annotation, class_id: int, size: Size | None) -> GroundTruth:
     x, y, width, height = entry.bbox
     if width < 0 or height < 0:
         raise _Flaw("has a bbox of negative width or height")
     if len(entry.keypoints or ()) % 3:
         raise _Flaw("has keypoints that are not x, y and visibility")
     box, area = (x, y, x + width, y + height), abs(entry.area or width * height)
-    return Label(class_id, box, area, bool(entry.iscrowd), _outline(entry.segmentation, size), entry.keypoints or None)
+    return GroundTruth(
+        class_id, box, area, bool(entry.iscrowd), _outline(entry.segmentation, size), entry.keypoints or None
+    )
 
 
 def _outline(stated: _Runs | list[Any] | None, size: Size | None) -> Outline | None:
@@ -196,7 +198,7 @@ class _Units:
         self._largest = dict.fromkeys(("boxes", "polygons", "keypoints"), 0.0)
         self._count = self._as_corners = self._outside = 0
 
-    def add(self, label: Label, size: Size | None) -> None:
+    def add(self, label: GroundTruth, size: Size | None) -> None:
         left, top, right, bottom = label.xyxy
         points, polygons = label.keypoints or [0, 0], label.outline if isinstance(label.outline, list) else [[0.0]]
         largest = max(left, top, right - left, bottom - top), max(map(max, polygons)), max(*points[::3], *points[1::3])

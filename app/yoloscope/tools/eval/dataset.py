@@ -12,7 +12,7 @@ Outline = list[list[float]] | dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Label:
+class GroundTruth:
     """One labelled object, in pixels of the upright picture. A picture's class is a label as large as the picture."""
 
     class_id: int
@@ -29,12 +29,12 @@ class Label:
 @dataclass(frozen=True)
 class Sample:
     path: Path
-    labels: Callable[[Size], list[Label]]
+    labels: Callable[[Size], list[GroundTruth]]
     """Given the picture's size. They are read on demand, so that a large set takes little memory."""
 
 
 @dataclass
-class Census:
+class LabelSummary:
     """What a set's labels hold, gathered as they are checked."""
 
     used: set[int] = field(default_factory=set)
@@ -44,7 +44,7 @@ class Census:
     has_outlines: bool = False
     keypoint_count: int = 0
 
-    def add(self, label: Label) -> None:
+    def add(self, label: GroundTruth) -> None:
         self.used.add(label.class_id)
         self.has_outlines |= label.outline is not None
         if label.keypoints and any(label.keypoints[2::3]):
@@ -58,7 +58,7 @@ class Dataset:
     classes: tuple[str, ...]
     """By id. A class that the set does not name has its number."""
     samples: Sequence[Sample]
-    census: Census
+    summary: LabelSummary
     split: str | None = None
     left_out: int = 0
     """Pictures that are not among the samples, because they are missing or have a bad label."""

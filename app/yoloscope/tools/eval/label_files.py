@@ -13,7 +13,7 @@ import numpy as np
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.results import Size
 from yoloscope.system import schema
-from yoloscope.tools.eval.dataset import Census, Dataset, Label, Sample
+from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
 
 MAX_BYTES = 256 << 20
 MAX_CLASSES = 50_000
@@ -44,7 +44,7 @@ def read_yolo(
 
     `missing` has a message for each picture that is listed but is not there.
     """
-    samples, census, problems, bare = [], Census(), list(missing), 0
+    samples, summary, problems, bare = [], LabelSummary(), list(missing), 0
     for picture in pictures:
         file = label_file(picture)
         labels, bad = _read(file, form, (1, 1))
@@ -52,16 +52,16 @@ def read_yolo(
         if not bad:
             samples.append(Sample(picture, partial(_labels, file, form)))
             bare += file is None
-            census.most_labels = max(census.most_labels, len(labels))
+            summary.most_labels = max(summary.most_labels, len(labels))
             for label in labels:
-                census.add(label)
+                summary.add(label)
     left_out = len(pictures) + len(missing) - len(samples)
     listed = problems[:MOST_REPORTED] + [f"… and {len(problems) - MOST_REPORTED} more."] * (
         len(problems) > MOST_REPORTED
     )
-    if problems and not census.used:
+    if problems and not summary.used:
         raise InputError("\n".join([f"No picture of {name} has usable labels.", *listed[:5]]), "Correct those.")
-    if not census.used:
+    if not summary.used:
         raise InputError(
             f"None of the {len(pictures)} pictures of {name} has a label.",
             f"Those of {pictures[0]} belong in {_label_places(pictures[0])[0]}.",
@@ -71,8 +71,8 @@ def read_yolo(
         notify(Notice("\n".join([*listed, total]), "bad_input"))
     if bare:
         notify(Notice(f"Pictures with no label file count as empty: {bare} of {len(samples)}."))
-    classes = form.classes or tuple(map(str, range(max(census.used) + 1)))
-    return Dataset(name, "yolo", classes, samples, census, split, left_out)
+    classes = form.classes or tuple(map(str, range(max(summary.used) + 1)))
+    return Dataset(name, "yolo", classes, samples, summary, split, left_out)
 
 
 def label_file(picture: Path) -> Path | None:
@@ -96,14 +96,14 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"{path} is not Unicode text.", "Save it as UTF-8.") from None
 
 
-def _labels(file: Path | None, form: LabelFormat, size: Size) -> list[Label]:
+def _labels(file: Path | None, form: LabelFormat, size: Size) -> list[GroundTruth]:
     labels, bad = _read(file, form, size)
     if bad:
         raise InputError(bad[0], "It has changed since the start. Correct it.")
     return labels
 
 
-def _read(file: Path | None, form: LabelFormat, size: Size) -> tuple[list[Label], list[str]]:
+def _read(file: Path | None, form: LabelFormat, size: Size) -> tuple[list[GroundTruth], list[str]]:
     """A file's labels, and a message for each bad line. A repeated line counts once, as it does in training."""
     try:
         lines = read_lines(file) if file else []
@@ -119,7 +119,7 @@ def _read(file: Path | None, form: LabelFormat, size: Size) -> tuple[list[Label]
     return list(labels.values()), bad
 
 
-def _label(words: tuple[str, ...], form: LabelFormat, size: Size) -> Label:
+def _label(words: tuple[str, ...], form: LabelFormat, size: Size) -> GroundTruth:
     count, values = form.keypoint_shape or (0, 3)
     expected = 5 + count * values
     if len(words) in ((expected + 1,) if count else (6, 10)) and words[-1].isdecimal():
@@ -149,10 +149,10 @@ def _label(words: tuple[str, ...], form: LabelFormat, size: Size) -> Label:
     if right <= left or bottom <= top:
         raise _BadLine("its polygon has no area")
     area = cv2.contourArea(points.astype(np.float32))
-    return Label(int(first), (left, top, right, bottom), area, outline=[points.ravel().tolist()])
+    return GroundTruth(int(first), (left, top, right, bottom), area, outline=[points.ravel().tolist()])
 
 
-def _box(class_id: int, numbers: list[float], values: int, size: Size) -> Label:
+def _box(class_id: int, numbers: list[float], values: int, size: Size) -> GroundTruth:
     _check_fractions(numbers[:4], _ROUNDING)
     x, y, width, height = (number * side for number, side in zip(numbers, size * 2, strict=False))
     if width <= 0 or height <= 0:
@@ -164,7 +164,9 @@ def _box(class_id: int, numbers: list[float], values: int, size: Size) -> Label:
         is_labelled = stated[0] > 0 if stated else min(x, y) >= 0 and max(x, y) > 0
         _check_fractions([x, y] * is_labelled, _OVERHANG)
         keypoints += (x * size[0], y * size[1], 2) if is_labelled else (0, 0, 0)
-    return Label(class_id, xyxy, width * height * (_SHARE_OF_BOX if keypoints else 1), keypoints=keypoints or None)
+    return GroundTruth(
+        class_id, xyxy, width * height * (_SHARE_OF_BOX if keypoints else 1), keypoints=keypoints or None
+    )
 
 
 def _check_fractions(numbers: Sequence[float], slack: float) -> None:

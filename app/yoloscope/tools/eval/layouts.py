@@ -14,7 +14,7 @@ from yoloscope.results import Size
 from yoloscope.sources.files import PICTURE_SUFFIXES, natural_key
 from yoloscope.system.documents import as_counts, as_mapping, read_document
 from yoloscope.tools.eval.coco import read_coco
-from yoloscope.tools.eval.dataset import Census, Dataset, Label, Sample
+from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
 from yoloscope.tools.eval.label_files import MAX_CLASSES, LabelFormat, label_file, read_lines, read_yolo
 
 T = TypeVar("T")
@@ -230,11 +230,11 @@ def _class_folders(name: str, split: str | None, folder: Path, pictures: list[Pa
     named = [(picture, picture.relative_to(folder).parts[0]) for picture in pictures]
     ids = {name: n for n, name in enumerate(sorted({name for _, name in named} - {"no_label"}))}
     samples = [Sample(picture, partial(_whole_picture, ids[name])) for picture, name in named if name in ids]
-    return Dataset(name, "folders", tuple(ids), samples, Census(set(ids.values()), 1), split)
+    return Dataset(name, "folders", tuple(ids), samples, LabelSummary(set(ids.values()), 1), split)
 
 
-def _whole_picture(class_id: int, size: Size) -> list[Label]:
-    return [Label(class_id, (0, 0, *size), size[0] * size[1])]
+def _whole_picture(class_id: int, size: Size) -> list[GroundTruth]:
+    return [GroundTruth(class_id, (0, 0, *size), size[0] * size[1])]
 
 
 def _children(folder: Path) -> Iterable[Path]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from yoloscope.results import Detections, Size
 from yoloscope.tools.eval import overlaps
-from yoloscope.tools.eval.dataset import Label
+from yoloscope.tools.eval.dataset import GroundTruth
 
 Shape = Literal["mask", "pose"]
 Group = Literal["box", "small", "medium", "large", "shape"]
@@ -36,7 +36,9 @@ _ALONE_BELOW = 0.2
 _MOST_POSES = 20
 
 
-def match(finds: Detections, labels: Sequence[Label], size: Size, shape: Shape | None = None) -> tuple[Rows, Rows]:
+def match(
+    finds: Detections, labels: Sequence[GroundTruth], size: Size, shape: Shape | None = None
+) -> tuple[Rows, Rows]:
     """Arrays of `FIND` and `LABEL`. The finds come best first, with the labels' class ids."""
     oriented = finds.task == "obb"
     corners = overlaps.box_corners(finds.xyxy) if finds.corners is None else finds.corners.astype(np.float64)
@@ -75,7 +77,7 @@ def _match_shapes(
     found: Rows,
     known: Rows,
     finds: Detections,
-    labels: Sequence[Label],
+    labels: Sequence[GroundTruth],
     size: Size,
     same: NDArray[np.bool_],
     boxes: overlaps.Overlaps,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from yoloscope.results import Detections, Size
 from yoloscope.sinks.records.rle import encode_mask
-from yoloscope.tools.eval.dataset import Label
+from yoloscope.tools.eval.dataset import GroundTruth
 
 Overlaps = NDArray[np.float64]
 
@@ -20,7 +20,7 @@ def box_corners(xyxy: NDArray[np.floating]) -> NDArray[np.float64]:
     return np.reshape(xyxy, (-1, 4))[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2).astype(np.float64)
 
 
-def label_corners(labels: Sequence[Label], *, oriented: bool) -> NDArray[np.float64]:
+def label_corners(labels: Sequence[GroundTruth], *, oriented: bool) -> NDArray[np.float64]:
     """[N, 4, 2]. An oriented box is the smallest round its label's polygons."""
     corners = box_corners(np.array([label.xyxy for label in labels]))
     for row, label in enumerate(labels):
@@ -51,7 +51,7 @@ def box_overlaps(
     return shared / np.maximum(np.where(crowd, own, own + areas(labels) - shared), 1e-9)
 
 
-def mask_overlaps(finds: Detections, labels: Sequence[Label], size: Size, wanted: NDArray[np.bool_]) -> Overlaps:
+def mask_overlaps(finds: Detections, labels: Sequence[GroundTruth], size: Size, wanted: NDArray[np.bool_]) -> Overlaps:
     """Only finds with a `wanted` pair get their pixels. A label without an outline is a crowd as large as its box."""
     from pycocotools import mask as rle
 
@@ -67,11 +67,11 @@ def mask_overlaps(finds: Detections, labels: Sequence[Label], size: Size, wanted
     return overlaps
 
 
-def has_pose(label: Label, count: int) -> bool:
+def has_pose(label: GroundTruth, count: int) -> bool:
     return len(points := label.keypoints or ()) == count * 3 and max(points[2::3]) > 0
 
 
-def pose_overlaps(keypoints: NDArray[np.float32], labels: Sequence[Label]) -> Overlaps:
+def pose_overlaps(keypoints: NDArray[np.float32], labels: Sequence[GroundTruth]) -> Overlaps:
     """COCO's object keypoint similarity. For a label without points, distances count from three times its box."""
     found, count = keypoints[..., :2].astype(np.float64), keypoints.shape[1]
     variances = (2 * (COCO_SIGMAS if count == len(COCO_SIGMAS) else np.full(count, 1 / count))) ** 2

@@ -31,7 +31,7 @@ _CONFIDENT = 0.5
 
 
 @dataclass(frozen=True)
-class _Shot:
+class _Thumbnail:
     """A picture, or a part of one, with marks whose corners are in its own fractions."""
 
     path: Path
@@ -77,12 +77,12 @@ def _details(evaluation: Evaluation, count: int) -> dict[str, object]:
         "matrix": _matrix(evaluation, confusion, labelled),
         "mixed": mixed[:10],
         "faulty": int(np.count_nonzero(errors)),
-        "worst": _shots(evaluation, [n for n in evaluation.worst_first(conf)[:count] if errors[n]]),
+        "worst": _thumbnails(evaluation, [n for n in evaluation.worst_first(conf)[:count] if errors[n]]),
         "confident": confident,
         "unlabelled_count": len(unlabelled),
         "unlabelled": [(evaluation.sample(picture).path, mark) for picture, mark in unlabelled[:_LISTED]],
         "crops": [
-            shot for picture, mark in unlabelled[:count] if (shot := _crop(evaluation.sample(picture).path, mark))
+            crop for picture, mark in unlabelled[:count] if (crop := _crop(evaluation.sample(picture).path, mark))
         ],
     }
 
@@ -126,26 +126,26 @@ def _changes(before: Evaluation, after: Evaluation, count: int) -> dict[str, obj
     changes: dict[str, object] = {}
     for word, amounts in (("better", gains), ("worse", -gains)):
         pictures = both[np.argsort(-amounts, kind="stable")][: (total := int((amounts > 0).sum()))][:count].tolist()
-        changes[word] = total, list(zip(_shots(before, pictures), _shots(after, pictures), strict=False))
+        changes[word] = total, list(zip(_thumbnails(before, pictures), _thumbnails(after, pictures), strict=False))
     return changes
 
 
-def _shots(evaluation: Evaluation, pictures: Iterable[int]) -> list[_Shot]:
-    shots = []
+def _thumbnails(evaluation: Evaluation, pictures: Iterable[int]) -> list[_Thumbnail]:
+    thumbnails = []
     for picture in pictures:
         if (pixels := _pixels(path := evaluation.sample(picture).path)) is not None:
             # A pair is drawn once, as its find.
             marks = [mark for mark in evaluation.marks(picture, evaluation.best_conf) if _is_drawn(mark)]
             shown = sorted(marks, key=lambda mark: mark.outcome != "right")[-_MOST_MARKS:]
-            shots.append(_shot(path, pixels, _SIDE, shown, Counter(mark.outcome for mark in marks)))
-    return shots
+            thumbnails.append(_thumbnail(path, pixels, _SIDE, shown, Counter(mark.outcome for mark in marks)))
+    return thumbnails
 
 
 def _is_drawn(mark: Mark) -> bool:
     return mark.outcome == "missed" if mark.score is None else mark.outcome != "ignored"
 
 
-def _crop(path: Path, mark: Mark) -> _Shot | None:
+def _crop(path: Path, mark: Mark) -> _Thumbnail | None:
     """The find, with enough round it to judge it by."""
     if (pixels := _pixels(path)) is None:
         return None
@@ -155,7 +155,7 @@ def _crop(path: Path, mark: Mark) -> _Shot | None:
     sides = np.minimum(max(1.6 * (high - low).max(), 96), size).astype(int)
     left, top = ((low + high - sides) / 2).clip(0, size - sides).astype(int)
     moved = Mark("false", ((corners - (left, top)) / sides).astype(np.float32), mark.name, mark.score)
-    return _shot(path, pixels[top : top + sides[1], left : left + sides[0]], _CROP_SIDE, [moved], Counter())
+    return _thumbnail(path, pixels[top : top + sides[1], left : left + sides[0]], _CROP_SIDE, [moved], Counter())
 
 
 def _pixels(path: Path) -> Pixels | None:
@@ -166,7 +166,7 @@ def _pixels(path: Path) -> Pixels | None:
         return None
 
 
-def _shot(path: Path, pixels: Pixels, side: int, marks: list[Mark], errors: Counter[str]) -> _Shot:
+def _thumbnail(path: Path, pixels: Pixels, side: int, marks: list[Mark], errors: Counter[str]) -> _Thumbnail:
     height, width = pixels.shape[:2]
     scale = min(side / max(width, height), 1)
     small = cv2.resize(
@@ -176,4 +176,4 @@ def _shot(path: Path, pixels: Pixels, side: int, marks: list[Mark], errors: Coun
         jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
         if len(jpeg) <= _MOST_JPEG_BYTES:
             break
-    return _Shot(path, base64.b64encode(jpeg.tobytes()).decode(), width / height, marks, errors)
+    return _Thumbnail(path, base64.b64encode(jpeg.tobytes()).decode(), width / height, marks, errors)

@@ -34,7 +34,7 @@ class Matcher:
     def __init__(self, model: Model, config: Config, dataset: Dataset, notify: Notify = ignore) -> None:
         self.shape = _shape(model, dataset, notify)
         # COCO's limit of 100 would cap the recall on crowded pictures.
-        most = max(MAX_OBJECTS, math.ceil(1.5 * dataset.census.most_labels))
+        most = max(MAX_OBJECTS, math.ceil(1.5 * dataset.summary.most_labels))
         thresholds = config.thresholds(model.labels, Thresholds(conf=CONF, max_objects=most))
         self._pairs = pair_classes(model.name, model.labels, dataset, thresholds.classes, notify)
         self._scored, self._classes = set(self._pairs.values()), class_names(model.labels, dataset)
@@ -79,7 +79,7 @@ class Matcher:
         )
 
     def _check_keypoints(self, found: Detections) -> None:
-        count = self._dataset.census.keypoint_count
+        count = self._dataset.summary.keypoint_count
         if found.keypoints is not None and found.keypoints.shape[1] != count:
             raise InputError(
                 f"{self._name} gives {found.keypoints.shape[1]} keypoints, but {self._dataset.name} has {count}.",
@@ -105,7 +105,7 @@ class Scored:
         options = {"model": self.model} | self.config.given()
         if self.evaluation.task != "classify":
             options["conf"] = self.evaluation.best_conf
-        if (most := self.evaluation.dataset.census.most_labels) > Thresholds.max_objects:
+        if (most := self.evaluation.dataset.summary.most_labels) > Thresholds.max_objects:
             options.setdefault("max_objects", math.ceil(1.5 * most))
         return quoted(["yoloscope", "run", "SOURCE", *flags(options)])
 
@@ -151,7 +151,7 @@ def _rate(times: Sequence[float]) -> float | None:
 
 
 def _shape(model: Model, dataset: Dataset, notify: Notify) -> Shape | None:
-    census, name = dataset.census, dataset.name
+    summary, name = dataset.summary, dataset.name
     if model.task == "classify" and dataset.form != "folders":
         raise InputError(
             f"{model.name} is a classifier, but {name} has labelled objects.",
@@ -162,13 +162,13 @@ def _shape(model: Model, dataset: Dataset, notify: Notify) -> Shape | None:
             f"{model.name} finds objects, but {name} has no label files, only folders that would suit a classifier.",
             "Give a data.yaml, or a folder with images and labels in it.",
         )
-    if model.task == "obb" and not census.has_outlines:
+    if model.task == "obb" and not summary.has_outlines:
         raise InputError(
             f"{model.name} gives oriented boxes, but those of {name} are all upright.",
             "Give labels with four corners, or polygons.",
         )
     if model.task == "pose":
-        if not (count := census.keypoint_count):
+        if not (count := summary.keypoint_count):
             raise InputError(
                 f"{model.name} is a pose model, but {name} has no keypoints.",
                 "Give a data.yaml that states kpt_shape, or annotations such as person_keypoints_val2017.json.",
@@ -176,6 +176,6 @@ def _shape(model: Model, dataset: Dataset, notify: Notify) -> Shape | None:
         if count != len(COCO_SIGMAS):
             notify(Notice(f"COCO has no tolerances for {count} keypoints, so each gets a sigma of 1/{count}."))
         return "pose"
-    if model.task == "segment" and not census.has_outlines:
+    if model.task == "segment" and not summary.has_outlines:
         notify(Notice(f"{name} has no masks, so only boxes are scored.", "warning"))
-    return "mask" if model.task == "segment" and census.has_outlines else None
+    return "mask" if model.task == "segment" and summary.has_outlines else None

@@ -17,7 +17,8 @@ LEAST_FRAMES, DEFAULT_FRAMES, MOST_FRAMES = 20, 200, 2000
 _MOST_BYTES = 1 << 30
 
 
-def affordable(spec: ModelSpec, count: int) -> int:
+def frames_that_fit(spec: ModelSpec, count: int) -> int:
+    """Up to `count`: they are all held in memory."""
     return min(count, max(_MOST_BYTES // (spec.size[0] * spec.size[1] * 4), LEAST_FRAMES))
 
 

@@ -75,7 +75,7 @@ def make_faster(
     check_float(model.spec)
     require_nncf()
     cancel, folder = cancel or threading.Event(), _folder(model)
-    count = calibration.affordable(model.spec, FRAMES)
+    count = calibration.frames_that_fit(model.spec, FRAMES)
     if isinstance(footage, str):
         frames = _until(cancel, calibration.frames_from([footage], count, ignore))
     else:

@@ -28,7 +28,7 @@ from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Frame, Picture, Size
 from yoloscope.sinks.paths import check_folder_writable, check_writable, write_failure
-from yoloscope.tools.quantize.calibration import DEFAULT_FRAMES, affordable, frames_from, shrunk, split
+from yoloscope.tools.quantize.calibration import DEFAULT_FRAMES, frames_from, frames_that_fit, shrunk, split
 from yoloscope.tools.quantize.quantising import check_float, quantised
 
 OnStep = Callable[[str, float], None]
@@ -37,7 +37,7 @@ _TIMED_SECONDS, _REPEATS = 0.5, 3
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Int8Result:
     path: Path
     calibration_frames: int
     held_out_frames: int
@@ -59,11 +59,11 @@ def optimize_model(
     overwrite: bool = False,
     notify: Notify = ignore,
     on_step: OnStep = lambda text, share: None,
-) -> Outcome:
+) -> Int8Result:
     check_float(spec)
     _check_output(folder, _file_names(spec), spec, overwrite)
     on_step("Reading frames", 0)
-    pictures = shrunk(spec, frames_from(sources, affordable(spec, frames), notify))
+    pictures = shrunk(spec, frames_from(sources, frames_that_fit(spec, frames), notify))
     return optimize_pictures(spec, options, pictures, folder, notify=notify, on_step=on_step)
 
 
@@ -75,7 +75,7 @@ def optimize_pictures(
     *,
     notify: Notify = ignore,
     on_step: OnStep = lambda text, share: None,
-) -> Outcome:
+) -> Int8Result:
     """Nothing appears in `folder` until the new model has been reopened and run."""
     if spec.head.task == "classify" and not isinstance(options.input_size, str) and options.input_size != spec.size:
         spec = _resized(spec, options.input_size)
@@ -100,7 +100,7 @@ def optimize_pictures(
         raise write_failure(folder, error) from None
     float_bytes, int8_bytes = _bytes_of(spec), sum((folder / file_name).stat().st_size for file_name in names[::2])
     counts = len(calibration), len(held_out)
-    return Outcome(folder / names[-1], *counts, float_bytes, int8_bytes, float_fps, int8_fps, agreement)
+    return Int8Result(folder / names[-1], *counts, float_bytes, int8_bytes, float_fps, int8_fps, agreement)
 
 
 def _file_names(spec: ModelSpec) -> tuple[str, str, str]:
