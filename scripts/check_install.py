@@ -15,6 +15,7 @@ import urllib.request
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "app/yoloscope/service/page"
 SMALL_MODEL = ROOT.parent / "shared/models/yolo-fastest-darknet"
 WINDOW = """
 import sys, threading, signal, time
@@ -54,7 +55,7 @@ def require(good: bool, what: str) -> None:
 def install(origin: str, installer: str, base_python: str, folder: Path) -> Path:
     call(base_python, "-m", "venv", folder / "venv")
     python = folder / "venv" / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    wanted: object = f"git+{ROOT.as_uri()}"
+    wanted: object = "git+" + ROOT.as_uri().replace("///", "//localhost/")  # pip 23 wants a host
     if origin != "git":
         call(sys.executable, "-m", "build", "--outdir", folder / "dist", ROOT)  # the sdist, then the wheel from it
         wanted = next((folder / "dist").glob("*.whl" if origin == "wheel" else "*.tar.gz"))
@@ -104,8 +105,10 @@ def serve(yoloscope: Path, model: str, options: dict[str, object]) -> None:
             )
             require(url is not None, "serve starts")
             fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
-            files = {*re.findall(r'"(static/[^"]+)"', fetch(url).read().decode()), "static/common.js"}
-            require(len(files) > 4 and all(fetch(url + name).read() for name in files), "the page is in the package")
+            files = {*re.findall(r'"static/([^"]+)"', fetch(url).read().decode())}
+            require(bool(files), "the page is served")
+            files |= {script.name for script in PAGE.glob("*.js")}
+            require(all(fetch(f"{url}static/{name}").read() for name in files), "its files are in the package")
             with fetch(f"{url}api/cameras/demo/stream.mjpg", timeout=120) as stream:
                 require(b"JFIF" in stream.read(1000), "serve shows the demo")
         finally:
@@ -123,6 +126,7 @@ def main() -> None:
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--model", default=str(SMALL_MODEL) if SMALL_MODEL.exists() else "yolox_nano")
     arguments = parser.parse_args()
+    os.environ.pop("PYTHONPATH", None)  # a checkout on it would stand in for what the package lacks
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         use(install(arguments.origin, arguments.installer, arguments.python, Path(name)), arguments.model, Path(name))
 
