@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from cyclopts import Parameter
 from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout
 from yoloscope.cli.options import ReadingFlags, Repeated
 from yoloscope.errors import InputError
+from yoloscope.system.folders import user_path
 from yoloscope.system.process import INTERRUPTED
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ def bench(
     json
         Print the result as JSON, which --compare reads.
     csv
-        Write a row for each cell to this file.
+        Write the rows to this CSV file.
     report
         Write an HTML page with charts to this file.
     overwrite
@@ -70,14 +72,15 @@ def bench(
     """
     names = (*models, *(model or ()))
     read = [*(compare or ()), *names, source, reading.labels, reading.anchors]
-    csv_path, html_path = _checked_outputs(csv, report, overwrite, [Path(path) for path in read if path])
+    csv_path, html_path = _checked_outputs(csv, report, overwrite, [user_path(path) for path in read if path])
+    write = partial(_write, csv_path, html_path, overwrite)
     if compare is not None:
         if len(compare) < 2 or any((names, device, precision, input_size, source, fps, seconds)):
             raise InputError(
                 "--compare takes two or more saved results, and measures nothing itself.",
                 "Run `yoloscope bench --json > a.json` on each machine, then give --compare a.json b.json.",
             )
-        return _compare(compare, json, csv_path, html_path)
+        return _compare([user_path(path) for path in compare], json, write)
     from yoloscope.cli.bench_tables import show_advice, show_report
     from yoloscope.model.options import parse_input_size
     from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
@@ -101,11 +104,13 @@ def bench(
     try:
         if json:
             print_json(result.as_json())
-        if result.cells:
-            show_advice(stderr, result) if json else show_report(stdout, result)
+            if result.cells:
+                show_advice(stderr, result)
+        elif result.cells:
+            show_report(stdout, result)
     finally:  # a closed pipe must not cost the files
         if result.cells:
-            _write({result.date: result}, csv_path, html_path)
+            write({result.date: result})
     return INTERRUPTED if result.interrupted else 1 if all(cell.status == "failed" for cell in result.cells) else 0
 
 
@@ -153,13 +158,13 @@ def _measure(plan: Plan) -> Report:
         return benchmark.run()
 
 
-def _compare(paths: Sequence[Path], json: bool, csv_path: Path | None, html_path: Path | None) -> int:
+def _compare(paths: Sequence[Path], json: bool, write: Callable[[Reports], None]) -> int:
     from yoloscope.cli.bench_tables import show_comparison
     from yoloscope.tools.bench.cells import VERSION
     from yoloscope.tools.bench.comparison import read_reports
 
     reports = read_reports(paths)
-    _write(reports, csv_path, html_path)
+    write(reports)
     if json:
         print_json({"version": VERSION, "reports": {name: report.as_json() for name, report in reports.items()}})
     else:
@@ -167,11 +172,11 @@ def _compare(paths: Sequence[Path], json: bool, csv_path: Path | None, html_path
     return 0
 
 
-def _write(reports: Reports, csv_path: Path | None, html_path: Path | None) -> None:
+def _write(csv_path: Path | None, html_path: Path | None, overwrite: bool, reports: Reports) -> None:
     from yoloscope.sinks.paths import write_whole
     from yoloscope.tools.bench.saving import as_csv, as_html
 
     for path, content in ((csv_path, as_csv), (html_path, as_html)):
         if path:
-            write_whole(path, content(reports))
+            write_whole(path, content(reports), overwrite=overwrite)
             say(f"Wrote {path}.")

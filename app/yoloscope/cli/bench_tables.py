@@ -9,7 +9,9 @@ from rich.table import Column, Table
 from yoloscope.cli.console import printable
 from yoloscope.tools.bench.cells import Report
 from yoloscope.tools.bench.columns import (
+    CAMERAS,
     COSTS,
+    LATENCY,
     SPEED,
     STAGE_TIMES,
     cameras_text,
@@ -72,7 +74,7 @@ def show_comparison(console: Console, reports: Reports) -> None:
     rows = side_by_side(reports)
     places = range(len(reports))
     _print_table(console, [f"{n}\nFPS" for n in reports], (([r.title, *map(r.words, places)], "") for r in rows))
-    for column in (column for column in SPEED if column.heading in ("p50 ms", "Cameras")):
+    for column in (LATENCY, CAMERAS):
         texts = ([row.title, *(column.text(cell) if cell else "" for cell in row.cells)] for row in rows)
         _print_table(console, [f"{name}\n{column.heading}" for name in reports], ((cells, "") for cells in texts))
     for caveat in caveats(reports):

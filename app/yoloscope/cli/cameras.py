@@ -1,16 +1,14 @@
 """`yoloscope cameras`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from yoloscope.cli.console import print_json, stdout
+from yoloscope.cli.console import print_json, printable, stdout
 
 if TYPE_CHECKING:
     from yoloscope.sources.camera.discovery import CameraInfo
 
 
-def cameras(*, json: Annotated[bool, Parameter(negative=())] = False) -> None:
+def cameras(*, json: bool = False) -> None:
     """List the cameras, with their modes where the system tells them.
 
     Parameters
@@ -36,8 +34,9 @@ def _lines(camera: "CameraInfo") -> list[str]:
     rates: dict[str, list[float]] = {}
     for mode in camera.modes:
         rates.setdefault(f"{mode.format:4} {mode.width}x{mode.height}", []).append(mode.fps)
-    name = "".join(letter if letter.isprintable() else " " for letter in camera.name)
-    lines = [f"{camera.source}  {name}" + (f"  ({camera.path})" if camera.path.startswith("/dev/") else "")]
+    lines = [
+        f"{camera.source}  {printable(camera.name)}" + (f"  ({camera.path})" if camera.path.startswith("/dev/") else "")
+    ]
     for size, listed in rates.items():
         known = ", ".join(f"{round(fps, 2):g}" for fps in sorted(listed, reverse=True) if fps)
         lines.append(f"   {size:15} {known} FPS" if known else f"   {size}")

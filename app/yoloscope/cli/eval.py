@@ -78,15 +78,17 @@ def evaluate(
         raise InputError("Name one data set.", "Give --data with any --split, or else --annotations.")
     runs = _score(models, config, dataset)
     shown = {title: figures(run) for title, run in runs.items()}
-    if json:
-        print_json(list(shown.values()) if len(shown) > 1 else next(iter(shown.values())))
-    else:
-        _print(shown, best_of(list(runs.values())))
-    if page:
-        from yoloscope.tools.eval.report import as_html
+    try:
+        if json:
+            print_json(list(shown.values()) if len(shown) > 1 else next(iter(shown.values())))
+        else:
+            _print(shown, best_of(list(runs.values())))
+    finally:  # a closed pipe must not cost the page
+        if page:
+            from yoloscope.tools.eval.report import as_html
 
-        write_whole(page, as_html(runs, shown), overwrite=overwrite)
-        say(f"Wrote {page}")
+            write_whole(page, as_html(runs, shown), overwrite=overwrite)
+            say(f"Wrote {page}")
     return 2 if any(run["left_out"] for run in shown.values()) else 0
 
 

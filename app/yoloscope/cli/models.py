@@ -12,7 +12,7 @@ from yoloscope.catalog.entries import Entry, entries, require
 from yoloscope.catalog.fetching import fetch
 from yoloscope.catalog.hub import fetch_from_hub, folder_of
 from yoloscope.catalog.hub_files import is_hub_address, parse_address
-from yoloscope.cli.console import download_progress, print_json, show_notice, stdout
+from yoloscope.cli.console import download_progress, print_json, printable, show_notice, stdout
 from yoloscope.errors import InputError, Notice
 from yoloscope.system.folders import cache_folder
 from yoloscope.tools.quantize.library import optimized_models
@@ -45,7 +45,7 @@ def list_models(word: str = "", /, *, json: Annotated[bool, Parameter(negative="
         raise InputError(f"No model has {word} in its name, family or task.", "`yoloscope models list` shows them all.")
     _print_table(shown)
     for name, _ in others:
-        stdout.print(f"Also here: {name}", soft_wrap=True)
+        stdout.print(printable(f"Also here: {name}"), soft_wrap=True)
 
 
 @app.command

@@ -69,7 +69,10 @@ def optimize(
             notify=show_notice,
             on_step=lambda text, share: bar.show(text, share, 1),
         )
-    _print_json(outcome) if json else _print_words(outcome)
+    if json:
+        _print_json(outcome)
+    else:
+        _print_words(outcome)
     if outcome.agreement.wrong:
         say(f"INT8 changes this model's answers: {outcome.agreement.words()}. Score it with `eval` first.", "yellow")
     elif outcome.agreement.f1 is None:

@@ -91,12 +91,18 @@ def _stage(name: str, meaning: str) -> Column:
     return Column(f"{name.title()} ms", f"Milliseconds a frame for {meaning}", lambda c: number(c.stage_ms.get(name)))
 
 
+FPS = Column("FPS", "Frames a second through the whole pipeline, from decoding to objects", lambda c: number(c.fps))
+LATENCY = _percentile("p50")
+CAMERAS = Column("Cameras", "How many cameras, at the FPS after the @, were decoded, inferred and tracked", _cameras)
+AGREEMENT = Column("Agreement", "The F1 of its confident objects against those of the CPU at f32", _agreement)
 SPEED = (
-    Column("FPS", "Frames a second through the whole pipeline, from decoding to objects", lambda c: number(c.fps)),
+    FPS,
     Column("Network FPS", "The network's best throughput, without decoding", lambda c: number(c.throughput_fps)),
-    *map(_percentile, ("p50", "p95", "p99")),
-    Column("Cameras", "How many cameras, at the FPS after the @, were all decoded, inferred and tracked", _cameras),
-    Column("Agreement", "The F1 of its confident objects against those of the CPU at f32", _agreement),
+    LATENCY,
+    _percentile("p95"),
+    _percentile("p99"),
+    CAMERAS,
+    AGREEMENT,
 )
 COSTS = (
     Column("Cold s", "Seconds to compile with an empty cache", lambda cell: _seconds(cell.compile_cold_ms)),

@@ -46,7 +46,7 @@ def figures(run: Scored) -> Figures:
 
 def columns(run: Figures) -> dict[str, tuple[str, str]]:
     """A table's headings, each with the kind and the key of its figure."""
-    present: list[str] = [kind for kind in ("box", "obb", "classify", "mask", "pose") if kind in run]
+    present = _scored_kinds(run)
     found = {"Precision": (present[0], "precision"), "Recall": (present[0], "recall"), "F1": (present[0], "f1")}
     for kind in present:
         name = "OBB" if kind == "obb" else kind.title()
@@ -71,8 +71,12 @@ def are_comparable(runs: Mapping[str, Figures]) -> bool:
 
 
 def most_errors_first(run: Figures) -> list[Figures]:
-    kind = columns(run)["F1"][0]
+    kind = _scored_kinds(run)[0]
     return sorted(run["classes"], key=lambda row: -row[kind]["missed"] - row[kind]["false"])
+
+
+def _scored_kinds(run: Figures) -> list[str]:
+    return [kind for kind in ("box", "obb", "classify", "mask", "pose") if kind in run]
 
 
 def _row(evaluation: Evaluation, class_id: int | None) -> Figures:
