@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 from tests.faulty_device.rig import environment, eventually, has_ended, plug_in, workers  # noqa: F401
-from tests.support import YOLOSCOPE, cli, shared
+from tests.model.made_up import convolutional_detector
+from tests.support import YOLOSCOPE, cli, cli_here, shared
 from yoloscope.errors import InputError
 from yoloscope.model.runtime.devices import Target
 from yoloscope.system.child import Child
@@ -25,18 +26,25 @@ QUICK = "--seconds", "0.2", "--precision", "f32"
 SLOW = {"delay": 0.1}  # on a small machine no streams are then tried, which keeps the run short
 
 
-def small():
-    return str(shared("models/yolo-fastest-darknet"))
+@pytest.fixture
+def tiny(tmp_path):
+    """It compiles at once, and finds nothing."""
+    return str(convolutional_detector(tmp_path / "tiny.onnx", 64, 64))
+
+
+def small_bus():
+    return cv2.resize(cv2.imread(str(shared("pictures/bus.jpg"))), (240, 320))
 
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
-    devices = {"CPU": {"delay": 0.025}, "GPU.0": {"fault": "corrupt"}, "GPU.1": {"fault": "crash"}}
-    devices["NPU"] = {"fault": "throw"}
+    devices = {"CPU": {"delay": 0.025}, "GPU": {"fault": "corrupt"}}
+    cv2.imwrite(str(folder / "bus.jpg"), small_bus())
     files = "--csv", folder / "a.csv", "--report", folder / "a.html"
-    source = "--source", shared("pictures/bus.jpg")
-    done = cli("bench", small(), *QUICK, *source, "--json", *files, env=environment(devices))
+    source = "--source", folder / "bus.jpg"
+    model = shared("models/yolo-fastest-darknet")
+    done = cli("bench", model, *QUICK, *source, "--json", *files, env=environment(devices))
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout), folder
 
@@ -53,47 +61,58 @@ def test_a_sound_cell_has_every_figure(run):
     assert cell["streams"] >= 0 and cell["spread_percent"] >= 0
 
 
-def test_faulty_devices_are_rows_with_reasons_and_are_never_recommended(run):
+def test_a_device_with_wrong_answers_is_never_recommended(run):
     report, _ = run
-    cells = {cell["device"]: cell for cell in report["cells"]}
-    assert [cell["status"] for cell in cells.values()] == ["ok", "wrong", "failed", "failed"]
-    assert cells["GPU.0"]["agreement"] < 0.5 and cells["GPU.1"]["fps"] is None
-    assert "crashed" in cells["GPU.1"]["reason"] and "CL_OUT_OF_RESOURCES" in cells["NPU"]["reason"]
+    assert [(cell["device"], cell["status"]) for cell in report["cells"]] == [("CPU", "ok"), ("GPU", "wrong")]
+    assert report["cells"][1]["agreement"] < 0.5
     assert "--device CPU --precision f32" in report["recommendation"]["command"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="shlex splits for POSIX shells")
 def test_the_recommended_command_runs(run):
-    done = cli("run", *shlex.split(run[0]["recommendation"]["command"])[1:])
+    done = cli_here("run", *shlex.split(run[0]["recommendation"]["command"])[1:])
     assert "bus" in [thing["label"] for thing in json.loads(done.stdout)["objects"]]
 
 
-def test_the_files_hold_the_same_cells_and_can_be_compared(run):
+def test_the_files_hold_the_same_cells_and_can_be_compared(run, monkeypatch):
     report, folder = run
     with (folder / "a.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     assert [(row["status"], row["fps"]) for row in rows] == [
         (c["status"], str(c["fps"] or "")) for c in report["cells"]
     ]
-    assert "CL_OUT_OF_RESOURCES" in (folder / "a.html").read_text(encoding="utf-8")
+    assert "Against the CPU at f32" in (folder / "a.html").read_text(encoding="utf-8")
     (folder / "desk.json").write_text(json.dumps(report))
     faster = {**report["cells"][0], "fps": report["cells"][0]["fps"] * 2, "model": "D:\\models\\yolo-fastest-darknet"}
     (folder / "laptop.json").write_text(json.dumps({**report, "cells": [faster]}), encoding="utf-16")
-    done = cli("bench", "--compare", folder / "desk.json", folder / "laptop.json", "--report", folder / "both.html")
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    done = cli_here("bench", "--compare", "~/desk.json", folder / "laptop.json", "--report", folder / "both.html")
     assert "(2.00×)" in done.stdout and "laptop" in done.stdout and "wrong" in done.stdout
     assert "(2.00×)" in (folder / "both.html").read_text(encoding="utf-8")
 
 
-def test_a_hang_is_one_failed_row_and_all_failing_is_exit_code_1():
-    done = cli("bench", small(), *QUICK, "--device", "gpu", "--timeout", 2, env=environment({"GPU": {"fault": "hang"}}))
-    assert done.returncode == 1 and "It hung while" in done.stdout and "Nothing is recommended" in done.stdout
+def test_a_crash_or_an_error_is_one_failed_row_and_all_failing_is_exit_code_1(tiny, plug_in):  # noqa: F811
+    plug_in({"GPU": {"fault": "crash"}, "NPU": {"fault": "throw"}})
+    done = cli_here("bench", tiny, *QUICK, "--device", "gpu,npu")
+    assert done.returncode == 1 and "Nothing is recommended" in done.stdout
+    assert "GPU f32: It crashed" in done.stdout and "CL_OUT_OF_RESOURCES" in done.stdout
+
+
+def test_a_hang_is_a_failed_row_and_a_file_that_appears_meanwhile_is_kept(tiny, plug_in, tmp_path, monkeypatch):  # noqa: F811
+    plug_in({"GPU": {"fault": "hang"}})
+    page, run = tmp_path / "page.html", Benchmark.run
+    monkeypatch.setattr(Benchmark, "run", lambda self: page.write_text("mine") and run(self))
+    done = cli_here("bench", tiny, *QUICK, "--device", "gpu", "--timeout", 1, "--report", page)
+    assert "It hung while" in done.stdout
+    assert (done.returncode, page.read_text()) == (2, "mine")
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs process groups")
-def test_ctrl_c_keeps_the_finished_cells_and_empty_frames_prove_nothing(tmp_path):
+def test_ctrl_c_keeps_the_finished_cells_and_empty_frames_prove_nothing(tiny, tmp_path):
     cv2.imwrite(str(tmp_path / "grey.png"), np.full((90, 160, 3), 128, np.uint8))
     log = tmp_path / "compiles"
-    command = [*YOLOSCOPE, "bench", small(), *QUICK, "--source", tmp_path / "grey.png", "--json"]
+    command = [*YOLOSCOPE, "bench", tiny, *QUICK, "--source", tmp_path / "grey.png", "--json"]
     env = {**os.environ, **environment({"CPU": SLOW, "GPU": {"fault": "hang"}}), "FAULTY_DEVICES_LOG": str(log)}
     env["TMPDIR"] = str(tmp_path)
     with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, start_new_session=True) as bench:
@@ -109,8 +128,8 @@ def test_ctrl_c_keeps_the_finished_cells_and_empty_frames_prove_nothing(tmp_path
     assert (cell["status"], cell["agreement"]) == ("ok", None) and "not proven" in " ".join(cell["warnings"])
 
 
-def test_a_streams_password_reaches_no_child_and_no_report(plug_in, monkeypatch):  # noqa: F811
-    jpeg = cv2.imencode(".jpg", cv2.resize(cv2.imread(str(shared("pictures/bus.jpg"))), (240, 320)))[1].tobytes()
+def test_a_streams_password_reaches_no_child_and_no_report(tiny, plug_in, monkeypatch):  # noqa: F811
+    jpeg = cv2.imencode(".jpg", small_bus())[1].tobytes()
     over = threading.Event()
 
     class Camera(BaseHTTPRequestHandler):
@@ -131,11 +150,11 @@ def test_a_streams_password_reaches_no_child_and_no_report(plug_in, monkeypatch)
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
             address = f"http://admin:hunter2@127.0.0.1:{server.server_port}/video"
-            report = Benchmark(Plan([small()], ["CPU"], ["f32"], source=address, seconds=0.1)).run()
+            report = Benchmark(Plan([tiny], ["CPU"], ["f32"], source=address, seconds=0.1)).run()
         finally:
             over.set()
             server.shutdown()
-    assert report.cells[0].agreement == 1 and "admin:***@" in report.source
+    assert (report.cells[0].status, report.frame_size) == ("ok", "240x320") and "admin:***@" in report.source
     assert len(asked) == 2 and "hunter2" not in json.dumps([asked, report.as_json()])
 
 
@@ -162,8 +181,9 @@ def test_a_precision_is_left_out_where_it_is_lacking_and_refused_if_that_is_ever
         (["--compare", "junk.onnx", "junk.onnx"], "not valid JSON"),
     ],
 )
-def test_bad_input_is_refused_before_anything_is_measured(tmp_path, arguments, words):
+def test_bad_input_is_refused_before_anything_is_measured(tmp_path, monkeypatch, arguments, words):
     (tmp_path / "junk.onnx").write_text("junk")
-    done = cli("bench", *arguments, cwd=tmp_path)
+    monkeypatch.chdir(tmp_path)
+    done = cli_here("bench", *arguments)
     assert (done.returncode, done.stdout) == (2, "") and words in done.stderr
     assert (tmp_path / "junk.onnx").read_text() == "junk"

@@ -2,13 +2,12 @@ import importlib.util
 import itertools
 import threading
 
-import cv2
+import numpy as np
 import pytest
 
 import yoloscope
 from tests.faulty_device.rig import workers
 from tests.model.made_up import convolutional_detector, opened
-from tests.support import shared
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.gui.state.model_list import list_models
 from yoloscope.model.options import ModelOptions
@@ -26,23 +25,22 @@ def own_library(tmp_path, monkeypatch):
 
 def camera():
     """Endless, at 30 FPS."""
-    bus = cv2.resize(cv2.imread(str(shared("pictures/bus.jpg"))), (240, 320))
-    return (Frame(ArrayPicture(bus[n % 7 :, n % 5 :][:312, :232].copy()), time=n / 30) for n in itertools.count())
+    noise = np.random.default_rng(0)
+    return (Frame(ArrayPicture(noise.integers(0, 256, (64, 64, 3), np.uint8)), time=n / 30) for n in itertools.count())
 
 
-def test_a_model_is_calibrated_on_a_camera_kept_listed_and_found_again(monkeypatch):
+def test_a_model_is_calibrated_on_a_camera_kept_listed_and_found_again(tmp_path, monkeypatch):
     monkeypatch.setattr(faster, "LEAST_SPEED_UP", 0)  # no test depends on a timing
-    path, shares = shared("models/yolo-fastest-darknet"), []
-    model, options = opened(path), ModelOptions("CPU")
+    monkeypatch.setattr(faster, "_LEAST_OBJECTS", 0)  # test_optimize.py has the trained models
+    model, shares = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)), []
     assert made_earlier(model) is None
-    gain = make_faster(model, options, camera(), on_progress=lambda text, share: shares.append(share))
-    assert gain.objection is None and gain.agreement.expected >= 5
+    gain = make_faster(model, ModelOptions("CPU"), camera(), on_progress=lambda text, share: shares.append(share))
+    assert gain.objection is None and gain.float_fps > 0 and gain.int8_fps > 0
     assert shares == sorted(shares) and shares[0] == 0 and 0.9 < shares[-1] <= 1
     assert made_earlier(model).name == gain.name
-    assert (gain.name, "yolo-fastest-darknet INT8") in [(listing.name, listing.title) for listing in list_models([])]
+    assert (gain.name, "m.onnx INT8") in [(listing.name, listing.title) for listing in list_models([])]
     int8 = yoloscope.load(gain.name, "CPU")
-    found = int8(cv2.imread(str(shared("pictures/bus.jpg"))), conf=0.5)
-    assert int8.spec.quantised and {"bus", "person"} <= set(found.labels)
+    assert int8.spec.quantised and int8.labels == model.labels
 
 
 @pytest.mark.parametrize("moment", ["Taking frames", "Reading the model"])

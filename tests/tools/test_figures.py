@@ -30,7 +30,7 @@ from yoloscope.tools.bench.cells import (
     parse_report,
 )
 from yoloscope.tools.bench.charts import charts
-from yoloscope.tools.bench.columns import SPEED, row_titles
+from yoloscope.tools.bench.columns import CAMERAS, row_titles
 from yoloscope.tools.bench.meters import energy_counters, joules_between
 from yoloscope.tools.bench.running import steady_fps
 from yoloscope.tools.bench.saving import as_csv, as_html, as_json
@@ -88,10 +88,9 @@ def test_the_command_is_safe_for_both_of_windows_shells():
 
 
 def test_a_file_without_the_cameras_rate_was_measured_at_30_fps_up_to_32():
-    (column,) = (column for column in SPEED if column.heading == "Cameras")
     old = cell_from_json({"model": "m", "device": "CPU", "precision": "f32", "input_size": "auto", "status": "ok"})
-    assert column.text(replace(old, streams=32)) == "32+ @30"
-    assert column.text(replace(old, streams=32, stream_fps=10)) == "32 @10"
+    assert CAMERAS.text(replace(old, streams=32)) == "32+ @30"
+    assert CAMERAS.text(replace(old, streams=32, stream_fps=10)) == "32 @10"
 
 
 @pytest.mark.parametrize(("delay", "fps", "keeps_up"), [(0, 2, True), (0.2, 20, False)])

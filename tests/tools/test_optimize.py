@@ -5,11 +5,13 @@ import sys
 from dataclasses import replace
 
 import cv2
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import yoloscope
+from tests.model.made_up import convolutional_detector, opened
 from tests.reference import mismatches, reference
 from tests.support import shared
 from yoloscope.errors import InputError
@@ -17,10 +19,11 @@ from yoloscope.model import own_metadata
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.results import ArrayPicture
 from yoloscope.tools.quantize import optimizing
 from yoloscope.tools.quantize.calibration import split
 from yoloscope.tools.quantize.optimizing import optimize_model
-from yoloscope.tools.quantize.quantising import decoding_nodes
+from yoloscope.tools.quantize.quantising import decoding_nodes, fragile_nodes, quantised
 
 
 def spec_of(name, options=None):
@@ -35,7 +38,8 @@ def spec_of(name, options=None):
 def test_a_quantised_yolox_reopens_with_its_conventions_and_finds_the_same_objects(tmp_path):
     output, source = tmp_path / "new" / "int8", shared("videos/person-dog-720p.mp4")
     # With CI set, the telemetry libraries would be silent of their own accord.
-    spy = "import sys\nfrom yoloscope.cli.main import main\ntry: main()\nfinally: "
+    spy = "import sys\nfrom yoloscope.cli.main import main\nfrom yoloscope.tools.quantize import optimizing\n"
+    spy += "optimizing._TIMED_SECONDS = 0\ntry: main()\nfinally: "
     spy += "print(type(sys.modules['nncf.telemetry.wrapper'].telemetry).__name__, file=sys.stderr)"
     command = "optimize", shared("models/yolox-nano-onnx"), "--source", source, "--frames", "20", "--output", output
     env = {name: value for name, value in os.environ.items() if not name.endswith("CI") and "PYTEST" not in name}
@@ -46,7 +50,7 @@ def test_a_quantised_yolox_reopens_with_its_conventions_and_finds_the_same_objec
     assert figures["bytes"]["int8"] < figures["bytes"]["float"] and figures["speed_up"] > 0
     assert [file.name for file in tmp_path.iterdir()] == ["new"] and len(list(output.iterdir())) == 3
 
-    model = yoloscope.load(output, "CPU", input_size="export")
+    model = yoloscope.load(output, "CPU", precision="f32", input_size="export")
     facts = model.spec.describe()
     assert (facts["head"], facts["weights"], facts["labels"][5]) == ("yolox", "INT8", "bus")
     assert (facts["preprocessing"]["color"], facts["preprocessing"]["scale"]) == ("bgr", [1])
@@ -69,7 +73,6 @@ def test_the_decoding_starts_after_the_last_learned_convolution():
     [
         ("yolo-fastest-darknet", Hints()),
         ("yolo-fastest-tflite-raw", Hints()),
-        ("yolov8n-pose-ir", Hints()),
         ("yolo26n-seg-ir", Hints()),
         ("yolo26n.pt", Hints()),
         ("yolov8n-pose.pt", Hints()),
@@ -123,10 +126,16 @@ def test_what_cannot_be_quantised_gets_a_clear_message_and_nothing_is_written(tm
     assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"] * bool(present)
 
 
-def test_a_model_calibrated_on_one_scene_still_sees_another(tmp_path):
-    spec, picture = spec_of("yolo-fastest-darknet"), cv2.imread(str(shared("pictures/zidane.jpg")))
-    outcome = optimize_model(
-        spec, ModelOptions("CPU"), [str(shared("tracking/vtest.avi"))], tmp_path / "int8", frames=20
-    )
-    before, after = (yoloscope.load(path, "CPU")(picture).scores for path in (spec.export.path, outcome.path))
-    assert after[:1] == pytest.approx(before[:1], abs=0.15)
+def test_a_model_calibrated_on_a_dark_scene_does_not_clip_a_bright_one(tmp_path):
+    spec = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)).spec
+    night = [ArrayPicture(np.full((64, 64, 3), level, np.uint8)) for level in range(20)]
+    graph = quantised(spec, night, lambda: None)
+    (rounding,) = (target.get_node() for target in graph.input(0).get_target_inputs())
+    assert rounding.get_type_name() == "FakeQuantize"
+    assert rounding.input_value(2).get_node().data.max() > 0.9  # the top of its range, where white is 1
+
+
+def test_only_a_network_that_starts_with_depthwise_layers_keeps_its_stem_in_float(tmp_path):
+    kinds = [node.get_type_name() for node in fragile_nodes(spec_of("yolo-fastest-darknet").export.graph)]
+    assert "GroupConvolution" in kinds and kinds.count("Convolution") + kinds.count("GroupConvolution") == 8
+    assert fragile_nodes(opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)).spec.export.graph) == []

@@ -7,8 +7,10 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from tests.support import cli, shared
+from tests.support import cli_here, shared
 from tests.tools.eval.made_up import dataset_of, evaluated, finds, label, write
+from yoloscope.cli import eval as eval_command
+from yoloscope.cli.options import DeviceFlags
 from yoloscope.config import Config
 from yoloscope.tools.eval.figures import figures
 from yoloscope.tools.eval.report import as_html
@@ -16,6 +18,7 @@ from yoloscope.tools.eval.scoring import Scored
 
 # The people and the bus of bus.jpg. Two of the people have no label.
 BUS = "1 0.5 0.45 0.98 0.48\n0 0.18 0.6 0.24 0.47\n0 0.91 0.59 0.17 0.45\n"
+ON_F32 = "--device", "CPU", "--precision", "f32"  # which needs no check against itself
 
 
 def first_pictures(kind, count):
@@ -43,12 +46,14 @@ def test_eval_gives_what_pycocotools_makes_of_the_results_of_run(tmp_path, model
     part = first_pictures(kind, 5)
     (tmp_path / "truth.json").write_text(json.dumps(part))
     pictures = [shared("coco/val2017") / image["file_name"] for image in part["images"]]
-    settings = "--device", "CPU", "--precision", "f32", "--input-size", "320", "--conf", "0.01", "--max-objects", "100"
+    settings = *ON_F32, "--input-size", "192", "--conf", "0.01", "--max-objects", "100"
     model = shared(f"models/{model}")
-    done = cli(
+    done = cli_here(
         "eval", model, "--annotations", tmp_path / "truth.json", "--images", pictures[0].parent, "--json", *settings
     )
-    cli("run", *pictures, "--model", model, "--results", tmp_path / "found.json", "--results-format", "coco", *settings)
+    cli_here(
+        "run", *pictures, "--model", model, "--results", tmp_path / "found.json", "--results-format", "coco", *settings
+    )
     ours, truth = json.loads(done.stdout), COCO(str(tmp_path / "truth.json"))
     assert (ours["images"], ours["device_precision"]) == (5, "f32")
     assert [ours[key] for key in ("precision", "recall", "f1")] == [
@@ -73,7 +78,7 @@ def street(tmp_path):
 def test_the_command_that_eval_ends_with_finds_what_it_counted(street):
     model = shared("models/yolo-fastest-darknet")
     write(street, {"images/b.jpg": "no picture", "images/c.jpg": "", "labels/c.txt": "0 5 5 5 5"})
-    done = cli("eval", model, "--data", street, "--json", "--device", "CPU")
+    done = cli_here("eval", model, "--data", street, "--json", *ON_F32)
     ours = json.loads(done.stdout)
     assert (done.returncode, ours["images"], ours["left_out"], ours["objects"]) == (2, 1, 2, 3)
     assert ours["box"]["right"] >= 2
@@ -82,25 +87,41 @@ def test_the_command_that_eval_ends_with_finds_what_it_counted(street):
         street / "images/a.jpg" if word == "SOURCE" else word.strip('"')
         for word in shlex.split(ours["command"].replace("\\", "/"))
     ]
-    assert len(json.loads(cli(*words[1:]).stdout)["objects"]) == ours["box"]["right"] + ours["box"]["false"]
+    assert len(json.loads(cli_here(*words[1:]).stdout)["objects"]) == ours["box"]["right"] + ours["box"]["false"]
 
 
 def test_several_models_are_set_side_by_side_and_the_page_is_not_replaced(street):
     models = shared("models/yolo-fastest-darknet"), shared("models/split-output-tflite")
-    command = "eval", *models, "--data", street / "data.yaml", "--report", street / "page.html"
-    done = cli(*command)
+    command = "eval", *models, "--data", street / "data.yaml", "--report", street / "page.html", *ON_F32
+    done = cli_here(*command)
     assert (done.returncode, done.stdout.count("F1 is best at --conf")) == (0, 2), done.stderr
     words = parsed((street / "page.html").read_bytes())[1]
     assert "yolo-fastest-darknet against split-output-tflite" in words
     assert words.endswith(done.stdout.rpartition("To deploy: ")[2].strip())
-    assert "already exists" in cli(*command).stderr
+    assert "already exists" in cli_here(*command).stderr
+
+
+def test_the_page_is_written_although_the_reader_of_the_table_has_gone(street, monkeypatch):
+    def closed(*arguments):
+        raise BrokenPipeError
+
+    monkeypatch.setattr(eval_command, "_print", closed)
+    with pytest.raises(BrokenPipeError):
+        eval_command.evaluate(
+            str(shared("models/yolo-fastest-darknet")),
+            data=street,
+            report=str(street / "page.html"),
+            running=DeviceFlags(device="CPU", precision="f32"),
+        )
+    assert "To deploy" in parsed((street / "page.html").read_bytes())[1]
 
 
 def test_a_classifier_is_scored_on_class_folders(tmp_path):
     for name in ("cats", "dogs"):
         (tmp_path / "val" / name).mkdir(parents=True)
         shutil.copy(shared("pictures/chelsea.png"), tmp_path / "val" / name)
-    done = cli("eval", shared("checkpoints/user-dog-cat-cls.pt"), "--data", tmp_path, "--report", tmp_path / "a.html")
+    model = shared("checkpoints/user-dog-cat-cls.pt")
+    done = cli_here("eval", model, "--data", tmp_path, "--report", tmp_path / "a.html", *ON_F32)
     assert "top-1 50.0, top-5 100.0" in done.stdout, done.stderr
     assert ", labelled dogs" in parsed((tmp_path / "a.html").read_bytes())[1]
 
