@@ -21,7 +21,7 @@ def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: st
     if not proven:
         reason += ", but its answers are not proven on these frames."
     elif len(cells) > 1:
-        reason += ", the most among the rows whose answers are right."
+        reason += ", the most of those whose answers are right."
     else:
         reason += "."
     if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
