@@ -15,7 +15,7 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
 from yoloscope.pipeline.loading import load_model, log_notice
 from yoloscope.pipeline.results_of import results_in_step, results_of
-from yoloscope.pipeline.runner import expanded
+from yoloscope.pipeline.source_list import expanded
 from yoloscope.results import Pixels, Result
 from yoloscope.sources.arrays import NAME, frames_of
 from yoloscope.system import schema

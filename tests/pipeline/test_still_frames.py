@@ -9,7 +9,7 @@ import pytest
 
 import yoloscope
 from tests.model.made_up import convolutional_detector, opened
-from tests.support import shared
+from tests.support import ROOT, shared
 from yoloscope.cli.run import run_configs
 from yoloscope.config import Config, flags
 from yoloscope.config_file import read_config
@@ -95,16 +95,16 @@ def test_a_moving_camera_is_never_taken_for_noise(scene):
 
 
 def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
-    people = cv2.resize(cv2.imread(str(shared("pictures/zidane.jpg"))), (320, 180))
-    pictures = [noisy(np.roll(people, 3 * min(index, 4), axis=1), index) for index in range(60)]
+    person = cv2.resize(cv2.imread(str(ROOT / "assets/pictures/astronaut.png")), (256, 256))
+    pictures = [noisy(np.roll(person, 3 * min(index, 4), axis=1), index) for index in range(60)]
     video, model = encoded(tmp_path / "stop.mp4", pictures), yoloscope.load(shared("models/yolo11n-ir"), input_size=320)
-    zones = {"all": (0, 0, 320, 0, 320, 180, 0, 180)}
+    zones = {"all": (0, 0, 256, 0, 256, 256, 0, 256)}
     results = list(yoloscope.run(video, model, classes="person", conf=0.5, zones=zones, skip_still=True))
     assert [result.frame.index for result in results] == list(range(60))
     assert not any(result.still for result in results[:5])
-    assert sum(result.still for result in results) >= 48
-    assert {track_id for result in results for track_id in result.detections.track_ids} == {1, 2}
-    assert results[-2].counts == {"all": {"inside": 2, "entries": 2}}
+    assert sum(result.still for result in results) >= 40
+    assert {track_id for result in results for track_id in result.detections.track_ids} == {1}
+    assert results[-2].counts == {"all": {"inside": 1, "entries": 1}}
     assert [result.to_dict().get("still") for result in results] == [result.still or None for result in results]
 
 

@@ -122,7 +122,22 @@ class CountingFlags:
     """The point of a box that counts. Default: center."""
 
 
-def given(*groups: object, **more: object) -> dict[str, Any]:
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class PipelineFlags:
+    source: SourceFlags = SourceFlags()
+    running: DeviceFlags = DeviceFlags()
+    reading: ReadingFlags = ReadingFlags()
+    area: AreaFlags = AreaFlags()
+    objects: ObjectFlags = ObjectFlags()
+    look: LookFlags = LookFlags()
+    counting: CountingFlags = CountingFlags()
+
+    def given(self, *others: object, **more: object) -> dict[str, Any]:
+        return _given(*vars(self).values(), *others, **more)
+
+
+def _given(*groups: object, **more: object) -> dict[str, Any]:
     """The options that were typed, by their keys in a `Config`."""
     from yoloscope.config import as_typed
 
@@ -135,7 +150,7 @@ def given(*groups: object, **more: object) -> dict[str, Any]:
 def config_from(*groups: object, **more: object) -> Config:
     from yoloscope.config import Config
 
-    return Config(**given(*groups, **more))
+    return Config(**_given(*groups, **more))
 
 
 def load_with_progress(name: str | None, options: ModelOptions) -> Model:

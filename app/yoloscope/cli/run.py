@@ -4,53 +4,52 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 from yoloscope.cli.console import show_notice, stderr
-from yoloscope.cli.options import (
-    AreaFlags,
-    CountingFlags,
-    DeviceFlags,
-    LookFlags,
-    ObjectFlags,
-    ReadingFlags,
-    SourceFlags,
-    given,
-    load_with_progress,
-)
+from yoloscope.cli.options import PipelineFlags, load_with_progress
 from yoloscope.errors import InputError, Notice
 from yoloscope.system.process import INTERRUPTED, stopping_gently
 
 if TYPE_CHECKING:
     from yoloscope.config import Config
 
-FileOrStdout = Annotated[str | None, Parameter(allow_leading_hyphen=True, group="Outputs")]
-Switch = Annotated[bool, Parameter(group="Outputs")]
+FileOrStdout = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group="Outputs")
+@dataclass(frozen=True, kw_only=True)
+class OutputFlags:
+    results: FileOrStdout = None
+    """A file, or - for stdout. With no output named, a pipe gets JSON Lines."""
+    results_format: Literal["jsonl", "csv", "coco", "yolo"] | None = None
+    """Default: by the extension."""
+    output: str | None = None
+    """The annotated video, picture or folder. Any path may hold {time}."""
+    events: FileOrStdout = None
+    """Crossings, entries and exits, as .csv or .jsonl."""
+    dataset: str | None = None
+    """Add frames and their labels to the YOLO data set in this folder. Thin a video with --fps."""
+    unsure: bool = False
+    """Give --dataset only the frames with an object that the model is unsure of."""
+    overwrite: bool = False
+    """Replace outputs that exist."""
+    append: bool = False
+    """Continue JSON Lines and CSV files that exist."""
+    segment: float | None = None
+    """Start a new recording after this many minutes."""
 
 
 def run(
     *sources: str,
     model: str | None = None,
     frames: int | None = None,
-    results: FileOrStdout = None,
-    results_format: Annotated[Literal["jsonl", "csv", "coco", "yolo"] | None, Parameter(group="Outputs")] = None,
-    output: Annotated[str | None, Parameter(group="Outputs")] = None,
-    events: FileOrStdout = None,
-    dataset: Annotated[str | None, Parameter(group="Outputs")] = None,
-    unsure: Switch = False,
-    overwrite: Switch = False,
-    append: Switch = False,
-    segment: Annotated[float | None, Parameter(group="Outputs")] = None,
-    source: SourceFlags = SourceFlags(),
-    running: DeviceFlags = DeviceFlags(),
-    reading: ReadingFlags = ReadingFlags(),
-    area: AreaFlags = AreaFlags(),
-    objects: ObjectFlags = ObjectFlags(),
-    look: LookFlags = LookFlags(),
-    counting: CountingFlags = CountingFlags(),
+    outputs: OutputFlags = OutputFlags(),
+    flags: PipelineFlags = PipelineFlags(),
 ) -> int:
     """Process sources without a window, and write results or annotated copies.
 
@@ -63,35 +62,12 @@ def run(
         A file, export folder, catalog id or hf://owner/repo. Default: yolo11n-seg.
     frames
         Stop after this many results, over all sources.
-    results
-        A file, or - for stdout. With no output named, a pipe gets JSON Lines.
-    results_format
-        Default: by the extension.
-    output
-        The annotated video, picture or folder. Any path may hold {time}.
-    events
-        Crossings, entries and exits, as .csv or .jsonl.
-    dataset
-        Add frames and their labels to the YOLO data set in this folder. Thin a video with --fps.
-    unsure
-        Give --dataset only the frames with an object that the model is unsure of.
-    overwrite
-        Replace outputs that exist.
-    append
-        Continue JSON Lines and CSV files that exist.
-    segment
-        Start a new recording after this many minutes.
     """
     from yoloscope.config_file import configs_for
 
     if not sources:
         raise InputError("No source was given.", "Name a camera, video, picture or folder: yoloscope run demo")
-    files = {"results": results, "results_format": results_format, "output": output, "events": events}
-    modes = {"overwrite": overwrite, "append": append, "segment": segment, "dataset": dataset, "unsure": unsure}
-    options = given(
-        source, running, reading, area, objects, look, counting, model=model, frames=frames, **files, **modes
-    )
-    configs, file = configs_for(sources, options)
+    configs, file = configs_for(sources, flags.given(outputs, model=model, frames=frames))
     is_piped = not (
         sys.stdout.isatty() or any(each.results or each.output or each.events or each.dataset for each in configs)
     )
@@ -105,7 +81,8 @@ def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> in
     """The exit code. Paths and the first source are checked before the model, which may be a long download."""
     from yoloscope.cli.summary import Summary
     from yoloscope.pipeline.output_files import OutputFiles
-    from yoloscope.pipeline.runner import Runner, expanded
+    from yoloscope.pipeline.runner import Runner
+    from yoloscope.pipeline.source_list import expanded
 
     had_bad_input = False
 

@@ -8,17 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from yoloscope.cli.console import say, show_notice, stderr
-from yoloscope.cli.options import (
-    AreaFlags,
-    CountingFlags,
-    DeviceFlags,
-    LookFlags,
-    ObjectFlags,
-    ReadingFlags,
-    SourceFlags,
-    given,
-    load_with_progress,
-)
+from yoloscope.cli.options import PipelineFlags, load_with_progress
 from yoloscope.errors import InputError
 from yoloscope.sources.redaction import redact
 from yoloscope.system.folders import user_path
@@ -36,13 +26,7 @@ def serve(
     model: str | None = None,
     listen: str | None = None,
     data: Path | None = None,
-    source: SourceFlags = SourceFlags(),
-    running: DeviceFlags = DeviceFlags(),
-    reading: ReadingFlags = ReadingFlags(),
-    area: AreaFlags = AreaFlags(),
-    objects: ObjectFlags = ObjectFlags(),
-    look: LookFlags = LookFlags(),
-    counting: CountingFlags = CountingFlags(),
+    flags: PipelineFlags = PipelineFlags(),
 ) -> int:
     """Count, alert and keep clips without a window, and show it all on a web page. Options win over the file's.
 
@@ -65,7 +49,7 @@ def serve(
     limit_arenas()
     from yoloscope.service.service import Service
 
-    options = given(source, running, reading, area, objects, look, counting, model=model)
+    options = flags.given(model=model)
     config, protected = read_service_config(sources, options, listen, data)
     try:
         with Service(config, show_notice, protected) as service:

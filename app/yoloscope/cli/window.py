@@ -4,16 +4,7 @@ import os
 import sys
 
 from yoloscope.cli.console import say
-from yoloscope.cli.options import (
-    AreaFlags,
-    CountingFlags,
-    DeviceFlags,
-    LookFlags,
-    ObjectFlags,
-    ReadingFlags,
-    SourceFlags,
-    given,
-)
+from yoloscope.cli.options import PipelineFlags
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.system.folders import ASSETS
 
@@ -22,13 +13,7 @@ def window(
     *sources: str,
     model: str | None = None,
     fullscreen: bool = False,
-    source: SourceFlags = SourceFlags(),
-    running: DeviceFlags = DeviceFlags(),
-    reading: ReadingFlags = ReadingFlags(),
-    area: AreaFlags = AreaFlags(),
-    objects: ObjectFlags = ObjectFlags(),
-    look: LookFlags = LookFlags(),
-    counting: CountingFlags = CountingFlags(),
+    flags: PipelineFlags = PipelineFlags(),
 ) -> int:
     """Shows what a YOLO model sees. Without a command it opens the window.
 
@@ -46,12 +31,12 @@ def window(
     from yoloscope.config_file import configs_for
     from yoloscope.sources.opening import liveness
 
-    options = given(source, running, reading, area, objects, look, counting, model=model)
+    options = flags.given(model=model)
     configs, file = configs_for(sources, options)
     shared = file.shared if file else Config(**options)
     if not _has_display():
         from yoloscope.cli.run import run_without_display
-        from yoloscope.pipeline.runner import expanded
+        from yoloscope.pipeline.source_list import expanded
 
         if any(liveness(config.source) != "file" for config in expanded(configs)):
             raise InputError("There is no display for the window.", "Use `yoloscope run` for a live source.")

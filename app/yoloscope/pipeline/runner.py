@@ -5,59 +5,25 @@ import sys
 import threading
 import time
 import weakref
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from functools import partial
 from typing import Self
 
-from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config
+from yoloscope.config import MODEL_KEYS, Config
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.model import Model
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.failures import RegionError, SourceFailure, describe
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.postprocess import check_config
-from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
-from yoloscope.sources.opening import expand, liveness
-from yoloscope.sources.redaction import source_name
+from yoloscope.pipeline.source_list import maybe_live
+from yoloscope.sources.opening import liveness
 
 RETRY_SECONDS = (0.5, 1.0, 2.0, 3.0)
 """The waits before a source that is down is tried again. The last one repeats."""
 _STUCK_SECONDS = 0.5
 _WAKE_SECONDS = 0.02  # On Windows, Ctrl-C cannot interrupt a wait without a timeout.
-
-
-def expanded(configs: Iterable[Config]) -> list[Config]:
-    """One for each source that a folder, pattern or list stands for. A live source that is named twice is refused."""
-    flat = [
-        config.but(source=text, name=config.name if len(texts) == 1 else None)
-        for config in configs
-        for texts in [expand(config.source)]
-        for text in texts
-    ]
-    live = Counter((config.name, config.source) for config in flat if liveness(config.source) != "file")
-    if twice := [text for (_, text), times in live.items() if times > 1]:
-        raise InputError(f"{source_name(twice[0])} is named twice.", "Name each camera or address once.")
-    if (watched := len(_watched(flat))) > MAX_LIVE_SOURCES:
-        raise InputError(
-            f"There are {watched} cameras and streams, and the most at once is {MAX_LIVE_SOURCES}.",
-            "Split them between several runs.",
-        )
-    return flat
-
-
-def _watched(configs: Sequence[Config]) -> list[int]:
-    """Which sources may be live, and so are opened at once. In a long list, a web address with a file's name is one."""
-    places = [place for place, config in enumerate(configs) if liveness(config.source) != "file"]
-    if len(places) <= MAX_LIVE_SOURCES:
-        return places
-    suffixes = tuple(PICTURE_SUFFIXES | VIDEO_SUFFIXES)
-    return [
-        place
-        for place in places
-        if liveness(text := configs[place].source) == "live" or not text.partition("?")[0].lower().endswith(suffixes)
-    ]
 
 
 class Runner:
@@ -94,7 +60,7 @@ class Runner:
         self._opening: set[Pipeline | None] = set()
         """None stands for the files, as in `_threads`."""
         self._closed_early: set[Pipeline] = set()
-        places = range(len(pipelines)) if all_live else _watched([pipeline.config for pipeline in pipelines])
+        places = range(len(pipelines)) if all_live else maybe_live([pipeline.config for pipeline in pipelines])
         self._first_tries: dict[Pipeline, Future[None]] = {pipelines[place]: Future() for place in places}
         for pipeline in pipelines if most_frames else ():
             pipeline.admit = self._admit

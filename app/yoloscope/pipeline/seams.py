@@ -29,13 +29,15 @@ _TRUSTED = 0.5
 Flags = NDArray[np.bool_]
 
 
-class View(NamedTuple):
+class TileFinds(NamedTuple):
+    """What the model found in one view: a tile, or the whole picture."""
+
     box: Box
     found: Detections
     """In the whole picture's coordinates, and after NMS."""
 
 
-def merged(views: Sequence[View], size: Size) -> Detections:
+def merged(views: Sequence[TileFinds], size: Size) -> Detections:
     """Best first. Two finds of one view never replace each other: its own NMS or its head has judged them."""
     found, cuts = concatenated([view.found for view in views]), [_is_cut(view, size) for view in views]
     is_cut, starts = np.concatenate(cuts), [0, *accumulate(len(view.found) for view in views)]
@@ -63,14 +65,14 @@ def merged(views: Sequence[View], size: Size) -> Detections:
     return joined(found, groups, scores[[group[0] for group in groups]])
 
 
-def _is_cut(view: View, size: Size) -> Flags:
+def _is_cut(view: TileFinds, size: Size) -> Flags:
     box = np.array(view.box)
     is_inner = box != (0, 0, *size)
     gaps = (view.found.xyxy - box) * (1, 1, -1, -1)
     return np.asarray(((gaps < _EDGE * (box[2:] - box[:2]).max()) & is_inner).any(axis=1))
 
 
-def _pairs(a: View, a_is_cut: Flags, b: View, b_is_cut: Flags) -> Iterator[tuple[int, int, bool]]:
+def _pairs(a: TileFinds, a_is_cut: Flags, b: TileFinds, b_is_cut: Flags) -> Iterator[tuple[int, int, bool]]:
     """Rows of two views that show one object, and whether they agree on its class and outline."""
     if min(a.box[2], b.box[2]) <= max(a.box[0], b.box[0]) or min(a.box[3], b.box[3]) <= max(a.box[1], b.box[1]):
         return

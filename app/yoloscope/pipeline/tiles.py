@@ -14,7 +14,7 @@ from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.crop import AreaError, cut_out, moved
-from yoloscope.pipeline.seams import View, merged
+from yoloscope.pipeline.seams import TileFinds, merged
 from yoloscope.results import Detections, Frame, Size
 
 MAX_TILES = 1000
@@ -67,7 +67,7 @@ def predict_tiles(
     views, stage_ms, best_score = [], Counter[str](), 0.0
     for box in (*boxes, (0, 0, frame.width, frame.height)):
         last = predict(cut_out(frame, box), everything.conf)
-        views.append(View(box, moved(last.select(everything), *box[:2])))
+        views.append(TileFinds(box, moved(last.select(everything), *box[:2])))
         stage_ms.update(last.stage_ms)
         best_score = max(best_score, last.candidates.best_score)
     found = merged(views, frame.picture.size)

@@ -14,7 +14,8 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import class_ids
 from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.runner import Runner, expanded
+from yoloscope.pipeline.runner import Runner
+from yoloscope.pipeline.source_list import expanded
 from yoloscope.service.access import Access
 from yoloscope.service.cameras import Camera, open_as_camera
 from yoloscope.service.config import Alert, ServiceConfig

@@ -12,7 +12,7 @@ from yoloscope.gui.state.review import is_dataset
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, settings_of
 from yoloscope.gui.state.tile import Tile
-from yoloscope.pipeline.runner import expanded
+from yoloscope.pipeline.source_list import expanded
 from yoloscope.sources.lists import is_list
 
 TOPIC = "config"
