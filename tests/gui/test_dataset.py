@@ -63,9 +63,9 @@ def test_a_data_set_on_the_command_line_opens_no_camera_and_each_model_is_scored
     start(user.session, Launch(shared, (shared.but(source=str(pets / "data.yaml")),)))
     first = user.wait(lambda: user.session.review.scored)
     assert user.session.sources.wanted is None
-    user.session.change_model_options(input_size=(256, 256))
+    user.session.change_model_options(input_size=(160, 160))
     user.wait(lambda: user.session.review.scored not in (first, None))
-    assert "--input-size 256" in user.session.review.scored.command()
+    assert "--input-size 160" in user.session.review.scored.command()
     user.open(numbered)
     assert user.stage.isVisible()
 

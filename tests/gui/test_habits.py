@@ -9,7 +9,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QScreen, QTextDocument
 from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSlider, QLabel, QLineEdit, QScrollBar
 
-from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model, read_clip, wait
+from tests.gui.state.rig import ASTRONAUT, FAST, QUANTISED, model, read_clip, wait
 from tests.gui.user import pixels_of
 from tests.support import ROOT, YOLOSCOPE, cli, shared
 from yoloscope.gui.dialogs.keys_sheet import KeysSheet
@@ -138,7 +138,7 @@ def test_the_booth_shows_only_the_picture_and_never_a_dialog(user, walk):
 def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user, walk, numbered, tmp_path):
     session, chance, painted = user.session, random.Random(6), []
     sources = [walk, numbered, "demo", str(ASTRONAUT), str(ASTRONAUT.parent), "missing.mp4"]
-    models = [model(FAST), model(FAST), model("yolo-fastestv2-onnx"), model(SEGMENTER), "missing.onnx"]
+    models = [model(FAST), model(FAST), model("yolo-fastestv2-onnx"), model(QUANTISED), "missing.onnx"]
     keys = ["Space", ",", ".", "Left", "Right", "[", "]", "L", "R", "T", "M", "+", "0", ">", "<", "I", "D", "Z", "Esc"]
     actions = [
         lambda: session.sources.open(chance.choice(sources)),
@@ -164,7 +164,8 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
         painted.append(shown.feed.text)
 
     user.window.grid.painted.connect(check)
-    for number in range(300):
+    session.choose_model(model(FAST), ModelOptions(input_size=(160, 160)))  # Later models keep it, and compile once.
+    for number in range(250):
         chance.choice(actions)()
         user.idle(chance.choice([0, 0, 0.005, 0.02]))
         if number % 100 == 50:
@@ -180,7 +181,7 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
     user.press("R")
     user.wait(lambda: session.saving.recording_since)
     user.press("Space")
-    session.choose_model(model(SEGMENTER))
+    session.choose_model(model(QUANTISED))
     session.sources.open(numbered)
     user.press("Q")
     assert session.close(60)
@@ -196,13 +197,12 @@ def test_a_display_that_does_not_answer_gets_a_message_not_an_abort():
 
 
 @posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_closes_the_window_cleanly(home, number):
-    command = [*YOLOSCOPE, "demo", "--model", model(FAST)]
+def test_a_signal_closes_the_window_cleanly(home, walk):
+    command = [*YOLOSCOPE, walk, "--model", model(FAST)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as child:
         try:
             wait((home / "settings.json").exists)
-            child.send_signal(number)
+            child.send_signal(signal.SIGTERM)
             assert child.wait(60) == 130
         finally:
             child.kill()

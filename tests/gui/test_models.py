@@ -1,14 +1,17 @@
+import threading
 import weakref
 from pathlib import Path
 
 import pytest
 from PySide6.QtTest import QTest
 
-from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model
+from tests.gui.state.rig import ASTRONAUT, FAST, QUANTISED, SEGMENTER, model
 from tests.model.formats.made_up_checkpoint import finished, save
 from yoloscope.catalog import store
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.model.options import ModelOptions
+from yoloscope.tools.bench.benchmark import Benchmark
+from yoloscope.tools.bench.cells import Cell
 
 
 def picker_for(user, typed):
@@ -27,14 +30,18 @@ def first_row(picker):
     return [picker.table.topLevelItem(0).text(column) for column in range(6)]
 
 
-def test_a_download_shows_progress_can_be_cancelled_and_leaves_the_old_model_running(loopback, user):
+def test_a_download_can_be_tried_again_or_cancelled_and_leaves_the_old_model_running(loopback, user, monkeypatch):
     user.open(ASTRONAUT, FAST)
     loopback.flowing.clear()
     picker = picker_for(user, "yolov5n")
     name, task, accuracy, size, license, status = first_row(picker)
     assert (name, task, status) == ("yolov5n", "Detection", "")
     assert float(accuracy) and size.endswith("MB") and "GPL" in license
+    monkeypatch.setenv("YOLOSCOPE_OFFLINE", "1")
     user.click(picker.use)
+    card = user.banner("forbids downloads")
+    monkeypatch.setenv("YOLOSCOPE_OFFLINE", "0")
+    user.click(card.offer)
     card = user.banner("MB of")
     assert user.window.top_bar.model.value == FAST
     user.click(card.offer)
@@ -50,16 +57,6 @@ def test_a_download_shows_progress_can_be_cancelled_and_leaves_the_old_model_run
     user.choose(picker.downloads.menu(), "Remove yolov5n")
     user.wait(lambda: not picker.current.status)
     assert store.downloads() == []
-
-
-def test_a_download_that_failed_offline_can_be_tried_again(loopback, user, monkeypatch):
-    monkeypatch.setenv("YOLOSCOPE_OFFLINE", "1")
-    user.open(ASTRONAUT)
-    user.click(picker_for(user, "yolov5n").use)
-    card = user.banner("forbids downloads")
-    monkeypatch.setenv("YOLOSCOPE_OFFLINE", "0")
-    user.click(card.offer)
-    user.wait(lambda: user.window.top_bar.model.value == "yolov5n")
 
 
 def test_the_picker_filters_by_task_and_lists_recent_files_first(user):
@@ -111,7 +108,8 @@ def test_the_model_page_takes_a_labels_file(user, tmp_path):
 
 
 def test_the_old_model_is_freed_whichever_page_is_in_view(user):
-    user.open(ASTRONAUT, FAST)
+    user.session.choose_model(model(FAST), ModelOptions("CPU"))
+    user.open(ASTRONAUT)
     user.window.show_page(user.window.timing)
     old = weakref.ref(user.session.model.loaded.model)
     user.session.choose_model(model(FAST))
@@ -131,7 +129,7 @@ def test_a_pasted_path_is_offered_and_a_wrong_one_is_explained(user):
     user.wait(lambda: user.window.top_bar.model.value == FAST)
 
 
-@pytest.mark.parametrize(("name", "is_offered"), [(FAST, False), ("yolo-lc-v2region-tflite", True)])
+@pytest.mark.parametrize(("name", "is_offered"), [(FAST, False), (QUANTISED, True)])
 def test_int8_is_offered_only_for_a_quantised_model(user, name, is_offered):
     user.open(ASTRONAUT)
     user.session.choose_model(model(name), ModelOptions(device="CPU", precision="f32"))
@@ -155,16 +153,23 @@ def benchmark_dialog(user):
     return dialog
 
 
-def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user):
+def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user, monkeypatch):
+    def measure(benchmark, recipe, *_):  # The dialog's own tests take a real measurement.
+        may_finish.wait(60)
+        return Cell(recipe.name, "CPU", "f32", "auto", "ok", fps=4.0, streams=0)
+
+    may_finish = threading.Event()
+    monkeypatch.setattr(Benchmark, "_measure", measure)
     user.open(ASTRONAUT)
     dialog = benchmark_dialog(user)
     user.click(dialog.form.models[None])
     user.click(dialog.form.add)
     user.answer_file(next(Path(model(FAST)).glob("*.cfg")))
     user.click(dialog.start_button)
-    assert user.session.suspended
+    assert user.session.suspended and dialog.results.answer.text() == "Measuring…"
+    may_finish.set()
     user.wait(lambda: dialog.status.text() == "Done.")
-    assert not user.session.suspended
+    assert not user.session.suspended and "Too slow for a camera at 30 FPS" in dialog.results.how.text()
     user.click(dialog.results.use_best)
     user.settle()
     assert user.session.model.loaded.place == "CPU f32" and "person" in user.stage.shown.result.detections.labels

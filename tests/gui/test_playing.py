@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 
-from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, model, number_in, wait
+from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, WALK_FRAMES, model, number_in, read_clip, wait
 from tests.gui.user import pixels_of
 from tests.support import shared
 from yoloscope.errors import YoloscopeError
@@ -110,6 +110,7 @@ def test_compare_puts_two_models_side_by_side(user, walk):
     user.settle()
     words = [side_words(pane, user.stage.shown.panes) for pane in user.stage.shown.panes]
     assert [title for title, *_ in words] == [FAST, SEGMENTER]
+    assert [bool(pane.result.detections.masks) for pane in user.stage.shown.panes] == [False, True]
     assert all(" ms" in timing and "only here" in found for _, timing, found in words)
     assert user.stage.placement.rect(0).right() < user.stage.placement.rect(1).left()
     left, right = np.hsplit(
@@ -144,12 +145,12 @@ def test_snapshots_and_copies_are_whole_whatever_the_zoom(user, qapp, tmp_path):
     qapp.clipboard().clear()
 
 
-def test_export_asks_for_a_name_and_reports(user, walk, tmp_path):
+def test_export_asks_for_a_name_and_writes_every_frame(user, walk, tmp_path):
     user.open(walk, FAST)
     user.press("Ctrl+E")
     user.answer_file(tmp_path / "copy")
     user.banner("Saved")
-    assert (tmp_path / "copy.mp4").stat().st_size
+    assert len(read_clip(tmp_path / "copy.mp4")) == WALK_FRAMES
 
 
 def test_a_new_file_gets_the_suffix_of_the_chosen_kind(user, tmp_path):

@@ -1,32 +1,53 @@
 import importlib.util
+import itertools
+import shutil
+import threading
 import time
+from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
 from tests.faulty_device.rig import workers
-from tests.gui.state.rig import FAST, model
+from tests.gui.state.rig import FAST, QUANTISED, model
 from yoloscope.gui.state.model_list import list_models
-from yoloscope.model.options import ModelOptions
 from yoloscope.tools.quantize import faster
 
 
 @pytest.fixture(autouse=True)
 def few_frames(monkeypatch):
     monkeypatch.setattr(faster, "FRAMES", 20)
-    monkeypatch.setattr(faster, "LEAST_SPEED_UP", 0)  # no test depends on a timing
-    monkeypatch.setattr(faster, "_LEAST_OBJECTS", 1)
 
 
-@pytest.mark.timeout(400)
-def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone_and_redone(loopback, user):
-    user.session.choose_model(model(FAST), ModelOptions("CPU", input_size=(160, 160)))
+class ReadyMadeQuantiser(nullcontext):
+    """Stands for the child process, which the tests of `make_faster` run for real."""
+
+    def __init__(self):
+        super().__init__(self)
+        self.pictures, self.may_finish = [], threading.Event()
+
+    def ask(self, request, pixels=None, *, cancel, on_step=None):
+        if pixels is not None:
+            return self.pictures.append(pixels)
+        on_step("calibrating")
+        self.may_finish.wait(60)
+        shutil.copytree(model(QUANTISED), request["folder"], copy_function=shutil.copyfile)
+        Path(request["folder"]).chmod(0o755)
+        return {"float_fps": 10, "int8_fps": 20, "agreement": {"expected": 9, "found": 9}}
+
+
+def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone_and_redone(loopback, user, monkeypatch):
+    quantiser = ReadyMadeQuantiser()
+    monkeypatch.setattr(faster, "Child", lambda module: quantiser)
+    user.session.choose_model(model(FAST))
     user.session.sources.open(f"http://{loopback.address}/live")
     user.settle()
     user.window.menus.actions["make faster"].trigger()
     user.banner(f"Making {FAST} faster")
     user.wait(lambda: not user.session.player.playing)
-    user.wait(lambda: not user.session.speed_up.running, seconds=300)
-    assert user.session.player.playing
+    quantiser.may_finish.set()
+    user.wait(lambda: not user.session.speed_up.running)
+    assert user.session.player.playing and len(quantiser.pictures) == 20
     assert "agrees on 100%" in user.banner("now runs as INT8").accessibleName()
     user.settle()
     name = user.session.model.loaded.name
@@ -45,10 +66,13 @@ def test_it_is_offered_when_the_model_limits_the_rate_and_can_be_cancelled(user,
     user.press("I")
     loaded, timing = user.session.model.loaded, user.session.sources.feed.timing
     assert not user.window.timing.faster.isVisible()
-    for number in range(10):
-        timing.add(time.monotonic(), [{"infer": 90}], {"model": number})
-        user.idle(0.002)
-    user.wait(lambda: user.window.timing.faster.isVisible() and user.window.status.faster.isVisible())
+    skipped = itertools.count()
+
+    def is_offered():
+        timing.add(time.monotonic(), [{"infer": 90}], {"model": next(skipped)})
+        return user.window.timing.faster.isVisible() and user.window.status.faster.isVisible()
+
+    user.wait(is_offered)
     user.click(user.window.timing.faster)
     user.click(user.banner("faster").offer)
     user.wait(lambda: not user.window.banners.cards)

@@ -37,7 +37,7 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel
         if canvas.is_small(box) and (rect := canvas.clip(box)):
             # In a crowd, seeing the small ones matters more than labelling them all.
             layout.keep_clear(rect, strictly=crowding > 1)
-    largest = {label.name: label for label in sorted(labels[::-1], key=lambda label: _area(label.box))}
+    largest = {label.name: label for label in sorted(labels, key=lambda label: -_area(label.box))[::-1]}
     for label in labels:
         box, color, number, name, score = label
         side_px = math.sqrt(_area(box))

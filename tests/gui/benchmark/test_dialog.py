@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QAbstractButton, QLineEdit
 
 from tests.faulty_device.rig import plug_in, workers  # noqa: F401
 from tests.support import shared
+from yoloscope.gui.dialogs.benchmark import form
 from yoloscope.gui.dialogs.benchmark.dialog import BenchmarkDialog
 from yoloscope.gui.widgets import theme
 from yoloscope.model.identify.hints import Hints
@@ -19,7 +20,8 @@ OPTIONS = ModelOptions(overrides=Hints(fit="stretch", origins={"fit": "--fit"}))
 
 
 @pytest.fixture
-def opened(qtbot, plug_in):  # noqa: F811
+def opened(qtbot, plug_in, monkeypatch):  # noqa: F811
+    monkeypatch.setitem(form._SECONDS, "Quick", 0.3)
     threads = set(threading.enumerate())
     dialogs = []
 
@@ -76,13 +78,12 @@ def test_a_run_gives_an_answer_and_a_chart_that_can_be_used_and_saved(opened, qt
     dialog.close()
 
 
-@pytest.mark.parametrize("how", ["cancel", "close"])
-def test_cancelling_or_closing_ends_a_hung_cell(opened, qtbot, how):
+@pytest.mark.parametrize(("how", "step"), [("cancel", "Reading"), ("close", "running the model")])
+def test_cancelling_or_closing_ends_the_child_even_if_it_hangs(opened, qtbot, how, step):
     dialog = opened({"GPU": {"fault": "hang"}})
     dialog.form.devices["CPU"].setChecked(False)
     dialog.start_button.click()
-    qtbot.waitUntil(lambda: "running the model" in dialog.status.text(), **PATIENCE)
-    assert workers()
+    qtbot.waitUntil(lambda: step in dialog.status.text() and bool(workers()), **PATIENCE)
     dialog.start_button.click() if how == "cancel" else dialog.close()
     qtbot.waitUntil(lambda: dialog.states == [True, False], **PATIENCE)
     assert not workers() and dialog.status.text() == "Cancelled." and dialog.form.isEnabled()

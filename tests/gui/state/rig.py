@@ -1,10 +1,12 @@
 """Fixtures and small tools for the tests of the session and of the window."""
 
+import functools
 import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import islice
+from pathlib import Path
 
 import av
 import cv2
@@ -12,10 +14,15 @@ import numpy as np
 import pytest
 
 from tests.support import shared
+from yoloscope.gui.state import model_slot
 from yoloscope.gui.state.session import Session
+from yoloscope.model.options import ModelOptions
+from yoloscope.pipeline.loading import load_model
 from yoloscope.system.folders import ASSETS
 
 FAST, SEGMENTER = "yolo-fastest-darknet", "yolo26n-seg-ir"
+QUANTISED = "yolo-lc-v2region-tflite"
+"""It knows only people. Unlike the segmenter, it compiles in a moment."""
 ASTRONAUT = ASSETS / "pictures" / "astronaut.png"
 WALK_FRAMES = 24
 
@@ -25,10 +32,10 @@ def model(name):
 
 
 def wait(condition, seconds=60, idle=time.sleep):
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.002
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        idle(0.004)
+        idle(pause := min(pause * 1.2, 0.03))
     return value
 
 
@@ -99,8 +106,24 @@ def home(private_home, tmp_path, monkeypatch):
     return folder
 
 
+@functools.cache
+def _fast_model():
+    return load_model(model(FAST), ModelOptions())
+
+
 @pytest.fixture
-def new_session(home, tmp_path):
+def one_fast_model(home, monkeypatch):
+    """With the default options, FAST is read once for all tests. Any other request is really loaded."""
+
+    def load(name, options, **more):
+        is_usual = name and Path(name).name == FAST and options == ModelOptions()
+        return _fast_model() if is_usual else load_model(name, options, **more)
+
+    monkeypatch.setattr(model_slot, "load_model", load)
+
+
+@pytest.fixture
+def new_session(one_fast_model, tmp_path):
     """Makes sessions. A test fails if one leaks a thread or meets an unexpected error."""
     before, sessions, unexpected = set(threading.enumerate()), [], []
 

@@ -17,7 +17,7 @@ GATE = ((100, 0), (100, 320))
 
 
 def grid(session, *sources):
-    shared = Config(model=model(FAST))
+    shared = Config(model=model(FAST), conf=0.5)
     start(session, Launch(shared, tuple(shared.but(source=source) for source in sources)))
 
 
@@ -58,12 +58,8 @@ def test_each_tile_has_its_own_regions_and_outages_in_one_events_file(session, c
     wait(lambda: second.sources.feed.pipeline.status == "lost")
     cameras.down.clear()
     wait(lambda: second.sources.feed.pipeline.status == "ok")
-    rows = wait(
-        lambda: (
-            [*csv.DictReader((tmp_path / "events.csv").open())][2:]
-            and [*csv.DictReader((tmp_path / "events.csv").open())]
-        )
-    )
+    wait(lambda: "restored" in (tmp_path / "events.csv").read_text())
+    rows = csv.DictReader((tmp_path / "events.csv").read_text().splitlines())
     own = [row["event"] for row in rows if row["source"] == cameras.url("b")]
     assert own[:3] == ["leave", "lost", "restored"]
 
@@ -94,6 +90,7 @@ def test_a_cameras_own_model_and_options_hold_in_the_window_and_through_saving(s
     cameras.down.add("c")
     (tmp_path / "names.txt").write_text("\n".join(["visitor", *(f"thing {number}" for number in range(79))]))
     (path := tmp_path / "three.toml").write_text(f"""model = '{model(FAST)}'
+conf = 0.5
 [cameras.a]
 source = "{cameras.url("a")}"
 [cameras.b]

@@ -84,9 +84,10 @@ def test_a_step_forward_follows_on_and_a_step_back_does_not(numbered):
 
 
 def test_no_frame_comes_before_its_time(numbered):
+    started = time.monotonic()
     with played(numbered, playing=True, speed=8) as (player, frames):
         wait(lambda: frames[-1][1].playback.ended)
-    assert all(at - frames[0][0] >= frame.time / 8 - 0.017 for at, frame in frames)  # a tick of Windows' clock
+    assert all(at - started >= frame.time / 8 - 0.017 for at, frame in frames)  # a tick of Windows' clock
     assert (frames[-1][1].playback.position, player.playing) == (29, False)
 
 

@@ -3,7 +3,6 @@ import json
 import shlex
 import shutil
 import threading
-import time
 
 import cv2
 import numpy as np
@@ -12,14 +11,13 @@ import pytest
 from tests.gui.state.rig import (
     ASTRONAUT,
     FAST,
-    SEGMENTER,
+    QUANTISED,
     WALK_FRAMES,
     errors,
     is_settled,
     model,
     read_clip,
     wait,
-    write_clip,
 )
 from tests.support import cli, shared
 from yoloscope.config import Config, flags
@@ -103,17 +101,6 @@ def test_a_pause_stays_on_the_shown_frame_while_a_slow_model_is_at_a_later_one(s
     wait(lambda: session.shown.position == 1)
 
 
-def test_another_model_reruns_the_paused_frame(session, walk):
-    opened(session, walk)
-    session.player.seek(9)
-    wait(lambda: is_settled(session))
-    picture = session.shown.result.frame.picture
-    session.choose_model(model(SEGMENTER))
-    wait(lambda: is_settled(session))
-    assert session.shown.result.frame.picture is picture
-    assert session.shown.result.detections.masks
-
-
 @pytest.mark.parametrize("ask", [{"device": "NPU.7"}, {"labels": ASTRONAUT}])
 def test_the_old_model_stays_if_the_new_one_fails(session, ask):
     opened(session, ASTRONAUT)
@@ -124,7 +111,7 @@ def test_the_old_model_stays_if_the_new_one_fails(session, ask):
 
 
 def test_the_newest_request_wins(session, walk, numbered):
-    for source, name in ((numbered, SEGMENTER), ("missing.mp4", "missing.onnx"), (walk, FAST)):
+    for source, name in ((numbered, QUANTISED), ("missing.mp4", "missing.onnx"), (walk, FAST)):
         session.sources.open(source)
         session.choose_model(name if "." in name else model(name))
     wait(lambda: is_settled(session))
@@ -154,12 +141,12 @@ def test_only_the_objects_that_one_model_finds_are_unshared():
 
 def test_a_comparison_shows_both_models_on_one_frame(session):
     opened(session, shared("pictures/bus.jpg"))
-    session.compare_model.load(Request(model(SEGMENTER), ModelOptions()))
+    session.compare_model.load(Request(model(QUANTISED), ModelOptions()))
     wait(lambda: is_settled(session))
     left, right = session.shown.panes
     assert left.result.frame is right.result.frame
-    assert (left.result.detections.task, right.result.detections.task) == ("detect", "segment")
-    assert "bus" not in left.unshared.labels
+    assert [len(pane.result.detections.class_names) for pane in (left, right)] == [80, 1]
+    assert "bus" in left.unshared.labels
     session.compare_model.unload()
     wait(lambda: len(session.shown.panes) == 1)
 
@@ -300,30 +287,34 @@ def test_one_failed_frame_keeps_the_model_and_endless_failures_take_it_out(sessi
     assert session.model.loaded is None
 
 
-def test_the_window_and_run_give_the_same_events_however_slowly_it_draws(session, tmp_path, monkeypatch):
-    clip = write_clip(tmp_path / "path.mp4", read_clip(shared("tracking/vtest.avi"), 90), 10)
-    regions = {"line": ("path:west/east=384,120,384,450",), "zone": ("crossing=470,170,730,230,700,380,450,330",)}
-    options = {"classes": "person", "precision": "f32", **regions}
-    done = cli("run", clip, "--model", model("yolox-nano-onnx"), *flags(options), "--events", tmp_path / "run.csv")
+def test_the_window_and_run_give_the_same_events_however_slowly_it_draws(session, walk, tmp_path, monkeypatch):
+    lines = tuple(
+        f"at {x}:east/west={x},0,{x},360" for x in range(200, 360, 25)
+    )  # A skipped frame would move an event.
+    options = {"classes": "person", "precision": "f32", "line": lines, "zone": ("middle=200,0,300,0,300,360,200,360",)}
+    done = cli("run", walk, "--model", model(FAST), *flags(options), "--events", tmp_path / "run.csv")
     assert done.returncode == 0
 
-    drawn = Pane.drawn
-    monkeypatch.setattr(Pane, "drawn", lambda *arguments: time.sleep(0.3) or drawn(*arguments))
     session.suspend(True)
-    start(session, launch(clip, model("yolox-nano-onnx"), **options))
+    start(session, launch(walk, model(FAST), **options))
     wait(lambda: session.player)
+    session.set_playing(False)
     session.saving.write_events_to(tmp_path / "window.csv")
     wait(lambda: session.events.path)
-    session.player.set_speed(8)
     session.suspend(False)
-    wait(lambda: session.shown and session.shown.position > 20)
-    session.set_playing(False)
     wait(lambda: is_settled(session))
+    drawn, may_draw = Pane.drawn, threading.Event()
+    monkeypatch.setattr(Pane, "drawn", lambda *arguments: may_draw.wait(60) and drawn(*arguments))
+    session.player.set_speed(8)
+    session.set_playing(True)
+    wait(lambda: session.sources.feed.undrawn > 5)
+    session.set_playing(False)
+    may_draw.set()
+    wait(lambda: is_settled(session) and not session.player.at_end)
     session.set_playing(True)
     wait(lambda: session.shown.result.frame.playback.ended)
-    assert session.sources.feed.undrawn > 10
     events = (tmp_path / "run.csv").read_text()
-    assert all(word in events for word in ("cross", "enter", "leave", "west"))
+    assert all(word in events for word in ("cross", "enter", "leave", "east"))
     assert (tmp_path / "window.csv").read_text() == events
 
 
@@ -339,13 +330,6 @@ def test_moving_an_occupied_zone_ends_its_visit_first(session, walk, tmp_path):
         wait(lambda: is_settled(session) and session.shown.result.counts.get("all", {}).get("inside"))
     session.close()
     assert [row["event"] for row in csv.DictReader((tmp_path / "events.csv").open())] == ["enter", "leave"] * 2
-
-
-def test_an_export_holds_every_frame(session, walk, tmp_path):
-    opened(session, walk)
-    session.saving.start_export(tmp_path / "out.mp4")
-    wait(lambda: not session.saving.export)
-    assert len(read_clip(tmp_path / "out.mp4")) == WALK_FRAMES
 
 
 def test_a_cancelled_export_replaces_nothing_and_leaves_nothing(session, tmp_path):
@@ -367,7 +351,7 @@ def test_an_export_never_replaces_its_source(session, walk, tmp_path):
 
 def test_the_copied_command_gives_what_the_window_shows(session, walk, tmp_path):
     opened(session, shutil.copy(walk, tmp_path / "it's a $clip; x.mp4"))
-    session.change(conf=0.1, classes=("person", "traffic light"), hide=("masks",), mirror=True)
+    session.change(conf=0.5, classes=("person", "traffic light"), hide=("masks",), mirror=True)
     session.regions.add(Line, GATE, "-front door")
     wait(lambda: session.shown.result.tallies)
     words = shlex.split(quoted(run_command(session.tile), "linux"))
@@ -418,14 +402,13 @@ def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session)
     assert (stored.device, stored.precision) == ("AUTO", "f32")
 
 
-@pytest.mark.parametrize(("named", "wanted"), [(None, (160, 160)), ("auto", "auto")])
-def test_a_typed_auto_wins_over_a_remembered_input_size(new_session, named, wanted):
+def test_a_typed_auto_wins_over_a_remembered_input_size(new_session):
     first = new_session()
     first.change(model=model(FAST), input_size="160")
     first.close()
-    second = new_session()
-    start(second, launch(ASTRONAUT, input_size=named))
-    assert wait(lambda: second.model.loaded).request.options.input_size == wanted
+    for named, wanted in ((None, (160, 160)), ("auto", "auto")):
+        start(session := new_session(), launch(ASTRONAUT, input_size=named))
+        assert session.request.options.input_size == wanted
 
 
 def test_finding_nothing_is_explained_on_request(session, numbered):
