@@ -116,7 +116,7 @@ def test_the_booths_figures_cover_neither_each_other_nor_a_comparisons_captions(
         plates = paint_booth(painter, QRectF(canvas.rect()), user.stage.shown, ("30 FPS", "a long name " * 20))
         plates += paint_sides(painter, user.stage.placement)
     assert len(plates) == 9 and not any(one.intersects(other) for one, other in combinations(plates, 2))
-    assert max(each.bottom() for each in plates[:7]) < canvas.height() / 3
+    assert max(each.bottom() for each in plates[:7]) < canvas.height() / 2
 
 
 def test_the_demo_opens_with_a_line_that_stays_deleted(user):

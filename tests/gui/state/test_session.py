@@ -19,7 +19,7 @@ from tests.gui.state.rig import (
     read_clip,
     wait,
 )
-from tests.support import cli, shared
+from tests.support import cli_here, shared
 from yoloscope.config import Config, flags
 from yoloscope.errors import InputError
 from yoloscope.gui.state.command import run_command
@@ -292,7 +292,7 @@ def test_the_window_and_run_give_the_same_events_however_slowly_it_draws(session
         f"at {x}:east/west={x},0,{x},360" for x in range(200, 360, 25)
     )  # A skipped frame would move an event.
     options = {"classes": "person", "precision": "f32", "line": lines, "zone": ("middle=200,0,300,0,300,360,200,360",)}
-    done = cli("run", walk, "--model", model(FAST), *flags(options), "--events", tmp_path / "run.csv")
+    done = cli_here("run", walk, "--model", model(FAST), *flags(options), "--events", tmp_path / "run.csv")
     assert done.returncode == 0
 
     session.suspend(True)
@@ -303,14 +303,20 @@ def test_the_window_and_run_give_the_same_events_however_slowly_it_draws(session
     wait(lambda: session.events.path)
     session.suspend(False)
     wait(lambda: is_settled(session))
-    drawn, may_draw = Pane.drawn, threading.Event()
-    monkeypatch.setattr(Pane, "drawn", lambda *arguments: may_draw.wait(60) and drawn(*arguments))
+    drawn, predict, paused = Pane.drawn, Model.predict, threading.Event()
+
+    def held_at_the_twelfth(self, frame, *more):
+        assert frame.index < 12 or paused.wait(60)
+        return predict(self, frame, *more)
+
+    monkeypatch.setattr(Pane, "drawn", lambda *arguments: paused.wait(60) and drawn(*arguments))
+    monkeypatch.setattr(Model, "predict", held_at_the_twelfth)
     session.player.set_speed(8)
     session.set_playing(True)
     wait(lambda: session.sources.feed.undrawn > 5)
     session.set_playing(False)
-    may_draw.set()
-    wait(lambda: is_settled(session) and not session.player.at_end)
+    paused.set()
+    wait(lambda: is_settled(session) and session.player.position < 6)
     session.set_playing(True)
     wait(lambda: session.shown.result.frame.playback.ended)
     events = (tmp_path / "run.csv").read_text()
@@ -356,7 +362,7 @@ def test_the_copied_command_gives_what_the_window_shows(session, walk, tmp_path)
     wait(lambda: session.shown.result.tallies)
     words = shlex.split(quoted(run_command(session.tile), "linux"))
     assert {"--line=-front door=300,0,300,360", "person,traffic light", "--mirror"} <= set(words)
-    objects = json.loads(cli(*words[1:], "--frames", "1", "--results", "-").stdout)["objects"]
+    objects = json.loads(cli_here(*words[1:], "--frames", "1", "--results", "-").stdout)["objects"]
     assert np.array([each["box"] for each in objects]) == pytest.approx(session.shown.result.detections.xyxy, abs=2)
 
 
