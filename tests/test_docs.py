@@ -34,5 +34,13 @@ def test_the_readme_links_every_page():
     assert not set(MANUAL) - {to for to, _ in links(ROOT / "README.md")}
 
 
+def test_every_source_file_that_is_named_exists():
+    named = {path for page in PAGES for path in re.findall(r"\b[\w/]+\.py\b", page.read_text(encoding="utf-8"))}
+    files = [
+        file.as_posix() for top in ("app", "benchmarks", "scripts", "tests") for file in (ROOT / top).rglob("*.py")
+    ]
+    assert named and not {path for path in named if not any(file.endswith(f"/{path}") for file in files)}
+
+
 def test_every_picture_is_shown():
     assert not set((ROOT / "docs/images").iterdir()) - {to for page in PAGES for to, _ in links(page)}
