@@ -37,7 +37,7 @@ class Listener:
 
 
 @dataclass(frozen=True)
-class Download:
+class DownloadedFile:
     file: IO[bytes]
     sha256: str
     bytes: int
@@ -74,7 +74,9 @@ def size_text(size_bytes: int | None) -> str:
 
 
 @contextmanager
-def download(url: str, start: Progress, listener: Listener, headers: Mapping[str, str] = {}) -> Iterator[Download]:
+def download(
+    url: str, start: Progress, listener: Listener, headers: Mapping[str, str] = {}
+) -> Iterator[DownloadedFile]:
     """Yield the whole body, reporting progress onwards from `start`.
 
     The system deletes the temporary file when it is closed, so even a killed process leaves no partial download.
@@ -101,7 +103,7 @@ def download(url: str, start: Progress, listener: Listener, headers: Mapping[str
                 "If this network has a sign-in page, sign in and try again.",
             )
         report(_advanced(start, size, size))
-        yield Download(file, digest.hexdigest(), size)
+        yield DownloadedFile(file, digest.hexdigest(), size)
 
 
 def _advanced(start: Progress, done_bytes: int, length: int | None) -> Progress:

@@ -5,7 +5,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from yoloscope.catalog import store
-from yoloscope.catalog.download import Download, Listener, Progress, download, make_room, refuse_if_offline, size_text
+from yoloscope.catalog.download import (
+    DownloadedFile,
+    Listener,
+    Progress,
+    download,
+    make_room,
+    refuse_if_offline,
+    size_text,
+)
 from yoloscope.catalog.entries import Entry
 from yoloscope.catalog.transfer import HUB, DownloadError, Unreachable, host_of, hub_endpoint
 from yoloscope.errors import InputError, Notice
@@ -58,7 +66,7 @@ def checked_base(url: str, setting: str) -> str:
     raise InputError(f"{setting} is not a web address.", "Give one that begins with https:// or http://.")
 
 
-def _verify(entry: Entry, got: Download, url: str, accept_sha256: str | None) -> None:
+def _verify(entry: Entry, got: DownloadedFile, url: str, accept_sha256: str | None) -> None:
     if not got.bytes:
         raise DownloadError(f"{host_of(url)} sent an empty file.", "Try again later.")
     allowed = [digest.lower() for digest in (entry.sha256, accept_sha256) if digest]

@@ -8,7 +8,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, grid_cells, logit, sigmoid, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
-from yoloscope.model.heads.table import Extras, Table, tables
+from yoloscope.model.heads.table import Extras, OutputTable, tables
 from yoloscope.results import Floats, Size
 
 
@@ -18,7 +18,7 @@ class AnchorFreeHead(Head):
     default_iou = 0.7
 
     class_count: int
-    table: Table
+    table: OutputTable
     extras: Extras
     corners: bool = False
     logits: bool = False
@@ -52,7 +52,7 @@ class AnchorFreeHead(Head):
 
     @classmethod
     def _checked(
-        cls, table: Table, extras: Extras, rows: Floats, positions: Floats | None, size: Size, *, stated: bool
+        cls, table: OutputTable, extras: Extras, rows: Floats, positions: Floats | None, size: Size, *, stated: bool
     ) -> Self:
         boxes, (scores, columns) = rows[:, :4], extras.split(rows[:, 4:])
         logits = stated and evidence.are_background_logits(scores)

@@ -10,7 +10,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import centres_to_xyxy, highest, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs, Shape
 from yoloscope.model.heads.feature_maps import Pyramid
-from yoloscope.model.heads.table import Extras, Table, tables
+from yoloscope.model.heads.table import Extras, OutputTable, tables
 from yoloscope.results import Floats, Size
 
 _MAX_ROWS = 3000
@@ -21,7 +21,7 @@ class EndToEndHead(Head):
     name = "end-to-end"
     default_iou = 0.7
 
-    table: Table
+    table: OutputTable
     extras: Extras
     after_batch: tuple[int, int] | None = None
     """Where rows begin with a batch number, the columns of the score and class id: v7 and YOLO-NAS differ."""
@@ -99,7 +99,7 @@ def _are_corners(boxes: Floats, *, stated: bool) -> bool:
     )
 
 
-def _others(clues: Clues, table: Table) -> list[Shape]:
+def _others(clues: Clues, table: OutputTable) -> list[Shape]:
     return [shape for index, shape in enumerate(clues.shapes) if index != table.index]
 
 

@@ -28,7 +28,7 @@ class Level:
 
 
 @dataclass(frozen=True)
-class Part:
+class ChannelRange:
     """Some channels of a feature map."""
 
     values: FeatureMap
@@ -46,7 +46,7 @@ class LevelsHead(Head):
     bins: int
     """How many logits give each side's distance; 1 where it is given directly."""
     extras: Extras
-    parts: tuple[Part, ...] = ()
+    parts: tuple[ChannelRange, ...] = ()
     activated: bool = False
     plain_extras: bool = False
     """YOLO26's way: keypoints are plain offsets from the cell's centre, and the angle is in radians."""
@@ -74,7 +74,9 @@ class LevelsHead(Head):
                 Level(stride, tuple(range(n * len(spans), (n + 1) * len(spans))))
                 for n, stride in enumerate(pyramid.strides)
             ),
-            parts=tuple(Part(level[span.place], span.start, span.width) for level in pyramid.levels for span in spans),
+            parts=tuple(
+                ChannelRange(level[span.place], span.start, span.width) for level in pyramid.levels for span in spans
+            ),
             bins=division.boxes.width // 4,
             extras=extras,
             activated=evidence.are_fractions(division.classes.values),

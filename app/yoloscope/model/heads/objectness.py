@@ -8,7 +8,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, highest, is_grid_count, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
-from yoloscope.model.heads.table import Extras, Prototypes, Table, keypoints_shown, tables
+from yoloscope.model.heads.table import Extras, OutputTable, Prototypes, keypoints_shown, tables
 from yoloscope.results import Floats, Ints, Size
 
 
@@ -17,7 +17,7 @@ class ObjectnessHead(Head):
     name = "objectness"
 
     class_count: int
-    table: Table
+    table: OutputTable
     extras: Extras
     corners: bool = False
 

@@ -9,7 +9,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, sigmoid, softmax
 from yoloscope.model.heads.base import Candidates, Clues, Head, Outputs
 from yoloscope.model.heads.split import as_xyxy, box_and_score_tables
-from yoloscope.model.heads.table import Table
+from yoloscope.model.heads.table import OutputTable
 from yoloscope.results import Size
 
 _MAX_QUERIES = 1000
@@ -21,8 +21,8 @@ class QueriesHead(Head):
     conventions = replace(Head.conventions, fit="stretch")
 
     class_count: int
-    boxes: Table
-    logits: Table
+    boxes: OutputTable
+    logits: OutputTable
 
     @property
     def has_background(self) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, highest, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Outputs
-from yoloscope.model.heads.table import Table
+from yoloscope.model.heads.table import OutputTable
 from yoloscope.results import Size
 
 _MAX_QUERIES = 1000
@@ -20,7 +20,7 @@ class RtDetrHead(Head):
     name = "rt-detr"
     conventions = replace(Head.conventions, fit="stretch")
 
-    table: Table
+    table: OutputTable
     ranked: bool
     """Newer exports sort the rows, and give a score and a class id in place of every class's score."""
 
@@ -33,7 +33,7 @@ class RtDetrHead(Head):
             return []
         if any(strides_for(length / anchors, clues.size) for length in shape[1:] for anchors in (1, 3)):
             return []
-        table = Table(0, shape[2])
+        table = OutputTable(0, shape[2])
         rows = table.rows(clues.sample())
         boxes = rows[:, :4]
         if not evidence.are_fractions(boxes) or not boxes.any(axis=1).all() or evidence.are_corners(boxes):

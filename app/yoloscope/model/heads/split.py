@@ -8,22 +8,27 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, is_grid_count
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
-from yoloscope.model.heads.table import Table
+from yoloscope.model.heads.table import OutputTable
 from yoloscope.results import Floats, Size
 
 BoxOrder = Literal["cxcywh", "xyxy", "yxyx"]
 
 
-def box_and_score_tables(clues: Clues) -> list[tuple[Table, Table]]:
+def box_and_score_tables(clues: Clues) -> list[tuple[OutputTable, OutputTable]]:
     """Each way to take two outputs as a table of boxes and one of scores with as many rows."""
     if len(clues.shapes) != 2:
         return []
-    views: list[list[tuple[Table, int]]] = []
+    views: list[list[tuple[OutputTable, int]]] = []
     for index, shape in enumerate(clues.shapes):
         lengths = [length for length in shape[1:] if length != 1] if len(shape) > 3 else list(shape[-2:])
         if len(lengths) != 2:
             return []
-        views.append([(Table(index, lengths[1]), lengths[0]), (Table(index, lengths[0], transposed=True), lengths[1])])
+        views.append(
+            [
+                (OutputTable(index, lengths[1]), lengths[0]),
+                (OutputTable(index, lengths[0], transposed=True), lengths[1]),
+            ]
+        )
     return [
         (boxes, scores)
         for first, second in (views, views[::-1])
@@ -64,8 +69,8 @@ class SplitHead(Head):
     has_custom = False
 
     class_count: int
-    boxes: Table
-    scores: Table
+    boxes: OutputTable
+    scores: OutputTable
     order: BoxOrder
 
     @classmethod

@@ -14,7 +14,7 @@ from yoloscope.results import Floats, Size, Task
 
 
 @dataclass(frozen=True)
-class Table:
+class OutputTable:
     """An output of two real dimensions, in either orientation."""
 
     index: int
@@ -37,7 +37,7 @@ class Table:
         return dict.fromkeys(self.indices, words)
 
 
-def _split_by_stride(clues: Clues) -> Table | None:
+def _split_by_stride(clues: Clues) -> OutputTable | None:
     pyramid = Pyramid.find(clues)
     if not pyramid or not pyramid.uniform or len(pyramid.levels[0]) > 1:
         return None
@@ -46,10 +46,10 @@ def _split_by_stride(clues: Clues) -> Table | None:
         return None
     transposed = first.inner == 1
     width = first.outer if transposed else clues.shapes[first.index][-1]
-    return Table(first.index, width, transposed, tuple(other.index for other in others))
+    return OutputTable(first.index, width, transposed, tuple(other.index for other in others))
 
 
-def tables(clues: Clues, min_width: int) -> Iterator[tuple[Table, int]]:
+def tables(clues: Clues, min_width: int) -> Iterator[tuple[OutputTable, int]]:
     """Each table among the outputs, with its number of rows. The orientation with more rows comes first."""
     if split := _split_by_stride(clues):
         if split.width >= min_width:
@@ -58,7 +58,7 @@ def tables(clues: Clues, min_width: int) -> Iterator[tuple[Table, int]]:
     for index, shape in enumerate(clues.shapes):
         if len(shape) == 2 or (len(shape) > 2 and math.prod(shape[:-2]) in (1, -1)):
             first, second = shape[-2:]
-            both = [(Table(index, second), first), (Table(index, first, transposed=True), second)]
+            both = [(OutputTable(index, second), first), (OutputTable(index, first, transposed=True), second)]
             yield from (
                 (table, rows) for table, rows in both[:: 1 if first >= second else -1] if table.width >= min_width
             )

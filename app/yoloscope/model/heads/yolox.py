@@ -9,7 +9,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import bounded_exp, centres_to_xyxy, grid_cells, sigmoid, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.objectness import check_not_anchor_free, has_objectness, score_rows
-from yoloscope.model.heads.table import Table, tables
+from yoloscope.model.heads.table import OutputTable, tables
 from yoloscope.results import Floats, Size
 
 
@@ -20,7 +20,7 @@ class YoloxHead(Head):
     centred = False
 
     class_count: int
-    table: Table
+    table: OutputTable
     strides: tuple[int, ...]
     logits: bool = False
     """Objectness and class scores have not had their sigmoid."""

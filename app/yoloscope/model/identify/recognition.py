@@ -47,11 +47,11 @@ def work_out(export: Export, options: ModelOptions) -> ModelSpec:
     head, preprocessing, settled_by = readings[0], conventions[0], f"the custom of {readings[0].name} models"
     if len(readings) > 1 or len(conventions) > 1 or (head.uses_anchors and not export.raw_logits):
         try:
-            verdict = trial.choose(readings, conventions)
+            choice = trial.choose(readings, conventions)
         except Mismatch as mismatch:
             raise search.refusal({head.name: mismatch}) from None
-        head, preprocessing = readings[verdict.reading], conventions[verdict.convention]
-        if verdict.merit >= CONVINCING:
+        head, preprocessing = readings[choice.reading], conventions[choice.convention]
+        if choice.merit >= CONVINCING:
             settled_by = _TRIAL
         elif len(readings) > 1 and not head.has_custom:
             raise search.refusal({head.name: Mismatch("the order of its box values could not be told")})

@@ -22,7 +22,7 @@ _SPECKS = 8  # confident candidates on one picture that hardly overlap: the mark
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Choice:
     reading: int
     convention: int
     merit: float
@@ -36,22 +36,22 @@ class Trial:
     fit: Fit
     pad: int
 
-    def choose(self, readings: Sequence[Head], conventions: Sequence[Preprocessing]) -> Verdict:
+    def choose(self, readings: Sequence[Head], conventions: Sequence[Preprocessing]) -> Choice:
         """The best pair; the first of each is the custom. Raises Mismatch where every pair gives nonsense."""
         key = self._key("choose", readings, conventions)
         if stored := cache.fetch(key, "CPU", {}):
-            return Verdict(**stored[0])
-        verdict = _judge(*self._measure(readings, conventions, subjects()), named=self._named)
-        cache.keep(key, vars(verdict))
-        return verdict
+            return Choice(**stored[0])
+        choice = _judge(*self._measure(readings, conventions, subjects()), named=self._named)
+        cache.keep(key, vars(choice))
+        return choice
 
     def upholds(self, head: Head, convention: Preprocessing, other: Preprocessing) -> bool:
         """Whether the model finds its subjects under a convention, and does not do clearly better under another."""
         try:
-            verdict = self.choose([head], [convention, other])
+            choice = self.choose([head], [convention, other])
         except Mismatch:
             return False
-        return verdict.convention == 0 and verdict.merit >= CONVINCING
+        return choice.convention == 0 and choice.merit >= CONVINCING
 
     def overrule(self, head: Head, stated: Preprocessing) -> Preprocessing | None:
         """Another convention, if a model that knows people misses one, and finds her near and far under that."""
@@ -140,7 +140,7 @@ def _agreement(found: Candidates) -> float:
     return float(np.average(alike.mean(axis=1), weights=found.scores[best] + 1e-9))
 
 
-def _judge(merits: np.ndarray, agreements: np.ndarray, specks: np.ndarray, *, named: bool) -> Verdict:
+def _judge(merits: np.ndarray, agreements: np.ndarray, specks: np.ndarray, *, named: bool) -> Choice:
     totals = np.where(specks.any(axis=2), -np.inf, merits.mean(axis=2))
     peaks = np.where(np.isfinite(totals), merits.max(axis=2), 0)
     if peaks.max() < CONVINCING and specks[0].any(axis=1).all():
@@ -159,4 +159,4 @@ def _judge(merits: np.ndarray, agreements: np.ndarray, specks: np.ndarray, *, na
     own, agreed = totals[convention], agreements[convention].mean(axis=1)
     close = np.flatnonzero(own >= (own.max() * 0.9 if peaks[convention].max() >= CONVINCING else 0))
     reading = close[agreed[close] >= agreed[close].max() * 0.95][0]
-    return Verdict(int(reading), int(convention), float(peaks[convention, reading]))
+    return Choice(int(reading), int(convention), float(peaks[convention, reading]))

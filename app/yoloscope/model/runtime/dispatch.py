@@ -16,7 +16,7 @@ from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.engine import DeviceError, Engine
 from yoloscope.model.runtime.forks import refuse_if_forked
 from yoloscope.model.runtime.guard.checking import Guard
-from yoloscope.model.runtime.guard.verdicts import Trial
+from yoloscope.model.runtime.guard.verdicts import Variant
 from yoloscope.model.runtime.network import Network, build, follows_aspect
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Frame, Picture, Size
@@ -66,7 +66,7 @@ class Dispatcher:
         network = self.network(frame.picture.size, job)
         target, engine = network.target, network.engine
         if engine in self._unproven:
-            self._admit(Trial(target, engine.size, job), network, frame.picture)
+            self._admit(Variant(target, engine.size, job), network, frame.picture)
         if target != self.target:
             return self.predict(frame, floor, job)
         if self._guard is None or target.device == "CPU":
@@ -89,48 +89,48 @@ class Dispatcher:
                 return network
             with self._compiling:
                 if (size, job) not in self._networks and self._fixed_size in (None, size):
-                    self._add(Trial(self.target, size, job))
+                    self._add(Variant(self.target, size, job))
 
-    def _add(self, trial: Trial) -> None:
+    def _add(self, variant: Variant) -> None:
         """Compile a network, or else fall back to another size or target."""
         try:
-            if network := self._checked_network(trial):
-                self._networks[trial.size, trial.job] = network
+            if network := self._checked_network(variant):
+                self._networks[variant.size, variant.job] = network
         except RefitError as error:
-            if trial.size == self.spec.size:
+            if variant.size == self.spec.size:
                 raise
             self._fixed_size = self.spec.size
-            wanted, own = format_input_size(trial.size), format_input_size(self.spec.size)
+            wanted, own = format_input_size(variant.size), format_input_size(self.spec.size)
             self._notify(Notice(f"{self._name} runs at its own {own}, not {wanted}: {error}."))
         except DeviceError as error:
-            if not self._leave(trial.target, error.cause):
+            if not self._leave(variant.target, error.cause):
                 raise
 
-    def _checked_network(self, trial: Trial) -> Network | None:
-        work = partial(build, self.spec, trial.size, trial.target, trial.job)
-        if self._guard is None or trial.target == REFERENCE:
+    def _checked_network(self, variant: Variant) -> Network | None:
+        work = partial(build, self.spec, variant.size, variant.target, variant.job)
+        if self._guard is None or variant.target == REFERENCE:
             return work()
-        network = work() if trial.target.device == "CPU" else None  # another device is first tried in a child process
-        if not self._admit(trial, network):
+        network = work() if variant.target.device == "CPU" else None  # another device is first tried in a child process
+        if not self._admit(variant, network):
             return None
-        network = network or self._guard.compile(trial.target, work)
-        if self._guard.wants_frames(trial):
+        network = network or self._guard.compile(variant.target, work)
+        if self._guard.wants_frames(variant):
             self._unproven.add(network.engine)
         return network
 
-    def _admit(self, trial: Trial, network: Network | None, picture: Picture | None = None) -> bool:
+    def _admit(self, variant: Variant, network: Network | None, picture: Picture | None = None) -> bool:
         """Whether to stay on the target. One that the user named is kept whatever speaks against it."""
         assert self._guard
         with self._compiling:  # so that no other thread runs this network between the verdict and its consequence
-            if trial.target != self.target:
+            if variant.target != self.target:
                 return False
-            objection = self._guard.objection(trial, network, picture)
-            if objection and not self._leave(trial.target, objection):
-                way_out = "--precision f32" if trial.target.device == "CPU" else "--device CPU"
+            objection = self._guard.objection(variant, network, picture)
+            if objection and not self._leave(variant.target, objection):
+                way_out = "--precision f32" if variant.target.device == "CPU" else "--device CPU"
                 self._notify(Notice(f"{objection}\nIt is used all the same. {way_out} avoids it.", "warning"))
-            if network and not self._guard.wants_frames(trial):
+            if network and not self._guard.wants_frames(variant):
                 self._unproven.discard(network.engine)
-            return trial.target == self.target
+            return variant.target == self.target
 
     def _leave(self, target: Target, why: str, *, to_cpu: bool = False) -> bool:
         """Move on from a target to the next, and say so. False where there is none.

@@ -35,13 +35,13 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Part:
+class BranchGraphs:
     layout: Layout
     strip: ov.Model
     whole: ov.Model
 
 
-def split(graph: ov.Model, head: LevelsHead, float_type: str) -> tuple[ov.Model, list[Part]] | None:
+def split(graph: ov.Model, head: LevelsHead, float_type: str) -> tuple[ov.Model, list[BranchGraphs]] | None:
     """A cut graph's trunk, and its branches. None where one is not local."""
     indices = [level.indices[2] for level in head.levels]
     if head.extras.prototypes:
@@ -60,7 +60,7 @@ def split(graph: ov.Model, head: LevelsHead, float_type: str) -> tuple[ov.Model,
         height = math.ceil((sound + 2 * branch.reach.halo) / branch.reach.scale)
         strip = branch.layers.clone()
         strip.reshape([1, min(height, rows), min(max(width, height + 1), columns), channels])
-        parts.append(Part(Layout(places[branch.features], (rows, columns), branch.reach), strip, branch.layers))
+        parts.append(BranchGraphs(Layout(places[branch.features], (rows, columns), branch.reach), strip, branch.layers))
     return ov.Model(outputs, graph.get_parameters()).clone(), parts
 
 

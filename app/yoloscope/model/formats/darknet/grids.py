@@ -14,7 +14,7 @@ KINDS = ("yolo", "region")
 
 
 @dataclass(frozen=True)
-class Grid:
+class DetectionLayer:
     section: Section
     logits: ov.Node
     stride: int
@@ -22,7 +22,7 @@ class Grid:
     classes: int
 
 
-def read_grid(section: Section, node: ov.Node, picture_width: int) -> Grid:
+def read_grid(section: Section, node: ov.Node, picture_width: int) -> DetectionLayer:
     if "tree" in section.options:
         raise section.unsupported("uses YOLO9000's `tree`")
     if section.integer("coords", 4) != 4:
@@ -39,10 +39,12 @@ def read_grid(section: Section, node: ov.Node, picture_width: int) -> Grid:
         )
     if section.flag("new_coords") and node.get_type_name() == "Sigmoid":
         node = node.input_value(0).get_node()
-    return Grid(section, node, max(1, round(picture_width / width)), tuple(listed[index] for index in mask), classes)
+    return DetectionLayer(
+        section, node, max(1, round(picture_width / width)), tuple(listed[index] for index in mask), classes
+    )
 
 
-def anchors_of(grids: Sequence[Grid]) -> Anchors:
+def anchors_of(grids: Sequence[DetectionLayer]) -> Anchors:
     first = grids[0]
     for place, grid in enumerate(grids[1:], start=1):
         if "region" in (first.section.kind, grid.section.kind):

@@ -32,7 +32,7 @@ _UNSUPPORTED_FLAGS = (
 
 
 @dataclass
-class Network:
+class GraphBuilder:
     """A graph in the making."""
 
     picture: ov.Node
@@ -52,13 +52,13 @@ class Network:
         return [self.layers[index] for index in indices]
 
 
-def build_layer(section: Section, network: Network) -> ov.Node:
+def build_layer(section: Section, builder: GraphBuilder) -> ov.Node:
     if section.kind not in _LAYERS:
         raise section.unsupported("is a kind of layer")
     for key in _UNSUPPORTED_FLAGS:
         if section.flag(key):
             raise section.unsupported(f"uses `{key}`")
-    return _LAYERS[section.kind](section, network)
+    return _LAYERS[section.kind](section, builder)
 
 
 def shape_of(node: ov.Node) -> tuple[int, int, int]:
@@ -79,18 +79,18 @@ def _strides(section: Section) -> list[int]:
     return [section.integer("stride_y", stride), section.integer("stride_x", stride)]
 
 
-def _convolutional(section: Section, network: Network) -> ov.Node:
+def _convolutional(section: Section, builder: GraphBuilder) -> ov.Node:
     if "share_index" in section.options:
         raise section.unsupported("uses `share_index`")
     filters, size, groups = (section.integer(key, 1) for key in ("filters", "size", "groups"))
-    channels = shape_of(network.last)[0]
+    channels = shape_of(builder.last)[0]
     if channels % groups or filters % groups:
         raise section.error(f"cannot share {channels} channels and {filters} filters among {groups} groups")
     dilation = section.integer("dilation", 1) if size > 1 else 1
     padding = dilation * (size // 2 if section.flag("pad") else section.integer("padding", 0, least=0))
     shape = [*([groups] if groups > 1 else []), filters // groups, channels // groups, size, size]
-    per_filter = network.weights.take(filters * (4 if section.flag("batch_normalize") else 1))
-    stored = network.weights.take(filters * (channels // groups) * size * size)
+    per_filter = builder.weights.take(filters * (4 if section.flag("batch_normalize") else 1))
+    stored = builder.weights.take(filters * (channels // groups) * size * size)
     if per_filter is None or stored is None:
         # The shapes must still be worked out, to tell how many weights the cfg needs.
         kernel_node, bias = ops.parameter(shape, ov.Type.f32), np.zeros(filters, np.float32)
@@ -98,29 +98,29 @@ def _convolutional(section: Section, network: Network) -> ov.Node:
         kernel, (bias, *norm) = stored.reshape(filters, -1, size, size), per_filter.reshape(-1, filters)
         if norm:
             kernel, bias = fold_batch_norm(kernel, norm[0], bias, norm[1], norm[2])
-        network.weights.sound &= bool(np.isfinite(kernel).all() and np.isfinite(bias).all())
+        builder.weights.sound &= bool(np.isfinite(kernel).all() and np.isfinite(bias).all())
         kernel_node = constant(kernel.reshape(shape))
     convolve = ops.group_convolution if groups > 1 else ops.convolution
-    node = convolve(network.last, kernel_node, _strides(section), [padding] * 2, [padding] * 2, [dilation] * 2)
+    node = convolve(builder.last, kernel_node, _strides(section), [padding] * 2, [padding] * 2, [dilation] * 2)
     return _activated(ops.add(node, constant(bias.reshape(1, -1, 1, 1))), section, "logistic")
 
 
-def _pool(section: Section, network: Network) -> ov.Node:
+def _pool(section: Section, builder: GraphBuilder) -> ov.Node:
     """Darknet pads by size - 1 in all, with the odd cell at the bottom right."""
     size = section.integer("size", section.integer("stride", 1))
     padding = section.integer("padding", size - 1, least=0)
     before, after = [padding // 2] * 2, [padding - padding // 2] * 2
     if section.kind == "local_avgpool":
-        return ops.avg_pool(network.last, _strides(section), before, after, [size] * 2, exclude_pad=True)
-    return opset1.max_pool(network.last, _strides(section), before, after, [size] * 2)
+        return ops.avg_pool(builder.last, _strides(section), before, after, [size] * 2, exclude_pad=True)
+    return opset1.max_pool(builder.last, _strides(section), before, after, [size] * 2)
 
 
-def _avgpool(section: Section, network: Network) -> ov.Node:
-    return ops.reduce_mean(network.last, [2, 3], keep_dims=True)
+def _avgpool(section: Section, builder: GraphBuilder) -> ov.Node:
+    return ops.reduce_mean(builder.last, [2, 3], keep_dims=True)
 
 
-def _route(section: Section, network: Network) -> ov.Node:
-    parts = network.earlier(section, "layers")
+def _route(section: Section, builder: GraphBuilder) -> ov.Node:
+    parts = builder.earlier(section, "layers")
     _require_one_size(section, parts)
     groups, group = section.integer("groups", 1), section.integer("group_id", 0, least=0)
     if group >= groups or any(shape_of(part)[0] % groups for part in parts):
@@ -130,13 +130,13 @@ def _route(section: Section, network: Network) -> ov.Node:
     return parts[0] if len(parts) == 1 else ops.concat(parts, 1)
 
 
-def _shortcut(section: Section, network: Network) -> ov.Node:
+def _shortcut(section: Section, builder: GraphBuilder) -> ov.Node:
     """Where channel counts differ, darknet adds the channels that both have."""
     if section.options.get("weights_type", "none") != "none":
         raise section.unsupported("uses `weights_type`")
     if section.number("alpha", 1) != 1 or section.number("beta", 1) != 1:
         raise section.unsupported("uses `alpha` or `beta`")
-    node, others = network.last, network.earlier(section, "from")
+    node, others = builder.last, builder.earlier(section, "from")
     _require_one_size(section, [node, *others])
     channels = shape_of(node)[0]
     for other in others:
@@ -146,20 +146,20 @@ def _shortcut(section: Section, network: Network) -> ov.Node:
     return _activated(node, section)
 
 
-def _product(section: Section, network: Network) -> ov.Node:
+def _product(section: Section, builder: GraphBuilder) -> ov.Node:
     """[sam] weighs every value, and [scale_channels] every channel or, with scale_wh, every position."""
-    weighed = network.earlier(section, "from")[0]
+    weighed = builder.earlier(section, "from")[0]
     channels, height, width = shape_of(weighed)
     per_layer = (1, height, width) if section.flag("scale_wh") else (channels, 1, 1)
-    if shape_of(network.last) != ((channels, height, width) if section.kind == "sam" else per_layer):
-        raise section.error(f"cannot weigh a layer of shape {shape_of(weighed)} by one of {shape_of(network.last)}")
-    return _activated(ops.multiply(weighed, network.last), section)
+    if shape_of(builder.last) != ((channels, height, width) if section.kind == "sam" else per_layer):
+        raise section.error(f"cannot weigh a layer of shape {shape_of(weighed)} by one of {shape_of(builder.last)}")
+    return _activated(ops.multiply(weighed, builder.last), section)
 
 
-def _upsample(section: Section, network: Network) -> ov.Node:
+def _upsample(section: Section, builder: GraphBuilder) -> ov.Node:
     factors = constant([section.integer("stride", 2)] * 2)
     node = ops.interpolate(
-        network.last,
+        builder.last,
         factors,
         "nearest",
         "scales",
@@ -171,15 +171,15 @@ def _upsample(section: Section, network: Network) -> ov.Node:
     return node if scale == 1 else ops.multiply(node, constant([np.clip(scale, -1e30, 1e30)]))
 
 
-def _reorg(section: Section, network: Network) -> ov.Node:
+def _reorg(section: Section, builder: GraphBuilder) -> ov.Node:
     """YOLOv2's [reorg] shuffles values in an order of its own; only [reorg3d] is a true space-to-depth."""
     stride = section.integer("stride", 1)
-    channels, height, width = shape_of(network.last)
+    channels, height, width = shape_of(builder.last)
     if height % stride or width % stride or (section.kind == "reorg" and channels % stride**2):
         raise section.error(f"cannot fold a layer of shape {channels, height, width} by {stride}")
     if section.kind == "reorg":
-        return ops.reorg_yolo(network.last, [stride])
-    return ops.space_to_depth(network.last, "blocks_first", stride)
+        return ops.reorg_yolo(builder.last, [stride])
+    return ops.space_to_depth(builder.last, "blocks_first", stride)
 
 
 def _channels(node: ov.Node, start: int, stop: int) -> ov.Node:
@@ -195,7 +195,7 @@ def _require_one_size(section: Section, nodes: list[ov.Node]) -> None:
         )
 
 
-_LAYERS: dict[str, Callable[[Section, Network], ov.Node]] = {
+_LAYERS: dict[str, Callable[[Section, GraphBuilder], ov.Node]] = {
     "convolutional": _convolutional,
     "maxpool": _pool,
     "local_avgpool": _pool,
@@ -207,5 +207,5 @@ _LAYERS: dict[str, Callable[[Section, Network], ov.Node]] = {
     "upsample": _upsample,
     "reorg": _reorg,
     "reorg3d": _reorg,
-    "dropout": lambda section, network: network.last,
+    "dropout": lambda section, builder: builder.last,
 }

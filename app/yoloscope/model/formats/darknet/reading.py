@@ -10,8 +10,8 @@ import openvino.opset13 as ops
 from yoloscope.errors import InputError
 from yoloscope.model.formats.building import finish
 from yoloscope.model.formats.darknet.cfg import Section, parse_cfg
-from yoloscope.model.formats.darknet.grids import KINDS, Grid, anchors_of, read_grid
-from yoloscope.model.formats.darknet.layers import Network, build_layer, shape_of
+from yoloscope.model.formats.darknet.grids import KINDS, DetectionLayer, anchors_of, read_grid
+from yoloscope.model.formats.darknet.layers import GraphBuilder, build_layer, shape_of
 from yoloscope.model.formats.darknet.weights import Weights, read_weights
 from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.identify.hints import Anchors, Hints
@@ -23,7 +23,7 @@ MAX_LAYER_VALUES = 1 << 30
 
 def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
     sections, weights = parse_cfg(read_text(cfg), cfg.name), read_weights(weights_path)
-    network, grids = _build(sections, weights)
+    builder, grids = _build(sections, weights)
     anchors = anchors_of(grids)
     if weights.wanted != len(weights.values):
         raise _misfit(cfg, weights_path, weights, grids)
@@ -32,8 +32,8 @@ def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
             f"{weights_path.name}, read as {cfg.name} lays it out, holds values that are not numbers.",
             "Its training diverged, or it belongs to another .cfg. Try an earlier checkpoint.",
         )
-    _, height, width = shape_of(network.picture)
-    pooled = [round(width / side) for _, _, side in map(shape_of, network.layers) if side > 1]
+    _, height, width = shape_of(builder.picture)
+    pooled = [round(width / side) for _, _, side in map(shape_of, builder.layers) if side > 1]
     letterboxed = sections[0].flag("letter_box")
     hints = stated_by(
         cfg.name,
@@ -47,7 +47,7 @@ def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
         color="rgb",
         scale=(255.0,),
     )
-    return finish("darknet", network.picture, [(f"stride_{grid.stride}", grid.logits) for grid in grids]), hints
+    return finish("darknet", builder.picture, [(f"stride_{grid.stride}", grid.logits) for grid in grids]), hints
 
 
 def cfg_anchors(text: str, name: str) -> Anchors:
@@ -55,32 +55,32 @@ def cfg_anchors(text: str, name: str) -> Anchors:
     return anchors_of(_build(parse_cfg(text, name), Weights(np.zeros(0, np.float32)))[1])
 
 
-def _build(sections: list[Section], weights: Weights) -> tuple[Network, list[Grid]]:
+def _build(sections: list[Section], weights: Weights) -> tuple[GraphBuilder, list[DetectionLayer]]:
     net, *layers = sections
     channels, height, width = net.integer("channels", 3), net.integer("height"), net.integer("width")
-    network, grids = Network(ops.parameter([1, channels, height, width], ov.Type.f32), weights, []), []
+    builder, grids = GraphBuilder(ops.parameter([1, channels, height, width], ov.Type.f32), weights, []), []
     for section in layers:
         if section.kind in KINDS:
-            grids.append(read_grid(section, network.last, width))
-            network.layers.append(network.last)
+            grids.append(read_grid(section, builder.last, width))
+            builder.layers.append(builder.last)
             continue
         try:
-            network.layers.append(build_layer(section, network))
+            builder.layers.append(build_layer(section, builder))
         except (RuntimeError, ValueError, TypeError) as error:
             raise section.error(
-                f"cannot be built on a layer of shape {shape_of(network.last)}: {reason(error)}"
+                f"cannot be built on a layer of shape {shape_of(builder.last)}: {reason(error)}"
             ) from None
-        if not 0 < math.prod(shape_of(network.last)) <= MAX_LAYER_VALUES:
-            raise section.error(f"has the shape {shape_of(network.last)}: the limit is {MAX_LAYER_VALUES:,} values")
+        if not 0 < math.prod(shape_of(builder.last)) <= MAX_LAYER_VALUES:
+            raise section.error(f"has the shape {shape_of(builder.last)}: the limit is {MAX_LAYER_VALUES:,} values")
     if not grids:
         raise InputError(
             f"{net.file_name} has no [yolo] or [region] layer: it is cut off, or is not a detector.",
             "Use the .cfg that the weights were trained with.",
         )
-    return network, grids
+    return builder, grids
 
 
-def _misfit(cfg: Path, path: Path, weights: Weights, grids: list[Grid]) -> InputError:
+def _misfit(cfg: Path, path: Path, weights: Weights, grids: list[DetectionLayer]) -> InputError:
     """The usual cause is a cfg for another number of classes, which the difference gives away."""
     cause = f"{path.name} does not fit {cfg.name}: it holds {len(weights.values):,} weights, not {weights.wanted:,}."
     per_class = sum(len(grid.anchors) * _weights_per_filter(grid.logits) for grid in grids)

@@ -12,7 +12,7 @@ from yoloscope.model.formats.pytorch.kernels import weights
 from yoloscope.model.formats.pytorch.modules import Feature, Module
 from yoloscope.model.formats.pytorch.outputs import Ending, checked, strides_of
 from yoloscope.model.heads.objectness import ObjectnessHead
-from yoloscope.model.heads.table import Extras, Prototypes, Table
+from yoloscope.model.heads.table import Extras, OutputTable, Prototypes
 from yoloscope.results import Floats
 
 _FACE = Extras(keypoint_shape=(5, 2))
@@ -44,7 +44,7 @@ def _ending(layer: Module, levels: list[Feature], extras: Extras) -> Ending:
         corners = ops.multiply(transposed(cell_corners(level), [0, 2, 1]), constant([stride]))
         decoded = _decoded(transposed(logits, [0, 1, 3, 2]), corners, stride, sizes * stride, extras)
         rows.append(reshaped(decoded, [1, -1, width]))
-    head = ObjectnessHead(class_count=class_count, task=extras.task, table=Table(0, width), extras=extras)
+    head = ObjectnessHead(class_count=class_count, task=extras.task, table=OutputTable(0, width), extras=extras)
     return Ending([joined(rows)], head, int(max(strides)), extras.keypoint_shape)
 
 

@@ -22,7 +22,7 @@ from yoloscope.model.formats.pytorch.modules import Feature, Module
 from yoloscope.model.formats.pytorch.outputs import Ending, checked, strides_of
 from yoloscope.model.heads.anchor_free import AnchorFreeHead
 from yoloscope.model.heads.end_to_end import EndToEndHead
-from yoloscope.model.heads.table import Extras, Prototypes, Table
+from yoloscope.model.heads.table import Extras, OutputTable, Prototypes
 
 _FINAL_OBJECTS = 300
 _SIZES_AND_CACHES = ("nl", "no", "anchors", "strides", "shape", "detect")
@@ -61,10 +61,10 @@ class _Branches:
         head: AnchorFreeHead | EndToEndHead
         if self._end_to_end:
             table = _best_rows(boxes, scores, rest)
-            head = EndToEndHead(table=Table(0, 6 + extras.width), suppressed=True, **shared)  # type: ignore[arg-type]
+            head = EndToEndHead(table=OutputTable(0, 6 + extras.width), suppressed=True, **shared)  # type: ignore[arg-type]
         else:
             table = joined([boxes, scores, *rest])
-            head = AnchorFreeHead(table=Table(0, channels_of(table), transposed=True), **shared)  # type: ignore[arg-type]
+            head = AnchorFreeHead(table=OutputTable(0, channels_of(table), transposed=True), **shared)  # type: ignore[arg-type]
         return Ending([table], head, int(max(self._strides)), extras.keypoint_shape)
 
     def _boxes(self, angles: Feature | None) -> ov.Node:

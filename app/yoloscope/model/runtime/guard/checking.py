@@ -15,7 +15,7 @@ from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.engine import DeviceError
 from yoloscope.model.runtime.guard import verdicts
-from yoloscope.model.runtime.guard.verdicts import FIRST_FRAMES, Trial, Verdict
+from yoloscope.model.runtime.guard.verdicts import FIRST_FRAMES, Variant, Verdict
 from yoloscope.model.runtime.guard.watchdog import within
 from yoloscope.model.runtime.network import Network, sized_graph
 from yoloscope.model.runtime.recipe import Recipe
@@ -38,7 +38,7 @@ Answer = TypeVar("Answer")
 
 @dataclass
 class _Case:
-    """One trial in this run."""
+    """One variant in this run."""
 
     key: str
     verdict: Verdict | None
@@ -54,26 +54,26 @@ class Guard:
     def __init__(self, recipe: Recipe, spec: ModelSpec, notify: Notify, cancel: threading.Event | None = None) -> None:
         self._name, self._recipe = recipe.name, recipe.as_json()
         self._spec, self._notify, self._cancel = spec, notify, cancel
-        self._cases: dict[Trial, _Case] = {}
+        self._cases: dict[Variant, _Case] = {}
         self._admitted: set[Target] = set()
         self._objected: set[Target] = set()
         self._usual_ms: dict[Target, float] = {}
         self._child: tuple[Target, Child] | None = None
         self._last_asked = 0.0
 
-    def objection(self, trial: Trial, network: Network | None, picture: Picture | None = None) -> str | None:
-        """What speaks against the trial's target, said once. It waits for a check where one is due.
+    def objection(self, variant: Variant, network: Network | None, picture: Picture | None = None) -> str | None:
+        """What speaks against the variant's target, said once. It waits for a check where one is due.
 
         A GPU or NPU is asked about before it compiles, and the CPU with its network. Ask again with each frame, before
         it runs, as long as `wants_frames`. Raises RefitError for a size that the graph cannot have.
         """
-        case, target = self._cases.get(trial) or self._open_case(trial), trial.target
+        case, target = self._cases.get(variant) or self._open_case(variant), variant.target
         if case.verdict is None or (picture is not None and case.frames_left):
             if target.device == "CPU":
                 assert network
-                self._check_here(case, trial, network, picture)
+                self._check_here(case, variant, network, picture)
             else:
-                self._check_in_child(case, trial, picture)
+                self._check_in_child(case, variant, picture)
         assert case.verdict
         self._admitted.add(target)
         self._usual_ms[target] = max(self._usual_ms.get(target, 0), case.verdict.device_ms)
@@ -83,8 +83,8 @@ class Guard:
         self._objected.add(target)
         return objection + _RECALLED * case.recalled
 
-    def wants_frames(self, trial: Trial) -> bool:
-        return bool(self._cases[trial].frames_left)
+    def wants_frames(self, variant: Variant) -> bool:
+        return bool(self._cases[variant].frames_left)
 
     def compile(self, target: Target, work: Callable[[], Answer]) -> Answer:
         return within(COMPILE_SECONDS, target.device, work)
@@ -97,8 +97,8 @@ class Guard:
 
     def dismiss(self, target: Target) -> None:
         """End the target's checks, and their child process."""
-        for trial, case in self._cases.items():
-            if trial.target == target:
+        for variant, case in self._cases.items():
+            if variant.target == target:
                 case.frames_left, case.examiner = 0, None
         if self._child and self._child[0] == target:
             self._close_child()
@@ -108,44 +108,44 @@ class Guard:
             self._child[1].close()
             self._child = None
 
-    def _open_case(self, trial: Trial) -> _Case:
-        key = verdicts.key_for(self._spec, trial)
+    def _open_case(self, variant: Variant) -> _Case:
+        key = verdicts.key_for(self._spec, variant)
         verdict = verdicts.recall(key)
-        frames = 0 if verdict and verdict.settles(trial.target) else FIRST_FRAMES
-        self._cases[trial] = _Case(key, verdict, frames, bool(verdict))
-        return self._cases[trial]
+        frames = 0 if verdict and verdict.settles(variant.target) else FIRST_FRAMES
+        self._cases[variant] = _Case(key, verdict, frames, bool(verdict))
+        return self._cases[variant]
 
-    def _check_here(self, case: _Case, trial: Trial, network: Network, picture: Picture | None) -> None:
+    def _check_here(self, case: _Case, variant: Variant, network: Network, picture: Picture | None) -> None:
         """The CPU neither crashes nor hangs, so it needs no child process."""
         from yoloscope.model.runtime.guard.examiner import Examiner, reference_network
 
         try:
-            examiner = case.examiner or Examiner(network, reference_network(self._spec, trial))
+            examiner = case.examiner or Examiner(network, reference_network(self._spec, variant))
             verdict = case.verdict or examiner.examine()
-            if picture is not None and not verdict.settles(trial.target):
+            if picture is not None and not verdict.settles(variant.target):
                 verdict = _with_frame(verdict, examiner.compare(picture))
         except DeviceError as error:  # it may be the reference that failed, so this is not remembered
             case.verdict, case.frames_left, case.examiner = Verdict(failure=error.cause), 0, None
             return
         case.verdict, case.recalled = verdict, False
-        case.frames_left = 0 if verdict.settles(trial.target) else case.frames_left - (picture is not None)
+        case.frames_left = 0 if verdict.settles(variant.target) else case.frames_left - (picture is not None)
         case.examiner = examiner if case.frames_left else None
         verdicts.remember(case.key, verdict)
 
-    def _check_in_child(self, case: _Case, trial: Trial, picture: Picture | None) -> None:
+    def _check_in_child(self, case: _Case, variant: Variant, picture: Picture | None) -> None:
         from yoloscope.system.child import ChildStopped
 
-        target = trial.target
+        target = variant.target
         # Once the model has been admitted, cancelling its load is no longer a reason to stop. And the device may be
         # busy with the model's other networks by then, so timing it would be unfair.
         first = target not in self._admitted
         cancel = self._cancel if first else None
         if not case.verdict:
-            sized_graph(self._spec, trial.size)
+            sized_graph(self._spec, variant.size)
             if first:
                 self._notify(Notice(f"Checking {target} against the CPU. This is done once for each model."))
         limits = {"compile_seconds": COMPILE_SECONDS, "infer_seconds": FIRST_INFERENCE_SECONDS}
-        request: Message = {"trial": msgspec.to_builtins(trial), **limits}
+        request: Message = {"variant": msgspec.to_builtins(variant), **limits}
         to_blame = False
         try:
             child = self._living_child(target)

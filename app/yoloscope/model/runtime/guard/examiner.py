@@ -11,7 +11,7 @@ from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
 from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.guard.drift import drift
-from yoloscope.model.runtime.guard.verdicts import Trial, Verdict
+from yoloscope.model.runtime.guard.verdicts import Variant, Verdict
 from yoloscope.model.runtime.network import Network, build
 from yoloscope.model.runtime.pace import throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
@@ -25,7 +25,7 @@ _PICTURES_BESIDE_DRIFT = 3  # each delays a first start, and the drift is the fi
 
 
 class Examiner:
-    """One trial's two networks. `on_run` is called before each inference or timing."""
+    """One variant's two networks. `on_run` is called before each inference or timing."""
 
     def __init__(self, tried: Network, reference: Network, on_run: Callable[[], None] = lambda: None) -> None:
         self._tried, self._reference, self._on_run = tried, reference, on_run
@@ -71,48 +71,48 @@ class _Service:
     def __init__(self, parent: Parent) -> None:
         self._parent = parent
         self._spec: ModelSpec | None = None
-        self._on_cpu: dict[Trial, tuple[Network, Network | None]] = {}
-        self._examiners: dict[Trial, Examiner] = {}
+        self._on_cpu: dict[Variant, tuple[Network, Network | None]] = {}
+        self._examiners: dict[Variant, Examiner] = {}
 
     def answer(self, request: Message, pixels: Pixels | None) -> Message:
-        trial = msgspec.convert(request["trial"], Trial)
+        variant = msgspec.convert(request["variant"], Variant)
         if request["do"] == "prepare":
-            self._prepare(trial, request)
+            self._prepare(variant, request)
             return {}
-        examiner = self._examiner(trial, request)
+        examiner = self._examiner(variant, request)
         if pixels is not None:
             return msgspec.to_builtins(examiner.compare(ArrayPicture(pixels)))
         verdict = examiner.examine()
-        if cpu := self._on_cpu[trial][1]:
+        if cpu := self._on_cpu[variant][1]:
             device_ms, cpu_ms = examiner.race(cpu)
             verdict = replace(verdict, device_ms=device_ms, cpu_ms=cpu_ms)
         return msgspec.to_builtins(verdict)
 
-    def _prepare(self, trial: Trial, request: Message) -> None:
-        if trial in self._on_cpu:
+    def _prepare(self, variant: Variant, request: Message) -> None:
+        if variant in self._on_cpu:
             return
         self._parent.step("compiling for the CPU", request["compile_seconds"])
         spec = self._spec = self._spec or Recipe.from_json(request["recipe"]).read()
         own = devices.targets("CPU", "auto", quantised=spec.quantised)[0]
-        rival = build(spec, trial.size, own, trial.job) if request["race"] else None
-        self._on_cpu[trial] = reference_network(spec, trial), rival
+        rival = build(spec, variant.size, own, variant.job) if request["race"] else None
+        self._on_cpu[variant] = reference_network(spec, variant), rival
 
-    def _examiner(self, trial: Trial, request: Message) -> Examiner:
+    def _examiner(self, variant: Variant, request: Message) -> Examiner:
         assert self._spec
-        if trial not in self._examiners:
+        if variant not in self._examiners:
             self._parent.step("compiling", request["compile_seconds"])
             # The size and the job are the parent's, which therefore finds the network in the cache.
-            self._examiners[trial] = Examiner(
-                build(self._spec, trial.size, trial.target, trial.job),
-                self._on_cpu[trial][0],
+            self._examiners[variant] = Examiner(
+                build(self._spec, variant.size, variant.target, variant.job),
+                self._on_cpu[variant][0],
                 lambda: self._parent.step("running the model", request["infer_seconds"]),
             )
-        return self._examiners[trial]
+        return self._examiners[variant]
 
 
-def reference_network(spec: ModelSpec, trial: Trial) -> Network:
-    """Dense and with one stream, whatever the trial is."""
-    return build(spec, trial.size, REFERENCE, "latency", dense=True)
+def reference_network(spec: ModelSpec, variant: Variant) -> Network:
+    """Dense and with one stream, whatever the variant is."""
+    return build(spec, variant.size, REFERENCE, "latency", dense=True)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ _ENOUGH_EMPTY_FRAMES = 12
 
 
 @dataclass(frozen=True)
-class Trial:
+class Variant:
     """One configuration of a model. Another size or number of streams runs other code in the device."""
 
     target: Target
@@ -72,9 +72,9 @@ class Verdict:
         return None
 
 
-def key_for(spec: ModelSpec, trial: Trial) -> str:
+def key_for(spec: ModelSpec, variant: Variant) -> str:
     """It changes with this code, so a verdict needs no version of its own."""
-    return cache.key_for(trial.target.device, "verdict", trial, spec.export.identity, spec.preprocessing, spec.head)
+    return cache.key_for(variant.target.device, "verdict", variant, spec.export.identity, spec.preprocessing, spec.head)
 
 
 def _folder() -> Path:
