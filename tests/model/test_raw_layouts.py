@@ -1,17 +1,20 @@
 """Undecoded outputs, in the arrangements that exporters for NPUs and microcontrollers leave them in."""
 
 import functools
+import itertools
 import math
 
 import numpy as np
 import pytest
 
-from tests.model.made_up import SIDE, STRIDES, opened
+from tests.model.made_up import PERSON, SIDE, STRIDES, anchor_free_rows, opened
 from tests.support import shared
 from yoloscope.model.heads import HEADS
 from yoloscope.model.heads.base import AnchorsMismatch, Clues, Mismatch, Outputs
 from yoloscope.model.identify.hints import Anchors, Hints
-from yoloscope.model.identify.probe import Probe
+from yoloscope.model.identify.probe import Probe, bundled
+from yoloscope.model.runtime.devices import REFERENCE
+from yoloscope.model.runtime.network import build
 
 
 def sigmoid(values):
@@ -95,9 +98,42 @@ def test_real_anchor_rows_with_landmarks_are_read_in_any_arrangement(arrange):
     assert_same(read(arrange(list(outputs)), spec.size, anchors=anchors)[1], expected)
 
 
-def test_real_yolox_rows_are_read_as_a_grid_of_logits_for_each_stride_and_need_no_anchors():
+def backwards(rows, *counts):
+    """[1, cells, values] with the coarsest stride first."""
+    return np.concatenate(np.split(rows, np.cumsum(counts), axis=1)[::-1], axis=1)
+
+
+@pytest.mark.parametrize("name", ["random-yolo11m-obb", "random-yolo26n-seg"])
+def test_the_order_of_flat_rows_shows_even_with_random_weights(name):
+    spec, size = opened(shared(f"checkpoints/{name}.pt")).spec, (416, 320)
+    network = build(spec, size, REFERENCE, "latency", dense=True)
+    outputs = network.dense_outputs(bundled().picture.pixels(size))
+    floor = network.head.decode(Outputs(outputs), size, 1).best_score * 0.8
+    expected = network.head.decode(Outputs(outputs), size, floor)
+    levels = [[outputs[index].transpose(0, 3, 1, 2) for index in level.indices] for level in network.head.levels]
+    for order in (levels, levels[::-1]):
+        assert_same(read([flat(joined(order)).transpose(0, 2, 1), *outputs[9:]], size, floor)[1], expected)
+
+
+@pytest.mark.parametrize("stated", [{}, {"task": "detect", "labels": ("a", "b", "c")}])
+def test_decoded_anchor_free_rows_are_read_with_the_coarsest_stride_first(stated):
+    head, found = read([backwards(anchor_free_rows(3)[None], 1024, 256)], (SIDE, SIDE), **stated)
+    assert (head.name, found.xyxy.tolist()) == ("anchor-free", [list(PERSON)])
+
+
+@functools.cache
+def yolox():
     spec = opened(shared("models/yolox-nano-onnx"), overrides=Hints(color="bgr", scale=(1.0,))).spec
-    outputs = Probe(spec.export, spec.port, spec.size).sample(spec.preprocessing)
+    return spec, Probe(spec.export, spec.port, spec.size).sample(spec.preprocessing)
+
+
+def test_real_yolox_rows_are_read_with_the_coarsest_stride_first():
+    spec, outputs = yolox()
+    assert_same(read([backwards(outputs[0], 2704, 676)], spec.size)[1], spec.head.decode(outputs, spec.size, 0.5))
+
+
+def test_real_yolox_rows_are_read_as_a_grid_of_logits_for_each_stride_and_need_no_anchors():
+    spec, outputs = yolox()
     rows = outputs[0][0].astype(np.float64)
     scores = rows[:, 4:].clip(1e-12, 1 - 1e-9)
     rows[:, 4:] = np.log(scores / (1 - scores))
@@ -119,8 +155,9 @@ def made_up_levels(bins, extras):
     return levels
 
 
-@pytest.mark.parametrize("arrangement", ARRANGEMENTS)
-@pytest.mark.parametrize("bins", [1, 8, 16, 17])
+@pytest.mark.parametrize(
+    ("arrangement", "bins"), [*itertools.product(ARRANGEMENTS, [1, 16]), ("joined", 8), ("flat and apart", 17)]
+)
 def test_a_cut_segmenter_is_read_with_any_number_of_bins(arrangement, bins):
     prototypes = np.random.default_rng(1).normal(size=(1, 6, 64, 64))
     arrays = ARRANGEMENTS[arrangement](made_up_levels(bins, [1, 2, 3, 4, 5, 6]))

@@ -40,10 +40,9 @@ class AnchorFreeHead(Head):
                 raise Mismatch("its sixth column holds class ids")
             positions = None
             if strides:
-                cells = grid_cells(clues.size, strides)
-                positions = (cells[:, :2] + 0.5) * cells[:, 2:]
+                positions = _cell_centres(rows, strides, clues.size)
                 # At a small input size one object fills the picture, and every cell gives the same centre.
-                if not stated and not all(evidence.follows(rows[:, axis], positions[:, axis]) for axis in (0, 1)):
+                if not stated and not _follow(rows, positions):
                     raise Mismatch("its first two columns are not the centres of boxes")
                 extras = extras or _extras_shown(rows, positions)
             assert extras
@@ -104,6 +103,16 @@ class AnchorFreeHead(Head):
             f"Its output has {self.table.width} channels = 4 + {self.class_count}{self.extras.words}; "
             f"{class_count} classes would need {4 + class_count + self.extras.width}."
         )
+
+
+def _cell_centres(rows: Floats, strides: tuple[int, ...], size: Size) -> Floats:
+    """In pixels, with the finest stride first unless the boxes follow only the other order."""
+    orders = [(cells[:, :2] + 0.5) * cells[:, 2:] for cells in (grid_cells(size, strides[::step]) for step in (1, -1))]
+    return next((centres for centres in orders if _follow(rows, centres)), orders[0])
+
+
+def _follow(rows: Floats, positions: Floats) -> bool:
+    return all(evidence.follows(rows[:, axis], positions[:, axis]) for axis in (0, 1))
 
 
 def _extras_shown(rows: Floats, positions: Floats) -> Extras:

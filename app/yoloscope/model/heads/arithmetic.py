@@ -46,10 +46,12 @@ def grid_shape(size: Size, stride: int) -> Size:
     return math.ceil(size[0] / stride), math.ceil(size[1] / stride)
 
 
+@functools.lru_cache(maxsize=256)  # placing outputs asks for the same few many thousand times
 def cell_count(size: Size, strides: tuple[int, ...]) -> int:
     return sum(math.prod(grid_shape(size, stride)) for stride in strides)
 
 
+@functools.lru_cache(maxsize=256)
 def strides_for(cells: float, size: Size) -> tuple[int, ...] | None:
     """The strides whose grids have this many cells together."""
     return next((strides for strides in STRIDE_SETS if cell_count(size, strides) == cells), None)

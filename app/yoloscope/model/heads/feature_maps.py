@@ -12,6 +12,7 @@ from yoloscope.model.heads.base import Clues, Outputs, Shape
 from yoloscope.results import Floats, Size
 
 _STRIDES = (4, 8, 16, 32, 64, 128)
+_CLEARLY_SMOOTHER = 1.03  # a wrong order is 1.1 to 2.3 times as rough, also with random weights; for noise it is 1
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,10 @@ class Pyramid:
         return min(found, key=lambda pyramid: not pyramid.uniform, default=None)
 
     def arranged(self, clues: Clues) -> "Pyramid":
-        """Flat rows do not show the order of their strides and anchors, but in the right one neighbours are alike."""
+        """Flat rows do not show the order of their strides and anchors, but in the right one neighbours are alike.
+
+        Values without any pattern, which no convolution gives, keep the usual order.
+        """
         coarsest_first = {stride: self.strides[:place:-1] for place, stride in enumerate(self.strides)}
         flat = {part.index for level in self.levels for part in level if part.after}
 
@@ -100,13 +104,21 @@ class Pyramid:
         )
         if len(variants) == 1:
             return self
-        return min(variants, key=lambda pyramid: pyramid._roughness(clues) * (1 if pyramid == self else 1.1))
+        return min(variants, key=lambda other: other._roughness(clues) * (1 if other == self else _CLEARLY_SMOOTHER))
 
     def _roughness(self, clues: Clues) -> float:
+        """The squared error that is left when a cell is predicted from its stride's mean and two neighbours."""
         total = 0.0
         for part in itertools.chain(*self.levels):
             values = part.by_cell(clues.sample(), clues.size).reshape(*grid_shape(clues.size, part.stride)[::-1], -1)
-            total += sum(float(np.abs(np.diff(values, axis=axis)).sum()) for axis in (0, 1))
+            values = values - values.mean(axis=(0, 1), dtype=np.float64)
+            near = np.zeros_like(values)
+            near[1:] += values[:-1]
+            near[:, 1:] += values[:, :-1]
+            own, both, theirs = (
+                np.einsum("yxc,yxc->c", *pair) for pair in ((values, values), (values, near), (near, near))
+            )
+            total += float((own - both**2 / np.maximum(theirs, 1e-20)).sum())
         return total
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import bounded_exp, centres_to_xyxy, grid_cells, sigmoid, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
+from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.model.heads.objectness import check_not_anchor_free, has_objectness, score_rows
 from yoloscope.model.heads.table import OutputTable, tables
 from yoloscope.results import Floats, Size
@@ -22,6 +23,7 @@ class YoloxHead(Head):
     class_count: int
     table: OutputTable
     strides: tuple[int, ...]
+    """In the order of the rows."""
     logits: bool = False
     """Objectness and class scores have not had their sigmoid."""
 
@@ -29,6 +31,9 @@ class YoloxHead(Head):
     def recognise(cls, clues: Clues) -> list[Self]:
         for table, row_count in tables(clues, min_width=6):
             if strides := strides_for(row_count, clues.size):
+                pyramid = Pyramid.find(clues)
+                if pyramid and pyramid.arranged(clues).levels[0][0].after:
+                    strides = strides[::-1]
                 rows, cells = table.rows(clues.sample()), grid_cells(clues.size, strides)
                 logits = evidence.are_background_logits(rows[:, 4:5])
                 scores = sigmoid(rows[:, 4:]) if logits else rows[:, 4:]
