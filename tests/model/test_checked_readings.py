@@ -96,6 +96,15 @@ def test_a_scale_that_was_folded_into_the_weights_is_not_applied_again(tmp_path)
     assert model(read_picture(shared("pictures/bus.jpg")), conf=0.85).labels.count("person") == 2
 
 
+@pytest.mark.parametrize(("names", "most_runs"), [("a\nb\nperson\n", 1 + 5 + 5 * 2), ("", 1 + 5)])
+def test_the_trial_ends_once_no_other_convention_can_win(tmp_path, monkeypatch, names, most_runs):
+    runs, run = [], Probe.run
+    monkeypatch.setattr(Probe, "run", lambda *arguments: runs.append(1) or run(*arguments))
+    (tmp_path / "m.names").write_text(names)
+    spec = opened(fixed_model(tmp_path / "m.onnx", [anchor_free_rows(3, class_id=2).T[None]])).spec
+    assert "trial" in spec.origins["color"] and len(runs) <= most_runs
+
+
 def advice(picture, **options):
     """None where something is found."""
     model, watcher = opened(shared("models/yolox-nano-onnx"), **options), NoDetections()

@@ -10,6 +10,7 @@ import openvino.opset13 as ops
 
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
+from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE
 from yoloscope.model.graph.input_spec import Port, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing, fuse
 from yoloscope.model.heads.base import Outputs
@@ -21,7 +22,7 @@ from yoloscope.model.runtime.engine import DeviceError, Engine
 from yoloscope.results import ArrayPicture, Pixels, Size
 from yoloscope.system.folders import ASSETS
 
-_IMAGENET = Preprocessing("rgb", (123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
+_IMAGENET = Preprocessing("rgb", IMAGENET_MEAN, IMAGENET_SCALE)
 _KNOWN = (
     Preprocessing("rgb", scale=(255.0,)),
     Preprocessing("bgr"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,7 @@ CONVINCING = 0.35
 FLOOD = 400
 """Confident candidates on one picture: the mark of a misread output."""
 _SPECKS = 8  # confident candidates on one picture that hardly overlap: the mark of anchors that are too small
+_AS_GOOD = 0.75  # of the best merit; colour order alone moves it a little either way
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,23 @@ class Choice:
     convention: int
     merit: float
     """The best score × overlap with a subject. Below `CONVINCING`, the convention is only the custom."""
+
+
+class _Measures(NamedTuple):
+    """Each as [convention, reading, picture]."""
+
+    merits: np.ndarray
+    agreements: np.ndarray
+    specks: np.ndarray
+
+    @property
+    def totals(self) -> np.ndarray:
+        """As [convention, reading]; minus infinity for nonsense."""
+        return np.where(self.specks.any(axis=2), -np.inf, self.merits.mean(axis=2))
+
+    @property
+    def peaks(self) -> np.ndarray:
+        return np.where(np.isfinite(self.totals), self.merits.max(axis=2), 0)
 
 
 @dataclass(frozen=True)
@@ -41,9 +60,32 @@ class Trial:
         key = self._key("choose", readings, conventions)
         if stored := cache.fetch(key, "CPU", {}):
             return Choice(**stored[0])
-        choice = _judge(*self._measure(readings, conventions, subjects()), named=self._named)
+        shown = subjects()
+        measured = self._measure(readings, conventions[:1], shown)
+        if not self._is_unbeatable(readings, conventions[1:], shown, measured):
+            others = self._measure(readings, conventions[1:], shown)
+            measured = _Measures(*map(np.concatenate, zip(measured, others, strict=True)))
+        choice = _judge(measured, named=self._named)
         cache.keep(key, vars(choice))
         return choice
+
+    def _is_unbeatable(
+        self, readings: Sequence[Head], rivals: Sequence[Preprocessing], shown: Sequence[Subject], custom: _Measures
+    ) -> bool:
+        """Whether `_judge` would keep the custom. A rival runs only until full marks on the rest could not help it."""
+        if custom.peaks.max() < CONVINCING:
+            return False
+        if not self._named:
+            return True
+        needed, known = custom.totals.max() / _AS_GOOD * len(shown), set(map(plain_name, self.labels))
+        scoring = [subject for subject in shown if readings[0].task == "classify" or known & set(subject.boxes)]
+        for rival in rivals:
+            reachable, waiting = float(len(scoring)), iter(scoring)
+            while reachable > needed:
+                if (subject := next(waiting, None)) is None:
+                    return False
+                reachable -= 1 - self._measure(readings, [rival], [subject]).merits.max()
+        return True
 
     def upholds(self, head: Head, convention: Preprocessing, other: Preprocessing) -> bool:
         """Whether the model finds its subjects under a convention, and does not do clearly better under another."""
@@ -70,11 +112,11 @@ class Trial:
         found = head.decode(self.probe.sample(convention), self.probe.size, 0.1)
         if self._merit(head, found, self.probe.sample_placement, bundled()) >= CONVINCING:
             return True
-        return bool(self._measure([head], [convention], [bundled().from_afar()])[0].max() >= CONVINCING / 2)
+        return bool(self._measure([head], [convention], [bundled().from_afar()]).merits.max() >= CONVINCING / 2)
 
     def _sees_best(self, head: Head, conventions: Sequence[Preprocessing]) -> int | None:
-        merits = self._measure([head], conventions, [bundled(), bundled().from_afar()])[0].min(axis=(1, 2))
-        return next((int(best) for best in np.flatnonzero(merits >= max(CONVINCING, merits.max() * 0.75))), None)
+        merits = self._measure([head], conventions, [bundled(), bundled().from_afar()]).merits.min(axis=(1, 2))
+        return next((int(best) for best in np.flatnonzero(merits >= max(CONVINCING, merits.max() * _AS_GOOD))), None)
 
     def _key(self, *facts: object) -> str:
         return self.probe.key("trial", self.labels, self.fit, self.pad, facts)
@@ -85,8 +127,7 @@ class Trial:
 
     def _measure(
         self, readings: Sequence[Head], conventions: Sequence[Preprocessing], shown: Sequence[Subject]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Merits, agreements and whether there are specks, each as [convention, reading, picture]."""
+    ) -> _Measures:
         size, shape = self.probe.size, (len(conventions), len(readings), len(shown))
         merits, agreements, specks = np.zeros(shape), np.zeros(shape), np.zeros(shape, bool)
         for picture, subject in enumerate(shown):
@@ -101,7 +142,7 @@ class Trial:
                         agreement = _agreement(head.decode(outputs, size, found.best_score / 20))
                         agreements[at] = agreement * found.best_score**0.5
                         specks[at] = agreement < 0.3 and np.count_nonzero(found.scores > 0.5) >= _SPECKS
-        return merits, agreements, specks
+        return _Measures(merits, agreements, specks)
 
     def _merit(self, head: Head, found: Candidates, placement: Placement, subject: Subject) -> float:
         if head.task == "classify":  # ImageNet has the cat and the coffee; other label sets cannot be judged
@@ -140,9 +181,8 @@ def _agreement(found: Candidates) -> float:
     return float(np.average(alike.mean(axis=1), weights=found.scores[best] + 1e-9))
 
 
-def _judge(merits: np.ndarray, agreements: np.ndarray, specks: np.ndarray, *, named: bool) -> Choice:
-    totals = np.where(specks.any(axis=2), -np.inf, merits.mean(axis=2))
-    peaks = np.where(np.isfinite(totals), merits.max(axis=2), 0)
+def _judge(measured: _Measures, *, named: bool) -> Choice:
+    totals, peaks, (_, agreements, specks) = measured.totals, measured.peaks, measured
     if peaks.max() < CONVINCING and specks[0].any(axis=1).all():
         raise AnchorsMismatch("these anchors make specks of its boxes, so they are another model's or in another unit")
     sane = np.argwhere(np.isfinite(totals))
@@ -150,9 +190,9 @@ def _judge(merits: np.ndarray, agreements: np.ndarray, specks: np.ndarray, *, na
         raise Mismatch("it sees objects everywhere under every pixel convention")
     convention = sane[0][0]
     if peaks.max() >= CONVINCING:
-        # Colour order alone moves a merit a little either way, so the custom stands unless it is clearly beaten.
+        # The custom stands unless it is clearly beaten.
         by_convention = totals.max(axis=1)
-        best = np.flatnonzero(by_convention >= by_convention.max() * 0.75)[0]
+        best = np.flatnonzero(by_convention >= by_convention.max() * _AS_GOOD)[0]
         # Without class names any box counts, also a custom model's mistake, so it takes more to beat the custom.
         if named or peaks[convention].max() < CONVINCING < peaks[best].max() - 0.2:
             convention = best
