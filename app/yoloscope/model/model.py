@@ -10,11 +10,10 @@ from yoloscope.model.options import InputSize, Job, Thresholds, class_ids
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.dispatch import Dispatcher
-from yoloscope.model.runtime.engine import checked_pixels
 from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.network import Network
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import ArrayPicture, Detections, Frame, Pixels, Size, Task
+from yoloscope.results import ArrayPicture, Detections, Frame, Pixels, Size, Task, checked_picture
 
 _MOST_UNPICKLED = 4
 
@@ -80,7 +79,7 @@ class Model:
     ) -> Detections:
         """The objects in a height × width × 3 array of uint8 in BGR order."""
         thresholds = Thresholds(conf, iou, max_objects, None if classes is None else class_ids(classes, self.labels))
-        return self.predict(Frame(ArrayPicture(checked_pixels(picture))), conf).select(thresholds)
+        return self.predict(Frame(ArrayPicture(checked_picture(picture))), conf).select(thresholds)
 
     def predict(self, frame: Frame, floor: float, job: Job = "latency") -> Prediction:
         """One frame's candidates, down to a score of `floor`."""

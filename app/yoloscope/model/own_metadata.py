@@ -5,11 +5,11 @@ counts only for a graph that carries our mark, and so cannot leak onto another m
 """
 
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Annotated, Any, Literal
 
+import msgspec
 import openvino as ov
 
-from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.anchors import anchors_from
 from yoloscope.model.formats.labels import labels_from
@@ -18,12 +18,39 @@ from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.identify.hints import Anchors, Color, Fit, Hints
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Task
-from yoloscope.system.documents import as_counts, as_flag, as_mapping, as_numbers, read_document
+from yoloscope.system.documents import as_mapping, read_document
+from yoloscope.system.schema import complaint
 
-VERSION = 1
 FILE_NAME = "metadata.yaml"
 _SECTION = "yoloscope"
 _ULTRALYTICS_PIXELS = Preprocessing("rgb", (0.0,), (255.0,))
+
+_Count = Annotated[int, msgspec.Meta(ge=1, le=65_536)]
+_Channels = tuple[Annotated[float, msgspec.Meta(ge=-1e30, le=1e30)], ...]
+
+
+class _OwnSection(msgspec.Struct, omit_defaults=True):
+    """Apart from the version, its keys are those of `Hints`."""
+
+    version: Literal[1]
+    task: Task | None = None
+    head: str | None = None
+    suppressed: bool | None = None
+    keypoint_shape: tuple[_Count, _Count] | None = None
+    size: tuple[_Count, _Count] | None = None
+    stride: _Count | None = None
+    fit: Fit | None = None
+    pad: Annotated[int, msgspec.Meta(ge=0, le=255)] | None = None
+    color: Color | None = None
+    mean: _Channels | None = None
+    scale: _Channels | None = None
+    anchors: Any = None
+
+    def __post_init__(self) -> None:
+        if any(values is not None and len(values) not in (1, 3) for values in (self.mean, self.scale)):
+            raise ValueError("The mean and the scale each need one number or three")
+        if not all(self.scale or ()):
+            raise ValueError("The scale cannot be zero")
 
 
 def mark(graph: ov.Model) -> None:
@@ -36,26 +63,26 @@ def metadata_text(spec: ModelSpec, keypoint_shape: tuple[int, int] | None, ancho
     head, pixels = spec.head, spec.preprocessing
     # A stated task makes an NCHW graph's coordinates count as pixels.
     task = None if head.normalised and spec.port.layout == "NCHW" and head.task == "detect" else head.task
-    own = {
-        "version": VERSION,
-        "task": task,
-        "head": head.name,
-        "suppressed": head.suppressed,
-        "keypoint_shape": keypoint_shape and list(keypoint_shape),
-        "size": list(spec.size),
-        "stride": spec.stride,
-        "fit": spec.fit,
-        "pad": spec.pad,
-        "color": pixels.color,
-        "mean": list(pixels.mean),
-        "scale": list(pixels.scale),
-        "anchors": anchors and _anchor_fields(anchors),
-    }
+    own = _OwnSection(
+        version=1,
+        task=task,
+        head=head.name,
+        suppressed=head.suppressed,
+        keypoint_shape=keypoint_shape,
+        size=spec.size,
+        stride=spec.stride,
+        fit=spec.fit,
+        pad=spec.pad,
+        color=pixels.color,
+        mean=pixels.mean,
+        scale=pixels.scale,
+        anchors=anchors and _anchor_fields(anchors),
+    )
     common: dict[str, Any] = {}
     if spec.export.hints.task == head.task and pixels == _ULTRALYTICS_PIXELS:  # other tools can then read it too
         common = {"task": task, "stride": spec.stride, "batch": 1, "imgsz": list(spec.size[::-1])}
         common |= {"kpt_shape": keypoint_shape and list(keypoint_shape), "end2end": head.suppressed or None}
-    document = {**_stated(common), _SECTION: _stated(own), "names": dict(enumerate(spec.labels)) or None}
+    document = {**_stated(common), _SECTION: msgspec.to_builtins(own), "names": dict(enumerate(spec.labels)) or None}
     return yaml.safe_dump(_stated(document), allow_unicode=True, sort_keys=False)
 
 
@@ -80,37 +107,14 @@ def with_own_metadata(export: Export) -> Export:
 
 
 def own_hints(document: object) -> Hints:
-    own, names = as_mapping(as_mapping(document).get(_SECTION)), as_mapping(document).get("names")
-    if not own:
+    section, names = as_mapping(document).get(_SECTION), as_mapping(document).get("names")
+    if not section:
         return Hints()
-    if as_counts(own.get("version")) != (VERSION,):
-        raise InputError(f"{FILE_NAME} was written by another version of yoloscope.", "Update yoloscope.")
-
-    def checked(name: str, value: object) -> object:
-        if name in own and value is None:
-            raise InputError(f"In {FILE_NAME}, {name} has a value that cannot be used.", "Correct it, or remove it.")
-        return value
-
-    def word(name: str, allowed: object) -> object:
-        return checked(name, own.get(name) if own.get(name) in get_args(allowed) else None)
-
-    def counts(name: str, length: int) -> Any:
-        return checked(name, found if len(found := as_counts(own.get(name))) == length else None)
-
-    mean, scale, pad = (as_numbers(own.get(name)) for name in ("mean", "scale", "pad"))
-    return stated_by(
-        FILE_NAME,
-        task=word("task", Task),
-        head=checked("head", own.get("head") if isinstance(own.get("head"), str) else None),
-        suppressed=checked("suppressed", as_flag(own.get("suppressed"))),
-        labels=None if names is None else labels_from(names, FILE_NAME),
-        keypoint_shape=counts("keypoint_shape", 2),
-        size=counts("size", 2),
-        stride=max(counts("stride", 1) or (), default=None),
-        fit=word("fit", Fit),
-        pad=checked("pad", int(pad[0]) if len(pad) == 1 and 0 <= pad[0] <= 255 else None),
-        color=word("color", Color),
-        mean=checked("mean", mean if len(mean) in (1, 3) else None),
-        scale=checked("scale", scale if len(scale) in (1, 3) and all(scale) else None),
-        anchors=anchors_from(own["anchors"], FILE_NAME) if "anchors" in own else None,
-    )
+    try:
+        facts = msgspec.structs.asdict(msgspec.convert(section, _OwnSection, strict=False))  # YAML's scalars are text
+    except msgspec.ValidationError as error:
+        later = as_mapping(section).get("version", "1") != "1"
+        raise complaint(error, FILE_NAME, "Update yoloscope." if later else "Correct it, or remove it.") from None
+    del facts["version"]
+    facts["anchors"] = None if facts["anchors"] is None else anchors_from(facts["anchors"], FILE_NAME)
+    return stated_by(FILE_NAME, **facts, labels=None if names is None else labels_from(names, FILE_NAME))

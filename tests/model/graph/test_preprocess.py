@@ -95,13 +95,13 @@ def test_a_detector_of_batch_2_or_one_channel_scores_as_its_plain_graph_does(tmp
 @pytest.mark.parametrize(
     ("frame", "words"),
     [
-        (FRAME.astype(np.float32), "not an array of float32"),
-        (FRAME.astype(np.int8), "not an array of int8"),
-        (FRAME.tolist(), "not a list"),
-        (FRAME[:5], r"\(5, 8, 3\)"),
+        (FRAME.astype(np.float32), "not float32"),
+        (FRAME.astype(np.int8), "not int8"),
+        (FRAME.tolist(), "not list"),
+        (FRAME[:1], r"\(1, 8, 3\)"),
         (FRAME.transpose(2, 0, 1), r"\(3, 6, 8\)"),
         (FRAME[..., 0], r"\(6, 8\)"),
-        (FRAME.tobytes()[:-1], "143 bytes"),
+        (FRAME.tobytes(), "not bytes"),
     ],
 )
 def test_a_wrong_frame_is_refused_and_never_cast(frame, words):
@@ -109,12 +109,11 @@ def test_a_wrong_frame_is_refused_and_never_cast(frame, words):
         output_of(echo((1, 6, 8, 3), "NHWC"), frame)
 
 
-def test_views_and_raw_bytes_are_read_as_the_picture_they_show():
+def test_views_are_read_as_the_picture_they_show():
     engine = echo((1, 6, 8, 3), "NHWC")
     for frame in (FRAME[::-1, ::-1, ::-1], np.asfortranarray(FRAME), np.repeat(FRAME, 2, axis=1)[:, ::2]):
         assert not frame.flags.c_contiguous
         np.testing.assert_array_equal(output_of(engine, frame)[0], frame)
-    np.testing.assert_array_equal(output_of(engine, FRAME.tobytes())[0], FRAME)
 
 
 @pytest.mark.parametrize("index", [1, -1, "output0"])

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
-import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
@@ -13,36 +12,13 @@ from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.model.heads.base import Outputs
 from yoloscope.model.runtime.core import core, reason
 from yoloscope.model.runtime.forks import note_threads, refuse_if_forked
-from yoloscope.results import Floats, Pixels, Size
+from yoloscope.results import Floats, Pixels, Size, checked_picture
 
 Answer = TypeVar("Answer")
 
 
 class DeviceError(YoloscopeError):
     """A device could not compile or run a model."""
-
-
-def checked_pixels(frame: Any, size: Size | None = None) -> Pixels:
-    """A frame as a contiguous height × width × 3 array. OpenVINO would cast any other type without a word."""
-    if size and isinstance(frame, bytes | bytearray | memoryview):
-        frame = np.frombuffer(frame, np.uint8)
-        if frame.size != size[0] * size[1] * 3:
-            raise InputError(
-                f"The frame has {frame.size} bytes, but {size[0]}x{size[1]} BGR needs {size[0] * size[1] * 3}.",
-                "Pass one whole frame, without row padding.",
-            )
-        frame = frame.reshape(size[1], size[0], 3)
-    if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8:
-        kind = f"an array of {frame.dtype}" if isinstance(frame, np.ndarray) else f"a {type(frame).__name__}"
-        raise InputError(
-            f"A frame must be a NumPy array of uint8, not {kind}.",
-            "Pass raw BGR pixels in 0..255, as cv2.imread gives them: the model normalises them itself.",
-        )
-    picture = frame[0] if frame.ndim == 4 and len(frame) == 1 else frame
-    if picture.ndim != 3 or picture.shape[2] != 3 or not picture.size or (size and picture.shape[1::-1] != size):
-        wanted = f"({size[1]}, {size[0]}, 3)" if size else "(height, width, 3)"
-        raise InputError(f"The frame has the shape {frame.shape}.", f"Pass one BGR picture of shape {wanted}.")
-    return np.ascontiguousarray(picture)
 
 
 class _Requests:
@@ -86,9 +62,11 @@ class Engine(_Requests):
         """How many requests at once keep the device busy."""
         return max(1, int(self.compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")))
 
-    def infer(self, frame: Any, *further_inputs: Any) -> AbstractContextManager[Outputs]:
+    def infer(self, frame: Pixels, *further_inputs: Any) -> AbstractContextManager[Outputs]:
         """Run one frame. The outputs belong to the request, so read them inside the `with` block."""
-        pixels = checked_pixels(frame, self.size)
+        pixels = checked_picture(frame)  # NumPy would cast another type, and repeat a single row, without a word
+        if pixels.shape[1::-1] != self.size:
+            raise InputError(f"The frame has the shape {pixels.shape}.", f"Pass one of shape {(*self.size[::-1], 3)}.")
 
         def run(request: ov.InferRequest) -> Outputs:
             for index, values in enumerate((pixels, *further_inputs)):
