@@ -8,7 +8,7 @@ from pathlib import Path
 from yoloscope.catalog import store
 from yoloscope.catalog.download import Listener, is_offline, refuse_if_offline
 from yoloscope.catalog.entries import Entry, defaults
-from yoloscope.catalog.fetching import addresses, fetch
+from yoloscope.catalog.fetching import WrongHash, addresses, fetch
 from yoloscope.catalog.transfer import DownloadError
 from yoloscope.errors import Notice
 
@@ -36,7 +36,7 @@ def fetch_default(listener: Listener, mirror: str | None) -> Entry:
                 raise DownloadError(
                     f"No default model can be had. {error.cause}", f"{error.remedy}\nOr pass a model file with --model."
                 ) from None
-            remedy = f"\n{error.remedy}\n" if "--accept-sha256" in error.remedy else " "
+            remedy = f"\n{error.remedy}\n" if isinstance(error, WrongHash) else " "
             listener.notify(Notice(f"{error.cause}{remedy}Trying {following.id} instead.", "warning"))
     if entry is not first:
         with suppress(OSError):

@@ -19,6 +19,10 @@ from yoloscope.catalog.transfer import HUB, DownloadError, Unreachable, host_of,
 from yoloscope.errors import InputError, Notice
 
 
+class WrongHash(DownloadError):
+    """Its remedy says how to keep the file all the same."""
+
+
 def fetch(entry: Entry, listener: Listener, *, mirror: str | None = None, accept_sha256: str | None = None) -> Path:
     """The entry's file, downloaded if it is not here. `accept_sha256` is a hash to allow beside the catalog's."""
     if store.is_here(entry):
@@ -43,7 +47,7 @@ def fetch(entry: Entry, listener: Listener, *, mirror: str | None = None, accept
             if isinstance(error, Unreachable):
                 dead_hosts.add(host_of(url))
     telling = min(failures, key=lambda error: isinstance(error, Unreachable))
-    raise DownloadError(f"{entry.id} could not be downloaded. {telling.cause}", telling.remedy)
+    raise type(telling)(f"{entry.id} could not be downloaded. {telling.cause}", telling.remedy)
 
 
 def addresses(entry: Entry, mirror: str | None = None) -> list[str]:
@@ -71,7 +75,7 @@ def _verify(entry: Entry, got: DownloadedFile, url: str, accept_sha256: str | No
         raise DownloadError(f"{host_of(url)} sent an empty file.", "Try again later.")
     allowed = [digest.lower() for digest in (entry.sha256, accept_sha256) if digest]
     if allowed and got.sha256 not in allowed:
-        raise DownloadError(
+        raise WrongHash(
             f"The file from {host_of(url)} has the wrong SHA-256, and was not kept: it was damaged on the way, "
             f"or its publisher has replaced it.\n  expected {allowed[-1]}\n  received {got.sha256}",
             "Try again. If the same hash comes back and you trust that source, keep the file with\n"

@@ -118,7 +118,7 @@ def _corrected(hints: Hints, graph: ov.Model, may_prepare_pixels: bool, notes: l
         if hints.stride:  # Only YOLOv5 writes a stride and no task. Its classifiers are normalised as ImageNet's are.
             origin = hints.origins["stride"]
             hints = stated_by(origin, fit="crop", mean=IMAGENET_MEAN, scale=IMAGENET_SCALE).over(hints)
-        elif hints.origins.get("fit") == "rt_info":  # Ultralytics writes "letterbox" there for every task.
+        elif hints.fit == "letterbox" and _section(graph, "model_info"):  # Ultralytics writes that for every task.
             hints = without(hints, "fit", "pad")
     if may_prepare_pixels and hints.scale and prepares_its_own_pixels(graph, _section(graph, "conversion_parameters")):
         notes.append(f"The graph prepares its own pixels, so the settings in {hints.origins['scale']} are not used.")
