@@ -23,15 +23,13 @@ def environment(devices):
 
 @pytest.fixture
 def plug_in(monkeypatch):
-    """`here` makes the devices behave otherwise in this process than in its children."""
     real = ov.Core
     monkeypatch.syspath_prepend(FOLDER)
 
-    def plug(devices, here=None):
+    def plug(devices):
         monkeypatch.setattr(ov, "Core", real)
-        monkeypatch.setenv("FAULTY_DEVICES", json.dumps(here or devices))
-        runpy.run_path(str(FOLDER / "sitecustomize.py"))
         monkeypatch.setenv("FAULTY_DEVICES", json.dumps(devices))
+        runpy.run_path(str(FOLDER / "sitecustomize.py"))
         shared_core.cache_clear()
 
     yield plug

@@ -1,8 +1,11 @@
 """A frame's candidates, and their way to objects: thresholds, NMS, and back to the source's pixels."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -10,9 +13,11 @@ import numpy as np
 from yoloscope.model.heads.base import Candidates, Head
 from yoloscope.model.letterbox import Placement
 from yoloscope.model.options import Thresholds
-from yoloscope.model.runtime.on_demand import Deferred
-from yoloscope.model.runtime.patches import Window
 from yoloscope.results import Detections, Floats, Frame, Ints, Mask
+
+if TYPE_CHECKING:
+    from yoloscope.model.runtime.on_demand import Deferred
+    from yoloscope.model.runtime.patches import Window
 
 _MAX_NMS_INPUT = 10_000
 

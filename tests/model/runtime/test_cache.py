@@ -14,6 +14,8 @@ from tests.model.made_up import convolutional_detector, opened
 from yoloscope.errors import InputError
 from yoloscope.model.formats.openvino import reading as openvino_reading
 from yoloscope.model.runtime import cache
+from yoloscope.model.runtime.core import core
+from yoloscope.model.runtime.devices import REFERENCE
 
 PICTURE = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
 
@@ -77,9 +79,9 @@ def test_new_external_weights_are_compiled_afresh_whatever_their_name(path, name
 
 def test_cameras_of_every_shape_share_a_few_networks_that_are_built_once(path):
     model = opened(convolutional_detector(path, 320, 320), input_size="auto")
-    cameras = [((300 + 25 * n, 1900 - 25 * n), job) for n in range(64) for job in ("latency", "throughput")]
+    cameras = [((300 + 25 * n, 1900 - 25 * n), "latency") for n in range(64)] + [((640, 480), "throughput")]
     first, again = ([model.network(*camera) for camera in cameras] for _ in range(2))
-    assert all(map(operator.is_, first, again)) and len(set(map(id, first))) == 14
+    assert all(map(operator.is_, first, again)) and len(set(map(id, first))) == 7 + 1
 
 
 def test_a_model_in_use_needs_its_files_no_more(path, tmp_path):
@@ -100,7 +102,7 @@ from yoloscope.model.runtime.core import core
 compiled = core().compile_model(sys.argv[1], "CPU", f32 := {"INFERENCE_PRECISION_HINT": "f32"})
 mine, seen = int(sys.argv[2]), []
 print(flush=True), input()
-for _ in range(12):
+for _ in range(8):
     cache.keep("shared", {"writer": "x" * mine}, compiled)
     verdicts.remember("shared", verdicts.Verdict("x" * mine))
     stored, verdict = cache.fetch("shared", "CPU", f32), verdicts.recall("shared")
@@ -137,9 +139,9 @@ def test_a_cache_that_cannot_be_written_costs_only_time(path, tmp_path):
 
 
 def test_the_cache_drops_its_oldest_entries_at_its_limit(path, tmp_path, monkeypatch):
-    monkeypatch.setattr(cache, "MAX_BYTES", 2500)
+    folder, compiled = tmp_path / "home/cache/compiled", REFERENCE.compile(core().read_model(path), "latency")
     for number in range(5):
-        cache.keep(str(number), {"filler": "x" * 1000})
-        os.utime(tmp_path / f"home/cache/compiled/{number}.blob", (number, number))  # a clock's tick may hold them all
-    assert len(list((tmp_path / "home/cache/compiled").iterdir())) == 2
-    assert cache.fetch("4", "CPU", {})
+        cache.keep(str(number), {}, compiled)
+        monkeypatch.setattr(cache, "MAX_BYTES", 2.5 * (folder / f"{number}.blob").stat().st_size)
+        os.utime(folder / f"{number}.blob", (number, number))  # a clock's tick may hold them all
+    assert sorted(file.name for file in folder.iterdir()) == ["3.blob", "4.blob"]

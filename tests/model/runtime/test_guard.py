@@ -33,6 +33,7 @@ def plug(plug_in, home, monkeypatch, tmp_path):  # noqa: F811
     monkeypatch.setenv("YOLOSCOPE_HOME", str(home))
     monkeypatch.setenv("FAULTY_DEVICES_LOG", str(tmp_path / "compiles"))
     monkeypatch.setattr(verdicts, "_SLOWER", math.inf)
+    monkeypatch.setattr(checking, "RACE_SECONDS", 0)
     verdicts.forget_all()
     yield plug_in
     gc.collect()
@@ -50,6 +51,11 @@ def load(device="AUTO", **more):
         str(shared("models/yolo-fastest-darknet")), ModelOptions(device, "f32"), notify=notices.append, **more
     )
     return model, lambda: "\n".join(notice.text for notice in notices)
+
+
+@pytest.fixture
+def checked_before(monkeypatch):
+    monkeypatch.setattr(verdicts, "recall", lambda key: verdicts.Verdict(frames=100))
 
 
 def is_right(found):
@@ -86,16 +92,21 @@ def test_auto_passes_over_a_faulty_device_without_touching_it_and_remembers(plug
 
 
 def test_auto_passes_over_a_device_that_hangs_in_its_check_and_tries_the_next(plug, bus, monkeypatch):
-    monkeypatch.setattr(checking, "FIRST_INFERENCE_SECONDS", 2)
+    def patient_again(notice):
+        notices.append(notice)
+        monkeypatch.setattr(checking, "FIRST_INFERENCE_SECONDS", 1 if "Checking GPU" in notice.text else 60)
+
     plug({"GPU": {"fault": "hang"}, "NPU": {}})
-    model, said = load()
+    notices = []
+    model = opened(shared("models/yolo-fastest-darknet"), patient_again, device="AUTO")
     assert is_right(model(bus))
-    assert model.device == "NPU" and "GPU failed its check" in said() and "hung while running the model" in said()
+    (warning,) = (notice.text for notice in notices if notice.kind == "warning")
+    assert model.device == "NPU" and "GPU failed its check" in warning and "hung while running the model" in warning
 
 
 def test_auto_passes_over_a_device_that_is_slower_than_the_cpu(plug, bus, monkeypatch):
     monkeypatch.setattr(verdicts, "_SLOWER", 1.1)
-    plug({"GPU": {"delay": 0.15}})
+    plug({"GPU": {"delay": 0.3}})
     model, said = load()
     model(bus)
     assert model.device == "CPU" and "GPU is slower than the CPU" in said()
@@ -123,9 +134,8 @@ def test_each_size_and_number_of_streams_is_checked_before_it_runs(plug, tmp_pat
     assert model.network((width, 128), job).target.device == "CPU" and "failed its check" in notices[-1].text
 
 
-def test_a_checked_network_runs_while_another_compiles(plug, bus, monkeypatch):
+def test_a_checked_network_runs_while_another_compiles(plug, bus, monkeypatch, checked_before):
     plug({"GPU": {}})
-    monkeypatch.setattr(verdicts, "recall", lambda key: verdicts.Verdict(frames=100))
     model, _ = load("GPU")
     model(bus)
     begun, ran, build = threading.Event(), threading.Event(), dispatch.build
@@ -152,8 +162,8 @@ def test_a_named_device_runs_with_one_warning(plug, bus):
 
 
 @pytest.mark.parametrize(("fault", "words"), [("throw", "CL_OUT_OF_RESOURCES"), ("hang", "GPU hangs")])
-def test_in_mid_run_the_cpu_takes_over_under_auto(plug, bus, monkeypatch, fault, words):
-    plug({"GPU": {}, "NPU": {}}, here={"GPU": {"fault": fault, "after": 2}, "NPU": {}})
+def test_in_mid_run_the_cpu_takes_over_under_auto(plug, bus, monkeypatch, checked_before, fault, words):
+    plug({"GPU": {"fault": fault, "after": 2}, "NPU": {}})
     model, said = load()
     assert is_right(model(bus)) and is_right(model(bus)) and model.device == "GPU"
     for name in ("HANG_SECONDS", "FIRST_INFERENCE_SECONDS", "_HANG_FRAMES"):
@@ -164,9 +174,8 @@ def test_in_mid_run_the_cpu_takes_over_under_auto(plug, bus, monkeypatch, fault,
 
 
 @pytest.mark.parametrize(("fault", "words"), [("throw", "CL_OUT_OF_RESOURCES"), ("hang", "GPU hangs")])
-def test_in_mid_run_a_named_device_fails_with_its_reason(plug, bus, monkeypatch, fault, words):
-    plug({"GPU": {}}, here={"GPU": {"fault": fault, "after": 1}})
-    monkeypatch.setattr(verdicts, "recall", lambda key: verdicts.Verdict(frames=100))
+def test_in_mid_run_a_named_device_fails_with_its_reason(plug, bus, monkeypatch, checked_before, fault, words):
+    plug({"GPU": {"fault": fault, "after": 1}})
     monkeypatch.setattr(checking, "HANG_SECONDS", 0.3 if fault == "hang" else 60)
     model, _ = load("GPU")
     assert is_right(model(bus))
@@ -216,13 +225,15 @@ def test_a_damaged_verdict_counts_as_none(plug, content):
     assert verdicts.recall("key") is None
 
 
-def test_a_warm_start_on_the_cpu_loads_no_examiner():
-    # The check goes on until it has compared enough objects, so the frames must hold some.
-    script = "import sys, cv2, yoloscope; model = yoloscope.load(sys.argv[1], 'CPU')\n"
-    script += "for _ in range(10): model(cv2.imread(sys.argv[2]))\n"
-    script += "print([name for name in sys.modules if name.endswith(('.examiner', 'system.child'))])"
-    command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet"), shared("pictures/bus.jpg")]
-    assert [subprocess.check_output(command, text=True).strip() for _ in range(2)][1] == "[]"
+def test_a_warm_start_on_the_cpu_loads_only_what_it_runs(bus):
+    path = shared("models/yolo-fastest-darknet")
+    model = load_model(path, ModelOptions("CPU"))
+    for _ in range(checking.FIRST_FRAMES):  # these end the check
+        model(bus)
+    script = "import sys, cv2, yoloscope; yoloscope.load(sys.argv[1], 'CPU')(cv2.imread(sys.argv[2]))\n"
+    script += "print([name for name in sys.modules if name.endswith(('.examiner', 'system.child', '.on_demand'))])"
+    said = subprocess.check_output([sys.executable, "-c", script, path, shared("pictures/bus.jpg")], text=True)
+    assert said.strip() == "[]"
 
 
 def test_a_script_without_a_main_guard_runs_once_and_its_child_dies_with_it(plug, tmp_path):

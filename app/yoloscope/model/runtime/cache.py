@@ -28,7 +28,12 @@ MAX_BYTES = 2 << 30
 @functools.cache
 def _code_digest() -> str:
     """Changes with the code that builds graphs, so that no entry outlives a correction to it."""
-    return _digest(b"".join(file.read_bytes() for file in sorted(Path(__file__).parents[1].rglob("*.py"))))
+    sources = []
+    for folder, _, names in os.walk(Path(__file__).parents[1]):  # with pathlib it takes twice as long, at every start
+        for name in (name for name in names if name.endswith(".py")):
+            with open(f"{folder}/{name}", "rb", buffering=0) as file:  # noqa: PTH123
+                sources.append(file.read())
+    return _digest(b"".join(sorted(sources)))
 
 
 def key_for(device: str, *facts: object) -> str:
@@ -97,7 +102,8 @@ def keep(key: str, facts: dict[str, Any], compiled: ov.CompiledModel | None = No
         with replacing(_path(key)) as partial, partial.open("wb") as file:
             file.write(json.dumps(header).encode() + b"\n")
             file.write(stream.getbuffer())
-        _prune(_path(key))
+        if compiled is not None:  # facts alone are small, and come with a network
+            _prune(_path(key))
 
 
 def _digest(blob: bytes | memoryview) -> str:
@@ -107,7 +113,7 @@ def _digest(blob: bytes | memoryview) -> str:
 
 def _prune(newest: Path) -> None:
     total = 0
-    for status, file in sorted(((f.stat(), f) for f in newest.parent.iterdir()), key=lambda pair: -pair[0].st_mtime):
-        total += status.st_size
-        if total > MAX_BYTES and file != newest:
-            file.unlink(missing_ok=True)
+    for entry in sorted(os.scandir(newest.parent), key=lambda entry: -entry.stat().st_mtime):
+        total += entry.stat().st_size
+        if total > MAX_BYTES and entry.name != newest.name:
+            Path(entry).unlink(missing_ok=True)

@@ -1,11 +1,13 @@
 """Builds a model for one input size and device: refit, cut, fuse, split, compile, and cache."""
 
+from __future__ import annotations
+
 import operator
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
@@ -24,10 +26,11 @@ from yoloscope.model.runtime.core import reason
 from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.drivers import has_amx
 from yoloscope.model.runtime.engine import DeviceError, Engine
-from yoloscope.model.runtime.on_demand import Branches, Deferred, Layout, split
-from yoloscope.model.runtime.patches import PatchedBranch
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import ArrayPicture, Floats, Frame, Pixels, Size
+
+if TYPE_CHECKING:
+    from yoloscope.model.runtime.on_demand import Branches, Deferred
 
 _LEAST_PREPARED = 0.1  # a lower floor is there for a slider or a blur, and its objects are seldom drawn
 
@@ -146,7 +149,7 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = 
             if target == REFERENCE
             else "Try --device CPU --precision f32.",
         ) from error
-    cache.keep(key, msgspec.to_builtins(_Outline(made_cut, [])), compiled)
+    cache.keep(key, msgspec.to_builtins({"cut": made_cut}), compiled)
     # Some drivers go wrong only with a loaded network. That is the one that later runs get, so it is the one that the
     # guard and the benchmark must see.
     if target.device != "CPU" and (network := _fetched(key, spec, target, job)):
@@ -155,16 +158,11 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = 
     return Network(spec, Engine(compiled, target.device), head, target, cached=False)
 
 
-@dataclass(frozen=True)
-class _Outline:
-    """What was decided while building a network."""
-
-    cut: Cut | None
-    layouts: list[Layout]
-
-
 def _split_network(key: str, graph: ov.Model, cut: Cut, spec: ModelSpec, target: Target, job: Job) -> Network | None:
     """None unless the graph can be split, and its branches give the same on patches as on the whole map."""
+    from yoloscope.model.runtime.on_demand import Branches, split
+    from yoloscope.model.runtime.patches import PatchedBranch
+
     head = cut.head(spec.head)
     try:
         if not (pieces := split(graph, head, target.float_type)):
@@ -184,7 +182,7 @@ def _split_network(key: str, graph: ov.Model, cut: Cut, spec: ModelSpec, target:
     for number, branch in enumerate(patched):
         cache.keep(f"{key}-strip{number}", {}, branch.strip.compiled)
         cache.keep(f"{key}-whole{number}", {}, branch.whole.compiled)
-    cache.keep(key, msgspec.to_builtins(_Outline(cut, list(branches.layouts))), engine.compiled)
+    cache.keep(key, msgspec.to_builtins({"cut": cut, "layouts": branches.layouts}), engine.compiled)
     return Network(spec, engine, head, target, cached=False, branches=branches)
 
 
@@ -192,15 +190,21 @@ def _fetched(key: str, spec: ModelSpec, target: Target, job: Job) -> Network | N
     device, config = target.device, target.config(job)
     if not (main := cache.fetch(key, device, config)):
         return None
-    outline, engine = msgspec.convert(main[0], _Outline), Engine(main[1], device)
-    if outline.cut is None:
+    facts, engine = main[0], Engine(main[1], device)
+    if facts["cut"] is None:
         return Network(spec, engine, spec.head, target, cached=True)
-    head, patched = outline.cut.head(spec.head), []
-    for number, layout in enumerate(outline.layouts):
+    head = msgspec.convert(facts["cut"], Cut).head(spec.head)
+    if "layouts" not in facts:
+        return Network(spec, engine, head, target, cached=True)
+
+    from yoloscope.model.runtime.on_demand import Branches, Layout
+    from yoloscope.model.runtime.patches import PatchedBranch
+
+    layouts, patched = msgspec.convert(facts["layouts"], list[Layout]), []
+    for number, layout in enumerate(layouts):
         strip = cache.fetch(f"{key}-strip{number}", device, config)
         whole = cache.fetch_later(f"{key}-whole{number}", device, config)
         if not (strip and whole):
             return None
         patched.append(PatchedBranch(strip[1], whole, layout.reach))
-    branches = Branches(head, outline.layouts, patched) if patched else None
-    return Network(spec, engine, head, target, cached=True, branches=branches)
+    return Network(spec, engine, head, target, cached=True, branches=Branches(head, layouts, patched))

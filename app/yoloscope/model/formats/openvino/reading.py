@@ -13,7 +13,6 @@ from yoloscope.model.formats.openvino.external_data import external_data
 from yoloscope.model.formats.openvino.graphs import explained, is_plain, read_file, scratch_folder
 from yoloscope.model.formats.openvino.integrity import check_flatbuffer, check_ir, check_protobuf
 from yoloscope.model.formats.openvino.repairs import repair
-from yoloscope.model.formats.openvino.tflite_file import appended_texts, read_quantisation
 from yoloscope.model.runtime.core import core
 
 
@@ -44,6 +43,8 @@ def read_onnx(format_name: str, location: Location) -> Export:
 
 
 def read_tflite(format_name: str, location: Location) -> Export:
+    from yoloscope.model.formats.openvino.tflite_file import appended_texts, read_quantisation
+
     path = location.path
     check_flatbuffer(path, format_name)
     graph = read_file(path, ".tflite", format_name)

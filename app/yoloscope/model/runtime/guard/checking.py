@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 COMPILE_SECONDS = 300.0
 FIRST_INFERENCE_SECONDS = 60.0
 HANG_SECONDS = 10.0
+RACE_SECONDS = 0.15
+"""For each turn in timing a device against the CPU."""
 _HANG_FRAMES = 50  # on a slow device, this many frames' time
 _STALE_SECONDS = 30.0  # the examiner leaves after twice this
 _RECALLED = " An earlier check found that; `yoloscope devices --forget` brings a new one."
@@ -152,7 +154,8 @@ class Guard:
             child.ask({**request, "do": "prepare", "recipe": self._recipe, "race": first}, cancel=cancel)
             to_blame = True
             if not case.verdict:
-                case.verdict = msgspec.convert(child.ask({**request, "do": "examine"}, cancel=cancel), Verdict)
+                examined = child.ask({**request, "do": "examine", "race_seconds": RACE_SECONDS}, cancel=cancel)
+                case.verdict = msgspec.convert(examined, Verdict)
             if picture is not None and not case.verdict.faulty:
                 case.frames_left -= 1
                 more = child.ask({**request, "do": "compare"}, picture.pixels(), cancel=cancel)

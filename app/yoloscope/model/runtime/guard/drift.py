@@ -10,8 +10,6 @@ import numpy as np
 from yoloscope.model.runtime.network import Network
 from yoloscope.results import Floats, Pixels
 
-MOST_DRIFT = 1.4
-"""Sound models measure about 0.9 at most, and those that lose mAP 1.8 to 9."""
 _CHANGED_SHARE = 0.02
 _LEAST_VALUES = 300
 

@@ -19,7 +19,6 @@ from yoloscope.model.spec import ModelSpec
 from yoloscope.results import ArrayPicture, Detections, Frame, Picture, Pixels
 from yoloscope.system.child import Message, Parent
 
-_TIMED_SECONDS = 0.15
 _CLEAR_RATIO = 3
 _PICTURES_BESIDE_DRIFT = 3  # each delays a first start, and the drift is the finer measure
 
@@ -41,12 +40,13 @@ class Examiner:
     def compare(self, picture: Picture) -> Agreement:
         return compare(self._find(self._reference, picture), self._find(self._tried, picture))
 
-    def race(self, cpu: Network) -> tuple[float, float]:
-        """A frame's milliseconds on the device, and on the CPU."""
+    def race(self, cpu: Network, seconds: float) -> tuple[float, float]:
+        """A frame's milliseconds on the device, and on the CPU, each timed for `seconds` at a time."""
         self._find(cpu, bundled().picture)
         device_ms = cpu_ms = float("inf")
         for turn in range(3):  # the best of several, in turn, so that a busy moment does not decide
-            device_ms, cpu_ms = min(device_ms, self._frame_ms(self._tried)), min(cpu_ms, self._frame_ms(cpu))
+            device_ms = min(device_ms, self._frame_ms(self._tried, seconds))
+            cpu_ms = min(cpu_ms, self._frame_ms(cpu, seconds))
             # The first turn also makes the device's requests and wakes it, so it cannot speak against it.
             if cpu_ms > device_ms * _CLEAR_RATIO or (turn and device_ms > cpu_ms * _CLEAR_RATIO):
                 break
@@ -60,9 +60,9 @@ class Examiner:
         self._on_run()
         return network.predict(Frame(picture), THRESHOLDS.conf).select(THRESHOLDS)
 
-    def _frame_ms(self, network: Network) -> float:
+    def _frame_ms(self, network: Network, seconds: float) -> float:
         self._on_run()
-        return 1000 / throughput_fps(network, [self._sample()], _TIMED_SECONDS)
+        return 1000 / throughput_fps(network, [self._sample()], seconds)
 
 
 class _Service:
@@ -84,7 +84,7 @@ class _Service:
             return msgspec.to_builtins(examiner.compare(ArrayPicture(pixels)))
         verdict = examiner.examine()
         if cpu := self._on_cpu[variant][1]:
-            device_ms, cpu_ms = examiner.race(cpu)
+            device_ms, cpu_ms = examiner.race(cpu, request["race_seconds"])
             verdict = replace(verdict, device_ms=device_ms, cpu_ms=cpu_ms)
         return msgspec.to_builtins(verdict)
 
@@ -94,8 +94,8 @@ class _Service:
         self._parent.step("compiling for the CPU", request["compile_seconds"])
         spec = self._spec = self._spec or Recipe.from_json(request["recipe"]).read()
         own = devices.targets("CPU", "auto", quantised=spec.quantised)[0]
-        rival = build(spec, variant.size, own, variant.job) if request["race"] else None
-        self._on_cpu[variant] = reference_network(spec, variant), rival
+        racing = build(spec, variant.size, own, variant.job) if request["race"] else None
+        self._on_cpu[variant] = reference_network(spec, variant), racing
 
     def _examiner(self, variant: Variant, request: Message) -> Examiner:
         assert self._spec

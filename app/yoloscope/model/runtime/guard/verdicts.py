@@ -10,12 +10,12 @@ from yoloscope.model.options import Job
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
-from yoloscope.model.runtime.guard.drift import MOST_DRIFT
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Size
 from yoloscope.system.folders import cache_folder, replacing
 
 FIRST_FRAMES = 4
+_MOST_DRIFT = 1.4  # sound models measure about 0.9 at most, and those that lose mAP 1.8 to 9
 _SLOWER = 1.1  # a smaller difference is noise, and the device still frees the CPU for decoding
 _ENOUGH_EMPTY_FRAMES = 12
 
@@ -42,7 +42,7 @@ class Verdict:
 
     @property
     def drifts(self) -> bool:
-        return self.drift is not None and self.drift > MOST_DRIFT
+        return self.drift is not None and self.drift > _MOST_DRIFT
 
     @property
     def faulty(self) -> bool:
