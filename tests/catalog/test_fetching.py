@@ -85,7 +85,7 @@ def test_cancelling_a_stalled_download_leaves_nothing(server, yolov5n, cached_fi
 
 
 def test_a_stalled_download_gives_up(server, yolov5n, monkeypatch):
-    monkeypatch.setattr(transfer, "PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(transfer, "PATIENCE_SECONDS", 1.5)  # the answer must begin within it, also on a busy machine
     server.routes[ROUTE] = half_then(yolov5n, server.released)
     with pytest.raises(YoloscopeError, match="stalled"):
         resolve("yolov5n")

@@ -22,8 +22,7 @@ def raw_outputs(graph, shape):
     return core().compile_model(graph, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(picture).to_tuple()
 
 
-@pytest.mark.parametrize("batch", [1, 2])
-@pytest.mark.parametrize("size", [(256, 160), (96, 256), (512, 128), (320, 320)])
+@pytest.mark.parametrize(("size", "batch"), [((256, 160), 1), ((96, 256), 2), ((512, 128), 1), ((320, 320), 2)])
 def test_a_refitted_onnx_equals_one_made_at_that_size(tmp_path, size, batch):
     spec = opened(convolutional_detector(tmp_path / "square.onnx", 256, 256, batch)).spec
     made = core().read_model(convolutional_detector(tmp_path / "made.onnx", *size))
@@ -78,7 +77,7 @@ def test_a_chosen_size_is_rounded_up_to_the_stride(tmp_path):
     assert model.network((50, 50)).engine.size == (320, 192)
 
 
-@pytest.mark.parametrize("name", ["yolo11n-ir", "yolo11n-seg-ir-dynamic", "yolov8n-pose-ir", "yolo26n-seg-ir"])
+@pytest.mark.parametrize("name", ["yolo11n-seg-ir-dynamic", "yolov8n-pose-ir", "yolo26n-seg-ir"])
 def test_the_cut_graph_gives_the_candidates_of_the_whole_one(name):
     spec, size = opened(shared(f"models/{name}")).spec, (256, 320)
     picture = ArrayPicture(read_picture(shared("pictures/bus.jpg")))

@@ -12,11 +12,16 @@ from tests.support import cli, shared
 from yoloscope.errors import InputError
 from yoloscope.model.options import Thresholds
 from yoloscope.model.runtime import cache, drivers
-from yoloscope.model.runtime.guard import examiner
+from yoloscope.model.runtime.guard import examiner, verdicts
 from yoloscope.results import ArrayPicture, Frame
 
 WITHOUT_VNNI = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
 BF16_CPU = {"OPTIMIZATION_CAPABILITIES": ["FP32", "BF16"], "INFERENCE_PRECISION_HINT": "bf16"}
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("made-up-cpu")
 
 
 @pytest.fixture
@@ -45,7 +50,9 @@ def test_f32_computes_a_quantised_model_in_floats_with_any_number_of_streams(bus
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs an x86 CPU")
 def test_an_integer_path_that_saturates_is_left_although_the_confident_objects_hardly_show_it():
     model = "yolov5n-tflite-uint8"
-    done = cli("run", shared("pictures/bus.jpg"), "--model", shared(f"models/{model}"), env=WITHOUT_VNNI)
+    done = cli(
+        "run", shared("pictures/bus.jpg"), "--model", shared(f"models/{model}"), "--color", "rgb", env=WITHOUT_VNNI
+    )
     assert "CPU at int8 gives wrong answers" in done.stderr and "on CPU at f32" in done.stderr
     assert mismatches(json.loads(done.stdout)["objects"], reference(model)["pictures"]["bus.jpg"], 0.75) == []
 
@@ -74,8 +81,9 @@ def test_int8_is_refused_for_a_float_model(tmp_path):
         ({}, "auto", "bf16", ""),
     ],
 )
-def test_a_cpus_float_type_is_left_if_wrong(plug_in, bus, monkeypatch, tmp_path, fault, asked, used, words):  # noqa: F811
-    monkeypatch.setenv("YOLOSCOPE_HOME", str(tmp_path))
+def test_a_cpus_float_type_is_left_if_wrong(plug_in, bus, monkeypatch, home, fault, asked, used, words):  # noqa: F811
+    monkeypatch.setenv("YOLOSCOPE_HOME", str(home))
+    verdicts.forget_all()
     monkeypatch.setattr(drivers, "_BELOW_BF16", ())
     plug_in({"CPU": {"says": BF16_CPU, "floats": "bf16", **fault}})
     notices = []

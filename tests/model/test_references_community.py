@@ -1,0 +1,46 @@
+"""Real models of other families than Ultralytics'."""
+
+import pytest
+
+from tests.model.made_up import opened
+from tests.model.real_models import assert_matches, objects
+from tests.reference import iou, reference
+from tests.support import shared
+from yoloscope.errors import InputError
+from yoloscope.model.identify.hints import Hints
+
+MODELS = [
+    *("st-yolo11n-w4-qdq", "yolo-fastest-xl", "v5lite-e-320", "yolov5n-0.5-face", "yolov8-lite-t-face"),
+    *("yolo-fastestv2-pi", "fastestdet"),
+]
+
+
+def test_flat_rows_with_shared_classes_need_their_anchors_and_then_match_the_same_network_as_grids():
+    with pytest.raises(InputError, match=r"(?s)need their anchors.*\[605, 95\]"):
+        opened(shared("models/yolo-fastestv2-onnx"))
+    model = opened(shared("models/yolo-fastestv2-onnx"), anchors=shared("community/anchors/yolo-fastestv2-pi.txt"))
+    assert_matches(model, "yolo-fastestv2-pi", "community/")
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_another_familys_export_matches_its_reference(name):
+    anchors = next(shared("community/anchors").glob(f"{name}.*"), None)
+    if anchors:
+        with pytest.raises(InputError, match="need their anchors"):
+            opened(shared(f"community/{name}"))
+    fit = reference(name, "community/")["options"][1]
+    assert_matches(opened(shared(f"community/{name}"), anchors=anchors, overrides=Hints(fit=fit)), name, "community/")
+
+
+def test_anchors_in_cells_need_no_unit_and_the_wrong_ones_are_refused(tmp_path):
+    folder, plain = shared("community/st-yolox-nano"), shared("community/anchors/st-yolox-nano.txt")
+    people = [thing for thing in reference("yolo11n-ir")["pictures"]["bus.jpg"] if thing["class_id"] == 0]
+    found = [thing for thing in objects(opened(folder, anchors=plain), "bus.jpg") if thing["score"] > 0.9]
+    assert len(found) == 4
+    assert all(max(iou(thing["box"], person["box"]) for person in people) > 0.6 for thing in found)
+    (tmp_path / "a.json").write_text(f'{{"unit": "pixel", "anchors": [{plain.read_text()}]}}')
+    with pytest.raises(InputError, match="specks"):
+        opened(folder, anchors=tmp_path / "a.json")
+    (tmp_path / "a.txt").write_text("30,30, 15,15, 7.5,7.5")
+    with pytest.raises(InputError, match=r"3 \+ 3 \+ 3 boxes a cell, but 3 anchors"):
+        opened(folder, anchors=tmp_path / "a.txt")
