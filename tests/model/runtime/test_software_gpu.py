@@ -36,14 +36,14 @@ def test_a_network_for_throughput_is_not_batched_and_can_be_cached(rig):
     assert subprocess.check_output([*rig, sys.executable, "-c", THROUGHPUT], text=True).split() == ["2", "2"]
 
 
-def test_the_gpu_plugin_finds_what_the_cpu_finds(rig):
-    # Nearly all the time goes into building a kernel for each kind of layer, and this model has few.
-    run = "run", shared("pictures/bus.jpg"), "--model", shared("models/region-darkflow-pb")
-    cpu = cli(*run, "--device", "CPU", "--precision", "f32")
-    gpu = cli(*run, "--device", "GPU", "--precision", "f32", prefix=rig)
+def test_the_gpu_plugin_finds_what_the_cpu_finds(rig, tmp_path):
+    run = "run", shared("pictures/bus.jpg"), "--model", shared("models/yolox-nano-onnx"), "--input-size", "224x288"
+    home = {"YOLOSCOPE_HOME": str(tmp_path)}
+    cpu = cli(*run, "--device", "CPU", "--precision", "f32", env=home)
+    gpu = cli(*run, "--device", "GPU", "--precision", "f32", prefix=rig, env=home)
     assert (cpu.returncode, gpu.returncode) == (0, 0), gpu.stderr
     assert "on GPU at f32" in gpu.stderr and "Checking GPU" in gpu.stderr
     assert "wrong answers" not in gpu.stderr and "failed its check" not in gpu.stderr
     expected, found = (json.loads(done.stdout)["objects"] for done in (cpu, gpu))
-    assert [thing["label"] for thing in expected if thing["score"] >= 0.5] == ["person"] * 2
+    assert {"bus", "person"} <= {thing["label"] for thing in expected if thing["score"] >= 0.5}
     assert mismatches(found, expected, least_iou=0.99) == []
