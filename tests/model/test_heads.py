@@ -415,3 +415,10 @@ def test_an_unrelated_text_file_of_the_right_length_names_no_classes(tmp_path, n
     assert opened(path).labels == ("0", "1")
     (tmp_path / f"{name}.txt").rename(tmp_path / "labels.txt")
     assert opened(path).labels == ("milk", "eggs")
+
+
+def test_a_data_sets_names_are_no_news_to_a_model_that_has_its_own(tmp_path):
+    (tmp_path / "data.yaml").write_text("names: [cat, dog]")
+    rows = [anchor_free_rows(7).T[None]]
+    assert opened(fixed_model(tmp_path / "a.onnx", rows, metadata=ultralytics_metadata(7))).spec.notes == ()
+    assert "data.yaml is passed over" in opened(fixed_model(tmp_path / "b.onnx", rows)).spec.notes[0]

@@ -28,7 +28,7 @@ def nearby_labels(
 ) -> tuple[tuple[Path, tuple[str, ...]], ...]:
     """Label lists among the neighbours, likeliest first."""
     ranked = sorted((rank, path) for path in neighbours if (rank := _label_rank(model, path)) and path not in used)
-    return _read([path for _, path in ranked], read_labels, _is_named_labels, notes)
+    return _read([path for _, path in ranked], read_labels, is_named_labels, notes)
 
 
 def nearby_anchors(
@@ -57,13 +57,13 @@ def _label_rank(model: Path, path: Path) -> int:
         return 0
     if stem in (model.stem.lower(), model.name.lower()):
         return 1
-    if _is_named_labels(path):
+    if is_named_labels(path):
         return 2 if stem.startswith(model.stem.lower()) else 3
     # Any text reads as a list of names, whereas YAML and JSON must have the form of one.
     return 4 if (_DATA_SET.fullmatch(stem) if suffix == ".txt" else _DATA_SET_FILE.search(stem)) else 0
 
 
-def _is_named_labels(path: Path) -> bool:
+def is_named_labels(path: Path) -> bool:
     return path.suffix.lower() in (".names", ".labels") or _LABEL_WORDS.search(path.stem.lower()) is not None
 
 

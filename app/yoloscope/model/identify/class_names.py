@@ -6,6 +6,7 @@ from pathlib import Path
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.labels import read_labels
+from yoloscope.model.formats.sidecars import is_named_labels
 from yoloscope.model.heads.base import Head
 from yoloscope.system.folders import MODELS
 
@@ -33,7 +34,9 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
             )
         return Naming(labels, "--labels")
 
-    offers = [(path.name, labels) for path, labels in export.nearby_labels]
+    # A model that names its own classes has no use for a data set's file that happens to lie beside it.
+    named = bool(export.hints.labels) and count in (None, len(export.hints.labels or ()))
+    offers = [(path.name, labels) for path, labels in export.nearby_labels if not named or is_named_labels(path)]
     if export.hints.labels:
         offers.insert(0, (export.hints.origins.get("labels", "metadata"), export.hints.labels))
     fitting = next(((origin, labels) for origin, labels in offers if count in (None, len(labels))), None)
