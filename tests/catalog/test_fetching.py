@@ -210,7 +210,8 @@ def test_a_run_with_a_read_only_home_downloads_its_model_and_leaves_nothing(serv
     server.routes[ROUTE] = yolov5n
     (tmp_path / "home").write_text("a file in the way")
     (tmp_path / "temp").mkdir()
-    done = cli("run", "demo", "--model", "yolov5n", "--frames", 1, env={"TMPDIR": str(tmp_path / "temp")})
+    quickly = "--frames", 1, "--precision", "f32"
+    done = cli("run", "demo", "--model", "yolov5n", *quickly, env={"TMPDIR": str(tmp_path / "temp")})
     assert (done.returncode, '"person"' in done.stdout) == (0, True)
     assert (done.stderr.count("only until this run ends"), done.stderr.count("Downloading")) == (1, 1)
     assert not list((tmp_path / "temp").iterdir())

@@ -40,7 +40,7 @@ def test_anchors_in_cells_need_no_unit_and_the_wrong_ones_are_refused(tmp_path):
     assert all(max(iou(thing["box"], person["box"]) for person in people) > 0.6 for thing in found)
     (tmp_path / "a.json").write_text(f'{{"unit": "pixel", "anchors": [{plain.read_text()}]}}')
     with pytest.raises(InputError, match="specks"):
-        opened(folder, anchors=tmp_path / "a.json")
+        opened(folder, anchors=tmp_path / "a.json", overrides=Hints(color="rgb"))
     (tmp_path / "a.txt").write_text("30,30, 15,15, 7.5,7.5")
     with pytest.raises(InputError, match=r"3 \+ 3 \+ 3 boxes a cell, but 3 anchors"):
         opened(folder, anchors=tmp_path / "a.txt")

@@ -117,15 +117,15 @@ def sized_graph(spec: ModelSpec, size: Size) -> ov.Model:
     return static_copy(graph, port, size)
 
 
-def final_graph(spec: ModelSpec, size: Size, *, cut: bool = True) -> tuple[ov.Model, Cut | None]:
+def final_graph(spec: ModelSpec, size: Size) -> tuple[ov.Model, Cut | None]:
     """The dense graph at this size, without its decoding where that can be cut, taking u8 frames."""
     graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
-    if cut and not any(quantisation) and (shorter := cut_head(graph, spec.head, size)):
+    if not any(quantisation) and (shorter := cut_head(graph, spec.head, size)):
         return fuse(shorter[0], spec.port, spec.preprocessing), shorter[1]
     return fuse(graph, spec.port, spec.preprocessing, quantisation), None
 
 
-def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = True, dense: bool = False) -> Network:
+def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, dense: bool = False) -> Network:
     """Raises RefitError for a size that the graph cannot have, and DeviceError where the device refuses it.
 
     `dense` computes masks and keypoints at every cell. So does a GPU or NPU, where each further call would cost more
@@ -133,12 +133,12 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, cut: bool = 
     """
     pays = target.device == "CPU" and (target.precision == "f32" or not has_amx())
     on_demand = not dense and pays and spec.head.task in ("segment", "pose")
-    facts = spec.export.identity, size, spec.preprocessing, spec.head, target, target.config(job), cut, on_demand
+    facts = spec.export.identity, size, spec.preprocessing, spec.head, target, target.config(job), on_demand
     key = cache.key_for(target.device, *facts)
     if network := _fetched(key, spec, target, job):
         return network
     try:
-        graph, made_cut = final_graph(spec, size, cut=cut)
+        graph, made_cut = final_graph(spec, size)
         if on_demand and made_cut and (network := _split_network(key, graph, made_cut, spec, target, job)):
             return network
         compiled = target.compile(graph, job)
