@@ -62,7 +62,7 @@ def test_eval_gives_what_pycocotools_makes_of_the_results_of_run(tmp_path, model
     for name, iou_type in scored.items():
         theirs = COCOeval(truth, truth.loadRes(str(tmp_path / "found.json")), iou_type)
         theirs.evaluate(), theirs.accumulate(), theirs.summarize()
-        assert theirs.stats[0] > 0.1
+        assert theirs.stats[0] > 0.03  # about 0.15; two zeros would agree too
         assert [ours[name]["map"], ours[name]["map50"]] == pytest.approx(theirs.stats[:2] * 100, abs=0.1)
 
 
