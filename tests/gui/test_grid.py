@@ -68,6 +68,12 @@ def test_a_source_is_added_while_another_plays(user, walk, numbered):
     assert stages(user)[0].shown.feed is feed and user.stage.shown.feed.title == "walk.mp4"
 
 
+def test_a_tile_whose_file_does_not_open_says_so_after_its_banner_has_gone(user, numbered):
+    _, failed = open_grid(user, numbered, "nowhere.mp4", model=model(FAST))
+    user.click(user.banner("nowhere.mp4 does not exist").dismiss)
+    assert user.wait(lambda: "could not" in failed.empty_words()) and "nowhere.mp4" in failed.empty_words()
+
+
 def test_a_camera_that_is_down_says_so_in_its_own_tile_also_in_the_booth(loopback, user, walk):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

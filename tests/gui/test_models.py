@@ -70,7 +70,7 @@ def test_the_picker_filters_by_task_and_lists_recent_files_first(user):
 def test_dropped_media_and_models_are_told_apart(user, walk):
     user.drop(walk, model(FAST))
     user.wait(lambda: (user.window.top_bar.source.value, user.window.top_bar.model.value) == ("walk.mp4", FAST))
-    assert user.session.settings.recent_sources == (walk,)
+    assert user.wait(lambda: user.session.settings.recent_sources) == (walk,)
 
 
 def test_a_dropped_checkpoint_or_training_run_opens_and_is_named_by_its_folder(user, tmp_path):

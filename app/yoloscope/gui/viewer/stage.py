@@ -109,7 +109,7 @@ class Stage(QWidget):
             backdrop = QColor("black" if self.readout else theme.colors.stage)
             if placement is None:
                 painter.fillRect(self.rect(), backdrop)
-                self._paint_invitation(painter)
+                self._paint_empty(painter)
                 self._paint_caption(painter)
                 return
             self._paint_pictures(painter, placement, backdrop)
@@ -163,23 +163,32 @@ class Stage(QWidget):
             painter.setBrush(Qt.BrushStyle.NoBrush)
             painter.drawRect(room.adjusted(px(1), px(1), -px(1), -px(1)))
 
-    def _paint_invitation(self, painter: QPainter) -> None:
+    @property
+    def _has_failed(self) -> bool:
+        """With one tile, the banner says it all."""
         sources = self._tile.sources
-        has_failed = self.is_captioned and sources.wanted and not (sources.opening or sources.feed)
-        text = "Drop a video, picture or folder here, or choose a source above."
+        return self.is_captioned and bool(sources.wanted) and not (sources.opening or sources.feed)
+
+    def empty_words(self) -> str:
+        """What stands in place of a picture."""
+        sources = self._tile.sources
         if sources.down:
-            text = f"{sources.down} It is tried again until it answers."
-        elif sources.opening:
-            text = f"Opening {sources.opening}…"
-        elif has_failed:
-            text = f"{title_of(sources.wanted or '')} could not be opened."
+            return f"{sources.down} It is tried again until it answers."
+        if sources.opening:
+            return f"Opening {sources.opening}…"
+        if self._has_failed:
+            return f"{title_of(sources.wanted or '')} could not be opened."
+        return "Drop a video, picture or folder here, or choose a source above."
+
+    def _paint_empty(self, painter: QPainter) -> None:
+        text = self.empty_words()
         room = self.rect().adjusted(px(12), px(6), -px(12), -px(36 if self.is_captioned else 6))
         flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
         height = painter.fontMetrics().boundingRect(room, flags, text).height()
         icon_px = px(64) * (room.height() >= height + px(64))
         top = room.top() + max(0, room.height() - height - icon_px) // 2
         if icon_px:
-            glyph = "warning" if sources.down or has_failed else "video"
+            glyph = "warning" if self._tile.sources.down or self._has_failed else "video"
             picture = glyphs.pixmap(glyph, theme.colors.faint, px(56), self.devicePixelRatioF())
             painter.drawPixmap(room.center().x() - px(28), top, picture)
         room.setTop(top + icon_px)
