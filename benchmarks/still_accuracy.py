@@ -2,18 +2,17 @@
 
     python benchmarks/still_accuracy.py [--model FOLDER] [--clips NAME...] [--peer PYTHON]
 
-Each frame is inferred once, and both runs share that answer. The peer's Python needs motmetrics.
+Each frame is inferred once, and both runs share that answer. The peer's Python needs trackeval.
 """
 
 import argparse
-import json
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from tracking import HERE, SHARED, output_of, verdict
+from tracking import HERE, SHARED, LabelledClip, judge, share_labels, verdict
 
 import yoloscope
 from yoloscope.model.model import Model
@@ -55,16 +54,15 @@ def follow(clip: Path, model: Model, classes: str | None, *, skip_still: bool) -
     return tracks, [sum(result.counts[name].values()) for name in lines], float(np.mean(still))
 
 
-def idf1(peer: Path, labels: Path, tracks: list) -> float:
-    truth = np.loadtxt(labels, delimiter=",")
-    truth = truth[truth[:, 6] > 0, :6]
-    truth[:, 0] -= 1
-    truth[:, 4:] += truth[:, 2:4]
+def idf1(peer: Path, clip: LabelledClip, tracks: list) -> float:
+    rows = [(index + 1, track_id, x1, y1, x2 - x1, y2 - y1, 1) for index, track_id, x1, y1, x2, y2 in tracks]
+    frames = int(max(np.loadtxt(clip.labels, delimiter=",")[:, 0].max(), rows[-1][0]))
     with tempfile.TemporaryDirectory() as scratch:
-        files = Path(scratch) / "truth.txt", Path(scratch) / "tracks.txt"
-        for file, rows in zip(files, (truth, tracks), strict=True):
-            np.savetxt(file, rows)
-        return 100 * json.loads(output_of(peer, HERE / "peer" / "tracking.py", "score", *files))["idf1"]
+        folder = Path(scratch)
+        share_labels({clip: frames}, 1, folder)
+        (folder / "tracks" / "yoloscope").mkdir(parents=True)
+        np.savetxt(folder / "tracks" / "yoloscope" / f"{clip.name}.txt", rows, "%g", ",")
+        return judge(peer, folder)["yoloscope"][clip.name]["idf1"]
 
 
 def main() -> int:
@@ -80,7 +78,7 @@ def main() -> int:
         labels = CLIPS[name].with_name("gt.txt")
         classes = "person" if labels.exists() else None
         every, skipping = (follow(CLIPS[name], model, classes, skip_still=skips) for skips in (False, True))
-        scores = [idf1(options.peer, labels, run[0]) for run in (every, skipping) if labels.exists()]
+        scores = [idf1(options.peer, LabelledClip(name, CLIPS[name], labels), run[0]) for run in (every, skipping) if labels.exists()]
         crossing_gap = max(crossing_gap, *np.abs(np.subtract(every[1], skipping[1])))
         idf1_gap = max(idf1_gap, float(np.ptp(scores or [0])))
         cells = [" ".join(map(str, run[1])) for run in (every, skipping)] + ([f"{s:.1f}" for s in scores] or ["", ""])

@@ -8,12 +8,14 @@ The peer's Python needs ultralytics, lap and trackeval. The exit code is 1 if a 
 import argparse
 import itertools
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -44,8 +46,25 @@ PEERS = {
     "deepocsort": "Deep OC-SORT",
     "fasttrack": "FastTracker",
 }
-CHOICES = {"matching._APPEARANCE_COST": (0, 15, 30), "tracker._MAX_COST": (8.5, 9.5, 10.5)}
-"""The constants that --leave-one-out chooses among."""
+CHOICES = {
+    "tracker._MAX_COST": (9.5, 10.5, 11.5),
+    "tracker._LOST_SECONDS": (1.5, 2, 3),
+    "tracker._LEFT_SECONDS": (0.25, 0.5, 2),
+    "tracker._EVIDENCE_FOR_ID": (0.4, 0.7, 1.2),
+    "matching._APPEARANCE_COST": (15, 25, 35),
+    "matching._ALIKE": (0.1, 0.15, 0.2),
+    "matching._SCORE_COST": (1.5, 2.5, 3.5),
+    "matching._WEAK_COST": (1.5, 3, 4.5),
+    "matching._TRIAL_COST": (2, 3, 4),
+    "kalman._CENTRE_NOISE": (0.07**2, 0.09**2, 0.11**2),
+    "kalman._SIZE_NOISE": (0.1**2, 0.13**2, 0.17**2),
+    "kalman._LONG_SIDE_TRUST": (0, 0.5, 1),
+    "kalman._ACCELERATION": (0.03, 0.06, 0.12),
+}
+"""The constants that --leave-one-out chooses, each among three values."""
+_TRIPLES = np.array(list(itertools.product(range(3), repeat=3)))
+TRIALS = _TRIPLES @ _TRIPLES[[1, 3, 4, 5, *range(9, 18)]].T % 3
+"""The orthogonal array L27: in 27 trials, each value of a constant meets each value of every other equally often."""
 
 Tracks = NDArray[np.float64]
 """MOTChallenge's rows: frame (from 1), id, left, top, width, height and more."""
@@ -98,23 +117,29 @@ def detect(clip: LabelledClip, model: Path, every: int) -> Seen:
     return seen
 
 
-def share(clips: dict[LabelledClip, Seen], every: int, folder: Path) -> None:
-    """Lay out the labels and detections as peer/tracking.py reads them."""
+def share_labels(clips: dict[LabelledClip, int], every: int, folder: Path) -> None:
+    """Lay out the labels of clips with so many frames as peer/tracking.py reads them."""
     about = {}
-    for clip, seen in clips.items():
+    for clip, frames in clips.items():
         (folder / clip.name / "gt").mkdir(parents=True)
         labels = np.loadtxt(clip.labels, delimiter=",")
         labels = labels[(labels[:, 0] - 1) % every == 0]
         labels[:, 0] = (labels[:, 0] - 1) / every + 1
         np.savetxt(folder / clip.name / "gt" / "gt.txt", labels, "%g", ",")
+        about[clip.name] = {"video": str(clip.video), "frames": frames, "every": every, "pooled": clip in POOLED}
+    (folder / "clips.json").write_text(json.dumps(about))
+
+
+def share(clips: dict[LabelledClip, Seen], every: int, folder: Path) -> None:
+    """The same with the detections."""
+    share_labels({clip: len(seen) for clip, seen in clips.items()}, every, folder)
+    for clip, seen in clips.items():
         rows = [
             (number, *box, score)
             for number, (_, found) in enumerate(seen, 1)
             for box, score in zip(found.xyxy, found.scores, strict=True)
         ]
         np.savetxt(folder / clip.name / "detections.txt", rows)
-        about[clip.name] = {"video": str(clip.video), "frames": len(seen), "every": every, "pooled": clip in POOLED}
-    (folder / "clips.json").write_text(json.dumps(about))
 
 
 def track(clip: LabelledClip, seen: Seen, folder: Path) -> list[int]:
@@ -159,27 +184,36 @@ def judge(peer: Path, folder: Path) -> Scores:
     return scores
 
 
+@contextmanager
+def constants(levels: Iterable[int]) -> Iterator[None]:
+    with ExitStack() as patches:
+        for (name, values), level in zip(CHOICES.items(), levels, strict=True):
+            patches.enter_context(patch(f"yoloscope.analytics.{name}", values[level]))
+        yield
+
+
 def leave_one_out(clips: dict[LabelledClip, Seen], peer: Path, folder: Path) -> list[int]:
-    """Track each clip with the choice that has the best mean HOTA on the others, and return the counts so made."""
-    counts = {}
-    for values in itertools.product(*CHOICES.values()):
-        with ExitStack() as patches:
-            for constant, value in zip(CHOICES, values, strict=True):
-                patches.enter_context(patch(f"yoloscope.analytics.{constant}", value))
-            name = " ".join(map(str, values))
-            counts[name] = track_all(clips, folder / "tracks" / name)
-    scores, chosen = judge(peer, folder), {}
-    (folder / "tracks").rename(folder / "choices")
-    (folder / "tracks" / "left-out").mkdir(parents=True)
-    print(f"Choices of {', '.join(CHOICES)}:")
-    for clip in (*clips, None):
-        others = {name: sum(scores[name][other.name]["hota"] for other in clips if other != clip) for name in counts}
-        chosen[clip] = max(others, key=others.__getitem__)
-        print(f"  without {clip.name}: {chosen[clip]}" if clip else f"  with every clip: {chosen[clip]}\n")
-        if clip:
-            file = f"{clip.name}.txt"
-            (folder / "choices" / chosen[clip] / file).rename(folder / "tracks" / "left-out" / file)
-    return counts[chosen[VTEST]]
+    """Track each clip with every constant at the value that has the best mean HOTA on the other clips.
+
+    It returns the counts so made.
+    """
+    for number, levels in enumerate(TRIALS):
+        with constants(levels):
+            track_all(clips, folder / "tracks" / str(number))
+    scores, counts, chosen = judge(peer, folder), {}, []
+    shutil.rmtree(folder / "tracks")
+    for clip, seen in clips.items():
+        hota = [
+            sum(scores[str(number)][other.name]["hota"] for other in clips if other != clip)
+            for number in range(len(TRIALS))
+        ]
+        chosen.append([int(np.bincount(column, hota).argmax()) for column in TRIALS.T])
+        with constants(chosen[-1]):
+            counts[clip] = track(clip, seen, folder / "tracks" / "left-out")
+    print(f"Chosen without {', '.join(clip.name for clip in clips)} in turn:")
+    for (name, values), picks in zip(CHOICES.items(), zip(*chosen, strict=True), strict=True):
+        print(f"  {name}: {', '.join(f'{values[level]:g}' for level in picks)}")
+    return counts[VTEST]
 
 
 def accuracy(clips: dict[LabelledClip, Seen], peer: Path, folder: Path, *, leaves_out: bool) -> bool:

@@ -59,10 +59,11 @@ def score(folder: Path) -> None:
             dataset = MotChallenge2DBox({**quiet, **places, **rules, "SKIP_SPLIT_FOL": True})
             data = dataset.get_preprocessed_seq_data(dataset.get_raw_seq_data(tracker, clip), "pedestrian")
             found[clip] = [judge.eval_sequence(data) for judge in judges]
-        pooled = [clip for clip, about in clips.items() if about["pooled"]]
-        found["pooled"] = [
-            judge.combine_sequences({clip: found[clip][place] for clip in pooled}) for place, judge in enumerate(judges)
-        ]
+        if pooled := [clip for clip, about in clips.items() if about["pooled"]]:
+            found["pooled"] = [
+                judge.combine_sequences({clip: found[clip][place] for clip in pooled})
+                for place, judge in enumerate(judges)
+            ]
         scores[tracker] = {
             clip: {"hota": 100 * hota["HOTA"].mean(), "idf1": 100 * identity["IDF1"], "switches": int(clear["IDSW"])}
             for clip, (hota, identity, clear) in found.items()

@@ -52,9 +52,9 @@ def test_a_hidden_object_is_waited_for_two_seconds(hidden_frames, last_id):
     assert ids_of(play(Analysis(), scene))[-1] == [last_id]
 
 
-@pytest.mark.parametrize(("y", "last_id"), [(400, 1), (300, 2)])
-def test_an_object_that_left_the_picture_comes_back_only_where_it_left(y, last_id):
-    scene = walk((200, 400), (10, 400)) + [[]] * 6 + walk((10, y), (100, y))
+@pytest.mark.parametrize(("y", "frames_away", "last_id"), [(400, 3, 1), (300, 3, 2), (400, 8, 2)])
+def test_an_object_that_left_the_picture_comes_back_only_soon_and_where_it_left(y, frames_away, last_id):
+    scene = walk((200, 400), (10, 400)) + [[]] * frames_away + walk((10, y), (100, y))
     assert ids_of(play(Analysis(), scene))[-1] == [last_id]
 
 
@@ -69,15 +69,15 @@ def test_weak_detections_carry_a_track_without_being_shown():
 def test_weak_and_fleeting_detections_get_no_id():
     ghost = thing(400, 200, score=0.2)
     scene = [[ghost], [thing(100, 100), ghost], *[[ghost]] * 5, *[[thing(550, 400), ghost]] * 3]
-    assert [ids for ids in ids_of(play(Analysis(), scene)) if ids] == [[-1], [-1], [-1], [1]]
+    assert [ids for ids in ids_of(play(Analysis(), scene)) if ids] == [[-1], [-1], [1], [1]]
 
 
 def test_a_doubtful_object_waits_longer_for_its_id_unless_conf_is_lowered_or_frames_are_few():
     def frames_without_id(score, **how):
         return ids_of(play(Analysis(), [[], *[[thing(200, 200, score=score)]] * 12], **how)).count([-1])
 
-    assert frames_without_id(0.9) == frames_without_id(0.3, conf=0.1) == frames_without_id(0.3, fps=2) == 2
-    assert frames_without_id(0.3) == 6
+    assert frames_without_id(0.9) == frames_without_id(0.3, conf=0.1) == frames_without_id(0.3, fps=2) == 1
+    assert frames_without_id(0.3) == 7
 
 
 def test_a_part_of_someone_that_is_detected_for_a_moment_gets_no_id():
@@ -93,6 +93,14 @@ def test_a_vehicle_seen_as_both_car_and_truck_is_one_track():
     assert [sorted(ids)[::-1][:2] for ids in ids_of(play(Analysis(), scene))] == [
         [1, -1][: len(each)] for each in scene
     ]
+
+
+@pytest.mark.parametrize("upright", [True, False])
+def test_a_change_of_the_short_side_is_likelier_than_one_of_the_long_side(upright):
+    turned = slice(None, None, 1 if upright else -1)
+    stretched, widened = (thing(200, 200, size=size[turned]) for size in ((40, 150), (52, 120)))
+    scene = [[thing(200, 200, size=(40, 120)[turned])]] * 5 + [[stretched, widened]]
+    assert ids_of(play(Analysis(), scene))[-1] == [-1, 1]
 
 
 def test_a_bouncing_ball_keeps_its_id():
@@ -225,7 +233,7 @@ def _bytes_held(root):
 
 def test_state_does_not_grow_while_objects_come_and_go():
     analysis = Analysis([Line("a", ((320, 0), (320, 480))), Zone("b", ((200, 0), (640, 0), (640, 480), (200, 480)))])
-    visit = walk((100, 200), (500, 200), step_px=40) + [[]] * 11
+    visit = walk((100, 200), (500, 200), step_px=40) + [[]] * 5
     held = []
     for round_ in range(20):
         play(analysis, visit, fps=5, start=round_ * len(visit))

@@ -14,7 +14,7 @@ from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
 TRAIL_POINTS = 20
 TRAIL_STEP_SECONDS = 0.095
-# A detector misses some of those present in any one frame, and a track needs three sightings for its id.
+# A detector misses some of those present in any one frame, and a track needs a few sightings for its id.
 _SETTLING_SECONDS, _SETTLING_FRAMES = 1.5, 4
 
 

@@ -19,8 +19,10 @@ _CENTRE, _LOG_SIZE, _VELOCITY = slice(0, 2), slice(2, 4), slice(4, 6)
 _CENTRE_VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _SIZE_VARIANCE, _UNREST = range(6, 11)
 _LAST_MEASUREMENT = slice(11, 15)
 
-_CENTRE_NOISE = 0.08**2
+_CENTRE_NOISE = 0.09**2
 _SIZE_NOISE = 0.13**2
+_LONG_SIDE_TRUST = 0.5
+"""A box's long side is steadier than its short one, by this power of their ratio: a stride widens a walker."""
 _FIRST_VELOCITY_VARIANCE = 4.0**2
 _ACCELERATION = 0.06
 """The velocity variance that a calm object gains in a second."""
@@ -135,4 +137,5 @@ def correct(states: States, measurements: Measurements) -> States:
 
 def _size_error(states: States, measurements: Measurements) -> Values:
     squares = np.square(measurements[:, _LOG_SIZE] - states[:, _LOG_SIZE])
-    return (squares[:, 0] + squares[:, 1]) / (states[:, _SIZE_VARIANCE] + _SIZE_NOISE)
+    weights = np.exp(_LONG_SIDE_TRUST * (states[:, 2] - states[:, 3]))
+    return (squares[:, 0] * weights + squares[:, 1] / weights) / (states[:, _SIZE_VARIANCE] + _SIZE_NOISE)

@@ -10,12 +10,12 @@ from yoloscope.analytics import appearance, kalman
 from yoloscope.analytics.kalman import Measurements, Rows, States, Values
 from yoloscope.results import Detections, Floats, Ints, box_ious
 
-_SCORE_COST = 2.0
+_SCORE_COST = 2.5
 _WEAK_COST = 3.0
 _OTHER_CLASS_COST = 3.0
 """Detectors waver between similar classes, so another class is unlikely but possible."""
-_TRIAL_COST = 2.0
-_APPEARANCE_COST = 15.0
+_TRIAL_COST = 3.0
+_APPEARANCE_COST = 25.0
 _ALIKE, _UNLIKE = 0.15, 0.4
 """The usual distances in appearance between two views of one object, and between two objects."""
 _SAME_OBJECT_IOU = 0.6

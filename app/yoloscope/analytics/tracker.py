@@ -17,20 +17,21 @@ from yoloscope.analytics.kalman import Rows
 from yoloscope.analytics.matching import Expected, Observed, is_nested, match, stands_alone, unmatched
 from yoloscope.results import NO_TRACK, Detections, Floats, Ints, Picture, Size
 
-LOST_SECONDS = 2.0
+_LOST_SECONDS = 2.0
 """How long a track that is not seen is waited for."""
-
+_LEFT_SECONDS = 0.5
+"""The same for one whose course has led out of the picture. Whoever comes in there later is usually someone else."""
 _TRIAL_SECONDS = 0.25
 """The same for a track that has no id yet."""
-_SIGHTINGS_FOR_ID = 3
-_EVIDENCE_FOR_ID = 2.0
-"""The sum of scores that earns an id. Frames more than `_EVIDENCE_SECONDS` apart count for more."""
+_SIGHTINGS_FOR_ID = 2
+_EVIDENCE_FOR_ID = 0.7
+"""The sum of squared scores that earns an id. Frames more than `_EVIDENCE_SECONDS` apart count for more."""
 _EVIDENCE_SECONDS = 0.1
 _NESTED_EVIDENCE = 0.2
 """A box inside or round a tracked one is usually a part of that object, or that object with its neighbour."""
 _STRONG_SCORE = 0.25
-_MAX_COST = 9.5
-_MAX_SWERVE_COST = 11.0
+_MAX_COST = 10.5
+_MAX_SWERVE_COST = 12.0
 _SWERVE_SECONDS = 1.0
 _APPEARANCE_SECONDS = 1.0
 """The time in view over which an earlier appearance fades."""
@@ -108,7 +109,7 @@ class Tracker:
             self._descriptors = np.concatenate((self._descriptors, weighted[fresh]))
         self._add_evidence(pairs, detections)
         # Whoever lowers `conf` expects lower scores.
-        needed = _EVIDENCE_FOR_ID * strong / _STRONG_SCORE
+        needed = _EVIDENCE_FOR_ID * (strong / _STRONG_SCORE) ** 2
         track_ids, begun = [NO_TRACK] * len(class_ids), {}
         for row, column in pairs:
             track = self._tracks[row]
@@ -141,12 +142,12 @@ class Tracker:
         rows, columns = np.array(on_trial).T
         known = np.array([column for row, column in pairs if self._tracks[row].id != NO_TRACK], np.intp)
         weights = np.where(is_nested(detections, columns, known), _NESTED_EVIDENCE, 1.0)
-        weights *= max(1, min(self._interval, LOST_SECONDS) / _EVIDENCE_SECONDS)
-        for row, evidence in zip(rows.tolist(), (weights * detections.scores[columns]).tolist(), strict=True):
+        weights *= max(1, min(self._interval, _LOST_SECONDS) / _EVIDENCE_SECONDS)
+        for row, evidence in zip(rows.tolist(), (weights * detections.scores[columns] ** 2).tolist(), strict=True):
             self._tracks[row].evidence += evidence
 
     def _advance(self, time: float) -> list[int]:
-        """Give up the tracks that are overdue, move the others on, and return the ids that ended."""
+        """Move the tracks on, give up those that are overdue, and return the ids that ended."""
         if self._time is None:
             self._time = time
             return []
@@ -154,14 +155,16 @@ class Tracker:
         # On a slow source a track must outlive the usual gap between frames, but a single long gap is an outage.
         usual = min(seconds, self._interval)
         self._interval = seconds or self._interval
-        lost, trial = max(LOST_SECONDS, 2.5 * usual), max(_TRIAL_SECONDS, 2.5 * usual)
+        lost, left, trial = (max(limit, 2.5 * usual) for limit in (_LOST_SECONDS, _LEFT_SECONDS, _TRIAL_SECONDS))
+        kalman.predict(self._states, seconds)
         alive = [time - track.seen_at <= (trial if track.id == NO_TRACK else lost) for track in self._tracks]
+        for row in kalman.is_outside(self._states, self._picture_size).nonzero()[0].tolist():
+            alive[row] &= time - self._tracks[row].seen_at <= left
         ended = []
         if not all(alive):
             ended = [track.id for track, kept in zip(self._tracks, alive, strict=True) if not kept]
             self._tracks = [track for track, kept in zip(self._tracks, alive, strict=True) if kept]
             self._states, self._descriptors = self._states[alive], self._descriptors[alive]
-        kalman.predict(self._states, seconds)
         return [track_id for track_id in ended if track_id != NO_TRACK]
 
     def _pair(self, time: float, observed: Observed, strong: float) -> tuple[Rows, Rows]:
