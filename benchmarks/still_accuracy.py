@@ -78,7 +78,11 @@ def main() -> int:
         labels = CLIPS[name].with_name("gt.txt")
         classes = "person" if labels.exists() else None
         every, skipping = (follow(CLIPS[name], model, classes, skip_still=skips) for skips in (False, True))
-        scores = [idf1(options.peer, LabelledClip(name, CLIPS[name], labels), run[0]) for run in (every, skipping) if labels.exists()]
+        scores = [
+            idf1(options.peer, LabelledClip(name, CLIPS[name], labels), run[0])
+            for run in (every, skipping)
+            if labels.exists()
+        ]
         crossing_gap = max(crossing_gap, *np.abs(np.subtract(every[1], skipping[1])))
         idf1_gap = max(idf1_gap, float(np.ptp(scores or [0])))
         cells = [" ".join(map(str, run[1])) for run in (every, skipping)] + ([f"{s:.1f}" for s in scores] or ["", ""])
