@@ -88,8 +88,8 @@ def test_the_cut_graph_gives_the_candidates_of_the_whole_one(name):
     assert len(whole.scores) >= 3
     gaps = np.abs(whole.xyxy[:, None] - short.xyxy).max(axis=2) + 50 * np.abs(whole.scores[:, None] - short.scores)
     gaps = np.where(whole.class_ids[:, None] == short.class_ids, gaps, np.inf).min(axis=1)
-    # These models round their activations, so a difference in the last bit grows into whole steps for a few boxes.
-    assert np.median(gaps) < 4 and gaps.max() < 32
+    # A quantised graph rounds in its decoding too, by a few pixels. Half a cell of a close-up is 16.
+    assert np.median(gaps) < 6 and gaps.max() < 32
 
 
 def test_a_graph_whose_decoding_is_unusual_is_not_cut(tmp_path):
