@@ -13,7 +13,7 @@ import pytest
 
 import yoloscope
 from tests.gui.state.rig import walk  # noqa: F401
-from tests.support import ROOT, cli, program, shared
+from tests.support import ROOT, cli_here, program, shared
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)
 
@@ -128,7 +128,9 @@ def test_comparing_labels_with_a_name_selects_objects(model):
 def test_a_program_gets_the_records_and_events_that_run_writes(model, walk, tmp_path):  # noqa: F811
     options = "--line", "gate:in/out=300,0,300,360", "--zone", "all=0,0,640,0,640,360,0,360", "--classes", "person"
     files = "--results", "-", "--events", tmp_path / "events.jsonl"
-    written = cli("run", walk, "--model", shared("models/yolo-fastest-darknet"), "--device", "cpu", *options, *files)
+    written = cli_here(
+        "run", walk, "--model", shared("models/yolo-fastest-darknet"), "--device", "cpu", *options, *files
+    )
     regions = {
         "lines": {"gate:in/out": [(300, 0), (300, 360)]},
         "zones": {"all": np.array([0, 0, 640, 0, 640, 360, 0, 360])},

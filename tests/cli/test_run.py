@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import ROOT, cli, shared
+from tests.support import ROOT, cli, cli_here, shared
 
 ASTRONAUT = ROOT / "assets/pictures/astronaut.png"
 
@@ -58,7 +58,7 @@ def test_without_a_display_the_demo_is_annotated_under_a_fresh_name(small, tmp_p
 def test_a_line_and_a_zone_give_events_and_a_table(small, tmp_path):
     events = tmp_path / "events.csv"
     regions = "--line", "[b]door=480,0,480,540", "--zone", "0,0,960,0,960,540,0,540"
-    done = cli("run", "demo", *small, "--classes", "person", "--frames", 45, *regions, "--events", events)
+    done = cli_here("run", "demo", *small, "--classes", "person", "--frames", 45, *regions, "--events", events)
     rows = list(csv.DictReader(events.open(encoding="utf-8-sig")))
     assert done.returncode == 0
     assert {(row["event"], row["name"]) for row in rows} == {
@@ -80,7 +80,7 @@ def test_a_line_and_a_zone_give_events_and_a_table(small, tmp_path):
 )
 def test_a_run_that_finds_nothing_says_why(small, tmp_path, picture, options, words):
     cv2.imwrite(str(tmp_path / "black.png"), np.full((90, 160, 3), 3, np.uint8))
-    done = cli("run", tmp_path / "black.png" if picture == "black" else ASTRONAUT, *small, *options)
+    done = cli_here("run", tmp_path / "black.png" if picture == "black" else ASTRONAUT, *small, *options)
     assert (done.returncode, json.loads(done.stdout)["objects"]) == (0, [])
     assert "The best score was" in done.stderr
     assert words in done.stderr
@@ -105,19 +105,19 @@ def test_a_run_that_finds_nothing_says_why(small, tmp_path, picture, options, wo
 def test_bad_input_gets_a_message_and_replaces_nothing(small, tmp_path, arguments, words):
     results = tmp_path / "old.jsonl"
     results.write_text("kept")
-    done = cli("run", *arguments, *small, "--results", results, "--overwrite")
+    done = cli_here("run", *arguments, *small, "--results", results, "--overwrite")
     assert (done.returncode, done.stdout, results.read_text()) == (2, "", "kept")
     assert words in done.stderr
 
 
 def test_a_classifier_cannot_track():
-    done = cli("run", "demo", "--model", shared("models/yolo26n-cls-tflite"), "--track")
+    done = cli_here("run", "demo", "--model", shared("models/yolo26n-cls-tflite"), "--track")
     assert (done.returncode, "is a classifier" in done.stderr) == (2, True)
 
 
 def test_inspect_gives_the_files_own_ports_and_where_each_fact_came_from():
     path = shared("models/yolo11n-seg-ir-dynamic")
-    facts = json.loads(cli("inspect", path, "--json", "--color", "bgr").stdout)
+    facts = json.loads(cli_here("inspect", path, "--json", "--color", "bgr").stdout)
     assert (facts["task"], facts["head"], facts["weights"], len(facts["labels"])) == (
         "segment",
         "anchor-free",
@@ -127,7 +127,7 @@ def test_inspect_gives_the_files_own_ports_and_where_each_fact_came_from():
     assert facts["input"]["shape"] == [-1, 3, -1, -1]
     assert [output["index"] for output in facts["outputs"]] == [0, 1]
     assert (facts["origins"]["labels"], facts["origins"]["color"]) == ("metadata.yaml", "--color")
-    assert "32 mask prototypes" in cli("inspect", path, env={"COLUMNS": "200"}).stdout
+    assert "32 mask prototypes" in " ".join(cli_here("inspect", path).stdout.split())
 
 
 def test_labels_reach_a_console_that_cannot_spell_them():
@@ -136,7 +136,7 @@ def test_labels_reach_a_console_that_cannot_spell_them():
 
 
 def test_blur_covers_a_class_that_the_filter_leaves_out_of_the_results(small, tmp_path):
-    done = cli("run", ASTRONAUT, *small, "--classes", "car", "--blur", "person", "--output", tmp_path / "a.png")
+    done = cli_here("run", ASTRONAUT, *small, "--classes", "car", "--blur", "person", "--output", tmp_path / "a.png")
     before, after = (cv2.imread(str(path))[100:170, 180:270] for path in (ASTRONAUT, tmp_path / "a.png"))
     assert done.returncode == 0
     assert cv2.Laplacian(after, cv2.CV_32F).var() < cv2.Laplacian(before, cv2.CV_32F).var() / 20
@@ -145,5 +145,5 @@ def test_blur_covers_a_class_that_the_filter_leaves_out_of_the_results(small, tm
 def test_a_bad_file_beyond_the_last_frame_asked_for_is_not_read(small, tmp_path):
     (tmp_path / "1.png").write_bytes(ASTRONAUT.read_bytes())
     (tmp_path / "2.png").write_text("not a picture")
-    done = cli("run", tmp_path, *small, "--frames", 1)
+    done = cli_here("run", tmp_path, *small, "--frames", 1)
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 1)

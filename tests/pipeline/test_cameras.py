@@ -12,7 +12,7 @@ import pytest
 
 import yoloscope
 from tests.pipeline.cameras import PERSON, WHOLE_PICTURE
-from tests.support import cli, shared
+from tests.support import cli, cli_here, shared
 from yoloscope.config import Config
 from yoloscope.model.model import Model
 from yoloscope.model.runtime.engine import DeviceError
@@ -92,7 +92,7 @@ def test_if_every_camera_is_down_it_is_bad_input_and_nothing_is_replaced(cameras
     cameras.down.update(("a", "b"))
     (events := tmp_path / "events.csv").write_text("kept")
     options = "--line", "1,1,90,90", "--events", events, "--overwrite"
-    done = cli("run", cameras.url("a"), cameras.url("b"), "--model", shared(FAST), *options)
+    done = cli_here("run", cameras.url("a"), cameras.url("b"), "--model", shared(FAST), *options)
     assert (done.returncode, events.read_text()) == (2, "kept")
     assert cameras.url("a") in done.stderr and cameras.url("b") in done.stderr
 
@@ -157,7 +157,7 @@ def test_track_ids_do_not_repeat_after_append(tmp_path):
     events, ids = tmp_path / "events.csv", []
     for _ in range(2):
         options = "--zone", "0,0,768,0,768,576,0,576", "--events", events, "--append", "--frames", 5
-        assert cli("run", shared("tracking/vtest.avi"), "--model", shared(FAST), *options).returncode == 0
+        assert cli_here("run", shared("tracking/vtest.avi"), "--model", shared(FAST), *options).returncode == 0
         ids.append([row["track_id"] for row in csv.DictReader(events.open()) if row["event"] == "enter"])
     assert len(set(ids[1])) == 2 * len(ids[0]) > 0
 
@@ -181,7 +181,7 @@ def test_fps_paces_a_stream_and_makes_a_pictures_address_a_camera(cameras, model
 
 
 def test_more_cameras_than_the_limit_are_refused_at_once():
-    done = cli("run", *(f"rtsp://127.0.0.1:9/cam{number}" for number in range(65)), "--model", "unread.onnx")
+    done = cli_here("run", *(f"rtsp://127.0.0.1:9/cam{number}" for number in range(65)), "--model", "unread.onnx")
     assert (done.returncode, "the most at once is 64" in done.stderr) == (2, True)
 
 
@@ -235,10 +235,10 @@ def test_a_run_trims_the_heap(model, monkeypatch):
     ],
 )
 def test_a_list_with_a_space_is_not_taken_for_a_source(words, advice):
-    done = cli("run", "demo", *words)
+    done = cli_here("run", "demo", *words)
     assert (done.returncode, advice in done.stderr) == (2, True)
 
 
 def test_a_source_may_follow_a_list():
-    done = cli("run", "--model", shared(FAST), "--classes", "person", shared("pictures/bus.jpg"))
+    done = cli_here("run", "--model", shared(FAST), "--classes", "person", shared("pictures/bus.jpg"))
     assert (done.returncode, len(done.stdout.splitlines())) == (0, 1)

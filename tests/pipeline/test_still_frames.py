@@ -99,7 +99,7 @@ def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
     pictures = [noisy(np.roll(person, 3 * min(index, 4), axis=1), index) for index in range(60)]
     video, model = encoded(tmp_path / "stop.mp4", pictures), yoloscope.load(shared("models/yolo11n-ir"), input_size=320)
     zones = {"all": (0, 0, 256, 0, 256, 256, 0, 256)}
-    results = list(yoloscope.run(video, model, classes="person", conf=0.5, zones=zones, skip_still=True))
+    results = list(yoloscope.run(video, model, classes="person", conf=0.65, zones=zones, skip_still=True))
     assert [result.frame.index for result in results] == list(range(60))
     assert not any(result.still for result in results[:5])
     assert sum(result.still for result in results) >= 40

@@ -15,7 +15,7 @@ def time_zone():
 
 @pytest.fixture(autouse=True)
 def sparing_the_test_run(monkeypatch):
-    monkeypatch.setattr("yoloscope.cli.serve.limit_arenas", lambda: None)
+    monkeypatch.setattr("yoloscope.cli.serve.limit_fragmentation", lambda: None)
     monkeypatch.setattr("yoloscope.sinks.serve.database._RESERVE_BYTES", 2**16)
 
 

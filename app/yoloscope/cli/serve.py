@@ -12,7 +12,7 @@ from yoloscope.cli.options import PipelineFlags, load_with_progress
 from yoloscope.errors import InputError
 from yoloscope.sources.redaction import redact
 from yoloscope.system.folders import user_path
-from yoloscope.system.heap import limit_arenas
+from yoloscope.system.heap import limit_fragmentation
 from yoloscope.system.process import stopping_gently
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def serve(
             "`serve` needs a web server and an MQTT client, which are not installed.",
             'Install yoloscope with its serve extra: in its folder, pip install ".[serve]"',
         )
-    limit_arenas()
+    limit_fragmentation()
     from yoloscope.service.service import Service
 
     options = flags.given(model=model)

@@ -1,14 +1,18 @@
 """Which frames of a played source have been counted, so that stepping and seeking count nothing twice."""
 
+from collections import deque
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from yoloscope.pipeline.pairing import pair_objects
-from yoloscope.results import NO_TRACK, Detections, Result
+from yoloscope.results import NO_TRACK, Detections, Floats, Result
 
 _FOLLOWS_ON_SECONDS = 1.0
 """The tracker bridges a step forward of this length."""
+_FRAMES_WITH_TRAILS = 32
+"""A player that is paused rests a few frames behind the tracker."""
 
 
 class Replay:
@@ -18,6 +22,7 @@ class Replay:
         self._counted: list[range] = []
         self._outdated: list[range] = []
         self._tracked: dict[int, Detections] = {}
+        self._trails: deque[tuple[int, Mapping[int, Floats]]] = deque(maxlen=_FRAMES_WITH_TRAILS)
         self._newest: Result | None = None
         self.position: int | None = None
         """Of the last frame that the tracker saw."""
@@ -50,14 +55,15 @@ class Replay:
         self._tracked[position] = replace(result.detections, masks=None, keypoints=None, corners=None)
         if len(self._tracked) > self._most_frames:
             del self._tracked[next(iter(self._tracked))]
+        self._trails.append((position, result.trails))
         self._newest, self.position = result, position
 
     def with_ids(self, position: int, result: Result) -> Result:
-        """The objects of a frame that is shown again get the ids that they had."""
-        ids, trails = np.full(len(result.detections), NO_TRACK, np.int64), {}
+        """The objects of a frame that is shown again get the ids and trails that they had."""
+        ids = np.full(len(result.detections), NO_TRACK, np.int64)
         if (tracked := self._tracked.get(position)) is not None and tracked.track_ids is not None:
             for row, earlier in pair_objects(result.detections, tracked).items():
                 ids[row] = tracked.track_ids[earlier]
-        if self._newest and position == self.position:
-            trails = {track_id: trail for track_id, trail in self._newest.trails.items() if track_id in ids}
+        then = dict(self._trails).get(position, {})
+        trails = {track_id: trail for track_id, trail in then.items() if track_id in ids}
         return replace(result, detections=replace(result.detections, track_ids=ids), trails=trails)

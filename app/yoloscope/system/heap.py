@@ -5,7 +5,7 @@ import sys
 import time
 
 TRIM_SECONDS = 10.0
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 _trimmed_at = time.monotonic()
@@ -19,10 +19,14 @@ def trim_if_due() -> None:
         _trim(0)
 
 
-def limit_arenas() -> None:
+def limit_fragmentation() -> None:
     """For a process whose threads come and go for months. Call it before any of them starts.
 
-    glibc gives threads up to eight arenas a core, and trimming does not reach the free memory at their ends.
+    glibc gives threads up to eight arenas a core, and trimming does not reach the free memory at their ends. It also
+    learns to put whole pictures in the heap, where small, lasting blocks then settle between them.
     """
     if _trim:
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 2)
+        mallopt(_M_MMAP_THRESHOLD, 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 2**24)  # It would otherwise stay at 128 kB.
