@@ -170,6 +170,7 @@ def test_a_crossing_counts_once_however_often_its_frame_is_redrawn(session, walk
     session.player.seek(3)
     wait(lambda: is_settled(session))
     assert session.shown.result.detections.track_ids[0] == track_id
+    assert len(session.shown.result.trails[track_id]) > 1
     step_to_the_end(session)
     assert dict(session.shown.result.tallies[0].left)["person"] == 1
     session.reset_counts()
