@@ -103,6 +103,11 @@ def test_an_edited_metadata_value_is_used_or_refused_but_never_dropped(field, va
         assert field == "version" or getattr(hints, field) is not None
 
 
+def test_edited_metadata_may_give_one_number_without_brackets():
+    hints = own_metadata.own_hints({"yoloscope": {"version": "1", "mean": "127.5", "scale": "255", "suppressed": "no"}})
+    assert (hints.mean, hints.scale, hints.suppressed) == ((127.5,), (255.0,), False)
+
+
 def test_the_frames_that_check_are_two_stretches_that_did_not_calibrate():
     calibration, held_out = split(range(50))
     assert held_out == [*range(20, 25), *range(45, 50)] and sorted(calibration + held_out) == list(range(50))

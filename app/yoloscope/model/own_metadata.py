@@ -18,7 +18,7 @@ from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.identify.hints import Anchors, Color, Fit, Hints
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Task
-from yoloscope.system.documents import as_mapping, read_document
+from yoloscope.system.documents import as_flag, as_mapping, as_numbers, read_document
 from yoloscope.system.schema import complaint
 
 FILE_NAME = "metadata.yaml"
@@ -107,13 +107,18 @@ def with_own_metadata(export: Export) -> Export:
 
 
 def own_hints(document: object) -> Hints:
-    section, names = as_mapping(document).get(_SECTION), as_mapping(document).get("names")
+    section, names = dict(as_mapping(as_mapping(document).get(_SECTION))), as_mapping(document).get("names")
     if not section:
         return Hints()
+    for key in ("mean", "scale"):  # people who edit it write `scale: 255` and `suppressed: yes`
+        if key in section:
+            section[key] = as_numbers(section[key])
+    if (suppressed := as_flag(section.get("suppressed"))) is not None:
+        section["suppressed"] = suppressed
     try:
         facts = msgspec.structs.asdict(msgspec.convert(section, _OwnSection, strict=False))  # YAML's scalars are text
     except msgspec.ValidationError as error:
-        later = as_mapping(section).get("version", "1") != "1"
+        later = section.get("version", "1") != "1"
         raise complaint(error, FILE_NAME, "Update yoloscope." if later else "Correct it, or remove it.") from None
     del facts["version"]
     facts["anchors"] = None if facts["anchors"] is None else anchors_from(facts["anchors"], FILE_NAME)
