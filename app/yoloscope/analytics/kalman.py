@@ -19,7 +19,7 @@ _CENTRE, _LOG_SIZE, _VELOCITY = slice(0, 2), slice(2, 4), slice(4, 6)
 _CENTRE_VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _SIZE_VARIANCE, _UNREST = range(6, 11)
 _LAST_MEASUREMENT = slice(11, 15)
 
-_CENTRE_NOISE = 0.09**2
+_CENTRE_NOISE = 0.08**2
 _SIZE_NOISE = 0.13**2
 _LONG_SIDE_TRUST = 0.5
 """A box's long side is steadier than its short one, by this power of their ratio: a stride widens a walker."""

@@ -10,7 +10,7 @@ from yoloscope.analytics import appearance, kalman
 from yoloscope.analytics.kalman import Measurements, Rows, States, Values
 from yoloscope.results import Detections, Floats, Ints, box_ious
 
-_SCORE_COST = 2.5
+_SCORE_COST = 2.0
 _WEAK_COST = 3.0
 _OTHER_CLASS_COST = 3.0
 """Detectors waver between similar classes, so another class is unlikely but possible."""
