@@ -5,6 +5,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from yoloscope.system.process import POOL_LIMITS
+
+os.environ.update(POOL_LIMITS)
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ.setdefault("PYTHONIOENCODING", "utf-8")  # on Windows a child would write to a pipe in the code page
 

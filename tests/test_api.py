@@ -35,7 +35,7 @@ PRINTED = {
 
 @pytest.mark.parametrize(("example", "printed"), list(zip(EXAMPLES, PRINTED.values(), strict=True)), ids=list(PRINTED))
 def test_the_documented_examples_run(example, printed, tmp_path):
-    local = {'"yolo11n-seg"': "models/yolo11n-seg-ir-dynamic", '"yolo11n.xml"': "models/yolo11n-ir/yolo11n.xml"}
+    local = {'"yolo11n-seg"': "models/yolo26n-seg-ir", '"yolo11n.xml"': "models/yolo11n-ir/yolo11n.xml"}
     for name, path in local.items():
         example = example.replace(name, repr(str(shared(path))))
     (script := tmp_path / "example.py").write_text(example.replace('"seen.jpg"', repr(str(tmp_path / "seen.jpg"))))
@@ -172,7 +172,9 @@ def test_a_picture_that_exhausts_the_memory_is_named_and_the_rest_go_on(model, m
 
 
 def test_iterating_over_detections_gives_each_object_with_its_own_mask():
-    found = yoloscope.load(shared("models/yolo26n-seg-ir"), "cpu")(cv2.imread(str(shared("pictures/zidane.jpg"))))
+    found = yoloscope.load(shared("models/yolo26n-seg-ir"), "cpu", precision="f32", input_size="export")(
+        cv2.imread(str(shared("pictures/zidane.jpg")))
+    )
     objects = list(found)
     assert len(objects) == len(found) > 1
     assert [one.labels for one in objects] == [[label] for label in found.labels]

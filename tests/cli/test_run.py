@@ -46,13 +46,13 @@ def test_run_imports_no_qt_and_sends_no_telemetry(small, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_without_a_display_the_demo_is_annotated_under_a_fresh_name(small, tmp_path):
     env = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": "", "TMPDIR": str(tmp_path)}
-    done = cli(*small, "--input-size", 160, env=env)
+    done = cli(*small, "--fps", 2, env=env)
     (video,) = tmp_path.glob("yoloscope-*/demo.mp4")
     assert done.returncode == 0
     assert "no display" in done.stderr
     assert str(video) in done.stderr
     with av.open(video) as container:
-        assert sum(1 for _ in container.decode(video=0)) == 180
+        assert sum(1 for _ in container.decode(video=0)) == 12
 
 
 def test_a_line_and_a_zone_give_events_and_a_table(small, tmp_path):

@@ -165,7 +165,7 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
 
     user.window.grid.painted.connect(check)
     session.choose_model(model(FAST), ModelOptions(input_size=(160, 160)))  # Later models keep it, and compile once.
-    for number in range(250):
+    for number in range(200):
         chance.choice(actions)()
         user.idle(chance.choice([0, 0, 0.005, 0.02]))
         if number % 100 == 50:

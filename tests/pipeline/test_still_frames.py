@@ -97,7 +97,10 @@ def test_a_moving_camera_is_never_taken_for_noise(scene):
 def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
     person = cv2.resize(cv2.imread(str(ROOT / "assets/pictures/astronaut.png")), (256, 256))
     pictures = [noisy(np.roll(person, 3 * min(index, 4), axis=1), index) for index in range(60)]
-    video, model = encoded(tmp_path / "stop.mp4", pictures), yoloscope.load(shared("models/yolo11n-ir"), input_size=320)
+    video, model = (
+        encoded(tmp_path / "stop.mp4", pictures),
+        yoloscope.load(shared("models/yolo11n-ir"), precision="f32", input_size=320),
+    )
     zones = {"all": (0, 0, 256, 0, 256, 256, 0, 256)}
     results = list(yoloscope.run(video, model, classes="person", conf=0.65, zones=zones, skip_still=True))
     assert [result.frame.index for result in results] == list(range(60))
@@ -109,7 +112,7 @@ def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
 
 
 def test_a_miss_in_the_last_inferred_frame_is_not_repeated_until_the_track_ends(scene):
-    model = yoloscope.load(shared("models/yolo11n-ir"), input_size=320)
+    model = yoloscope.load(shared("models/yolo11n-ir"), precision="f32", input_size=320)
     predict, cup = model.predict, [(scene, index / 10) for index in range(58)]
     model.predict = lambda frame, floor, job: predict(frame, 0.999 if frame.index == 30 else floor, job)
     results = list(yoloscope.run(cup, model, classes="cup", track=True, skip_still=True))
@@ -161,7 +164,7 @@ def test_a_still_camera_gives_results_while_another_holds_the_detector(scene, mo
 
 def test_the_summary_gives_the_share(scene, tmp_path, capsys):
     video = encoded(tmp_path / "still.mp4", [scene] * 10)
-    assert run_configs([Config(source=video, model=str(shared("models/yolo11n-ir")), skip_still=True)]) == 0
+    assert run_configs([Config(source=video, model=str(shared("models/yolo-fastest-darknet")), skip_still=True)]) == 0
     assert "Still frames, not inferred: 9 (90%)." in capsys.readouterr().err
 
 

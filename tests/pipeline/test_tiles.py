@@ -91,7 +91,8 @@ def mosaic():
 
 @pytest.mark.parametrize("name", ["yolo11n-seg-ir-dynamic", "yolo26n-seg-ir", "yolov8n-pose-ir"])
 def test_tiles_find_what_a_crop_finds_in_the_whole_pictures_coordinates(mosaic, name):
-    model, options = yoloscope.load(shared(f"models/{name}"), input_size=320), {"conf": 0.4, "classes": "person"}
+    model = yoloscope.load(shared(f"models/{name}"), precision="f32", input_size=320)
+    options = {"conf": 0.4, "classes": "person"}
     (cropped,) = yoloscope.run(mosaic, model, crop=(150, 0, 470, 320), **options)
     alone = model(mosaic[:, 150:470], **options)
     assert cropped.detections.xyxy == pytest.approx(alone.xyxy + np.array([150, 0, 150, 0]))
@@ -108,14 +109,14 @@ def test_tiles_find_what_a_crop_finds_in_the_whole_pictures_coordinates(mosaic, 
 def test_still_frames_heed_only_the_crop(mosaic):
     changed = mosaic.copy()
     changed[100:200, 900:1000] = 0
-    model = yoloscope.load(shared("models/yolo11n-seg-ir-dynamic"), input_size=320)
+    model = yoloscope.load(shared("models/yolo-fastest-darknet"))
     for crop, still in [((150, 0, 470, 320), True), ((800, 0, 1120, 320), False)]:
         assert list(yoloscope.run([mosaic, changed], model, crop=crop, skip_still=True))[1].still == still
 
 
 def test_the_summary_names_the_remedies_for_a_shrunk_picture(mosaic, tmp_path, capsys):
     cv2.imwrite(path := str(tmp_path / "wide.png"), mosaic)
-    config = Config(source=path, model=str(shared("models/yolo11n-seg-ir-dynamic")), input_size="320")
+    config = Config(source=path, model=str(shared("models/yolo11n-seg-ir-dynamic")), precision="f32", input_size="320")
     assert run_configs([config]) == 0
     assert "4.4 times smaller" in capsys.readouterr().err
     for remedy in (config.but(tiles="auto"), config.but(crop="150,0,470,320")):

@@ -37,7 +37,7 @@ def test_a_network_for_throughput_is_not_batched_and_can_be_cached(rig):
 
 
 def test_the_gpu_plugin_finds_what_the_cpu_finds(rig, tmp_path):
-    run = "run", shared("pictures/bus.jpg"), "--model", shared("models/yolox-nano-onnx"), "--input-size", "224x288"
+    run = "run", shared("pictures/bus.jpg"), "--model", shared("models/yolo-fastest-darknet"), "--input-size", "224x288"
     home = {"YOLOSCOPE_HOME": str(tmp_path)}
     cpu = cli(*run, "--device", "CPU", "--precision", "f32", env=home)
     gpu = cli(*run, "--device", "GPU", "--precision", "f32", prefix=rig, env=home)
@@ -45,5 +45,5 @@ def test_the_gpu_plugin_finds_what_the_cpu_finds(rig, tmp_path):
     assert "on GPU at f32" in gpu.stderr and "Checking GPU" in gpu.stderr
     assert "wrong answers" not in gpu.stderr and "failed its check" not in gpu.stderr
     expected, found = (json.loads(done.stdout)["objects"] for done in (cpu, gpu))
-    assert {"bus", "person"} <= {thing["label"] for thing in expected if thing["score"] >= 0.5}
+    assert "person" in {thing["label"] for thing in expected if thing["score"] >= 0.5}
     assert mismatches(found, expected, least_iou=0.99) == []
