@@ -22,7 +22,8 @@ def compare(bench: Bench, model: str) -> bool:
     peer_path = path if model in CHECKPOINTS else bench.peer_folder(model)
     peer = reported([bench.peer_python, HERE / "peer/coco_results.py", peer_path, annotations, images])
     command = [sys.executable, "-m", "yoloscope", "eval", path, "--annotations", annotations]
-    command += ["--images", images, "--device", "CPU", "--precision", "f32", "--json", "--input-size"]
+    precision = "f32" if model in CHECKPOINTS else "int8"  # as the peer runs each
+    command += ["--images", images, "--device", "CPU", "--precision", precision, "--json", "--input-size"]
     ours = {size: reported([*command, size]) for size in SLACK}
     for what, theirs in peer.items():
         cells = " | ".join(f"{ours[size][what]['map']:.1f}" for size in SLACK)

@@ -24,7 +24,7 @@ _LABELS_SHOWN = 12
 _NOTED_SHRINK = 3
 
 
-class _Progress(Sink):
+class _ProgressSink(Sink):
     """A bar for a file, or for the only live source. There is none where data goes to the terminal."""
 
     def __init__(self, pipeline: Pipeline, *, is_alone: bool) -> None:
@@ -61,7 +61,7 @@ class Summary:
         for pipeline in pipelines:
             watcher, _ = self._watchers.setdefault(pipeline.config.model, (NoDetections(), pipeline))
             pipeline.watch = partial(self._watch, watcher, pipeline)
-            pipeline.sinks.append(_Progress(pipeline, is_alone=len(pipelines) == 1))
+            pipeline.sinks.append(_ProgressSink(pipeline, is_alone=len(pipelines) == 1))
 
     def show(self, written: Sequence[Path], *, interrupted: bool) -> None:
         pipelines = self._pipelines

@@ -26,11 +26,11 @@ _HOURS = re.compile(r"\s*([0-9]{1,2})[:.]([0-5][0-9])\s*[-–]\s*([0-9]{1,2})[:.
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=80)]
 
 
-class _Table(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class _TomlTable(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
-class Clips(_Table, frozen=True):
+class Clips(_TomlTable, frozen=True):
     enabled: bool = True
     before: Annotated[float, msgspec.Meta(ge=0, le=60)] = 5
     after: Annotated[float, msgspec.Meta(ge=0, le=600)] = 10
@@ -38,14 +38,14 @@ class Clips(_Table, frozen=True):
     max_gb: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 20
 
 
-class _Web(_Table, frozen=True):
+class _WebSection(_TomlTable, frozen=True):
     listen: str | int = "127.0.0.1:8080"
     password: str | None = None
     url: str | None = None
     hosts: tuple[str, ...] = ()
 
 
-class _Mqtt(_Table, frozen=True):
+class _Mqtt(_TomlTable, frozen=True):
     url: str
     name: _Name | None = None
     username: str | None = None
@@ -54,7 +54,7 @@ class _Mqtt(_Table, frozen=True):
     discovery: bool | _Name = True
 
 
-class _Alert(_Table, frozen=True, kw_only=True):
+class _AlertSection(_TomlTable, frozen=True, kw_only=True):
     name: _Name
     camera: str | None = None
     region: str
@@ -65,11 +65,11 @@ class _Alert(_Table, frozen=True, kw_only=True):
     webhook: str | None = None
 
 
-class _ServiceKeys(_Table, frozen=True):
+class _ServiceKeys(_TomlTable, frozen=True):
     data: Annotated[str, msgspec.Meta(min_length=1)] = "data"
-    alerts: tuple[_Alert, ...] = ()
+    alerts: tuple[_AlertSection, ...] = ()
     clips: Clips = Clips()
-    web: _Web = _Web()
+    web: _WebSection = _WebSection()
     mqtt: _Mqtt | None = None
 
 
@@ -104,7 +104,7 @@ class ServiceConfig:
 
 def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder: Path, where: str) -> ServiceConfig:
     """`written` is `ConfigFile.service`. Paths count from `folder`, and `where` begins each message."""
-    keys = [key for table in (Clips, _Web, _Mqtt, _Alert) for key in table.__struct_fields__]
+    keys = [key for table in (Clips, _WebSection, _Mqtt, _AlertSection) for key in table.__struct_fields__]
     if isinstance(written.get("alerts"), dict):
         raise InputError(f"{where}: [alerts] is one table.", "Begin each alert with [[alerts]], in double brackets.")
     document = schema.convert(_expanded(written, where), _ServiceKeys, where, _REMEDY, keys=keys)
@@ -148,7 +148,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _web(web: _Web, where: str) -> Web:
+def _web(web: _WebSection, where: str) -> Web:
     match = re.fullmatch(r"(?:(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]*)):)?([0-9]{1,5})", str(web.listen).strip().lower())
     if not match or int(match[3]) > 65535:
         raise InputError(f"{where}: `listen` is not a host and a port.", "Write it as 127.0.0.1:8080.")
@@ -192,7 +192,7 @@ def _broker(mqtt: _Mqtt, folder: Path, where: str) -> Broker:
     return Broker(parts.hostname or "", parts.port or (8883 if tls else 1883), username, password, tls, prefix)
 
 
-def _alerts(alert: _Alert, cameras: Sequence[Config], where: str) -> list[Alert]:
+def _alerts(alert: _AlertSection, cameras: Sequence[Config], where: str) -> list[Alert]:
     """Without a camera, one for each that has the region."""
     chosen = [camera for camera in cameras if alert.camera in (None, camera.name)]
     if not chosen:
@@ -213,7 +213,7 @@ def _alerts(alert: _Alert, cameras: Sequence[Config], where: str) -> list[Alert]
     return [Alert(str(camera.name), rule, alert.classes) for camera, _ in named]
 
 
-def _check_against(alert: _Alert, region: Region, where: str) -> None:
+def _check_against(alert: _AlertSection, region: Region, where: str) -> None:
     if not isinstance(region, Line):
         if alert.side is not None:
             raise InputError(f"{where}: {region.name} is a zone, which has no sides.", "Leave `side` out.")

@@ -66,10 +66,6 @@ class OutputSinks:
             notify(Notice(f"Some inputs have the same name: {paths.renamed[0]}{more}.", "warning"))
 
     @property
-    def wants_pixels(self) -> bool:
-        return self._plan.output is not None
-
-    @property
     def written(self) -> list[Path]:
         """The files so far. A folder of pictures or labels is listed once."""
         with self._lock:
@@ -89,7 +85,7 @@ class OutputSinks:
             sinks.append(LabelSink(path_of, self._labels, overwrite=overwrite, notify=self._notify, on_file=note))
         if self._coco:
             sinks.append(CocoSink(self._coco, _lookup(paths.image_ids, source_text)))
-        if self.wants_pixels:
+        if self._plan.output is not None:
             sinks.append(_PicturesOrVideo(lambda source: self._annotating(source_text, source, draw), self._unclosed))
         if self._results:
             sinks.append(ResultsSink(self._results))

@@ -31,7 +31,7 @@ class RecentTiming:
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _FrameTiming:
     at: float
     stage_ms: Mapping[str, float]
     skipped: Mapping[str, int]
@@ -41,7 +41,7 @@ class Timing:
     """Times are on `time.monotonic()`'s clock. Any thread may add or ask."""
 
     def __init__(self) -> None:
-        self._samples: deque[_Sample] = deque(maxlen=_MOST_SAMPLES)
+        self._samples: deque[_FrameTiming] = deque(maxlen=_MOST_SAMPLES)
         self._ages: deque[tuple[float, float]] = deque(maxlen=240)
 
     def add(self, now: float, steps: list[Mapping[str, float]], skipped: Mapping[str, int]) -> None:
@@ -50,7 +50,7 @@ class Timing:
         for step_ms in steps:
             for step, milliseconds in step_ms.items():
                 stage_ms[_STAGE_OF.get(step, "drawing")] += milliseconds
-        self._samples.append(_Sample(now, stage_ms, skipped))
+        self._samples.append(_FrameTiming(now, stage_ms, skipped))
         while self._samples[0].at < now - HISTORY_SECONDS:
             self._samples.popleft()
 

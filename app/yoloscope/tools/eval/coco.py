@@ -23,7 +23,7 @@ _Id = int | float | str
 _Number = Annotated[float, msgspec.Meta(ge=-1_000_000, le=1_000_000)]
 
 
-class _Picture(msgspec.Struct):
+class _CocoImage(msgspec.Struct):
     id: _Id
     file_name: str
     width: _Number | None = None
@@ -55,8 +55,8 @@ class _Annotation(msgspec.Struct):
     keypoints: list[_Number] | None = None
 
 
-class _CocoFile(msgspec.Struct):
-    images: list[_Picture] = []
+class _CocoDocument(msgspec.Struct):
+    images: list[_CocoImage] = []
     categories: list[_Category] = []
     annotations: list[msgspec.Raw] = []
     """Kept as text, which takes a fraction of the memory."""
@@ -69,7 +69,7 @@ class _Flaw(ValueError):
 def read_coco(path: Path, images: Path | None = None) -> Dataset:
     """Without `images`, the pictures are looked for where labelling tools put them."""
     name, document = path.name, _document(path)
-    for part in _CocoFile.__struct_fields__:
+    for part in _CocoDocument.__struct_fields__:
         if not getattr(document, part):
             raise InputError(f'{name} has no "{part}".', _REMEDY)
     pictures, categories = (
@@ -101,12 +101,12 @@ def read_coco(path: Path, images: Path | None = None) -> Dataset:
     return Dataset(name, "coco", tuple(str(category.name) for category in document.categories), samples, summary)
 
 
-def _document(path: Path) -> _CocoFile:
+def _document(path: Path) -> _CocoDocument:
     content = schema.read_limited(path, _REMEDY, MAX_BYTES)
     try:
         if (encoding := json.detect_encoding(content)) != "utf-8":
             content = content.decode(encoding).encode()
-        return msgspec.json.decode(content, type=_CocoFile, strict=False)
+        return msgspec.json.decode(content, type=_CocoDocument, strict=False)
     except msgspec.ValidationError as error:
         raise schema.complaint(error, path.name, _REMEDY) from None
     except UnicodeError:
@@ -120,7 +120,7 @@ def _key(identifier: _Id) -> str:
     return str(int(identifier) if isinstance(identifier, float) and identifier.is_integer() else identifier)
 
 
-def _positions(entries: Sequence[_Picture | _Category], name: str, part: str) -> dict[str, int]:
+def _positions(entries: Sequence[_CocoImage | _Category], name: str, part: str) -> dict[str, int]:
     positions: dict[str, int] = {}
     for position, entry in enumerate(entries):
         if positions.setdefault(_key(entry.id), position) != position:

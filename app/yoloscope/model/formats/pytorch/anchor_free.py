@@ -29,7 +29,7 @@ _SIZES_AND_CACHES = ("nl", "no", "anchors", "strides", "shape", "detect")
 _SWITCHES = ("dynamic", "export", "format", "legacy", "xyxy", "end2end", "_end2end", "max_det", "agnostic_nms")
 
 
-class _Branches:
+class _HeadBranches:
     """YOLOv10 and 26 have two sets. As in Ultralytics, the one-to-one set runs only where fusing left no other."""
 
     def __init__(self, layer: Module, levels: list[Feature]) -> None:
@@ -109,12 +109,12 @@ def _best_rows(boxes: Feature, scores: Feature, rest: list[Feature]) -> ov.Node:
 
 
 def detect(layer: Module, levels: list[Feature]) -> Ending:
-    return _Branches(layer, levels).ending(Extras())
+    return _HeadBranches(layer, levels).ending(Extras())
 
 
 def segment(layer: Module, levels: list[Feature], *, pyramid: bool = False) -> Ending:
     layer.skip("npr")
-    branches, count = _Branches(layer, levels), layer.count("nm")
+    branches, count = _HeadBranches(layer, levels), layer.count("nm")
     ending = branches.ending(Extras(Prototypes(1, count, channels_last=False)), branches.run(count, "cv4"))
     prototypes = checked(layer, layer["proto"](levels if pyramid else levels[0]), count)
     return replace(ending, outputs=[*ending.outputs, prototypes])
@@ -122,7 +122,7 @@ def segment(layer: Module, levels: list[Feature], *, pyramid: bool = False) -> E
 
 def oriented(layer: Module, levels: list[Feature], *, in_radians: bool = False) -> Ending:
     layer.skip("ne", "angle")
-    branches = _Branches(layer, levels)
+    branches = _HeadBranches(layer, levels)
     angles = branches.run(1, "cv4")
     if not in_radians:  # from -45° to 135°
         angles = ops.multiply(ops.subtract(ops.sigmoid(angles), constant([0.25])), constant([math.pi]))
@@ -135,7 +135,7 @@ def pose(layer: Module, levels: list[Feature], *, plain_offsets: bool = False) -
     count, depth = layer.integers("kpt_shape", 2)
     if count < 1 or depth not in (2, 3):
         raise layer.error("has keypoints of other than 2 or 3 values")
-    branches = _Branches(layer, levels)
+    branches = _HeadBranches(layer, levels)
     if plain_offsets:
         layer.skip("flow_model", "nk_sigma", "cv4_sigma", "one2one_cv4_sigma")
     raw = branches.run(count * depth, *(("cv4", "cv4_kpts") if plain_offsets else ("cv4",)))

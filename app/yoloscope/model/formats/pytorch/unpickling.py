@@ -66,14 +66,14 @@ def unpickle(file: BinaryIO) -> tuple[object, list[Persistent]]:
 
     Dicts of every kind come as dicts, and sets as lists.
     """
-    machine = _Machine()
+    machine = _StackMachine()
     try:
         return machine.run(file), machine.references
     except (ValueError, LookupError, TypeError, OverflowError) as error:
         raise PickleError from error
 
 
-class _Machine:
+class _StackMachine:
     def __init__(self) -> None:
         self.references: list[Persistent] = []
         self._stack: list[Any] = []

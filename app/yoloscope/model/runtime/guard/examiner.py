@@ -65,7 +65,7 @@ class Examiner:
         return 1000 / throughput_fps(network, [self._sample()], seconds)
 
 
-class _Service:
+class _RequestHandler:
     """Answers "prepare", which touches only the CPU; "examine", on the bundled pictures; and "compare", on a frame."""
 
     def __init__(self, parent: Parent) -> None:
@@ -117,4 +117,4 @@ def reference_network(spec: ModelSpec, variant: Variant) -> Network:
 
 if __name__ == "__main__":
     _parent = Parent()
-    _parent.serve(_Service(_parent).answer, idle_seconds=60)
+    _parent.serve(_RequestHandler(_parent).answer, idle_seconds=60)
