@@ -14,7 +14,7 @@ import httpx2
 
 from yoloscope.cli.serve import read_service_config
 from yoloscope.service.service import Service
-from yoloscope.sinks.serve.periods import periods
+from yoloscope.service.sinks.periods import periods
 
 CAMERAS = ("door", "till", "yard", "store")
 KINDS = (("cross", "gate", "in"), ("cross", "gate", "out"), ("enter", "queue", None), ("leave", "queue", None))

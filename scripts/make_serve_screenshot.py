@@ -18,8 +18,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from yoloscope.sinks.serve.database import Database
-from yoloscope.sinks.serve.periods import periods
+from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.periods import periods
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))

@@ -16,7 +16,7 @@ def time_zone():
 @pytest.fixture(autouse=True)
 def sparing_the_test_run(monkeypatch):
     monkeypatch.setattr("yoloscope.cli.serve.limit_fragmentation", lambda: None)
-    monkeypatch.setattr("yoloscope.sinks.serve.database._RESERVE_BYTES", 2**16)
+    monkeypatch.setattr("yoloscope.service.sinks.database._RESERVE_BYTES", 2**16)
 
 
 @pytest.fixture(autouse=True)

@@ -9,8 +9,8 @@ from benchmarks.serve_rig import Hook, until
 from tests.service.box import Scene, running
 from tests.sources.material import result
 from yoloscope.regions import Tally, Zone
-from yoloscope.sinks.serve import webhook
-from yoloscope.sinks.serve.alerts import AlertRule, AlertWatch
+from yoloscope.service.sinks import webhook
+from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 from benchmarks.serve_rig import find_mosquitto, subscribed, until
 from tests.service.box import HOSTILE, Scene, crossing, mosquitto, running
 from tests.support import self_signed
-from yoloscope.sinks.serve import mqtt
+from yoloscope.service.sinks import mqtt
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from yoloscope.config import Config
 from yoloscope.errors import InputError, Notify
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.service.live_view import LiveView
-from yoloscope.sinks.serve.camera_log import CameraLog
+from yoloscope.service.sinks.camera_log import CameraLog
 from yoloscope.sources.address import is_address
 from yoloscope.sources.looped import LoopedSource
 from yoloscope.sources.opening import DEMO, is_live, open_first_camera, open_source

@@ -16,8 +16,8 @@ from yoloscope.config import Classes, Config
 from yoloscope.config_file import with_variables
 from yoloscope.errors import InputError
 from yoloscope.regions import Line, Region
-from yoloscope.sinks.serve.alerts import AlertRule
-from yoloscope.sinks.serve.mqtt import Broker
+from yoloscope.service.sinks.alerts import AlertRule
+from yoloscope.service.sinks.mqtt import Broker
 from yoloscope.system import schema
 from yoloscope.system.folders import user_path
 

@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 
 from yoloscope.regions import Region
-from yoloscope.sinks.serve.camera_log import sides_of
-from yoloscope.sinks.serve.database import Database
-from yoloscope.sinks.serve.event_log import LoggedEvent
-from yoloscope.sinks.serve.media_store import MediaStore
-from yoloscope.sinks.serve.periods import Period, Span, day_key, hour_key, periods, start_of
+from yoloscope.service.sinks.camera_log import sides_of
+from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.event_log import LoggedEvent
+from yoloscope.service.sinks.media_store import MediaStore
+from yoloscope.service.sinks.periods import Period, Span, day_key, hour_key, periods, start_of
 
 _USUAL_DAYS: dict[Span, int] = {"hour": 7, "day": 366}
 _MOST_DAYS = 20 * 366

@@ -5,7 +5,7 @@ import time
 from typing import Literal, NamedTuple
 
 from yoloscope.draw.scaled import jpeg_within
-from yoloscope.sinks.serve.camera_log import CameraLog
+from yoloscope.service.sinks.camera_log import CameraLog
 
 PictureSize = Literal["small", "medium", "full"]
 _LONGEST_PX: dict[PictureSize, int] = {"small": 384, "medium": 640, "full": 1920}

@@ -28,8 +28,8 @@ from yoloscope.service.cameras import Camera
 from yoloscope.service.history import CountRow
 from yoloscope.service.live_view import POLL_SECONDS, PictureSize
 from yoloscope.service.metrics import registry_for
+from yoloscope.service.sinks.periods import Span
 from yoloscope.sinks.records.jsonl_csv import csv_text
-from yoloscope.sinks.serve.periods import Span
 from yoloscope.system.folders import ASSETS
 
 if TYPE_CHECKING:

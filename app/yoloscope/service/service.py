@@ -23,14 +23,14 @@ from yoloscope.service.history import HistoryReader
 from yoloscope.service.live_view import LiveView
 from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
-from yoloscope.sinks.serve.alerts import AlertRule
-from yoloscope.sinks.serve.camera_log import CameraLog
-from yoloscope.sinks.serve.clips import ClipSink
-from yoloscope.sinks.serve.database import Database
-from yoloscope.sinks.serve.event_log import EventLog, LoggedEvent
-from yoloscope.sinks.serve.media_store import MediaStore
-from yoloscope.sinks.serve.mqtt import MqttPublisher
-from yoloscope.sinks.serve.webhook import Webhook
+from yoloscope.service.sinks.alerts import AlertRule
+from yoloscope.service.sinks.camera_log import CameraLog
+from yoloscope.service.sinks.clips import ClipSink
+from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
+from yoloscope.service.sinks.media_store import MediaStore
+from yoloscope.service.sinks.mqtt import MqttPublisher
+from yoloscope.service.sinks.webhook import Webhook
 from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.redaction import redact
 from yoloscope.sources.source import Source

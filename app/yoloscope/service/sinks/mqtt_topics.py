@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from yoloscope import __version__
 from yoloscope.regions import Line, Region
-from yoloscope.sinks.serve.camera_log import sides_of
+from yoloscope.service.sinks.camera_log import sides_of
 
 
 def topic(*names: str) -> str:

@@ -9,12 +9,12 @@ from dataclasses import replace
 from yoloscope.draw.scaled import jpeg_within
 from yoloscope.regions import Event, Line, Region, Tally
 from yoloscope.results import Result
-from yoloscope.sinks.serve.alerts import AlertRule, AlertWatch
-from yoloscope.sinks.serve.clips import ClipSink
-from yoloscope.sinks.serve.database import Database
-from yoloscope.sinks.serve.event_log import EventLog, LoggedEvent
-from yoloscope.sinks.serve.media_store import MediaStore
-from yoloscope.sinks.serve.periods import day_key, hour_key
+from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
+from yoloscope.service.sinks.clips import ClipSink
+from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
+from yoloscope.service.sinks.media_store import MediaStore
+from yoloscope.service.sinks.periods import day_key, hour_key
 from yoloscope.sinks.sink import Sink
 
 _THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280

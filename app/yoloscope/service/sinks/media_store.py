@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Literal
 
 from yoloscope.errors import Notice, Notify
+from yoloscope.service.sinks.database import Database
 from yoloscope.sinks.media.encoder import has_fragment
-from yoloscope.sinks.serve.database import Database
 
 _PRUNE_SECONDS = 5.0
 _RETRY_SECONDS = 10.0

@@ -16,10 +16,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from yoloscope.errors import Notice, Notify
-from yoloscope.sinks.serve.camera_log import CameraLog
-from yoloscope.sinks.serve.database import Database
-from yoloscope.sinks.serve.event_log import EventLog
-from yoloscope.sinks.serve.mqtt_topics import discovery, topic
+from yoloscope.service.sinks.camera_log import CameraLog
+from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.event_log import EventLog
+from yoloscope.service.sinks.mqtt_topics import discovery, topic
 
 _KEEPALIVE_SECONDS = 15
 _BATCH = 50

@@ -15,9 +15,9 @@ from yoloscope.draw.scaled import fitted_size, render_within
 from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.fit import fitted
 from yoloscope.results import ArrayPicture, Result
+from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.sinks.media.encoder import Encoder
 from yoloscope.sinks.media.remuxer import Remuxer
-from yoloscope.sinks.serve.media_store import MediaStore
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.network.stream import StreamSource
 from yoloscope.sources.network.tap import H264Packet, PacketTap, Track

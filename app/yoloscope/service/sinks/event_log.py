@@ -5,7 +5,7 @@ from collections import deque
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from yoloscope.sinks.serve.database import Database
+from yoloscope.service.sinks.database import Database
 
 _MOST_RECENT = 1000
 
