@@ -25,6 +25,10 @@ class InputError(YoloscopeError):
     exit_code = 2
 
 
+class LoginRefused(InputError):
+    """A camera turned a login down. Each further try counts towards its locking the account."""
+
+
 class Cancelled(Exception):
     """A long job stopped because its owner asked it to."""
 

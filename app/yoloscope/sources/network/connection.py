@@ -10,7 +10,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, LoginRefused
 from yoloscope.sources.containers import open_input
 from yoloscope.system.shell import is_on
 
@@ -85,8 +85,8 @@ def reason_of(error: av.FFmpegError) -> str:
     return f"no data for {TIMEOUT_SECONDS} s" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
-def wrong_login(name: str) -> InputError:
-    return InputError(
+def wrong_login(name: str) -> LoginRefused:
+    return LoginRefused(
         f"{name} refuses the user name or password.",
         "Give them as scheme://user:password@host/path, with characters such as / ? # written as %2F %3F %23.",
     )

@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 from functools import partial
 
-from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.errors import InputError, LoginRefused, Notice, Notify
 from yoloscope.imaging.image_file import decode_picture
 from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
 from yoloscope.results import ArrayPicture, Picture
@@ -42,6 +42,8 @@ class SnapshotSource(LiveSource):
             asked_at = self._due_at if now - self._due_at < self._period_seconds / 2 else now
             try:
                 data = self._fetch()
+            except LoginRefused:
+                raise
             except InputError:
                 # One refusal from a busy camera is no outage.
                 if time.monotonic() - (self._alive_at or 0) > self._patience_seconds:
