@@ -164,7 +164,8 @@ def test_hundreds_of_random_actions_leave_no_crash_thread_or_stale_overlay(user,
         painted.append(shown.feed.text)
 
     user.window.grid.painted.connect(check)
-    session.choose_model(model(FAST), ModelOptions(input_size=(160, 160)))  # Later models keep it, and compile once.
+    session.change(input_sizes=tuple((name, "160") for name in set(models)))  # So that each compiles once.
+    session.choose_model(model(FAST))
     for number in range(200):
         chance.choice(actions)()
         user.idle(chance.choice([0, 0, 0.005, 0.02]))

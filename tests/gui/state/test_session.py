@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import shlex
 import shutil
 import threading
@@ -412,11 +413,44 @@ def test_a_device_is_remembered_only_if_it_was_chosen_in_the_window(new_session)
 
 def test_a_typed_auto_wins_over_a_remembered_input_size(new_session):
     first = new_session()
-    first.change(model=model(FAST), input_size="160")
+    first.change(model=model(FAST), input_sizes=((model(FAST), "160"),))
     first.close()
     for named, wanted in ((None, (160, 160)), ("auto", "auto")):
         start(session := new_session(), launch(ASTRONAUT, input_size=named))
         assert session.request.options.input_size == wanted
+
+
+def test_an_input_size_stays_with_the_model_that_it_was_chosen_for(new_session):
+    def size_of(session):
+        wait(lambda: is_settled(session))
+        return session.model.loaded.request.options.input_size
+
+    first = new_session()
+    opened(first, ASTRONAUT)
+    first.change_model_options(input_size=(160, 160))
+    assert size_of(first) == (160, 160) and first.model.loaded.place.endswith(" at 160 × 160")
+    first.compare_with(model(QUANTISED))
+    assert wait(lambda: first.compare_model.loaded).request.options.input_size == "auto"
+    first.compare_model.unload()
+    first.choose_model(model(QUANTISED))
+    assert size_of(first) == "auto"
+    first.close()
+
+    start(second := new_session(), launch(ASTRONAUT))
+    assert size_of(second) == "auto"
+    second.choose_model(model(FAST))
+    assert size_of(second) == (160, 160)
+    start(third := new_session(), launch(ASTRONAUT, os.path.relpath(model(FAST))))
+    assert size_of(third) == (160, 160)
+
+
+def test_an_input_size_from_the_command_line_reaches_no_other_model_and_no_later_run(new_session):
+    start(session := new_session(), launch(ASTRONAUT, model(FAST), input_size="160"))
+    wait(lambda: is_settled(session))
+    session.choose_model(model(QUANTISED))
+    assert session.request.options.input_size == "auto"
+    session.close()
+    assert new_session().settings.input_sizes == ()
 
 
 def test_finding_nothing_is_explained_on_request(session, numbered):

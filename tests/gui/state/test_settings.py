@@ -21,14 +21,25 @@ def refuse(*arguments, **options):
 
 def test_every_setting_survives_a_restart(tmp_path):
     chosen = Settings(
-        *("m.onnx", "l.txt", "GPU", "f16", "320", 0.5, 0.4, 7, ("人",), ("car",), ("masks",), True, 0.9, True, True),
-        *(True, "auto", "bottom", True, "http://mirror", "out", ("a.mp4",), ("m.onnx",), "light", False, "AAAA"),
+        *("m.onnx", "l.txt", "GPU", "f16", (("m.onnx", "320"),), 0.5, 0.4, 7, ("人",), ("car",), ("masks",), True),
+        *(0.9, True, True, True),
+        *("auto", "bottom", True, "http://mirror", "out", ("a.mp4",), ("m.onnx",), "light", False, "AAAA"),
     )
     assert all(getattr(chosen, field.name) != field.default for field in fields(Settings))
     store = SettingsStore(tmp_path / "settings.json", ignore)
     store.change(**vars(chosen))
     store.save()
     assert SettingsStore(tmp_path / "settings.json", ignore).current == chosen
+
+
+@pytest.mark.parametrize("name", ["/models/m.onnx", None])
+def test_the_input_size_of_version_1_stays_with_the_last_model(tmp_path, name):
+    path = tmp_path / "settings.json"
+    path.write_text(json.dumps({"version": 1, "model": name, "input_size": "320x320", "conf": 0.4}))
+    store = SettingsStore(path, ignore)
+    store.change(model="another")
+    store.save()
+    assert read_settings(path) == Settings("another", input_sizes=((name, "320x320"),), conf=0.4)
 
 
 def test_what_holds_for_one_run_is_not_saved(tmp_path):
@@ -85,7 +96,7 @@ def test_remembered_regions_are_set_aside_only_when_damaged(home, monkeypatch):
 
 @pytest.mark.parametrize(
     "content",
-    [b"", b"{", b"[]", b'{"version": 2}', b'{"version": 1, "conf": 7}', b'{"version": 1, "hide": ["x"]}', b"[" * 10**5],
+    [b"", b"{", b"[]", b'{"version": 3}', b'{"version": 1, "conf": 7}', b'{"version": 1, "hide": ["x"]}', b"[" * 10**5],
     ids=lambda content: repr(content[:30]),
 )
 def test_a_damaged_file_is_set_aside_with_a_note(tmp_path, content):

@@ -16,8 +16,6 @@ from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, 
 from yoloscope.gui.state import review, startup
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.config_saving import save_config
-from yoloscope.gui.state.last_model import general
-from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.images import image_of
@@ -103,10 +101,7 @@ class Actions:
         self._pick("Choose a model", self._session.choose_model)
 
     def choose_compare_model(self) -> None:
-        session = self._session
-        self._pick(
-            "Compare with", lambda name: session.compare_model.load(Request(name, general(session.request.options)))
-        )
+        self._pick("Compare with", self._session.compare_with)
 
     def choose_labels(self) -> None:
         ask_file(

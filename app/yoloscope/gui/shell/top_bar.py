@@ -12,8 +12,6 @@ from PySide6.QtWidgets import QFrame, QMenu
 from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.state import source_slot
-from yoloscope.gui.state.last_model import general
-from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.buttons import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice, add_heading
@@ -120,17 +118,17 @@ class TopBar(QFrame):
 
     def offer_comparisons(self) -> None:
         session, menu = self._session, self.comparisons
-        request, loaded = session.request, session.model.loaded
+        loaded = session.model.loaded
         menu.clear()
         add_heading(menu, "Compare with")
         titles = model_titles(session.settings.recent_models)
         for name in [name for name in titles if not loaded or name != loaded.name][:4]:
-            add_choice(menu, titles[name], partial(session.compare_model.load, Request(name, general(request.options))))
+            add_choice(menu, titles[name], partial(session.compare_with, name))
         menu.addAction(self._actions["compare model"])
         menu.addSeparator()
         for device in self._hardware.devices:
             for precision in self._hardware.precisions(device, loaded):
-                if not loaded or loaded.place != f"{device} {precision}":
+                if not loaded or (loaded.model.device, loaded.model.precision) != (device, precision):
                     change = partial(self._change_compare_model, device=device, precision=precision)
                     add_choice(menu, f"The same model on {device} {precision}", change)
         menu.popup(self._compare.mapToGlobal(self._compare.rect().bottomLeft()))

@@ -1,42 +1,43 @@
 """The model and its options as the settings keep them."""
 
-from collections.abc import Iterable
+import os
 from pathlib import Path
 
 from yoloscope.gui.state.model_slot import LoadedModel, Request
-from yoloscope.gui.state.settings import SettingsStore
-from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
+from yoloscope.gui.state.settings import Settings, SettingsStore
+from yoloscope.model.options import InputSize, ModelOptions, format_input_size, parse_input_size
 
-GENERAL_OPTIONS = ("device", "precision", "input_size")
-
-
-def general(options: ModelOptions) -> ModelOptions:
-    """The options that suit any model."""
-    precision = "auto" if options.precision == "int8" else options.precision
-    return ModelOptions(options.device, precision, options.input_size)
+_MOST_INPUT_SIZES = 100
 
 
-class LastModel:
-    def __init__(self, store: SettingsStore) -> None:
-        self._store = store
-        self._chosen: frozenset[str] = frozenset()
+def last_request(settings: Settings) -> Request:
+    """The request for the model that was last used."""
+    labels = Path(settings.labels_file) if settings.labels_file else None
+    size = _stored_input_size(settings, settings.model)
+    return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
 
-    @property
-    def request(self) -> Request:
-        settings = self._store.current
-        labels = Path(settings.labels_file) if settings.labels_file else None
-        size = parse_input_size(settings.input_size)
-        return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
 
-    def mark_chosen(self, options: Iterable[str]) -> None:
-        """These were set in the window. The others may have come from the command line, and are not saved."""
-        self._chosen |= frozenset(options)
+def request_for(name: str | None, before: ModelOptions, settings: Settings) -> Request:
+    """The request for another model: on the same device, at its own input size, with its own labels."""
+    precision = "auto" if before.precision == "int8" else before.precision
+    return Request(name, ModelOptions(before.device, precision, _stored_input_size(settings, name)))
 
-    def remember(self, loaded: LoadedModel) -> None:
-        name, options = loaded.request.name, loaded.request.options
-        labels_file = str(options.labels.absolute()) if options.labels else None
-        self._store.change(model=name, labels_file=labels_file)
-        self._store.add_recent("recent_models", loaded.name)
-        values = options.device, options.precision, format_input_size(options.input_size)
-        for option, value in zip(GENERAL_OPTIONS, values, strict=True):
-            self._store.change(lasting=option in self._chosen, **{option: value})
+
+def remember_model(store: SettingsStore, loaded: LoadedModel) -> None:
+    """Keep the model for the next start, with the options that were chosen in the window."""
+    request, options = loaded.request, loaded.request.options
+    store.change(model=request.name, labels_file=str(options.labels.absolute()) if options.labels else None)
+    store.add_recent("recent_models", loaded.name)
+    store.change(lasting="device" in request.chosen, device=options.device)
+    store.change(lasting="precision" in request.chosen, precision=options.precision)
+    if "input_size" in request.chosen:
+        sizes = [(name, size) for name, size in store.current.input_sizes if name != request.name]
+        if options.input_size != "auto":
+            sizes.append((request.name, format_input_size(options.input_size)))
+        store.change(input_sizes=tuple(sizes[-_MOST_INPUT_SIZES:]))
+
+
+def _stored_input_size(settings: Settings, name: str | None) -> InputSize:
+    sizes = dict(settings.input_sizes)
+    whole_path = name and os.path.abspath(name)  # noqa: PTH100
+    return parse_input_size(sizes.get(name) or sizes.get(whole_path) or "auto")

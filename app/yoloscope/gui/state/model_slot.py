@@ -25,6 +25,8 @@ class Request:
     name: str | None
     """None is the default model."""
     options: ModelOptions
+    chosen: frozenset[str] = frozenset()
+    """The options that were set in the window. The others may come from the command line, and are not saved."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +45,12 @@ class LoadedModel:
 
     @property
     def place(self) -> str:
-        """The device and precision really in use."""
-        return f"{self.model.device} {self.model.precision}"
+        """The device and precision really in use, and the input size unless it is fitted to the source."""
+        place, size = f"{self.model.device} {self.model.precision}", self.request.options.input_size
+        if size == "auto":
+            return place
+        width, height = self.model.input_size if size == "export" else size
+        return f"{place} at {width} × {height}"
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.gui.state import events_file, review
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.last_model import GENERAL_OPTIONS, LastModel, general
+from yoloscope.gui.state.last_model import last_request, remember_model, request_for
 from yoloscope.gui.state.mismatches import Mismatches
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot, Request, SlotHooks
 from yoloscope.gui.state.notifications import Notifications, Offer
@@ -59,7 +59,6 @@ class Session:
         self._runner = Runner([])
         self._configuring = threading.RLock()
         self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
-        self._last_model = LastModel(self._store)
         self._hooks = SlotHooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
@@ -121,7 +120,7 @@ class Session:
         """The model that is wanted: the one on its way, else the one that runs, else the one that failed."""
         if current := self.model.loading or self.model.loaded:
             return current.request
-        return self.model.tried or self._last_model.request
+        return self.model.tried or last_request(self._store.current)
 
     def selection(self) -> tuple[tuple[Tile, ...], Tile]:
         """The tiles and the selected one, as they belong together while another thread opens a config file."""
@@ -174,15 +173,18 @@ class Session:
         self._reconfigure()
 
     def choose_model(self, name: str | None, options: ModelOptions | None = None) -> None:
-        """Without options it keeps the device and input size. Labels and overrides belonged to the old model."""
+        """Load another model. Without options, only the device and the precision carry over from the old one."""
         if options:
-            self._last_model.mark_chosen(GENERAL_OPTIONS)
-        self.model.load(Request(name, options or general(self.request.options)))
+            self.model.load(Request(name, options, frozenset({"device", "precision", "input_size"})))
+        else:
+            self.model.load(replace(self._request_for(name), chosen=self.request.chosen))
+
+    def compare_with(self, name: str) -> None:
+        self.compare_model.load(self._request_for(name))
 
     def change_model_options(self, **changes: Any) -> None:
         request = self.request
-        self._last_model.mark_chosen(changes)
-        self.model.load(replace(request, options=replace(request.options, **changes)))
+        self.model.load(Request(request.name, replace(request.options, **changes), request.chosen.union(changes)))
 
     def open_dataset(self, path: Path) -> None:
         """Its view and its report show the pictures as they are, which blur forbids."""
@@ -247,9 +249,12 @@ class Session:
         self.revision += 1
         self.wake()
 
+    def _request_for(self, name: str | None) -> Request:
+        return request_for(name, self.request.options, self._store.current)
+
     def _choose_for(self, tile: Tile, name: str, options: ModelOptions) -> None:
-        self._last_model.mark_chosen(["precision"])
-        (tile if tile in self.tiles else self.tile).model.load(Request(name, options))
+        chosen = frozenset({"precision", "input_size"})
+        (tile if tile in self.tiles else self.tile).model.load(Request(name, options, chosen))
 
     def _review_changed(self) -> None:
         self.suspend(self.suspended)
@@ -292,7 +297,7 @@ class Session:
         if (loaded := slot.loaded) and slot is not self.compare_model:
             self._name_classes(slot, loaded)
             if slot is self.shared_model:
-                self._last_model.remember(loaded)
+                remember_model(self._store, loaded)
         self._reconfigure()
 
     def _name_classes(self, slot: ModelSlot, loaded: LoadedModel) -> None:

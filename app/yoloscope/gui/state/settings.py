@@ -12,13 +12,13 @@ from msgspec import Meta
 from yoloscope.config import OVERLAYS, Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.model.options import Thresholds, class_ids, plain_name
+from yoloscope.model.options import Thresholds, class_ids, parse_input_size, plain_name
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.paths import first_free
 from yoloscope.system import schema
 from yoloscope.system.folders import replacing
 
-VERSION = 1
+VERSION = 2
 MAX_FILE_BYTES = 1_000_000
 MOST_RECENT = 8
 
@@ -33,7 +33,8 @@ class Settings:
     labels_file: _Text | None = None
     device: _Text = "AUTO"
     precision: _Text = "auto"
-    input_size: _Text = "auto"
+    input_sizes: tuple[tuple[_Text | None, _Text], ...] = ()
+    """Pairs of a model's name and the input size that was chosen for it. None is the default model."""
     conf: schema.Fraction = 0.25
     iou: schema.Fraction | None = None
     max_objects: Annotated[int, Meta(ge=1)] = 300
@@ -203,8 +204,13 @@ def read_settings(path: Path) -> Settings:
     """Missing keys take their defaults, and unknown ones are passed over."""
     document = schema.read_json(path, "", MAX_FILE_BYTES)
     schema.check_version(document, VERSION, str(path))
+    if isinstance(document, dict) and document.get("input_size", "auto") != "auto":
+        # Version 1 had one size for all models. It stays with the model that was last used.
+        document["input_sizes"] = [[document.get("model"), document["input_size"]]]
     settings = schema.convert(document, Settings, str(path), "")
-    Config(input_size=settings.input_size, tiles=settings.tiles)
+    Config(tiles=settings.tiles)
+    for _, size in settings.input_sizes:
+        parse_input_size(size)
     if unknown := set(settings.hide) - set(OVERLAYS):
         raise InputError(f"{path}, at hide: there is no overlay {min(unknown)[:40]!r}.")
     return settings

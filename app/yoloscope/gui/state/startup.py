@@ -6,7 +6,7 @@ from pathlib import Path
 from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config
 from yoloscope.config_file import ConfigFile, read_config
 from yoloscope.errors import InputError
-from yoloscope.gui.state.last_model import general
+from yoloscope.gui.state.last_model import request_for
 from yoloscope.gui.state.model_slot import ModelSlot, Request
 from yoloscope.gui.state.review import is_dataset
 from yoloscope.gui.state.session import Session
@@ -48,7 +48,7 @@ def start(session: Session, launch: Launch) -> None:
     session.set_tiles(tiles, tiles[0])
     session.change_shared(**usual | settings_of(shared))
     if any(tile.model is session.shared_model for tile in tiles):  # First, so that a video finds a model to wait for.
-        request, *fallbacks = [_request(shared)] if launch.file else _requests(shared, session.request)
+        request, *fallbacks = [_request(shared)] if launch.file else _requests(shared, session)
         session.shared_model.load(request, fallbacks)
     for tile, config in zip(tiles, configs, strict=True):
         if tile.model.tried is None:
@@ -92,17 +92,18 @@ def _request(config: Config) -> Request:
     return Request(config.model, config.model_options())
 
 
-def _requests(config: Config, stored: Request) -> list[Request]:
+def _requests(config: Config, session: Session) -> list[Request]:
     """What was only remembered may be gone, and then gives way. What was named never does."""
-    given, is_same_model = config.model_options(), config.model is None
-    last = stored.options if is_same_model else general(stored.options)
+    given, stored = config.model_options(), session.request
+    if config.model is not None:
+        stored = request_for(config.model, stored.options, session.shared_settings)
+    last = stored.options
     options = replace(
         given,
         device=given.device if config.device else last.device,
         precision=given.precision if config.device or config.precision else last.precision,
-        input_size=last.input_size if is_same_model and not config.input_size else given.input_size,
+        input_size=given.input_size if config.input_size else last.input_size,
         labels=given.labels or last.labels,
     )
-    name = stored.name if is_same_model else config.model
-    requests = [Request(name, options), Request(name, given), Request(config.model, given)]
+    requests = [Request(stored.name, options), Request(stored.name, given), Request(config.model, given)]
     return [request for index, request in enumerate(requests) if request not in requests[:index]]
