@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from typing import Any, Literal
 
 import msgspec
@@ -54,6 +55,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     scale: str | None = None
 
     camera_mode: str | None = None
+    aspect: Fraction | None = None
+    source_fps: float | None = None
     fps: float | None = None
     frames: int | None = None
     skip_still: bool | None = None
@@ -77,6 +80,8 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     zone: tuple[str, ...] = ()
     regions: str | None = None
     anchor_point: AnchorPoint | None = None
+    size: tuple[int, int] | None = None
+    """The picture that the lines, zones and crop were drawn on."""
 
     results: str | None = None
     results_format: Literal["jsonl", "csv", "coco", "yolo"] | None = None
@@ -102,6 +107,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             raise InputError(f"--mask-opacity is {self.mask_opacity:g}.", "Give a number from 0 to 1.")
         if self.fps is not None and not 0 < self.fps < math.inf:
             raise InputError(f"--fps is {self.fps:g}.", "Give a number above 0, such as 5 or 0.2.")
+        if self.source_fps is not None and not 0 < self.source_fps <= 1000:
+            raise InputError(f"--source-fps is {self.source_fps:g}.", "Give a number above 0, up to 1000.")
+        if self.size is not None and min(self.size) < 1:
+            raise InputError("size has a side under 1.", "Give a width and a height, such as [640, 360].")
         if self.frames is not None and self.frames < 1:
             raise InputError(f"--frames is {self.frames}.", "Give 1 or more.")
 
@@ -117,6 +126,14 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
     @property
     def crop_box(self) -> Box | None:
         return _crop_box(self.crop)
+
+    def crop_for(self, size: Size) -> Box | None:
+        """The crop on a picture of this size."""
+        box = self.crop_box
+        if box is None or self.size is None:
+            return box
+        x, y = size[0] / self.size[0], size[1] / self.size[1]
+        return round(box[0] * x), round(box[1] * y), round(box[2] * x), round(box[3] * y)
 
     def tile_size(self, network: Size) -> Size | None:
         side = _tile_side(self.tiles)
@@ -184,6 +201,11 @@ class Config(Options, frozen=True, kw_only=True):
     def __repr__(self) -> str:
         return f"Config({self.given()})"
 
+    @classmethod
+    def parse(cls, **written: Any) -> "Config":
+        """Make one from values as people write them, such as `crop="0,0,640,360"`."""
+        return cls(**{key: as_typed(key, value) for key, value in written.items()})
+
     def but(self, **changes: Any) -> "Config":
         return Config(**msgspec.structs.asdict(self) | changes)
 
@@ -207,7 +229,8 @@ class Config(Options, frozen=True, kw_only=True):
         if self.drawn:
             return self.drawn
         stored = read_setup(user_path(self.regions)).for_size(size) if self.regions else Setup(size)
-        regions = (*stored.regions, *self._typed_regions())
+        typed = Setup(self.size or size, self._typed_regions()).stretched_to(size)
+        regions = (*stored.regions, *typed.regions)
         check_names(regions)
         for region in regions:
             check_region(region, size)
@@ -261,7 +284,7 @@ def flags(options: Mapping[str, Any]) -> list[str]:
     return words
 
 
-def as_typed(key: str, value: object) -> object:
+def as_typed(key: str, value: object) -> Any:
     """A value as people write it in a file or a program, such as `input_size = 320`, as its option's type."""
     if key in ("hide", "line", "zone") and isinstance(value, str):
         value = [value]
@@ -276,6 +299,8 @@ def as_typed(key: str, value: object) -> object:
         tuple,
     ):
         return _text(value, "x" if key == "input_size" else ",")
+    if key == "aspect" and value is not None:
+        return _aspect(value)
     if key == "tiles" and isinstance(value, bool):
         return "auto" if value else None
     if key in ("task", "fit", "color", "anchor_point", "results_format") and isinstance(value, str):
@@ -283,7 +308,20 @@ def as_typed(key: str, value: object) -> object:
     return value
 
 
+def _aspect(value: object) -> Fraction:
+    width, _, height = str(value).replace("/", ":").partition(":")
+    try:
+        aspect = Fraction(float(width) / float(height or 1)).limit_denominator(10_000)
+    except (ValueError, ArithmeticError):
+        aspect = Fraction(0)
+    if not 0.1 <= aspect <= 10:
+        raise InputError(f"--aspect {value} is not a picture's shape.", "Give its width and height, such as 16:9.")
+    return aspect
+
+
 def _text(value: object, separator: str = ",") -> str:
+    if isinstance(value, Fraction):
+        return f"{value.numerator}:{value.denominator}"
     if isinstance(value, list | tuple):
         return separator.join(map(_text, value))
     return f"{value:g}" if isinstance(value, float) else str(value)

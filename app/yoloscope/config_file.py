@@ -221,7 +221,7 @@ def _update(
     spellings = {each.replace("-", "_"): each for each in table}
     written = {each.replace("-", "_"): value for each, value in written.items()}
     for key in KEYS:
-        value, spelling = msgspec.to_builtins(values.get(key)), spellings.get(key, key)
+        value, spelling = msgspec.to_builtins(values.get(key), enc_hook=str), spellings.get(key, key)
         if was is not None and values.get(key) == was.get(key):
             value = written.get(key)
         elif value and key in (*_PATH_KEYS, "model"):

@@ -41,6 +41,13 @@ class Setup:
                 f"but this source is {width}x{height}, which has another aspect ratio.",
                 "Draw them again on this source, or use a source of the same shape.",
             )
+        return self.stretched_to(size)
+
+    def stretched_to(self, size: Size) -> "Setup":
+        """The same regions on a picture of any shape that shows the same view."""
+        if size == self.size:
+            return self
+        (width, height), (old_width, old_height) = size, self.size
 
         def scaled(x: float, y: float) -> Point:
             return x / old_width * width, y / old_height * height

@@ -64,6 +64,10 @@ class DeviceFlags:
 class SourceFlags:
     camera_mode: str | None = None
     """WxH@FPS. Default: about 1280x720@30."""
+    aspect: str | None = None
+    """The picture's true shape, such as 16:9, where the file does not say. Coordinates stay as they are."""
+    source_fps: float | None = None
+    """The rate of a file that has no timing."""
     fps: float | None = None
     """At most this many results a second from each source. A picture's URL is asked for this often."""
     skip_still: bool = False
