@@ -7,10 +7,8 @@ import ssl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
-
-import msgspec
 
 from yoloscope.config import Classes, Config
 from yoloscope.config_file import with_variables
@@ -18,59 +16,12 @@ from yoloscope.errors import InputError
 from yoloscope.regions import Line, Region
 from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.mqtt import Broker
+from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
 from yoloscope.system import schema
 from yoloscope.system.folders import user_path
 
 _REMEDY = "docs/serve-reference.md lists the keys."
 _HOURS = re.compile(r"\s*([0-9]{1,2})[:.]([0-5][0-9])\s*[-–]\s*([0-9]{1,2})[:.]([0-5][0-9])\s*")
-_Name = Annotated[str, msgspec.Meta(min_length=1, max_length=80)]
-
-
-class _TomlTable(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    pass
-
-
-class Clips(_TomlTable, frozen=True):
-    enabled: bool = True
-    before: Annotated[float, msgspec.Meta(ge=0, le=60)] = 5
-    after: Annotated[float, msgspec.Meta(ge=0, le=600)] = 10
-    keep_days: Annotated[float, msgspec.Meta(gt=0, le=36_500)] = 14
-    max_gb: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = 20
-
-
-class _WebSection(_TomlTable, frozen=True):
-    listen: str | int = "127.0.0.1:8080"
-    password: str | None = None
-    url: str | None = None
-    hosts: tuple[str, ...] = ()
-
-
-class _Mqtt(_TomlTable, frozen=True):
-    url: str
-    name: _Name | None = None
-    username: str | None = None
-    password: str | None = None
-    ca: str | None = None
-    discovery: bool | _Name = True
-
-
-class _AlertSection(_TomlTable, frozen=True, kw_only=True):
-    name: _Name
-    camera: str | None = None
-    region: str
-    classes: Classes | None = None
-    seconds: Annotated[float, msgspec.Meta(ge=0, le=604_800)] = 0
-    side: str | None = None
-    between: str | None = None
-    webhook: str | None = None
-
-
-class _ServiceKeys(_TomlTable, frozen=True):
-    data: Annotated[str, msgspec.Meta(min_length=1)] = "data"
-    alerts: tuple[_AlertSection, ...] = ()
-    clips: Clips = Clips()
-    web: _WebSection = _WebSection()
-    mqtt: _Mqtt | None = None
 
 
 @dataclass(frozen=True)
@@ -104,10 +55,10 @@ class ServiceConfig:
 
 def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder: Path, where: str) -> ServiceConfig:
     """`written` is `ConfigFile.service`. Paths count from `folder`, and `where` begins each message."""
-    keys = [key for table in (Clips, _WebSection, _Mqtt, _AlertSection) for key in table.__struct_fields__]
+    keys = [key for table in (Clips, WebTable, MqttTable, AlertTable) for key in table.__struct_fields__]
     if isinstance(written.get("alerts"), dict):
         raise InputError(f"{where}: [alerts] is one table.", "Begin each alert with [[alerts]], in double brackets.")
-    document = schema.convert(_expanded(written, where), _ServiceKeys, where, _REMEDY, keys=keys)
+    document = schema.convert(_expanded(written, where), ServiceTables, where, _REMEDY, keys=keys)
     if any(camera.frames for camera in cameras):
         raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
     mqtt = document.mqtt
@@ -148,7 +99,7 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _web(web: _WebSection, where: str) -> Web:
+def _web(web: WebTable, where: str) -> Web:
     match = re.fullmatch(r"(?:(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]*)):)?([0-9]{1,5})", str(web.listen).strip().lower())
     if not match or int(match[3]) > 65535:
         raise InputError(f"{where}: `listen` is not a host and a port.", "Write it as 127.0.0.1:8080.")
@@ -168,7 +119,7 @@ def _web(web: _WebSection, where: str) -> Web:
     return Web(host, int(match[3]), web.password, url, tuple(hosts))
 
 
-def _broker(mqtt: _Mqtt, folder: Path, where: str) -> Broker:
+def _broker(mqtt: MqttTable, folder: Path, where: str) -> Broker:
     parts = _address(mqtt.url, ("mqtt", "mqtts"), f"{where}: the url", "mqtt://broker.example:1883")
     if parts.path.strip("/") or parts.query or parts.fragment:
         raise InputError(f"{where}: the url goes on after its host.", "Put a password under the key `password`.")
@@ -192,7 +143,7 @@ def _broker(mqtt: _Mqtt, folder: Path, where: str) -> Broker:
     return Broker(parts.hostname or "", parts.port or (8883 if tls else 1883), username, password, tls, prefix)
 
 
-def _alerts(alert: _AlertSection, cameras: Sequence[Config], where: str) -> list[Alert]:
+def _alerts(alert: AlertTable, cameras: Sequence[Config], where: str) -> list[Alert]:
     """Without a camera, one for each that has the region."""
     chosen = [camera for camera in cameras if alert.camera in (None, camera.name)]
     if not chosen:
@@ -213,7 +164,7 @@ def _alerts(alert: _AlertSection, cameras: Sequence[Config], where: str) -> list
     return [Alert(str(camera.name), rule, alert.classes) for camera, _ in named]
 
 
-def _check_against(alert: _AlertSection, region: Region, where: str) -> None:
+def _check_against(alert: AlertTable, region: Region, where: str) -> None:
     if not isinstance(region, Line):
         if alert.side is not None:
             raise InputError(f"{where}: {region.name} is a zone, which has no sides.", "Leave `side` out.")
