@@ -13,7 +13,6 @@ from yoloscope.system.process import tune_process
 tune_process()  # as the command line does
 
 import yoloscope
-from yoloscope.draw.renderer import render
 from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.options import Thresholds
 from yoloscope.sources.opening import open_source
@@ -22,7 +21,7 @@ from yoloscope.sources.opening import open_source
 def drawn(model: yoloscope.Model, clip: str, frames: int | None) -> None:
     """The whole pipeline, with every frame drawn at full size and not encoded."""
     for result in itertools.islice(yoloscope.run(clip, model), frames):
-        render(result)
+        result.draw()
         print(json.dumps({"objects": len(result.detections)}), flush=True)
 
 
@@ -47,7 +46,6 @@ def limit(model: yoloscope.Model, clip: str, frames: int | None) -> None:
 def stages(model: yoloscope.Model, clip: str, frames: int | None) -> None:
     """Each stage's CPU time for a frame, with the stages run one after another so that none overlaps another."""
     from yoloscope.model.prediction import Prediction
-    from yoloscope.sinks.records.fields import result_record
 
     spent: collections.Counter[str] = collections.Counter()
     mark = time.process_time()
@@ -76,9 +74,9 @@ def stages(model: yoloscope.Model, clip: str, frames: int | None) -> None:
             prediction = Prediction(frame, candidates, placement, network.head, model.labels, {}, deferred)
             result = yoloscope.Result(frame, prediction.select(Thresholds()))
             lap("head, NMS, and masks or keypoints")
-            json.dumps(result_record(result))
+            json.dumps(result.to_dict())
             lap("JSON")
-            render(result)
+            result.draw()
             lap("full-size picture and drawing")
     print(json.dumps({stage: 1000 * s / (count if stage == "video decoding" else 100) for stage, s in spent.items()}))
 

@@ -20,13 +20,13 @@ SMALL_MODEL = ROOT.parent / "shared/models/yolo-fastest-darknet"
 WINDOW = """
 import sys, threading, signal, time
 from yoloscope.cli.main import main
-from yoloscope.draw import renderer
+from yoloscope import Result
 
-plain, drawn = renderer.render, []
+plain, drawn = Result.render, []
 def render(result, *arguments, **options):
     drawn.extend(result.detections.labels)
     return plain(result, *arguments, **options)
-renderer.render = render
+Result.render = render
 
 def close_once_a_person_is_drawn():
     deadline = time.monotonic() + 120

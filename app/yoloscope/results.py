@@ -2,73 +2,35 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.draw.look import Look, View
+from yoloscope.draw.renderer import DrawnObject, Overlay, render
 from yoloscope.errors import InputError
+from yoloscope.masks import Mask as Mask
+from yoloscope.masks import encode_mask
+from yoloscope.pictures import ArrayPicture as ArrayPicture
+from yoloscope.pictures import Floats as Floats
+from yoloscope.pictures import Ints as Ints
+from yoloscope.pictures import Picture as Picture
+from yoloscope.pictures import Pixels as Pixels
+from yoloscope.pictures import Size as Size
+from yoloscope.pictures import averaged as averaged
+from yoloscope.pictures import checked_picture as checked_picture
+from yoloscope.pictures import fitted_size
 from yoloscope.regions import Event, Tally
 
-if TYPE_CHECKING:
-    from yoloscope.draw.look import Look
-
-Pixels = NDArray[np.uint8]
-"""Height × width × 3, in BGR order."""
-Floats = NDArray[np.float32]
-Ints = NDArray[np.int64]
-Size = tuple[int, int]
-"""Width, height."""
 Task = Literal["detect", "segment", "pose", "obb", "classify"]
 
 NO_TRACK = -1
-
-
-class Picture(Protocol):
-    """A decoded, upright picture that makes its pixels on demand. It is safe to use from several threads.
-
-    The arrays that it returns may be shared: copy one before drawing on it.
-    """
-
-    @property
-    def size(self) -> Size: ...
-
-    def pixels(self, size: Size | None = None) -> Pixels:
-        """The picture at full size, or scaled bilinearly to `size` by the cheapest route."""
-
-    def grey(self, size: Size) -> Pixels:
-        """Its brightness as height × width, averaged down to `size`. A video frame is not converted to BGR for it."""
-
-
-def averaged(plane: NDArray[Any], size: Size) -> NDArray[Any]:
-    """Shrunk by halves while that is possible, which OpenCV does three times faster. An odd last line is left out."""
-    while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1]:
-        height, width = plane.shape[0] // 2, plane.shape[1] // 2
-        plane = cv2.resize(plane[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
-    return cv2.resize(plane, size, interpolation=cv2.INTER_AREA)
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayPicture:
-    """A picture whose full-size pixels already exist."""
-
-    bgr: Pixels
-
-    @property
-    def size(self) -> Size:
-        return self.bgr.shape[1], self.bgr.shape[0]
-
-    def pixels(self, size: Size | None = None) -> Pixels:
-        if size is None or size == self.size:
-            return self.bgr
-        return np.asarray(cv2.resize(self.bgr, size, interpolation=cv2.INTER_LINEAR), np.uint8)
-
-    def grey(self, size: Size) -> Pixels:
-        return averaged(cv2.cvtColor(self.bgr, cv2.COLOR_BGR2GRAY), size)
+RECORD_VERSION = 1
+"""Of the records of results and events."""
 
 
 @dataclass(frozen=True)
@@ -117,48 +79,6 @@ class Frame:
     def pixels(self) -> Pixels:
         """The full-size BGR picture. It may be shared: copy it before drawing on it."""
         return self.picture.pixels()
-
-
-@dataclass(frozen=True, eq=False)
-class Mask:
-    """One object's mask, kept as the few prototype cells around its box until someone needs pixels."""
-
-    logits: Floats
-    """Positive inside the object."""
-    origin: tuple[float, float]
-    """Where the top left corner of `logits` lies in the source picture."""
-    cell: tuple[float, float]
-    """The width and height of one cell, in source pixels."""
-    box: tuple[float, float, float, float]
-    """The mask is empty outside this xyxy."""
-
-    def sample(self, origin: tuple[float, float], step: tuple[float, float], size: Size) -> Floats:
-        """Logits on a grid of `size` pixels, each `step` source pixels large, whose top left corner is `origin`.
-
-        The caller keeps the grid inside `box`.
-        """
-        scale_x, scale_y = step[0] / self.cell[0], step[1] / self.cell[1]
-        shift_x = (origin[0] - self.origin[0]) / self.cell[0] + scale_x / 2 - 0.5
-        shift_y = (origin[1] - self.origin[1]) / self.cell[1] + scale_y / 2 - 0.5
-        to_cells = np.array([[scale_x, 0, shift_x], [0, scale_y, shift_y]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        sampled = cv2.warpAffine(self.logits, to_cells, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-        return np.asarray(sampled, np.float32)
-
-    def patch(self) -> tuple[int, int, NDArray[np.bool_]]:
-        """The source pixels whose indices lie in the box, as left, top and a boolean array."""
-        # As other tools crop. Going by pixel centres instead costs 0.2 of COCO's mask mAP.
-        left, top, right, bottom = (math.ceil(edge - 1e-3) for edge in self.box)
-        if right <= left or bottom <= top:
-            return left, top, np.zeros((0, 0), np.bool_)
-        return left, top, self.sample((left, top), (1, 1), (right - left, bottom - top)) > 0
-
-    def full(self, size: Size) -> NDArray[np.bool_]:
-        """The mask over a whole picture of `size` (width, height)."""
-        whole = np.zeros((size[1], size[0]), np.bool_)
-        left, top, inside = self.patch()
-        whole[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
-        return whole
 
 
 class Labels(list[str]):
@@ -260,30 +180,96 @@ class Result:
         return {tally.region.name: tally.totals() for tally in self.tallies}
 
     def to_dict(self) -> dict[str, Any]:
-        """The record that `yoloscope run` writes for this frame."""
-        from yoloscope.sinks.records.fields import result_record
+        """The record that `yoloscope run` writes for this frame, as one line of JSON Lines."""
+        frame = self.frame
+        record: dict[str, Any] = {
+            "version": RECORD_VERSION,
+            "source": frame.source,
+            "frame": frame.index,
+            "time": round(frame.time, 6),
+            "width": frame.width,
+            "height": frame.height,
+        }
+        if self.age_ms is not None:
+            record["age_ms"] = round(self.age_ms, 1)
+        if self.still:
+            record["still"] = True
+        record["objects"] = self.object_records()
+        return record
 
-        return result_record(self)
+    def object_records(self, *, shapes: bool = True) -> list[dict[str, Any]]:
+        """One dictionary per object. `shapes` adds masks and keypoints."""
+        found = self.detections
+        objects: list[dict[str, Any]] = [
+            {"label": label, "class_id": class_id, "score": score}
+            for label, class_id, score in zip(
+                found.labels, found.class_ids.tolist(), _rounded(found.scores, 5), strict=True
+            )
+        ]
+        fields: dict[str, list[Any]] = {}
+        if found.task != "classify":
+            fields["box"] = _rounded(found.xyxy, 2)
+        if shapes and found.masks is not None:
+            fields["mask"] = [encode_mask(mask, self.frame.picture.size) for mask in found.masks]
+        if shapes and found.keypoints is not None:
+            fields["keypoints"] = _rounded(found.keypoints, 3)
+        if found.corners is not None:
+            fields["corners"] = _rounded(found.corners, 2)
+        if found.track_ids is not None:
+            fields["track_id"] = [None if track_id == NO_TRACK else track_id for track_id in found.track_ids.tolist()]
+        for name, values in fields.items():
+            for record, value in zip(objects, values, strict=True):
+                if value is not None:
+                    record[name] = value
+        return objects
 
     def draw(self) -> Pixels:
         """A fresh BGR picture with the overlays, as `yoloscope run --output` writes it."""
-        from yoloscope.draw.renderer import render
+        return self.render(self.look or Look())
 
-        return render(self, self.look) if self.look else render(self)
-
-
-def checked_picture(picture: object) -> Pixels:
-    if not (
-        isinstance(picture, np.ndarray) and picture.dtype == np.uint8 and picture.shape[2:] == (3,) and picture.size
-    ):
-        found = (
-            f"{picture.dtype} of shape {picture.shape}" if isinstance(picture, np.ndarray) else type(picture).__name__
+    def render(self, look: Look, view: View | None = None) -> Pixels:
+        """Draw with any look: the whole frame at full size, or what `view` says."""
+        overlay = Overlay(
+            objects=_drawn_objects(self.detections),
+            is_ranking=self.detections.task == "classify",
+            to_blur=None if self.to_blur is None else self.to_blur.xyxy,
+            tallies=self.tallies,
+            trails=self.trails,
         )
-        raise InputError(
-            f"A picture must be a height × width × 3 array of uint8, not {found}.",
-            "Pass raw BGR pixels in 0..255, as cv2.imread gives them.",
+        return render(self.frame.picture, overlay, look, view)
+
+    def thumbnail(self, longest_px: int) -> Pixels:
+        """What `draw` gives, blur included, with no side longer than `longest_px`."""
+        size = self.frame.picture.size
+        return self.render(self.look or Look(), View((0, 0, *size), fitted_size(size, longest_px)))
+
+    def jpeg(self, longest_px: int) -> bytes:
+        """The `thumbnail` as a JPEG file."""
+        return cv2.imencode(".jpg", self.thumbnail(longest_px), (cv2.IMWRITE_JPEG_QUALITY, 75))[1].tobytes()
+
+
+def _drawn_objects(found: Detections) -> list[DrawnObject]:
+    track_ids = [NO_TRACK] * len(found) if found.track_ids is None else found.track_ids.tolist()
+    return [
+        DrawnObject(
+            xyxy=found.xyxy[row],
+            class_id=int(found.class_ids[row]),
+            label=label,
+            score=float(found.scores[row]),
+            track_id=None if track_ids[row] == NO_TRACK else track_ids[row],
+            mask=found.masks[row] if found.masks else None,
+            keypoints=None if found.keypoints is None else found.keypoints[row],
+            corners=None if found.corners is None else found.corners[row],
         )
-    return np.ascontiguousarray(picture)
+        for row, label in enumerate(found.labels)
+    ]
+
+
+def _rounded(values: Floats, digits: int) -> list[Any]:
+    """JSON has no NaN or infinity, which a faulty device can produce."""
+    wide = values.astype(np.float64)
+    wide[~np.isfinite(wide)] = 0
+    return wide.round(digits).tolist()
 
 
 def box_ious(first: Floats, second: Floats) -> Floats:

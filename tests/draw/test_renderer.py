@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting
 from yoloscope.draw.look import Look, View
 from yoloscope.draw.palette import INK, WHITE, class_color, track_color
-from yoloscope.draw.renderer import render
 from yoloscope.draw.tags import Arrow, make_tag
 from yoloscope.draw.text import rasterise
 from yoloscope.regions import Line, Tally, Zone
@@ -21,6 +20,10 @@ BLACK = np.zeros((480, 640, 3), np.uint8)
 BLACK_HD = np.zeros((1080, 1920, 3), np.uint8)
 BOX = (100, 150, 300, 350)
 NOTHING = Look(boxes=False, masks=False, labels=False, skeletons=False, trails=False, regions=False)
+
+
+def render(result, look=None, view=None):
+    return result.render(look or Look(), view)
 
 
 def result_of(*boxes, pixels=BLACK, names=("person",), class_ids=None, **extra):

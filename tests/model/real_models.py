@@ -6,12 +6,11 @@ from tests.support import shared
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import ArrayPicture, Frame, Result
-from yoloscope.sinks.records.fields import result_record
 
 
 def objects(model, picture):
     pixels = read_picture(shared(f"pictures/{picture}"))
-    return result_record(Result(Frame(ArrayPicture(pixels)), model(pixels)))["objects"]
+    return Result(Frame(ArrayPicture(pixels)), model(pixels)).to_dict()["objects"]
 
 
 def assert_matches(model, name, folder=""):

@@ -10,10 +10,10 @@ from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_masks
 
 from tests.sources.material import mask_of, result
+from yoloscope.masks import encode_mask
 from yoloscope.regions import Event
 from yoloscope.sinks.labels.yolo_format import label_text
-from yoloscope.sinks.records.fields import event_record, result_record
-from yoloscope.sinks.records.rle import encode_mask
+from yoloscope.sinks.records.fields import event_record
 
 PATCHES = arrays(np.bool_, st.tuples(st.integers(1, 8), st.integers(1, 8)))
 MARGINS = st.sampled_from([0, 0, 1, 17, 1100])
@@ -36,7 +36,7 @@ def test_a_mask_that_overhangs_the_picture_is_clipped():
 
 
 def test_a_record_has_the_documented_fields():
-    assert result_record(result("street.mp4", 12)) == {
+    assert result("street.mp4", 12).to_dict() == {
         "version": 1,
         "source": "street.mp4",
         "frame": 12,
@@ -45,18 +45,18 @@ def test_a_record_has_the_documented_fields():
         "height": 100,
         "objects": [{"label": "person", "class_id": 0, "score": 0.9, "box": [10, 20, 60, 80]}],
     }
-    assert result_record(result(boxes=()))["objects"] == []
+    assert result(boxes=()).to_dict()["objects"] == []
 
 
 def test_each_task_adds_its_own_fields():
     corners = np.array([[[10, 50], [35, 20], [60, 50], [35, 80]]], np.float32)
-    assert result_record(result(task="obb", corners=corners))["objects"][0]["corners"] == corners[0].tolist()
+    assert result(task="obb", corners=corners).to_dict()["objects"][0]["corners"] == corners[0].tolist()
     keypoints = np.array([[[12.5, 30, 0.75], [np.nan, 0, 0]]], np.float32)
-    record = result_record(result(task="pose", keypoints=keypoints, age_ms=41.26))
+    record = result(task="pose", keypoints=keypoints, age_ms=41.26).to_dict()
     assert record["objects"][0]["keypoints"] == [[12.5, 30, 0.75], [0, 0, 0]]
     assert json.loads(json.dumps(record, allow_nan=False))["age_ms"] == 41.3
-    assert result_record(result(task="classify"))["objects"] == [{"label": "person", "class_id": 0, "score": 0.9}]
-    tracked = result_record(result(boxes=[(0, 0, 5, 5)] * 2, track_ids=np.array([7, -1])))["objects"]
+    assert result(task="classify").to_dict()["objects"] == [{"label": "person", "class_id": 0, "score": 0.9}]
+    tracked = result(boxes=[(0, 0, 5, 5)] * 2, track_ids=np.array([7, -1])).to_dict()["objects"]
     assert [found.get("track_id", "none") for found in tracked] == [7, "none"]
 
 

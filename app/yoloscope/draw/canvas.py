@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from yoloscope.draw.look import View
 from yoloscope.draw.palette import Color
-from yoloscope.results import Picture, Pixels
+from yoloscope.pictures import Picture, Pixels
 
 Points = NDArray[np.float64]
 """[..., 2], in output pixels, where (0, 0) is the outer corner of the first pixel."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import numpy as np
 
 from yoloscope.draw.canvas import Canvas, Rect
 from yoloscope.draw.palette import Color
-from yoloscope.results import Floats, Mask
+from yoloscope.masks import Mask
+from yoloscope.pictures import Floats
 
 
 def draw_mask(canvas: Canvas, mask: Mask, box: Rect, color: Color, opacity: float) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from yoloscope.draw.canvas import Canvas, Rect
 from yoloscope.draw.palette import INK, WHITE, Color
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 VISIBLE_SCORE = 0.5
 

@@ -11,7 +11,7 @@ import numpy as np
 from yoloscope.draw.canvas import Canvas, Points, Rect
 from yoloscope.draw.palette import INK, Color
 from yoloscope.draw.text import Coverage, line_height, rasterise
-from yoloscope.results import Pixels
+from yoloscope.pictures import Pixels
 
 _EDGE, _OBJECT, _TAKEN = 1, 2, 3
 """What a tag would cover, from the least harm to the most."""

@@ -4,7 +4,6 @@ import asyncio
 import time
 from typing import Literal, NamedTuple
 
-from yoloscope.draw.scaled import jpeg_within
 from yoloscope.service.sinks.camera_log import CameraLog
 
 PictureSize = Literal["small", "medium", "full"]
@@ -37,7 +36,7 @@ class LiveView:
                 return None
             stamp = round((result.frame.captured_at or 0) * 10_000)
             if kept is None or (kept.stamp != stamp and now - kept.made_at >= 1 / _MOST_FPS[size] - POLL_SECONDS):
-                kept = Jpeg(stamp, await asyncio.to_thread(jpeg_within, result, _LONGEST_PX[size]), now)
+                kept = Jpeg(stamp, await asyncio.to_thread(result.jpeg, _LONGEST_PX[size]), now)
                 self._pictures[size] = kept
                 self.encoded += 1
             return kept

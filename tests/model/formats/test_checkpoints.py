@@ -35,7 +35,6 @@ from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.model.formats.reading import read_export
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import ArrayPicture, Frame, Result
-from yoloscope.sinks.records.fields import result_record
 
 CHECKPOINTS = [
     *("yolo11n", "yolo11n-seg", "yolov8n-pose", "yolo26n", "yolov5n-repo", "user-dog-cat-cls", "user-yolov5n-0.5-face"),
@@ -53,7 +52,7 @@ def test_a_checkpoint_matches_its_reference(name):
     for picture, wanted in expected["pictures"].items():
         pixels = read_picture(shared(f"pictures/{picture}"))
         found = model(pixels, max_objects=int(options.get("--max-objects", 300)))
-        objects = result_record(Result(Frame(ArrayPicture(pixels)), found))["objects"]
+        objects = Result(Frame(ArrayPicture(pixels)), found).to_dict()["objects"]
         assert mismatches(objects, wanted, 0.75 if expected["by"] == "numpy" else 0.85) == [], picture
         assert all(model.labels[thing["class_id"]] == thing["label"] for thing in wanted)
     assert notices == []

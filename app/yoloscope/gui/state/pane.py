@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from yoloscope.draw.look import Look, View
-from yoloscope.draw.renderer import render
 from yoloscope.gui.state.comparison import mark
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.settings import Settings, unknown_classes
@@ -40,7 +39,7 @@ class Pane:
     def drawn(self, view: View | None = None) -> Pixels:
         """Without a view, whole and at the source's size."""
         size = self.result.frame.picture.size
-        pixels = render(self.result, self.look, view)
+        pixels = self.result.render(self.look, view)
         if self.unshared is not None and self.unshared.task != "classify":
             mark(pixels, self.unshared.xyxy, view or View((0, 0, *size), size), self.look.mirror)
         return pixels

@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from yoloscope.draw.scaled import jpeg_within
 from yoloscope.regions import Event, Line, Region, Tally
 from yoloscope.results import Result
 from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
@@ -144,9 +143,9 @@ class CameraLog(Sink):
         at, picture, clip = event.wall_time or time.time(), None, None
         if event.name is not None and self.latest:
             if alert:
-                picture = self._store.add_picture(jpeg_within(self.latest, _ALERT_PICTURE_PX), at)
+                picture = self._store.add_picture(self.latest.jpeg(_ALERT_PICTURE_PX), at)
             elif self._clips:
-                picture = self._thumbnail or self._store.add_picture(jpeg_within(self.latest, _THUMBNAIL_PX), at)
+                picture = self._thumbnail or self._store.add_picture(self.latest.jpeg(_THUMBNAIL_PX), at)
                 self._thumbnail = picture
             clip = self._clips.cover(at) if self._clips else None
         track_id = None if event.track_id is None else int(event.track_id)

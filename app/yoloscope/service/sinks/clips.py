@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import av
 
-from yoloscope.draw.scaled import fitted_size, render_within
 from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.fit import fitted
+from yoloscope.pictures import fitted_size
 from yoloscope.results import ArrayPicture, Result
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.sinks.media.encoder import Encoder
@@ -197,7 +197,7 @@ class ClipSink(Sink):
             assert isinstance(clip.writer, Remuxer)
             clip.writer.add(content)
         else:
-            pixels = render_within(content, _ENCODED_SIDE_PX)
+            pixels = content.thumbnail(_ENCODED_SIDE_PX)
             size = pixels.shape[1], pixels.shape[0]
             clip.writer = clip.writer or Encoder(path, size, _ENCODED_FPS, sound_from=None, overwrite=False)
             assert isinstance(clip.writer, Encoder)

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.masks import clipped_patch
 from yoloscope.results import Mask, Result, Size
-from yoloscope.sinks.records.rle import clipped_patch
 
 _VISIBLE_SCORE = 0.5
 _MOST_PIECES = 16

@@ -8,7 +8,6 @@ from typing import Any
 from yoloscope.results import Result
 from yoloscope.sinks.media.picture_sink import check_pictures
 from yoloscope.sinks.paths import first_free
-from yoloscope.sinks.records.fields import object_records
 from yoloscope.sinks.records.jsonl_csv import encoded, json_text
 from yoloscope.sinks.records.record_file import Mode, RecordFile
 from yoloscope.sinks.sink import Sink
@@ -83,7 +82,7 @@ class CocoSink(Sink):
     def write(self, result: Result) -> None:
         name = result.frame.source
         image_id = self._image_id_of(name) or Path(name).stem
-        self._file.write([self._entry(found, name, image_id) for found in object_records(result)])
+        self._file.write([self._entry(found, name, image_id) for found in result.object_records()])
 
     def _entry(self, found: dict[str, Any], name: str, image_id: str) -> dict[str, Any]:
         entry = {

@@ -3,13 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-import numpy as np
-
 from yoloscope.regions import Event
-from yoloscope.results import NO_TRACK, Floats, Result
-from yoloscope.sinks.records.rle import encode_mask
+from yoloscope.results import RECORD_VERSION, Result
 
-VERSION = 1
 RESULT_COLUMNS = (
     *("source", "frame", "time", "label", "class_id", "score", "x1", "y1", "x2", "y2", "track_id"),
     "still",
@@ -21,59 +17,6 @@ EVENT_COLUMNS = (
 )
 FEWEST_COLUMNS = 11
 """Columns are only ever added at the end, and both kinds of CSV began with this many."""
-
-
-def _rounded(values: Floats, digits: int) -> list[Any]:
-    """JSON has no NaN or infinity, which a faulty device can produce."""
-    wide = values.astype(np.float64)
-    wide[~np.isfinite(wide)] = 0
-    return wide.round(digits).tolist()
-
-
-def object_records(result: Result, *, shapes: bool = True) -> list[dict[str, Any]]:
-    """One dictionary per object. `shapes` adds masks and keypoints."""
-    found = result.detections
-    objects: list[dict[str, Any]] = [
-        {"label": label, "class_id": class_id, "score": score}
-        for label, class_id, score in zip(
-            found.labels, found.class_ids.tolist(), _rounded(found.scores, 5), strict=True
-        )
-    ]
-    fields: dict[str, list[Any]] = {}
-    if found.task != "classify":
-        fields["box"] = _rounded(found.xyxy, 2)
-    if shapes and found.masks is not None:
-        fields["mask"] = [encode_mask(mask, result.frame.picture.size) for mask in found.masks]
-    if shapes and found.keypoints is not None:
-        fields["keypoints"] = _rounded(found.keypoints, 3)
-    if found.corners is not None:
-        fields["corners"] = _rounded(found.corners, 2)
-    if found.track_ids is not None:
-        fields["track_id"] = [None if track_id == NO_TRACK else track_id for track_id in found.track_ids.tolist()]
-    for field, values in fields.items():
-        for record, value in zip(objects, values, strict=True):
-            if value is not None:
-                record[field] = value
-    return objects
-
-
-def result_record(result: Result) -> dict[str, Any]:
-    """The record that `run` writes as one line of JSON Lines."""
-    frame = result.frame
-    record: dict[str, Any] = {
-        "version": VERSION,
-        "source": frame.source,
-        "frame": frame.index,
-        "time": round(frame.time, 6),
-        "width": frame.width,
-        "height": frame.height,
-    }
-    if result.age_ms is not None:
-        record["age_ms"] = round(result.age_ms, 1)
-    if result.still:
-        record["still"] = True
-    record["objects"] = object_records(result)
-    return record
 
 
 def result_rows(result: Result) -> list[list[Any]]:
@@ -90,7 +33,7 @@ def result_rows(result: Result) -> list[list[Any]]:
             "true" if result.still else None,
             *(value for corner in found.get("corners", [(None, None)] * 4) for value in corner),
         ]
-        for found in object_records(result, shapes=False)
+        for found in result.object_records(shapes=False)
     ]
 
 
@@ -100,7 +43,7 @@ def event_record(event: Event) -> dict[str, Any]:
     if event.wall_time is not None:
         wall_time = datetime.fromtimestamp(event.wall_time).astimezone().isoformat(timespec="milliseconds")
     return {
-        "version": VERSION,
+        "version": RECORD_VERSION,
         "source": event.source,
         "time": round(event.time, 6),
         "frame": int(event.frame),

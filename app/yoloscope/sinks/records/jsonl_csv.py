@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.results import RECORD_VERSION
 from yoloscope.sinks.paths import write_failure
-from yoloscope.sinks.records.fields import EVENT_COLUMNS, FEWEST_COLUMNS, RESULT_COLUMNS, VERSION
+from yoloscope.sinks.records.fields import EVENT_COLUMNS, FEWEST_COLUMNS, RESULT_COLUMNS
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _LONGEST_LINE_BYTES = 16 * 2**20
@@ -85,14 +86,15 @@ class Table:
         elif self._is_record(first, is_whole=bool(ended)):
             return self.columns
         else:
-            problem = f"it does not hold version {VERSION} {self.content}, one to a line"
+            problem = f"it does not hold version {RECORD_VERSION} {self.content}, one to a line"
         raise InputError(f"Cannot append to {self.path}: {problem}.", _ANOTHER_NAME)
 
     def _is_record(self, line: str, *, is_whole: bool) -> bool:
         record = _parsed(line)
         if record is None:
             return not is_whole and _is_torn_record(line)
-        return record.get("version") == VERSION and ("objects" if self.content == "results" else "event") in record
+        own_field = "objects" if self.content == "results" else "event"
+        return record.get("version") == RECORD_VERSION and own_field in record
 
     def mend_end(self, column_count: int, notify: Notify) -> None:
         """An editor may have dropped the last line's end, and a power cut may have left half a line."""
@@ -124,7 +126,7 @@ class Table:
 
 def _is_torn_record(line: str) -> bool:
     """Whether this is the start of one record of ours, and nothing more."""
-    opening = f'{{"version": {VERSION}, "source": '
+    opening = f'{{"version": {RECORD_VERSION}, "source": '
     is_ours = line.startswith(opening) or (bool(line) and opening.startswith(line))
     return is_ours and line.count(opening) <= 1 and _parsed(line) is None
 

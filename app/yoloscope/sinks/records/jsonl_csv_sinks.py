@@ -10,7 +10,7 @@ from yoloscope.errors import Notice, Notify
 from yoloscope.regions import Event
 from yoloscope.results import Result
 from yoloscope.sinks.paths import AlreadyExists, first_free
-from yoloscope.sinks.records.fields import event_record, result_record, result_rows
+from yoloscope.sinks.records.fields import event_record, result_rows
 from yoloscope.sinks.records.jsonl_csv import Table, csv_text, encoded, json_text
 from yoloscope.sinks.records.record_file import Mode, RecordFile
 from yoloscope.sinks.sink import Sink
@@ -107,7 +107,7 @@ class ResultsSink(Sink):
         self._file.open()
 
     def write(self, result: Result) -> None:
-        self._file.write(result_rows(result) if self._file.table.format == "csv" else result_record(result))
+        self._file.write(result_rows(result) if self._file.table.format == "csv" else result.to_dict())
 
 
 class EventsSink(Sink):

@@ -1,11 +1,11 @@
 """Describes this machine and its devices. It names no host and no user, because reports get passed around."""
 
 import platform
+from importlib.metadata import version
 
 import openvino as ov
 import psutil
 
-from yoloscope import __version__
 from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.drivers import capabilities, driver, full_name
 from yoloscope.tools.bench.cells import Device, Machine
@@ -27,6 +27,6 @@ def describe_machine() -> Machine:
         memory_gb=round(psutil.virtual_memory().total / 2**30, 1),
         system=f"{platform.system()} {platform.release()} {platform.machine()}",
         openvino=ov.get_version().split("-")[0],
-        yoloscope=__version__,
+        yoloscope=version("yoloscope"),
         devices=[describe_device(name) for name in devices.present()],
     )

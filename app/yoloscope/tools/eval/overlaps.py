@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.masks import encode_mask
 from yoloscope.results import Detections, Size
-from yoloscope.sinks.records.rle import encode_mask
 from yoloscope.tools.eval.dataset import GroundTruth
 
 Overlaps = NDArray[np.float64]
