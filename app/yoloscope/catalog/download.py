@@ -9,9 +9,10 @@ from dataclasses import dataclass, replace
 from typing import IO
 
 from yoloscope.catalog import store
-from yoloscope.catalog.transfer import DownloadError, cancellable, chunks, host_of
+from yoloscope.catalog.transfer import DownloadError, chunks, host_of
 from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
 from yoloscope.system.shell import is_on
+from yoloscope.system.threads import BackgroundCall
 
 MAX_BYTES = 4 * 1024**3
 _NOT_A_MODEL = re.compile(rb"\s*<(!doctype html|html)|version https://git-lfs", re.IGNORECASE)
@@ -94,7 +95,8 @@ def download(
                 digest.update(chunk)
                 latest = _advanced(start, file.tell(), length)
 
-        cancellable(receive, listener.cancel, lambda: None if latest is start else report(latest))
+        # Neither a name look-up nor a socket read can be interrupted, so they get a thread that can be left behind.
+        BackgroundCall("download", receive).wait(listener.cancel, lambda: None if latest is start else report(latest))
         size = file.tell()
         file.seek(0)
         if _NOT_A_MODEL.match(file.read(256)):

@@ -14,7 +14,6 @@ from yoloscope.catalog.transfer import (
     PATIENCE_SECONDS,
     DownloadError,
     Refused,
-    cancellable,
     connected,
     host_of,
     hub_endpoint,
@@ -22,6 +21,7 @@ from yoloscope.catalog.transfer import (
 )
 from yoloscope.errors import InputError, Notice
 from yoloscope.system.shell import is_on
+from yoloscope.system.threads import BackgroundCall
 
 if TYPE_CHECKING:
     from huggingface_hub import ModelInfo
@@ -70,7 +70,7 @@ def _fetch(address: HubAddress, endpoint: str, token: str | None, listener: List
     """The bytes come by our own `download`, because `hf_hub_download` cannot be cancelled and leaves partial files."""
     from huggingface_hub import hf_hub_url
 
-    info = cancellable(lambda: _repository(address, endpoint, token), listener.cancel)
+    info = BackgroundCall("download", lambda: _repository(address, endpoint, token)).wait(listener.cancel)
     listed = {file.rfilename: file for file in info.siblings or ()}
     names = choose_files(address, listed)
     total_bytes = sum(listed[name].size or 0 for name in names) or None

@@ -1,26 +1,21 @@
-"""HTTP with httpx2: a wait that can be cancelled, and its failures in our words."""
+"""HTTP with httpx2, and its failures in our words."""
 
 import os
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, wait
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from yoloscope.errors import Cancelled, YoloscopeError
+from yoloscope.errors import YoloscopeError
 from yoloscope.system.shell import is_on
 
 if TYPE_CHECKING:
     import httpx2
 
-T = TypeVar("T")
-
 HUB = "https://huggingface.co"
 ANSWER_SECONDS = 5.0
 PATIENCE_SECONDS = 120.0
 """For a host that is alive: a caching proxy may fetch the whole file before it sends the first byte."""
-_POLL_SECONDS = 0.05
 _ANOTHER_WAY = "or download the file another way and pass its path."
 _PROXY_SIGN_IN = (
     "Give the proxy your name and password: HTTPS_PROXY=http://name:password@host:port, and HTTP_PROXY alike."
@@ -48,24 +43,6 @@ def hub_endpoint() -> str:
 def host_of(url: object) -> str:
     """The host and port, without any password."""
     return urlsplit(str(url)).netloc.rpartition("@")[2]
-
-
-def cancellable(work: Callable[[], T], cancel: threading.Event | None, tick: Callable[[], None] = lambda: None) -> T:
-    """Runs `work` on a thread that can be left behind: neither a name look-up nor a socket read can be interrupted."""
-    future: Future[T] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="download", daemon=True).start()
-    while not (cancel and cancel.is_set()):
-        if wait([future], _POLL_SECONDS).done:
-            return future.result()
-        tick()
-    raise Cancelled
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from yoloscope.errors import Cancelled, InputError, Notice, Notify, ignore
 from yoloscope.results import Frame, Size
 from yoloscope.sources.opening import is_live, open_source
 from yoloscope.sources.source import SeekableSource, Source
+from yoloscope.system.threads import BackgroundCall
 
 _RECORDED_SECONDS = 4.0
 _RECORDED_FRAMES = 120
@@ -40,8 +41,7 @@ def repeatable_footage(text: str, scratch: Path, notify: Notify, cancel: threadi
 
         notify(Notice(f"Recording {_RECORDED_SECONDS:g} s of {source.name} to measure on."))
         path, done = scratch / "footage.mp4", threading.Event()
-        closer = threading.Thread(target=_close_in_time, args=(source, done, cancel), name="yoloscope-footage")
-        closer.start()
+        closer = BackgroundCall("footage", lambda: _close_in_time(source, done, cancel))
         try:
             first = _required(source.read(), source)
             with Recorder(path, source=source) as recorder:

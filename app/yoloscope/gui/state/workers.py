@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from yoloscope.errors import Cancelled
 from yoloscope.gui.state.notifications import Notifications
+from yoloscope.system.threads import BackgroundCall
 
 
 class Workers:
@@ -14,7 +15,7 @@ class Workers:
 
     def __init__(self, notifications: Notifications) -> None:
         self._notifications = notifications
-        self._threads: list[threading.Thread] = []
+        self._calls: list[BackgroundCall[None]] = []
         self._lock = threading.Lock()
 
     def start(self, topic: str, work: Callable[[], object]) -> None:
@@ -22,10 +23,9 @@ class Workers:
             with self.reporting(topic):
                 work()
 
-        thread = threading.Thread(target=guarded, name=f"yoloscope-{topic}", daemon=True)
         with self._lock:
-            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
-            thread.start()
+            self._calls = [call for call in self._calls if not call.done()]
+            self._calls.append(BackgroundCall(topic, guarded))
 
     @contextmanager
     def reporting(self, topic: str) -> Iterator[None]:
@@ -37,14 +37,18 @@ class Workers:
             self._notifications.report(topic, error)
 
     def join(self, timeout_seconds: float) -> bool:
-        """False if a thread is still inside a call that cannot be interrupted, such as a compilation."""
+        """Wait for all work, and for any that it starts.
+
+        False if some is still inside a call that cannot be interrupted, such as a compilation.
+        """
         deadline = time.monotonic() + timeout_seconds
         while True:
             with self._lock:
-                thread = next(filter(threading.Thread.is_alive, self._threads), None)
-            if thread is None or time.monotonic() >= deadline:
-                return thread is None
-            thread.join(deadline - time.monotonic())
+                running = [call for call in self._calls if not call.done()]
+            if not running:
+                return True
+            if not running[0].join(deadline - time.monotonic()):
+                return False
 
 
 class NewestRequest:

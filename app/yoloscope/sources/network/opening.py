@@ -1,15 +1,12 @@
 """Finds out what an address serves: a stream, a finished video, or a picture."""
 
 import io
-import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from yoloscope.errors import InputError, Notify
 from yoloscope.sources.containers import refuse_script
@@ -22,12 +19,11 @@ from yoloscope.sources.redaction import source_name
 from yoloscope.sources.source import Source
 from yoloscope.sources.video import VideoSource
 from yoloscope.system.documents import decode, read_text
+from yoloscope.system.threads import BackgroundCall
 
 _HEAD_BYTES = 512
 _TRIAL_SECONDS = 0.5
 _TRIAL_BYTES = 16 * 1024 * 1024
-
-Outcome = TypeVar("Outcome")
 
 
 def open_address(url: str, notify: Notify, fps: float | None = None) -> Source:
@@ -36,7 +32,8 @@ def open_address(url: str, notify: Notify, fps: float | None = None) -> Source:
     if scheme.lower() not in SCHEMES:
         raise InputError(f"{name} is not a kind of address that can be read.", f"Use one of {', '.join(SCHEMES)}.")
     if url.startswith("http"):
-        return _interruptibly(partial(_examine, url, name, notify, fps))()
+        make_source = BackgroundCall("connect", partial(_examine, url, name, notify, fps)).wait()
+        return make_source()
     if url.startswith("rtsp"):
         return _open_stream(name, lambda: Connection(connect_rtsp(url, name)), notify)
     return _open_stream(name, lambda: Connection(connect(url, name, QUICK_START)), notify)
@@ -48,24 +45,8 @@ def open_sdp(path: Path, notify: Notify) -> Source:
 
 
 def _open_stream(name: str, connect: Callable[[], Connection], notify: Notify) -> Source:
-    return StreamSource(name, _interruptibly(connect), connect, notify)
-
-
-def _interruptibly(job: Callable[[], Outcome]) -> Outcome:
-    """On the main thread, FFmpeg would hold Ctrl-C up until its timeout."""
-    outcome: Future[Outcome] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(job())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    thread = threading.Thread(target=work, name="connect", daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(0.1)
-    return outcome.result()
+    """Connect on another thread: on the main one, FFmpeg would hold Ctrl-C up until its timeout."""
+    return StreamSource(name, BackgroundCall("connect", connect).wait(), connect, notify)
 
 
 def _listen(description: str, name: str) -> Connection:

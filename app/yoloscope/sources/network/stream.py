@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -24,6 +23,7 @@ from yoloscope.sources.network.download import Download
 from yoloscope.sources.network.mjpeg import split_jpegs
 from yoloscope.sources.network.tap import PacketTap
 from yoloscope.sources.network.timing import CaptureClock, Pacer
+from yoloscope.system.threads import BackgroundCall
 
 # The first picture needs a keyframe, and cameras send one as seldom as every 10 s.
 _FIRST_FRAME_SECONDS = 15
@@ -112,7 +112,7 @@ class StreamSource(LiveSource):
         self, packets: Iterable[av.Packet[av.VideoStream]], track: av.VideoStream, *, is_playlist: bool
     ) -> None:
         backlog = self._backlog = Backlog()
-        pacer, failures = Pacer(ahead=is_playlist), list[Exception]()
+        pacer = Pacer(ahead=is_playlist)
         rate = float(track.average_rate or track.guessed_rate or 0)
         self.fps = rate if 0 < rate <= 240 else None
         pictures = TrackPictures(track)
@@ -120,13 +120,10 @@ class StreamSource(LiveSource):
         def decode() -> None:
             try:
                 self._decode(backlog, track.codec_context, pictures)
-            except Exception as error:
-                failures.append(error)
             finally:
                 backlog.close()
 
-        thread = threading.Thread(target=decode, name="decode", daemon=True)
-        thread.start()
+        decoding = BackgroundCall("decode", decode)
         try:
             for packet in packets:
                 due_at = pacer.due_at(_seconds_of(packet), time.monotonic())
@@ -140,9 +137,8 @@ class StreamSource(LiveSource):
             if not self._closing.is_set():
                 backlog.drain()
             backlog.close()
-            thread.join()
-        if failures:
-            raise failures[0]
+            decoding.join()
+        decoding.result()
 
     def _decode(
         self, backlog: Backlog[av.Packet[av.VideoStream]], decoder: av.VideoCodecContext, pictures: TrackPictures

@@ -1,7 +1,6 @@
 """Runs the dialog's slow work on threads, and brings what they say to the GUI thread."""
 
 import queue
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +10,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.sources.redaction import redact
+from yoloscope.system.threads import BackgroundCall
 
 _POLL_MS = 50
 
@@ -22,7 +22,7 @@ class Jobs:
 
     def __init__(self, owner: QObject) -> None:
         self._calls: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
-        self._threads: list[threading.Thread] = []
+        self._running: list[BackgroundCall[None]] = []
         self._timer = QTimer(owner, interval=_POLL_MS)
         self._timer.timeout.connect(self.deliver)
 
@@ -45,18 +45,17 @@ class Jobs:
             except Exception as error:
                 self.post(failed, f"Unexpected {type(error).__name__}: {redact(str(error))}")
 
-        self._threads.append(threading.Thread(target=run, name="yoloscope-benchmark", daemon=True))
-        self._threads[-1].start()
+        self._running.append(BackgroundCall("benchmark", run))
         self._timer.start()
 
     def deliver(self) -> None:
-        self._threads = [thread for thread in self._threads if thread.is_alive()]
-        if not self._threads:
+        self._running = [job for job in self._running if not job.join(0)]
+        if not self._running:
             self._timer.stop()
         while not self._calls.empty():
             self._calls.get()()
 
     def join(self, seconds: float) -> None:
         end = time.monotonic() + seconds
-        for thread in self._threads:
-            thread.join(max(end - time.monotonic(), 0))
+        for job in self._running:
+            job.join(max(end - time.monotonic(), 0))
