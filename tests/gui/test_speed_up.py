@@ -11,6 +11,7 @@ import pytest
 from tests.faulty_device.rig import workers
 from tests.gui.state.rig import FAST, QUANTISED, model
 from yoloscope.gui.state.model_list import list_models
+from yoloscope.model.options import ModelOptions
 from yoloscope.tools.quantize import faster
 
 
@@ -25,6 +26,7 @@ class ReadyMadeQuantiser(nullcontext):
     def __init__(self):
         super().__init__(self)
         self.pictures, self.may_finish = [], threading.Event()
+        self.int8_fps = 20
 
     def ask(self, request, pixels=None, *, cancel, on_step=None):
         if pixels is not None:
@@ -33,10 +35,10 @@ class ReadyMadeQuantiser(nullcontext):
         self.may_finish.wait(60)
         shutil.copytree(model(QUANTISED), request["folder"], copy_function=shutil.copyfile)
         Path(request["folder"]).chmod(0o755)
-        return {"float_fps": 10, "int8_fps": 20, "agreement": {"expected": 9, "found": 9}}
+        return {"float_fps": 10, "int8_fps": self.int8_fps, "agreement": {"expected": 9, "found": 9}}
 
 
-def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone_and_redone(loopback, user, monkeypatch):
+def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone(loopback, user, monkeypatch):
     quantiser = ReadyMadeQuantiser()
     monkeypatch.setattr(faster, "Child", lambda module: quantiser)
     user.session.choose_model(model(FAST))
@@ -56,9 +58,25 @@ def test_it_calibrates_on_the_open_stream_switches_and_can_be_undone_and_redone(
 
     user.click(user.banner("now runs as INT8").offer)
     user.wait(lambda: user.window.top_bar.model.value == FAST)
-    loopback.flowing.clear()  # What was made before needs no frames.
-    user.window.menus.actions["make faster"].trigger()
-    user.wait(lambda: user.session.model.loaded.name == name)
+
+
+def test_another_source_or_size_is_measured_anew_and_gets_a_copy_of_its_own(user, walk, numbered, monkeypatch):
+    quantiser = ReadyMadeQuantiser()
+    quantiser.may_finish.set()
+    monkeypatch.setattr(faster, "Child", lambda module: quantiser)
+    for source, size, speed_up in ((walk, "auto", 2), (numbered, "auto", 3), (numbered, (160, 160), 4)):
+        quantiser.int8_fps = 10 * speed_up
+        user.open(source)
+        user.session.choose_model(model(FAST), ModelOptions(input_size=size))
+        user.settle()
+        user.window.menus.actions["make faster"].trigger()
+        user.banner(f"{speed_up}.0× as fast")
+    abouts = sorted(listing.about for listing in list_models([]) if listing.status == "Made faster")
+    assert [about.splitlines()[-1] for about in abouts] == [
+        f"on {walk}, at input size auto",
+        f"on {numbered}, at input size auto",
+        f"on {numbered}, at input size 160x160",
+    ]
 
 
 def test_it_is_offered_when_the_model_limits_the_rate_and_can_be_cancelled(user, walk):

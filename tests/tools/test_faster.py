@@ -14,7 +14,7 @@ from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.tools.quantize import faster, library
-from yoloscope.tools.quantize.faster import Gain, made_earlier, make_faster
+from yoloscope.tools.quantize.faster import Gain, make_faster
 
 
 @pytest.fixture(autouse=True)
@@ -29,15 +29,13 @@ def camera():
     return (Frame(ArrayPicture(noise.integers(0, 256, (64, 64, 3), np.uint8)), time=n / 30) for n in itertools.count())
 
 
-def test_a_model_is_calibrated_on_a_camera_kept_listed_and_found_again(tmp_path, monkeypatch):
+def test_a_model_is_calibrated_on_a_camera_kept_and_listed(tmp_path, monkeypatch):
     monkeypatch.setattr(faster, "LEAST_SPEED_UP", 0)  # no test depends on a timing
     monkeypatch.setattr(faster, "_LEAST_OBJECTS", 0)  # test_optimize.py has the trained models
     model, shares = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)), []
-    assert made_earlier(model) is None
     gain = make_faster(model, ModelOptions("CPU"), camera(), on_progress=lambda text, share: shares.append(share))
     assert gain.objection is None and gain.float_fps > 0 and gain.int8_fps > 0
     assert shares == sorted(shares) and shares[0] == 0 and 0.9 < shares[-1] <= 1
-    assert made_earlier(model).name == gain.name
     assert (gain.name, "m.onnx INT8") in [(listing.name, listing.title) for listing in list_models([])]
     int8 = yoloscope.load(gain.name, "CPU")
     assert int8.spec.quantised and int8.labels == model.labels
@@ -71,13 +69,17 @@ def test_it_takes_both_speed_and_proven_answers(int8_fps, agreement, words):
     assert words in objection if words else objection is None
 
 
-def test_a_retrained_file_of_the_same_name_has_no_int8_form_yet(tmp_path):
+def test_a_retrained_file_of_the_same_name_gets_a_copy_of_its_own(tmp_path):
     path = convolutional_detector(tmp_path / "best.onnx", 64, 64)
-    (made := tmp_path / "made").mkdir()
-    library.root().mkdir(parents=True)
-    faster._keep(made, faster._folder(opened(path)), library.Optimized(1, str(path), 2, 1))
-    assert made_earlier(opened(path)).speed_up == 2
-    assert made_earlier(opened(convolutional_detector(path, 64, 64, channels=1))) is None
+    before = faster._folder(opened(path), "0", "auto")
+    assert faster._folder(opened(path), "0", "auto") == before
+    assert faster._folder(opened(convolutional_detector(path, 64, 64, channels=1)), "0", "auto") != before
+
+
+def test_a_copy_whose_receipt_names_no_source_is_listed():
+    (folder := library.root() / "0123" / "m-int8").mkdir(parents=True)
+    (folder / library.RECEIPT).write_text('{"version":1,"original":"m.onnx","speed_up":2.0,"agreement":0.9,"name":""}')
+    assert str(folder) in [listing.name for listing in list_models([])]
 
 
 def test_without_nncf_the_command_that_installs_it_is_given(tmp_path, monkeypatch):

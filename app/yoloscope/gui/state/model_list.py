@@ -33,6 +33,8 @@ def list_models(recent: Sequence[str]) -> list[Listing]:
         known.setdefault(stored.name, Listing(stored.name, stored.name, "Downloaded", bytes=stored.bytes))
     for made in optimized_models():
         about = f"INT8 of {made.original}\n{made.speed_up:.1f}× as fast; agreement {made.agreement:.2f}"
+        if made.source:
+            about += f"\non {made.source}, at input size {made.input_size}"
         known[made.name] = Listing(made.name, f"{model_title(made.original)} INT8", "Made faster", about=about)
     dropped = [str(path) for path in store.local_models()]
     local = [name for name in recent if name not in known and os.path.exists(name)]  # noqa: PTH110

@@ -70,7 +70,7 @@ class SpeedUp:
             job.cancelled.set()
 
     def _run(self, job: Calibration, tile: Tile, feed: Feed, loaded: LoadedModel) -> None:
-        from yoloscope.tools.quantize.faster import READING_SHARE, made_earlier, make_faster
+        from yoloscope.tools.quantize.faster import READING_SHARE, make_faster
 
         def show(step: str, share_done: float) -> None:
             is_needed = tile.regions.all or (tile.recording and tile.recording.started_at is not None)
@@ -81,12 +81,11 @@ class SpeedUp:
         player, options = feed.player, loaded.request.options
         was_playing = player.playing
         try:
-            if earlier := made_earlier(loaded.model):
-                self._switch(tile, loaded, earlier.name, _figures(earlier.speed_up, earlier.agreement))
-                return
             player.set_playing(player.source.live)
             footage = _live_frames(feed, job.cancelled) if player.source.live else feed.text
-            gain = make_faster(loaded.model, options, footage, on_progress=show, cancel=job.cancelled)
+            gain = make_faster(
+                loaded.model, options, footage, source_name=player.source.name, on_progress=show, cancel=job.cancelled
+            )
             figures = _figures(gain.speed_up, gain.agreement.f1)
             if gain.name:
                 self._switch(tile, loaded, gain.name, figures)

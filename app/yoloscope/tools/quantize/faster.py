@@ -13,7 +13,7 @@ import msgspec
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import Cancelled, ignore
 from yoloscope.model.model import Model
-from yoloscope.model.options import ModelOptions
+from yoloscope.model.options import ModelOptions, format_input_size
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Frame
@@ -54,27 +54,28 @@ class Gain:
         return None
 
 
-def made_earlier(model: Model) -> library.Optimized | None:
-    """It reads the model's files, to be sure that they have not been replaced since."""
-    return library.read(_folder(model))
-
-
 def make_faster(
     model: Model,
     options: ModelOptions,
     footage: str | Iterable[Frame],
     *,
+    source_name: str = "",
     on_progress: Callable[[str, float], None] = lambda text, share: None,
     cancel: threading.Event | None = None,
 ) -> Gain:
-    """`options` are those that the model was loaded with. Raises Cancelled, and then leaves nothing behind.
+    """Calibrate and measure an INT8 copy, and keep it if it is a gain. Cancelling leaves nothing behind.
 
-    `footage` is a source's text, or for a camera that is already open its frames as they come. The work is done in a
-    child process, since NNCF cannot be interrupted, holds the GIL for seconds and takes over the standard output.
+    `options` are those that the model was loaded with. `footage` is a source's text, or for a camera that is already
+    open its frames as they come. The copy replaces only one that was made of the same model, source and input size.
+
+    The work is done in a child process, since NNCF cannot be interrupted, holds the GIL for seconds and takes over the
+    standard output.
     """
     check_float(model.spec)
     require_nncf()
-    cancel, folder = cancel or threading.Event(), _folder(model)
+    cancel = cancel or threading.Event()
+    input_size = format_input_size(options.input_size)
+    folder = _folder(model, source_name, input_size)
     count = calibration.frames_that_fit(model.spec, FRAMES)
     if isinstance(footage, str):
         frames = _until(cancel, calibration.frames_from([footage], count, ignore))
@@ -106,7 +107,9 @@ def make_faster(
                 gain = msgspec.convert(child.ask(request, cancel=cancel, on_step=on_step), Gain)
             if gain.objection:
                 return gain
-            _keep(made, folder, library.Optimized(1, _original(model), gain.speed_up, gain.agreement.f1 or 0))
+            agreement = gain.agreement.f1 or 0
+            receipt = library.Optimized(1, _original(model), gain.speed_up, agreement, source_name, input_size)
+            _keep(made, folder, receipt)
     except OSError as error:
         raise write_failure(library.root(), error) from None
     return Gain(gain.float_fps, gain.int8_fps, gain.agreement, str(folder))
@@ -131,9 +134,9 @@ def _original(model: Model) -> str:
     return str(path.resolve()) if path.exists() else model.name
 
 
-def _folder(model: Model) -> Path:
+def _folder(model: Model, source_name: str, input_size: str) -> Path:
     spec = model.spec
-    reading = spec.head, spec.labels, spec.preprocessing, spec.fit, spec.pad
+    reading = spec.head, spec.labels, spec.preprocessing, spec.fit, spec.pad, source_name, input_size
     return library.folder_for(_original(model), f"{spec.export.digest()} {reading}")
 
 

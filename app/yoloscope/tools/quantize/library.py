@@ -21,6 +21,9 @@ class Optimized(msgspec.Struct, frozen=True):
     """The float model, as a catalog id, an hf:// address or a whole path."""
     speed_up: float
     agreement: float
+    source: str = ""
+    """The name of the source that it was calibrated and measured on, if that is known."""
+    input_size: str = ""
     name: str = ""
     """What to open it by. It is not stored, so the settings' folder may move."""
 
@@ -31,7 +34,7 @@ def root() -> Path:
 
 
 def folder_for(original: str, content: str) -> Path:
-    """`content` tells apart the files that have had this name, and the ways of reading them."""
+    """`content` tells apart the files that have had this name, the ways of reading them, and the calibrations."""
     title = re.sub(r"\.(pt|onnx|xml|tflite|pb|cfg|weights)$", "", model_title(original), flags=re.IGNORECASE)
     slug = re.sub(r"[^\w.]+", "-", title).strip("-.")[-60:]
     return root() / hashlib.sha256(os.fsencode(f"{original}\n{content}")).hexdigest()[:12] / f"{slug}-int8"
