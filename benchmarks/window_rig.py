@@ -65,7 +65,7 @@ def drive(script: Callable[["Window"], Script], source: str, **options: object) 
             QTimer.singleShot(round(next(steps) * 1000), lambda: advance(window, steps))
         except Exception as error:
             failures.append(error)
-            window.close()
+            window.close_without_asking()
 
     code = launch(
         wanted,

@@ -10,7 +10,7 @@ def user(qtbot, session):  # noqa: F811
 
     someone = User(qtbot, session)
     yield someone
-    someone.window.close()
+    someone.window.close_without_asking()
     assert session.close(60)
     someone.window.deleteLater()
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)

@@ -78,3 +78,20 @@ class TextQuestion(QDialog):
         words = label(title, size=15, strong=True), label(hint, "muted", wrap=True)
         buttons = row(None, button("Cancel", self.reject), confirm)
         self.setLayout(column(*words, self.answer, 4, buttons, gap=10, margins=(20, 18)))
+
+
+class Confirmation(QDialog):
+    """Asks before something is lost. Enter and Esc both say no."""
+
+    def __init__(self, parent: QWidget, title: str, loss: str, verb: str, confirmed: Callable[[], object]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setMinimumWidth(px(440))
+        self.confirm = button(verb, self.accept)
+        go_on = button("Keep going", self.reject, "primary")
+        go_on.setDefault(True)
+        self.accepted.connect(confirmed)
+        words = label(title, size=15, strong=True), label(loss, "muted", wrap=True)
+        self.setLayout(column(*words, 4, row(None, self.confirm, go_on), gap=10, margins=(20, 18)))
+        go_on.setFocus()

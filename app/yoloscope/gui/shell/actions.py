@@ -2,7 +2,8 @@
 
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,11 @@ from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, 
 from yoloscope.gui.state import review, startup
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.config_saving import save_config
+from yoloscope.gui.state.notifications import Offer
 from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.source_slot import title_of
+from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets.images import image_of
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
@@ -58,22 +62,40 @@ class Actions:
                 return "data set"
             return "model" if looks_like_model(Path(text)) else "source"
 
+        def open_config(path: Path) -> None:
+            session.workers.start(startup.TOPIC, lambda: startup.open_config(session, path))
+
+        def open_list(text: str) -> None:
+            session.workers.start(startup.TOPIC, lambda: startup.open_grid(session, [text]))
+
         def take(kinds: list[str]) -> None:
             first = dict(zip(reversed(kinds), reversed(texts), strict=True))
             if "config" in first:
-                session.workers.start(startup.TOPIC, lambda: startup.open_config(session, Path(first["config"])))
+                self._replace(session.tiles, first["config"], lambda: open_config(Path(first["config"])))
             if "list" in first:
-                session.workers.start(startup.TOPIC, lambda: startup.open_grid(session, [first["list"]]))
+                self._replace([session.tile], first["list"], lambda: open_list(first["list"]))
             if "model" in first:
                 session.choose_model(first["model"])
             if "data set" in first:
                 session.open_dataset(Path(first["data set"]))
             if "labels" in first:
                 session.change_model_options(labels=Path(first["labels"]))
-            if sources := tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source"):
-                session.sources.open(sources[0], playlist=sources if len(sources) > 1 else ())
+            if "source" in first:
+                sources = tuple(text for text, kind in zip(texts, kinds, strict=True) if kind == "source")
+                playlist = sources if len(sources) > 1 else ()
+                self._replace([session.tile], sources[0], partial(session.sources.open, sources[0], playlist=playlist))
 
         self._bridge.fetch("drop", lambda: list(map(kind_of, texts)), take)
+
+    def _replace(self, tiles: Sequence[Tile], text: str, open_it: Callable[[], object]) -> None:
+        """Open something in place of these tiles' sources. Ask first if that loses a camera's counts."""
+        feeds = [tile.sources.feed for tile in tiles if tile.regions.has_counts]
+        live = [feed.title for feed in feeds if feed and feed.player.source.live]
+        if live:
+            question = f"Open {title_of(text)}, and lose the counts of {', '.join(live)}?"
+            self._session.notifications.ask("drop", question, "", Offer("Open it", open_it))
+        else:
+            open_it()
 
     def open_file(self) -> None:
         ask_file(

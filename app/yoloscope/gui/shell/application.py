@@ -35,7 +35,7 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
     def interrupt() -> None:
         nonlocal code
         code = INTERRUPTED
-        QTimer.singleShot(0, lambda: window.close())  # the window may not exist until the loop runs
+        QTimer.singleShot(0, lambda: window.close_without_asking())  # The window may not exist yet.
 
     with stopping_with(interrupt):
         try:

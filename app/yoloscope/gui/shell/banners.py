@@ -18,18 +18,20 @@ from yoloscope.gui.widgets.labels import label
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.sliders import progress_bar
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, clock_text
+from yoloscope.gui.widgets.words import DOT, clock_text, plural
 
 _FACES = {
     "info": ("info", "accent"),
     "warning": ("warning", "warning"),
     "lost": ("warning", "warning"),
     "error": ("error", "danger"),
+    "question": ("warning", "warning"),
     "download": ("download", "accent"),
     "model": ("model", "accent"),
     "video": ("video", "accent"),
 }
 _LONGEST_TEXT = 600
+_MOST_LASTING_MESSAGES = 3
 
 
 @dataclass(frozen=True)
@@ -88,13 +90,7 @@ class Banners(QObject):
             card.setParent(stage)
 
     def refresh(self, *, booth: bool) -> None:
-        """A booth shows only what explains a missing picture or missing boxes. A tile in a grid tells of its outage."""
-        told = {("lost", tile.sources.topic) for tile in self._grid.captioned}
-        contents = self._jobs() + [
-            self._of(message)
-            for message in self._session.notifications.messages
-            if (not booth or message.kind in ("lost", "error")) and (message.kind, message.topic) not in told
-        ]
+        contents = self._jobs() + self._messages(booth=booth)
         while len(self.cards) < len(contents):
             self.cards.append(Banner(self._stage))
         while len(self.cards) > len(contents):
@@ -111,6 +107,21 @@ class Banners(QObject):
                 card.show()
                 card.setGeometry((self._stage.width() - width) // 2, top, width, card.heightForWidth(width))
                 top += card.height() + px(6)
+
+    def _messages(self, *, booth: bool) -> list[BannerContent]:
+        """The cards for the messages. A booth shows no notes, and a tile in a grid tells of its own outage."""
+        told = {("lost", tile.sources.topic) for tile in self._grid.captioned}
+        messages = [each for each in self._session.notifications.messages if (each.kind, each.topic) not in told]
+        if booth:
+            messages = [message for message in messages if message.kind not in ("info", "warning")]
+        lasting = [message for message in messages if not message.is_note]
+        lasting.sort(key=lambda message: (message.kind == "question", message.kind == "error"))
+        waiting = lasting[:-_MOST_LASTING_MESSAGES]
+        contents = [self._of(message) for message in messages if message not in waiting]
+        if waiting:
+            text = f"{plural(len(waiting), 'more message')} will show as these are dismissed."
+            contents.append(BannerContent("warning", text))
+        return contents
 
     def _of(self, message: Message) -> BannerContent:
         def dismiss() -> None:

@@ -1,7 +1,7 @@
 """The rate, the latency and the device really in use."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtGui import QAction
@@ -14,7 +14,7 @@ from yoloscope.gui.widgets.buttons import button
 from yoloscope.gui.widgets.labels import ElidedLabel
 from yoloscope.gui.widgets.layout import RIGHT, row
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, FASTER_HINT, fps_text, milliseconds_text, plural
+from yoloscope.gui.widgets.words import DOT, FASTER_HINT, clock_text, fps_text, milliseconds_text, plural
 
 
 class StatusLine(QFrame):
@@ -75,3 +75,12 @@ def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
     if shown and summary and shown.feed.player.kind == "pictures":
         return milliseconds_text(summary.stage_ms["model"]), details
     return fps_text(summary) if shown is None or shown.feed.player.playing else "Paused", details
+
+
+def recording_text(tiles: Sequence[Tile]) -> str | None:
+    """For how long the first of these tiles has been recording, if any is."""
+    for tile in tiles:
+        started_at = tile.recording.started_at if tile.recording else None
+        if started_at is not None:
+            return f"Recording {clock_text(time.monotonic() - started_at)}"
+    return None

@@ -8,6 +8,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplicat
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget
 
 from yoloscope.gui.dialogs.keys_sheet import KeysSheet
+from yoloscope.gui.dialogs.questions import Confirmation
 from yoloscope.gui.panels.counts import CountsPage
 from yoloscope.gui.panels.model import ModelPage
 from yoloscope.gui.panels.objects import ObjectsPage
@@ -18,7 +19,7 @@ from yoloscope.gui.shell.banners import Banners
 from yoloscope.gui.shell.commands import WindowParts, commands_of
 from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.shell.menus import MenuSet
-from yoloscope.gui.shell.status_line import StatusLine, booth_readout
+from yoloscope.gui.shell.status_line import StatusLine, booth_readout, recording_text
 from yoloscope.gui.shell.top_bar import TopBar
 from yoloscope.gui.shell.transport import Transport
 from yoloscope.gui.state.session import Session
@@ -48,6 +49,7 @@ class Window(QMainWindow):
         theme.apply(session.settings.theme)
         self.session = session
         self.is_booth = False
+        self._may_close = False
         self._revision = -1
         self._timeline_at = 0.0
         self._windowed = QByteArray()
@@ -174,7 +176,8 @@ class Window(QMainWindow):
             self.dataset.follow()
         self.banners.refresh(booth=self.is_booth)
         for tile, stage in self.grid.stages.items():
-            stage.follow(booth_readout(tile, titled=stage.is_captioned) if self.is_booth else None)
+            readout = booth_readout(tile, titled=stage.is_captioned) if self.is_booth else None
+            stage.follow(readout, recording_text(self.session.tiles if self.grid.is_enlarged else [tile]))
         if not self.is_booth:
             self.top_bar.refresh()
             self.transport.follow()
@@ -260,7 +263,28 @@ class Window(QMainWindow):
         event.setDropAction(Qt.DropAction.CopyAction)
         event.accept()
 
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        self.close()
+
+    def _lost_by_closing(self) -> str | None:
+        """The unfinished work that closing would discard, in words."""
+        export, calibration = self.session.saving.export, self.session.speed_up.running
+        if export:
+            return f"The export to {export.path.name} is not finished, and would be discarded."
+        if calibration:
+            return f"The faster copy of {calibration.title} is not finished, and would be discarded."
+        if self.session.suspended:
+            return "The benchmark is not finished, and would be discarded."
+        return None
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        loss = self._lost_by_closing()
+        if loss and not self._may_close:
+            event.ignore()
+            if not any(dialog.isVisible() for dialog in self.findChildren(Confirmation)):
+                Confirmation(self, "Quit now?", loss, "Quit", self.close_without_asking).open()
+            return
         self._timer.stop()
         self._tidier.stop()
         self._close_dialogs()

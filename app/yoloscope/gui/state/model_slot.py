@@ -68,6 +68,8 @@ class SlotHooks:
     warm_up: Callable[["ModelSlot", Model, threading.Event], None]
     """Compiles a new model for the sources that use it. The event says that nobody wants it any more."""
     swapped: Callable[["ModelSlot"], None]
+    has_counts: Callable[["ModelSlot"], bool]
+    """Whether a source that uses the slot has counted anything."""
 
 
 class ModelSlot:
@@ -134,6 +136,21 @@ class ModelSlot:
                 self._notifications.post("last model", "warning", f"What was last used cannot be had. {error.cause}")
             self._load(ticket, requests[1:])
             return
+        if loaded.model.task == "classify" and self._hooks.has_counts(self):
+            self._ask_before_swap(ticket, loaded)
+        else:
+            self._swap(ticket, loaded)
+
+    def _ask_before_swap(self, ticket: threading.Event, classifier: LoadedModel) -> None:
+        question = f"Use {classifier.title}, and lose the counts so far?"
+        details = "It is a classifier, so it finds no objects to count."
+        use = Offer("Use it", lambda: self._workers.start(self.topic, lambda: self._swap(ticket, classifier)))
+        with self._requests.committing(ticket):
+            self.loading = None
+            self._hooks.changed()
+            self._notifications.ask(self.topic, question, details, use)
+
+    def _swap(self, ticket: threading.Event, loaded: LoadedModel) -> None:
         with self._requests.committing(ticket):
             self.loaded, self.loading = loaded, None
             self._hooks.swapped(self)

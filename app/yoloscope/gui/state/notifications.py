@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from yoloscope.errors import Notice, YoloscopeError
 from yoloscope.sources.redaction import redact
 
-Kind = Literal["info", "warning", "lost", "error"]
+Kind = Literal["info", "warning", "lost", "error", "question"]
 
-_MOST_MESSAGES = 3
-_LIFE_SECONDS = {"info": 6.0, "warning": 15.0}
+_MOST_NOTES = 3
+_NOTE_SECONDS = {"info": 6.0, "warning": 15.0}
 
 
 class Offer(NamedTuple):
@@ -34,9 +34,14 @@ class Message:
     """It is the outcome of a long wait, which nobody may have watched."""
     posted_at: float = field(default_factory=time.monotonic)
 
+    @property
+    def is_note(self) -> bool:
+        """Whether it goes away by itself. The others wait until they are dismissed or mended."""
+        return self.kind in _NOTE_SECONDS and not self.stays
+
 
 class Notifications:
-    """The few current messages, oldest first. Any thread may post."""
+    """The current messages, oldest first. Any thread may post."""
 
     def __init__(self, changed: Callable[[], None]) -> None:
         self.messages: tuple[Message, ...] = ()
@@ -46,11 +51,14 @@ class Notifications:
     def post(
         self, topic: str, kind: Kind, text: str, remedy: str = "", offer: Offer | None = None, *, stays: bool = False
     ) -> None:
+        """Show a message. Only a note can be pushed out by later ones, and an "info" before a "warning"."""
+        message = Message(topic, kind, redact(text), redact(remedy), offer, stays)
         with self._lock:
-            kept = [message for message in self.messages if message.topic != topic]
-            if len(kept) >= _MOST_MESSAGES:
-                kept.remove(min(kept, key=lambda message: (message.kind == "lost", message.kind == "error")))
-            self.messages = (*kept, Message(topic, kind, redact(text), redact(remedy), offer, stays))
+            kept = [other for other in self.messages if other.topic != topic]
+            notes = [other for other in kept if other.is_note]
+            if message.is_note and len(notes) >= _MOST_NOTES:
+                kept.remove(min(notes, key=lambda note: note.kind == "warning"))
+            self.messages = (*kept, message)
         self._changed()
 
     def notify(self, notice: Notice, connection: str = "connection") -> None:
@@ -66,12 +74,21 @@ class Notifications:
         else:
             self.post(topic, "error", f"Unexpected {type(error).__name__}: {error}", "", offer)
 
+    def ask(self, topic: str, question: str, details: str, answer: Offer) -> None:
+        """Ask before something is lost. To dismiss the question is to say no."""
+
+        def accept() -> None:
+            self.dismiss(topic)
+            answer.accept()
+
+        self.post(topic, "question", question, details, Offer(answer.title, accept))
+
     def dismiss(self, *topics: str) -> None:
         self._keep(lambda message: message.topic not in topics)
 
     def expire(self, now: float) -> None:
-        """Errors and outages stay until they are dismissed or mended."""
-        self._keep(lambda each: each.stays or now - each.posted_at < _LIFE_SECONDS.get(each.kind, float("inf")))
+        """Remove the notes that have had their time."""
+        self._keep(lambda message: not message.is_note or now - message.posted_at < _NOTE_SECONDS[message.kind])
 
     def _keep(self, wanted: Callable[[Message], bool]) -> None:
         with self._lock:

@@ -39,6 +39,13 @@ class RegionEdits:
         setup = self.setup
         return setup.regions if setup else ()
 
+    @property
+    def has_counts(self) -> bool:
+        """Whether anything has crossed a line or entered a zone."""
+        feed = self._sources.feed
+        tallies = feed.pipeline.tallies if feed else ()
+        return any(tally.seconds or any(tally.totals().values()) for tally in tallies)
+
     def add(
         self, kind: type[Line] | type[Zone], points: Sequence[Point], name: str | None = None, **more: Any
     ) -> Region:

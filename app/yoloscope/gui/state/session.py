@@ -59,7 +59,9 @@ class Session:
         self._runner = Runner([])
         self._configuring = threading.RLock()
         self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
-        self._hooks = SlotHooks(self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped)
+        self._hooks = SlotHooks(
+            self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped, self._has_counts
+        )
         self.shared_model = ModelSlot("model", self.workers, self.notifications, self._hooks)
         self.compare_model = ModelSlot("second model", self.workers, self.notifications, self._hooks)
         self.review = DatasetReview(self.workers, self.notifications, self._review_changed)
@@ -299,6 +301,9 @@ class Session:
             if slot is self.shared_model:
                 remember_model(self._store, loaded)
         self._reconfigure()
+
+    def _has_counts(self, slot: ModelSlot) -> bool:
+        return any(tile.regions.has_counts for tile in self.tiles if tile.model is slot)
 
     def _name_classes(self, slot: ModelSlot, loaded: LoadedModel) -> None:
         """A class that was given by its number gets its name, which means the same to the next model."""

@@ -1,9 +1,9 @@
-"""Booth mode's large figures: the rate on the left, and the counts on the right."""
+"""Booth mode's large figures: the rate on the left, the counts on the right, and a sign while it records."""
 
 import math
 
 from PySide6.QtCore import QPointF, QRectF
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QColor, QPainter
 
 from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.viewer.captions import plate, plate_size
@@ -13,6 +13,7 @@ from yoloscope.regions import Line, Tally
 
 _MOST_TALLIES = 6
 _FULL_SIZE_TALLIES = 2
+RECORDING_RED = QColor(200, 30, 40)
 
 
 def tally_words(tally: Tally, *, mirror: bool) -> tuple[str, str]:
@@ -53,3 +54,11 @@ def paint_booth(painter: QPainter, room: QRectF, shown: RenderedFrame, readout: 
         covered.append(plate(painter, words, row.topRight() if is_on_top else row.bottomRight(), row))
         row.setRight(covered[-1].left() - gap)
     return covered
+
+
+def paint_recording_sign(painter: QPainter, room: QRectF, text: str, panes: int) -> None:
+    """Paint a red sign in the left corner that the large figures leave free."""
+    margin = room.height() / 36
+    within = room.adjusted(margin, margin, -margin, -margin)
+    size = max(12, 3 * room.height() / px(100))
+    plate(painter, [(f"● {text}", size)], within.bottomLeft() if panes > 1 else within.topLeft(), within, RECORDING_RED)

@@ -31,7 +31,9 @@ def _fonts(lines: Sequence[tuple[str, float]]) -> list[QFont]:
     return [theme.font(size, strong=not index) for index, (_, size) in enumerate(lines)]
 
 
-def plate(painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, within: QRectF) -> QRectF:
+def plate(
+    painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, within: QRectF, color: QColor = _PLATE
+) -> QRectF:
     """Lines of text and their sizes, the first one strong. It moves and shortens them to stay `within`."""
     fonts, size = _fonts(lines), plate_size(lines)
     size.setWidth(min(size.width(), within.width()))
@@ -39,7 +41,7 @@ def plate(painter: QPainter, lines: Sequence[tuple[str, float]], at: QPointF, wi
     left = max(within.left(), min(at.x(), within.right() - size.width()))
     top = max(within.top(), min(at.y(), within.bottom() - size.height()))
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(_PLATE)
+    painter.setBrush(color)
     painter.drawRoundedRect(covered := QRectF(QPointF(left, top), size), pad, pad)
     top += pad
     for index, ((text, _), font) in enumerate(zip(lines, fonts, strict=True)):

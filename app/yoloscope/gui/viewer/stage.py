@@ -12,7 +12,7 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.source_slot import title_of
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
-from yoloscope.gui.viewer.booth import paint_booth
+from yoloscope.gui.viewer.booth import paint_booth, paint_recording_sign
 from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.viewer.region_editor import Grip, RegionEditor, paint_crop
 from yoloscope.gui.widgets import glyphs, theme
@@ -40,6 +40,7 @@ class Stage(QWidget):
         """The booth's large figure, and the line under it."""
         self._tile, self._presenter = tile, tile.presenter
         self._status: str | None = None
+        self._recording: str | None = None
         self._is_new = False
         self._mouse: QPointF | None = None
         self._pan_from: QPointF | None = None
@@ -65,14 +66,14 @@ class Stage(QWidget):
         else:
             self.update()
 
-    def follow(self, readout: tuple[str, str] | None) -> None:
-        """A lost source sends no picture that would repaint its caption."""
+    def follow(self, readout: tuple[str, str] | None, recording: str | None) -> None:
+        """Repaint when the words over the picture change. A lost or paused source sends no picture that would."""
         feed = self._tile.sources.feed
         status = feed.pipeline.status if feed else None
         if (readout is None) != (self.readout is None):
             self.setCursor(Qt.CursorShape.BlankCursor if readout else Qt.CursorShape.ArrowCursor)
-        if (readout, status) != (self.readout, self._status):
-            self.readout, self._status = readout, status
+        if (readout, recording, status) != (self.readout, self._recording, self._status):
+            self.readout, self._recording, self._status = readout, recording, status
             self.update()
 
     def zoom(self, factor: float, place: QPointF | None = None) -> None:
@@ -122,6 +123,8 @@ class Stage(QWidget):
                 captions.paint_sides(painter, placement)
             if self.readout:
                 paint_booth(painter, QRectF(self.rect()), placement.shown, self.readout)
+                if self._recording:
+                    paint_recording_sign(painter, QRectF(self.rect()), self._recording, len(placement.shown.panes))
             else:
                 if len(placement.shown.panes) > 1:  # A zoomed line would run on into the other side.
                     painter.setClipRect(QRectF(0, 0, placement.rect().right(), self.height()))
@@ -153,8 +156,7 @@ class Stage(QWidget):
         feed = tile.sources.feed
         if self.is_captioned and tile.title and not (self.readout and self.shown):
             is_lost = feed.pipeline.status == "lost" if feed else bool(tile.sources.down)
-            is_recording = tile.recording and tile.recording.started_at is not None
-            words = DOT.join([tile.title, *["no signal"] * is_lost, *["recording"] * bool(is_recording)])
+            words = DOT.join(filter(None, (tile.title, "no signal" if is_lost else None, self._recording)))
             within = room.adjusted(px(6), px(6), -px(6), -px(6))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             captions.plate(painter, [(words, 11)], within.bottomLeft(), within)
