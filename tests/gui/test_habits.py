@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QAbstractButton, QAbstractItemView, QAbstractSlide
 from tests.gui.state.rig import ASTRONAUT, FAST, QUANTISED, model, read_clip, wait
 from tests.gui.user import pixels_of
 from tests.support import ROOT, YOLOSCOPE, cli, shared
-from yoloscope.gui.dialogs.keys_sheet import KeysSheet
+from yoloscope.gui.shell.menus import KeysSheet
 from yoloscope.gui.shell.window import Window
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.model.options import ModelOptions

@@ -8,7 +8,7 @@ import pytest
 from tests.gui.state.rig import ASTRONAUT, FAST, WALK_FRAMES, model, read_clip
 from tests.gui.user import pixels_of
 from yoloscope.gui.dialogs.questions import Confirmation
-from yoloscope.gui.viewer.booth import RECORDING_RED
+from yoloscope.gui.viewer.captions import RECORDING_RED
 from yoloscope.regions import Zone
 from yoloscope.sinks.media.recorder import Recorder
 

@@ -14,8 +14,7 @@ from yoloscope.gui.dialogs.questions import TextQuestion
 from yoloscope.gui.panels.region_card import named_side
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.remembered import recall
-from yoloscope.gui.viewer.booth import paint_booth, tally_words
-from yoloscope.gui.viewer.captions import paint_sides
+from yoloscope.gui.viewer.captions import paint_booth, paint_sides, tally_words
 from yoloscope.gui.widgets.theme import DARK
 from yoloscope.regions import Line, Zone
 

@@ -10,12 +10,10 @@ from yoloscope.gui.dataset.marked_picture import COLORS
 from yoloscope.gui.dialogs.questions import ask_new_file
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import glyphs
-from yoloscope.gui.widgets.buttons import GlyphButton, button
-from yoloscope.gui.widgets.labels import ElidedLabel, heading, label
+from yoloscope.gui.widgets.controls import FractionSlider, GlyphButton, button
 from yoloscope.gui.widgets.layout import column, frame, row, scrolling
-from yoloscope.gui.widgets.sliders import FractionSlider
+from yoloscope.gui.widgets.text import DOT, ElidedLabel, heading, label, plural
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, plural
 
 _SHARES = {
     "precision": ("Precision", "The share of the finds that are right"),

@@ -14,13 +14,11 @@ from yoloscope.gui.dataset.scores import ScoresPanel
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.timeline import Timeline
-from yoloscope.gui.widgets.buttons import GlyphButton
-from yoloscope.gui.widgets.images import image_of
-from yoloscope.gui.widgets.labels import ElidedLabel, label
+from yoloscope.gui.widgets.controls import GlyphButton, progress_bar
+from yoloscope.gui.widgets.glyphs import image_of
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
-from yoloscope.gui.widgets.sliders import progress_bar
-from yoloscope.gui.widgets.words import DOT
+from yoloscope.gui.widgets.text import DOT, ElidedLabel, label
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.tools.eval.evaluation import Evaluation, Mark
 

@@ -15,13 +15,12 @@ from yoloscope.gui.dialogs.questions import MODEL_FILES, TextQuestion, ask_file,
 from yoloscope.gui.state.model_list import Listing, list_models, typed_model
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.buttons import button
+from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
-from yoloscope.gui.widgets.labels import ElidedLabel
 from yoloscope.gui.widgets.layout import RIGHT, column, resize_within_screen, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
+from yoloscope.gui.widgets.text import DOT, TASKS, ElidedLabel
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, TASKS
 
 _COLUMNS = ("Model", "Task", "Accuracy", "Download", "Licence", "Status")
 _FILTERS = {"family": "All families", "size": "All sizes", "task": "All tasks"}

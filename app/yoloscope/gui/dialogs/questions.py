@@ -8,9 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
 
 from yoloscope.gui.widgets import glyphs, theme
-from yoloscope.gui.widgets.buttons import button
-from yoloscope.gui.widgets.labels import label
+from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import column, row
+from yoloscope.gui.widgets.text import label
 from yoloscope.gui.widgets.theme import px
 from yoloscope.model.formats.registry import MODEL_SUFFIXES, PARTNER_SUFFIXES
 

@@ -9,11 +9,10 @@ from yoloscope.gui.panels.region_card import RegionCard
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.buttons import GlyphButton, SegmentedControl, Switch, button
-from yoloscope.gui.widgets.labels import ElidedLabel, heading, label
+from yoloscope.gui.widgets.controls import GlyphButton, SegmentedControl, Switch, button
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
-from yoloscope.gui.widgets.words import clock_text
+from yoloscope.gui.widgets.text import ElidedLabel, clock_text, heading, label
 from yoloscope.regions import AnchorPoint, Region, Tally
 
 _ANCHOR_POINTS: tuple[AnchorPoint, ...] = ("center", "bottom")

@@ -10,10 +10,9 @@ from PySide6.QtWidgets import QLabel
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.buttons import Switch, button
-from yoloscope.gui.widgets.labels import heading, label
+from yoloscope.gui.widgets.controls import Switch, button
 from yoloscope.gui.widgets.layout import column, row
-from yoloscope.gui.widgets.words import DOT, TASKS
+from yoloscope.gui.widgets.text import DOT, TASKS, heading, label
 
 _TOPICS = ("Runs on", "Head", "Classes", "Input", "Outputs", "Preprocessing", "Notes")
 

@@ -7,10 +7,9 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QPushButton
 from yoloscope.gui.panels.class_list import ClassList
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.buttons import button
-from yoloscope.gui.widgets.labels import heading, label
+from yoloscope.gui.widgets.controls import FractionSlider, button
 from yoloscope.gui.widgets.layout import column, row
-from yoloscope.gui.widgets.sliders import FractionSlider
+from yoloscope.gui.widgets.text import heading, label
 from yoloscope.gui.widgets.theme import px
 
 _OVERLAYS = ("boxes", "masks", "labels", "scores", "skeletons", "trails")

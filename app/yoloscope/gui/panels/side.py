@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QFrame, QStackedWidget, QWidget
 
-from yoloscope.gui.widgets.buttons import SegmentedControl
+from yoloscope.gui.widgets.controls import SegmentedControl
 from yoloscope.gui.widgets.layout import column, row, scrolling
 from yoloscope.gui.widgets.theme import px
 

@@ -10,12 +10,11 @@ from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, limit_in_words
 from yoloscope.gui.widgets import glyphs
-from yoloscope.gui.widgets.buttons import Switch, button
-from yoloscope.gui.widgets.labels import heading, label
+from yoloscope.gui.widgets.controls import Switch, button
 from yoloscope.gui.widgets.layout import Part, column, frame, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
+from yoloscope.gui.widgets.text import FASTER_HINT, fps_text, heading, label, milliseconds_text
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import FASTER_HINT, fps_text, milliseconds_text
 
 _CAUSES = {
     "decoding": "Decoding was behind",

@@ -22,7 +22,7 @@ from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.source_slot import title_of
 from yoloscope.gui.state.tile import Tile
-from yoloscope.gui.widgets.images import image_of
+from yoloscope.gui.widgets.glyphs import image_of
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.regions import Line

@@ -1,15 +1,18 @@
-"""Opens the window, and closes everything behind it."""
+"""Starts Qt, opens the window, and closes everything behind it."""
 
+import ctypes
 import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import QLibraryInfo, QMessageLogContext, QTimer, QtMsgType, qInstallMessageHandler
 from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QApplication
 
-from yoloscope.gui.shell.display import start_qt
+from yoloscope.errors import YoloscopeError
 from yoloscope.gui.shell.window import Window
 from yoloscope.gui.state import events_file, recording
 from yoloscope.gui.state.notifications import Message
@@ -21,6 +24,7 @@ from yoloscope.system.process import INTERRUPTED, stopping_with
 __all__ = ["Launch", "launch"]
 
 _CLOSING_SECONDS = 2.0
+_WITHOUT = "`yoloscope run` works without a window."
 
 
 def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> int:
@@ -66,3 +70,49 @@ def report_last_files(session: Session, seen: Sequence[Message]) -> int:
     for message in news:
         print(f"{message.text}\n{message.remedy}".rstrip(), file=sys.stderr, flush=True)
     return int(any(message.kind == "error" for message in news))
+
+
+def start_qt() -> QApplication:
+    """Start Qt. Where it cannot reach a screen, exit with a message in place of its abort."""
+    running = QApplication.instance()
+    if isinstance(running, QApplication):
+        return running
+    warnings: list[str] = []
+
+    def listen(kind: QtMsgType, context: QMessageLogContext, text: str) -> None:
+        if kind != QtMsgType.QtFatalMsg:
+            warnings.append(text)
+            return
+        # Qt aborts as soon as this returns, and no exception can pass through it.
+        error = explain_failure(warnings)
+        print(error, file=sys.stderr, flush=True)
+        os._exit(error.exit_code)
+
+    previous = qInstallMessageHandler(listen)
+    try:
+        return QApplication(["yoloscope"])
+    finally:
+        qInstallMessageHandler(previous)
+
+
+def explain_failure(warnings: list[str]) -> YoloscopeError:
+    """Qt blames libxcb-cursor for every failure of X11, so the plugin is asked what it really lacks."""
+    if any("could not connect to display" in warning for warning in warnings):
+        return YoloscopeError(
+            f"The window cannot open: the display {os.environ.get('DISPLAY', '')} does not answer.",
+            f"Start it from a desktop session, or connect with `ssh -X`. {_WITHOUT}",
+        )
+    plugin = Path(QLibraryInfo.path(QLibraryInfo.LibraryPath.PluginsPath), "platforms", "libqxcb.so")
+    try:
+        if plugin.exists() and any('"xcb"' in warning for warning in warnings):
+            ctypes.CDLL(str(plugin))
+    except OSError as error:
+        packages = " ".join((ASSETS / "qt-packages.txt").read_text(encoding="ascii").split())
+        return YoloscopeError(
+            f"The window cannot open, because Qt lacks a system library: {error}",
+            f"On Debian or Ubuntu: sudo apt-get install {packages}\n{_WITHOUT}",
+        )
+    return YoloscopeError(
+        f"The window cannot open: {warnings[0] if warnings else 'Qt finds no screen.'}",
+        f"Check DISPLAY, WAYLAND_DISPLAY and QT_QPA_PLATFORM. {_WITHOUT}",
+    )

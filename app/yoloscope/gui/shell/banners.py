@@ -13,12 +13,10 @@ from yoloscope.gui.state.notifications import Message, Offer
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.widgets import glyphs, theme
-from yoloscope.gui.widgets.buttons import GlyphButton, button
-from yoloscope.gui.widgets.labels import label
+from yoloscope.gui.widgets.controls import GlyphButton, button, progress_bar
 from yoloscope.gui.widgets.layout import column, row
-from yoloscope.gui.widgets.sliders import progress_bar
+from yoloscope.gui.widgets.text import DOT, clock_text, label, plural
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, clock_text, plural
 
 _FACES = {
     "info": ("info", "accent"),

@@ -8,11 +8,11 @@ from PySide6.QtCore import QPointF
 
 from yoloscope.gui.panels.objects import toggle_overlay
 from yoloscope.gui.shell.actions import Actions
+from yoloscope.gui.shell.menus import Command, Menus
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.viewer.region_editor import Crop
-from yoloscope.gui.widgets.command import Command, Menus
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Zone
 from yoloscope.sources.clock import next_speed

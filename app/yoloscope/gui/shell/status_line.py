@@ -10,11 +10,10 @@ from PySide6.QtWidgets import QFrame
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.buttons import button
-from yoloscope.gui.widgets.labels import ElidedLabel
+from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import RIGHT, row
+from yoloscope.gui.widgets.text import DOT, FASTER_HINT, ElidedLabel, clock_text, fps_text, milliseconds_text, plural
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, FASTER_HINT, clock_text, fps_text, milliseconds_text, plural
 
 
 class StatusLine(QFrame):

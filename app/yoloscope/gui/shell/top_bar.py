@@ -13,11 +13,11 @@ from yoloscope.catalog.titles import model_titles
 from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.state import source_slot
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.widgets.buttons import GlyphButton
+from yoloscope.gui.widgets.controls import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice, add_heading
 from yoloscope.gui.widgets.layout import row
+from yoloscope.gui.widgets.text import clock_text
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import clock_text
 from yoloscope.sources.camera.discovery import CameraInfo
 from yoloscope.sources.opening import DEMO
 

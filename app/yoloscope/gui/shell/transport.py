@@ -9,12 +9,11 @@ from PySide6.QtWidgets import QFrame, QMenu
 
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.viewer.timeline import Timeline
-from yoloscope.gui.widgets.buttons import GlyphButton
+from yoloscope.gui.widgets.controls import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
-from yoloscope.gui.widgets.labels import ElidedLabel, label
 from yoloscope.gui.widgets.layout import RIGHT, Part, row
+from yoloscope.gui.widgets.text import DOT, ElidedLabel, clock_text, label
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT, clock_text
 from yoloscope.sources.clock import SPEEDS
 
 

@@ -7,7 +7,6 @@ from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget
 
-from yoloscope.gui.dialogs.keys_sheet import KeysSheet
 from yoloscope.gui.dialogs.questions import Confirmation
 from yoloscope.gui.panels.counts import CountsPage
 from yoloscope.gui.panels.model import ModelPage
@@ -18,7 +17,7 @@ from yoloscope.gui.shell.actions import Actions
 from yoloscope.gui.shell.banners import Banners
 from yoloscope.gui.shell.commands import WindowParts, commands_of
 from yoloscope.gui.shell.hardware import Hardware
-from yoloscope.gui.shell.menus import MenuSet
+from yoloscope.gui.shell.menus import KeysSheet, MenuSet
 from yoloscope.gui.shell.status_line import StatusLine, booth_readout, recording_text
 from yoloscope.gui.shell.top_bar import TopBar
 from yoloscope.gui.shell.transport import Transport

@@ -12,12 +12,11 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.source_slot import title_of
 from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.viewer import captions
-from yoloscope.gui.viewer.booth import paint_booth, paint_recording_sign
 from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.viewer.region_editor import Grip, RegionEditor, paint_crop
 from yoloscope.gui.widgets import glyphs, theme
+from yoloscope.gui.widgets.text import DOT
 from yoloscope.gui.widgets.theme import px
-from yoloscope.gui.widgets.words import DOT
 from yoloscope.regions import Zone
 
 _ZOOM_PER_NOTCH = 1.25
@@ -122,9 +121,11 @@ class Stage(QWidget):
             if len(placement.shown.panes) > 1:
                 captions.paint_sides(painter, placement)
             if self.readout:
-                paint_booth(painter, QRectF(self.rect()), placement.shown, self.readout)
+                captions.paint_booth(painter, QRectF(self.rect()), placement.shown, self.readout)
                 if self._recording:
-                    paint_recording_sign(painter, QRectF(self.rect()), self._recording, len(placement.shown.panes))
+                    captions.paint_recording_sign(
+                        painter, QRectF(self.rect()), self._recording, len(placement.shown.panes)
+                    )
             else:
                 if len(placement.shown.panes) > 1:  # A zoomed line would run on into the other side.
                     painter.setClipRect(QRectF(0, 0, placement.rect().right(), self.height()))

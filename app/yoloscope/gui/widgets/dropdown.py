@@ -13,8 +13,8 @@ from PySide6.QtWidgets import (
 )
 
 from yoloscope.gui.widgets import glyphs, theme
-from yoloscope.gui.widgets.labels import tooltip
 from yoloscope.gui.widgets.layout import LEFT
+from yoloscope.gui.widgets.text import tooltip
 from yoloscope.gui.widgets.theme import px
 
 

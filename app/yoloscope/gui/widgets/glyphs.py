@@ -1,12 +1,14 @@
-"""The window's icons, as vectors on a grid of 24."""
+"""The window's icons, as vectors on a grid of 24, and pictures as Qt's images."""
 
 import functools
 
+import numpy as np
 from PySide6.QtCore import QByteArray, Qt
-from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
 from yoloscope.gui.widgets import theme
+from yoloscope.results import Pixels
 
 
 def _ring(x: float, y: float, radius: float) -> str:
@@ -81,3 +83,10 @@ def icon(name: str, color: str, pixel_ratio: float) -> QIcon:
     made.addPixmap(pixmap(name, theme.colors.faint, side_px, pixel_ratio), QIcon.Mode.Disabled)
     made.addPixmap(pixmap(name, theme.colors.accent, side_px, pixel_ratio), QIcon.Mode.Normal, QIcon.State.On)
     return made
+
+
+def image_of(bgr: Pixels) -> QImage:
+    """Copy pixels into an image. Any thread may call it."""
+    bgr = np.ascontiguousarray(bgr)
+    image = QImage(bgr.data, bgr.shape[1], bgr.shape[0], bgr.strides[0], QImage.Format.Format_BGR888)
+    return image.convertToFormat(QImage.Format.Format_RGB32)

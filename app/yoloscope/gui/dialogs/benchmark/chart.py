@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QButtonGroup, QPushButton, QSizePolicy, QWidget
 
 from yoloscope.gui.widgets import theme
-from yoloscope.gui.widgets.buttons import button
+from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import LEFT, RIGHT, column, row
 from yoloscope.gui.widgets.theme import px
 from yoloscope.tools.bench.cells import Cell, Report

@@ -1,31 +1,85 @@
 """Benchmarks models and devices beside the window, and hands it the one that the user picks."""
 
+import queue
 import threading
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from PySide6.QtCore import QCoreApplication, QSize, Signal
+from PySide6.QtCore import QCoreApplication, QObject, QSize, QTimer, Signal
 from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from yoloscope.catalog.download import Progress
-from yoloscope.errors import InputError, Notice
+from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.dialogs.benchmark.form import Choices, Form, find_choices
-from yoloscope.gui.dialogs.benchmark.jobs import Jobs
 from yoloscope.gui.dialogs.benchmark.results import Results
 from yoloscope.gui.dialogs.questions import ask_new_file
-from yoloscope.gui.widgets.buttons import button
-from yoloscope.gui.widgets.labels import label
+from yoloscope.gui.widgets.controls import button, progress_bar
 from yoloscope.gui.widgets.layout import column, frame, resize_within_screen, row, scrolling
-from yoloscope.gui.widgets.sliders import progress_bar
+from yoloscope.gui.widgets.text import label
 from yoloscope.gui.widgets.theme import px
 from yoloscope.model.options import ModelOptions
+from yoloscope.sources.redaction import redact
+from yoloscope.system.threads import BackgroundCall
 from yoloscope.tools.bench.benchmark import Benchmark
 from yoloscope.tools.bench.cells import Report
 from yoloscope.tools.bench.saving import SUFFIXES, save_report
 
+_POLL_MS = 50
+
+Outcome = TypeVar("Outcome")
 _JOIN_SECONDS = 3.0
+
+
+class Jobs:
+    """Runs the dialog's slow work on threads, and brings what they say to the GUI thread.
+
+    The threads never touch a Qt object, so it does not matter to them when the dialog is destroyed.
+    """
+
+    def __init__(self, owner: QObject) -> None:
+        self._calls: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
+        self._running: list[BackgroundCall[None]] = []
+        self._timer = QTimer(owner, interval=_POLL_MS)
+        self._timer.timeout.connect(self.deliver)
+
+    def post(self, function: Callable[..., object], *arguments: object) -> None:
+        """From a job's thread: have the GUI thread call this."""
+        self._calls.put(partial(function, *arguments))
+
+    def start(
+        self, work: Callable[[], Outcome], done: Callable[[Outcome], object], failed: Callable[[str], object]
+    ) -> None:
+        """Exactly one of `done` and `failed` is called. Work that was cancelled fails with no text."""
+
+        def run() -> None:
+            try:
+                self.post(done, work())
+            except Cancelled:
+                self.post(failed, "")
+            except YoloscopeError as error:
+                self.post(failed, str(error))
+            except Exception as error:
+                self.post(failed, f"Unexpected {type(error).__name__}: {redact(str(error))}")
+
+        self._running.append(BackgroundCall("benchmark", run))
+        self._timer.start()
+
+    def deliver(self) -> None:
+        self._running = [job for job in self._running if not job.join(0)]
+        if not self._running:
+            self._timer.stop()
+        while not self._calls.empty():
+            self._calls.get()()
+
+    def join(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        for job in self._running:
+            job.join(max(end - time.monotonic(), 0))
 
 
 class BenchmarkDialog(QDialog):

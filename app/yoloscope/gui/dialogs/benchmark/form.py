@@ -10,9 +10,9 @@ from yoloscope.catalog import store
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import InputError
 from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_file
-from yoloscope.gui.widgets.buttons import Checkbox, Expander, SegmentedControl, button
-from yoloscope.gui.widgets.labels import heading, tooltip
+from yoloscope.gui.widgets.controls import Checkbox, Expander, SegmentedControl, button
 from yoloscope.gui.widgets.layout import column, row
+from yoloscope.gui.widgets.text import heading, tooltip
 from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
 from yoloscope.sources.opening import DEMO
 from yoloscope.tools.bench.benchmark import Plan

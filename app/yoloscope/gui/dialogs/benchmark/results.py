@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from yoloscope.catalog.titles import model_title
 from yoloscope.gui.dialogs.benchmark.chart import SpeedChart
-from yoloscope.gui.widgets.buttons import Expander, button
-from yoloscope.gui.widgets.labels import heading, label
+from yoloscope.gui.widgets.controls import Expander, button
 from yoloscope.gui.widgets.layout import RIGHT, column, frame, row
+from yoloscope.gui.widgets.text import heading, label
 from yoloscope.gui.widgets.theme import px
 from yoloscope.tools.bench.cells import Cell, Report
 from yoloscope.tools.bench.columns import (
