@@ -118,7 +118,8 @@ class ModelPicker(QDialog):
             )
             and all(value in ("", getattr(listing, name)) for name, value in self.wanted.items())
         ]
-        if typed and (named := typed_model(typed)):
+        named = typed_model(typed) if typed else None
+        if named:
             # A word that is also a folder here, such as "yolo11n" or "models", still finds the catalog's first.
             self._visible.insert(0 if _is_path(typed) else len(self._visible), named)
         self.table.clear()
@@ -134,7 +135,8 @@ class ModelPicker(QDialog):
             for index, color in ((1, theme.colors.muted), (4, theme.colors.muted), (5, theme.colors.accent)):
                 item.setForeground(index, QColor(color))
             self.table.addTopLevelItem(item)
-        if first := self.table.topLevelItem(0):
+        first = self.table.topLevelItem(0)
+        if first:
             self.table.setCurrentItem(first)
         for name, dropdown in self.filters.items():
             dropdown.show_value(TASKS.get(self.wanted[name], self.wanted[name]) or _FILTERS[name])
@@ -148,7 +150,8 @@ class ModelPicker(QDialog):
         self.about.setText(listing.about.replace("\n", DOT) if listing else nothing)
 
     def _use(self) -> None:
-        if listing := self.current:
+        listing = self.current
+        if listing:
             self._choose(listing.name)
 
     def _choose(self, name: object) -> None:
@@ -172,7 +175,8 @@ class ModelPicker(QDialog):
 
     def _fill_downloads(self, menu: QMenu) -> None:
         listing = self.current
-        if listing and listing.status and (entry := find(listing.name)):
+        entry = find(listing.name) if listing and listing.status else None
+        if entry:
             add_choice(menu, f"Remove {entry.id}", lambda: self._relist(lambda: store.remove(entry)))
         total = sum(listing.bytes or 0 for listing in self._listings if listing.status == "Downloaded")
         add_choice(menu, f"Clear the cache ({size_text(total)} of models)", lambda: self._relist(store.clear))

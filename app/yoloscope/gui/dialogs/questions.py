@@ -55,7 +55,8 @@ def _file_dialog(parent: QWidget, title: str, chosen: Callable[[Path], object], 
     dialog.setViewMode(QFileDialog.ViewMode.List)
     # Where the system has no dialog of its own, Qt's has black arrows, whatever the theme.
     for name, glyph in (("backButton", "back"), ("forwardButton", "forward"), ("toParentButton", "up")):
-        if arrow := dialog.findChild(QToolButton, name):
+        arrow = dialog.findChild(QToolButton, name)
+        if arrow:
             arrow.setIcon(glyphs.icon(glyph, theme.colors.text, dialog.devicePixelRatioF()))
     dialog.filesSelected.connect(lambda names: [chosen(Path(name)) for name in names if name])
     return dialog

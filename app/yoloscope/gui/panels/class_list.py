@@ -61,7 +61,8 @@ class ClassRows(QAbstractListModel):
         settings, loaded = self._session.settings, self._session.model.loaded
         self._labels = loaded.model.labels if loaded else ()
         self.chosen, self.blurred = settings.thresholds(self._labels).classes, ids_of(settings.blur, self._labels)
-        if (model := weakref.ref(loaded) if loaded else None) != self._model:
+        model = weakref.ref(loaded) if loaded else None
+        if model != self._model:
             few = self.chosen if self.chosen and len(self.chosen) <= max(8, len(self._labels) / 2) else ()
             self._model, self._first, self.counts = model, dict.fromkeys(sorted({*few, *self.blurred})), Counter()
             self._arrange()
@@ -175,7 +176,8 @@ class ClassList(QListView):
         self.mousePressEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        if (index := self.indexAt(event.pos())).isValid():
+        index = self.indexAt(event.pos())
+        if index.isValid():
             rows, class_id = self.rows, self.rows.ids[index.row()]
             self._menu.clear()
             add_choice(self._menu, f"Only {rows.name(class_id)}", lambda: rows.only(class_id))
@@ -185,7 +187,8 @@ class ClassList(QListView):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         keys, rows = Qt.Key, self.rows
         acts = {keys.Key_Space: rows.toggle, keys.Key_B: rows.toggle_blur, keys.Key_Return: rows.only}
-        if self.currentIndex().isValid() and (act := acts.get(keys(event.key()))):
+        act = acts.get(keys(event.key()))
+        if act and self.currentIndex().isValid():
             act(rows.ids[self.currentIndex().row()])
         else:
             super().keyPressEvent(event)

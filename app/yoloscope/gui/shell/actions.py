@@ -171,7 +171,8 @@ class Actions:
             self._session.notifications.post("copy", "info", "The picture is on the clipboard.")
 
         settings = self._session.settings
-        if shown := self._session.shown:
+        shown = self._session.shown
+        if shown:
             self._bridge.fetch("copy", lambda: full_picture(shown, settings), copy)
 
     def copy_command(self) -> None:

@@ -132,17 +132,21 @@ class Banners(QObject):
 
     def _jobs(self) -> list[BannerContent]:
         session, jobs = self._session, []
-        if (opening := session.sources.opening) and session.shown:
+        opening = session.sources.opening
+        if opening and session.shown:
             jobs.append(BannerContent("video", f"Opening {opening}…"))
         for slot in dict.fromkeys((*(tile.model for tile in session.tiles), session.compare_model)):
-            if loading := slot.loading:
+            loading = slot.loading
+            if loading:
                 jobs.append(_loading(loading, Offer("Cancel", slot.cancel)))
-        if job := session.speed_up.running:
+        job = session.speed_up.running
+        if job:
             cancel = Offer("Cancel", session.speed_up.cancel)
             jobs.append(
                 BannerContent("model", f"Making {job.title} faster", f"{job.step}…", cancel, None, job.share_done)
             )
-        if export := session.saving.export:
+        export = session.saving.export
+        if export:
             left = "" if export.seconds_left is None else f"{DOT}{clock_text(export.seconds_left)} left"
             details = f"{export.done:,} of {export.total:,} frames{left}" if export.total else f"{export.done:,} frames"
             cancel, share = Offer("Cancel", session.saving.cancel_export), export.done / (export.total or float("inf"))
@@ -151,7 +155,8 @@ class Banners(QObject):
 
 
 def _loading(loading: Loading, cancel: Offer) -> BannerContent:
-    if (download := loading.download) is None:
+    download = loading.download
+    if download is None:
         return BannerContent("model", f"Loading {title_of(loading.request.name)}…", offer=cancel)
     details = f"{size_text(download.done_bytes)} of {size_text(download.total_bytes)}{DOT}licence {download.license}"
     share = download.done_bytes / (download.total_bytes or float("inf"))

@@ -65,7 +65,8 @@ class TopBar(QFrame):
         self.compare_model.setVisible(compare_model is not None)
         if compare_model:
             self.compare_model.show_value(f"{titles[compare_model.name]} · {compare_model.place}")
-        if (since := session.saving.recording_since) is None:
+        since = session.saving.recording_since
+        if since is None:
             self.record.set_face("record", "Record")
         else:
             self.record.set_face("stop", f"Stop {clock_text(time.monotonic() - since)}", "danger")
@@ -134,7 +135,8 @@ class TopBar(QFrame):
         menu.popup(self._compare.mapToGlobal(self._compare.rect().bottomLeft()))
 
     def _fill_compare_models(self, menu: QMenu) -> None:
-        if compare_model := self._session.compare_model.loaded:
+        compare_model = self._session.compare_model.loaded
+        if compare_model:
             menu.addAction(self._actions["compare model"])
             self._hardware.fill_devices(menu, compare_model, compare_model.request.options, self._change_compare_model)
             menu.addSeparator()

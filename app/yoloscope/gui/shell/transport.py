@@ -97,7 +97,8 @@ class Transport(QFrame):
             self.timeline.show_marks({}, 1)
 
     def _seek(self, position: int) -> None:
-        if player := self._session.player:
+        player = self._session.player
+        if player:
             player.seek(position)
 
     def _hold(self) -> None:
@@ -106,10 +107,12 @@ class Transport(QFrame):
         self._set_playing(False)
 
     def _set_playing(self, playing: bool) -> None:
-        if player := self._session.player:
+        player = self._session.player
+        if player:
             player.set_playing(playing)
 
     def _fill_speeds(self, menu: QMenu) -> None:
-        if player := self._session.player:
+        player = self._session.player
+        if player:
             for speed in SPEEDS:
                 add_choice(menu, f"{speed:g}×", partial(player.set_speed, speed), current=speed == player.speed)

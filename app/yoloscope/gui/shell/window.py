@@ -102,7 +102,8 @@ class Window(QMainWindow):
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         room = self.screen().availableGeometry()
         self.resize(QSize(px(1280), px(740)).boundedTo(room.size()))
-        if geometry := self.session.settings.geometry:
+        geometry = self.session.settings.geometry
+        if geometry:
             self.restoreGeometry(QByteArray.fromBase64(geometry.encode(errors="replace")))
         if self.height() + px(_TITLE_BAR_PX) > room.height():  # Only the window manager knows what its frame leaves.
             self.setGeometry(room)

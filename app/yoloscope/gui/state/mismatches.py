@@ -32,7 +32,9 @@ class Mismatches:
 
     def _blur(self, tile: Tile, loaded: LoadedModel | None) -> _Message | None:
         blur = tile.settings.blur
-        unknown = unknown_classes(blur, loaded.model.labels) if loaded else [] if tile.model.loading else list(blur)
+        if loaded is None and tile.model.loading:
+            return None
+        unknown = unknown_classes(blur, loaded.model.labels) if loaded else list(blur)
         if not unknown:
             return None
         cause = f"{loaded.title} has no class {', '.join(unknown)}" if loaded else "there is no model"
@@ -47,7 +49,8 @@ class Mismatches:
 
     def _classes(self, tile: Tile, loaded: LoadedModel | None) -> _Message | None:
         classes = tile.settings.classes or ()
-        if not (loaded and (unknown := unknown_classes(classes, loaded.model.labels))):
+        unknown = unknown_classes(classes, loaded.model.labels) if loaded else []
+        if not (loaded and unknown):
             return None
         offer = Offer("Show all classes", lambda: self._change(tile, {"classes": None}))
         names = ", ".join(unknown[:5]) + ", …" * (len(unknown) > 5)

@@ -87,9 +87,11 @@ class ModelSlot:
 
     def options(self) -> dict[str, Any]:
         """The options of `run` that give the model in use, or else the one that was tried."""
-        if loaded := self.loaded:
+        loaded = self.loaded
+        if loaded:
             return model_values(loaded.name, loaded.request.options)
-        return model_values(tried.name, tried.options) if (tried := self.tried) else {}
+        tried = self.tried
+        return model_values(tried.name, tried.options) if tried else {}
 
     def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
         ticket = self._requests.begin()

@@ -42,5 +42,6 @@ class NothingFound:
 
     def _explain(self, watcher: NoDetections, loaded: LoadedModel) -> None:
         model = loaded.model
-        if text := watcher.explain(model.spec, self._settings().thresholds(model.labels)):
+        text = watcher.explain(model.spec, self._settings().thresholds(model.labels))
+        if text:
             self._notifications.post(TOPIC, "warning", text)

@@ -63,7 +63,8 @@ class DatasetReview:
     def follow(self, loaded: LoadedModel | None, given: Config) -> None:
         """Score it again if the model is another. Only the command line's options apply, as they do for `eval`."""
         with self._lock:
-            if (dataset := self.dataset) is None or loaded is self._loaded:
+            dataset = self.dataset
+            if dataset is None or loaded is self._loaded:
                 return
             ticket = self._requests.begin()
             self._loaded, self.scored, self.done = loaded, None, 0 if loaded else None
@@ -81,7 +82,9 @@ class DatasetReview:
             write_whole(path, as_html({title: scored}, {title: figures(scored)}), overwrite=True)
             self._notifications.post("report", "info", f"Saved {path}")
 
-        if (scored := self.scored) and (loaded := self._loaded):
+        scored = self.scored
+        loaded = self._loaded
+        if scored and loaded:
             self._workers.start("report", lambda: save(scored, loaded.title))
 
     def _begin(self, path: Path | None) -> threading.Event:

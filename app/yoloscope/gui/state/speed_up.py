@@ -41,7 +41,8 @@ class SpeedUp:
         self._limited: tuple[int, int] | None = None
 
     def is_possible(self, tile: Tile) -> bool:
-        if not ((loaded := tile.model.loaded) and tile.sources.feed) or self.running:
+        loaded = tile.model.loaded
+        if not (loaded and tile.sources.feed) or self.running:
             return False
         from yoloscope.tools.quantize.quantising import is_float
 
@@ -66,7 +67,8 @@ class SpeedUp:
             self._workers.start(TOPIC, lambda: self._run(job, tile, feed, loaded))
 
     def cancel(self) -> None:
-        if job := self.running:
+        job = self.running
+        if job:
             job.cancelled.set()
 
     def _run(self, job: Calibration, tile: Tile, feed: Feed, loaded: LoadedModel) -> None:
@@ -123,6 +125,8 @@ def _live_frames(feed: Feed, cancelled: threading.Event) -> Iterator[Frame]:
     """A camera has one owner, so they are taken from the player."""
     last = None
     while not cancelled.wait(_POLL_SECONDS) and not feed.player.ended:
-        if (frame := feed.player.frame) and frame is not last:
-            yield (last := frame)
+        frame = feed.player.frame
+        if frame and frame is not last:
+            last = frame
+            yield frame
     raise Cancelled

@@ -46,7 +46,8 @@ def plate(
     top = max(within.top(), min(at.y(), within.bottom() - size.height()))
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(color)
-    painter.drawRoundedRect(covered := QRectF(QPointF(left, top), size), pad, pad)
+    covered = QRectF(QPointF(left, top), size)
+    painter.drawRoundedRect(covered, pad, pad)
     top += pad
     for index, ((text, _), font) in enumerate(zip(lines, fonts, strict=True)):
         metrics = QFontMetricsF(font)
@@ -77,7 +78,8 @@ def object_words(detections: Detections, row: int) -> tuple[str, str]:
 def paint_hover(painter: QPainter, placement: ScreenPlacement, mouse: QPointF) -> None:
     pane = placement.pane_at(mouse)
     detections, rect = placement.shown.panes[pane].result.detections, placement.rect(pane)
-    if not rect.contains(mouse) or (row := object_at(detections, placement.to_source(mouse, pane))) is None:
+    row = object_at(detections, placement.to_source(mouse, pane))
+    if row is None or not rect.contains(mouse):
         return
     x1, y1, x2, y2 = detections.xyxy[row].tolist()
     box = QRectF(placement.to_screen((x1, y1), pane), placement.to_screen((x2, y2), pane)).normalized()

@@ -55,7 +55,8 @@ class RegionEditor:
     def take_tool(self, tool: Tool | None) -> None:
         """None gives up whatever was begun."""
         self.tool, self.selected, self._points, self._drag, self._dragged = tool, None, [], None, None
-        if tool in (Line, Zone) and "regions" in (hidden := self._session.settings.hide):
+        hidden = self._session.settings.hide
+        if tool in (Line, Zone) and "regions" in hidden:
             self._session.change(hide=tuple(name for name in hidden if name != "regions"))
         self._changed()
 
@@ -161,11 +162,12 @@ class RegionEditor:
             return
         if not placement.shown.panes[0].look.regions:
             return
-        selected = (region for region in self._tile.regions.all if region.name == self.selected)
-        if region := self._dragged:
-            _paint_shape(painter, _polygon(placement, region.points), None, closed=isinstance(region, Zone))
-        elif region := next(selected, None):  # Its edges are in the picture already, where they keep off the labels.
-            _paint_corners(painter, _polygon(placement, region.points))
+        selected = next((region for region in self._tile.regions.all if region.name == self.selected), None)
+        dragged = self._dragged
+        if dragged:
+            _paint_shape(painter, _polygon(placement, dragged.points), None, closed=isinstance(dragged, Zone))
+        elif selected:  # Its edges are in the picture already, where they keep off the labels.
+            _paint_corners(painter, _polygon(placement, selected.points))
 
 
 def paint_crop(painter: QPainter, placement: ScreenPlacement, box: Box) -> None:

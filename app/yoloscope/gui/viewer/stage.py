@@ -76,7 +76,8 @@ class Stage(QWidget):
             self.update()
 
     def zoom(self, factor: float, place: QPointF | None = None) -> None:
-        if (placement := self.placement) is None:
+        placement = self.placement
+        if placement is None:
             return
         place = placement.rect().center() if place is None else place
         about, shown = placement.to_source(place, placement.pane_at(place)), placement.shown
@@ -85,7 +86,8 @@ class Stage(QWidget):
 
     def pan(self, by: QPointF) -> None:
         """Move the picture by logical pixels."""
-        if placement := self.placement:
+        placement = self.placement
+        if placement:
             (x0, y0), (x1, y1), shown = placement.to_source(QPointF()), placement.to_source(by), placement.shown
             size, viewport = shown.result.frame.picture.size, self._presenter.viewport
             self._presenter.set_viewport(viewport.panned((x0 - x1, y0 - y1), size, len(shown.panes)))
@@ -115,7 +117,8 @@ class Stage(QWidget):
             self._paint_pictures(painter, placement, backdrop)
             if self.is_captioned and placement.shown.feed.pipeline.status == "lost":
                 painter.fillRect(self.rect(), QColor(0, 0, 0, 150))
-            if crop := self._tile.crop:
+            crop = self._tile.crop
+            if crop:
                 paint_crop(painter, placement, crop)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if len(placement.shown.panes) > 1:
@@ -136,7 +139,8 @@ class Stage(QWidget):
             self._paint_caption(painter)
         if self._is_new:
             self._is_new, shown, now = False, placement.shown, time.monotonic()
-            if (captured_at := shown.result.frame.captured_at) is not None:
+            captured_at = shown.result.frame.captured_at
+            if captured_at is not None:
                 shown.feed.timing.add_age(now, (now - captured_at) * 1000)
             self.painted.emit(shown)
 
@@ -221,7 +225,8 @@ class Stage(QWidget):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._mouse = event.position()
-        if (placement := self.placement) is None or (self.readout and self._pan_from is None):
+        placement = self.placement
+        if placement is None or (self.readout and self._pan_from is None):
             return
         if self._pan_from is not None:
             self.pan(self._mouse - self._pan_from)
@@ -233,7 +238,8 @@ class Stage(QWidget):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self._pan_from = None
-        if (placement := self.placement) and event.button() == Qt.MouseButton.LeftButton:
+        placement = self.placement
+        if placement and event.button() == Qt.MouseButton.LeftButton:
             self.editor.release(placement, event.position())
         self.update()
 

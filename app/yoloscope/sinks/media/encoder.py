@@ -68,7 +68,8 @@ class Encoder:
         self._size = size
         self._step_ticks = round(TICKS_PER_SECOND / fps)
         self._last_tick = -1
-        self._is_mp4 = (container_format := WRITTEN_VIDEO_FORMATS[path.suffix.lower()]) != "matroska"
+        container_format = WRITTEN_VIDEO_FORMATS[path.suffix.lower()]
+        self._is_mp4 = container_format != "matroska"
         self._checkpoints: deque[tuple[int, float]] = deque([(0, 0.0)], maxlen=16)
         """Recent file lengths that end on a whole fragment, each with the seconds that it holds."""
         try:

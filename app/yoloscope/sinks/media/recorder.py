@@ -4,6 +4,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -121,9 +122,9 @@ class Recorder:
             raise self._failure
 
     def _work(self) -> None:
-        while (queued := self._queue.get()) is not None:
+        for queued in iter(self._queue.get, None):
             if self._failure is None:
-                self._guarded(lambda: self._record(queued))
+                self._guarded(partial(self._record, queued))
         if self._encoder:
             self._guarded(self._encoder.close)
 

@@ -119,7 +119,8 @@ class BenchmarkDialog(QDialog):
         self._lay_out()
 
         self.destroyed.connect(partial(_stop, self._cancel, self._jobs))
-        if application := QCoreApplication.instance():
+        application = QCoreApplication.instance()
+        if application:
             application.aboutToQuit.connect(self.reject)
         self.status.setText("Looking for devices…")
         self._jobs.start(find_choices, self._offer, self.status.setText)
