@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
@@ -19,6 +20,7 @@ YOLOSCOPE = [sys.executable, "-m", "yoloscope"]
 
 def shared(relative=""):
     """A path under ../shared. Call it inside a test or fixture: it skips where the material is absent."""
+    _require_test_thread()
     path = SHARED / relative
     if not path.exists():
         pytest.skip(f"needs ../shared/{relative}")
@@ -27,7 +29,13 @@ def shared(relative=""):
 
 def program(name):
     """The path of a program on PATH; skips without it."""
+    _require_test_thread()
     return shutil.which(name) or pytest.skip(f"needs {name} on PATH")
+
+
+def _require_test_thread():
+    """Fail on any other thread, also where the material is present: a skip raised there would skip nothing."""
+    assert threading.current_thread() is threading.main_thread(), "look the material up before starting the thread"
 
 
 def cli(*arguments, prefix=(), env=None, **options):

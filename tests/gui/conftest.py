@@ -1,7 +1,7 @@
 import pytest
 from PySide6.QtCore import QCoreApplication, QEvent
 
-from tests.gui.state.rig import home, loopback, new_session, numbered, one_fast_model, session, walk  # noqa: F401
+from tests.gui.state.rig import home, loopback, mirror, new_session, numbered, one_fast_model, session, walk  # noqa: F401
 
 
 @pytest.fixture

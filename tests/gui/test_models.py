@@ -30,9 +30,9 @@ def first_row(picker):
     return [picker.table.topLevelItem(0).text(column) for column in range(6)]
 
 
-def test_a_download_can_be_tried_again_or_cancelled_and_leaves_the_old_model_running(loopback, user, monkeypatch):
+def test_a_download_can_be_tried_again_or_cancelled_and_leaves_the_old_model_running(mirror, user, monkeypatch):
     user.open(ASTRONAUT, FAST)
-    loopback.flowing.clear()
+    mirror.flowing.clear()
     picker = picker_for(user, "yolov5n")
     name, task, accuracy, size, license, status = first_row(picker)
     assert (name, task, status) == ("yolov5n", "Detection", "")
@@ -46,7 +46,7 @@ def test_a_download_can_be_tried_again_or_cancelled_and_leaves_the_old_model_run
     assert user.window.top_bar.model.value == FAST
     user.click(card.offer)
     assert user.session.model.loading is None
-    loopback.flowing.set()
+    mirror.flowing.set()
 
     user.click(picker_for(user, "yolov5n").use)
     user.wait(lambda: user.window.top_bar.model.value == "yolov5n")
@@ -175,9 +175,9 @@ def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user, monkeypa
     assert user.session.model.loaded.place == "CPU f32" and "person" in user.stage.shown.result.detections.labels
 
 
-def test_the_benchmark_downloads_from_the_mirror_in_the_settings(loopback, user, monkeypatch):
-    monkeypatch.setenv("YOLOSCOPE_MIRROR", f"http://{loopback.address}/nothing-here")
-    user.session.change(model="yolov5n", download_mirror=f"http://{loopback.address}")
+def test_the_benchmark_downloads_from_the_mirror_in_the_settings(mirror, user, monkeypatch):
+    monkeypatch.setenv("YOLOSCOPE_MIRROR", f"http://{mirror.address}/nothing-here")
+    user.session.change(model="yolov5n", download_mirror=f"http://{mirror.address}")
     dialog = benchmark_dialog(user)
     user.click(dialog.start_button)
     user.wait(lambda: store.downloads() or not user.session.suspended)

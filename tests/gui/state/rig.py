@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support import shared
+from tests.support import SHARED, shared
 from yoloscope.gui.state import model_slot
 from yoloscope.gui.state.session import Session
 from yoloscope.model.options import ModelOptions
@@ -108,7 +108,7 @@ def home(private_home, tmp_path, monkeypatch):
 
 @functools.cache
 def _fast_model():
-    return load_model(model(FAST), ModelOptions())
+    return load_model(str(SHARED / "models" / FAST), ModelOptions())
 
 
 @pytest.fixture
@@ -152,7 +152,7 @@ def session(new_session):
 
 
 class Loopback(ThreadingHTTPServer):
-    """Serves yolov5n.onnx as a mirror does, and /live as an MJPEG camera does. Both stall while `flowing` is clear."""
+    """Serves /live as an MJPEG camera does, and any `model` as a mirror does. Both stall while `flowing` is clear."""
 
     daemon_threads = True
 
@@ -161,6 +161,7 @@ class Loopback(ThreadingHTTPServer):
         self.address = f"127.0.0.1:{self.server_port}"
         self.flowing, self.closing = threading.Event(), threading.Event()
         self.flowing.set()
+        self.model = None
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -168,13 +169,13 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(OSError):
             if self.path == "/live":
                 self._stream()
-            elif self.path == "/yolov5n.onnx":
+            elif self.path == "/yolov5n.onnx" and self.server.model:
                 self._model()
             else:
                 self.send_error(404)
 
     def _model(self):
-        content = shared("models/yolov5n-onnx-fp16/yolov5n.onnx").read_bytes()
+        content = self.server.model
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
@@ -206,3 +207,10 @@ def loopback(monkeypatch):
         server.closing.set()
         server.flowing.set()
         server.shutdown()
+
+
+@pytest.fixture
+def mirror(loopback):
+    """The same server, with yolov5n to download."""
+    loopback.model = shared("models/yolov5n-onnx-fp16/yolov5n.onnx").read_bytes()
+    return loopback

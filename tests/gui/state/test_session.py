@@ -119,15 +119,15 @@ def test_the_newest_request_wins(session, walk, numbered):
     assert (session.shown.feed.text, session.model.loaded.title, errors(session)) == (walk, FAST, [])
 
 
-def test_a_video_waits_for_the_first_model_and_plays_on_without_it(loopback, session, walk):
-    loopback.flowing.clear()
+def test_a_video_waits_for_the_first_model_and_plays_on_without_it(mirror, session, walk):
+    mirror.flowing.clear()
     start(session, launch(walk, "yolov5n"))
     wait(lambda: session.shown and session.model.loading.download)
     assert (session.shown.position, session.player.playing) == (0, True)
     session.model.cancel()
     wait(lambda: session.shown.position > 0)
     assert session.model.loaded is None
-    loopback.flowing.set()  # the abandoned request's thread ends with the server's next bytes
+    mirror.flowing.set()  # the abandoned request's thread ends with the server's next bytes
 
 
 def test_only_the_objects_that_one_model_finds_are_unshared():
@@ -245,15 +245,15 @@ def test_nothing_is_shown_or_saved_while_the_model_lacks_a_class_to_blur(session
 
 
 @pytest.mark.parametrize("name", ["yolov5n", "missing.onnx"], ids=["not yet loaded", "failed"])
-def test_without_a_model_a_picture_to_be_blurred_is_hidden(loopback, session, name):
-    loopback.flowing.clear()
+def test_without_a_model_a_picture_to_be_blurred_is_hidden(mirror, session, name):
+    mirror.flowing.clear()
     start(session, launch(ASTRONAUT, name, blur="person"))
     shown = wait(lambda: session.shown)
     assert detail(shown.pictures[0]) < detail(shown.result.frame.pixels) / 50
     with pytest.raises(InputError, match="blur is on"):
         full_picture(shown, session.settings)
     session.model.cancel()
-    loopback.flowing.set()
+    mirror.flowing.set()
 
 
 def test_a_class_filter_is_kept_and_explained_when_the_model_lacks_its_class(session, pedestrians):
