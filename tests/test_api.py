@@ -125,6 +125,19 @@ def test_comparing_labels_with_a_name_selects_objects(model):
     assert (found.draw(picture) != before).any() and (picture == before).all()
 
 
+def test_a_list_of_pictures_gives_each_ones_objects_in_order(model):
+    bus, zidane = (cv2.imread(str(shared(f"pictures/{name}.jpg"))) for name in ("bus", "zidane"))
+    found = model([bus, zidane, np.zeros_like(bus)], conf=0.5)
+    assert [("bus" in each.labels, "person" in each.labels) for each in found] == [
+        (True, True),
+        (False, True),
+        (False, False),
+    ]
+    assert model([]) == []
+    with pytest.raises(yoloscope.InputError, match="not str"):
+        model([bus, "bus.jpg"])
+
+
 def test_a_program_gets_the_records_and_events_that_run_writes(model, walk, tmp_path):  # noqa: F811
     options = "--line", "gate:in/out=300,0,300,360", "--zone", "all=0,0,640,0,640,360,0,360", "--classes", "person"
     files = "--results", "-", "--events", tmp_path / "events.jsonl"

@@ -29,8 +29,9 @@ def plug_in(monkeypatch):
     def plug(devices):
         monkeypatch.setattr(ov, "Core", real)
         monkeypatch.setenv("FAULTY_DEVICES", json.dumps(devices))
-        runpy.run_path(str(FOLDER / "sitecustomize.py"))
+        names = runpy.run_path(str(FOLDER / "sitecustomize.py"))
         shared_core.cache_clear()
+        return names["RELEASED"]
 
     yield plug
     shared_core.cache_clear()

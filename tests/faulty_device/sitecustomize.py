@@ -28,6 +28,8 @@ import openvino as ov
 
 DEVICES = json.loads(os.environ.get("FAULTY_DEVICES", "{}"))
 COUNTS = {name: itertools.count() for name in DEVICES}
+RELEASED = threading.Event()
+"""Ends every hang."""
 
 
 class Wrapper:
@@ -39,23 +41,27 @@ class Wrapper:
 
 
 class Request(Wrapper):
-    def wait(self):
+    def start_async(self):
+        self.real.start_async()
         self.real.wait()
         time.sleep(self.settings.get("delay", 0))
-        if next(COUNTS[self.device]) < self.settings.get("after", 0):
-            return
-        if self.settings.get("dark") and np.median(self.real.get_input_tensor(0).data) > 40:
-            return
-        fault = self.settings.get("fault")
-        if fault == "corrupt":
+        is_early = next(COUNTS[self.device]) < self.settings.get("after", 0)
+        is_bright = self.settings.get("dark") and np.median(self.real.get_input_tensor(0).data) > 40
+        self.fault = None if is_early or is_bright else self.settings.get("fault")
+        if self.fault == "corrupt":
             for index in range(len(self.real.model_outputs)):
                 self.real.get_output_tensor(index).data[...] *= 0.3
-        elif fault == "throw":
-            raise RuntimeError("CL_OUT_OF_RESOURCES")
-        elif fault == "hang":
-            threading.Event().wait()
-        elif fault == "crash":
+        elif self.fault == "crash":
             os.kill(os.getpid(), 9)
+
+    def wait_for(self, milliseconds):
+        if self.fault == "throw":
+            raise RuntimeError("CL_OUT_OF_RESOURCES")
+        return self.fault != "hang" or RELEASED.wait(milliseconds / 1000)
+
+    def wait(self):
+        while not self.wait_for(1000):
+            pass
 
 
 class Compiled(Wrapper):

@@ -3,7 +3,9 @@
 import functools
 import pickle
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, overload
+
+from numpy.typing import NDArray
 
 from yoloscope.errors import InputError, Notify, ignore
 from yoloscope.model.options import InputSize, Job, Thresholds, class_ids
@@ -13,7 +15,7 @@ from yoloscope.model.runtime.dispatch import Dispatcher
 from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.network import Network
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import ArrayPicture, Detections, Frame, Pixels, Size, Task, checked_picture
+from yoloscope.results import ArrayPicture, Detections, Frame, Size, Task, checked_picture
 
 _MOST_UNPICKLED = 4
 
@@ -68,18 +70,43 @@ class Model:
         """The arithmetic really in use: f32, f16, bf16 or int8."""
         return self._dispatcher.target.precision
 
+    @overload
     def __call__(
         self,
-        picture: Pixels,
+        picture: NDArray[Any],
         *,
         conf: float = 0.25,
         iou: float | None = None,
         max_objects: int = 300,
         classes: str | int | Iterable[str | int] | None = None,
-    ) -> Detections:
-        """The objects in a height × width × 3 array of uint8 in BGR order."""
+    ) -> Detections: ...
+
+    @overload
+    def __call__(
+        self,
+        picture: Sequence[NDArray[Any]],
+        *,
+        conf: float = 0.25,
+        iou: float | None = None,
+        max_objects: int = 300,
+        classes: str | int | Iterable[str | int] | None = None,
+    ) -> list[Detections]: ...
+
+    def __call__(
+        self,
+        picture: NDArray[Any] | Sequence[NDArray[Any]],
+        *,
+        conf: float = 0.25,
+        iou: float | None = None,
+        max_objects: int = 300,
+        classes: str | int | Iterable[str | int] | None = None,
+    ) -> Detections | list[Detections]:
+        """The objects in a height × width × 3 array of uint8 in BGR order. A list of pictures gives a list."""
         thresholds = Thresholds(conf, iou, max_objects, None if classes is None else class_ids(classes, self.labels))
-        return self.predict(Frame(ArrayPicture(checked_picture(picture))), conf).select(thresholds)
+        is_list = isinstance(picture, Sequence) and not isinstance(picture, str | bytes)
+        frames = [Frame(ArrayPicture(checked_picture(each))) for each in (picture if is_list else [picture])]
+        found = [self.predict(frame, conf).select(thresholds) for frame in frames]
+        return found if is_list else found[0]
 
     def predict(self, frame: Frame, floor: float, job: Job = "latency") -> Prediction:
         """One frame's candidates, down to a score of `floor`."""

@@ -183,6 +183,31 @@ def test_in_mid_run_a_named_device_fails_with_its_reason(plug, bus, monkeypatch,
         model(bus)
 
 
+def test_a_watched_inference_starts_no_thread_even_when_it_hangs(plug, bus, monkeypatch, checked_before):
+    plug({"GPU": {"fault": "hang", "after": 4}})
+    monkeypatch.setattr(checking, "HANG_SECONDS", 0.3)
+    model, _ = load("GPU")
+    model(bus)
+    started, start = [], threading.Thread.start
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: (started.append(thread), start(thread)))
+    assert all(map(is_right, model([bus] * 3)))
+    with pytest.raises(DeviceError, match="GPU hangs"):
+        model(bus)
+    assert started == []
+
+
+def test_a_hung_device_gets_no_more_work_until_it_answers(plug, bus, monkeypatch, checked_before):
+    released = plug({"GPU": {"fault": "hang", "after": 1}})
+    monkeypatch.setattr(checking, "HANG_SECONDS", 0.3)
+    model, _ = load("GPU")
+    model(bus)
+    for words in ("has not answered for", "has still not answered"):
+        with pytest.raises(DeviceError, match=words):
+            model(bus)
+    released.set()
+    assert is_right(model(bus))
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="a terminated process looks like a crashed one")
 def test_a_check_that_is_stopped_from_outside_is_not_held_against_the_device(plug, bus, tmp_path):
     plug({"GPU": {"fault": "hang"}})

@@ -72,8 +72,8 @@ class Dispatcher:
         if self._guard is None or target.device == "CPU":
             return network.predict(frame, floor)
         try:
-            watched = partial(self._guard.infer, target, first=engine not in self._warm)
-            prediction = network.predict(frame, floor, watched)
+            patience_seconds = self._guard.patience_seconds(target, first=engine not in self._warm)
+            prediction = network.predict(frame, floor, patience_seconds)
         except DeviceError as error:
             if not self._leave(target, error.cause, to_cpu=True):
                 raise

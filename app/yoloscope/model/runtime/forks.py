@@ -25,11 +25,16 @@ def refuse_if_forked() -> None:
         )
 
 
+def keep_for_ever(owner: object) -> None:
+    """Never free an object, not even at exit. Its destructor would wait for a thread that is gone or stuck."""
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+
+
 def _after_fork() -> None:
     global _orphaned
     _orphaned = _started
-    for owner in _owners:  # their destructors would wait for those threads, and the child could never exit
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(owner))
+    for owner in _owners:
+        keep_for_ever(owner)
 
 
 if hasattr(os, "register_at_fork"):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -47,18 +45,15 @@ class Network:
     branches: Branches | None = None
     """With these the engine is only the trunk, and the head reads `dense_outputs`."""
 
-    def predict(self, frame: Frame, floor: float, run: Callable[..., Any] = operator.call) -> Prediction:
-        """`run` calls the device's part. Fitting stays on the caller's thread, which keeps its video converters."""
+    def predict(self, frame: Frame, floor: float, patience_seconds: float | None = None) -> Prediction:
+        """Fit a frame, infer it and decode it. Raises DeviceError if the device takes over `patience_seconds`."""
         spec, started = self.spec, time.perf_counter()
         placement = place(frame.picture.size, self.engine.size, spec.fit, centred=spec.head.centred)
         pixels = fitted_pixels(frame.picture, placement, spec.pad)
         fitted = time.perf_counter()
-
-        def infer() -> tuple[float, Candidates, Deferred | None]:
-            with self.engine.infer(pixels) as outputs:
-                return time.perf_counter(), *self.decode(outputs, floor)
-
-        inferred, candidates, deferred = run(infer)
+        with self.engine.infer(pixels, patience_seconds=patience_seconds) as outputs:
+            inferred = time.perf_counter()
+            candidates, deferred = self.decode(outputs, floor)
         decoded = time.perf_counter()
         stage_ms = {"fit": 1000 * (fitted - started), "infer": 1000 * (inferred - fitted)}
         stage_ms["decode"] = 1000 * (decoded - inferred)

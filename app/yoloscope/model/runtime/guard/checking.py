@@ -6,21 +6,21 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from yoloscope.errors import Notice, Notify, YoloscopeError
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
-from yoloscope.model.runtime.engine import DeviceError
+from yoloscope.model.runtime.engine import DeviceError, wait_for_device
 from yoloscope.model.runtime.guard import verdicts
 from yoloscope.model.runtime.guard.verdicts import FIRST_FRAMES, Variant, Verdict
-from yoloscope.model.runtime.guard.watchdog import within
 from yoloscope.model.runtime.network import Network, sized_graph
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Picture
+from yoloscope.system.threads import BackgroundCall
 
 if TYPE_CHECKING:
     from yoloscope.model.runtime.guard.examiner import Examiner
@@ -34,8 +34,6 @@ RACE_SECONDS = 0.15
 _HANG_FRAMES = 50  # on a slow device, this many frames' time
 _STALE_SECONDS = 30.0  # the examiner leaves after twice this
 _RECALLED = " An earlier check found that; `yoloscope devices --forget` brings a new one."
-
-Answer = TypeVar("Answer")
 
 
 @dataclass
@@ -51,7 +49,7 @@ class _Case:
 
 
 class Guard:
-    """One model's checks. Only `compile` and `infer` may be called from several threads at a time."""
+    """One model's checks. Only `compile` and `patience_seconds` may be called from several threads at a time."""
 
     def __init__(self, recipe: Recipe, spec: ModelSpec, notify: Notify, cancel: threading.Event | None = None) -> None:
         self._name, self._recipe = recipe.name, recipe.as_json()
@@ -88,14 +86,17 @@ class Guard:
     def wants_frames(self, variant: Variant) -> bool:
         return bool(self._cases[variant].frames_left)
 
-    def compile(self, target: Target, work: Callable[[], Answer]) -> Answer:
-        return within(COMPILE_SECONDS, target.device, work)
+    def compile(self, target: Target, work: Callable[[], Network]) -> Network:
+        """Compile on a thread that can be left behind, since nothing interrupts a driver that hangs."""
+        compiling = BackgroundCall("compile", work)
+        wait_for_device(target.device, compiling.join, COMPILE_SECONDS)
+        return compiling.result()
 
-    def infer(self, target: Target, work: Callable[[], Answer], *, first: bool) -> Answer:
-        """Raises DeviceError if the device hangs. A network's first inference may still be building kernels."""
+    def patience_seconds(self, target: Target, *, first: bool) -> float:
+        """How long an inference may take before it counts as a hang. A network's first may still build kernels."""
         self._cancel = None  # the load is over
         least = FIRST_INFERENCE_SECONDS if first else HANG_SECONDS
-        return within(max(least, self._usual_ms[target] / 1000 * _HANG_FRAMES), target.device, work)
+        return max(least, self._usual_ms[target] / 1000 * _HANG_FRAMES)
 
     def dismiss(self, target: Target) -> None:
         """End the target's checks, and their child process."""
