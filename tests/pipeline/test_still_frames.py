@@ -16,7 +16,7 @@ from yoloscope.config_file import read_config
 from yoloscope.imaging import decoded
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.still_frames import StillFrames
+from yoloscope.pipeline.plans.changes import StillFrames
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source

@@ -10,8 +10,8 @@ from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
-from yoloscope.pipeline.seams import TileFinds, merged
-from yoloscope.pipeline.tiles import tile_boxes
+from yoloscope.pipeline.plans.seams import TileFinds, merged
+from yoloscope.pipeline.plans.tiles import tile_boxes
 from yoloscope.results import Detections, Mask, box_ious
 
 SIZE = (1500, 1000)

@@ -2,7 +2,7 @@
 
 from yoloscope.config import Config
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.pipeline.crop import crop_within
+from yoloscope.pipeline.plans.parts import crop_within
 from yoloscope.sources.redaction import redact
 from yoloscope.sources.source import Source
 

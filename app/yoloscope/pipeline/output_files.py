@@ -13,8 +13,8 @@ from typing import Any, Self
 from yoloscope.config import OVERLAYS, Config
 from yoloscope.errors import InputError, Notify
 from yoloscope.model.options import Thresholds
-from yoloscope.pipeline.crop import crop_within, cut_out, moved
 from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.pipeline.plans.parts import crop_within, cut_out, moved
 from yoloscope.results import ArrayPicture, Result
 from yoloscope.sinks.labels.dataset import DatasetSink, DatasetWriter
 from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks

@@ -13,11 +13,11 @@ from yoloscope.config import Config
 from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
 from yoloscope.imaging.limits import is_out_of_memory, out_of_memory
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.crop import AreaError
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.failures import SourceFailure, check_fit, describe
 from yoloscope.pipeline.frame_rate import FrameRate
 from yoloscope.pipeline.outages import Outages
+from yoloscope.pipeline.plans.parts import AreaError
 from yoloscope.pipeline.postprocess import Postprocessor, Watch
 from yoloscope.pipeline.predictor import Predictor
 from yoloscope.pipeline.read_ahead import predictions

@@ -14,7 +14,7 @@ from yoloscope.errors import InputError, Notify, ignore
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.crop import blurred_outside
+from yoloscope.pipeline.plans.parts import blurred_outside
 from yoloscope.regions import Event, Tally
 from yoloscope.results import Detections, Result, Size
 

@@ -6,10 +6,10 @@ from functools import partial
 from yoloscope.config import Config
 from yoloscope.model.options import Job
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.crop import CroppedPrediction, crop_within, cut_out, size_of
 from yoloscope.pipeline.detector import Detector
-from yoloscope.pipeline.still_frames import StillFrames
-from yoloscope.pipeline.tiles import predict_tiles, tile_boxes
+from yoloscope.pipeline.plans.changes import StillFrames
+from yoloscope.pipeline.plans.parts import CroppedPrediction, crop_within, cut_out, size_of
+from yoloscope.pipeline.plans.tiles import predict_tiles, tile_boxes
 from yoloscope.results import Frame, Size
 
 PLAYBACK_FLOOR = 0.05

@@ -13,8 +13,8 @@ from yoloscope.config import Box
 from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.crop import AreaError, cut_out, moved
-from yoloscope.pipeline.seams import TileFinds, merged
+from yoloscope.pipeline.plans.parts import AreaError, cut_out, moved
+from yoloscope.pipeline.plans.seams import TileFinds, merged
 from yoloscope.results import Detections, Frame, Size
 
 MAX_TILES = 1000

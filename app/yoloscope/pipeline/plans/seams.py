@@ -4,18 +4,19 @@ A find that touches an edge of its view inside the picture is a piece. A piece g
 object. Pieces of an object that no view saw whole are joined.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.config import Box
-from yoloscope.pipeline.pieces import concatenated, joined
-from yoloscope.results import Detections, Floats, Size, box_ious
+from yoloscope.results import Detections, Floats, Mask, Size, box_ious
 
 _EDGE = 0.01
 """A box that ends within this share of a view from its edge touches it."""
@@ -25,6 +26,8 @@ _MISREAD_IOU = 0.7
 _INSIDE = 0.8
 _TRUSTED = 0.5
 """A whole find takes a piece's place only if it has this share of the piece's score."""
+_OUTSIDE = -10.0
+"""A mask's logit where none of its pieces lies."""
 
 Flags = NDArray[np.bool_]
 
@@ -110,3 +113,45 @@ def _clipped(xyxy: Floats, box: Box) -> Floats:
 
 def _areas(xyxy: Floats) -> Floats:
     return np.asarray((xyxy[:, 2:] - xyxy[:, :2]).clip(0).prod(axis=1))
+
+
+def concatenated(lists: Sequence[Detections]) -> Detections:
+    full = [each for each in lists if len(each)] or lists
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(each, name) for each in full])
+        for name in ("xyxy", "scores", "class_ids", "keypoints", "corners")
+        if getattr(full[0], name) is not None
+    }
+    masks = full[0].masks and tuple(mask for each in full for mask in each.masks or ())
+    return replace(full[0], masks=masks, **arrays)
+
+
+def joined(found: Detections, groups: Sequence[list[int]], scores: Floats) -> Detections:
+    """One object for each group of rows."""
+    objects = found[np.array([group[0] for group in groups], np.int64)]
+    masks = list(objects.masks or ())
+    for row, group in enumerate(groups):
+        if len(group) == 1:
+            continue
+        objects.xyxy[row] = *found.xyxy[group, :2].min(axis=0), *found.xyxy[group, 2:].max(axis=0)
+        if found.corners is not None and objects.corners is not None:
+            corners = objects.corners[row] = cv2.boxPoints(cv2.minAreaRect(found.corners[group].reshape(-1, 2)))
+            objects.xyxy[row] = *corners.min(axis=0), *corners.max(axis=0)
+        if found.keypoints is not None and objects.keypoints is not None:
+            points = found.keypoints[group]
+            objects.keypoints[row] = points[points[..., 2].argmax(axis=0), np.arange(points.shape[1])]
+        if found.masks:
+            masks[row] = _union([found.masks[piece] for piece in group], objects.xyxy[row])
+    return replace(objects, scores=scores, masks=objects.masks and tuple(masks))
+
+
+def _union(pieces: Sequence[Mask], xyxy: Floats) -> Mask:
+    """On the first piece's size of cell. Each piece counts only inside its own box."""
+    (x1, y1, x2, y2), cell = xyxy.tolist(), pieces[0].cell
+    logits = np.full((math.ceil((y2 - y1) / cell[1]), math.ceil((x2 - x1) / cell[0])), _OUTSIDE, np.float32)
+    for piece in pieces:
+        left, top = int((piece.box[0] - x1) / cell[0]), int((piece.box[1] - y1) / cell[1])
+        window = logits[top : math.ceil((piece.box[3] - y1) / cell[1]), left : math.ceil((piece.box[2] - x1) / cell[0])]
+        origin = x1 + left * cell[0], y1 + top * cell[1]
+        np.maximum(window, piece.sample(origin, cell, (window.shape[1], window.shape[0])), out=window)
+    return Mask(logits, (x1, y1), cell, (x1, y1, x2, y2))

@@ -1,0 +1,1 @@
+"""Which boxes of a frame to infer, and how their answers become one."""
