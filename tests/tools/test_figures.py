@@ -17,7 +17,7 @@ from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
-from yoloscope.tools.bench.advice import command_line, recommend
+from yoloscope.tools.bench.benchmark import command_line, recommend
 from yoloscope.tools.bench.cameras import most_cameras, sustains
 from yoloscope.tools.bench.cells import (
     Cell,
@@ -31,10 +31,9 @@ from yoloscope.tools.bench.cells import (
 )
 from yoloscope.tools.bench.charts import charts
 from yoloscope.tools.bench.columns import CAMERAS, row_titles
-from yoloscope.tools.bench.meters import energy_counters, joules_between
-from yoloscope.tools.bench.running import steady_fps
+from yoloscope.tools.bench.machine import energy_counters, joules_between
+from yoloscope.tools.bench.running import steady_fps, unsteadiness
 from yoloscope.tools.bench.saving import as_csv, as_html, as_json
-from yoloscope.tools.bench.steadiness import unsteadiness
 
 CPU = Cell("m.onnx", "CPU", "f32", "auto", "ok", fps=30.0, agreement=1.0, latency_ms=Latency(1.0, 2.0, 3.0))
 GPU = replace(CPU, device="GPU", precision="f16", fps=90.0, stage_ms={"infer": 2.0})

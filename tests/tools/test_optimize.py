@@ -21,9 +21,8 @@ from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import ArrayPicture
 from yoloscope.tools.quantize import optimizing
-from yoloscope.tools.quantize.calibration import split
 from yoloscope.tools.quantize.optimizing import optimize_model
-from yoloscope.tools.quantize.quantising import decoding_nodes, fragile_nodes, quantised
+from yoloscope.tools.quantize.quantising import decoding_nodes, fragile_nodes, quantised, split
 
 
 def spec_of(name, options=None):

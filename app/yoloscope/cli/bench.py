@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout
+from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout, step_bar
 from yoloscope.cli.options import ReadingFlags, Repeated
 from yoloscope.errors import InputError
 from yoloscope.system.folders import user_path
@@ -19,7 +19,7 @@ from yoloscope.system.process import INTERRUPTED
 if TYPE_CHECKING:
     from yoloscope.tools.bench.benchmark import Plan
     from yoloscope.tools.bench.cells import Report
-    from yoloscope.tools.bench.comparison import Reports
+    from yoloscope.tools.bench.columns import Reports
 
 
 def bench(
@@ -135,7 +135,6 @@ def _measure(plan: Plan) -> Report:
     from contextlib import ExitStack
 
     from yoloscope.catalog.titles import model_title
-    from yoloscope.cli.steps import step_bar
     from yoloscope.tools.bench.benchmark import Benchmark
     from yoloscope.tools.bench.columns import number
 
@@ -161,7 +160,7 @@ def _measure(plan: Plan) -> Report:
 def _compare(paths: Sequence[Path], json: bool, write: Callable[[Reports], None]) -> int:
     from yoloscope.cli.bench_tables import show_comparison
     from yoloscope.tools.bench.cells import VERSION
-    from yoloscope.tools.bench.comparison import read_reports
+    from yoloscope.tools.bench.columns import read_reports
 
     reports = read_reports(paths)
     write(reports)

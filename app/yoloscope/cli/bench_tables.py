@@ -14,13 +14,15 @@ from yoloscope.tools.bench.columns import (
     LATENCY,
     SPEED,
     STAGE_TIMES,
+    Reports,
     cameras_text,
+    caveats,
     machine_words,
     model_names,
     remarks,
     row_titles,
+    side_by_side,
 )
-from yoloscope.tools.bench.comparison import Reports, caveats, side_by_side
 
 _STYLES = {"ok": "", "wrong": "red", "failed": "yellow"}
 

@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from rich import box
 from rich.table import Table
 
-from yoloscope.cli.console import print_json, printable, say, show_notice, stdout
+from yoloscope.cli.console import print_json, printable, say, show_notice, stdout, step_bar
 from yoloscope.cli.options import AreaFlags, DeviceFlags, ObjectFlags, ReadingFlags, config_from, load_with_progress
-from yoloscope.cli.steps import step_bar
 from yoloscope.errors import InputError, Notice
 from yoloscope.system.folders import user_path
 

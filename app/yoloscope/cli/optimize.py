@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yoloscope.cli.console import print_json, printable, say, show_notice, stdout
+from yoloscope.cli.console import print_json, printable, say, show_notice, stdout, step_bar
 from yoloscope.cli.options import ReadingFlags, load_with_progress
-from yoloscope.cli.steps import step_bar
 from yoloscope.errors import InputError
 from yoloscope.system.folders import user_path
 
@@ -46,9 +45,8 @@ def optimize(
     json
         Print the figures as JSON.
     """
-    from yoloscope.tools.quantize.calibration import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES
     from yoloscope.tools.quantize.optimizing import optimize_model
-    from yoloscope.tools.quantize.quantising import require_nncf
+    from yoloscope.tools.quantize.quantising import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES, require_nncf
 
     frames = DEFAULT_FRAMES if frames is None else frames
     if not LEAST_FRAMES <= frames <= MOST_FRAMES:

@@ -9,8 +9,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
-from yoloscope.cli.console import printable, say, stderr
-from yoloscope.cli.steps import StepBar, step_bar
+from yoloscope.cli.console import StepBar, printable, say, stderr, step_bar
 from yoloscope.model.identify.no_detections import NoDetections
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.pipeline import Pipeline

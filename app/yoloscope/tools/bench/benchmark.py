@@ -1,6 +1,7 @@
-"""Runs models × devices × precisions × input sizes, each cell in a child process."""
+"""Runs models × devices × precisions × input sizes, each cell in a child process, and recommends one."""
 
 import itertools
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
 from yoloscope.catalog.titles import model_title
+from yoloscope.config import flags, model_values
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.options import InputSize, ModelOptions, format_input_size
 from yoloscope.model.runtime import devices
@@ -18,8 +20,8 @@ from yoloscope.model.runtime.devices import Target, not_quantised
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.sources.opening import open_source
 from yoloscope.system.child import Child, ChildFailure
-from yoloscope.tools.bench.advice import recommend
-from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Report, cell_from_json
+from yoloscope.system.shell import quoted
+from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Recommendation, Report, cell_from_json
 from yoloscope.tools.bench.machine import describe_machine
 from yoloscope.tools.footage import Footage, is_read_once, repeatable_footage
 
@@ -180,3 +182,35 @@ class Benchmark:
             except YoloscopeError as error:
                 return replace(cell, reason=error.cause)
         return cell_from_json(asdict(cell) | figures)
+
+
+def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: str | None) -> Recommendation | None:
+    """The fastest cell that is right. One whose answers are not proven is chosen only for want of another."""
+    usable = [n for n, cell in enumerate(cells) if cell.status == "ok" and cell.fps]
+    proven = [n for n in usable if cells[n].agreement is not None or cells[n].is_reference]
+    if not usable:
+        return None
+    best = max(proven or usable, key=lambda n: cells[n].fps or 0)
+    cell = cells[best]
+    reason = f"It gives {cell.fps:.1f} FPS"
+    if not proven:
+        reason += ", but its answers are not proven on these frames."
+    elif len(cells) > 1:
+        reason += ", the most of those whose answers are right."
+    else:
+        reason += "."
+    if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
+        reason += " A smaller model or input is usually less accurate, which is not weighed here."
+    return Recommendation(best, command_line(cell, options[best], source), reason)
+
+
+def command_line(cell: Cell, options: ModelOptions, source: str | None, platform: str = sys.platform) -> str:
+    values = model_values(cell.model, options) | {
+        "device": cell.device,
+        "precision": cell.precision,
+        "input_size": None if cell.input_size == "auto" else cell.input_size,
+        "labels": options.labels,
+        "anchors": options.anchors,
+    }
+    words = ["yoloscope", *([f"./{source}" if source.startswith("-") else source] if source else [])]
+    return quoted([*words, *flags({key: value for key, value in values.items() if value is not None})], platform)

@@ -20,9 +20,8 @@ from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Pixels
 from yoloscope.system.child import Message, Parent
 from yoloscope.tools.bench.cameras import most_cameras, sustains, trial_seconds
-from yoloscope.tools.bench.meters import Meter, peak_memory_mb
-from yoloscope.tools.bench.running import run_flat_out
-from yoloscope.tools.bench.steadiness import spread_percent, unsteadiness
+from yoloscope.tools.bench.machine import Meter, peak_memory_mb
+from yoloscope.tools.bench.running import run_flat_out, spread_percent, unsteadiness
 from yoloscope.tools.footage import looping, spread_frames
 
 REPEATS = 3

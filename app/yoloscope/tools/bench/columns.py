@@ -1,14 +1,17 @@
-"""A cell's figures as text, the same in the terminal, the window and the HTML report."""
+"""A benchmark's figures as text, alone or beside other machines', for the terminal, the window and the report."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from yoloscope.catalog.titles import model_titles
-from yoloscope.tools.bench.cells import Cell, Machine
+from yoloscope.tools.bench.cells import Cell, Machine, Report, read_report
 
 NOTHING = "–"
 STAGES = ("read", "fit", "infer", "decode")
+Reports = Mapping[str, Report]
+"""By the name under which each is shown."""
 
 
 def short_name(path: str) -> str:
@@ -119,3 +122,46 @@ STAGE_TIMES = (
     _stage("infer", "inference, while other frames share the device"),
     _stage("decode", "turning outputs into objects"),
 )
+
+
+def read_reports(paths: Sequence[Path]) -> Reports:
+    stems = [path.stem for path in paths]
+    names = stems if len(set(stems)) == len(stems) else [f"{n}: {path}" for n, path in enumerate(paths, 1)]
+    return {name: read_report(path) for name, path in zip(names, paths, strict=True)}
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    cells: list[Cell | None]
+    """One for each report."""
+
+    def words(self, position: int) -> str:
+        """A machine's FPS, and its ratio to that of the first machine that has this row."""
+        cell = self.cells[position]
+        if cell is None or cell.status != "ok":
+            return cell.status if cell else ""
+        first = next(other for other in self.cells if other and other.status == "ok")
+        ratio = f" ({cell.fps / first.fps:.2f}×)" if cell is not first and cell.fps and first.fps else ""
+        return number(cell.fps) + ratio
+
+
+def side_by_side(reports: Reports) -> list[Row]:
+    """Models are paired by the ends of their paths, since each machine keeps them somewhere else."""
+    rows: dict[str, list[Cell | None]] = {}
+    for position, report in enumerate(reports.values()):
+        names = model_names(report.cells)
+        for cell in report.cells:
+            size = "" if cell.input_size == "auto" else f" · {cell.input_size}"
+            title = f"{names[cell.model]} · {cell.device} {cell.precision}{size}"
+            rows.setdefault(title, [None] * len(reports))[position] = cell
+    return [Row(title, cells) for title, cells in rows.items()]
+
+
+def caveats(reports: Reports) -> list[str]:
+    found = []
+    if len({(short_name(report.source), report.frame_size) for report in reports.values()}) > 1:
+        found.append("The runs used different sources, so their FPS include different decoding and input sizes.")
+    if len({report.machine.openvino for report in reports.values()}) > 1:
+        found.append("The runs used different versions of OpenVINO.")
+    return found

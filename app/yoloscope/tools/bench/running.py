@@ -1,9 +1,10 @@
-"""Times the whole pipeline flat out."""
+"""Times the whole pipeline flat out, and says when the repeats should not be trusted."""
 
 import itertools
+import statistics
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from yoloscope.model.model import Model
@@ -11,6 +12,8 @@ from yoloscope.pipeline.results_of import results_for
 from yoloscope.results import Frame
 
 _LEAST_ROUNDS = 4
+_BUSY_PERCENT = 15
+_SPREAD_PERCENT = 15
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,23 @@ def steady_fps(finish_seconds: list[float], fed_seconds: float, lanes: int) -> f
     if count < _LEAST_ROUNDS * lanes:
         return len(finish_seconds) / finish_seconds[-1]
     return count / (steady[count] - steady[0])
+
+
+def spread_percent(rates: Sequence[float]) -> float:
+    return 100 * (max(rates) - min(rates)) / statistics.median(rates)
+
+
+def unsteadiness(rates: Sequence[float], others_percent: float) -> list[str]:
+    """Warnings, from the rates of the repeats in their order and the load that other programs made meanwhile."""
+    warnings = []
+    if others_percent > _BUSY_PERCENT:
+        warnings.append(f"The machine was busy: other programs used {others_percent:.0f}% of the processor.")
+    if (spread := spread_percent(rates)) > _SPREAD_PERCENT:
+        if all(later < earlier for earlier, later in itertools.pairwise(rates)):
+            loss = 100 * (1 - rates[-1] / rates[0])
+            warnings.append(
+                f"The machine slowed down by {loss:.0f}% during the run: heat or a power limit can do that."
+            )
+        else:
+            warnings.append(f"The repeats differ by {spread:.0f}%. A longer run steadies them.")
+    return warnings

@@ -10,8 +10,7 @@ from yoloscope.sinks.records.jsonl_csv import csv_text, encoded
 from yoloscope.tools.bench import columns
 from yoloscope.tools.bench.cells import VERSION, Cell, Report
 from yoloscope.tools.bench.charts import WRONG_COLOR, charts
-from yoloscope.tools.bench.columns import STAGES
-from yoloscope.tools.bench.comparison import Reports, caveats, side_by_side
+from yoloscope.tools.bench.columns import STAGES, Reports, caveats, side_by_side
 from yoloscope.tools.pages import render
 
 SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}

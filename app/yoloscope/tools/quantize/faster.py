@@ -20,8 +20,8 @@ from yoloscope.results import Frame
 from yoloscope.sinks.paths import write_failure
 from yoloscope.system.child import Child
 from yoloscope.system.folders import prove_writable, user_path
-from yoloscope.tools.quantize import calibration, library
-from yoloscope.tools.quantize.quantising import check_float, require_nncf
+from yoloscope.tools.quantize import library
+from yoloscope.tools.quantize.quantising import check_float, frames_from, frames_that_fit, require_nncf, shrunk
 
 FRAMES = 100
 LEAST_SPEED_UP = 1.15
@@ -76,9 +76,9 @@ def make_faster(
     cancel = cancel or threading.Event()
     input_size = format_input_size(options.input_size)
     folder = _folder(model, source_name, input_size)
-    count = calibration.frames_that_fit(model.spec, FRAMES)
+    count = frames_that_fit(model.spec, FRAMES)
     if isinstance(footage, str):
-        frames = _until(cancel, calibration.frames_from([footage], count, ignore))
+        frames = _until(cancel, frames_from([footage], count, ignore))
     else:
         frames = _spaced(_until(cancel, footage))
 
@@ -87,7 +87,7 @@ def make_faster(
             on_progress("Taking frames", READING_SHARE * number / count)
             yield frame
 
-    pictures = calibration.shrunk(model.spec, reported())
+    pictures = shrunk(model.spec, reported())
     found, steps = resolve(model.name), itertools.count()
     recipe = Recipe(found.name, found.path, found.metadata, options)
 

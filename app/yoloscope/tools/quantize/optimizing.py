@@ -28,8 +28,15 @@ from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Frame, Picture, Size
 from yoloscope.sinks.paths import check_folder_writable, check_writable, write_failure
-from yoloscope.tools.quantize.calibration import DEFAULT_FRAMES, frames_from, frames_that_fit, shrunk, split
-from yoloscope.tools.quantize.quantising import check_float, quantised
+from yoloscope.tools.quantize.quantising import (
+    DEFAULT_FRAMES,
+    check_float,
+    frames_from,
+    frames_that_fit,
+    quantised,
+    shrunk,
+    split,
+)
 
 OnStep = Callable[[str, float], None]
 """Told what is being done, and the share of the whole that is done."""

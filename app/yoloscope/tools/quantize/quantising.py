@@ -1,32 +1,38 @@
-"""Makes a float graph INT8 with NNCF, up to where its head's decoding starts."""
+"""Makes a float graph INT8 with NNCF, up to where its head's decoding starts, and picks the pictures for that."""
 
 import importlib.util
 import itertools
 import logging
+import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any
 
+import cv2
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from yoloscope.errors import InputError, YoloscopeError
+from yoloscope.errors import InputError, Notify, YoloscopeError
 from yoloscope.model.graph.preprocess import fuse
 from yoloscope.model.identify.probe import subjects
 from yoloscope.model.letterbox import fitted_pixels, place, snug_size
 from yoloscope.model.runtime.core import core, reason
 from yoloscope.model.runtime.network import follows_aspect
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Picture, Size
+from yoloscope.results import ArrayPicture, Frame, Picture, Size
+from yoloscope.sources.opening import expand
 from yoloscope.system.shell import install_command
+from yoloscope.tools.footage import spread_frames
 
 _LAYERS = ("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData", "MatMul")
 _STEM_LAYERS = 8
 _RESHAPING = ("Transpose", "Reshape", "Convert", "Squeeze", "Unsqueeze")
+LEAST_FRAMES, DEFAULT_FRAMES, MOST_FRAMES = 20, 200, 2000
+_MOST_BYTES = 1 << 30
 
 
 def require_nncf() -> None:
@@ -152,3 +158,46 @@ def _feeder(spec: ModelSpec, size: Size, on_picture: Callable[[], None]) -> Any:
         return np.repeat(prepare(pixels[None])[0], port.batch, axis=0)
 
     return feed
+
+
+def frames_that_fit(spec: ModelSpec, count: int) -> int:
+    """Up to `count`: they are all held in memory."""
+    return min(count, max(_MOST_BYTES // (spec.size[0] * spec.size[1] * 4), LEAST_FRAMES))
+
+
+def frames_from(sources: Sequence[str], count: int, notify: Notify) -> Iterator[Frame]:
+    """Up to `count`, from all along all of the sources."""
+    texts = [text for source in sources for text in expand(source)]
+    texts, given = texts[:: math.ceil(len(texts) / count)], 0
+    for position, text in enumerate(texts):
+        for frame in spread_frames(text, math.ceil((count - given) / (len(texts) - position)), notify):
+            given += 1
+            yield frame
+
+
+def shrunk(spec: ModelSpec, frames: Iterable[Frame]) -> list[Picture]:
+    """Copies at the size that the network sees, so that memory does not depend on the footage's resolution."""
+    pictures: list[Picture] = []
+    for frame in frames:
+        size = frame.picture.size
+        scaled = place(size, spec.size, spec.fit).scaled
+        if scaled[0] * scaled[1] >= size[0] * size[1]:
+            pixels = frame.pixels
+        elif spec.fit == "crop":
+            pixels = np.asarray(cv2.resize(frame.pixels, scaled, interpolation=cv2.INTER_AREA), np.uint8)
+        else:
+            pixels = frame.picture.pixels(scaled)
+        pictures.append(ArrayPicture(pixels.copy()))
+    if len(pictures) < LEAST_FRAMES:
+        raise InputError(
+            f"{len(pictures)} frame{' is' if len(pictures) == 1 else 's are'} too few to calibrate on and check.",
+            f"Use a camera, or a video or folder with at least {LEAST_FRAMES}; some hundreds are better.",
+        )
+    return pictures
+
+
+def split(pictures: Sequence[Picture]) -> tuple[list[Picture], list[Picture]]:
+    """Those to calibrate on, and a fifth to check on: two stretches, since a video's neighbouring frames are alike."""
+    held = [position * 10 // len(pictures) in (4, 9) for position in range(len(pictures))]
+    pairs = list(zip(pictures, held, strict=True))
+    return [picture for picture, out in pairs if not out], [picture for picture, out in pairs if out]
