@@ -8,6 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -17,9 +19,12 @@ from tests.faulty_device.rig import environment, eventually, has_ended, plug_in,
 from tests.model.made_up import convolutional_detector
 from tests.support import YOLOSCOPE, cli, cli_here, shared
 from yoloscope.errors import InputError
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.devices import Target
+from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.system.child import Child
 from yoloscope.tools import footage
+from yoloscope.tools.bench import cell_child
 from yoloscope.tools.bench.benchmark import Benchmark, Plan, plan_targets
 
 QUICK = "--seconds", "0.2", "--precision", "f32"
@@ -44,7 +49,7 @@ def run(tmp_path_factory):
     files = "--csv", folder / "a.csv", "--report", folder / "a.html"
     source = "--source", folder / "bus.jpg"
     model = shared("models/yolo-fastest-darknet")
-    done = cli("bench", model, *QUICK, *source, "--json", *files, env=environment(devices))
+    done = cli("bench", model, *QUICK, *source, "--fps", 240, "--json", *files, env=environment(devices))
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout), folder
 
@@ -58,7 +63,24 @@ def test_a_sound_cell_has_every_figure(run):
     assert list(cell["stage_ms"]) == ["read", "fit", "infer", "decode"] and cell["stage_ms"]["infer"] >= 25
     positive = "fps throughput_fps compile_cold_ms compile_cached_ms first_inference_ms peak_memory_mb cpu_load_percent"
     assert all(cell[name] > 0 for name in positive.split())
-    assert cell["streams"] >= 0 and cell["spread_percent"] >= 0
+    assert (cell["streams"], cell["stream_fps"]) == (0, 240)  # a frame every 4 ms, and 25 ms for each
+    assert cell["spread_percent"] is not None
+
+
+def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(cell_child, "sustains", lambda text, model, cameras, fps, seconds: cameras * fps <= 1.5)
+    cv2.imwrite(str(tmp_path / "grey.png"), np.full((64, 64, 3), 128, np.uint8))
+    request = {
+        "recipe": Recipe(tiny, Path(tiny), None, ModelOptions("CPU", "f32")).as_json(),
+        "empty_home": str(tmp_path),
+        "timeout": 60,
+        "footage": str(tmp_path / "grey.png"),
+        "frame_size": (64, 64),
+        "seconds": 0.1,
+        "camera_fps": 0.5,
+    }
+    figures = cell_child.Measurement(SimpleNamespace(step=lambda name, seconds: None), request).take()
+    assert (figures["streams"], figures["stream_fps"]) == (3, 0.5)
 
 
 def test_a_device_with_wrong_answers_is_never_recommended(run):
