@@ -68,6 +68,17 @@ def test_decoded_rows_with_corners_and_landmarks_before_the_class_are_a_pose(tmp
     assert (found.xyxy.tolist(), found.keypoints.tolist()) == ([list(PERSON)], [[[97, 132, 1]] * 5])
 
 
+def test_decoded_rows_with_landmarks_and_two_classes_need_one_of_the_counts(tmp_path):
+    rows = objectness()[0][0]
+    table = np.hstack([rows[:, :5], np.tile(rows[:, :2] + 1, 4), rows[:, 6:]])
+    path = fixed_model(tmp_path / "m.onnx", [table[None]])
+    with pytest.raises(InputError, match="where the keypoints end"):
+        opened(path)
+    (tmp_path / "given.names").write_text("single\ndouble")
+    found = opened(path, labels=tmp_path / "given.names")(PICTURE)
+    assert (found.labels, found.keypoints.shape) == (["double"], (1, 4, 3))
+
+
 def test_lists_with_a_row_for_each_cell_still_get_nms(tmp_path):
     rows = np.zeros((1344, 6))
     rows[:2] = (*PERSON, 0.9, 2), (*PERSON, 0.8, 2)

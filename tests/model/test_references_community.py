@@ -1,11 +1,13 @@
 """Real models of other families than Ultralytics'."""
 
+import shutil
+
 import pytest
 
 from tests.model.made_up import opened
 from tests.model.real_models import assert_matches, objects
 from tests.reference import iou, reference
-from tests.support import shared
+from tests.support import cli_here, shared
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 
@@ -44,3 +46,22 @@ def test_anchors_in_cells_need_no_unit_and_the_wrong_ones_are_refused(tmp_path):
     (tmp_path / "a.txt").write_text("30,30, 15,15, 7.5,7.5")
     with pytest.raises(InputError, match=r"3 \+ 3 \+ 3 boxes a cell, but 3 anchors"):
         opened(folder, anchors=tmp_path / "a.txt")
+
+
+LANDMARKS, LANDMARK_ANCHORS = "community/yolov5-rm-landmarks", "community/anchors/yolov5-rm-landmarks.txt"
+
+
+def test_keypoints_beside_several_classes_are_refused_until_their_number_is_given():
+    """It has 5 landmarks, of which the last was never trained, and 14 class scores."""
+    inspect = "inspect", shared(LANDMARKS), "--anchors", shared(LANDMARK_ANCHORS), "--json"
+    refused = cli_here(*inspect)
+    assert refused.returncode == 2 and "--keypoints N,2" in " ".join(refused.stderr.split())
+    assert "5 + 14 + 5 keypoints" in cli_here(*inspect, "--keypoints", "5,2").stdout
+
+
+def test_class_names_beside_the_model_say_where_its_keypoints_end(tmp_path):
+    path = shutil.copy(shared(LANDMARKS) / "model.onnx", tmp_path)
+    (tmp_path / "labels.txt").write_text("\n".join("abcdefghijklmn"))
+    model = opened(path, anchors=shared(LANDMARK_ANCHORS))
+    (plate,) = objects(model, "armor-2.jpg")
+    assert (len(model.labels), len(plate["keypoints"])) == (14, 5)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
@@ -75,6 +75,8 @@ class Clues:
     names: Sequence[str] = ()
     """Each output's names, in lower case, with spaces between them."""
     graph_class_count: Callable[[], int | None] = field(default=lambda: None)
+    label_counts: Collection[int] = ()
+    """The length of each list of class names that came with the model."""
 
 
 class Mismatch(Exception):
@@ -83,6 +85,16 @@ class Mismatch(Exception):
 
 class AnchorsMismatch(Mismatch):
     """The values are this head's, but the anchors are lacking or cannot be its own."""
+
+
+class KeypointsUnstated(Exception):
+    """The values are this head's, but nothing says how many of them are keypoints. No other head may be tried."""
+
+    def __init__(self, keypoint_shape: tuple[int, int], value_count: int) -> None:
+        self.keypoint_shape = keypoint_shape
+        """Of the keypoints that were seen to move with their boxes."""
+        self.value_count = value_count
+        """Keypoint values and class scores together."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ from yoloscope.model.heads.arithmetic import (
 )
 from yoloscope.model.heads.base import AnchorsMismatch, Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid, roles_of
-from yoloscope.model.heads.table import Extras, Prototypes, keypoints_shown
+from yoloscope.model.heads.table import Extras, Prototypes, check_keypoint_count, keypoints_shown
 from yoloscope.model.identify.hints import Anchors, Pair
 from yoloscope.results import Floats, Size
 
@@ -100,6 +100,7 @@ class GridHead(Head):
         if not anchors:
             raise AnchorsMismatch(f"its outputs are raw grids with {counts[0]} boxes a cell, which need their anchors")
         readings = head._with_anchors(pairs, counts, anchors, clues)
+        check_keypoint_count(head.extras, head.class_count, clues)
         if head.activated_box_values == 4 or anchors.squared or head.extras.width:
             return [replace(reading, squared=True) for reading in readings]
         if anchors.xy_scales or len(pairs) == 1 or (head.exclusive and head.class_count > 1):

@@ -8,7 +8,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, highest, is_grid_count, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
-from yoloscope.model.heads.table import Extras, OutputTable, Prototypes, keypoints_shown, tables
+from yoloscope.model.heads.table import Extras, OutputTable, Prototypes, check_keypoint_count, keypoints_shown, tables
 from yoloscope.results import Floats, Ints, Size
 
 
@@ -38,6 +38,7 @@ class ObjectnessHead(Head):
                 raise Mismatch(f"{table.width} columns are not 4 box values + objectness + class scores{extras.words}")
             if strides_for(row_count, clues.size):
                 check_not_anchor_free(classes)
+            check_keypoint_count(extras, classes.shape[1], clues)
             if extras.keypoint_shape:
                 extras = replace(extras, normalised=evidence.are_normalised(extras.keypoints(columns)[..., :2]))
             return [

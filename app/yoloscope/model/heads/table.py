@@ -8,7 +8,7 @@ import numpy as np
 
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import sigmoid
-from yoloscope.model.heads.base import Candidates, Clues, Outputs
+from yoloscope.model.heads.base import Candidates, Clues, KeypointsUnstated, Outputs
 from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.results import Floats, Size, Task
 
@@ -174,4 +174,23 @@ def keypoints_shown(rows: Floats, clues: Clues) -> Extras:
             likeness = evidence.keypoint_likeness(own, depth)
             if likeness.mean() > 2 * chance:
                 merits[Extras(keypoint_shape=(count, depth), leading=leading)] = float((likeness - chance).sum())
-    return max(merits, key=lambda extras: merits[extras])
+    seen = max(merits, key=lambda extras: merits[extras])
+    if stated or not seen.keypoint_shape:
+        return seen
+    # A list of class names may leave room for more keypoints than were seen to move.
+    count, depth = seen.keypoint_shape
+    for more in range(count, width // depth + 1):
+        longer = replace(seen, keypoint_shape=(more, depth))
+        if longer in merits and width - longer.width in clues.label_counts:
+            return longer
+    return seen
+
+
+def check_keypoint_count(extras: Extras, class_count: int, clues: Clues) -> None:
+    """Raise KeypointsUnstated where some of the classes could be keypoints.
+
+    A keypoint that was never trained does not move with its box, so `keypoints_shown` takes it for class scores.
+    """
+    is_stated = clues.hints.keypoint_shape is not None or class_count in clues.label_counts
+    if extras.keypoint_shape and class_count > 1 and not is_stated:
+        raise KeypointsUnstated(extras.keypoint_shape, extras.width + class_count)

@@ -22,6 +22,14 @@ def _counted(count: int, one: str, many: str) -> str:
     return f"{count} {one if count == 1 else many}"
 
 
+def label_counts(export: Export, labels_file: Path | None) -> tuple[int, ...]:
+    """The length of each list of class names that `name_classes` could choose."""
+    if labels_file:
+        return (len(read_labels(labels_file)),)
+    lists = [export.hints.labels, *(labels for _, labels in export.nearby_labels)]
+    return tuple(len(labels) for labels in lists if labels)
+
+
 def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming:
     count = head.class_count
     if labels_file:

@@ -13,7 +13,7 @@ from yoloscope.model.graph.input_spec import shape_of, shape_words
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
 from yoloscope.model.heads.arithmetic import strides_for
-from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, Mismatch, Shape
+from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, KeypointsUnstated, Mismatch, Shape
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.identify.probe import Probe
 from yoloscope.model.runtime import cache
@@ -41,14 +41,17 @@ class HeadSearch:
     chosen: Hints
     """The user's own hints, which are never given up."""
     usual_pixels: Callable[[type[Head]], Preprocessing]
+    label_counts: tuple[int, ...]
+    """The length of each list of class names that came with the model."""
 
     def find(self) -> Found:
         """The readings of the first head that recognises the outputs. They are kept for the next start."""
         export, hints = self.probe.export, self.hints
         if export.head and hints.head in (None, export.head.name) and hints.task in (None, export.head.task):
             return Found([export.head], {fact: hints.origins[fact] for fact in ("task", "head")})
-        key = self.probe.key("head", hints, self.chosen, export.nearby_anchors)
-        if stored := cache.fetch(key, "CPU", {}):
+        key = self.probe.key("head", hints, self.chosen, export.nearby_anchors, self.label_counts)
+        stored = cache.fetch(key, "CPU", {})
+        if stored:
             facts = stored[0]
             kind = next(kind for kind in HEADS if kind.name == facts["kind"])
             return Found([msgspec.convert(one, kind) for one in facts["readings"]], facts["origins"], facts["notes"])
@@ -70,6 +73,8 @@ class HeadSearch:
             except Mismatch as mismatch:
                 tried.setdefault(kind.name, mismatch)
                 continue
+            except KeypointsUnstated as doubt:
+                raise self._ask_for_keypoints(doubt) from None
             if readings:
                 origins = {fact: hints.origins.get(fact, _SEEN) for fact in ("task", "head")}
                 origins |= {"anchors": anchors_origin} if kind.uses_anchors else {}
@@ -99,9 +104,19 @@ class HeadSearch:
                         channels_last=port.layout == "NHWC",
                         names=[" ".join(output.get_names()).lower() for output in self.graph.outputs],
                         graph_class_count=lambda: _graph_class_count(self.graph, size),
+                        label_counts=self.label_counts,
                     )
                     yield kind, clues, origin
             before = hints
+
+    def _ask_for_keypoints(self, doubt: KeypointsUnstated) -> InputError:
+        count, depth = doubt.keypoint_shape
+        return InputError(
+            f"{self.probe.export.path.name} has keypoints and class scores, and does not say where the keypoints end.\n"
+            f"Each box has {doubt.value_count} such values: at least {count} keypoints × {depth}, and the classes.",
+            f"Pass --keypoints N,{depth}, where N is the number that it was trained with. Or name its classes, with "
+            "--labels or in a labels.txt beside it.",
+        )
 
     def refusal(self, tried: dict[str, Mismatch]) -> InputError:
         name, head = self.probe.export.path.name, self.chosen.head

@@ -13,7 +13,7 @@ from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
 from yoloscope.model.heads.base import Head, Mismatch, Shape
 from yoloscope.model.heads.feature_maps import stride_of
-from yoloscope.model.identify.class_names import name_classes
+from yoloscope.model.identify.class_names import label_counts, name_classes
 from yoloscope.model.identify.head_search import HeadSearch
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.identify.probe import Probe, known_conventions
@@ -36,7 +36,15 @@ def work_out(export: Export, options: ModelOptions) -> ModelSpec:
     shapes = [_one_picture(shape_of(output), port.batch) for output in graph.outputs]
     probe = Probe(export, port, size)
 
-    search = HeadSearch(graph, shapes, probe, hints, options.overrides, lambda kind: _conventions(kind, hints, port)[0])
+    search = HeadSearch(
+        graph,
+        shapes,
+        probe,
+        hints,
+        options.overrides,
+        usual_pixels=lambda kind: _conventions(kind, hints, port)[0],
+        label_counts=label_counts(export, options.labels),
+    )
     found = search.find()
     readings, origins, notes = found.readings, dict(found.origins), list(found.notes)
     custom = hints.over(readings[0].conventions)
