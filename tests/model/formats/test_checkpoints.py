@@ -229,6 +229,24 @@ def test_a_network_that_would_be_misread_is_refused_with_the_cause(tmp_path, cha
     assert refusal.value.remedy
 
 
+def test_a_refused_checkpoint_is_sent_to_the_exporter_that_can_read_it(tmp_path):
+    def remedy(model):
+        with pytest.raises(InputError, match="does not know") as refusal:
+            read_export(save(tmp_path / "best.pt", finished(model)))
+        return refusal.value.remedy
+
+    model = network()
+    first, last = model["model"].state["_modules"].values()
+    rename(first, "mine.Conv")
+    assert "yolo export" in remedy(model) and "export.py" not in remedy(model)
+    rename(model, "models.yolo.Model")
+    rename(last, "models.yolo.IDetect")
+    assert f"export.py --weights {tmp_path / 'best.pt'} --grid" in remedy(model) and "yolo export" not in remedy(model)
+    rename(model, "yolov6.models.yolo.Model")
+    rename(last, "yolov6.models.effidehead.Detect")
+    assert "export.py" not in remedy(model) and "yolo export" not in remedy(model)
+
+
 def test_files_that_hold_no_network_are_each_named(tmp_path):
     weights = {"model.0.conv.weight": floats([1])}
     with pytest.raises(InputError, match="is a state dict"):

@@ -31,7 +31,7 @@ def read_checkpoint(format_name: str, path: Path) -> Export:
             raise unknown_blocks(path, network, str(error)) from None
         except BlockError as error:
             cause = f"{path.name} cannot be built: {str(error).rstrip('.')}."
-            raise InputError(cause, export_with_own_code(path)) from None
+            raise InputError(cause, export_with_own_code(path, network)) from None
         except DivergedError:
             raise InputError(
                 f"{path.name} holds weights that are not numbers.", "Its training diverged. Try an earlier checkpoint."

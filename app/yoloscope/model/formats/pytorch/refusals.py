@@ -29,6 +29,8 @@ _OTHER_KINDS = {
     "Semantic": ("a semantic segmentation", False),
     "Depth": ("a depth estimation", False),
 }
+_YOLOV5_MODULES = tuple(f"{package}models.{module}." for package in YOLOV5_PACKAGES for module in ("yolo", "common"))
+"""yolov7 and the other forks keep these names."""
 _FOR_TRAINING = ("criterion", "transforms", "flow_model")
 
 
@@ -62,12 +64,24 @@ def unknown_blocks(path: Path, network: Instance, first: str) -> InputError:
     return InputError(
         f"{path.name} has blocks that yoloscope does not know: {names}.\n"
         "A checkpoint holds their weights, but not what they compute.",
-        export_with_own_code(path),
+        export_with_own_code(path, network),
     )
 
 
-def export_with_own_code(path: Path) -> str:
-    return f"Export it as ONNX with the code that trained it, and open that. With Ultralytics:\n  {_command(path)}"
+def export_with_own_code(path: Path, network: Instance) -> str:
+    """The remedy for a network that cannot be built. Each framework's exporter reads only its own checkpoints."""
+    remedy = "Export it as ONNX with the code that trained it, and open that."
+    kinds = [module.kind for module in _modules_in(network)]
+    if any(kind.startswith(_YOLOV5_MODULES) for kind in kinds):
+        script = ["python", "export.py", "--weights", str(path.absolute())]
+        return (
+            f"{remedy} In that repository's folder, run one of these:\n"
+            f"  yolov5:  {quoted([*script, '--include', 'onnx'])}\n"
+            f"  yolov7:  {quoted([*script, '--grid'])}"
+        )
+    if any(kind.startswith("ultralytics.") for kind in kinds):
+        return f"{remedy} Where that copy of Ultralytics is installed, run:\n  {_command(path)}"
+    return remedy
 
 
 def _export(path: Path) -> str:
