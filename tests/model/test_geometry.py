@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from tests.reference import iou
 from yoloscope.model.letterbox import fitted_pixels, place, snug_size
@@ -27,6 +28,24 @@ def test_a_crop_or_stretch_fills_the_input(source, network, fit):
     picture = ArrayPicture(np.full((source[1], source[0], 3), 255, np.uint8))
     pixels = fitted_pixels(picture, place(source, network, fit), 0)
     assert (pixels.shape, pixels.min()) == ((network[1], network[0], 3), 255)
+
+
+@pytest.mark.parametrize(
+    ("source", "resized", "corner"),
+    [  # what torchvision's Resize(64) and CenterCrop(64) make of each
+        ((512, 512), (64, 64), (0, 0)),
+        ((515, 512), (64, 64), (0, 0)),
+        ((536, 512), (67, 64), (2, 0)),
+        ((512, 552), (64, 69), (0, 2)),
+        ((32, 32), (64, 64), (0, 0)),
+    ],
+)
+def test_a_classifier_gets_the_pixels_that_it_was_trained_on(source, resized, corner):
+    noise = np.random.default_rng(0).integers(0, 256, (source[1], source[0], 3), np.uint8)
+    whole = np.asarray(Image.fromarray(noise).resize(resized, Image.Resampling.BILINEAR))
+    expected = whole[corner[1] : corner[1] + 64, corner[0] : corner[0] + 64]
+    pixels = fitted_pixels(ArrayPicture(noise), place(source, (64, 64), "crop"), 0)
+    assert pixels.dtype == np.uint8 and np.abs(pixels.astype(int) - expected).max() <= 1
 
 
 @given(sizes, networks)

@@ -26,6 +26,7 @@ class Placement:
     scaled: Size
     offset: tuple[int, int]
     """Negative where the picture is cropped."""
+    fit: Fit
 
     @property
     def source_per_pixel(self) -> tuple[float, float]:
@@ -38,23 +39,25 @@ class Placement:
 
 def place(source: Size, network: Size, fit: Fit, *, centred: bool = True) -> Placement:
     if fit == "stretch":
-        return Placement(source, network, network, (0, 0))
+        return Placement(source, network, network, (0, 0), fit)
     ratio = (min if fit == "letterbox" else max)(network[0] / source[0], network[1] / source[1])
     slack = 0.5 if fit == "letterbox" else 1e-6  # as in training, a letterbox rounds and a crop rounds down
     scaled = max(1, int(source[0] * ratio + slack)), max(1, int(source[1] * ratio + slack))
     spare = network[0] - scaled[0], network[1] - scaled[1]
-    return Placement(source, network, scaled, (int(spare[0] / 2), int(spare[1] / 2)) if centred else (0, 0))
+    halve = math.trunc if fit == "letterbox" else round  # again as in training
+    offset = (halve(spare[0] / 2), halve(spare[1] / 2)) if centred else (0, 0)
+    return Placement(source, network, scaled, offset, fit)
 
 
 def fitted_pixels(picture: Picture, placement: Placement, pad: int) -> Pixels:
     """The network's input as height × width × 3, still u8 and BGR."""
-    (left, top), (width, height) = placement.offset, placement.network
-    right, bottom = width - placement.scaled[0] - left, height - placement.scaled[1] - top
-    if min(left, top, right, bottom) < 0:
+    if placement.fit == "crop":
         return _cropped(picture, placement)
     scaled = picture.pixels(placement.scaled)
     if placement.scaled == placement.network:
         return scaled
+    (left, top), (width, height) = placement.offset, placement.network
+    right, bottom = width - placement.scaled[0] - left, height - placement.scaled[1] - top
     padded = cv2.copyMakeBorder(scaled, top, bottom, left, right, cv2.BORDER_CONSTANT, value=(pad, pad, pad))
     return np.asarray(padded, np.uint8)
 
