@@ -43,6 +43,15 @@ def test_eval_reads_the_set_and_a_fifth_of_it_is_for_validation(tmp_path):
     assert (label.class_id, label.xyxy) == (1, pytest.approx((12, 40, 32, 80), abs=0.01))
 
 
+@pytest.mark.parametrize("scored", [True, False], ids=["three values", "two values"])
+def test_a_keypoint_outside_the_picture_reads_back_as_hidden(tmp_path, scored):
+    plain, keypoints = result(0), np.float32([[(10, 60, 1), (-30, 60, 1)]])
+    posed = replace(plain.detections, task="pose", keypoints=keypoints, keypoints_scored=scored)
+    write(tmp_path, [replace(plain, detections=posed)])
+    (label,) = open_dataset(tmp_path, "train").samples[0].labels((320, 120))
+    assert label.keypoints == pytest.approx([10, 60, 2, 0, 0, 0], abs=0.01)
+
+
 def test_masks_become_outlines(tmp_path):
     plain = result(0)
     masked = replace(plain.detections, task="segment", masks=(mask_of(np.ones((40, 20), bool), 0, 40),))

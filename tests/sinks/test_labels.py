@@ -93,8 +93,8 @@ def test_overwrite_relabels_a_whole_folder_with_other_classes_but_keeps_a_list_t
     ("stated", "scored", "points"),
     [
         ("", True, "0.500000 0.250000 2 0 0 0"),
-        ("", False, "0.500000 0.250000 0 0"),
-        ("kpt_shape: [2, 2]", True, "0.500000 0.250000 0 0"),
+        ("", False, "0.500000 0.250000 -0.005 -0.005"),
+        ("kpt_shape: [2, 2]", True, "0.500000 0.250000 -0.005 -0.005"),
         ("kpt_shape: [2, 3]", False, "0.500000 0.250000 2 0 0 0"),
     ],
 )

@@ -9,6 +9,8 @@ from yoloscope.results import Mask, Result, Size
 
 _VISIBLE_SCORE = 0.5
 _MOST_PIECES = 16
+_HIDDEN_POINT = ["-0.005", "-0.005"]
+"""Where keypoints have no visibility, Ultralytics hides only negative points, and refuses those below -0.01."""
 
 
 def label_text(result: Result, keypoint_values: int | None = None) -> str:
@@ -33,7 +35,10 @@ def label_text(result: Result, keypoint_values: int | None = None) -> str:
         if found.keypoints is not None:
             for point in found.keypoints[row]:
                 is_seen = point[2] >= _VISIBLE_SCORE and 0 <= point[0] <= size[0] and 0 <= point[1] <= size[1]
-                fields += ([*fractions(point[:2]), "2"] if is_seen else ["0", "0", "0"])[:keypoint_values]
+                if is_seen:
+                    fields += [*fractions(point[:2]), "2"][:keypoint_values]
+                else:
+                    fields += _HIDDEN_POINT if keypoint_values == 2 else ["0", "0", "0"]
         lines.append(f"{class_id} {' '.join(fields)}\n")
     return "".join(lines)
 
