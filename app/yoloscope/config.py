@@ -8,13 +8,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from yoloscope.analytics.rules import check_names, check_region, parse_line, parse_zone, region_text
 from yoloscope.analytics.setup import Setup, read_setup
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions, Thresholds, class_ids, format_input_size, parse_input_size
-from yoloscope.regions import AnchorPoint, Line, Region
+from yoloscope.regions import AnchorPoint, Line, Region, check_names, check_region, parse_line, parse_zone, region_text
 from yoloscope.results import Size, Task
 from yoloscope.system.folders import user_path
 

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yoloscope.analytics.counting import Analysis
-from yoloscope.analytics.rules import check_region, parse_line, parse_zone, region_text
 from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
-from yoloscope.regions import Line, Zone
+from yoloscope.regions import Line, Zone, check_region, parse_line, parse_zone, region_text
 
 DOOR = Line("cửa 門", ((320, 0), (320, 360)))
 TILL = Zone("till", ((0, 0), (640, 0), (100.5, 200)))

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yoloscope.analytics.geometry import leftness
-from yoloscope.regions import Direction, Event, Line, Point, Region, Tally, Zone
+from yoloscope.regions import Direction, Event, Line, Point, Region, Tally, Zone, leftness
 from yoloscope.results import Floats, Frame
 
 HYSTERESIS = 0.15

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
-from yoloscope.analytics.rules import check_names, check_region
 from yoloscope.analytics.tracker import Tracker
-from yoloscope.regions import AnchorPoint, Event, Line, Region, Tally
+from yoloscope.regions import AnchorPoint, Event, Line, Region, Tally, check_names, check_region
 from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
 TRAIL_POINTS = 20

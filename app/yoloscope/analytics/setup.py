@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from yoloscope.analytics.rules import MAX_COORDINATE, check_names, check_region
 from yoloscope.errors import InputError
-from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
+from yoloscope.regions import MAX_COORDINATE, AnchorPoint, Line, Point, Region, Zone, check_names, check_region
 from yoloscope.results import Size
 from yoloscope.system import schema
 from yoloscope.system.folders import replacing

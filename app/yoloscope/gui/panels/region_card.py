@@ -7,14 +7,13 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QLabel, QLineEdit
 
-from yoloscope.analytics.rules import MAX_NAME_CHARACTERS
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import GlyphButton
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.plot import series_color
 from yoloscope.gui.widgets.text import DOT, ElidedLabel, arrows, label
 from yoloscope.gui.widgets.theme import px
-from yoloscope.regions import Line, Region, Tally
+from yoloscope.regions import MAX_NAME_CHARACTERS, Line, Region, Tally
 
 _OPPOSITES = {"in": "out", "out": "in", "up": "down", "down": "up", "entry": "exit", "exit": "entry"}
 

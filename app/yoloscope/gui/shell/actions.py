@@ -10,7 +10,6 @@ from typing import Any
 from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QDialog, QWidget
 
-from yoloscope.analytics.rules import parse_line, parse_zone
 from yoloscope.config_file import is_config_file
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
@@ -25,7 +24,7 @@ from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets.glyphs import image_of
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
-from yoloscope.regions import Line
+from yoloscope.regions import Line, parse_line, parse_zone
 from yoloscope.results import Pixels
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
 from yoloscope.sources.lists import is_list

@@ -7,7 +7,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from yoloscope.analytics.rules import check_names, check_region
 from yoloscope.analytics.setup import Setup, read_setup, write_setup
 from yoloscope.errors import InputError
 from yoloscope.gui.state.feed import Feed
@@ -15,7 +14,7 @@ from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.remembered import remember
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
-from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone
+from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone, check_names, check_region
 
 TOPIC = "regions"
 
