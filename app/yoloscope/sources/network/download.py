@@ -1,23 +1,32 @@
 """The bytes behind an HTTP address, fetched by FFmpeg with the login, certificate check and timeouts of a stream."""
 
 import errno
+import re
 from collections.abc import Generator
 from contextlib import closing
 
 import av
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, LoginRefused
+from yoloscope.sources.address import split_secrets
 from yoloscope.sources.containers import packets_of
 from yoloscope.sources.network.connection import connect, reason_of, unreachable
 
 MAX_BYTES = 256 * 1024 * 1024
+_HEAD_BYTES = 512
+_LOGIN_BEFORE_HOST = re.compile(r"[^/]*//[^/?#]*@")
 
 
 class Download:
-    """Readable as a file, which also lets its start be looked at before a demuxer takes it. Reading never raises."""
+    """Readable as a file, which also lets its start be looked at before a demuxer takes it. `read` never raises."""
 
     def __init__(self, url: str, name: str, options: dict[str, str] | None = None) -> None:
         raw = {"probesize": "32", "raw_packet_size": "65536"}
+        self._has_password_in_query = False
+        if not _LOGIN_BEFORE_HOST.match(url):
+            self._has_password_in_query = any(part.secret == "password" for part in split_secrets(url))
+            # With no scheme set, FFmpeg repeats a refused request, although it has no login to add to it.
+            raw["auth_type"] = "basic"
         self._container = connect(url, name, raw | (options or {}), format="data")
         self._name = name
         self.size = self._container.size if _is_real(self._container.size) else None
@@ -44,7 +53,18 @@ class Download:
         self.has_ended = not chunk
         return bool(chunk)
 
-    def peek(self, count: int) -> bytes:
+    def head(self) -> bytes:
+        """Look at the first bytes, which tell what is served."""
+        head = self._peek(_HEAD_BYTES)
+        if self._has_password_in_query and head.lstrip().startswith((b"[", b"{")):
+            # Reolink's cameras refuse a login with status 200 and an error in JSON.
+            raise LoginRefused(
+                f"{self._name} answers with a message instead of a picture, as for a wrong password.",
+                "Check the user name and password in the address, with characters such as & # written as %26 %23.",
+            )
+        return head
+
+    def _peek(self, count: int) -> bytes:
         while len(self.ahead) < count and self.fetch():
             pass
         return bytes(self.ahead[:count])
@@ -57,7 +77,10 @@ class Download:
         return data
 
     def whole(self) -> bytes:
-        if (self.size or 0) > MAX_BYTES or len(data := self.peek(MAX_BYTES + 1)) > MAX_BYTES:
+        if (self.size or 0) > MAX_BYTES:
+            raise too_long(self._name)
+        data = self._peek(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
             raise too_long(self._name)
         if self.fault:
             raise unreachable(self._name, self.fault)

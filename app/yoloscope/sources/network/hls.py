@@ -1,9 +1,7 @@
 """HLS with every playlist, key and segment fetched here, because FFmpeg does not pass its certificate check on."""
 
-import functools
 import io
 import re
-import ssl
 from contextlib import closing
 from urllib.parse import urljoin
 
@@ -33,11 +31,6 @@ def connect_hls(url: str, name: str) -> InputContainer:
         raise
 
 
-@functools.cache
-def _trust(authorities: str | None) -> ssl.SSLContext | bool:
-    return ssl.create_default_context(cafile=authorities) if authorities else True
-
-
 class _Playlist(io.BytesIO):
     """The container holds on to this, so that the connections end when it is dropped."""
 
@@ -53,8 +46,7 @@ class _Fetcher:
     def __init__(self, name: str) -> None:
         self._name = name
         self._has_failed = False
-        trust = connection.verifies_tls() and _trust(connection.authorities_file())
-        self.client = httpx2.Client(verify=trust, follow_redirects=True, timeout=connection.TIMEOUT_SECONDS)
+        self.client = connection.http_client()
 
     def open(self, url: str, flags: int, options: dict[str, str]) -> io.BytesIO:
         """PyAV keeps the first exception until FFmpeg returns, and would print each further one."""
@@ -103,10 +95,12 @@ class _Fetcher:
         return bytes(data[start:end] if end and response.status_code == 200 else data)
 
     def _send(self, url: str, headers: dict[str, str]) -> httpx2.Response:
+        """Log in only in the way that the server asks for. A basic login to a digest camera counts as a wrong one."""
         request = self.client.build_request("GET", url, headers=headers)
-        response = self.client.send(request, stream=True)
-        if response.status_code == 401 and "digest" in response.headers.get("WWW-Authenticate", "").lower():
-            response.close()
-            login = httpx2.DigestAuth(request.url.username, request.url.password)
-            return self.client.send(self.client.build_request("GET", url, headers=headers), stream=True, auth=login)
-        return response
+        response = self.client.send(request, stream=True, auth=httpx2.Auth())
+        if response.status_code != 401 or not request.url.userinfo:
+            return response
+        response.close()
+        is_digest = "digest" in response.headers.get("WWW-Authenticate", "").lower()
+        scheme = httpx2.DigestAuth if is_digest else httpx2.BasicAuth
+        return self.client.send(request, stream=True, auth=scheme(request.url.username, request.url.password))

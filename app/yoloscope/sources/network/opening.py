@@ -21,7 +21,6 @@ from yoloscope.sources.video import VideoSource
 from yoloscope.system.documents import decode, read_text
 from yoloscope.system.threads import BackgroundCall
 
-_HEAD_BYTES = 512
 _TRIAL_SECONDS = 0.5
 _TRIAL_BYTES = 16 * 1024 * 1024
 
@@ -73,7 +72,7 @@ def _examine(url: str, name: str, notify: Notify, fps: float | None) -> Callable
     suffix = Path(url.partition("?")[0]).suffix.lower()
     with ExitStack() as unless_live:
         download = unless_live.enter_context(closing(Download(url, name)))
-        head = download.peek(_HEAD_BYTES)
+        head = download.head()
         if head.startswith(b"#EXTM3U"):
             return _playlist(url, name, notify)
         if suffix == ".sdp" and b"v=0" in head[:16]:
@@ -127,7 +126,7 @@ def _comes_all_at_once(download: Download) -> bool:
 def _reconnect(url: str, name: str) -> Connection:
     with ExitStack() as unless_connected:
         download = unless_connected.enter_context(closing(Download(url, name)))
-        head = download.peek(_HEAD_BYTES)
+        head = download.head()
         is_mjpeg = mjpeg.is_multipart(head) or head.startswith(mjpeg.START)
         container = None if is_mjpeg else connect(download, name, QUICK_START)
         unless_connected.pop_all()

@@ -55,7 +55,7 @@ class SnapshotSource(LiveSource):
 
     def _fetch(self) -> bytes:
         with closing(Download(self._url, self.name)) as download:
-            if kind_of(download.peek(32)) in (None, "video"):
+            if kind_of(download.head()) in (None, "video"):
                 raise InputError(f"{self._title} answers, but not with a picture.", "Check the camera.")
             return download.whole()
 
