@@ -66,6 +66,8 @@ class Frame:
     wall_time: float | None = None
     """For live sources, the capture time in seconds since the epoch."""
     playback: Playback | None = None
+    widening: float = 1.0
+    """How many times wider than its pixels the picture really is. Only the model sees it so, never the coordinates."""
 
     @property
     def width(self) -> int:

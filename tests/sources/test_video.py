@@ -86,7 +86,7 @@ def test_what_recorders_save_plays_in_order_and_seeks_exactly(tmp_path, monkeypa
             frame = source.read()
             assert (frame.index, number_in(frame.pixels)) == (expected, expected)
         assert source.position_at(0.5) == 12
-    assert notices == []
+    assert ["has no timing" in notice.text for notice in notices] == [True] * (name == "camera.mjpeg")
 
 
 def test_joined_recordings_whose_clock_starts_again_keep_rising_times(tmp_path):

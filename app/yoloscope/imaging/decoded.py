@@ -43,6 +43,11 @@ class TrackPictures:
         self._stored_size: Size | None = None
         self._geometry: Geometry | None = None
 
+    @property
+    def states_pixel_aspect(self) -> bool:
+        """Whether the container or the codec does. Ask once a frame has been decoded."""
+        return bool(self._container_aspect or self._decoder.sample_aspect_ratio)
+
     def picture(self, frame: av.VideoFrame) -> Picture:
         # PyAV's frames do not tell their pixel aspect. It changes only at a keyframe, when the decoder has it.
         if self._geometry is None or frame.key_frame or (frame.width, frame.height) != self._stored_size:
@@ -116,7 +121,7 @@ class DecodedPicture:
         frame, orientation = self._frame, self._geometry.orientation
         if frame.format.name not in _SMALL_FORMATS:
             return ArrayPicture(self.pixels()).grey(size)
-        luma = averaged(_planes(frame)[0], orientation.turned(size))
+        luma = averaged(planes_of(frame)[0], orientation.turned(size))
         return orientation.apply((luma >> (frame.format.components[0].bits - 8)).astype(np.uint8))
 
     def _finished(self, pixels: Pixels) -> Pixels:
@@ -141,7 +146,7 @@ def _progressive(frame: av.VideoFrame) -> av.VideoFrame:
     """A copy, since the decoder predicts later frames from this one."""
     copy = av.VideoFrame(frame.width, frame.height, frame.format.name)
     copy.colorspace, copy.color_range = frame.colorspace, frame.color_range
-    for plane, copied_plane in zip(_planes(frame), _planes(copy), strict=True):
+    for plane, copied_plane in zip(planes_of(frame), planes_of(copy), strict=True):
         copied_plane[:] = plane
         deinterlace(copied_plane)
     return copy
@@ -159,12 +164,13 @@ def _shrunk(frame: av.VideoFrame, size: Size) -> Pixels:
     # swscale's fast conversion needs even sizes.
     small = av.VideoFrame(width + width % 2, height + height % 2, _SMALL_FORMATS[frame.format.name])
     small.colorspace, small.color_range = frame.colorspace or _UNSPECIFIED, frame.color_range
-    for plane, small_plane in zip(_planes(frame), _planes(small), strict=True):
+    for plane, small_plane in zip(planes_of(frame), planes_of(small), strict=True):
         _scale_plane(plane, small_plane[:height, :width])
     return np.ascontiguousarray(_reformatters.convert(small, "bgr24")[:height, :width])
 
 
-def _planes(frame: av.VideoFrame) -> list[NDArray[Any]]:
+def planes_of(frame: av.VideoFrame) -> list[NDArray[Any]]:
+    """View a planar frame's own memory as arrays."""
     depth = np.uint16 if frame.format.name.endswith("le") else np.uint8
     return [
         np.frombuffer(memoryview(plane), depth).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes

@@ -37,12 +37,18 @@ class Placement:
         return (xy - np.array(self.offset, np.float32)) * np.array(self.source_per_pixel, np.float32)
 
 
-def place(source: Size, network: Size, fit: Fit, *, centred: bool = True) -> Placement:
+def widened(size: Size, widening: float) -> Size:
+    """Give the size that the model is to take a picture for. See `Frame.widening`."""
+    return max(1, round(size[0] * widening)), size[1]
+
+
+def place(source: Size, network: Size, fit: Fit, *, centred: bool = True, widening: float = 1.0) -> Placement:
     if fit == "stretch":
         return Placement(source, network, network, (0, 0), fit)
-    ratio = (min if fit == "letterbox" else max)(network[0] / source[0], network[1] / source[1])
+    width, height = widened(source, widening)
+    ratio = (min if fit == "letterbox" else max)(network[0] / width, network[1] / height)
     slack = 0.5 if fit == "letterbox" else 1e-6  # as in training, a letterbox rounds and a crop rounds down
-    scaled = max(1, int(source[0] * ratio + slack)), max(1, int(source[1] * ratio + slack))
+    scaled = max(1, int(width * ratio + slack)), max(1, int(height * ratio + slack))
     spare = network[0] - scaled[0], network[1] - scaled[1]
     halve = math.trunc if fit == "letterbox" else round  # again as in training
     offset = (halve(spare[0] / 2), halve(spare[1] / 2)) if centred else (0, 0)

@@ -116,7 +116,12 @@ class Pipeline:
         config = self.config
         with ExitStack() as unless_usable:
             source = source or self.opener(
-                config.source, notify=self.notify, camera_mode=config.camera_mode, fps=config.fps
+                config.source,
+                notify=self.notify,
+                camera_mode=config.camera_mode,
+                fps=config.fps,
+                aspect=config.aspect,
+                source_fps=config.source_fps,
             )
             unless_usable.push(source)
             check_fit(config, source, self.name)

@@ -27,16 +27,16 @@ class Camera:
     """Why it was last lost."""
 
 
-def open_as_camera(text: str, *, notify: Notify, camera_mode: str | None, fps: float | None) -> Source:
+def open_as_camera(text: str, *, notify: Notify, fps: float | None, **options: Any) -> Source:
     """A video plays in a loop, and a picture's address is asked for again and again."""
-    source = open_source(text, notify=notify, camera_mode=camera_mode, fps=fps)
+    source = open_source(text, notify=notify, fps=fps, **options)
     if source.live:
         return source
     if source.kind == "video":
         return LoopedSource(source, notify)
     source.close()
     if is_address(text) and fps is None:
-        return open_as_camera(text, notify=notify, camera_mode=camera_mode, fps=_SNAPSHOT_FPS)
+        return open_as_camera(text, notify=notify, fps=_SNAPSHOT_FPS, **options)
     raise InputError(
         f"{source.name} is still pictures, and `serve` watches cameras, streams and videos.",
         "Name one of those, or use `yoloscope run`.",

@@ -17,6 +17,7 @@ _ERRORS = (*DECODING_ERRORS, Image.DecompressionBombError, InputError)
 
 class AnimationSource(SeekableSource):
     kind = "video"
+    states_pixel_aspect = True
 
     def __init__(self, path: Path, notify: Notify) -> None:
         super().__init__()
@@ -81,7 +82,8 @@ class AnimationSource(SeekableSource):
             if (pixels := self._reach(index)) is None:
                 return None
             self._position += 1
-            return Frame(ArrayPicture(pixels), self.name, index, self._starts_ms[index] / 1000)
+            picture, seconds = ArrayPicture(pixels), self._starts_ms[index] / 1000
+            return Frame(picture, self.name, index, seconds, widening=self.widening(picture.size))
 
     def seek(self, position: int) -> None:
         with self._lock:

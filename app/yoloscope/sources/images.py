@@ -27,21 +27,25 @@ class PictureSource(SeekableSource):
         self._unreadable: set[Path] = set()
         self._only = self._load(paths[0]) if len(paths) == 1 else None
         if fetched is not None:
-            self._only = Frame(ArrayPicture(fetched), name)
+            self._only = ArrayPicture(fetched)
 
-    def _load(self, path: Path) -> Frame:
-        return Frame(ArrayPicture(read_picture(path, notify=self._notify)), str(path))
+    def _load(self, path: Path) -> ArrayPicture:
+        return ArrayPicture(read_picture(path, notify=self._notify))
+
+    def _frame(self, picture: ArrayPicture) -> Frame:
+        name = str(self.paths[self._position - 1]) if self.paths else self.name
+        return Frame(picture, name, widening=self.widening(picture.size))
 
     def read(self) -> Frame | None:
         while not self._closed and self._position < self._count:
             self._position += 1
             if self._only:
-                return self._only
+                return self._frame(self._only)
             path = self.paths[self._position - 1]
             if path in self._unreadable:
                 continue
             try:
-                return self._load(path)
+                return self._frame(self._load(path))
             except InputError as error:
                 self._unreadable.add(path)
                 self.skipped["damaged"] += 1

@@ -172,7 +172,15 @@ class LiveSource(Source):
         at = capture.captured_at
         wall_time = time.time() - (time.monotonic() - at)
         picture = fitted(picture, self.size or picture.size)
-        return Frame(picture, self.name, capture.number - first_number, at - first_at, at, wall_time)
+        return Frame(
+            picture,
+            self.name,
+            capture.number - first_number,
+            at - first_at,
+            at,
+            wall_time,
+            widening=self.widening(picture.size),
+        )
 
     def read(self) -> Frame | None:
         while True:

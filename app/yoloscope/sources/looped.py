@@ -20,6 +20,7 @@ class LoopedSource(LiveSource):
         """It takes `video` over, and closes it."""
         super().__init__(video.name, video.name, notify)
         self.size, self.fps, self.description = video.size, video.fps, video.description
+        self.aspect = video.aspect
         self._video = video
         self._has_played = False
         self._empty = InputError(f"{video.name} gives no pictures.", "Check that the file plays.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from fractions import Fraction
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +16,8 @@ from yoloscope.system.folders import ASSETS
 
 DEMO = "demo"
 _CAMERA = re.compile(r"[0-9]{1,3}|/dev/video[0-9]+|/dev/v4l/.+")
+_HALF_WIDTH_SIZES = ((960, 1080), (960, 1088))
+"""What recorders call 1080N: full HD with every other column left out, and no tag to say so."""
 
 
 def is_camera(text: str) -> bool:
@@ -80,12 +83,39 @@ def _listed(path: Path) -> list[str]:
 
 
 def open_source(
-    text: str, *, notify: Notify = ignore, camera_mode: str | None = None, fps: float | None = None
+    text: str,
+    *,
+    notify: Notify = ignore,
+    camera_mode: str | None = None,
+    fps: float | None = None,
+    aspect: Fraction | None = None,
+    source_fps: float | None = None,
 ) -> Source:
     """Open a camera, stream, video, picture, folder or pattern, or "demo".
 
     With `fps`, a picture's address is a snapshot camera that is asked that often. It changes no other source.
+    `aspect` is the picture's true shape, and `source_fps` the rate of a file that has no timing.
     """
+    source = _open(text, notify, camera_mode, fps, source_fps)
+    source.aspect = aspect or _guess_aspect(source, notify)
+    return source
+
+
+def _guess_aspect(source: Source, notify: Notify) -> Fraction | None:
+    """Recognise a recorder's half-width video, in which a model misses most people, and say so."""
+    if source.size not in _HALF_WIDTH_SIZES or source.kind == "camera" or source.states_pixel_aspect:
+        return None
+    width, height = source.size
+    notify(
+        Notice(
+            f"{source.name} is {width}x{height} with no aspect tag, as recorders squeeze full HD, so the model sees it "
+            f"twice as wide. If that is wrong, pass --aspect {width}:{height}."
+        )
+    )
+    return Fraction(2 * width, height)
+
+
+def _open(text: str, notify: Notify, camera_mode: str | None, fps: float | None, source_fps: float | None) -> Source:
     if is_camera(text):
         from yoloscope.sources.camera.capture import CameraSource
 
@@ -93,17 +123,17 @@ def open_source(
     if is_live(text):
         from yoloscope.sources.network.opening import open_address
 
-        return open_address(text.strip(), notify, fps)
+        return open_address(text.strip(), notify, fps, source_fps)
     if not text:
         raise InputError("The source is empty.", "Name a camera, video, picture, folder or stream, or demo.")
     if is_list(text):
         first, *others = expand(text)
         if others:
             notify(Notice(f"Showing the first source in {text} ({len(others)} left out)."))
-        return open_source(first, notify=notify, camera_mode=camera_mode, fps=fps)
+        return _open(first, notify, camera_mode, fps, source_fps)
     files = input_files(text)
     if not _is_collection(text):
-        return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify, is_sdp=_is_sdp(text))
+        return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify, source_fps)
     if not files:
         raise InputError(
             f"No pictures or videos {'match' if is_pattern(local_name(text)) else 'are in'} {redact_mistyped(text)}.",
@@ -114,20 +144,22 @@ def open_source(
         shown = "its pictures" if pictures else files[0].name
         notify(Notice(f"Showing {shown} from {text}. Open its videos one at a time ({left_out} left out)."))
     if not pictures:
-        return _open_file(files[0], str(files[0]), notify)
+        return _open_file(files[0], str(files[0]), notify, source_fps)
     from yoloscope.sources.images import PictureSource
 
     return PictureSource(source_name(text), pictures, notify)
 
 
-def open_first_camera(*, notify: Notify = ignore, camera_mode: str | None = None) -> Source | None:
+def open_first_camera(
+    *, notify: Notify = ignore, camera_mode: str | None = None, aspect: Fraction | None = None
+) -> Source | None:
     """The first camera that gives pictures. None if there is no camera; the first one's error if all fail."""
     from yoloscope.sources.camera.discovery import list_cameras
 
     failures: list[InputError] = []
     for camera in list_cameras():
         try:
-            source = open_source(camera.source, notify=notify, camera_mode=camera_mode)
+            source = open_source(camera.source, notify=notify, camera_mode=camera_mode, aspect=aspect)
         except InputError as error:
             failures.append(error)
             continue
@@ -145,7 +177,7 @@ def _is_collection(text: str) -> bool:
     return os.path.isdir(local_name(text)) or is_pattern(local_name(text))  # noqa: PTH112
 
 
-def _open_file(path: Path, name: str, notify: Notify, *, is_sdp: bool = False) -> Source:
+def _open_file(path: Path, name: str, notify: Notify, source_fps: float | None) -> Source:
     try:
         if path.stat().st_size == 0 and path.is_file():
             raise InputError(f"{path} is empty.", "Get a fresh copy of it.")
@@ -158,7 +190,7 @@ def _open_file(path: Path, name: str, notify: Notify, *, is_sdp: bool = False) -
         raise InputError(
             f"Cannot read {redact_mistyped(name)}: {error.strerror}.", "Check the name and its permissions."
         ) from None
-    if is_sdp:
+    if _is_sdp(str(path)):
         from yoloscope.sources.network.opening import open_sdp
 
         return open_sdp(path, notify)
@@ -174,4 +206,4 @@ def _open_file(path: Path, name: str, notify: Notify, *, is_sdp: bool = False) -
     from yoloscope.sources.containers import open_file
     from yoloscope.sources.video import VideoSource
 
-    return VideoSource(name, lambda: open_file(path), notify, path)
+    return VideoSource(name, lambda: open_file(path), notify, path, source_fps)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Literal, Self
 
 from yoloscope.results import Frame, Size
@@ -22,6 +23,10 @@ class Source(ABC):
     duration: float | None = None
     description: str = ""
     """The mode or codec really in use, such as "MJPG 1280x720@30"."""
+    states_pixel_aspect: bool = False
+    """Whether its video says what shape its pixels are."""
+    aspect: Fraction | None = None
+    """The picture's true width over its height, where `size` does not show it."""
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
@@ -40,6 +45,10 @@ class Source(ABC):
     def ended(self) -> bool:
         """For a paced source, whether no further frame will come."""
         return False
+
+    def widening(self, size: Size) -> float:
+        """Give `Frame.widening` for one of its pictures."""
+        return 1.0 if self.aspect is None else float(self.aspect * size[1] / size[0])
 
     @abstractmethod
     def read(self) -> Frame | None:

@@ -14,16 +14,20 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.imaging.decoded import TrackPictures
 from yoloscope.imaging.fit import fitted
 from yoloscope.results import Frame
 from yoloscope.sources.containers import describe, packets_of, video_of
+from yoloscope.sources.decoding import TrackDecoder
 from yoloscope.sources.source import SeekableSource
 from yoloscope.sources.timeline import FrameClock, SeekIndex
 
 # MPEG-TS and other formats without an index land near the time that is asked for, not on a keyframe before it.
 _SEEK_MARGINS_SECONDS = (0, 1.5, 10)
+_ASSUMED_FPS = 25
+_MOST_FPS = 1000
+_AVFMT_NOTIMESTAMPS = 0x80
 
 
 class VideoSource(SeekableSource):
@@ -32,13 +36,20 @@ class VideoSource(SeekableSource):
     kind = "video"
 
     def __init__(
-        self, name: str, connect: Callable[[], InputContainer], notify: Notify, path: Path | None = None
+        self,
+        name: str,
+        connect: Callable[[], InputContainer],
+        notify: Notify,
+        path: Path | None = None,
+        source_fps: float | None = None,
     ) -> None:
+        """`source_fps` is the rate of a file that has no timestamps."""
         super().__init__()
         self.name = name
         self.path = path
         self._connect = connect
         self._notify = notify
+        self._source_fps = source_fps
         self._lock = threading.Lock()
         self._closed = False
         self._warned: set[str] = set()
@@ -74,9 +85,9 @@ class VideoSource(SeekableSource):
 
     def _start(self) -> None:
         track, container = self._track, self._container
-        rate = track.average_rate or track.guessed_rate
-        self.fps = float(rate) if rate else None
-        self._step_seconds = 1 / (self.fps or 25)
+        self._has_timestamps = _has_timestamps(container)
+        self.fps = self._frame_rate()
+        self._step_seconds = 1 / (self.fps or _ASSUMED_FPS)
         self._tick_seconds = float(track.time_base or self._step_seconds)
         # AVI stores no presentation times, and those that FFmpeg makes up for reordered frames are out of order.
         self._stamps_are_made_up = container.format.name == "avi" and track.codec_context.has_b_frames
@@ -89,13 +100,34 @@ class VideoSource(SeekableSource):
         self.start_seconds = (first.pts or 0) * self._tick_seconds
         """The first frame's time on the file's own clock, which its sound follows."""
         self.size = self._size = self._pictures.picture(first).size
+        self.states_pixel_aspect = self._pictures.states_pixel_aspect
         seconds = track.duration * self._tick_seconds if track.duration else (container.duration or 0) / av.time_base
         self.duration = seconds or None
         self.frame_count = track.frames or round(seconds / self._step_seconds) or None
         self.description = describe(track.codec_context.codec.canonical_name, self.size, self.fps)
         self._frames = self._number(chain([first], decoded))
 
+    def _frame_rate(self) -> float | None:
+        """Find the rate, and say so where it has to be assumed."""
+        track = self._track
+        if self._has_timestamps:
+            if self._source_fps:
+                self._notify(Notice(f"{self.name} has timing of its own, so --source-fps is not used for it."))
+            rate = track.average_rate or track.guessed_rate
+            return float(rate) if rate else None
+        # The track's rate is FFmpeg's own default here. Only the codec's headers may know better.
+        stated = self._source_fps or track.codec_context.framerate
+        if stated and stated <= _MOST_FPS:
+            return float(stated)
+        self._warn(
+            "timing",
+            f"has no timing, so its times assume {_ASSUMED_FPS} FPS. Give its real rate with --source-fps.",
+        )
+        return _ASSUMED_FPS
+
     def _stamp_of(self, frame: av.VideoFrame) -> int | None:
+        if not self._has_timestamps:
+            return None
         return frame.dts if self._stamps_are_made_up else frame.pts
 
     def _new_clock(self) -> FrameClock:
@@ -136,7 +168,7 @@ class VideoSource(SeekableSource):
             self._warn("end", "is cut off: only the frames that it still holds are used.")
 
     def _decode(self) -> Generator[av.VideoFrame]:
-        decoder = self._track.codec_context
+        decoder = TrackDecoder(self._track)
         for packet in chain(self._packets(self._container), [None]):
             try:
                 yield from decoder.decode(packet)
@@ -153,7 +185,7 @@ class VideoSource(SeekableSource):
             if self._index and stamp is not None:
                 position = max(position, self._index.position_of(stamp))
             picture = fitted(self._pictures.picture(frame), self._size)
-            yield Frame(picture, self.name, position, clock.time_of(stamp))
+            yield Frame(picture, self.name, position, clock.time_of(stamp), widening=self.widening(picture.size))
             position += 1
 
     def _scan(self) -> SeekIndex | None:
@@ -175,7 +207,7 @@ class VideoSource(SeekableSource):
     @cached_property
     def _times(self) -> list[float]:
         """For a video without usable timestamps: each frame's time, from one pass of decoding."""
-        with VideoSource(self.name, self._connect, lambda notice: None, self.path) as twin:
+        with VideoSource(self.name, self._connect, ignore, self.path, self._source_fps) as twin:
             times = [frame.time for frame in takewhile(lambda _: not self._closed, twin)]
         self.frame_count = len(times)
         return times
@@ -268,3 +300,9 @@ class VideoSource(SeekableSource):
                 self._container.close()
             finally:
                 self._lock.release()
+
+
+def _has_timestamps(container: InputContainer) -> bool:
+    """False for a bare stream of H.264, H.265 or JPEGs, for which FFmpeg makes times up."""
+    is_bare = container.format.flags & _AVFMT_NOTIMESTAMPS
+    return not is_bare and container.format.name not in ("image2", "jpeg_pipe")

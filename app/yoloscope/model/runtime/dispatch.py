@@ -9,7 +9,7 @@ from weakref import WeakSet
 
 from yoloscope.errors import Notice, Notify
 from yoloscope.model.graph.reshape import RefitError
-from yoloscope.model.letterbox import round_up, snug_size
+from yoloscope.model.letterbox import round_up, snug_size, widened
 from yoloscope.model.options import InputSize, Job, format_input_size
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime.devices import REFERENCE, Target
@@ -63,7 +63,7 @@ class Dispatcher:
         return self._fixed_size or self.spec.size
 
     def predict(self, frame: Frame, floor: float, job: Job) -> Prediction:
-        network = self.network(frame.picture.size, job)
+        network = self.network(widened(frame.picture.size, frame.widening), job)
         target, engine = network.target, network.engine
         if engine in self._unproven:
             self._admit(Variant(target, engine.size, job), network, frame.picture)

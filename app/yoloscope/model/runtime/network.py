@@ -48,7 +48,9 @@ class Network:
     def predict(self, frame: Frame, floor: float, patience_seconds: float | None = None) -> Prediction:
         """Fit a frame, infer it and decode it. Raises DeviceError if the device takes over `patience_seconds`."""
         spec, started = self.spec, time.perf_counter()
-        placement = place(frame.picture.size, self.engine.size, spec.fit, centred=spec.head.centred)
+        placement = place(
+            frame.picture.size, self.engine.size, spec.fit, centred=spec.head.centred, widening=frame.widening
+        )
         pixels = fitted_pixels(frame.picture, placement, spec.pad)
         fitted = time.perf_counter()
         with self.engine.infer(pixels, patience_seconds=patience_seconds) as outputs:

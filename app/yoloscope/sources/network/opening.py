@@ -25,13 +25,13 @@ _TRIAL_SECONDS = 0.5
 _TRIAL_BYTES = 16 * 1024 * 1024
 
 
-def open_address(url: str, notify: Notify, fps: float | None = None) -> Source:
+def open_address(url: str, notify: Notify, fps: float | None, source_fps: float | None) -> Source:
     scheme, _, rest = url.partition("://")
     url, name = f"{scheme.lower()}://{rest}", source_name(url)
     if scheme.lower() not in SCHEMES:
         raise InputError(f"{name} is not a kind of address that can be read.", f"Use one of {', '.join(SCHEMES)}.")
     if url.startswith("http"):
-        make_source = BackgroundCall("connect", partial(_examine, url, name, notify, fps)).wait()
+        make_source = BackgroundCall("connect", partial(_examine, url, name, notify, fps, source_fps)).wait()
         return make_source()
     if url.startswith("rtsp"):
         return _open_stream(name, lambda: Connection(connect_rtsp(url, name)), notify)
@@ -65,9 +65,9 @@ def _listen(description: str, name: str) -> Connection:
     return Connection(container)
 
 
-def _examine(url: str, name: str, notify: Notify, fps: float | None) -> Callable[[], Source]:
+def _examine(url: str, name: str, notify: Notify, fps: float | None, source_fps: float | None) -> Callable[[], Source]:
     """What makes the source. A live stream keeps this first connection, as some cameras allow no second."""
-    video = partial(VideoSource, name, partial(connect_file, url, name), notify)
+    video = partial(VideoSource, name, partial(connect_file, url, name), notify, source_fps=source_fps)
     stream = partial(StreamSource, name, connect=partial(_reconnect, url, name), notify=notify)
     suffix = Path(url.partition("?")[0]).suffix.lower()
     with ExitStack() as unless_live:
@@ -89,7 +89,9 @@ def _examine(url: str, name: str, notify: Notify, fps: float | None) -> Callable
         if download.size or _comes_all_at_once(download):
             if not download.size and download.has_ended:
                 data = download.whole()
-                return partial(VideoSource, name, lambda: connect(io.BytesIO(data), name, {}), notify)
+                return partial(
+                    VideoSource, name, lambda: connect(io.BytesIO(data), name, {}), notify, source_fps=source_fps
+                )
             return video
         is_fragmented = b"mvex" in download.ahead and b"mehd" not in download.ahead
         container = connect(download, name, QUICK_START)

@@ -11,11 +11,12 @@ from typing import NamedTuple, TypeVar
 import av
 from av.container import InputContainer
 
-from yoloscope.errors import InputError, Notify
+from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.imaging.decoded import TrackPictures
 from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
 from yoloscope.results import Picture
 from yoloscope.sources.containers import describe, packets_of, video_of
+from yoloscope.sources.decoding import TrackDecoder
 from yoloscope.sources.live import LiveSource
 from yoloscope.sources.network.backlog import Backlog, QueuedPacket
 from yoloscope.sources.network.connection import reason_of
@@ -57,6 +58,7 @@ class StreamSource(LiveSource):
         self._connect = connect
         self._connected: Connection | None = first
         self._backlog: Backlog[av.Packet[av.VideoStream]] = Backlog()
+        self._has_warned_of_loss = False
         self._start(_FIRST_FRAME_SECONDS, self._silent())
 
     def _silent(self) -> InputError:
@@ -119,7 +121,7 @@ class StreamSource(LiveSource):
 
         def decode() -> None:
             try:
-                self._decode(backlog, track.codec_context, pictures)
+                self._decode(backlog, track, pictures)
             finally:
                 backlog.close()
 
@@ -141,13 +143,15 @@ class StreamSource(LiveSource):
         decoding.result()
 
     def _decode(
-        self, backlog: Backlog[av.Packet[av.VideoStream]], decoder: av.VideoCodecContext, pictures: TrackPictures
+        self, backlog: Backlog[av.Packet[av.VideoStream]], track: av.VideoStream, pictures: TrackPictures
     ) -> None:
-        clock, codec, picture = CaptureClock(), decoder.codec.canonical_name, None
+        clock, decoder = CaptureClock(), TrackDecoder(track)
+        codec = track.codec_context.codec.canonical_name
+        picture = None
         for waiting, skipped in iter(backlog.take, None):
             if skipped:
                 self._pass_over("busy", skipped)
-                decoder.flush_buffers()
+                track.codec_context.flush_buffers()
             clock.note(_seconds_of(waiting.packet), waiting.due_at)
             try:
                 frames = decoder.decode(waiting.packet)
@@ -156,15 +160,24 @@ class StreamSource(LiveSource):
                 if picture:  # Before the first keyframe, errors are to be expected.
                     self._pass_over("damaged")
             for frame in frames:
-                if frame.is_corrupt:
+                if frame.is_corrupt and not decoder.conceals:
                     self._pass_over("damaged")
                     continue
+                if frame.is_corrupt:
+                    self._warn_of_loss()
                 if picture is None:
                     self.tap.describe(codec, frame)
+                    self.states_pixel_aspect = pictures.states_pixel_aspect
                 picture = pictures.picture(frame)
                 self.size = self.size or picture.size
                 self.description = describe(codec, picture.size, self.fps)
                 self._offer(partial(_itself, picture), clock.time_of(frame.time, time.monotonic()))
+
+    def _warn_of_loss(self) -> None:
+        if not self._has_warned_of_loss:
+            self._has_warned_of_loss = True
+            text = f"{self._title} loses frames, which smears what moves until the next keyframe. Check the network."
+            self._notify(Notice(text, "warning"))
 
     def close(self) -> None:
         self._backlog.close()
