@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from tests.sources.material import numbered
+from yoloscope.imaging.jpeg import split_jpegs
 from yoloscope.sources.network.backlog import Backlog, QueuedPacket
-from yoloscope.sources.network.mjpeg import split_jpegs
 from yoloscope.sources.network.timing import CaptureClock, Pacer
 
 STAMPS = [number / 25 for number in range(500)]

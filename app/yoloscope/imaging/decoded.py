@@ -1,5 +1,6 @@
 """A decoded video frame as a `Picture`, converted only at the sizes that someone asks for."""
 
+import functools
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from yoloscope.imaging import hdr
-from yoloscope.imaging.deinterlace import deinterlace
 from yoloscope.imaging.orientation import Orientation
-from yoloscope.results import ArrayPicture, Picture, Pixels, Size, averaged
+from yoloscope.results import ArrayPicture, Floats, Picture, Pixels, Size, averaged
 
 _SMALL_FORMATS = {
     f"yuv{full_range}{chroma}p{depth}": f"yuv{full_range}420p{depth}"
@@ -22,6 +21,12 @@ _SMALL_FORMATS = {
 }
 _MATRICES_OF_SWSCALE = (1, 4, 5, 6, 7, 9)
 _RGB, _BT709, _UNSPECIFIED = 0, 1, 2
+_PQ, _HLG = 16, 18
+"""FFmpeg's numbers for the two HDR transfer functions."""
+_WHITE_NITS = 203
+_KNEE = 0.7
+# ITU-R BT.2087's matrix between the linear primaries, in BGR order.
+_BT2020_TO_BT709 = np.array([[1.1187, -0.1006, -0.0182], [-0.0083, 1.1329, -0.1246], [-0.0728, -0.5876, 1.6605]])
 
 
 @dataclass(frozen=True)
@@ -125,8 +130,8 @@ class DecodedPicture:
         return orientation.apply((luma >> (frame.format.components[0].bits - 8)).astype(np.uint8))
 
     def _finished(self, pixels: Pixels) -> Pixels:
-        if self._transfer in (hdr.PQ, hdr.HLG):
-            pixels = hdr.tone_mapped(pixels, self._transfer)
+        if self._transfer in (_PQ, _HLG):
+            pixels = _tone_mapped(pixels, self._transfer)
         return self._geometry.orientation.apply(pixels)
 
 
@@ -138,7 +143,7 @@ def _bgr(frame: av.VideoFrame) -> Pixels:
     pixels = _reformatters.convert(frame, "bgr24")
     if frame.interlaced_frame:
         pixels = pixels.copy()
-        deinterlace(pixels)
+        _deinterlace(pixels)
     return pixels
 
 
@@ -148,7 +153,7 @@ def _progressive(frame: av.VideoFrame) -> av.VideoFrame:
     copy.colorspace, copy.color_range = frame.colorspace, frame.color_range
     for plane, copied_plane in zip(planes_of(frame), planes_of(copy), strict=True):
         copied_plane[:] = plane
-        deinterlace(copied_plane)
+        _deinterlace(copied_plane)
     return copy
 
 
@@ -185,3 +190,47 @@ def _scale_plane(plane: NDArray[Any], small: NDArray[Any]) -> None:
         small[:] = plane[factor // 2 :: factor, factor // 2 :: factor]
     else:
         cv2.resize(plane, (width, height), small, interpolation=cv2.INTER_LINEAR)
+
+
+def _deinterlace(rows: NDArray[Any]) -> None:
+    """Take the combs out of a frame in place, by limiting each odd row to the range of the rows above and below it.
+
+    What stood still keeps nearly all its detail, and what moved is left where the top field saw it. No other frame
+    is needed, so a frame is the same after a seek, and one that is skipped costs nothing.
+    """
+    above, below, odd = rows[:-2:2], rows[2::2], rows[1:-1:2]
+    np.minimum(np.maximum(odd, np.minimum(above, below)), np.maximum(above, below), out=odd)
+    if len(rows) % 2 == 0:
+        rows[-1] = rows[-2]
+
+
+def _tone_mapped(pixels: Pixels, transfer: int) -> Pixels:
+    """Map HDR, which phones record by default, to sRGB. swscale can, but takes four seconds to set up for each size."""
+    light = cv2.transform(cv2.LUT(pixels, _light_table(transfer)), _BT2020_TO_BT709)
+    # Square roots keep the shadows apart on the way back to 8 bits.
+    roots = cv2.convertScaleAbs(cv2.sqrt(np.maximum(light, 0, out=light)), alpha=255)
+    return np.asarray(cv2.LUT(roots, _srgb_table()), np.uint8)
+
+
+def _nits(signal: NDArray[np.float64], transfer: int) -> NDArray[np.float64]:
+    """ITU-R BT.2100's two curves. HLG's is for a display of 1000 nits."""
+    if transfer == _PQ:
+        power = signal ** (1 / 78.84375)
+        return 10_000 * (np.maximum(power - 0.8359375, 0) / (18.8515625 - 18.6875 * power)) ** (1 / 0.1593017578125)
+    scene = np.where(signal <= 0.5, signal**2 / 3, (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12)
+    return 1000 * scene**1.2
+
+
+@functools.cache
+def _light_table(transfer: int) -> Floats:
+    """Light as a share of white. Highlights roll off instead of clipping."""
+    light = _nits(np.linspace(0, 1, 256), transfer) / _WHITE_NITS
+    rolled_off = _KNEE + (1 - _KNEE) * np.tanh((light - _KNEE) / (1 - _KNEE))
+    return np.where(light < _KNEE, light, rolled_off).astype(np.float32)
+
+
+@functools.cache
+def _srgb_table() -> Pixels:
+    light = np.linspace(0, 1, 256) ** 2
+    signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
+    return (255 * signal).round().astype(np.uint8)

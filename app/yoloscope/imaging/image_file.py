@@ -14,10 +14,9 @@ import numpy as np
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
-from yoloscope.imaging.depth import opacity_8_bits, to_8_bits
+from yoloscope.imaging.depth import Bands, opacity_8_bits, read_tiff_bands, to_8_bits
 from yoloscope.imaging.limits import HEIC_BRANDS, MAX_PIXELS, check_size, is_out_of_memory, out_of_memory, too_large
 from yoloscope.imaging.orientation import Orientation
-from yoloscope.imaging.tiff import Bands, read_bands
 from yoloscope.results import Pixels
 from yoloscope.system.shell import install_command
 
@@ -99,7 +98,7 @@ def _read(file: BinaryIO, name: str, notify: Notify) -> Pixels:
     try:
         image = _header(file, name)
     except UnidentifiedImageError:
-        if _from_start(file, 2) in (b"II", b"MM") and (bands := read_bands(file, name)):
+        if _from_start(file, 2) in (b"II", b"MM") and (bands := read_tiff_bands(file, name)):
             return _from_bands(bands)
         raise
     with image:
@@ -168,7 +167,7 @@ def _deep_bands(image: Image.Image, file: BinaryIO, name: str) -> Bands | None:
     """Pillow keeps only the high byte of 16-bit colour. None for a picture that is left to it, such as a cut one."""
     if image.format == "TIFF" and max(getattr(image, "tag_v2", {}).get(_TIFF_BITS_PER_SAMPLE, (1,))) > 8:
         with suppress(*DECODING_ERRORS):
-            return read_bands(file, name)
+            return read_tiff_bands(file, name)
     if image.format == "PNG" and image.mode in ("RGB", "RGBA", "LA") and _from_start(file, 25)[24] == 16:
         data = _from_start(file)
         values = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED) if b"IEND" in data else None

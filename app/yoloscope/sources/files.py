@@ -1,4 +1,4 @@
-"""Finds the files that a folder or pattern stands for, and tells pictures from videos by their content."""
+"""Finds the files that a folder, pattern or list stands for, and tells pictures from videos by their content."""
 
 import glob
 import os
@@ -8,6 +8,7 @@ from typing import Literal
 
 from yoloscope.errors import InputError
 from yoloscope.imaging.limits import HEIC_BRANDS
+from yoloscope.system.documents import read_text
 
 PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".bmp", ".dib", ".tif", ".tiff"}
@@ -21,6 +22,7 @@ MJPEG_SUFFIXES = (".mjpg", ".mjpeg")
 _STILL = re.compile(rb"\xff\xd8\xff|II[*+]\0|MM\0[*+]|BM....\0\0\0\0|P[1-6]\s|\0\0\0\x0cjP  ", re.DOTALL)
 
 FileKind = Literal["picture", "animation", "video"]
+LIST_SUFFIXES = (".txt", ".streams")
 
 
 def file_kind(path: Path) -> FileKind:
@@ -120,3 +122,26 @@ def _media_among(paths: list[Path], also: str | None = None) -> list[Path]:
     suffixes = PICTURE_SUFFIXES | VIDEO_SUFFIXES | {also}
     wanted = (path for path in paths if path.suffix.lower() in suffixes and not path.name.startswith("."))
     return sorted({path for path in wanted if not path.is_dir()}, key=natural_key)
+
+
+def is_list(text: str) -> bool:
+    return text.lower().endswith(LIST_SUFFIXES) and os.path.isfile(local_name(text))  # noqa: PTH113
+
+
+def read_list(path: Path) -> list[str]:
+    """Read a list's lines, without blank ones, comments, and the quotes that Windows puts round a copied path."""
+    lines = (re.sub(r"(?:^|\s)#(?:\s.*)?$|^#.*", "", line.strip()).strip() for line in read_text(path).split("\n"))
+    entries = [re.sub(r"""^(["'])(.*)\1$""", r"\2", line) for line in lines if line]
+    if not entries:
+        raise InputError(f"{path} lists no sources.", "Put a camera, an address or a file on each line.")
+    return entries
+
+
+def beside(path: Path, entry: str) -> str:
+    """A relative name counts from the list's folder, unless only the current folder has it."""
+    entry = local_name(entry)
+    near = path.parent / entry
+    if not os.path.lexists(near) and not is_pattern(entry) and (os.path.lexists(entry) or re.search("[:@]", entry)):
+        return entry
+    # "./0" must stay a file.
+    return str(near) if near.parent != Path() else os.path.join(os.curdir, near)  # noqa: PTH118

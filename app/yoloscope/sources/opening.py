@@ -8,8 +8,16 @@ from typing import Literal
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.sources.address import is_address
-from yoloscope.sources.files import file_kind, files_in, files_matching, is_pattern, local_name
-from yoloscope.sources.lists import beside, is_list, read_list
+from yoloscope.sources.files import (
+    beside,
+    file_kind,
+    files_in,
+    files_matching,
+    is_list,
+    is_pattern,
+    local_name,
+    read_list,
+)
 from yoloscope.sources.redaction import redact_mistyped, source_name
 from yoloscope.sources.source import Source
 from yoloscope.system.folders import ASSETS

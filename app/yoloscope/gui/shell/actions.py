@@ -26,8 +26,7 @@ from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.regions import Line, parse_line, parse_zone
 from yoloscope.results import Pixels
-from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
-from yoloscope.sources.lists import is_list
+from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_list
 from yoloscope.sources.opening import is_live
 from yoloscope.system.shell import quoted
 

@@ -13,7 +13,7 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, settings_of
 from yoloscope.gui.state.tile import Tile
 from yoloscope.pipeline.source_list import expanded
-from yoloscope.sources.lists import is_list
+from yoloscope.sources.files import is_list
 
 TOPIC = "config"
 

@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from yoloscope.errors import InputError, Notify
+from yoloscope.imaging.jpeg import JPEG_START, is_multipart, split_jpegs
 from yoloscope.sources.containers import refuse_script
 from yoloscope.sources.files import MJPEG_SUFFIXES, kind_of
-from yoloscope.sources.network import connection, mjpeg
+from yoloscope.sources.network import connection
 from yoloscope.sources.network.connection import QUICK_START, SCHEMES, connect, connect_file, connect_rtsp
 from yoloscope.sources.network.download import Download
 from yoloscope.sources.network.stream import Connection, StreamSource
@@ -79,9 +80,9 @@ def _examine(url: str, name: str, notify: Notify, fps: float | None, source_fps:
             listen = partial(_listen, decode(download.whole(), name), name)
             return partial(_open_stream, name, listen, notify)
         refuse_script(head, name)
-        if head.startswith(mjpeg.START) and download.size and suffix in MJPEG_SUFFIXES:
+        if head.startswith(JPEG_START) and download.size and suffix in MJPEG_SUFFIXES:
             return video
-        if mjpeg.is_multipart(head) or (head.startswith(mjpeg.START) and _is_bare_mjpeg(download)):
+        if is_multipart(head) or (head.startswith(JPEG_START) and _is_bare_mjpeg(download)):
             unless_live.pop_all()
             return partial(stream, Connection(download=download))
         if kind_of(head) in ("picture", "animation"):
@@ -114,7 +115,7 @@ def _is_bare_mjpeg(download: Download) -> bool:
             yield bytes(download.ahead[seen:])
             seen = len(download.ahead)
 
-    return len(list(islice(mjpeg.split_jpegs(chunks()), 3))) == 3
+    return len(list(islice(split_jpegs(chunks()), 3))) == 3
 
 
 def _comes_all_at_once(download: Download) -> bool:
@@ -129,7 +130,7 @@ def _reconnect(url: str, name: str) -> Connection:
     with ExitStack() as unless_connected:
         download = unless_connected.enter_context(closing(Download(url, name)))
         head = download.head()
-        is_mjpeg = mjpeg.is_multipart(head) or head.startswith(mjpeg.START)
+        is_mjpeg = is_multipart(head) or head.startswith(JPEG_START)
         container = None if is_mjpeg else connect(download, name, QUICK_START)
         unless_connected.pop_all()
         return Connection(container, download)

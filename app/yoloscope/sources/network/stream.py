@@ -13,7 +13,7 @@ from av.container import InputContainer
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.imaging.decoded import TrackPictures
-from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
+from yoloscope.imaging.jpeg import JpegDecoder, split_jpegs, whole_jpeg_size
 from yoloscope.results import Picture
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.decoding import TrackDecoder
@@ -21,7 +21,6 @@ from yoloscope.sources.live import LiveSource
 from yoloscope.sources.network.backlog import Backlog, QueuedPacket
 from yoloscope.sources.network.connection import reason_of
 from yoloscope.sources.network.download import Download
-from yoloscope.sources.network.mjpeg import split_jpegs
 from yoloscope.sources.network.tap import PacketTap
 from yoloscope.sources.network.timing import CaptureClock, Pacer
 from yoloscope.system.threads import BackgroundCall
