@@ -98,11 +98,13 @@ def _read(file: BinaryIO, name: str, notify: Notify) -> Pixels:
     try:
         image = _header(file, name)
     except UnidentifiedImageError:
-        if _from_start(file, 2) in (b"II", b"MM") and (bands := read_tiff_bands(file, name)):
-            return _from_bands(bands)
-        raise
+        bands = read_tiff_bands(file, name) if _from_start(file, 2) in (b"II", b"MM") else None
+        if bands is None:
+            raise
+        return _from_bands(bands)
     with image:
-        if bands := _deep_bands(image, file, name):
+        bands = _deep_bands(image, file, name)
+        if bands:
             return _from_bands(bands)
         try:
             image.load()
@@ -147,7 +149,8 @@ def _bgr(image: Image.Image) -> Pixels:
         return over_white(np.asarray(cv2.cvtColor(np.asarray(image.convert("RGBA")), cv2.COLOR_RGBA2BGRA), np.uint8))
     if image.mode == "L":
         return np.asarray(cv2.cvtColor(np.asarray(image), cv2.COLOR_GRAY2BGR), np.uint8)
-    if image.mode == "CMYK" and (profile := image.info.get("icc_profile")):
+    profile = image.info.get("icc_profile")
+    if image.mode == "CMYK" and profile:
         from PIL import ImageCms
 
         with suppress(ImageCms.PyCMSError):

@@ -31,8 +31,10 @@ def whole_jpeg_size(data: bytes) -> Size | None:
     if not data.startswith(b"\xff\xd8"):
         return None
     place, width, height = 2, 0, 0
-    # Some cameras leave stray bytes between segments.
-    while 0 <= (place := data.find(b"\xff", place)) < len(data) - 9:
+    while True:
+        place = data.find(b"\xff", place)  # Some cameras leave stray bytes between segments.
+        if not 0 <= place < len(data) - 9:
+            return None
         marker, length = struct.unpack_from(">BH", data, place + 1)
         if marker in (0xFF, 0):
             place += 1
@@ -43,7 +45,6 @@ def whole_jpeg_size(data: bytes) -> Size | None:
         if marker in _FRAME_MARKERS:
             height, width = struct.unpack_from(">HH", data, place + 5)
         place += 2 + length
-    return None
 
 
 class JpegDecoder:

@@ -79,7 +79,8 @@ class AnimationSource(SeekableSource):
     def read(self) -> Frame | None:
         with self._lock:
             index = self._position
-            if (pixels := self._reach(index)) is None:
+            pixels = self._reach(index)
+            if pixels is None:
                 return None
             self._position += 1
             picture, seconds = ArrayPicture(pixels), self._starts_ms[index] / 1000

@@ -80,8 +80,9 @@ def expand(text: str) -> list[str]:
 
 def _listed(path: Path) -> list[str]:
     entries = [entry if is_live(entry) or entry == DEMO else beside(path, entry) for entry in read_list(path)]
-    if nested := next((entry for entry in entries if not is_live(entry) and is_list(entry)), None):
-        raise InputError(f"{path} names another list, {nested}.", "Name both lists as sources, or join them.")
+    for entry in entries:
+        if not is_live(entry) and is_list(entry):
+            raise InputError(f"{path} names another list, {entry}.", "Name both lists as sources, or join them.")
     if not any(is_live(entry) or any(map(os.path.lexists, input_files(entry))) for entry in entries):
         raise InputError(
             f"{path} is read as a list of sources, but none of its lines names one that exists.",
@@ -148,7 +149,8 @@ def _open(text: str, notify: Notify, camera_mode: str | None, fps: float | None,
             'Check the name. To look in subfolders too, give a quoted pattern such as "photos/**/*.jpg".',
         )
     pictures = [path for path in files if file_kind(path) == "picture"]
-    if left_out := len(files) - max(1, len(pictures)):
+    left_out = len(files) - max(1, len(pictures))
+    if left_out:
         shown = "its pictures" if pictures else files[0].name
         notify(Notice(f"Showing {shown} from {text}. Open its videos one at a time ({left_out} left out)."))
     if not pictures:

@@ -100,7 +100,8 @@ def _name_key(folder: Path) -> bytes:
             file.write(key)
     with suppress(OSError):
         for _ in range(20):  # Another process may have made the file, and be about to fill it.
-            if len(stored := path.read_bytes()) >= _KEY_BYTES:
+            stored = path.read_bytes()
+            if len(stored) >= _KEY_BYTES:
                 return stored
             time.sleep(0.01)
         path.write_bytes(key)

@@ -157,8 +157,8 @@ class VideoSource(SeekableSource):
         except av.FFmpegError as error:
             # FFmpeg takes the plain end of an HTTP answer without a stated length for an error.
             cut_off = cut_off or not (error.errno == errno.EIO and self.path is None and container.size is None)
-        if is_mp4 and (entries := track.index_entries):
-            last = entries[len(entries) - 1]
+        if is_mp4 and track.index_entries:
+            last = track.index_entries[len(track.index_entries) - 1]
             cut_off = cut_off or (container.size is not None and last.pos + last.size > container.size)
         elif container.format.name == "avi" and end_seconds is not None:
             cut_off = cut_off or track.frames * self._tick_seconds - end_seconds > 0.5 + self._step_seconds
@@ -225,7 +225,8 @@ class VideoSource(SeekableSource):
             if self._closed:
                 return
             position = max(0, position)
-            if index := self._scan():
+            index = self._scan()
+            if index:
                 position = min(position, len(index.frames) - 1)
                 keyframe = index.keyframe_before(position)
                 is_just_ahead = self._position <= position and index.position_of(keyframe) <= self._position
@@ -270,8 +271,10 @@ class VideoSource(SeekableSource):
     def _advance(self, position: int) -> bool:
         """Decode up to a frame and put it back. Past the end, put back the last one. False if there was none."""
         frame = self._put_back
-        while (frame is None or frame.index < position) and (following := next(self._frames, None)):
-            frame = following
+        if frame is None or frame.index < position:
+            for frame in self._frames:
+                if frame.index >= position:
+                    break
         if frame is None:
             return False
         self._put_back = frame
@@ -282,7 +285,8 @@ class VideoSource(SeekableSource):
         with self._lock:
             if self._closed:
                 return 0
-            if index := self._scan():
+            index = self._scan()
+            if index:
                 return index.position_of(index.frames[0] + (seconds + 1e-6) / self._tick_seconds)
             return max(0, bisect_right(self._times, seconds + 1e-6) - 1)
 

@@ -39,7 +39,8 @@ def parse_mode(text: str | None) -> Mode:
     """WxH@FPS. Either half may be left out."""
     if text is None:
         return DEFAULT_MODE
-    if (match := _MODE.fullmatch(text)) and any(match.groups()):
+    match = _MODE.fullmatch(text)
+    if match and any(match.groups()):
         width, height, fps = match.groups()
         mode = Mode(
             int(width or DEFAULT_MODE.width), int(height or DEFAULT_MODE.height), float(fps or DEFAULT_MODE.fps)
@@ -52,7 +53,7 @@ def parse_mode(text: str | None) -> Mode:
 def choose_mode(offered: Sequence[Mode], wanted: Mode) -> Mode | None:
     """The nearest size, then the rate, then the format that is cheapest to read."""
 
-    def misfit(mode: Mode) -> tuple[float, ...]:
+    def distance(mode: Mode) -> tuple[float, ...]:
         size = abs(math.log(mode.width / wanted.width)) + abs(math.log(mode.height / wanted.height))
         shortfall = max(0.0, math.log(wanted.fps * 0.99 / mode.fps)) if mode.fps > 0 else 0.0
         is_grey = mode.format in _GREY_FORMATS
@@ -63,4 +64,4 @@ def choose_mode(offered: Sequence[Mode], wanted: Mode) -> Mode | None:
         return is_grey, first, shortfall, abs(mode.fps - wanted.fps), -top_fps, mode.format in COMPRESSED_FORMATS
 
     readable = (*COMPRESSED_FORMATS, *_RAW_FORMATS, *_GREY_FORMATS)
-    return min((mode for mode in offered if mode.format in readable), key=misfit, default=None)
+    return min((mode for mode in offered if mode.format in readable), key=distance, default=None)

@@ -66,7 +66,8 @@ class PacketTap:
             if not is_early or packet.is_keyframe or len(self._held) >= _MOST_HELD_PACKETS:
                 self._held.clear()
             is_wanted = (self._listener or is_early) and (self.track.size or not self.track.is_known)
-            if not is_wanted or (decoder := packet.stream.codec_context).name != "h264":
+            decoder = packet.stream.codec_context
+            if not is_wanted or decoder.name != "h264":
                 return
             data = annex_b(bytes(packet), decoder.extradata or b"", is_keyframe=packet.is_keyframe)
             dts, pts = (None if tick is None else float(tick * packet.time_base) for tick in (packet.dts, packet.pts))

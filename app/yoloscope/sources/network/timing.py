@@ -42,11 +42,13 @@ class Pacer:
         took = self._last[1] - self._burst_began_at
         if silence > max(_PAUSE_SECONDS, 3 * step):
             # A stall is no burst: before it, the frames came at their own pace.
-            self._hold_seconds = min(self._burst_seconds + step, took + silence) * (self._burst_seconds > 2 * took)
+            was_burst = self._burst_seconds > 2 * took
+            self._hold_seconds = min(self._burst_seconds + step, took + silence) if was_burst else 0.0
             self._burst_began_at, self._burst_seconds = now, 0.0
         else:
             self._burst_seconds += step
-            self._hold_seconds *= took <= self._hold_seconds
+            if took > self._hold_seconds:
+                self._hold_seconds = 0.0
         self._last = max(seconds, self._last[0]) if abs(seconds - self._last[0]) < 1 else seconds, now
         # A little fast, so that a late burst leaves no lasting lag.
         self._due_at = min(max(now, self._due_at + 0.95 * step), now + self._hold_seconds)
