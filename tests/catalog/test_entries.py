@@ -6,7 +6,7 @@ import pytest
 from tests.support import shared
 from yoloscope.catalog.entries import defaults, entries, find, require
 from yoloscope.errors import InputError
-from yoloscope.model.formats.metadata.catalog_entry import catalog_hints
+from yoloscope.model.formats.exporters import catalog_hints
 
 
 def test_every_published_file_is_listed_with_its_address_and_hash():

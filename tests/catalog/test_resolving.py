@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from yoloscope.catalog import default_model, store
+from yoloscope.catalog import resolving, store
 from yoloscope.catalog.entries import defaults
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import InputError, YoloscopeError
@@ -11,7 +11,7 @@ FIRST, SECOND, LAST = "/mirror/yolo11n-seg.onnx", "/mirror/onnx-community-yolov1
 
 @pytest.fixture
 def unhashed_defaults(monkeypatch):
-    monkeypatch.setattr(default_model, "defaults", lambda: [replace(entry, sha256=None) for entry in defaults()])
+    monkeypatch.setattr(resolving, "defaults", lambda: [replace(entry, sha256=None) for entry in defaults()])
 
 
 def asked(server):
@@ -34,7 +34,7 @@ def test_a_cached_stand_in_starts_without_a_request_until_the_next_day(server, u
     resolve(None)
     asked(server)
     assert (resolve(None).name, asked(server)) == ("detr-r50", [])
-    monkeypatch.setattr(default_model, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(resolving, "RETRY_SECONDS", 0)
     assert (resolve(None).name, asked(server)) == ("detr-r50", [FIRST])
     server.routes[FIRST] = b"weights"
     monkeypatch.setenv("YOLOSCOPE_OFFLINE", "1")

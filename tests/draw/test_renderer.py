@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from yoloscope.analytics.counters import LineCounter, Moment, Sighting
-from yoloscope.draw.look import Look, View
-from yoloscope.draw.palette import INK, WHITE, class_color, track_color
+from yoloscope.draw.look import INK, WHITE, Look, View, class_color, track_color
 from yoloscope.draw.tags import Arrow, make_tag
 from yoloscope.draw.text import rasterise
 from yoloscope.regions import Line, Tally, Zone

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from yoloscope.draw import system_fonts, text
+from yoloscope.draw import text
 from yoloscope.draw.text import rasterise
 
 
@@ -26,17 +26,17 @@ def test_a_script_without_a_font_shows_question_marks(no_system_fonts):
 
 
 def test_cjk_is_drawn_where_a_font_for_it_is_installed():
-    installed = system_fonts.font_with("写真人の") is not None
-    assert installed or not any("cjk" in font.name.lower() for font in system_fonts._installed())
+    installed = text.font_with("写真人の") is not None
+    assert installed or not any("cjk" in font.name.lower() for font in text._installed())
     assert len({rasterise(letter, 20).tobytes() for letter in "写真人の?"}) == (5 if installed else 1)
 
 
 def test_a_font_is_chosen_by_its_letters_and_a_damaged_one_is_passed_over(tmp_path, monkeypatch):
     (tmp_path / "damaged.ttf").write_bytes(b"not a font")
-    monkeypatch.setattr(system_fonts, "_installed", lambda: [tmp_path / "damaged.ttf", text._BUNDLED])
-    monkeypatch.setattr(system_fonts, "_found", [])
-    assert system_fonts.font_with.__wrapped__("ệж") == text._BUNDLED
-    assert system_fonts.font_with.__wrapped__("ệ写") is None
+    monkeypatch.setattr(text, "_installed", lambda: [tmp_path / "damaged.ttf", text._BUNDLED])
+    monkeypatch.setattr(text, "_found", [])
+    assert text.font_with.__wrapped__("ệж") == text._BUNDLED
+    assert text.font_with.__wrapped__("ệ写") is None
 
 
 def test_arabic_letters_are_joined():

@@ -13,7 +13,7 @@ from tests.sources.material import mask_of, result
 from yoloscope.masks import encode_mask
 from yoloscope.regions import Event
 from yoloscope.sinks.labels.yolo_format import label_text
-from yoloscope.sinks.records.fields import event_record
+from yoloscope.sinks.records.jsonl_csv import event_record
 
 PATCHES = arrays(np.bool_, st.tuples(st.integers(1, 8), st.integers(1, 8)))
 MARGINS = st.sampled_from([0, 0, 1, 17, 1100])

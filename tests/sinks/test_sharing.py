@@ -17,7 +17,7 @@ from yoloscope.errors import InputError
 from yoloscope.regions import Event
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
-from yoloscope.sinks.records import record_file, track_ids
+from yoloscope.sinks.records import jsonl_csv, record_file
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
 
@@ -277,6 +277,6 @@ def test_ids_that_were_saved_again_as_decimals_are_found():
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
 def test_a_long_file_is_sampled_and_its_ids_are_not_repeated_after_a_quiet_night(monkeypatch, name):
     for constant, value in {"_WHOLE_BYTES": 4000, "_SAMPLES": 16, "_SAMPLE_BYTES": 600, "_TAIL_BYTES": 1000}.items():
-        monkeypatch.setattr(track_ids, constant, value)
+        monkeypatch.setattr(jsonl_csv, constant, value)
     write_tracks(name, [*range(1, 501), *[3] * 500])
     assert 500 <= OutputSinks(OutputPlan(results=name, append=True), ["0"]).last_track_id() < 1000

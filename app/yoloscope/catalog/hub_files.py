@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.reader import Reader
-from yoloscope.model.formats.registry import MODEL_SUFFIXES, models_among, only_model, reader_by_suffix
+from yoloscope.model.formats.readers import MODEL_SUFFIXES, Reader, models_among, only_model, reader_by_suffix
 
 MAX_SIDE_FILES = 16
 

@@ -16,7 +16,7 @@ import msgspec
 from yoloscope.catalog.entries import Entry
 from yoloscope.errors import YoloscopeError
 from yoloscope.model.formats.locating import holds_model
-from yoloscope.model.formats.registry import MODEL_SUFFIXES
+from yoloscope.model.formats.readers import MODEL_SUFFIXES
 from yoloscope.system.folders import MODELS, cache_folder, prove_writable, replacing
 
 VERSION = 1

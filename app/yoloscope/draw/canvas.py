@@ -8,8 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.draw.look import View
-from yoloscope.draw.palette import Color
+from yoloscope.draw.look import Color, View
 from yoloscope.pictures import Picture, Pixels
 
 Points = NDArray[np.float64]

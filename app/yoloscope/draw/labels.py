@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from yoloscope.draw.canvas import Canvas, Rect
-from yoloscope.draw.palette import Color
+from yoloscope.draw.look import Color
 from yoloscope.draw.tags import Tag, TagLayout, make_tag
 
 _SCALES = (1, 0.84, 0.7, 0.58, 0.48)

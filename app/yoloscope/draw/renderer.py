@@ -6,13 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.draw.blur import blur_box
 from yoloscope.draw.canvas import Canvas, Rect
 from yoloscope.draw.labels import ObjectLabel, place_labels
-from yoloscope.draw.look import Look, View
-from yoloscope.draw.masks import draw_mask
-from yoloscope.draw.palette import INK, WHITE, Color, class_color, track_color
-from yoloscope.draw.skeleton import draw_keypoints
+from yoloscope.draw.look import INK, WHITE, Color, Look, View, class_color, track_color
+from yoloscope.draw.objects import blur_box, draw_keypoints, draw_mask
 from yoloscope.draw.tags import TagLayout, make_tag, paste
 from yoloscope.draw.tallies import draw_tallies
 from yoloscope.masks import Mask

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from yoloscope.draw.canvas import Canvas, Points, Rect
-from yoloscope.draw.palette import INK, Color
+from yoloscope.draw.look import INK, Color
 from yoloscope.draw.text import Coverage, line_height, rasterise
 from yoloscope.pictures import Pixels
 

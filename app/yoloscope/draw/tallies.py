@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from yoloscope.draw.canvas import Canvas, Points
-from yoloscope.draw.palette import INK, WHITE
+from yoloscope.draw.look import INK, WHITE
 from yoloscope.draw.tags import Arrow, Tag, TagLayout, joined, make_tag
 from yoloscope.regions import Line, Tally
 

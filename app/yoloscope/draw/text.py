@@ -4,6 +4,7 @@ OpenCV shapes text with HarfBuzz. The bundled Inter has Latin (with Vietnamese),
 fallback adds Arabic and Hebrew. Only other scripts cost a search of the system's fonts.
 """
 
+import os
 import threading
 import unicodedata
 from functools import cache, lru_cache
@@ -14,7 +15,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.draw.system_fonts import font_with
 from yoloscope.system.folders import ASSETS
 
 Coverage = NDArray[np.uint8]
@@ -26,6 +26,21 @@ _BUNDLED = ASSETS / "fonts" / "Inter-SemiBold.otf"
 _WEIGHT = 600
 _LOCK = threading.Lock()
 """A face may not be used by two threads at once."""
+
+_SUFFIXES = (".ttf", ".otf", ".ttc")
+_WIDE_COVERAGE = (
+    *("notosanscjk", "sourcehansans", "wqy", "droidsansfallback"),
+    *("msyh", "malgun", "yugoth", "nirmala", "leela", "segoeui"),
+    *("pingfang", "hiragino", "applesdgothic", "arial unicode"),
+    *("notosans", "dejavusans"),
+)
+"""File names that are tried first, from Linux, Windows and macOS. Any other font is tried after them."""
+_UNSUITABLE = ("emoji", "lastresort")
+"""Colour bitmaps, and a font that has a placeholder for every letter."""
+_NO_SUCH_LETTER = "\U0010ffff"
+
+_found: list[Path] = []
+"""Fonts that have served before. Trying them first keeps labels alike and searches short."""
 
 
 def line_height(size_px: int) -> int:
@@ -78,3 +93,48 @@ def _face(font: Path) -> cv2.FontFace:
     """Where OpenCV cannot open the file, as under some Windows paths, its own font still draws most labels."""
     face = cv2.FontFace()
     return face if face.set(str(font)) else cv2.FontFace("sans")
+
+
+@lru_cache(maxsize=4096)
+def font_with(letters: str) -> Path | None:
+    """A font that has every one of the letters, if one is installed. One thread calls it at a time."""
+    wanted = [letter for letter in letters if unicodedata.category(letter) != "Cf"]
+    font = next((font for font in (*_found, *_installed()) if _has(font, wanted)), None)
+    if font and font not in _found:
+        _found.append(font)
+    return font
+
+
+def _has(path: Path, letters: list[str]) -> bool:
+    # Pillow maps a font where OpenCV reads all of it, which takes a hundred times as long for a large one.
+    from PIL import ImageFont
+
+    try:
+        font = ImageFont.truetype(path, 16, layout_engine=ImageFont.Layout.BASIC)
+        missing = bytes(font.getmask(_NO_SUCH_LETTER))
+        return all(bytes(font.getmask(letter)) not in (missing, b"") for letter in letters)
+    except (OSError, ValueError):
+        return False
+
+
+@cache
+def _installed() -> list[Path]:
+    folders = (
+        *("/usr/share/fonts", "/usr/local/share/fonts", "~/.local/share/fonts", "~/.fonts"),
+        *("/System/Library/Fonts", "/Library/Fonts", "~/Library/Fonts"),
+        *("%WINDIR%/Fonts", "%LOCALAPPDATA%/Microsoft/Windows/Fonts"),
+    )
+    fonts = [
+        Path(parent, name)
+        for folder in folders
+        for parent, _, names in os.walk(os.path.expandvars(os.path.expanduser(folder)))  # noqa: PTH111  # It never raises.
+        for name in names
+        if name.lower().endswith(_SUFFIXES) and not any(word in name.lower() for word in _UNSUITABLE)
+    ]
+    return sorted(fonts, key=_preference)
+
+
+def _preference(font: Path) -> tuple[int, bool, bool, str]:
+    name = font.stem.lower()
+    rank = next((rank for rank, start in enumerate(_WIDE_COVERAGE) if name.startswith(start)), len(_WIDE_COVERAGE))
+    return rank, "italic" in name or "oblique" in name, not name.endswith("bold"), name

@@ -13,9 +13,8 @@ import openvino as ov
 from yoloscope.model.export import Export
 from yoloscope.model.formats.anchors import anchors_from
 from yoloscope.model.formats.labels import labels_from
-from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.graph.preprocess import Preprocessing
-from yoloscope.model.identify.hints import Anchors, Color, Fit, Hints
+from yoloscope.model.identify.hints import Anchors, Color, Fit, Hints, stated_by
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Task
 from yoloscope.system.documents import as_flag, as_mapping, as_numbers, read_document

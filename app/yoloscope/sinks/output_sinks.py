@@ -14,10 +14,9 @@ from yoloscope.sinks.media.video_sink import VideoSink
 from yoloscope.sinks.output_plan import OutputPaths, OutputPlan
 from yoloscope.sinks.paths import TIME, first_free, is_device
 from yoloscope.sinks.records.coco import CocoFile, CocoSink
-from yoloscope.sinks.records.jsonl_csv import Table
+from yoloscope.sinks.records.jsonl_csv import Table, last_track_id
 from yoloscope.sinks.records.jsonl_csv_sinks import EventsSink, ResultsSink, TableFile
 from yoloscope.sinks.records.record_file import Mode
-from yoloscope.sinks.records.track_ids import last_track_id
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.opening import is_live
 from yoloscope.sources.source import Source

@@ -13,10 +13,13 @@ from tests.model.formats.made_up import write_onnx
 from tests.support import shared
 from yoloscope.catalog.entries import find
 from yoloscope.errors import InputError
-from yoloscope.model.formats.metadata.darkflow import darkflow_hints
-from yoloscope.model.formats.metadata.hugging_face import config_hints, preprocessor_hints
-from yoloscope.model.formats.metadata.model_info import model_info_hints
-from yoloscope.model.formats.metadata.ultralytics import ultralytics_hints
+from yoloscope.model.formats.exporters import (
+    config_hints,
+    darkflow_hints,
+    model_info_hints,
+    preprocessor_hints,
+    ultralytics_hints,
+)
 from yoloscope.model.formats.reading import read_export
 
 PETS = {"task": "detect", "stride": 32, "imgsz": [64, 96], "names": {0: "cat", 1: "guinea pig"}}

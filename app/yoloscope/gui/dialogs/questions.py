@@ -12,7 +12,7 @@ from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.text import label
 from yoloscope.gui.widgets.theme import px
-from yoloscope.model.formats.registry import MODEL_SUFFIXES, PARTNER_SUFFIXES
+from yoloscope.model.formats.readers import MODEL_SUFFIXES, PARTNER_SUFFIXES
 
 MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*MODEL_SUFFIXES, *PARTNER_SUFFIXES))})"
 

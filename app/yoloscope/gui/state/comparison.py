@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.draw.look import View
-from yoloscope.draw.palette import INK, WHITE
+from yoloscope.draw.look import INK, WHITE, View
 from yoloscope.gui.state.viewport import to_view
 from yoloscope.pipeline.pairing import pair_objects
 from yoloscope.results import Detections, Floats, Pixels

@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QFont, QFontDatabase, QPalette
 from PySide6.QtWidgets import QApplication
 
-from yoloscope.draw.palette import class_color
+from yoloscope.draw.look import class_color
 from yoloscope.system.folders import ASSETS
 
 _HERE = Path(__file__).parent

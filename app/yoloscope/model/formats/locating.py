@@ -4,17 +4,23 @@ import os
 from pathlib import Path
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.location import Location, listing
-from yoloscope.model.formats.reader import Reader
-from yoloscope.model.formats.registry import (
+from yoloscope.model.formats.files import (
+    UNREADABLE_SUFFIXES,
+    Location,
+    first_bytes,
+    listing,
+    refuse_other_kind,
+    refuse_placeholder,
+)
+from yoloscope.model.formats.readers import (
     MODEL_SUFFIXES,
     PARTNER_SUFFIXES,
     READERS,
+    Reader,
     models_among,
     only_model,
     reader_by_suffix,
 )
-from yoloscope.model.formats.sniff import UNREADABLE_SUFFIXES, first_bytes, refuse_other_kind, refuse_placeholder
 
 _MEANT_AS_MODELS = (*MODEL_SUFFIXES, *PARTNER_SUFFIXES, *UNREADABLE_SUFFIXES)
 

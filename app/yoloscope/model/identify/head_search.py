@@ -8,13 +8,12 @@ import msgspec
 import openvino as ov
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.metadata.stating import without
 from yoloscope.model.graph.input_spec import shape_of, shape_words
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
 from yoloscope.model.heads.arithmetic import strides_for
 from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, KeypointsUnstated, Mismatch, Shape
-from yoloscope.model.identify.hints import Hints
+from yoloscope.model.identify.hints import Hints, without
 from yoloscope.model.identify.probe import Probe
 from yoloscope.model.runtime import cache
 from yoloscope.results import Size

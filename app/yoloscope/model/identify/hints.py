@@ -2,13 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
 from yoloscope.results import Size, Task
 
 Fit = Literal["letterbox", "stretch", "crop"]
 Color = Literal["rgb", "bgr"]
 Pair = tuple[float, float]
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_SCALE = (58.395, 57.12, 57.375)
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,14 @@ class Hints:
         """These hints, with their gaps filled from `weaker`."""
         stated = {entry.name: value for entry in fields(self) if (value := getattr(self, entry.name)) is not None}
         return replace(weaker, **{**stated, "origins": {**weaker.origins, **self.origins}})
+
+
+def stated_by(origin: str, **facts: Any) -> Hints:
+    """Hints from those facts that are not None."""
+    known = {name: value for name, value in facts.items() if value is not None}
+    return Hints(**known, origins=dict.fromkeys(known, origin))
+
+
+def without(hints: Hints, *names: str) -> Hints:
+    blank: dict[str, Any] = {field.name: None for field in fields(hints) if field.name in names}
+    return replace(hints, **blank, origins={name: who for name, who in hints.origins.items() if name not in names})

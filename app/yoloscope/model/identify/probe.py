@@ -10,10 +10,10 @@ import openvino.opset13 as ops
 
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
-from yoloscope.model.formats.metadata.stating import IMAGENET_MEAN, IMAGENET_SCALE
 from yoloscope.model.graph.input_spec import Port, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing, fuse
 from yoloscope.model.heads.base import Outputs
+from yoloscope.model.identify.hints import IMAGENET_MEAN, IMAGENET_SCALE
 from yoloscope.model.letterbox import Placement, fitted_pixels, place
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.core import reason

@@ -6,8 +6,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
-from yoloscope.model.formats.anchor_files import read_anchors
-from yoloscope.model.formats.metadata.stating import without
+from yoloscope.model.formats.reading import read_anchors
 from yoloscope.model.graph.input_spec import Port, shape_of, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS
@@ -15,7 +14,7 @@ from yoloscope.model.heads.base import Head, Mismatch, Shape
 from yoloscope.model.heads.feature_maps import stride_of
 from yoloscope.model.identify.class_names import label_counts, name_classes
 from yoloscope.model.identify.head_search import HeadSearch
-from yoloscope.model.identify.hints import Hints
+from yoloscope.model.identify.hints import Hints, without
 from yoloscope.model.identify.probe import Probe, known_conventions
 from yoloscope.model.identify.trial import CONVINCING, Trial
 from yoloscope.model.options import ModelOptions

@@ -12,9 +12,9 @@ from yoloscope.model.graph.reshape import RefitError
 from yoloscope.model.letterbox import round_up, snug_size, widened
 from yoloscope.model.options import InputSize, Job, format_input_size
 from yoloscope.model.prediction import Prediction
+from yoloscope.model.runtime.core import refuse_if_forked
 from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.engine import DeviceError, Engine
-from yoloscope.model.runtime.forks import refuse_if_forked
 from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.guard.verdicts import Variant
 from yoloscope.model.runtime.network import Network, build, follows_aspect

@@ -1,23 +1,85 @@
-"""JSON Lines and CSV: how a record is spelt, and how an earlier file is continued."""
+"""JSON Lines and CSV: the columns, how a record is spelt, and how an earlier file is continued."""
 
 import codecs
 import csv
 import io
 import json
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.results import RECORD_VERSION
+from yoloscope.regions import Event
+from yoloscope.results import RECORD_VERSION, Result
 from yoloscope.sinks.paths import write_failure
-from yoloscope.sinks.records.fields import EVENT_COLUMNS, FEWEST_COLUMNS, RESULT_COLUMNS
+
+RESULT_COLUMNS = (
+    *("source", "frame", "time", "label", "class_id", "score", "x1", "y1", "x2", "y2", "track_id"),
+    "still",
+    *(f"corner{number}_{axis}" for number in (1, 2, 3, 4) for axis in "xy"),
+)
+EVENT_COLUMNS = (
+    *("version", "source", "time", "frame", "wall_time"),
+    *("event", "name", "track_id", "label", "direction", "seconds", "side"),
+)
+FEWEST_COLUMNS = 11
+"""Columns are only ever added at the end, and both kinds of CSV began with this many."""
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _LONGEST_LINE_BYTES = 16 * 2**20
 _ANOTHER_NAME = "Name another file, or put {time} in the name."
+
+_WHOLE_BYTES = 32 * 2**20
+_SAMPLES = 256
+_SAMPLE_BYTES = 64 * 2**10
+_TAIL_BYTES = 8 * 2**20
+_FEWEST_BYTES_OF_A_TRACK = 40
+_IN_JSON = re.compile(rb'"track_id": ?([0-9]{1,15})[.,}]')
+_IN_CSV = re.compile(r"([0-9]{1,15})(?:\.0+)? *")
+"""pandas saves a column that has gaps as 7.0."""
+
+
+def result_rows(result: Result) -> list[list[Any]]:
+    """One row of `RESULT_COLUMNS` per object."""
+    place = result.frame.source, result.frame.index, round(result.frame.time, 6)
+    return [
+        [
+            *place,
+            found["label"],
+            found["class_id"],
+            found["score"],
+            *found.get("box", [None] * 4),
+            found.get("track_id"),
+            "true" if result.still else None,
+            *(value for corner in found.get("corners", [(None, None)] * 4) for value in corner),
+        ]
+        for found in result.object_records(shapes=False)
+    ]
+
+
+def event_record(event: Event) -> dict[str, Any]:
+    """`EVENT_COLUMNS`, in that order. What does not apply is None."""
+    wall_time = None
+    if event.wall_time is not None:
+        wall_time = datetime.fromtimestamp(event.wall_time).astimezone().isoformat(timespec="milliseconds")
+    return {
+        "version": RECORD_VERSION,
+        "source": event.source,
+        "time": round(event.time, 6),
+        "frame": int(event.frame),
+        "wall_time": wall_time,
+        "event": event.event,
+        "name": event.name,
+        "track_id": None if event.track_id is None else int(event.track_id),
+        "label": event.label,
+        "direction": event.direction,
+        "seconds": None if event.seconds is None else round(event.seconds, 3),
+        "side": event.side,
+    }
 
 
 def encoded(text: str) -> bytes:
@@ -144,3 +206,39 @@ def _parsed(line: str) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None
+
+
+def last_track_id(table: Table) -> int:
+    """The highest id in the file, or 0.
+
+    A long file is only sampled, and the answer then leaves room for every id that fits between two samples. Its end
+    alone would not do: that may be a night without objects, or one parked car.
+    """
+    if table.path is None or not table.path.is_file():
+        return 0
+    try:
+        with table.path.open("rb") as file:
+            length = file.seek(0, os.SEEK_END)
+            stride = 0 if length <= _WHOLE_BYTES else length // _SAMPLES
+            samples = [(number * stride, _SAMPLE_BYTES) for number in range(_SAMPLES)]
+            highest = 0
+            for start, count in [*samples, (length - _TAIL_BYTES, _TAIL_BYTES)] if stride else [(0, length)]:
+                file.seek(start)
+                highest = max(highest, _highest(file.read(count), table, is_cut=start > 0))
+    except OSError as error:
+        raise InputError(f"Cannot read {table.path}: {error.strerror}.", "Check its permissions.") from None
+    return highest + stride // _FEWEST_BYTES_OF_A_TRACK
+
+
+def _highest(data: bytes, table: Table, *, is_cut: bool) -> int:
+    if table.format == "jsonl":
+        return max(map(int, set(_IN_JSON.findall(data))), default=0)
+    column = table.columns.index("track_id")
+    ids: set[str] = set()
+    rows = csv.reader(data.decode("latin-1").split("\n")[is_cut:], skipinitialspace=True)
+    while True:
+        try:
+            ids.update(row[column] for row in rows if len(row) > column)
+        except csv.Error:  # A damaged line does not hide those after it.
+            continue
+        return max((int(match[1]) for text in ids if (match := _IN_CSV.fullmatch(text))), default=0)

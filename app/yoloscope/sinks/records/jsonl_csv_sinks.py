@@ -10,8 +10,7 @@ from yoloscope.errors import Notice, Notify
 from yoloscope.regions import Event
 from yoloscope.results import Result
 from yoloscope.sinks.paths import AlreadyExists, first_free
-from yoloscope.sinks.records.fields import event_record, result_rows
-from yoloscope.sinks.records.jsonl_csv import Table, csv_text, encoded, json_text
+from yoloscope.sinks.records.jsonl_csv import Table, csv_text, encoded, event_record, json_text, result_rows
 from yoloscope.sinks.records.record_file import Mode, RecordFile
 from yoloscope.sinks.sink import Sink
 from yoloscope.sources.source import Source

@@ -15,7 +15,7 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import Job, format_input_size
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
 from yoloscope.model.runtime.devices import REFERENCE, Target
-from yoloscope.model.runtime.pace import latencies_ms, throughput_fps
+from yoloscope.model.runtime.network import latencies_ms, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.results import Pixels
 from yoloscope.system.child import Message, Parent

@@ -11,7 +11,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError, Notify, YoloscopeError, ignore
 from yoloscope.model import own_metadata
-from yoloscope.model.formats.anchor_files import read_anchors
+from yoloscope.model.formats.reading import read_anchors
 from yoloscope.model.graph.input_spec import Port
 from yoloscope.model.graph.reshape import RefitError
 from yoloscope.model.identify.hints import Anchors
@@ -22,8 +22,7 @@ from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
 from yoloscope.model.runtime.devices import REFERENCE
 from yoloscope.model.runtime.guard.checking import Guard
-from yoloscope.model.runtime.network import build, sized_graph
-from yoloscope.model.runtime.pace import throughput_fps
+from yoloscope.model.runtime.network import build, sized_graph, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
 from yoloscope.results import Frame, Picture, Size

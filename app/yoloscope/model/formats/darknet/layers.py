@@ -1,16 +1,23 @@
-"""Darknet's layers as OpenVINO operations. None holds the picture's size, so the graph can be reshaped."""
+"""Darknet's weights, and its layers as OpenVINO operations. None holds a size, so the graph can be reshaped."""
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 from openvino import opset1
 
+from yoloscope.errors import InputError
 from yoloscope.model.formats.building import constant, fold_batch_norm
 from yoloscope.model.formats.darknet.cfg import Section
-from yoloscope.model.formats.darknet.weights import Weights
+from yoloscope.model.formats.files import cut_off
+from yoloscope.results import Floats
+from yoloscope.system.documents import read_bytes
+
+_LONG_HEADER_BYTES, _SHORT_HEADER_BYTES = 20, 16
 
 _ACTIVATIONS: dict[str, Callable[[ov.Node], ov.Node]] = {
     "linear": lambda node: node,
@@ -29,6 +36,36 @@ _UNSUPPORTED_FLAGS = (
     "antialiasing", "binary", "xnor", "flipped", "cbn", "dontload", "dontloadscales", "coordconv",
     "sway", "rotate", "stretch", "stretch_sway", "maxpool_depth", "reverse", "flatten", "extra",
 )  # fmt: skip
+
+
+@dataclass
+class Weights:
+    values: Floats
+    wanted: int = 0
+    """How many the layers have asked for so far."""
+    sound: bool = True
+    """False once a layer has met a value that is not finite."""
+
+    def take(self, count: int) -> Floats | None:
+        """The next floats, or None if the file has run out. They are counted either way, for the error message."""
+        self.wanted += count
+        return self.values[self.wanted - count : self.wanted] if self.wanted <= len(self.values) else None
+
+
+def read_weights(path: Path) -> Weights:
+    """Read a short header, then every layer's floats. Nothing marks where a layer ends."""
+    start = read_bytes(path, _LONG_HEADER_BYTES)
+    if len(start) < _LONG_HEADER_BYTES:
+        raise cut_off(path)
+    major, minor = struct.unpack("<II", start[:8])
+    if major >= 1000 or minor >= 1000:
+        raise InputError(f"{path.name} does not begin as darknet weights do.", "Download or save it again.")
+    # From version 0.2 the count of pictures seen has 64 bits.
+    header_bytes = _LONG_HEADER_BYTES if major * 10 + minor >= 2 else _SHORT_HEADER_BYTES
+    if path.stat().st_size % 4:
+        raise cut_off(path)
+    with path.open("rb") as file:
+        return Weights(np.fromfile(file, "<f4", offset=header_bytes))
 
 
 @dataclass

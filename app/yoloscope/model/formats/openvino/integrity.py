@@ -1,18 +1,21 @@
-"""Tells a cut-off model file from one that is whole but unreadable.
+"""Tells a cut-off model file from one that is whole but unreadable, and finds the files that hold its weights.
 
 Given a damaged file, OpenVINO tries every front end, and some write to stderr. So files are checked first.
 """
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.damage import cut_off
+from yoloscope.model.formats.files import cut_off
 from yoloscope.system.documents import read_bytes
 
 _MAX_FIELDS = 1_000_000
 _MAX_XML_BYTES = 256 * 1024 * 1024
+
+# A tensor's external_data entry: the key "location", then a value of up to 16,383 bytes.
+_LOCATION = re.compile(rb"\n\x08location\x12(?:([\x01-\x7f])|([\x80-\xff])([\x01-\x7f]))")
 
 
 def check_flatbuffer(path: Path, format_name: str) -> None:
@@ -63,3 +66,13 @@ def _varint(file: BinaryIO) -> int:
         if byte[0] < 0x80:
             break
     return value
+
+
+def external_data(path: Path) -> list[Path]:
+    """The files that an ONNX names for its weights, and that exist in its folder or below, where OpenVINO looks."""
+    content, names = path.read_bytes(), set()
+    for entry in _LOCATION.finditer(content):
+        length = entry[1][0] if entry[1] else (entry[2][0] & 0x7F) | entry[3][0] << 7
+        names.add(PurePosixPath(content[entry.end() : entry.end() + length].decode(errors="replace")))
+    files = (path.parent / name for name in sorted(names) if not name.is_absolute() and ".." not in name.parts)
+    return [file for file in files if file.is_file()]

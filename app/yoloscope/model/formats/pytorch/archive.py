@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.damage import cut_off
+from yoloscope.model.formats.files import cut_off
 from yoloscope.model.formats.pytorch.tensors import storage_of
 from yoloscope.model.formats.pytorch.unpickling import PickleError, PickleLimitError, unpickle
 

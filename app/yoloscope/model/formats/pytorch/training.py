@@ -5,11 +5,10 @@ from typing import Any
 
 from yoloscope.errors import InputError
 from yoloscope.model.formats.labels import labels_from
-from yoloscope.model.formats.metadata.stating import stated_by
 from yoloscope.model.formats.pytorch.outputs import Ending
 from yoloscope.model.formats.pytorch.tensors import Tensors
 from yoloscope.model.formats.pytorch.unpickling import Instance
-from yoloscope.model.identify.hints import Hints
+from yoloscope.model.identify.hints import Hints, stated_by
 from yoloscope.model.letterbox import round_up
 from yoloscope.model.options import MAX_INPUT_SIDE
 from yoloscope.results import Size

@@ -1,10 +1,16 @@
-"""Files that are given as models and are something else, told by their first bytes."""
+"""A model's files and their neighbours, and the refusals of files that are cut off or are something else."""
 
+import itertools
+import os
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from yoloscope.errors import InputError
 from yoloscope.system.documents import read_bytes
+
+MAX_NEIGHBOURS = 20_000
 
 UNREADABLE_SUFFIXES = {
     ".engine": "a TensorRT engine",
@@ -26,6 +32,47 @@ _WEB_PAGE = re.compile(
 _SERVER_ERROR = re.compile(rb'\s*(\{\s*"(error|message)"|(<\?xml[^>]*>\s*)?<Error>|(404:? |Entry )?not found)', re.I)
 _MEDIA = re.compile(rb"\xff\xd8\xff[\xdb\xe0-\xef]|\x89PNG\r\n|GIF8[79]a|RIFF|\x1aE\xdf\xa3|....ftyp", re.S)
 _ARCHIVE = (b"PK\x03\x04", b"\x1f\x8b\x08", b"7z\xbc\xaf", b"Rar!")
+
+
+@dataclass(frozen=True)
+class Location:
+    path: Path
+    """The file that describes the graph."""
+    weights: Path | None
+    """For formats that keep them apart."""
+    neighbours: tuple[Path, ...]
+
+    def beside(self, name: str) -> Path | None:
+        """The neighbour of that name, in any letter case."""
+        return named(name, self.neighbours)
+
+
+def listing(folder: Path) -> tuple[Path, ...]:
+    """A folder's entries, without hidden ones such as the `._name` twins that macOS leaves in archives."""
+    try:
+        with os.scandir(folder) as entries:
+            names = (entry.name for entry in entries if not entry.name.lower().endswith((".jpg", ".jpeg", ".png")))
+            return tuple(folder / name for name in sorted(itertools.islice(names, MAX_NEIGHBOURS)) if name[0] != ".")
+    except OSError:
+        return ()
+
+
+def named(name: str, neighbours: Sequence[Path]) -> Path | None:
+    matches = [path for path in neighbours if path.name.lower() == name.lower() and path.is_file()]
+    return min(matches, key=lambda path: path.name != name, default=None)
+
+
+def partner(path: Path, suffix: str, holds: str, neighbours: Sequence[Path]) -> Path:
+    """The other half of a model: the file with the same stem that `holds` its weights or its network."""
+    expected = path.with_suffix(suffix)
+    found = expected if expected.is_file() else named(expected.name, neighbours)
+    if found is None:
+        raise InputError(
+            f"{path.name} is only half of a model: {expected.name}, which holds the {holds}, is not beside it.",
+            "Put both files in one folder, with the same name before the extension.",
+        )
+    refuse_placeholder(found)
+    return found
 
 
 def first_bytes(path: Path) -> bytes:
@@ -65,3 +112,12 @@ def refuse_other_kind(path: Path) -> None:
         raise InputError(f"{name} is an archive.", "Unpack it, and name the model file or folder inside.")
     if _MEDIA.match(start):
         raise InputError(f"{name} is a picture or a video, not a model.", "Give it as the source instead.")
+
+
+def cut_off(path: Path, needed_bytes: int | None = None) -> InputError:
+    """The error for a model file that ends early."""
+    needed = f", and needs at least {needed_bytes:,}" if needed_bytes else ""
+    return InputError(
+        f"{path.name} is cut off: it has {path.stat().st_size:,} bytes{needed}.",
+        "A download or a copy probably stopped early. Get the file again.",
+    )

@@ -1,1 +1,0 @@
-"""Builds DETR from its safetensors, which hold weights and no graph."""

@@ -1,1 +1,0 @@
-"""Turns each exporter's metadata into hints, and decides which of them to believe."""
