@@ -64,7 +64,7 @@ def main() -> None:
         file.write_text(CONFIG + "".join(f'cameras.{name}.source = "demo"\n' for name in CAMERAS))
         config, _ = read_service_config([str(file)], {})
         with Service(config, print) as service:
-            database = service.database.path
+            database = service.state.database.path
         fill(database, arguments.days, arguments.per_day)
         print(
             f"{database.stat().st_size / 1e6:.0f} MB\n\n"
@@ -75,7 +75,7 @@ def main() -> None:
                 times = []
                 for _ in range(1 if path.endswith("since=0") else 5):
                     started = time.perf_counter(), time.process_time()
-                    size = len(client.get(service.server.url + path).raise_for_status().content)
+                    size = len(client.get(service.state.server.url + path).raise_for_status().content)
                     times.append((time.perf_counter() - started[0], time.process_time() - started[1]))
                 wall, cpu = (1000 * statistics.median(column) for column in zip(*times, strict=True))
                 print(f"| `{path}` | {wall:.0f} | {cpu:.0f} | {size / 1000:.0f} |", flush=True)

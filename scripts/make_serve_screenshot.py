@@ -43,7 +43,7 @@ OUTAGE_HOUR = 11
 
 def make_up_a_day(folder: Path) -> None:
     folder.mkdir()
-    Database(folder, print).close()
+    Database(folder).close()
     chance, now = random.Random(1), time.time()
     with closing(sqlite3.connect(folder / "yoloscope.db")) as connection, connection:
         for hour, period in enumerate(periods("hour", now - 17 * 3600, now)):

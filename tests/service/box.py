@@ -40,10 +40,11 @@ def running(folder, *cameras, **parts):
     config, _ = read(folder, config_text(*cameras, **parts))
     notices = []
     with (
-        Service(config, notices.append) as box,
-        httpx2.Client(base_url=box.server.url, trust_env=False, verify=NO_AUTHORITIES) as client,
+        Service(config, notices.append) as service,
+        httpx2.Client(base_url=service.state.server.url, trust_env=False, verify=NO_AUTHORITIES) as client,
     ):
-        box.notices, box.client = notices, client
+        box = service.state
+        box.service, box.notices, box.client = service, notices, client
 
         def get(path, **query):
             box.database.commit()

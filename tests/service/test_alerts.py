@@ -5,11 +5,9 @@ from datetime import datetime
 import numpy as np
 import pytest
 
-from benchmarks.serve_rig import Hook, until
 from tests.service.box import Scene, running
 from tests.sources.material import result
 from yoloscope.regions import Tally, Zone
-from yoloscope.service.sinks import webhook
 from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
 
 
@@ -20,8 +18,9 @@ def alerted(tmp_path):
 
         def start(*arguments, at=None, **options):
             alerts, log = [], box.cameras["door"].log
-            log.watch_for(AlertRule("late", *arguments, **options))
-            log.on_alert = lambda rule, alert: alerts.append(alert)
+            log.watch_for(AlertRule("late", "late", *arguments, **options))
+            events = box.service._log
+            events.on_add.append(lambda: alerts.extend(events.after(events.last_id - 1, 1, "late")))
             scene = Scene(box, at=at)
             scene.show(seconds=2)
             return scene, alerts
@@ -56,12 +55,14 @@ def test_whoever_is_there_through_a_brief_outage_is_not_reported_again(alerted):
 
 @pytest.mark.parametrize(("x", "count"), [(22, 1), (100, 2)])
 def test_a_new_track_where_one_has_just_gone_missing_is_the_same_visit(x, count):
-    watch, alerts = AlertWatch(AlertRule("late", "till")), []
+    watch, alerts = AlertWatch(AlertRule("late", "late", "till")), []
     for track_id, left in ((1, 20), (2, x)):
         seen = result(boxes=[(left, 10, left + 30, 90)])
         visits = dict.fromkeys({1, track_id}, ("person", 0.0))
         detections = replace(seen.detections, track_ids=np.array([track_id]))
-        alerts += watch.visits(replace(seen, detections=detections, tallies=(Tally(Zone("till", ()), visits=visits),)))
+        alerts += watch.visits(
+            replace(seen, detections=detections, tallies=(Tally(Zone("till", ()), visits=visits),)), 0
+        )
     assert len(alerts) == count
 
 
@@ -85,28 +86,7 @@ def test_a_visit_that_runs_into_the_hours_alerts_when_they_begin(alerted):
     ("between", "inside"), [((1200, 420), [0, 6, 20, 23]), ((420, 1200), [7, 19]), ((0, 1440), [0, 6, 7, 19, 20, 23])]
 )
 def test_hours_may_pass_midnight_and_classes_narrow_an_alert(between, inside):
-    rule = AlertRule("late", "till", labels=frozenset({"person"}), between=between)
+    rule = AlertRule("late", "late", "till", labels=frozenset({"person"}), between=between)
     times = {hour: datetime(2024, 5, 1, hour).timestamp() for hour in (0, 6, 7, 19, 20, 23)}
     assert [hour for hour, at in times.items() if rule.applies("person", at)] == inside
     assert not any(rule.applies("cat", at) for at in times.values())
-
-
-def test_failed_deliveries_are_retried_from_a_bounded_queue(monkeypatch):
-    monkeypatch.setattr(webhook, "_RETRY_SECONDS", (0.02,))
-    monkeypatch.setattr(webhook, "MOST_WAITING", 5)
-    notices = []
-    with Hook() as hook:
-        hook.status = 503
-        sender = webhook.Webhook(f"{hook.url}/hunter2", "late", notices.append)
-        for number in range(12):
-            sender.send({"id": number})
-        until(lambda: hook.refused > 6)
-        hook.status = 200
-        until(lambda: not sender.waiting)
-        assert sorted(body["id"] for body in hook.bodies) == [7, 8, 9, 10, 11]
-        hook.status = 404
-        sender.send({"id": 12})
-        until(lambda: sender.dropped == 8)
-        sender.close()
-    assert "status 503" in notices[0].text
-    assert "hunter2" not in str(notices)

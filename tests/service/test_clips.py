@@ -75,7 +75,7 @@ def test_the_oldest_go_by_age_and_by_size_and_only_our_own(tmp_path):
                 (folder / "linked.mp4").rename(tmp_path / "outside.mp4")
                 (folder / "linked.mp4").symlink_to(tmp_path / "outside.mp4")
             box.store.note(f"clips/old/{name}.mp4", at, at, 1000, whole=True)
-        box.store.prune()
+        until(lambda: not (folder / "crowded.mp4").exists())
     assert sorted(path.stem for path in folder.iterdir()) == ["kept", "linked", "new", "replaced", "theirs"]
     assert (tmp_path / "outside.mp4").exists()
 

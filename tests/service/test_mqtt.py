@@ -1,7 +1,7 @@
 import json
 import shutil
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import jinja2
@@ -16,7 +16,8 @@ from yoloscope.service.sinks import mqtt
 @contextmanager
 def publishing(folder, url, *cameras, more=""):
     top = f'clips.enabled = false\nmqtt = {{url = "{url}", name = "shop"{more}}}'
-    with running(folder, *cameras, top=top) as box, closing(box.connect_mqtt()):
+    with running(folder, *cameras, top=top) as box:
+        box.service.start_deliveries()
         yield box
 
 

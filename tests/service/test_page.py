@@ -64,7 +64,7 @@ def test_on_a_phone_it_shows_counts_outages_and_events_and_plays_a_clip(tmp_path
             until(lambda: row.locator("img").evaluate("image => image.naturalWidth") == 320)
             page.get_by_text("Close").click()
             assert page.evaluate("document.documentElement.scrollWidth") == 360
-            box.store.fail("No space left on device")
+            box.store.fail(OSError(28, "No space left on device"))
             expect(page.locator("#problems")).to_contain_text("No space left on device")
             box.server.close()
             expect(page.locator("#problems")).to_contain_text("does not answer")

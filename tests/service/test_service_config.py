@@ -109,16 +109,13 @@ def test_a_port_in_use_is_refused_and_the_data_folder_is_let_go(tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "said"),
-    [("PRAGMA user_version = 99", "version 99"), ("PRAGMA application_id = 0", "another program"), (None, "damaged")],
+    [("PRAGMA user_version = 99", "version 99"), ("PRAGMA application_id = 0", "another program")],
 )
 def test_a_database_that_is_not_this_versions_is_left_alone(tmp_path, change, said):
     with running(tmp_path) as box:
         path = box.database.path
-    if change:
-        with closing(sqlite3.connect(path)) as connection:
-            connection.execute(change)
-    else:
-        path.write_bytes(b"not a database" * 100)
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute(change)
     before = path.read_bytes()
     with pytest.raises(InputError, match=said), running(tmp_path):
         pass

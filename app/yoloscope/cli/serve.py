@@ -56,7 +56,7 @@ def serve(
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
             with stopping_gently(service.stop, stderr.show_cursor):
                 cameras = f"{len(config.cameras)} camera{'s' * (len(config.cameras) > 1)}"
-                say(f"Serving {cameras} at {service.server.url}/ with data in {config.data}. Ctrl-C stops it.")
+                say(f"Serving {cameras} at {service.state.server.url}/ with data in {config.data}. Ctrl-C stops it.")
                 service.wait()
     except InputError as error:
         raise InputError(redact(error.cause), redact(error.remedy)) from None

@@ -4,6 +4,7 @@ import ipaddress
 import re
 import socket
 import ssl
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -61,6 +62,12 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
     document = schema.convert(_expanded(written, where), ServiceTables, where, _REMEDY, keys=keys)
     if any(camera.frames for camera in cameras):
         raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
+    alerts: list[Alert] = []
+    names: Counter[str] = Counter()
+    for alert in document.alerts:
+        names[alert.name] += 1
+        key = f'"{alert.name}"' if names[alert.name] == 1 else f'"{alert.name}" ({names[alert.name]})'
+        alerts += _alerts(alert, key, cameras, f"{where}, alert {alert.name!r}")
     mqtt = document.mqtt
     return ServiceConfig(
         tuple(cameras),
@@ -68,7 +75,7 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
         (mqtt and mqtt.name) or socket.gethostname(),
         _web(document.web, where),
         document.clips,
-        tuple(each for alert in document.alerts for each in _alerts(alert, cameras, f"{where}, alert {alert.name!r}")),
+        tuple(alerts),
         _broker(mqtt, folder, f"{where}, [mqtt]") if mqtt else None,
     )
 
@@ -128,6 +135,8 @@ def _broker(mqtt: MqttTable, folder: Path, where: str) -> Broker:
         ca = folder / user_path(mqtt.ca) if mqtt.ca else None
         try:
             tls = ssl.create_default_context(cafile=ca)
+            # From Python 3.13 it would refuse an authority with no key usage, which mosquitto's usual recipe makes.
+            tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         except OSError as error:
             cause = "it holds no certificate" if isinstance(error, ssl.SSLError) else error.strerror
             raise InputError(f"{where}: cannot use {ca}: {cause}.", "Name a PEM file.") from None
@@ -143,7 +152,7 @@ def _broker(mqtt: MqttTable, folder: Path, where: str) -> Broker:
     return Broker(parts.hostname or "", parts.port or (8883 if tls else 1883), username, password, tls, prefix)
 
 
-def _alerts(alert: AlertTable, cameras: Sequence[Config], where: str) -> list[Alert]:
+def _alerts(alert: AlertTable, key: str, cameras: Sequence[Config], where: str) -> list[Alert]:
     """Without a camera, one for each that has the region."""
     chosen = [camera for camera in cameras if alert.camera in (None, camera.name)]
     if not chosen:
@@ -160,7 +169,9 @@ def _alerts(alert: AlertTable, cameras: Sequence[Config], where: str) -> list[Al
     if alert.webhook is not None:
         webhook = _address(alert.webhook, ("http", "https"), f"{where}: the webhook", "https://hooks.example/shop")
     between = None if alert.between is None else _hours(alert.between, where)
-    rule = AlertRule(alert.name, alert.region, alert.seconds, alert.side, None, between, webhook and webhook.geturl())
+    rule = AlertRule(
+        alert.name, key, alert.region, alert.seconds, alert.side, None, between, webhook and webhook.geturl()
+    )
     return [Alert(str(camera.name), rule, alert.classes) for camera, _ in named]
 
 

@@ -1,6 +1,5 @@
 """Reads events and counts back from the database."""
 
-import time
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ import msgspec
 
 from yoloscope.regions import Region
 from yoloscope.service.sinks.camera_log import sides_of
+from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.database import Database
 from yoloscope.service.sinks.event_log import LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
@@ -36,10 +36,16 @@ class CountRow(msgspec.Struct, gc=False):
 
 class HistoryReader:
     def __init__(
-        self, database: Database, store: MediaStore, regions: Mapping[str, Sequence[Region]], after_seconds: float
+        self,
+        database: Database,
+        clock: Clock,
+        store: MediaStore,
+        regions: Mapping[str, Sequence[Region]],
+        after_seconds: float,
     ) -> None:
         """`regions` has each camera's. An event's clip is offered once it has the `after_seconds` that follow."""
-        self._database, self._store, self._regions, self._after = database, store, regions, after_seconds
+        self._database, self._clock, self._store = database, clock, store
+        self._regions, self._after = regions, after_seconds
 
     def knows(self, camera: str) -> bool:
         """One that has left the config keeps its history."""
@@ -78,15 +84,26 @@ class HistoryReader:
     def counts(
         self, camera: str | None, span: Span, since: float | None, until: float | None
     ) -> Iterator[list[CountRow]]:
-        """In pieces, oldest first. There is nothing from before the first record's day, or from the future."""
-        now = time.time()
-        until = now if until is None else min(until, now)
+        """The rows in pieces, oldest first. They begin on the first record's day."""
+        now = self._clock.now()
+        end = now if until is None else min(until, now)
         if since is None:
-            since = max(until - _USUAL_DAYS[span] * 86_400, self._first_at(span, now))
+            since = max(end - _USUAL_DAYS[span] * 86_400, self._first_at(span, now))
         since = max(since, self._first_at("day", now), now - _MOST_DAYS * 86_400)
-        remaining = periods(span, since, until) if since < until else iter(())
+        remaining = periods(span, since, end) if since < end else iter(())
         while piece := list(islice(remaining, _PERIODS_AT_ONCE)):
             yield self._rows(camera, span, piece, now)
+        for period in self._counted_after(span, now):
+            if since < period.end and (until is None or period.start < until):
+                yield self._rows(camera, span, [period], now)
+
+    def _counted_after(self, span: Span, now: float) -> Iterator[Period]:
+        """The periods still to come that have counts, because the clock is behind or was ahead."""
+        query = "SELECT DISTINCT period FROM counts WHERE span = ? AND period > ? ORDER BY period"
+        for (key,) in self._database.read(query, span, hour_key(now) if span == "hour" else day_key(now)):
+            start = start_of(span, key)
+            if start > now:
+                yield next(periods(span, start, start + 1))
 
     def _first_at(self, span: Span, now: float) -> float:
         queries = (f"SELECT min(period) FROM {table} WHERE span = ?" for table in ("counts", "watched"))
@@ -97,26 +114,26 @@ class HistoryReader:
         # Hours that were stored under another time zone may begin at the half hour.
         keys = [period.key for period in piece]
         last = piece[-1].key if span == "day" else piece[-1].end - 1
-        where = "WHERE span = :span AND period BETWEEN :first AND :last AND (:camera IS NULL OR camera = :camera)"
-        values = {"span": span, "first": keys[0], "last": last, "camera": camera}
+        where = "WHERE span = ? AND period BETWEEN ? AND ? AND camera = coalesce(?, camera)"
+        values = span, keys[0], last, camera
         counted: defaultdict[tuple[str, str, str], dict[int, dict[str, int]]] = defaultdict(dict)
         for name, regions in self._regions.items():
             for region in regions if camera in (None, name) else ():
                 counted.update({(name, region.name, side): {} for side in sides_of(region)})
         watched: defaultdict[tuple[int, str, str], float] = defaultdict(float)
-        with self._database.reading() as connection:
-            found = connection.execute(f"SELECT period, camera, region, side, label, count FROM counts {where}", values)
-            for key, name, region_name, side, label, count in found:
-                by_label = counted[name, region_name, side].setdefault(bisect_right(keys, key) - 1, {})
-                by_label[label] = by_label.get(label, 0) + count
-            found = connection.execute(f"SELECT period, camera, region, seconds FROM watched {where}", values)
-            for key, name, region_name, seconds in found:
-                watched[bisect_right(keys, key) - 1, name, region_name] += seconds
+        found = self._database.read(f"SELECT period, camera, region, side, label, count FROM counts {where}", *values)
+        for key, name, region_name, side, label, count in found:
+            by_label = counted[name, region_name, side].setdefault(bisect_right(keys, key) - 1, {})
+            by_label[label] = by_label.get(label, 0) + count
+        found = self._database.read(f"SELECT period, camera, region, seconds FROM watched {where}", *values)
+        for key, name, region_name, seconds in found:
+            watched[bisect_right(keys, key) - 1, name, region_name] += seconds
         labels = {series: {label for each in places.values() for label in each} for series, places in counted.items()}
         only_labels = {series: next(iter(each)) if len(each) == 1 else None for series, each in labels.items()}
         rows = []
         for place, period in enumerate(piece):
-            length = max(1e-3, min(period.end, now - _UNSAVED_SECONDS) - period.start)
+            end = min(period.end, now - _UNSAVED_SECONDS) if period.start <= now else period.end
+            length = max(1e-3, end - period.start)
             for series, places in counted.items():
                 seconds = watched.get((place, series[0], series[1]), 0.0)
                 share = min(1.0, max(0.001, round(seconds / length, 3))) if seconds else 0.0

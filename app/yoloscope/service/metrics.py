@@ -1,34 +1,30 @@
 """What `/metrics` tells Prometheus."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-if TYPE_CHECKING:
-    from yoloscope.service.service import Service
+from yoloscope.service.state import ServiceState
 
 Samples = Iterable[tuple[Sequence[str], float]]
 
 
-def registry_for(service: Service) -> CollectorRegistry:
+def registry_for(state: ServiceState) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_ServiceCollector(service))
+    registry.register(_ServiceCollector(state))
     ProcessCollector(registry=registry)
     return registry
 
 
 class _ServiceCollector(Collector):
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, state: ServiceState) -> None:
+        self._state = state
 
     def collect(self) -> Iterator[Metric]:
-        service = self._service
-        cameras = service.cameras.items()
+        state = self._state
+        cameras = state.cameras.items()
         up = (((name,), camera.log.status == "ok") for name, camera in cameras)
         yield _metric("camera_up", "Whether the camera gives results.", "camera", up)
         fps = (((name,), camera.pipeline.stats.fps) for name, camera in cameras)
@@ -43,12 +39,15 @@ class _ServiceCollector(Collector):
         yield _metric("occupancy", "Objects in a zone. Absent while its camera is lost.", "camera region", inside)
         encoded = (((name,), camera.view.encoded) for name, camera in cameras)
         yield _metric("live_pictures_total", "Pictures that were drawn for viewers.", "camera", encoded)
-        yield _metric("database_up", "Whether counts are being saved.", "", [((), not service.database.problem)])
-        yield _metric("clips_up", "Whether clips can be written.", "", [((), not service.store.problem)])
-        yield _metric("media_bytes", "The size of clips and thumbnails.", "", [((), service.store.used_bytes)])
-        if service.mqtt:
-            yield _metric("mqtt_up", "Whether the broker is connected.", "", [((), service.mqtt.is_connected)])
-        hooks = service.webhooks.values()
+        parts = {worker.name: worker for worker in state.workers}
+        up = (((name,), worker.is_working) for name, worker in parts.items())
+        yield _metric("part_up", "Whether a part that works in the background does its job.", "part", up)
+        yield _metric("database_up", "Whether counts are being saved.", "", [((), state.database.is_working)])
+        yield _metric("clips_up", "Whether clips can be written.", "", [((), state.store.is_working)])
+        yield _metric("media_bytes", "The size of clips and thumbnails.", "", [((), state.store.used_bytes)])
+        if state.mqtt:
+            yield _metric("mqtt_up", "Whether the broker is connected.", "", [((), state.mqtt.is_connected)])
+        hooks = state.webhooks
         for name, text, total in (
             ("webhook_delivered_total", "Alerts that a webhook took.", sum(hook.delivered for hook in hooks)),
             ("webhook_dropped_total", "Alerts that were given up.", sum(hook.dropped for hook in hooks)),

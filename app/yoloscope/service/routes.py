@@ -1,7 +1,5 @@
 """The page and its API. Every address only reads."""
 
-from __future__ import annotations
-
 import asyncio
 import math
 import re
@@ -9,7 +7,7 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import jinja2
 import msgspec
@@ -28,12 +26,11 @@ from yoloscope.service.cameras import Camera
 from yoloscope.service.history import CountRow
 from yoloscope.service.live_view import POLL_SECONDS, PictureSize
 from yoloscope.service.metrics import registry_for
+from yoloscope.service.sinks.database import DatabaseUnreadable
 from yoloscope.service.sinks.periods import Span
+from yoloscope.service.state import ServiceState
 from yoloscope.sinks.records.jsonl_csv import csv_text
 from yoloscope.system.folders import ASSETS
-
-if TYPE_CHECKING:
-    from yoloscope.service.service import Service
 
 MOST_EVENTS = 1000
 _PAGE = Path(__file__).with_name("page")
@@ -64,11 +61,11 @@ class _UncancelledResponse(StreamingResponse):
 class Routes:
     """Those that use the database are plain functions, which Starlette runs on its threads."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._registry = registry_for(service)
+    def __init__(self, state: ServiceState) -> None:
+        self._state = state
+        self._registry = registry_for(state)
         template = jinja2.Template((_PAGE / "index.html").read_text("utf-8"), autoescape=True)
-        self._page = template.render(box=service.config.box, cameras=list(service.cameras))
+        self._page = template.render(box=state.config.box, cameras=list(state.cameras))
 
     def app(self) -> Starlette:
         routes = [
@@ -86,10 +83,10 @@ class Routes:
             Route("/healthz", self._health),
             Route("/metrics", self._metrics),
         ]
-        return Starlette(routes=routes, exception_handlers={Exception: self._failed})
+        return Starlette(routes=routes, exception_handlers={DatabaseUnreadable: _unreadable, Exception: self._failed})
 
     def _failed(self, request: Request, error: Exception) -> Response:
-        self._service.notify(Notice(f"A request to the page failed. {describe(error)}", "warning"))
+        self._state.notify(Notice(f"A request to the page failed. {describe(error)}", "warning"))
         return PlainTextResponse("The box could not answer. Its log says why.", 500)
 
     async def _static(self, request: Request) -> Response:
@@ -98,22 +95,28 @@ class Routes:
         return FileResponse(found[0], media_type=found[1])
 
     async def _health(self, request: Request) -> Response:
-        return PlainTextResponse("ok") if self._service.is_running else PlainTextResponse("starting", 503)
+        """It needs no password, and so names nothing. What is outside the box, such as a broker, does not count."""
+        state = self._state
+        if not state.is_running:
+            return PlainTextResponse("starting", 503)
+        if state.database.problem or any(worker.failure for worker in state.workers):
+            return PlainTextResponse("failing", 503)
+        return PlainTextResponse("ok")
 
     def _metrics(self, request: Request) -> Response:
         return Response(generate_latest(self._registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     async def _status(self, request: Request) -> Response:
-        now = datetime.now().astimezone().isoformat(timespec="seconds")
-        return _json({"box": self._service.config.box, "time": now, "problems": self._service.problems()})
+        now = datetime.fromtimestamp(self._state.clock.now()).astimezone().isoformat(timespec="seconds")
+        return _json({"box": self._state.config.box, "time": now, "problems": self._state.problems()})
 
     async def _cameras(self, request: Request) -> Response:
-        return _json([_camera_record(camera) for camera in self._service.cameras.values()])
+        return _json([_camera_record(camera) for camera in self._state.cameras.values()])
 
     def _camera(self, name: str) -> Camera:
-        if name not in self._service.cameras:
+        if name not in self._state.cameras:
             raise HTTPException(404, "There is no such camera.")
-        return self._service.cameras[name]
+        return self._state.cameras[name]
 
     async def _snapshot(self, request: Request) -> Response:
         camera, deadline = self._camera(request.path_params["name"]), time.monotonic() + _WAIT_SECONDS
@@ -130,7 +133,7 @@ class Routes:
             """A viewer that is slow to take one picture gets the newest next."""
             stamp = None
             yield f"--{_BOUNDARY}\r\n".encode()
-            while request.method == "GET" and not (self._service.server.is_closing or await request.is_disconnected()):
+            while request.method == "GET" and not (self._state.server.is_closing or await request.is_disconnected()):
                 if (picture := await view.picture("full")) and picture.stamp != stamp:
                     stamp = picture.stamp
                     yield _part(f"Content-Length: {len(picture.data)}", picture.data) + b"\r\n"
@@ -143,10 +146,10 @@ class Routes:
         sizes: tuple[PictureSize, ...] = "small", "medium", "full"
         size, seen = _choice(request, "size", sizes), request.query_params.get("seen", "")
         stamps = {int(place): int(stamp) for place, stamp in re.findall(r"([0-9]{1,3}):([0-9]{1,20})", seen)}
-        views = {place: each.view for place, each in enumerate(self._service.cameras.values()) if place in stamps}
+        views = {place: each.view for place, each in enumerate(self._state.cameras.values()) if place in stamps}
         deadline = time.monotonic() + _WAIT_SECONDS
         step = min(1, max(0.2, len(views) / _TILES_A_SECOND)) if len(views) > 1 else POLL_SECONDS
-        while time.monotonic() < deadline and not self._service.server.is_closing:
+        while time.monotonic() < deadline and not self._state.server.is_closing:
             await asyncio.sleep(step - time.monotonic() % step)  # All viewers in step, so that they share pictures.
             parts = [
                 _part(f'Content-Disposition: form-data; name="{place}"; filename="{picture.stamp}"', picture.data)
@@ -159,7 +162,7 @@ class Routes:
         return Response(status_code=204)
 
     def _chosen_camera(self, request: Request) -> str | None:
-        if (name := request.query_params.get("camera") or None) and not self._service.history.knows(name):
+        if (name := request.query_params.get("camera") or None) and not self._state.history.knows(name):
             raise HTTPException(404, "There is no such camera.")
         return name
 
@@ -168,19 +171,19 @@ class Routes:
         only_alerts = _choice(request, "alerts", ("false", "true")) == "true"
         camera, since = self._chosen_camera(request), _time(request, "since")
         limit = 100 if limit is None else limit
-        return _json(self._service.history.events(camera, since, before_id, limit, only_alerts=only_alerts))
+        return _json(self._state.history.events(camera, since, before_id, limit, only_alerts=only_alerts))
 
     def _counts(self, request: Request) -> Response:
         spans: tuple[Span, ...] = "hour", "day"
         span, since, until = _choice(request, "by", spans), _time(request, "since"), _time(request, "until")
-        pieces = self._service.history.counts(self._chosen_camera(request), span, since, until)
+        pieces = self._state.history.counts(self._chosen_camera(request), span, since, until)
         if _choice(request, "format", ("json", "csv")) == "json":
             return StreamingResponse(_json_list(pieces), media_type="application/json")
         download = {"Content-Disposition": f'attachment; filename="counts-by-{span}.csv"'}
         return StreamingResponse(_csv(pieces), headers=download, media_type="text/csv")
 
     def _media(self, request: Request) -> Response:
-        store, name = self._service.store, request.scope["path"].removeprefix("/")
+        store, name = self._state.store, request.scope["path"].removeprefix("/")
         kept = {"Cache-Control": "private, max-age=3600"}
         if picture := store.recent_picture(name):
             return Response(picture, headers=kept, media_type="image/jpeg")
@@ -193,6 +196,10 @@ class Routes:
         size = path.stat().st_size
         headers = {"Content-Length": str(size), "Accept-Ranges": "bytes"}
         return _UncancelledResponse(_first_bytes(path, size), headers=headers, media_type="video/mp4")
+
+
+def _unreadable(request: Request, error: Exception) -> Response:
+    return PlainTextResponse(f"{error}.", 503)
 
 
 def _camera_record(camera: Camera) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The listening socket, and the thread that answers on it."""
 
+import asyncio
 import errno
 import socket
 import threading
@@ -37,7 +38,6 @@ class WebServer:
             app,
             http="h11",
             ws="none",
-            loop="asyncio",
             lifespan="off",
             log_config=None,
             log_level="critical",
@@ -47,9 +47,18 @@ class WebServer:
             timeout_graceful_shutdown=1,
         )
         server = uvicorn.Server(config)
-        thread = threading.Thread(target=server.run, args=([self._socket],), name="web", daemon=True)
+        thread = threading.Thread(target=self._serve, args=[server], name="web", daemon=True)
         self._running = server, thread
         thread.start()
+
+    def _serve(self, server: uvicorn.Server) -> None:
+        # Windows's default loop closes the listening socket when a client resets its connection early.
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(server.serve([self._socket]))
+
+    @property
+    def has_died(self) -> bool:
+        return self._running is not None and not self._running[1].is_alive() and not self.is_closing
 
     def close(self) -> None:
         self.is_closing = True

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,16 +22,20 @@ from yoloscope.service.cameras import Camera, open_as_camera
 from yoloscope.service.config import Alert, ServiceConfig
 from yoloscope.service.history import HistoryReader
 from yoloscope.service.live_view import LiveView
+from yoloscope.service.mqtt_messages import mqtt_announcements, mqtt_states
 from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
 from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.camera_log import CameraLog
-from yoloscope.service.sinks.clips import ClipSink
+from yoloscope.service.sinks.clips import ClipRecorder
+from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.database import Database
-from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
+from yoloscope.service.sinks.delivery import DeliveryQueue, Receiver
+from yoloscope.service.sinks.event_log import EventLog
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.service.sinks.mqtt import MqttPublisher
 from yoloscope.service.sinks.webhook import Webhook
+from yoloscope.service.state import ProblemLog, ServiceState
 from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.redaction import redact
 from yoloscope.sources.source import Source
@@ -44,10 +49,6 @@ class Service:
     def __init__(self, config: ServiceConfig, notify: Notify, protected: Sequence[Path] = ()) -> None:
         """`protected` are files that no output may replace."""
         self.config = config
-        self.cameras: dict[str, Camera] = {}
-        self.webhooks: dict[AlertRule, Webhook] = {}
-        self.mqtt: MqttPublisher | None = None
-        self.is_running = False
         self._notify = notify
         self._refusal: YoloscopeError | None = None
         for camera in config.cameras:
@@ -55,21 +56,29 @@ class Service:
         with ExitStack() as stack:
             files = stack.enter_context(OutputFiles(expanded(config.cameras), self.notify, protected))
             stack.callback(_lock(config.data).release)
-            self.server = stack.enter_context(closing(WebServer(config.web)))
-            self.database = stack.enter_context(closing(Database(config.data, self.notify)))
-            self._log, clips = EventLog(self.database), config.clips
-            store = MediaStore(self.database, clips.keep_days * 86_400, clips.max_gb * 1e9, self.notify)
-            self.store = stack.enter_context(closing(store))
+            self.state = self._open_state(stack)
+            self._log = EventLog(self.state.database)
             self._deliveries = stack.enter_context(ExitStack())
             self._runner = stack.enter_context(Runner(files.pipelines, notify=self.notify, all_live=True))
             self._runner.keeps_trying, self._runner.refuse = True, self._refuse
             for pipeline in files.pipelines:
                 self._add_camera(pipeline)
-            regions = {name: camera.log.regions for name, camera in self.cameras.items()}
-            self.history = HistoryReader(self.database, self.store, regions, clips.after)
-            self.server.start(Access(Routes(self).app(), config.web))
-            stack.callback(self.server.close)
+            self.state.server.start(Access(Routes(self.state).app(), config.web))
+            stack.callback(self.state.server.close)
             self._closing = stack.pop_all()
+
+    def _open_state(self, stack: ExitStack) -> ServiceState:
+        config, clips = self.config, self.config.clips
+        server = stack.enter_context(closing(WebServer(config.web)))
+        database = stack.enter_context(closing(Database(config.data)))
+        clock = stack.enter_context(closing(Clock(database)))
+        store = stack.enter_context(closing(MediaStore(database, clock, clips.keep_days * 86_400, clips.max_gb * 1e9)))
+        regions = {str(camera.name): camera.named_regions() for camera in config.cameras}
+        history = HistoryReader(database, clock, store, regions, clips.after)
+        state = ServiceState(config, self.notify, server, database, clock, store, history)
+        state.workers += [database, clock, store]
+        state.workers.append(stack.enter_context(closing(ProblemLog(state, self._refuse))))
+        return state
 
     def __enter__(self) -> Self:
         return self
@@ -81,20 +90,17 @@ class Service:
         with suppress(OSError):  # The log may be on the disk that is full.
             self._notify(replace(notice, text=redact(notice.text)))
 
-    def problems(self) -> list[str]:
-        """What the page warns of, besides lost cameras."""
-        parts = self.database, self.store, self.mqtt, *self.webhooks.values()
-        return [redact(part.problem) for part in parts if part and part.problem]
-
     def _add_camera(self, pipeline: Pipeline) -> None:
-        config, wanted, name = pipeline.config, self.config.clips, pipeline.name
+        state, config, wanted, name = self.state, pipeline.config, self.config.clips, pipeline.name
         clips = None
         if wanted.enabled and config.counts:
-            clips = ClipSink(self.store, wanted.before, wanted.after, may_copy=config.blur is None)
-        log = CameraLog(name, config.named_regions(), self.database, self._log, self.store, clips=clips, fps=config.fps)
-        log.on_alert = self._deliver
+            may_copy = config.blur is None
+            clips = ClipRecorder(name, state.store, state.clock, wanted.before, wanted.after, may_copy=may_copy)
+            state.workers.append(clips)
+        regions = config.named_regions()
+        log = CameraLog(name, regions, state.database, state.clock, self._log, state.store, clips=clips, fps=config.fps)
         pipeline.sinks.append(log)
-        camera = self.cameras[name] = Camera(pipeline, log, LiveView(log))
+        camera = state.cameras[name] = Camera(pipeline, log, LiveView(log))
 
         def note(notice: Notice) -> None:
             if notice.kind in ("lost", "restored"):
@@ -113,22 +119,33 @@ class Service:
     def start(self, load: Callable[[Config], Model]) -> None:
         self._runner.prepare(load)
         self._runner.check_regions(_FIRST_TRY_SECONDS)
+        for camera in self.state.cameras.values():
+            camera.log.expect(_counted_labels(camera.pipeline))
         for alert in self.config.alerts:
-            camera = self.cameras[alert.camera]
-            camera.log.watch_for(rule := _with_labels(alert, camera.pipeline))
-            if rule.webhook and rule not in self.webhooks:
-                self.webhooks[rule] = Webhook(rule.webhook, rule.name, self.notify)
-                self._deliveries.callback(self.webhooks[rule].close)
-        if self.config.broker:
-            self._deliveries.callback(self.connect_mqtt().close)
+            camera = self.state.cameras[alert.camera]
+            camera.log.watch_for(_with_labels(alert, camera.pipeline))
+        self.start_deliveries()
         self._runner.start()
-        self.is_running = True
+        self.state.is_running = True
 
-    def connect_mqtt(self) -> MqttPublisher:
-        broker, logs, url = self.config.broker, [camera.log for camera in self.cameras.values()], self.server.url
-        assert broker
-        self.mqtt = MqttPublisher(broker, self.config.box, logs, self.database, self._log, url, self.notify)
-        return self.mqtt
+    def start_deliveries(self) -> None:
+        config, state = self.config, self.state
+        for key, url in {alert.rule.key: alert.rule.webhook for alert in config.alerts}.items():
+            if url:
+                webhook = Webhook(url, config.box, state.server.url)
+                state.webhooks.append(self._deliver(f"webhook of the alert {key}", f"webhook {key}", webhook, key))
+        if config.broker:
+            announcements = mqtt_announcements(config, state.cameras)
+            states = partial(mqtt_states, state)
+            mqtt = MqttPublisher(config.broker, config.box, state.server.url, state.database, announcements, states)
+            state.mqtt = self._deliveries.enter_context(closing(mqtt))
+            state.workers.append(mqtt)
+            self._deliver("MQTT broker", "mqtt", mqtt)
+
+    def _deliver(self, name: str, key: str, receiver: Receiver, rule: str | None = None) -> DeliveryQueue:
+        queue = DeliveryQueue(name, key, receiver, self.state.database, self._log, self.state.clock, rule)
+        self.state.workers.append(self._deliveries.enter_context(closing(queue)))
+        return queue
 
     def wait(self) -> None:
         """Until `stop`. It raises the failure of a model, or of lines that do not fit their camera at the start."""
@@ -143,10 +160,6 @@ class Service:
     def _refuse(self, error: YoloscopeError) -> None:
         self._refusal = self._refusal or error
         self.stop()
-
-    def _deliver(self, rule: AlertRule, alert: LoggedEvent) -> None:
-        if webhook := self.webhooks.get(rule):
-            webhook.send(alert.message(self.config.box, self.server.url))
 
 
 def _check_source(config: Config) -> None:
@@ -176,6 +189,13 @@ def _lock(folder: Path) -> filelock.BaseFileLock:
         cause = "it is a file, not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise InputError(f"Cannot keep data in {folder}: {cause}.", "Choose another with `data` or --data.") from None
     return lock
+
+
+def _counted_labels(pipeline: Pipeline) -> list[str]:
+    assert pipeline.detector
+    labels = pipeline.detector.model.labels
+    kept = pipeline.config.thresholds(labels).classes
+    return [label for class_id, label in enumerate(labels) if kept is None or class_id in kept]
 
 
 def _with_labels(alert: Alert, pipeline: Pipeline) -> AlertRule:

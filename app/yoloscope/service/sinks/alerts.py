@@ -16,6 +16,8 @@ _MOST_CROSSERS = 1000
 @dataclass(frozen=True)
 class AlertRule:
     name: str
+    key: str
+    """Its name in quotes, with a number if an earlier rule has that name too."""
     region: str
     seconds: float = 0.0
     """For a zone, how long a visit must have lasted."""
@@ -50,8 +52,8 @@ class AlertWatch:
         self._seen_at = 0.0
         self._back_at: float | None = None
 
-    def crossings(self, events: Sequence[Event]) -> Iterator[Event]:
-        """Those that call for an alert."""
+    def crossings(self, events: Sequence[Event], now: float) -> Iterator[Event]:
+        """The crossings that call for an alert. `now` is the box's time."""
         rule = self.rule
         for event in events:
             if event.event == "lost":
@@ -59,19 +61,18 @@ class AlertWatch:
                 self._alerted, self._visitors = {}, set()
             is_wanted = (event.event, event.name) == ("cross", rule.region) and event.track_id not in self._crossers
             is_wanted &= rule.side in (None, event.side, event.direction)
-            if is_wanted and rule.applies(event.label, event.wall_time or time.time()):
+            if is_wanted and rule.applies(event.label, now):
                 self._crossers[event.track_id] = None
                 if len(self._crossers) > _MOST_CROSSERS:
                     del self._crossers[next(iter(self._crossers))]
                 yield event
 
-    def visits(self, result: Result) -> Iterator[Event]:
+    def visits(self, result: Result, now: float) -> Iterator[Event]:
         """An `enter`, with the seconds so far, for each visit that now calls for an alert."""
         rule, frame, found = self.rule, result.frame, result.detections
         visits = next((tally.visits for tally in result.tallies if tally.region.name == rule.region), None)
         if visits is None or found.track_ids is None:
             return
-        now = frame.wall_time or time.time()
         self._age_outage(now)
         boxes = dict(zip(found.track_ids.tolist(), found.xyxy, strict=True)) if visits else {}
         entered = {event.track_id for event in result.events if (event.event, event.name) == ("enter", rule.region)}
@@ -86,7 +87,9 @@ class AlertWatch:
         for track_id, (label, seconds) in visits.items():
             if track_id not in self._alerted and seconds >= rule.seconds and rule.applies(label, now):
                 self._alerted[track_id] = boxes.get(track_id)
-                visit = Event(frame.source, frame.time, frame.index, now, "enter", rule.region, track_id, label)
+                visit = Event(
+                    frame.source, frame.time, frame.index, frame.wall_time, "enter", rule.region, track_id, label
+                )
                 yield replace(visit, seconds=seconds)
 
     def _age_outage(self, now: float) -> None:

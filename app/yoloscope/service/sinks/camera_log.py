@@ -1,28 +1,27 @@
 """The sink that puts one camera's events, alerts and watched time on record, and knows its counts for today."""
 
-import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from yoloscope.regions import Event, Line, Region, Tally
-from yoloscope.results import Result
+from yoloscope.results import Frame, Result
 from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
-from yoloscope.service.sinks.clips import ClipSink
-from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.clips import ClipRecorder
+from yoloscope.service.sinks.clock import Clock
+from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
-from yoloscope.service.sinks.periods import day_key, hour_key
+from yoloscope.service.sinks.periods import add_watched, day_key
 from yoloscope.sinks.sink import Sink
 
 _THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280
 _SAVE_SECONDS = 1.0
 _LONGEST_GAP_SECONDS = 10.0
 """More time than this between two results, as when the box was asleep, was not watched."""
-_ADD_WATCHED = (
-    "INSERT INTO watched VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET seconds = seconds + excluded.seconds"
-)
 
 
 def sides_of(region: Region) -> tuple[str, ...]:
@@ -38,10 +37,11 @@ class CameraLog(Sink):
         name: str,
         regions: Sequence[Region],
         database: Database,
+        clock: Clock,
         log: EventLog,
         store: MediaStore,
         *,
-        clips: ClipSink | None = None,
+        clips: ClipRecorder | None = None,
         fps: float | None = None,
     ) -> None:
         """It feeds `clips`, and closes it."""
@@ -50,28 +50,27 @@ class CameraLog(Sink):
         """With today's counts on its lines and zones, so that pictures agree with the page."""
         self.totals: Counter[tuple[str, str, str]] = Counter()
         """Since the start, by region, side and label."""
-        self.on_alert: Callable[[AlertRule, LoggedEvent], None] = lambda rule, alert: None
-        self._database, self._log, self._store, self._clips = database, log, store, clips
+        self._database, self._clock, self._log, self._store, self._clips = database, clock, log, store, clips
         self._watches: list[AlertWatch] = []
         self._longest_gap = max(_LONGEST_GAP_SECONDS, 3 / fps if fps else 0)
         self._is_lost = False
-        self._seen_at: float | None = None
-        self._watched: defaultdict[tuple[int, int], float] = defaultdict(float)
-        """Seconds that are not saved yet, by hour and day."""
-        self._saved_at = 0.0
+        self._seen: Frame | None = None
+        """The last frame that had a result, unless an outage followed it."""
+        self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
+        """The time up to that frame that is not saved yet, and how much of it was watched."""
         self._thumbnail: str | None = None
-        self._lock = threading.Lock()
-        self._day = day_key(time.time())
-        query = "SELECT region, side, sum(count) FROM counts WHERE span = 'day' AND period = ? AND camera = ?"
-        rows = database.read(f"{query} GROUP BY region, side", self._day, name)
-        self._today = Counter({(region, side): count for region, side, count in rows})
+        self._day = 0
+        self._today: Counter[tuple[str, str]] = Counter()
+        with clock.lock:
+            self._load_today()
+            clock.on_move.append(self._load_today)
 
     @property
     def status(self) -> str:
         return "ok" if self.latest and not self._is_lost else "lost"
 
     def counts(self) -> dict[str, dict[str, int]]:
-        """Today's, in the shape of `Result.counts`."""
+        """Today's counts, in the shape of `Result.counts`."""
         today, inside = self._todays(), self.occupancy()
         return {
             region.name: ({} if isinstance(region, Line) else {"inside": inside.get(region.name, 0)})
@@ -80,38 +79,74 @@ class CameraLog(Sink):
         }
 
     def occupancy(self) -> dict[str, int]:
-        """By zone. It is empty while the camera is lost."""
+        """How many are in each zone. It is empty while the camera is lost."""
         tallies = self.latest.tallies if self.latest and not self._is_lost else ()
         return {tally.region.name: len(tally.visits) for tally in tallies if not isinstance(tally.region, Line)}
 
     def watch_for(self, rule: AlertRule) -> None:
         self._watches.append(AlertWatch(rule))
 
+    def expect(self, labels: Iterable[str]) -> None:
+        """Begin the totals of these classes at 0. Prometheus would miss the event with which a series appears."""
+        sides = [(region.name, side) for region in self.regions for side in sides_of(region)]
+        self.totals.update({(*side, label): 0 for label in labels for side in sides})
+
     def write(self, result: Result) -> None:
-        for event in result.events:
-            self._count(event)
+        with self._clock.lock:
+            for event in result.events:
+                self._count(event)
         self.latest, self._thumbnail = replace(result, tallies=tuple(map(self._for_today, result.tallies))), None
         if self._clips:
             self._clips.write(self.latest)
         if not self._is_lost:
-            self._note_watched(result.frame.wall_time or time.time())
+            self._note_watched(result.frame)
         if not result.events:
             self._look_at_visits(result)
 
     def write_events(self, events: Sequence[Event]) -> None:
         result = self.latest if self.latest and events is self.latest.events else None
-        for event in events:
-            if event.event in ("lost", "restored"):
-                self._is_lost, self._seen_at = event.event == "lost", None
-                self._save_watched()
-            elif not result:
-                self._count(event)
-            self._add(event)
-        for watch in self._watches:
-            for crossing in watch.crossings(events):
-                self.on_alert(watch.rule, self._add(crossing, watch.rule.name))
+        with self._clock.lock:
+            for event in events:
+                if event.event in ("lost", "restored"):
+                    self._save_watched()
+                    self._is_lost, self._seen = event.event == "lost", None
+                elif not result:
+                    self._count(event)
+                self._add(event)
+            for watch in self._watches:
+                for crossing in watch.crossings(events, self._time_of(events[-1])):
+                    self._add(crossing, watch.rule)
         if result:  # Only now, so that an alert follows its `enter`.
             self._look_at_visits(result)
+
+    def _look_at_visits(self, result: Result) -> None:
+        with self._clock.lock:
+            for watch in self._watches:
+                for visit in watch.visits(result, self._time_of(result.frame)):
+                    self._add(visit, watch.rule)
+
+    def _time_of(self, happening: Event | Frame) -> float:
+        """The box's time for it."""
+        return self._clock.corrected(happening.wall_time or time.time())
+
+    def _load_today(self) -> None:
+        """Take today's counts from the database. If that is failing, those in memory stand for them."""
+        self._day = day_key(self._clock.now())
+        query = """
+            SELECT region, side, sum(count) FROM counts WHERE span = 'day' AND period = ? AND camera = ?
+            GROUP BY region, side"""
+        with suppress(DatabaseUnreadable):
+            rows = self._database.read(query, self._day, self.name)
+            if not (self._database.problem and self._today):
+                self._today = Counter({(region, side): count for region, side, count in rows})
+
+    def _todays(self) -> Counter[tuple[str, str]]:
+        """Today's counts, by region and side. They start again at midnight."""
+        with self._clock.lock:
+            day = day_key(self._clock.now())
+            if day > self._day:
+                self._day, self._today = day, Counter()
+            return self._today.copy()
 
     def _for_today(self, tally: Tally) -> Tally:
         today, region = self._todays(), tally.region
@@ -120,56 +155,63 @@ class CameraLog(Sink):
             return replace(tally, left=counts[0], right=counts[1])
         return replace(tally, entries=counts[0])
 
-    def _todays(self) -> Counter[tuple[str, str]]:
-        with self._lock:
-            return self._today.copy() if self._day == day_key(time.time()) else Counter()
-
-    def _look_at_visits(self, result: Result) -> None:
-        for watch in self._watches:
-            for visit in watch.visits(result):
-                self.on_alert(watch.rule, self._add(visit, watch.rule.name))
-
     def _count(self, event: Event) -> None:
         if event.event not in ("cross", "enter"):
             return
-        key, day = (event.name or "", event.side or event.direction or "entries"), day_key(event.wall_time or 0)
-        with self._lock:
-            if day != self._day and day == day_key(time.time()):
-                self._day, self._today = day, Counter()
-            self._today[key] += day == self._day
-            self.totals[*key, event.label or ""] += 1
+        key = event.name or "", event.side or event.direction or "entries"
+        self._today = self._todays()
+        if day_key(self._time_of(event)) == self._day:
+            self._today[key] += 1
+        self.totals[*key, event.label or ""] += 1
 
-    def _add(self, event: Event, alert: str | None = None) -> LoggedEvent:
-        at, picture, clip = event.wall_time or time.time(), None, None
+    def _add(self, event: Event, rule: AlertRule | None = None) -> None:
+        """Put an event on record, with its picture and clip. With a `rule`, it is that one's alert."""
+        at, picture, clip = self._time_of(event), None, None
         if event.name is not None and self.latest:
-            if alert:
+            if rule:
                 picture = self._store.add_picture(self.latest.jpeg(_ALERT_PICTURE_PX), at)
             elif self._clips:
                 picture = self._thumbnail or self._store.add_picture(self.latest.jpeg(_THUMBNAIL_PX), at)
                 self._thumbnail = picture
             clip = self._clips.cover(at) if self._clips else None
-        track_id = None if event.track_id is None else int(event.track_id)
-        seconds = None if event.seconds is None else round(event.seconds, 3)
-        what = event.name, track_id, event.label, event.direction, event.side, seconds
-        kind = "alert" if alert else event.event
-        return self._log.add(LoggedEvent(0, self.name, at, kind, *what, alert, picture, clip))
+        logged = LoggedEvent(
+            id=0,
+            camera=self.name,
+            at=at,
+            event="alert" if rule else event.event,
+            name=event.name,
+            track_id=None if event.track_id is None else int(event.track_id),
+            label=event.label,
+            direction=event.direction,
+            side=event.side,
+            seconds=None if event.seconds is None else round(event.seconds, 3),
+            alert=rule.name if rule else None,
+            thumbnail=picture,
+            clip=clip,
+            rule=rule.key if rule else None,
+        )
+        self._log.add(logged)
 
-    def _note_watched(self, now: float) -> None:
-        before, self._seen_at = self._seen_at, now
-        if before is not None and 0 < now - before <= self._longest_gap:
-            turn = max(before, hour_key(now))
-            for at, seconds in ((before, turn - before), (now, now - turn)):
-                self._watched[hour_key(at), day_key(at)] += seconds
-        if abs(now - self._saved_at) >= (60 if self._database.problem else _SAVE_SECONDS):
-            self._saved_at = now
+    def _note_watched(self, frame: Frame) -> None:
+        gap = frame.time - self._seen.time if self._seen else 0.0
+        if 0 < gap <= self._longest_gap:
+            self._unsaved_seconds += gap
+            self._unsaved_watched_seconds += gap
+        else:
+            self._save_watched()
+        self._seen = frame
+        if self._unsaved_seconds >= (60 if self._database.problem else _SAVE_SECONDS):
             self._save_watched()
 
     def _save_watched(self) -> None:
-        for (hour, day), seconds in self._watched.items():
-            for region in self.regions if seconds else ():
-                self._database.write(_ADD_WATCHED, "hour", hour, self.name, region.name, seconds)
-                self._database.write(_ADD_WATCHED, "day", day, self.name, region.name, seconds)
-        self._watched.clear()
+        if self._seen and self._unsaved_seconds:
+            share = self._unsaved_watched_seconds / self._unsaved_seconds
+            with self._clock.lock:
+                end = self._time_of(self._seen)
+                add = partial(add_watched, camera=self.name, start=end - self._unsaved_seconds, end=end, share=share)
+                for region in self.regions:
+                    self._database.change(partial(add, region=region.name))
+        self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
 
     def close(self) -> None:
         self._is_lost = True

@@ -15,10 +15,11 @@ from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.fit import fitted
 from yoloscope.pictures import fitted_size
 from yoloscope.results import ArrayPicture, Result
+from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.media_store import MediaStore
+from yoloscope.service.sinks.worker import Worker
 from yoloscope.sinks.media.encoder import Encoder
 from yoloscope.sinks.media.remuxer import Remuxer
-from yoloscope.sinks.sink import Sink
 from yoloscope.sources.network.stream import StreamSource
 from yoloscope.sources.network.tap import H264Packet, PacketTap, Track
 from yoloscope.sources.source import Source
@@ -66,24 +67,33 @@ class _Clip:
     size: int = 0
 
 
-class ClipSink(Sink):
+class ClipRecorder(Worker):
     """Keeps the last seconds in a ring buffer, from which a thread of its own writes the clips.
 
     It copies the camera's packets if a browser can play them and nothing is to be blurred. Otherwise it holds results,
     and draws and encodes only those that a clip needs.
     """
 
-    def __init__(self, store: MediaStore, before_seconds: float, after_seconds: float, *, may_copy: bool) -> None:
-        self._store, self._before, self._after, self._may_copy = store, before_seconds, after_seconds, may_copy
+    def __init__(
+        self,
+        camera: str,
+        store: MediaStore,
+        clock: Clock,
+        before_seconds: float,
+        after_seconds: float,
+        *,
+        may_copy: bool,
+    ) -> None:
+        super().__init__(f"clips of {camera}", _WAKE_SECONDS)
+        self._store, self._clock = store, clock
+        self._before, self._after, self._may_copy = before_seconds, after_seconds, may_copy
         self._tap: PacketTap | None = None
         self._ring: deque[_Buffered] = deque()
         self._bytes = self._count = 0
         self._next_at = 0.0
         self._clips: list[_Clip] = []
         self._lock = threading.Lock()
-        self._closing = threading.Event()
-        self._thread = threading.Thread(target=self._work, name="clips", daemon=True)
-        self._thread.start()
+        self.start()
 
     def attach(self, source: Source) -> None:
         """Call it with each source that is opened, before its first frame is read."""
@@ -121,7 +131,7 @@ class ClipSink(Sink):
         """The name of the clip that will show this moment. It waits for no disk."""
         if self._store.problem:
             return None
-        at = wall_time - _epoch_offset()
+        at = wall_time - self._epoch_offset()
         with self._lock:
             # Visits that an outage cuts short belong to the connection that has gone.
             held = next(
@@ -138,20 +148,18 @@ class ClipSink(Sink):
     def _has_room(self, clip: _Clip, at: float) -> bool:
         return at - clip.since < LONGEST_SECONDS and clip.size < self._store.max_bytes / 8
 
-    def _work(self) -> None:
-        is_last = False
-        while not is_last:
-            is_last = self._closing.wait(_WAKE_SECONDS)
-            now = time.monotonic()
-            for clip in self._clips.copy():
-                is_sound = not self._store.problem and self._extend(clip)
-                with self._lock:
-                    # It stays open for as long as another event's lead-in could still overlap it.
-                    if is_sound and not is_last and now < clip.until + self._before + _LATE_SECONDS:
-                        continue
-                    self._clips.remove(clip)
-                self._finish(clip)
-            self._forget(now - self._before - _LATE_SECONDS)
+    def step(self) -> None:
+        now = time.monotonic()
+        for clip in self._clips.copy():
+            is_sound = not self._store.problem and self._extend(clip)
+            with self._lock:
+                # It stays open for as long as another event's lead-in could still overlap it.
+                is_over = now >= clip.until + self._before + _LATE_SECONDS or self._closing.is_set()
+                if is_sound and not is_over:
+                    continue
+                self._clips.remove(clip)
+            self._finish(clip)
+        self._forget(now - self._before - _LATE_SECONDS)
 
     def _forget(self, before: float) -> None:
         """All but the last keyframe before this time, and what follows it."""
@@ -179,10 +187,9 @@ class ClipSink(Sink):
                     self._add(clip, held)
             if clip.last_number != written:
                 clip.size = (self._store.folder / clip.name).stat().st_size
-                offset = _epoch_offset()
-                self._store.note(clip.name, clip.began + offset, clip.ended + offset - _FRAGMENT_SECONDS, clip.size)
+                self._note(clip, clip.ended - _FRAGMENT_SECONDS)
         except (OSError, YoloscopeError, av.FFmpegError) as error:
-            self._store.fail(_cause_of(error))
+            self._store.fail(error)
             return False
         return True
 
@@ -190,7 +197,7 @@ class ClipSink(Sink):
         path, content = self._store.folder / clip.name, held.content
         if clip.writer is None:
             clip.began = held.at
-            self._store.claim(clip.name, held.at + _epoch_offset())
+            self._note(clip, held.at - _FRAGMENT_SECONDS)
         if isinstance(content, H264Packet):
             assert content.track.size
             clip.writer = clip.writer or Remuxer(path, content.track.size)
@@ -210,23 +217,23 @@ class ClipSink(Sink):
             if clip.writer:
                 clip.writer.close()
                 is_cut = False
-        offset = _epoch_offset()
-        self._store.finish(clip.name, clip.began + offset, clip.ended + offset, is_cut=is_cut)
+        with self._clock.lock:
+            offset = self._epoch_offset()
+            self._store.finish(clip.name, clip.began + offset, clip.ended + offset, is_cut=is_cut)
+
+    def _note(self, clip: _Clip, plays_until: float) -> None:
+        with self._clock.lock:
+            offset = self._epoch_offset()
+            self._store.note(clip.name, clip.began + offset, plays_until + offset, clip.size)
+
+    def _epoch_offset(self) -> float:
+        """What turns a time on `time.monotonic()`'s clock into the box's time."""
+        return self._clock.now() - time.monotonic()
 
     def close(self) -> None:
-        self._closing.set()
-        self._thread.join()
+        self.stop()
+        self.step()
 
 
 def _is_fit(held: _Buffered) -> bool:
     return held.track is None or held.track.size is not None
-
-
-def _epoch_offset() -> float:
-    return time.time() - time.monotonic()
-
-
-def _cause_of(error: BaseException) -> str:
-    """Without the file's path, since it goes on the page."""
-    reason = getattr(error, "strerror", None) or getattr(error.__context__, "strerror", None)
-    return str(reason or "a clip could not be written")

@@ -2,10 +2,11 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 
 _MOST_RECENT = 1000
 
@@ -28,10 +29,13 @@ class LoggedEvent(NamedTuple):
     thumbnail: str | None = None
     clip: str | None = None
     """Both are names in the data folder."""
+    rule: str | None = None
+    """For an alert, the key of the rule that raised it."""
 
     def record(self, base_url: str = "") -> dict[str, Any]:
         """For JSON. The files' names become addresses."""
         record = self._asdict()
+        del record["rule"]
         record["wall_time"] = datetime.fromtimestamp(record.pop("at")).astimezone().isoformat(timespec="milliseconds")
         return record | {key: record[key] and f"{base_url}/{record[key]}" for key in ("thumbnail", "clip")}
 
@@ -45,33 +49,51 @@ class LoggedEvent(NamedTuple):
         return message
 
 
-COLUMNS = ", ".join(LoggedEvent._fields)
+_COLUMNS = ", ".join(LoggedEvent._fields)
 
 
 class EventLog:
     """For any thread."""
 
     def __init__(self, database: Database) -> None:
+        self.on_add: list[Callable[[], None]] = []
+        self.last_id: int = database.read("SELECT coalesce(max(id), 0) FROM events")[0][0]
         self._database = database
         self._lock = threading.Lock()
-        self.last_id: int = database.read("SELECT coalesce(max(id), 0) FROM events")[0][0]
         self._recent: deque[LoggedEvent] = deque(maxlen=_MOST_RECENT)
+        """So that deliveries go on while the database fails, and over its replacement."""
 
-    def add(self, event: LoggedEvent) -> LoggedEvent:
-        """Gives it its id. It waits for no disk."""
+    def add(self, event: LoggedEvent) -> None:
+        """Give it its id, and save it. It waits for no disk."""
         with self._lock:
-            self.last_id += 1
-            event = event._replace(id=self.last_id)
-            self._database.write(
-                f"INSERT OR IGNORE INTO events ({COLUMNS}) VALUES (?{', ?' * (len(event) - 1)})", *event
-            )
+            event = event._replace(id=self.last_id + 1)
+            self._database.write(f"INSERT INTO events ({_COLUMNS}) VALUES ({', '.join('?' * len(event))})", *event)
             self._recent.append(event)
-        self._database.hurry()
-        return event
+            self.last_id = event.id
+        self._database.wake()
+        for listener in self.on_add:
+            listener()
 
-    def after(self, last_id: int, limit: int) -> list[LoggedEvent]:
-        """Oldest first. Those that are not saved yet come only while the database is failing."""
-        rows = self._database.read(f"SELECT {COLUMNS} FROM events WHERE id > ? ORDER BY id LIMIT ?", last_id, limit)
-        if rows or not self._database.problem:
-            return [LoggedEvent(*row) for row in rows]
-        return [event for event in self._recent.copy() if event.id > last_id][:limit]
+    def after(self, last_id: int, limit: int, rule: str | None = None) -> list[LoggedEvent]:
+        """The next events, or one rule's next alerts, oldest first. Raises `DatabaseUnreadable`."""
+        recent = self._recent.copy()
+        self._database.commit()  # Or a kill could give the id of a delivered event to another.
+        events = {event.id: event for event in recent if event.id > last_id and rule in (None, event.rule)}
+        if not recent or recent[0].id > last_id + 1:
+            condition, values = ("id > ?", [last_id]) if rule is None else ("id > ? AND rule = ?", [last_id, rule])
+            query = f"SELECT {_COLUMNS} FROM events WHERE {condition} ORDER BY id LIMIT {limit}"
+            events |= {row[0]: LoggedEvent(*row) for row in self._database.read(query, *values)}
+        return sorted(events.values())[:limit]
+
+    def saved(self, ids: Sequence[int]) -> list[LoggedEvent]:
+        """Those of these events that the database has."""
+        query = f"SELECT {_COLUMNS} FROM events WHERE id IN ({', '.join('?' * len(ids))}) ORDER BY id"
+        return [LoggedEvent(*row) for row in self._database.read(query, *ids)]
+
+    def count_after(self, last_id: int, rule: str) -> int:
+        """How many later alerts of this rule can be read."""
+        try:
+            rows = self._database.read("SELECT count(*) FROM events WHERE id > ? AND rule = ?", last_id, rule)
+        except DatabaseUnreadable:
+            return 0
+        return int(rows[0][0])

@@ -1,9 +1,10 @@
-"""The box's local hours and days, named as the database names them."""
+"""The box's local hours and days, named as the database names them, and the time watched in each."""
 
+import sqlite3
 import time
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 Span = Literal["hour", "day"]
 
@@ -43,3 +44,16 @@ def periods(span: Span, since: float, until: float) -> Iterator[Period]:
         if start < (end := start_of(span, following)):
             yield Period(key, start, end, name)
         key = following
+
+
+def add_watched(
+    connection: sqlite3.Connection, camera: str, region: str, start: float, end: float, share: float
+) -> None:
+    """Add this share of the time from `start` to `end` to the hours and days that it falls in."""
+    statement = """
+        INSERT INTO watched VALUES (?, ?, ?, ?, ?)
+        ON CONFLICT (span, period, camera, region) DO UPDATE SET seconds = seconds + excluded.seconds"""
+    for span in get_args(Span):
+        for period in periods(span, start, end):
+            seconds = share * (min(end, period.end) - max(start, period.start))
+            connection.execute(statement, (span, period.key, camera, region, seconds))

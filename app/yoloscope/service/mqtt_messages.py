@@ -1,24 +1,41 @@
-"""MQTT's topics, and the messages that tell Home Assistant of them."""
+"""The messages that the broker retains: the box's state, and what tells Home Assistant of it."""
 
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-from urllib.parse import quote
 
 from yoloscope import __version__
 from yoloscope.regions import Line, Region
+from yoloscope.service.cameras import Camera
+from yoloscope.service.config import ServiceConfig
 from yoloscope.service.sinks.camera_log import sides_of
+from yoloscope.service.sinks.mqtt import topic
+from yoloscope.service.state import ServiceState
 
 
-def topic(*names: str) -> str:
-    """Each name stays one level: what would split it, match others or be refused is escaped as in a URL."""
-    levels = ("".join(c if c.isprintable() and c not in "/+#%" else quote(c, safe="") for c in name) for name in names)
-    return "/".join(("yoloscope", *levels))
+def mqtt_states(state: ServiceState) -> dict[str, str]:
+    """The present payloads, by topic."""
+    box = state.config.box
+    payloads = {topic(box, "problems"): json.dumps(state.problems(), ensure_ascii=False)}
+    for name, camera in state.cameras.items():
+        payloads[topic(box, name, "status")] = camera.log.status
+        payloads[topic(box, name, "counts")] = json.dumps(camera.log.counts(), ensure_ascii=False)
+    return payloads
 
 
-def discovery(prefix: str, box: str, camera: str, regions: Sequence[Region]) -> Iterator[tuple[str, str]]:
+def mqtt_announcements(config: ServiceConfig, cameras: Mapping[str, Camera]) -> dict[str, str]:
+    """The payloads that tell Home Assistant of the cameras, by topic."""
+    prefix = config.broker.discovery_prefix if config.broker else None
+    payloads: dict[str, str] = {}
+    for name, camera in cameras.items():
+        if prefix:
+            payloads.update(_discovery(prefix, config.box, name, camera.log.regions))
+    return payloads
+
+
+def _discovery(prefix: str, box: str, camera: str, regions: Sequence[Region]) -> Iterator[tuple[str, str]]:
     """Topics and payloads: a device for the camera, with its status and a sensor for each count."""
     device = {
         "identifiers": [f"yoloscope_{_id(box, camera)}"],

@@ -1,0 +1,71 @@
+"""What the page, its API, the metrics and MQTT show of a running service."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from yoloscope.errors import Notice, Notify, YoloscopeError
+from yoloscope.service.cameras import Camera
+from yoloscope.service.config import ServiceConfig
+from yoloscope.service.history import HistoryReader
+from yoloscope.service.server import WebServer
+from yoloscope.service.sinks.clock import Clock
+from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.delivery import DeliveryQueue
+from yoloscope.service.sinks.media_store import MediaStore
+from yoloscope.service.sinks.mqtt import MqttPublisher
+from yoloscope.service.sinks.worker import Worker
+from yoloscope.sources.redaction import redact
+
+
+@dataclass
+class ServiceState:
+    """`Service` fills it. Any thread may read it."""
+
+    config: ServiceConfig
+    notify: Notify
+    server: WebServer
+    database: Database
+    clock: Clock
+    store: MediaStore
+    history: HistoryReader
+    cameras: dict[str, Camera] = field(default_factory=dict)
+    workers: list[Worker] = field(default_factory=list)
+    """All that work in the background, those above and below included."""
+    webhooks: list[DeliveryQueue] = field(default_factory=list)
+    mqtt: MqttPublisher | None = None
+    is_running: bool = False
+
+    def problems(self) -> list[str]:
+        """What is wrong with the box. Each camera has its own problems too."""
+        return [redact(text) for worker in self.workers for text in worker.problems()]
+
+
+class ProblemLog(Worker):
+    """Tells the log of each of the box's problems when it begins, and when its part works again."""
+
+    def __init__(self, state: ServiceState, give_up: Callable[[YoloscopeError], None]) -> None:
+        """`give_up` ends the service, for the one failure that no page could show."""
+        super().__init__("log", 0.5)
+        self._state, self._give_up = state, give_up
+        self._told: dict[Worker, list[str]] = {}
+        self._failing: set[Worker] = set()
+        self.start()
+
+    def step(self) -> None:
+        if self._state.server.has_died:
+            self._give_up(YoloscopeError("The web server has stopped.", "Start `yoloscope serve` again."))
+        for worker in self._state.workers:
+            problems = worker.problems()
+            for text in problems:
+                if text not in self._told.get(worker, []):
+                    self._state.notify(Notice(text, "warning"))
+            self._told[worker] = problems
+            if not worker.is_working:
+                self._failing.add(worker)
+            elif worker in self._failing:
+                self._failing.remove(worker)
+                self._state.notify(Notice(f"The {worker.name} works again."))
+
+    def close(self) -> None:
+        self.stop()
+        self.step()
