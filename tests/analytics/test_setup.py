@@ -132,7 +132,7 @@ def test_keywords_may_be_typed_in_any_case(tmp_path):
         ("", "not valid JSON"),
         ("[]", "expected object"),
         ("[" * 100_000, "nested"),
-        (" " * 1_000_001, "larger than"),
+        (" " * 3_000_000, "larger than"),
         (json.dumps({**SAVED, "version": 2, "new": 1}), "has version 2"),
         (json.dumps({**SAVED, "size": [0, 5]}), "at size"),
         (json.dumps({**SAVED, "size": [320, 180]}), "outside"),

@@ -11,10 +11,10 @@ from yoloscope.errors import InputError
 from yoloscope.regions import MAX_COORDINATE, AnchorPoint, Line, Point, Region, Zone, check_names, check_region
 from yoloscope.results import Size
 from yoloscope.system import schema
+from yoloscope.system.documents import read_json
 from yoloscope.system.folders import replacing
 
 VERSION = 1
-MAX_FILE_BYTES = 1_000_000
 
 _ASPECT_TOLERANCE = 0.01
 """Lets 854x480 and 1920x1088 pass as 16:9."""
@@ -76,7 +76,7 @@ class _SavedSetup(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_setup(path: Path) -> Setup:
     """Read and check a set-up file."""
-    document = schema.read_json(path, _SAVE_AGAIN, MAX_FILE_BYTES)
+    document = read_json(path)
     schema.check_version(document, VERSION, str(path))
     keys = _SavedSetup.__struct_fields__ + _SavedRegion.__struct_fields__
     saved = schema.convert(document, _SavedSetup, str(path), _SAVE_AGAIN, keys=keys)

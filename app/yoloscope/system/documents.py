@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import warnings
 from collections.abc import Mapping
@@ -18,20 +19,34 @@ _REMEDY = "Correct the file, or save it again as UTF-8 text."
 
 
 def read_bytes(path: Path, count: int) -> bytes:
-    """The first `count` bytes of a file."""
+    """The first `count` bytes of a file. Where it cannot be read, the error has the `OSError` as its `__cause__`."""
     try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder, not a file.", "Name the file itself.")
         with path.open("rb") as file:
             return file.read(count)
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist.", "Check the path.") from None
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist.", "Check the path.") from error
     except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.", "Check the path and its permissions.") from None
+        if os.path.isdir(path):  # noqa: PTH112  (pathlib's raises where it may not look)
+            raise InputError(f"{path} is a folder, not a file.", "Name the file itself.") from error
+        raise InputError(f"{path} cannot be read: {error.strerror}.", "Check the path and its permissions.") from error
+
+
+def read_whole(path: Path, max_bytes: int) -> bytes:
+    """All of a file. One that is larger than `max_bytes` is refused without being read."""
+    size = path.stat().st_size if os.path.isfile(path) else 0  # noqa: PTH113
+    _check_size(size, str(path), max_bytes)
+    content = read_bytes(path, (size or max_bytes) + 1)  # a pipe states no size
+    _check_size(len(content), str(path), max_bytes)
+    return content
 
 
 def read_text(path: Path) -> str:
     return decode(read_bytes(path, MAX_BYTES + 1), path.name)
+
+
+def read_json(path: Path) -> object:
+    """A JSON file's content, whatever its extension. Errors name its whole path."""
+    return parse_json(decode(read_bytes(path, MAX_BYTES + 1), str(path)), str(path))
 
 
 def read_document(path: Path) -> object:
@@ -137,10 +152,10 @@ def _within_limits(document: object, name: str) -> object:
     raise _too_deep(name)
 
 
-def _check_size(size: int, name: str) -> None:
-    if size > MAX_BYTES:
+def _check_size(size: int, name: str, max_bytes: int = MAX_BYTES) -> None:
+    if size > max_bytes:
         raise InputError(
-            f"{name} is larger than the limit of {MAX_BYTES >> 20} MB.", "Check that it is the right file."
+            f"{name} is larger than the limit of {max_bytes >> 20:,} MB.", "Check that it is the right file."
         )
 
 

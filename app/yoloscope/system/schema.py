@@ -1,10 +1,8 @@
-"""Checks JSON or parsed TOML against a type with msgspec, and words its complaints for the user."""
+"""Checks a parsed document against a type with msgspec, and words its complaints for the user."""
 
-import json
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -13,32 +11,6 @@ from yoloscope.errors import InputError
 
 T = TypeVar("T")
 Fraction = Annotated[float, msgspec.Meta(ge=0, le=1)]
-
-
-def read_limited(path: Path, remedy: str, max_bytes: int) -> bytes:
-    """An error's `__cause__` is an `OSError` where the file could not be opened, as against being damaged."""
-    try:
-        with path.open("rb") as file:
-            size = path.stat().st_size or max_bytes  # a pipe states none
-            content = b"" if size > max_bytes else file.read(size + 1)
-    except FileNotFoundError as error:
-        raise InputError(f"{path} does not exist.", remedy) from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.", remedy) from error
-    if max(size, len(content)) > max_bytes:
-        raise InputError(f"{path} is larger than the limit of {max_bytes:,} bytes.", remedy)
-    return content
-
-
-def read_json(path: Path, remedy: str, max_bytes: int) -> object:
-    content = read_limited(path, remedy, max_bytes)
-    try:
-        return json.loads(content)  # msgspec's own parser refuses byte order marks and UTF-16
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not Unicode text.", "Save it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        problem = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise InputError(f"{path} is not valid JSON: {problem}.", remedy) from None
 
 
 def convert(document: object, kind: type[T], name: str, remedy: str, *, keys: Iterable[str] = ()) -> T:

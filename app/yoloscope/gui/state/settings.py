@@ -16,10 +16,10 @@ from yoloscope.model.options import Thresholds, class_ids, parse_input_size, pla
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.paths import first_free
 from yoloscope.system import schema
+from yoloscope.system.documents import read_json
 from yoloscope.system.folders import replacing
 
 VERSION = 2
-MAX_FILE_BYTES = 1_000_000
 MOST_RECENT = 8
 
 _Text = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
@@ -202,7 +202,7 @@ def set_aside(path: Path) -> str:
 
 def read_settings(path: Path) -> Settings:
     """Missing keys take their defaults, and unknown ones are passed over."""
-    document = schema.read_json(path, "", MAX_FILE_BYTES)
+    document = read_json(path)
     schema.check_version(document, VERSION, str(path))
     if isinstance(document, dict) and document.get("input_size", "auto") != "auto":
         # Version 1 had one size for all models. It stays with the model that was last used.

@@ -9,9 +9,9 @@ import msgspec
 from yoloscope.config import MAX_LIVE_SOURCES
 from yoloscope.errors import InputError
 from yoloscope.system import schema
+from yoloscope.system.documents import read_json
 
 VERSION = 1
-MAX_BYTES = 16 << 20
 CAMERA_FPS = 30.0
 _FIRST_CAMERA_LIMIT = 32
 _Figure = Annotated[float, msgspec.Meta(ge=0, lt=1e15)]
@@ -125,7 +125,7 @@ def cell_from_json(data: object) -> Cell:
 
 
 def read_report(path: Path) -> Report:
-    return parse_report(schema.read_json(path, _REMEDY, MAX_BYTES), str(path))
+    return parse_report(read_json(path), str(path))
 
 
 def parse_report(data: object, name: str) -> Report:

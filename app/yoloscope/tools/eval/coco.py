@@ -12,6 +12,7 @@ import msgspec
 from yoloscope.errors import InputError
 from yoloscope.results import Size
 from yoloscope.system import schema
+from yoloscope.system.documents import read_whole
 from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Outline, Sample
 
 MAX_BYTES = 1 << 30
@@ -102,7 +103,7 @@ def read_coco(path: Path, images: Path | None = None) -> Dataset:
 
 
 def _document(path: Path) -> _CocoDocument:
-    content = schema.read_limited(path, _REMEDY, MAX_BYTES)
+    content = read_whole(path, MAX_BYTES)
     try:
         if (encoding := json.detect_encoding(content)) != "utf-8":
             content = content.decode(encoding).encode()

@@ -12,7 +12,7 @@ import numpy as np
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.results import Size
-from yoloscope.system import schema
+from yoloscope.system.documents import read_whole
 from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
 
 MAX_BYTES = 256 << 20
@@ -89,7 +89,7 @@ def _label_places(picture: Path) -> list[Path]:
 
 
 def read_lines(path: Path) -> list[str]:
-    content = schema.read_limited(path, "Check the file.", MAX_BYTES)
+    content = read_whole(path, MAX_BYTES)
     try:
         return [line.strip() for line in content.decode(json.detect_encoding(content)).splitlines()]
     except UnicodeError:
