@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -172,12 +173,14 @@ def test_a_streams_password_reaches_no_child_and_no_report(tiny, plug_in, monkey
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
             address = f"http://admin:hunter2@127.0.0.1:{server.server_port}/video"
-            report = Benchmark(Plan([tiny], ["CPU"], ["f32"], source=address, seconds=0.1)).run()
+            report = Benchmark(Plan([tiny], ["CPU"], ["f32"], source=address, seconds=0.1, aspect=Fraction(3, 2))).run()
         finally:
             over.set()
             server.shutdown()
     assert (report.cells[0].status, report.frame_size) == ("ok", "240x320") and "admin:***@" in report.source
     assert len(asked) == 2 and "hunter2" not in json.dumps([asked, report.as_json()])
+    assert asked[1]["frame_size"] == (480, 320), "the network is fitted to the picture's true shape"
+    assert "--aspect 3" in report.recommendation.command
 
 
 def test_a_precision_is_left_out_where_it_is_lacking_and_refused_if_that_is_everywhere(plug_in):  # noqa: F811

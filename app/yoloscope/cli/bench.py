@@ -29,6 +29,7 @@ def bench(
     precision: Repeated = None,
     input_size: Repeated = None,
     source: str | None = None,
+    aspect: str | None = None,
     fps: float | None = None,
     seconds: float | None = None,
     timeout: float | None = None,
@@ -53,6 +54,8 @@ def bench(
         auto, export, N or WxH; repeatable. Default: auto.
     source
         The frames to measure on. A camera or stream is recorded for 4 s. Default: demo.
+    aspect
+        The true shape of its pictures, such as 16:9, where the file does not say.
     fps
         The rate of your cameras, for the count of how many it keeps up with. Default: 30.
     seconds
@@ -75,13 +78,14 @@ def bench(
     csv_path, html_path = _checked_outputs(csv, report, overwrite, [user_path(path) for path in read if path])
     write = partial(_write, csv_path, html_path, overwrite)
     if compare is not None:
-        if len(compare) < 2 or any((names, device, precision, input_size, source, fps, seconds)):
+        if len(compare) < 2 or any((names, device, precision, input_size, source, aspect, fps, seconds)):
             raise InputError(
                 "--compare takes two or more saved results, and measures nothing itself.",
                 "Run `yoloscope bench --json > a.json` on each machine, then give --compare a.json b.json.",
             )
         return _compare([user_path(path) for path in compare], json, write)
     from yoloscope.cli.bench_tables import show_advice, show_report
+    from yoloscope.config import Config
     from yoloscope.model.options import parse_input_size
     from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
     from yoloscope.tools.bench.cells import CAMERA_FPS
@@ -97,6 +101,7 @@ def bench(
             DEFAULT_TIMEOUT if timeout is None else timeout,
             reading.options(),
             camera_fps=CAMERA_FPS if fps is None else fps,
+            aspect=Config.parse(aspect=aspect).aspect,
         )
     )
     if result.interrupted:

@@ -5,9 +5,11 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, ignore
+from yoloscope.model.letterbox import widened
 from yoloscope.results import Frame, Size
 from yoloscope.sources.opening import is_live, open_source
 from yoloscope.sources.source import SeekableSource, Source
@@ -23,6 +25,12 @@ class Footage:
     """A source that can be opened many times, and is safe to pass on and store."""
     name: str
     size: Size
+    widening: float
+
+    @property
+    def true_size(self) -> Size:
+        """The size that a model takes its pictures for."""
+        return widened(self.size, self.widening)
 
 
 def is_read_once(text: str) -> bool:
@@ -32,11 +40,14 @@ def is_read_once(text: str) -> bool:
     return False
 
 
-def repeatable_footage(text: str, scratch: Path, notify: Notify, cancel: threading.Event) -> Footage:
+def repeatable_footage(
+    text: str, aspect: Fraction | None, scratch: Path, notify: Notify, cancel: threading.Event
+) -> Footage:
     """A camera or stream is recorded for a moment: every cell sees the same frames, and no child sees a password."""
-    with open_source(text, notify=notify) as source:
+    with open_source(text, notify=notify, aspect=aspect) as source:
         if not is_read_once(text):
-            return Footage(text, source.name, _required(source.read(), source).picture.size)
+            first = _required(source.read(), source)
+            return Footage(text, source.name, first.picture.size, first.widening)
         from yoloscope.sinks.media.recorder import Recorder
 
         notify(Notice(f"Recording {_RECORDED_SECONDS:g} s of {source.name} to measure on."))
@@ -53,7 +64,7 @@ def repeatable_footage(text: str, scratch: Path, notify: Notify, cancel: threadi
             closer.join()
             if cancel.is_set():
                 raise Cancelled
-        return Footage(str(path), source.name, first.picture.size)
+        return Footage(str(path), source.name, first.picture.size, first.widening)
 
 
 def _close_in_time(source: Source, done: threading.Event, cancel: threading.Event) -> None:

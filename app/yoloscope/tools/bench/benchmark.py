@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from fractions import Fraction
 from pathlib import Path
 
 from yoloscope.catalog.download import Progress
@@ -55,6 +56,8 @@ class Plan:
     """Where catalog models are downloaded from."""
     camera_fps: float = CAMERA_FPS
     """The rate of the cameras that are counted."""
+    aspect: Fraction | None = None
+    """The true shape of the source's pictures."""
 
     def __post_init__(self) -> None:
         for name, value in (("seconds", self.seconds), ("timeout", self.timeout)):
@@ -125,7 +128,7 @@ class Benchmark:
         plan = self._plan
         targets = plan_targets(plan, self._notify)
         with tempfile.TemporaryDirectory(prefix="yoloscope-bench-", ignore_cleanup_errors=True) as scratch:
-            footage = repeatable_footage(plan.source, Path(scratch), self._notify, self._cancel)
+            footage = repeatable_footage(plan.source, plan.aspect, Path(scratch), self._notify, self._cancel)
             if not self._recipes:
                 self.fetch_models()
             grid = [row for recipe in self._recipes for row in self._rows(recipe, targets)]
@@ -142,7 +145,7 @@ class Benchmark:
                     cell = self._measure(run, footage, seconds, len(report.cells), len(grid))
                     cells = [*report.cells, replace(cell, weights=weights)]
                     self.measured.append(run)
-                    advice = recommend(cells, [done.options for done in self.measured], shown)
+                    advice = recommend(cells, [done.options for done in self.measured], shown, plan.aspect)
                     report = replace(report, cells=cells, recommendation=advice)
                     self._on_cell(report)
             except (KeyboardInterrupt, Cancelled):
@@ -171,7 +174,7 @@ class Benchmark:
         self._on_step(title, done, total)
         with tempfile.TemporaryDirectory(prefix="yoloscope-cell-", ignore_cleanup_errors=True) as home:
             request = {"do": "measure", "recipe": recipe.as_json(), "empty_home": home, "timeout": self._plan.timeout}
-            frames = {"footage": footage.text, "frame_size": footage.size, "seconds": seconds}
+            frames = {"footage": footage.text, "frame_size": footage.true_size, "seconds": seconds}
             try:
                 with Child(_CHILD, _NO_DRIVER_CACHES) as child:
                     figures = child.ask(
@@ -184,7 +187,9 @@ class Benchmark:
         return cell_from_json(asdict(cell) | figures)
 
 
-def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: str | None) -> Recommendation | None:
+def recommend(
+    cells: Sequence[Cell], options: Sequence[ModelOptions], source: str | None, aspect: Fraction | None = None
+) -> Recommendation | None:
     """The fastest cell that is right. One whose answers are not proven is chosen only for want of another."""
     usable = [n for n, cell in enumerate(cells) if cell.status == "ok" and cell.fps]
     proven = [n for n in usable if cells[n].agreement is not None or cells[n].is_reference]
@@ -201,16 +206,19 @@ def recommend(cells: Sequence[Cell], options: Sequence[ModelOptions], source: st
         reason += "."
     if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
         reason += " A smaller model or input is usually less accurate, which is not weighed here."
-    return Recommendation(best, command_line(cell, options[best], source), reason)
+    return Recommendation(best, command_line(cell, options[best], source, aspect=aspect), reason)
 
 
-def command_line(cell: Cell, options: ModelOptions, source: str | None, platform: str = sys.platform) -> str:
+def command_line(
+    cell: Cell, options: ModelOptions, source: str | None, platform: str = sys.platform, aspect: Fraction | None = None
+) -> str:
     values = model_values(cell.model, options) | {
         "device": cell.device,
         "precision": cell.precision,
         "input_size": None if cell.input_size == "auto" else cell.input_size,
         "labels": options.labels,
         "anchors": options.anchors,
+        "aspect": aspect,
     }
     words = ["yoloscope", *([f"./{source}" if source.startswith("-") else source] if source else [])]
     return quoted([*words, *flags({key: value for key, value in values.items() if value is not None})], platform)
