@@ -15,9 +15,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from yoloscope.model.options import ModelOptions, parse_input_size
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.network import final_graph
+from yoloscope.option_parsers import parse_input_size
 from yoloscope.pipeline.loading import load_model
 from yoloscope.tools.bench.columns import machine_words, short_name
 from yoloscope.tools.bench.machine import describe_machine

@@ -282,8 +282,8 @@ def cpu_share(model: Path, config: Config) -> float:
 
 
 def speed(model: Path) -> bool:
-    regions = Config(classes="person", line=("384,0,384,576",), zone=("470,170,730,230,700,380,450,330",))
-    cost = cpu_share(model, regions) - cpu_share(model, Config(classes="person"))
+    regions = Config.parse(classes="person", line=("384,0,384,576",), zone=("470,170,730,230,700,380,450,330",))
+    cost = cpu_share(model, regions) - cpu_share(model, Config.parse(classes="person"))
     cheap = verdict(f"Tracking, a line and a zone take {cost:.1f}% of the CPU time, at most 8%", cost <= 8)
     for objects in (10, 200):
         print(f"{objects} objects: {statistics.median(crowd_ms(objects)):.1f} ms a frame")

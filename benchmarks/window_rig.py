@@ -56,7 +56,7 @@ def drive(script: Callable[["Window"], Script], source: str, **options: object) 
     from yoloscope.config import Config
     from yoloscope.gui.shell.application import Launch, launch
 
-    wanted = Launch(Config(**options), (Config(source=source, **options),))
+    wanted = Launch(Config.parse(**options), (Config.parse(source=source, **options),))
 
     failures = []
 

@@ -12,8 +12,10 @@ from tests.pipeline.cameras import cameras  # noqa: F401
 from tests.support import cli, shared
 from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
-from yoloscope.config_file import read_config, write_config
+from yoloscope.config_file import read_config
+from yoloscope.config_writer import write_config
 from yoloscope.errors import InputError
+from yoloscope.regions import Zone
 
 SHOP = """# The shop
 version = 1
@@ -33,8 +35,11 @@ source = 0
 classes = "car,dog"
 
 [[alerts]]
+name = "visitor"
+region = "entrance"
 webhook = "https://hooks.example/${HOOK}"
 """
+TILL = Zone("till", ((1, 1), (90, 1), (90, 90)))
 
 
 @pytest.fixture
@@ -48,8 +53,8 @@ def test_a_camera_gets_the_options_at_the_top_under_its_own_and_flags_win(shop):
     door, yard = read_config(shop, {"iou": 0.3}).cameras
     assert door.source == "rtsp://admin:p%40ss%2Fw%23rd@camera.example/stream"
     assert (door.name, door.model, door.classes, door.conf, door.iou) == ("door", "yolo11n", ("person",), 0.5, 0.3)
-    assert (yard.name, yard.source, yard.classes, yard.conf) == ("back yard", "0", "car,dog", None)
-    assert (yard.input_size, yard.regions) == ("320", str(shop.parent / "zones/all.json"))
+    assert (yard.name, yard.source, yard.classes, yard.conf) == ("back yard", "0", ("car", "dog"), None)
+    assert (yard.input_size, yard.regions) == ((320, 320), shop.parent / "zones/all.json")
     assert "ss%2F" not in repr(read_config(shop))
 
 
@@ -68,7 +73,7 @@ def test_a_file_from_notepad_reads_the_same(shop, encoding):
         ("source = 0", "sorce = 0", "Did you mean 'source'?"),
         ("[cameras.door]", "[camera.door]", "Did you mean 'cameras'?"),
         ("conf = 0.5", "conf = 50", "camera 'door': --conf is 50"),
-        ("conf = 0.5", 'conf = "high"', "at conf: expected float"),
+        ("conf = 0.5", 'conf = "high"', "camera 'door': conf cannot be of type str"),
         ("conf = 0.5", "frames = 5", "Move it to the top"),
         ("version = 1", "version = 2", "Update yoloscope"),
         ("DOOR_PASSWORD", "UNSET_PASSWORD", "variable UNSET_PASSWORD"),
@@ -109,8 +114,8 @@ def test_saving_keeps_comments_variables_and_what_only_serve_reads(shop):
     door, yard = opened.cameras
     write_config(shop, opened.shared, opened.cameras, opened)
     assert shop.read_text() == SHOP
-    cameras = door.but(conf=None, zone=("till=1,1,90,1,90,90",)), yard.but(name="gate")  # noqa: F811
-    assert write_config(shop, opened.shared, cameras, opened) == ["DOOR_PASSWORD"]
+    cameras = door.but(conf=None, zone=(TILL,)), yard.but(name="gate")  # noqa: F811
+    assert write_config(shop, opened.shared, cameras, opened)[1] == ["DOOR_PASSWORD"]
     assert read_config(shop).cameras == cameras
     assert all(words in shop.read_text() for words in ("# The shop", "# by the street", "${HOOK}", "${DOOR_PASSWORD}"))
 
@@ -118,8 +123,8 @@ def test_saving_keeps_comments_variables_and_what_only_serve_reads(shop):
 def test_a_change_that_was_saved_can_be_taken_back(shop):
     opened = read_config(shop)
     door, yard = opened.cameras
-    write_config(shop, opened.shared, [door.but(conf=0.7, zone=("till=1,1,90,1,90,90",)), yard], opened)
-    write_config(shop, opened.shared, opened.cameras, opened)
+    saved, _ = write_config(shop, opened.shared, [door.but(conf=0.7, zone=(TILL,)), yard], opened)
+    write_config(shop, opened.shared, opened.cameras, saved)
     assert read_config(shop).cameras == opened.cameras
 
 
@@ -146,7 +151,7 @@ def test_a_mistyped_address_is_not_saved_with_its_password(tmp_path):
 )
 def test_a_saved_file_names_a_variable_and_never_holds_the_secret(tmp_path, monkeypatch, source, secrets):
     path = tmp_path / "new.toml"
-    assert write_config(path, Config(conf=0.4), [Config(source=source, name="door-1", conf=0.4)]) == list(secrets)
+    assert write_config(path, Config(conf=0.4), [Config(source=source, name="door-1", conf=0.4)])[1] == list(secrets)
     assert tomllib.loads(path.read_text())["version"] == 1
     for name, secret in secrets.items():
         assert secret not in path.read_text()
@@ -197,4 +202,4 @@ def test_cameras_never_write_over_each_other(tmp_path):
 def test_a_name_that_starts_with_a_tilde_may_be_a_files(shop, monkeypatch):
     monkeypatch.chdir(shop.parent)
     assert len(read_config(shop.rename("~old shop.toml")).cameras) == 2
-    assert Config(labels="~old.txt").model_options().labels.name == "~old.txt"
+    assert Config.parse(labels="~old.txt").model_options().labels.name == "~old.txt"

@@ -1,33 +1,43 @@
-"""Reads and writes the TOML file that describes a set of cameras."""
+"""Reads and checks the TOML file that describes a set of cameras."""
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
-import msgspec
-
-from yoloscope.config import KEYS, MAX_LIVE_SOURCES, Config, Options, as_typed
+from yoloscope.config import MAX_LIVE_SOURCES, Config
+from yoloscope.config_variables import check_variables, with_variables
 from yoloscope.errors import InputError
+from yoloscope.options import GEOMETRY_KEYS, OPTIONS, parse_options
+from yoloscope.regions import Region, check_region
+from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
 from yoloscope.sources.address import is_address
 from yoloscope.sources.opening import DEMO, is_live
-from yoloscope.sources.redaction import address_parts, declare_secret, redact_mistyped
 from yoloscope.system import schema
 from yoloscope.system.documents import read_text
-from yoloscope.system.folders import replacing, user_path
+from yoloscope.system.folders import user_path
 
 VERSION = 1
 SUFFIX = ".toml"
-SERVICE_KEYS = ("data", "alerts", "clips", "web", "mqtt")
-"""These are for `serve`. Other commands pass over them, and saving keeps them."""
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+Table = dict[str, Any]
+
 _CAMERA_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,80}")
-_PATH_KEYS = ("labels", "anchors", "regions", "results", "output", "events", "dataset")
-_REMEDY = "Its keys are the options of `yoloscope run`."
+_SERVICE_KEYS = ServiceTables.__struct_fields__
+_TOP = "to the top of the file, above the first [table]"
+_CAMERA = "under a camera"
+_KEYS_BY_PLACE: dict[str, Collection[str]] = {
+    _TOP: (*OPTIONS, "version", "cameras", *_SERVICE_KEYS),
+    _CAMERA: (*(key for key in OPTIONS if key != "frames"), "source"),
+    "under [clips]": Clips.__struct_fields__,
+    "under [web]": WebTable.__struct_fields__,
+    "under [mqtt]": MqttTable.__struct_fields__,
+    "under [[alerts]]": AlertTable.__struct_fields__,
+}
+_REMEDY = "docs/config.md and docs/serve-reference.md list the keys."
 
 
 @dataclass(frozen=True)
@@ -36,10 +46,10 @@ class ConfigFile:
     shared: Config
     """What stands at the top."""
     cameras: tuple[Config, ...]
-    written_sources: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """For each camera's name, its source as the file has it, with the variables' names."""
+    overridden: frozenset[str] = frozenset()
+    """The keys whose values came from the command line."""
     service: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """Those of `SERVICE_KEYS` that it has, unchecked and with their variables' names."""
+    """The keys and tables that are for `serve`, with their variables' names: only `serve` needs those set."""
     text: str = field(default="", repr=False)
     """All of it, as it was when it was read."""
 
@@ -49,71 +59,67 @@ def is_config_file(text: str) -> bool:
 
 
 def configs_for(sources: Sequence[str], options: Mapping[str, Any]) -> tuple[list[Config], ConfigFile | None]:
-    """One for each source that the user named, or for each camera of a config file."""
+    """Give a config for each source that the user named, or for each camera of a config file, and that file."""
     if not any(map(is_config_file, sources)):
-        return [Config(source=source, **options) for source in sources], None
+        shared = Config.parse(**options)
+        return [shared.but(source=source) for source in sources], None
     if len(sources) > 1:
         raise InputError("A config file was named together with other sources.", "Add them to the file as cameras.")
     file = read_config(Path(sources[0]), options)
     return list(file.cameras), file
 
 
-def read_config(path: Path, overrides: Mapping[str, Any] | None = None) -> ConfigFile:
-    """`overrides` are options from the command line, which win over the file's."""
+def read_config(path: Path, options: Mapping[str, Any] | None = None) -> ConfigFile:
+    """Read a config file. `options` are from the command line or a program, and win over the file's."""
     path = user_path(path)
-    document = _parse(content := read_text(path), path)
+    overrides = parse_options(options or {})
+    text = read_text(path)
+    document = checked_document(text, path)
+    shared, by_name = options_in(document, path)
+    cameras = []
+    for name, camera in by_name.items():
+        source = _source(document["cameras"][name], path, _camera_place(path, name))
+        cameras.append(_overridden(camera, overrides).but(source=source))
+    service = {key: document[key] for key in _SERVICE_KEYS if key in document}
+    return ConfigFile(path, _overridden(shared, overrides), tuple(cameras), frozenset(overrides), service, text)
+
+
+def checked_document(text: str, path: Path) -> Table:
+    """Parse a file, and check the keys and variables of all its tables. Keys come back with `_` for `-`."""
+    document = _parse_toml(text, path)
     schema.check_version(document, VERSION, str(path))
-    if document.pop("version", VERSION) != VERSION:
+    if document.get("version", VERSION) != VERSION:
         raise InputError(f"{path} has an impossible version.", f"Write version = {VERSION}.")
-    service = {key: document.pop(key) for key in SERVICE_KEYS if key in document}
-    tables = document.pop("cameras", {})
-    shared = _options(document, path, str(path), ("version", "cameras", *SERVICE_KEYS))
-    if not (isinstance(tables, dict) and tables and all(isinstance(table, dict) for table in tables.values())):
-        raise InputError(f"{path} names no cameras.", 'Add a table for each, such as [cameras.door] with source = "0".')
-    if len(tables) > MAX_LIVE_SOURCES:
-        raise InputError(f"{path} has {len(tables)} cameras.", f"Keep to {MAX_LIVE_SOURCES}, and run the rest apart.")
-    cameras, written = [], {}
-    for name, table in tables.items():
-        where = f"{path}, camera {name[:80]!r}"
-        if not (_CAMERA_NAME.fullmatch(name) and name.strip()):
-            raise InputError(f"{where}: that cannot be a name.", "Use 1 to 80 characters on one line.")
-        source = as_typed("source", table.pop("source", None))
-        own = _options(table, path, where, ("source",))
-        if "frames" in own:
-            raise InputError(f"{where}: frames counts over all cameras.", "Move it to the top of the file.")
-        if not (isinstance(source, str) and source.strip()):
-            raise InputError(f"{where} has no source.", 'Add one, such as source = "rtsp://camera.local/stream".')
-        written[name], text = source, with_variables(source.strip(), where, is_source=True)
-        text = text if text == DEMO or is_live(text) else _beside(path, text)
-        cameras.append(Config(source=text, name=name, **shared | own | dict(overrides or {})))
-    return ConfigFile(path, Config(**shared | dict(overrides or {})), tuple(cameras), written, service, content)
+    document = _checked_keys(document, _TOP, str(path))
+    for key in ("clips", "web", "mqtt"):
+        if isinstance(document.get(key), dict):
+            document[key] = _checked_keys(document[key], f"under [{key}]", f"{path}, [{key}]")
+    if "alerts" in document:
+        document["alerts"] = _checked_alerts(document["alerts"], path)
+    document["cameras"] = _checked_cameras(document.get("cameras"), path)
+    service = {key: document[key] for key in _SERVICE_KEYS if key in document}
+    schema.convert(service, ServiceTables, str(path), _REMEDY)
+    return document
 
 
-def with_variables(text: str, where: str, *, is_source: bool = False) -> str:
-    """Each `${NAME}` replaced from the environment. Before an address's host, a password's signs are escaped.
-
-    The values that go into a source or an address are hidden in every later name and message.
-    """
-    login = re.match(r"[a-zA-Z][a-zA-Z0-9+.-]+://([^/]*)@", text)
-
-    if "\0" in text:
-        raise InputError(f"{where} holds a null character.", "Put a Windows path in single quotes.")
-
-    def value(match: re.Match[str]) -> str:
-        if not (found := os.environ.get(match[1])):
-            raise InputError(
-                f"{where} needs the environment variable {match[1]}, which is not set.",
-                f"Set it first, such as with: export {match[1]}=…",
-            )
-        return quote(found, safe=":") if login and login.start(1) <= match.start() < login.end(1) else found
-
-    filled = _VARIABLE.sub(value, text)
-    for name in _VARIABLE.findall(text) if is_source or is_address(filled) else ():
-        declare_secret(os.environ[name])
-    return filled
+def options_in(document: Table, path: Path) -> tuple[Config, dict[str, Config]]:
+    """Give the options at the top of a checked document, and each camera's by its name, without its source."""
+    shared = _with_table(Config(), document, path, str(path))
+    cameras = {
+        name: _with_table(shared.but(name=name), table, path, _camera_place(path, name))
+        for name, table in document["cameras"].items()
+    }
+    return shared, cameras
 
 
-def _parse(text: str, path: Path) -> dict[str, Any]:
+def beside(path: Path, text: str) -> str:
+    """Count a path from the config file's folder."""
+    if is_address(text):
+        return text
+    return os.path.join(os.path.abspath(path.parent), os.path.expanduser(text))  # noqa: PTH100, PTH111, PTH118
+
+
+def _parse_toml(text: str, path: Path) -> Table:
     import tomllib
 
     try:
@@ -125,136 +131,105 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is nested too deeply, or holds an endless number.", _REMEDY) from None
 
 
-def _options(table: Mapping[str, Any], path: Path, where: str, other_keys: Sequence[str]) -> dict[str, Any]:
-    """The options that a table names, checked."""
-    values: dict[str, Any] = {}
+def _checked_keys(table: Table, place: str, where: str) -> Table:
+    """Refuse a key that this place does not have, and a mistyped variable."""
+    checked = {}
     for written, value in table.items():
-        if (key := written.replace("-", "_")) in values:
+        key = written.replace("-", "_")
+        if key not in _KEYS_BY_PLACE[place]:
+            raise _wrong_key(key, value, _KEYS_BY_PLACE[place], where)
+        if key in checked:
             raise InputError(f"{where} has the key {key} twice.", "Keep one.")
-        values[key] = as_typed(key, with_variables(value, where) if isinstance(value, str) else value)
-    if values.get("classes") == []:
-        raise InputError(f"{where}: the list of classes is empty.", "Name some, or leave the key out for all.")
-    try:
-        options = schema.convert(values, Options, where, _REMEDY, keys=(*KEYS, *other_keys))
-    except InputError as error:
-        raise InputError(error.cause if where in error.cause else f"{where}: {error.cause}", error.remedy) from None
-    values = {key: value for key, value in msgspec.structs.asdict(options).items() if key in values}
-    values |= {key: _beside(path, values[key]) for key in _PATH_KEYS if values.get(key) not in (None, "", "-")}
-    if (model := options.model) and not is_address(model):
+        checked[key] = value
+        if key not in ("cameras", "alerts", "clips", "web", "mqtt"):  # Those tables are checked by themselves.
+            check_variables(value, f"{where}, {key}")
+    return checked
+
+
+def _wrong_key(key: str, value: object, known: Collection[str], where: str) -> InputError:
+    places = [place for place, keys in _KEYS_BY_PLACE.items() if key in keys]
+    is_misspelt_table = isinstance(value, dict) and key not in _KEYS_BY_PLACE[_TOP]  # Such as [camera.door].
+    if not places or is_misspelt_table:
+        return schema.unknown_key(key, known, where, _REMEDY)
+    return InputError(f"{where}: the key '{key}' does not belong here.", f"Move it {', or '.join(places)}.")
+
+
+def _checked_alerts(alerts: object, path: Path) -> list[Table]:
+    if not isinstance(alerts, list) or not all(isinstance(alert, dict) for alert in alerts):
+        raise InputError(
+            f"{path}: alerts is no list of tables.", "Begin each alert with [[alerts]], in double brackets."
+        )
+    return [
+        _checked_keys(alert, "under [[alerts]]", f"{path}, [[alerts]] number {number}")
+        for number, alert in enumerate(alerts, 1)
+    ]
+
+
+def _checked_cameras(tables: object, path: Path) -> dict[str, Table]:
+    if not isinstance(tables, dict) or not tables:
+        raise InputError(f"{path} names no cameras.", 'Add a table for each, such as [cameras.door] with source = "0".')
+    if len(tables) > MAX_LIVE_SOURCES:
+        raise InputError(f"{path} has {len(tables)} cameras.", f"Keep to {MAX_LIVE_SOURCES}, and run the rest apart.")
+    cameras = {}
+    for name, table in tables.items():
+        where = _camera_place(path, name)
+        if not isinstance(table, dict):
+            raise InputError(
+                f"{path}, [cameras]: the key {name[:80]!r} is no camera.",
+                f"Give each camera a table, such as [cameras.door]. Move an option {_TOP}, or {_CAMERA}.",
+            )
+        if not (_CAMERA_NAME.fullmatch(name) and name.strip()):
+            raise InputError(f"{where}: that cannot be a name.", "Use 1 to 80 characters on one line.")
+        cameras[name] = _checked_keys(table, _CAMERA, where)
+        source = table.get("source")
+        if type(source) not in (str, int) or not str(source).strip():
+            raise InputError(f"{where} has no source.", 'Add one, such as source = "rtsp://camera.local/stream".')
+    return cameras
+
+
+def _camera_place(path: Path, name: str) -> str:
+    return f"{path}, camera {name[:80]!r}"
+
+
+def _source(table: Table, path: Path, where: str) -> str:
+    text = with_variables(str(table["source"]).strip(), where, is_secret=True)
+    return text if text == DEMO or is_live(text) else beside(path, text)
+
+
+def _with_table(config: Config, table: Table, path: Path, where: str) -> Config:
+    """Lay a table's options over a config."""
+    written = with_variables({key: value for key, value in table.items() if key in OPTIONS}, where)
+    with _errors_at(where):
+        options = parse_options({key: _from_folder(key, value, path) for key, value in written.items()})
+        if "size" in options:
+            config = config.scaled_to(options["size"])  # What it inherits may have been drawn on another picture.
+        config = config.but(**options)
+        regions: tuple[Region, ...] = (*config.line, *config.zone)
+        for region in regions:
+            check_region(region, config.size)
+    return config
+
+
+def _from_folder(key: str, value: object, path: Path) -> object:
+    """Count an option's path from the file's folder."""
+    if not isinstance(value, str) or value.strip() in ("", "-"):
+        return value
+    if key == "model":
         # A bare word is a catalog id, unless the folder has something of that name.
-        is_path = os.path.lexists(near := _beside(path, model)) or re.search(r"[/\\]|\.[a-z]+$", model)
-        values["model"] = near if is_path else model
-    return values
+        is_path = os.path.lexists(beside(path, value)) or re.search(r"[/\\]|\.[a-z]+$", value) is not None
+    else:
+        is_path = OPTIONS[key].is_path
+    return beside(path, value) if is_path else value
 
 
-def _beside(path: Path, text: str) -> str:
-    if is_address(text):
-        return text
-    return os.path.join(os.path.abspath(path.parent), os.path.expanduser(text))  # noqa: PTH100, PTH111, PTH118
+def _overridden(config: Config, overrides: Mapping[str, Any]) -> Config:
+    typed_geometry = frozenset(overrides).intersection(GEOMETRY_KEYS)
+    return config.but(**overrides, in_source_pixels=typed_geometry)
 
 
-def write_config(path: Path, shared: Config, cameras: Sequence[Config], opened: ConfigFile | None = None) -> list[str]:
-    """Save named cameras, and return the variables that stand for their secrets.
-
-    What the file that was `opened` holds besides, such as comments and alerts, is kept.
-    """
-    import tomlkit
-
-    text = read_text(opened.path) if opened and opened.path.exists() else opened.text if opened else ""
-    _parse(text, opened.path if opened else path)  # It may have been edited since.
-    then = _parse(opened.text if opened else "", path)
-    document = tomlkit.parse(text)
-    before = {camera.name: camera for camera in opened.cameras} if opened else {}
-    is_in_place = opened is not None and opened.path.absolute().parent == path.absolute().parent
-    document["version"] = VERSION
-    top = _common(shared, cameras)
-    _update(document, top, opened.shared.given() if opened and is_in_place else None, then, path)
-    tables = document.setdefault("cameras", tomlkit.table(is_super_table=True))
-    for name in set(tables) - {camera.name for camera in cameras}:
-        del tables[name]
-    variables: list[str] = []
-    for camera in cameras:
-        assert camera.name
-        _check_spelling(camera.source)
-        table, old = tables.setdefault(camera.name, tomlkit.table()), before.get(camera.name)
-        is_same = opened and old and old.source == camera.source and (is_in_place or is_live(camera.source))
-        source = opened.written_sources[camera.name] if opened and is_same else _portable(camera.source, path)
-        if str(table.get("source")) != (source := _without_secrets(source, camera.name, variables)):
-            table["source"] = source
-        was = _differences(old.given(), opened.shared.given()) if opened and old and is_in_place else None
-        _update(table, _differences(camera.given(), top), was, then.get("cameras", {}).get(camera.name, {}), path)
+@contextmanager
+def _errors_at(where: str) -> Iterator[None]:
     try:
-        with replacing(path.resolve()) as partial:
-            partial.write_text(tomlkit.dumps(document), encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.", "Choose a folder that you can write to.") from None
-    return list(dict.fromkeys(variables))
-
-
-def _check_spelling(source: str) -> None:
-    """A password cannot be picked out of what is nearly an address."""
-    if not (is_address(source) or os.path.lexists(source)) and (shown := redact_mistyped(source)) != source:
-        raise InputError(f"{shown} is neither a file nor an address.", "Correct it, or remove it, and save again.")
-
-
-def _common(shared: Config, cameras: Sequence[Config]) -> dict[str, Any]:
-    """What may stand at the top. TOML has no null, with which a camera could undo a number or a name there."""
-    defaults, own = Options(), [camera.given() for camera in cameras]
-    return {
-        key: value
-        for key, value in shared.given().items()
-        if getattr(defaults, key) is not None or all(key in options for options in own)
-    }
-
-
-def _differences(own: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """What a camera's table must say. It undoes a switch or a list from the top by naming its default."""
-    defaults = Options()
-    undone = {key: getattr(defaults, key) for key in top if key not in own and getattr(defaults, key) is not None}
-    return {key: value for key, value in own.items() if top.get(key) != value} | undone
-
-
-def _update(
-    table: Any, values: Mapping[str, Any], was: Mapping[str, Any] | None, written: Mapping[str, Any], path: Path
-) -> None:
-    """A key whose value is what it `was` at opening is as it was `written` then, whatever has been saved since."""
-    spellings = {each.replace("-", "_"): each for each in table}
-    written = {each.replace("-", "_"): value for each, value in written.items()}
-    for key in KEYS:
-        value, spelling = msgspec.to_builtins(values.get(key), enc_hook=str), spellings.get(key, key)
-        if was is not None and values.get(key) == was.get(key):
-            value = written.get(key)
-        elif value and key in (*_PATH_KEYS, "model"):
-            value = _portable(value, path)
-        if value is None:
-            table.pop(spelling, None)
-        elif table.get(spelling) != value:
-            table[spelling] = value
-
-
-def _portable(text: str, path: Path) -> str:
-    """A file under the config's folder is named from there, so that the folder can be copied to another machine."""
-    folder = path.absolute().parent
-    if Path(text).is_absolute() and Path(text).is_relative_to(folder):
-        relative = Path(text).relative_to(folder).as_posix()
-        return f"./{relative}" if relative == DEMO or is_live(relative) else relative
-    return text
-
-
-def _without_secrets(source: str, camera: str, variables: list[str]) -> str:
-    """`variables` gains the names that the source now needs."""
-    # A variable that is there already must come through as one piece, whatever its name looks like.
-    named = _VARIABLE.findall(source)
-    marked, text = _VARIABLE.sub("VARIABLE", source), ""
-    prefix = re.sub(r"[^A-Z0-9]+", "_", camera.upper()).strip("_")
-    prefix = prefix if re.match(r"[A-Z]", prefix) else f"CAMERA_{prefix}".rstrip("_")
-    variables += named
-    for part in address_parts(marked):
-        if part.secret and "VARIABLE" not in part.text:
-            stem = f"{prefix}_{part.secret.upper()}"
-            name = next(name for n in range(1, 999) if (name := f"{stem}_{n}".removesuffix("_1")) not in variables)
-            variables.append(name)
-            text += f"${{{name}}}"
-        else:
-            text += re.sub("VARIABLE", lambda match: f"${{{named.pop(0)}}}" if named else match[0], part.text)
-    return text
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error.cause}", error.remedy) from None

@@ -6,8 +6,8 @@ Coordinates are pixels of the upright source picture, where y points down.
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, TypeVar
 
 from yoloscope.errors import InputError
 
@@ -48,6 +48,7 @@ class Zone:
 
 
 Region = Line | Zone
+AnyRegion = TypeVar("AnyRegion", bound=Region)
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,15 @@ def region_text(region: Region) -> str:
     if isinstance(region, Line) and (region.sides or _WITH_SIDES.fullmatch(name)):
         name += ":" + "/".join(region.sides or ("", ""))
     return f"{name}={','.join(f'{value:g}' for point in region.points for value in point)}"
+
+
+def scaled_regions(regions: Sequence[AnyRegion], old: tuple[int, int], new: tuple[int, int]) -> tuple[AnyRegion, ...]:
+    """Move regions from a picture of one size to another."""
+
+    def scaled(points: tuple[Point, ...]) -> tuple[Point, ...]:
+        return tuple((x * new[0] / old[0], y * new[1] / old[1]) for x, y in points)
+
+    return tuple(replace(region, points=scaled(region.points)) for region in regions)
 
 
 def check_region(region: Region, size: tuple[int, int] | None = None) -> None:

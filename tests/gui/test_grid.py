@@ -13,7 +13,7 @@ from yoloscope.gui.viewer.grid import cells
 
 
 def open_grid(user, *texts, **options):
-    shared = Config(**options)
+    shared = Config.parse(**options)
     start(user.session, Launch(shared, tuple(shared.but(source=text) for text in texts)))
     return user.wait(lambda: len(stages(user)) == len(texts) and stages(user))
 

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 import yoloscope
 from tests.model.made_up import PICTURE, convolutional_detector, opened
 from yoloscope.errors import InputError
-from yoloscope.model.options import Thresholds, class_ids, format_input_size, parse_input_size
+from yoloscope.model.options import Thresholds, class_ids
 from yoloscope.model.runtime import devices
+from yoloscope.option_parsers import format_input_size, parse_input_size
 from yoloscope.system.folders import MODELS
 
 LABELS = ("person", "traffic light", "7", "xe đạp", "tench, Tinca tinca")
@@ -61,12 +62,10 @@ def test_a_suggested_class_means_what_was_typed(word, meant):
         {"model": 3},
         {"model": b"m.onnx"},
         {"device": 0},
-        {"device": None},
         {"precision": 32},
         {"labels": ["a", "b"]},
         {"anchors": 1},
-        {"input_size": (640, 384)},
-        {"input_size": None},
+        {"input_size": {"width": 640}},
     ],
     ids=str,
 )

@@ -11,9 +11,10 @@ import yoloscope
 from tests.model.made_up import convolutional_detector, opened
 from tests.support import ROOT, shared
 from yoloscope.cli.run import run_configs
-from yoloscope.config import Config, flags
+from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.imaging import decoded
+from yoloscope.options import flags
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.plans.changes import StillFrames

@@ -116,14 +116,16 @@ def test_still_frames_heed_only_the_crop(mosaic):
 
 def test_the_summary_names_the_remedies_for_a_shrunk_picture(mosaic, tmp_path, capsys):
     cv2.imwrite(path := str(tmp_path / "wide.png"), mosaic)
-    config = Config(source=path, model=str(shared("models/yolo11n-seg-ir-dynamic")), precision="f32", input_size="320")
+    config = Config.parse(
+        source=path, model=str(shared("models/yolo11n-seg-ir-dynamic")), precision="f32", input_size="320"
+    )
     assert run_configs([config]) == 0
     assert "4.4 times smaller" in capsys.readouterr().err
-    for remedy in (config.but(tiles="auto"), config.but(crop="150,0,470,320")):
+    for remedy in (config.but(tiles="auto"), config.but(crop=(150, 0, 470, 320))):
         assert run_configs([remedy]) == 0
         assert "times smaller" not in capsys.readouterr().err
     for source in (path, "demo"):
-        assert run_configs([config.but(source=source, crop="5000,0,6000,100")]) == 2
+        assert run_configs([config.but(source=source, crop=(5000, 0, 6000, 100))]) == 2
         assert "lies outside the picture" in capsys.readouterr().err
 
 
@@ -132,13 +134,13 @@ def test_the_summary_names_the_remedies_for_a_shrunk_picture(mosaic, tmp_path, c
 )
 def test_impossible_values_are_refused(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
-        Config(**options)
+        Config.parse(**options)
 
 
 def test_a_config_file_takes_numbers_and_lists(tmp_path):
     (path := tmp_path / "c.toml").write_text('tiles = 512\n[cameras.a]\nsource = "0"\ncrop = [900, 500, 10.4, 20]\n')
     (camera,) = read_config(path).cameras
-    assert (camera.tile_size((640, 640)), camera.crop_box) == ((512, 512), (10, 20, 900, 500))
+    assert (camera.tile_size((640, 640)), camera.crop) == ((512, 512), (10, 20, 900, 500))
 
 
 def test_what_lies_outside_the_crop_is_blurred_whole():

@@ -27,7 +27,7 @@ def result(index, x=None, score=0.9, source="clips/video.mp4", level=200):
 
 
 def write(root, results, **options):
-    config = Config(source="demo", dataset=str(root), **options)
+    config = Config.parse(source="demo", dataset=str(root), **options)
     with OutputFiles([config], ignore) as files:
         for each in results:
             files.pipelines[0].sinks[-1].write(replace(each, look=config.look(NAMES)))
@@ -125,6 +125,6 @@ def test_a_model_whose_labels_would_mean_something_else_is_refused(tmp_path, cha
 def test_a_video_becomes_a_set_at_the_rate_asked_for(tmp_path, capsys):
     model, video = shared("models/yolo-fastest-darknet"), shared("tracking/vtest.avi")
     options = {"model": str(model), "fps": 1.0, "frames": 3, "dataset": str(tmp_path)}
-    assert run_configs([Config(source=str(video), **options)]) == 0
+    assert run_configs([Config.parse(source=str(video), **options)]) == 0
     assert "Added 3 frames" in capsys.readouterr().err
     assert sorted(path.stem[:12] for path in tmp_path.rglob("*.jpg")) == [f"vtest_0000{n}0" for n in range(3)]

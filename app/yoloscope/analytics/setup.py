@@ -1,14 +1,24 @@
 """A set-up of lines and zones, and the file that it is saved in."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
 from yoloscope.errors import InputError
-from yoloscope.regions import MAX_COORDINATE, AnchorPoint, Line, Point, Region, Zone, check_names, check_region
+from yoloscope.regions import (
+    MAX_COORDINATE,
+    AnchorPoint,
+    Line,
+    Point,
+    Region,
+    Zone,
+    check_names,
+    check_region,
+    scaled_regions,
+)
 from yoloscope.results import Size
 from yoloscope.system import schema
 from yoloscope.system.documents import read_json
@@ -33,26 +43,17 @@ class Setup:
         """The same regions on a picture of another size. Another aspect ratio is refused."""
         if size == self.size:
             return self
-        (width, height), (old_width, old_height) = size, self.size
-        if abs(width * old_height / (height * old_width) - 1) > _ASPECT_TOLERANCE:
+        if not has_same_shape(size, self.size):
             raise InputError(
-                f"The lines and zones were drawn on a {old_width}x{old_height} picture, "
-                f"but this source is {width}x{height}, which has another aspect ratio.",
+                f"The lines and zones were drawn on a {self.size[0]}x{self.size[1]} picture, "
+                f"but this source is {size[0]}x{size[1]}, which has another aspect ratio.",
                 "Draw them again on this source, or use a source of the same shape.",
             )
-        return self.stretched_to(size)
+        return Setup(size, scaled_regions(self.regions, self.size, size), self.anchor_point)
 
-    def stretched_to(self, size: Size) -> "Setup":
-        """The same regions on a picture of any shape that shows the same view."""
-        if size == self.size:
-            return self
-        (width, height), (old_width, old_height) = size, self.size
 
-        def scaled(x: float, y: float) -> Point:
-            return x / old_width * width, y / old_height * height
-
-        regions = tuple(replace(each, points=tuple(scaled(*point) for point in each.points)) for each in self.regions)
-        return Setup(size, regions, self.anchor_point)
+def has_same_shape(first: Size, second: Size) -> bool:
+    return abs(first[0] * second[1] / (first[1] * second[0]) - 1) <= _ASPECT_TOLERANCE
 
 
 _Side = Annotated[float, msgspec.Meta(ge=1, le=MAX_COORDINATE, multiple_of=1)]

@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout, step_bar
-from yoloscope.cli.options import ReadingFlags, Repeated
+from yoloscope.cli.options import Repeated, with_options
 from yoloscope.errors import InputError
+from yoloscope.options import ReadingOptions
 from yoloscope.system.folders import user_path
 from yoloscope.system.process import INTERRUPTED
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from yoloscope.tools.bench.columns import Reports
 
 
+@with_options(ReadingOptions)
 def bench(
     *models: str,
     model: Annotated[list[str] | None, Parameter(show=False)] = None,
@@ -38,7 +40,7 @@ def bench(
     report: str | None = None,
     overwrite: bool = False,
     compare: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
-    reading: ReadingFlags = ReadingFlags(),
+    **reading: Any,
 ) -> int:
     """Time models on devices, check their answers, and say what to run.
 
@@ -74,7 +76,7 @@ def bench(
         Set two or more saved JSON results side by side, instead of measuring.
     """
     names = (*models, *(model or ()))
-    read = [*(compare or ()), *names, source, reading.labels, reading.anchors]
+    read = [*(compare or ()), *names, source, reading.get("labels"), reading.get("anchors")]
     csv_path, html_path = _checked_outputs(csv, report, overwrite, [user_path(path) for path in read if path])
     write = partial(_write, csv_path, html_path, overwrite)
     if compare is not None:
@@ -86,7 +88,7 @@ def bench(
         return _compare([user_path(path) for path in compare], json, write)
     from yoloscope.cli.bench_tables import show_advice, show_report
     from yoloscope.config import Config
-    from yoloscope.model.options import parse_input_size
+    from yoloscope.option_parsers import parse_input_size
     from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
     from yoloscope.tools.bench.cells import CAMERA_FPS
 
@@ -99,7 +101,7 @@ def bench(
             "demo" if source is None else source,
             seconds,
             DEFAULT_TIMEOUT if timeout is None else timeout,
-            reading.options(),
+            Config.parse(**reading).model_options(),
             camera_fps=CAMERA_FPS if fps is None else fps,
             aspect=Config.parse(aspect=aspect).aspect,
         )

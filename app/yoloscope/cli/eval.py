@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.table import Table
 
 from yoloscope.cli.console import print_json, printable, say, show_notice, stdout, step_bar
-from yoloscope.cli.options import AreaFlags, DeviceFlags, ObjectFlags, ReadingFlags, config_from, load_with_progress
+from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError, Notice
+from yoloscope.options import AreaOptions, DeviceOptions, ObjectOptions, ReadingOptions
 from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 MAX_MODELS = 8
 
 
+@with_options(DeviceOptions, ReadingOptions, AreaOptions, ObjectOptions)
 def evaluate(
     *models: str,
     data: Path | None = None,
@@ -32,10 +34,7 @@ def evaluate(
     report: str | None = None,
     overwrite: bool = False,
     json: bool = False,
-    running: DeviceFlags = DeviceFlags(),
-    reading: ReadingFlags = ReadingFlags(),
-    area: AreaFlags = AreaFlags(),
-    objects: ObjectFlags = ObjectFlags(),
+    **options: Any,
 ) -> int:
     """Score models on a data set, show where they fail, and find the confidence to deploy.
 
@@ -58,6 +57,7 @@ def evaluate(
     json
         Print JSON instead of a table.
     """
+    from yoloscope.config import Config
     from yoloscope.sinks.paths import write_whole
     from yoloscope.tools.eval.coco import read_coco
     from yoloscope.tools.eval.figures import figures
@@ -68,7 +68,7 @@ def evaluate(
         raise InputError(
             f"Name 1 to {MAX_MODELS} different models.", "Such as: yoloscope eval best.pt --data data.yaml"
         )
-    config, page = config_from(running, reading, area, objects), _page(report, overwrite)
+    config, page = Config.parse(**options), _page(report, overwrite)
     if data and not annotations:
         dataset = open_dataset(user_path(data), split, images and user_path(images), show_notice)
     elif annotations and not (data or split):

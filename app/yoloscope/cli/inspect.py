@@ -3,14 +3,14 @@
 from typing import Any
 
 from yoloscope.cli.console import print_json, printable, stdout
-from yoloscope.cli.options import DeviceFlags, ReadingFlags, load_with_progress
+from yoloscope.cli.options import load_with_progress, with_options
+from yoloscope.options import DeviceOptions, ReadingOptions
 
 _LABELS_SHOWN = 100
 
 
-def inspect(
-    model: str, /, *, json: bool = False, running: DeviceFlags = DeviceFlags(), reading: ReadingFlags = ReadingFlags()
-) -> None:
+@with_options(DeviceOptions, ReadingOptions)
+def inspect(model: str, /, *, json: bool = False, **flags: Any) -> None:
     """Say what a model is, and how that is known.
 
     Parameters
@@ -20,7 +20,9 @@ def inspect(
     json
         Print the same facts as JSON.
     """
-    options = running.options(reading)
+    from yoloscope.config import Config
+
+    options = Config.parse(**flags).model_options()
     loaded = load_with_progress(model, options)
     facts = loaded.spec.describe()
     if not isinstance(options.input_size, str):

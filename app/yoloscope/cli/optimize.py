@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from yoloscope.cli.console import print_json, printable, say, show_notice, stdout, step_bar
-from yoloscope.cli.options import ReadingFlags, load_with_progress
+from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError
+from yoloscope.options import ReadingOptions
 from yoloscope.system.folders import user_path
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 VERSION = 1
 
 
+@with_options(ReadingOptions)
 def optimize(
     model: str,
     /,
@@ -26,7 +28,7 @@ def optimize(
     frames: int | None = None,
     overwrite: bool = False,
     json: bool = False,
-    reading: ReadingFlags = ReadingFlags(),
+    **reading: Any,
 ) -> None:
     """Quantise a float model to INT8, and say what that gains and costs.
 
@@ -45,6 +47,7 @@ def optimize(
     json
         Print the figures as JSON.
     """
+    from yoloscope.config import Config
     from yoloscope.tools.quantize.optimizing import optimize_model
     from yoloscope.tools.quantize.quantising import DEFAULT_FRAMES, LEAST_FRAMES, MOST_FRAMES, require_nncf
 
@@ -52,7 +55,7 @@ def optimize(
     if not LEAST_FRAMES <= frames <= MOST_FRAMES:
         raise InputError(f"--frames is {frames}.", f"Give a number from {LEAST_FRAMES} to {MOST_FRAMES}.")
     require_nncf()
-    options = reading.options("CPU")
+    options = Config.parse(device="CPU", **reading).model_options()
     loaded = load_with_progress(model, options)
     if loaded.input_size != loaded.spec.size:
         options = replace(options, input_size=loaded.input_size)

@@ -4,53 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
-
-from cyclopts import Parameter
+from typing import TYPE_CHECKING, Any
 
 from yoloscope.cli.console import show_notice, stderr
-from yoloscope.cli.options import PipelineFlags, load_with_progress
+from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError, Notice
+from yoloscope.options import PIPELINE_GROUPS, OutputOptions
 from yoloscope.system.process import INTERRUPTED, stopping_gently
 
 if TYPE_CHECKING:
     from yoloscope.config import Config
 
-FileOrStdout = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
-
-@Parameter(name="*", group="Outputs")
-@dataclass(frozen=True, kw_only=True)
-class OutputFlags:
-    results: FileOrStdout = None
-    """A file, or - for stdout. With no output named, a pipe gets JSON Lines."""
-    results_format: Literal["jsonl", "csv", "coco", "yolo"] | None = None
-    """Default: by the extension."""
-    output: str | None = None
-    """The annotated video, picture or folder. Any path may hold {time}."""
-    events: FileOrStdout = None
-    """Crossings, entries and exits, as .csv or .jsonl."""
-    dataset: str | None = None
-    """Add frames and their labels to the YOLO data set in this folder. Thin a video with --fps."""
-    unsure: bool = False
-    """Give --dataset only the frames with an object that the model is unsure of."""
-    overwrite: bool = False
-    """Replace outputs that exist."""
-    append: bool = False
-    """Continue JSON Lines and CSV files that exist."""
-    segment: float | None = None
-    """Start a new recording after this many minutes."""
-
-
-def run(
-    *sources: str,
-    model: str | None = None,
-    frames: int | None = None,
-    outputs: OutputFlags = OutputFlags(),
-    flags: PipelineFlags = PipelineFlags(),
-) -> int:
+@with_options(*PIPELINE_GROUPS, OutputOptions)
+def run(*sources: str, **options: Any) -> int:
     """Process sources without a window, and write results or annotated copies.
 
     Parameters
@@ -58,16 +26,12 @@ def run(
     sources
         Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs, lists of them, a config file or
         demo. Live sources run at once, and files in turn.
-    model
-        A file, export folder, catalog id or hf://owner/repo. Default: yolo11n-seg.
-    frames
-        Stop after this many results, over all sources.
     """
     from yoloscope.config_file import configs_for
 
     if not sources:
         raise InputError("No source was given.", "Name a camera, video, picture or folder: yoloscope run demo")
-    configs, file = configs_for(sources, flags.given(outputs, model=model, frames=frames))
+    configs, file = configs_for(sources, options)
     is_piped = not (
         sys.stdout.isatty() or any(each.results or each.output or each.events or each.dataset for each in configs)
     )

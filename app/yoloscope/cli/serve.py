@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from yoloscope.cli.console import say, show_notice, stderr
-from yoloscope.cli.options import PipelineFlags, load_with_progress
+from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError
+from yoloscope.options import PIPELINE_GROUPS
 from yoloscope.sources.redaction import redact
 from yoloscope.system.folders import user_path
 from yoloscope.system.heap import limit_fragmentation
@@ -21,21 +22,14 @@ if TYPE_CHECKING:
 _EXTRA = ("starlette", "uvicorn", "paho", "prometheus_client", "filelock")
 
 
-def serve(
-    *sources: str,
-    model: str | None = None,
-    listen: str | None = None,
-    data: Path | None = None,
-    flags: PipelineFlags = PipelineFlags(),
-) -> int:
+@with_options(*PIPELINE_GROUPS)
+def serve(*sources: str, listen: str | None = None, data: Path | None = None, **options: Any) -> int:
     """Count, alert and keep clips without a window, and show it all on a web page. Options win over the file's.
 
     Parameters
     ----------
     sources
         A config file, or cameras, stream URLs and videos. Default: the first camera, or the demo.
-    model
-        A file, export folder, catalog id or hf://owner/repo. Default: yolo11n-seg.
     listen
         The page's host and port. Default: 127.0.0.1:8080. Any other host needs a password in the config file.
     data
@@ -49,7 +43,6 @@ def serve(
     limit_fragmentation()
     from yoloscope.service.service import Service
 
-    options = flags.given(model=model)
     config, protected = read_service_config(sources, options, listen, data)
     try:
         with Service(config, show_notice, protected) as service:

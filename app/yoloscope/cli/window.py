@@ -2,19 +2,17 @@
 
 import os
 import sys
+from typing import Any
 
 from yoloscope.cli.console import say
-from yoloscope.cli.options import PipelineFlags
+from yoloscope.cli.options import with_options
 from yoloscope.errors import InputError, YoloscopeError
+from yoloscope.options import PIPELINE_GROUPS
 from yoloscope.system.folders import ASSETS
 
 
-def window(
-    *sources: str,
-    model: str | None = None,
-    fullscreen: bool = False,
-    flags: PipelineFlags = PipelineFlags(),
-) -> int:
+@with_options(*PIPELINE_GROUPS)
+def window(*sources: str, fullscreen: bool = False, **options: Any) -> int:
     """Shows what a YOLO model sees. Without a command it opens the window.
 
     Parameters
@@ -22,8 +20,6 @@ def window(
     sources
         Cameras (0, /dev/video0), videos, pictures, folders, patterns, stream URLs, a config file, a data set or
         demo. Several make a grid. Default: the first camera.
-    model
-        A file, export folder, catalog id or hf://owner/repo. Default: the last one used, else yolo11n-seg.
     fullscreen
         Booth mode: only the picture and a large readout.
     """
@@ -31,9 +27,8 @@ def window(
     from yoloscope.config_file import configs_for
     from yoloscope.sources.opening import liveness
 
-    options = flags.given(model=model)
     configs, file = configs_for(sources, options)
-    shared = file.shared if file else Config(**options)
+    shared = file.shared if file else Config.parse(**options)
     if not _has_display():
         from yoloscope.cli.run import run_without_display
         from yoloscope.pipeline.source_list import expanded

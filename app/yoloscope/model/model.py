@@ -8,13 +8,14 @@ from typing import Any, overload
 from numpy.typing import NDArray
 
 from yoloscope.errors import InputError, Notify, ignore
-from yoloscope.model.options import InputSize, Job, Thresholds, class_ids
+from yoloscope.model.options import Job, Thresholds, class_ids
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.dispatch import Dispatcher
 from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.network import Network
 from yoloscope.model.spec import ModelSpec
+from yoloscope.option_parsers import InputSize
 from yoloscope.results import ArrayPicture, Detections, Frame, Size, Task, checked_picture
 
 _MOST_UNPICKLED = 4

@@ -25,7 +25,7 @@ def check_fit(config: Config, source: Source, name: str) -> None:
         if source.size and config.counts:
             config.setup(source.size)
         if source.size and source.kind != "pictures":
-            crop_within(config.crop_box, source.size)
+            crop_within(config.crop_for(source.size), source.size)
     except InputError as error:
         raise RegionError(f"{name}: {error.cause}", error.remedy) from None
 

@@ -12,10 +12,11 @@ from yoloscope.catalog.hub_files import is_hub_address
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.model.model import Model
-from yoloscope.model.options import ModelOptions, path_text
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.option_parsers import path_text
 
 
 def log_notice(notice: Notice) -> None:

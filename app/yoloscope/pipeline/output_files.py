@@ -10,9 +10,10 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self
 
-from yoloscope.config import OVERLAYS, Config
+from yoloscope.config import Config
 from yoloscope.errors import InputError, Notify
 from yoloscope.model.options import Thresholds
+from yoloscope.option_parsers import OVERLAYS
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.plans.parts import crop_within, cut_out, moved
 from yoloscope.results import ArrayPicture, Result
@@ -96,7 +97,7 @@ def _for_training(config: Config, result: Result) -> Result:
     if result.look and result.look.blur:
         bare: dict[str, Any] = dict.fromkeys((*OVERLAYS, "mirror"), False)
         frame = replace(frame, picture=ArrayPicture(replace(result, look=replace(result.look, **bare)).draw()))
-    box = crop_within(config.crop_box, frame.picture.size)
+    box = crop_within(config.crop_for(frame.picture.size), frame.picture.size)
     return Result(cut_out(frame, box), moved(result.detections, -box[0], -box[1]))
 
 

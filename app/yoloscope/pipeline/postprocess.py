@@ -132,5 +132,5 @@ class Postprocessor:
         return self._covered(self._hold.flush()) if self._hold else []
 
     def _covered(self, results: list[Result]) -> list[Result]:
-        crop = self._configured[0].crop_box if self._configured else None
+        crop = self._configured[0].crop if self._configured else None
         return [blurred_outside(result, crop) for result in results] if crop else results

@@ -24,7 +24,7 @@ class Predictor:
         self.detector, self._job = detector, job
         self._key = _key(config)
         is_classifier = detector.model.task == "classify"  # Only the window gets here with one, by a change of model.
-        self._crop = None if is_classifier else config.crop_box
+        self._crop = None if is_classifier else config.crop
         self._tile = None if is_classifier else config.tile_size(detector.model.input_size)
         self._iou = config.iou
         self._still = StillFrames() if config.skips_still and follows_on else None

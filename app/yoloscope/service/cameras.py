@@ -54,6 +54,6 @@ def unnamed_cameras(sources: Sequence[str], options: Mapping[str, Any], notify: 
     stems = (Path(text).stem.encode(errors="replace").decode() for text in sources)
     names = ["camera" if is_live(text) else stem or "camera" for text, stem in zip(sources, stems, strict=True)]
     return [
-        Config(source=text, name=f"{name} {number}" if names.count(name) > 1 else name, **options)
+        Config.parse(source=text, name=f"{name} {number}" if names.count(name) > 1 else name, **options)
         for number, (text, name) in enumerate(zip(sources, names, strict=True), 1)
     ]

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from yoloscope.config import Classes, Config
-from yoloscope.config_file import with_variables
+from yoloscope.config import Config
+from yoloscope.config_variables import with_variables
 from yoloscope.errors import InputError
+from yoloscope.option_parsers import Classes
 from yoloscope.regions import Line, Region
 from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.mqtt import Broker
@@ -39,7 +40,7 @@ class Web:
 class Alert:
     camera: str
     rule: AlertRule
-    classes: Classes | None
+    classes: str | Classes | None
     """They become the rule's labels once the model is known."""
 
 
@@ -56,10 +57,7 @@ class ServiceConfig:
 
 def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder: Path, where: str) -> ServiceConfig:
     """`written` is `ConfigFile.service`. Paths count from `folder`, and `where` begins each message."""
-    keys = [key for table in (Clips, WebTable, MqttTable, AlertTable) for key in table.__struct_fields__]
-    if isinstance(written.get("alerts"), dict):
-        raise InputError(f"{where}: [alerts] is one table.", "Begin each alert with [[alerts]], in double brackets.")
-    document = schema.convert(_expanded(written, where), ServiceTables, where, _REMEDY, keys=keys)
+    document = schema.convert(with_variables(written, where), ServiceTables, where, _REMEDY)
     if any(camera.frames for camera in cameras):
         raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
     alerts: list[Alert] = []
@@ -78,14 +76,6 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
         tuple(alerts),
         _broker(mqtt, folder, f"{where}, [mqtt]") if mqtt else None,
     )
-
-
-def _expanded(value: Any, where: str) -> Any:
-    if isinstance(value, Mapping):
-        return {key: _expanded(each, where) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_expanded(each, where) for each in value]
-    return with_variables(value, where) if isinstance(value, str) else value
 
 
 def _address(text: str, schemes: Sequence[str], what: str, example: str) -> SplitResult:

@@ -27,14 +27,18 @@ def complaint(error: Exception, name: str, remedy: str, keys: Iterable[str] = ()
     """msgspec's error in the user's words."""
     problem, _, place = str(error).partition(" - at `$")
     where = f"{name}, at {place.strip('.`')}" if place else name
-    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        word, known = unknown[1].lower(), list(keys)
-        near = get_close_matches(word, known, cutoff=0.75) or [key for key in known if word.startswith(key)]
-        near = near or get_close_matches(word, known)
-        return InputError(
-            f"{where}: there is no key '{unknown[1][:60]}'.", f"Did you mean '{near[0]}'?" if near else remedy
-        )
+    unknown = re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL)
+    if unknown:
+        return unknown_key(unknown[1], keys, where, remedy)
     return InputError(f"{where}: {problem[:1].lower()}{problem[1:200].replace('`', '')}.", remedy)
+
+
+def unknown_key(key: str, keys: Iterable[str], where: str, remedy: str) -> InputError:
+    """Make the error for a key that does not exist, with the nearest of `keys` as its remedy if one is near."""
+    word, known = key.lower(), list(keys)
+    near = get_close_matches(word, known, cutoff=0.75) or [each for each in known if word.startswith(each)]
+    near = near or get_close_matches(word, known)
+    return InputError(f"{where}: there is no key '{key[:60]}'.", f"Did you mean '{near[0]}'?" if near else remedy)
 
 
 def check_version(document: object, newest: int, name: str) -> None:

@@ -108,14 +108,14 @@ line = ["5,5,90,90"]
     assert (labels(a), a.presenter.shown.result.to_blur) == (["person"], None)
     assert labels(b) == ["visitor"] and len(b.presenter.shown.result.to_blur)
     save_config(session, path)
-    assert read_config(path).cameras == (before[0], before[1].but(blur=("visitor",)), before[2])
+    assert read_config(path).cameras == before
 
 
 def test_a_folder_of_videos_keeps_its_line_from_file_to_file_and_is_saved_as_the_folder(session, numbered, tmp_path):
     (folder := tmp_path / "clips").mkdir()
     for name in ("a.mp4", "b.mp4"):
         shutil.copy(numbered, folder / name)
-    shared = Config(model=model(FAST), line=("door=80,0,80,90",))
+    shared = Config.parse(model=model(FAST), line=("door=80,0,80,90",))
     start(session, Launch(shared, (shared.but(source=str(folder)),)))
     wait(lambda: is_settled(session))
     session.sources.go(1)
@@ -123,7 +123,7 @@ def test_a_folder_of_videos_keeps_its_line_from_file_to_file_and_is_saved_as_the
     assert [region.name for region in session.regions.all] == ["door"]
     save_config(session, path := tmp_path / "saved.toml")
     (camera,) = read_config(path).cameras
-    assert (camera.name, camera.source, camera.line) == ("clips", str(folder), ("door=80,0,80,90",))
+    assert (camera.name, camera.source, camera.line) == ("clips", str(folder), (Line("door", ((80, 0), (80, 90))),))
 
     session.sources.open(str(folder / "a.mp4"))
     wait(lambda: session.shown.feed.title == "a.mp4")

@@ -21,7 +21,7 @@ from tests.gui.state.rig import (
     wait,
 )
 from tests.support import cli_here, shared
-from yoloscope.config import Config, flags
+from yoloscope.config import Config
 from yoloscope.errors import InputError
 from yoloscope.gui.state.command import run_command
 from yoloscope.gui.state.comparison import unshared
@@ -32,6 +32,7 @@ from yoloscope.gui.state.startup import Launch, start
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, Thresholds
 from yoloscope.model.runtime.engine import DeviceError
+from yoloscope.options import flags
 from yoloscope.regions import Line, Zone
 from yoloscope.results import Detections
 from yoloscope.system.shell import quoted
@@ -40,7 +41,7 @@ GATE = ((300, 0), (300, 360))
 
 
 def launch(source, name=None, **options):
-    shared = Config(model=name, **options)
+    shared = Config.parse(model=name, **options)
     return Launch(shared, (shared.but(source=str(source)),))
 
 

@@ -21,10 +21,12 @@ def refuse(*arguments, **options):
 
 def test_every_setting_survives_a_restart(tmp_path):
     chosen = Settings(
-        *("m.onnx", "l.txt", "GPU", "f16", (("m.onnx", "320"),), 0.5, 0.4, 7, ("人",), ("car",), ("masks",), True),
-        *(0.9, True, True, True),
-        *("auto", "bottom", True, "http://mirror", "out", ("a.mp4",), ("m.onnx",), "light", False, "AAAA"),
-    )
+        model="m.onnx", labels_file="l.txt", device="GPU", precision="f16", input_sizes=(("m.onnx", "320"),),
+        conf=0.5, iou=0.4, max_objects=7, classes=("人",), blur=("car",), hide=("masks",), annotate_blurred=True,
+        mask_opacity=0.9, mirror=True, track=True, skip_still=True, tiles=512, anchor_point="bottom", loop=True,
+        download_mirror="http://mirror", save_folder="out", recent_sources=("a.mp4",), recent_models=("m.onnx",),
+        theme="light", panel=False, geometry="AAAA",
+    )  # fmt: skip
     assert all(getattr(chosen, field.name) != field.default for field in fields(Settings))
     store = SettingsStore(tmp_path / "settings.json", ignore)
     store.change(**vars(chosen))
@@ -39,7 +41,7 @@ def test_the_input_size_of_version_1_stays_with_the_last_model(tmp_path, name):
     store = SettingsStore(path, ignore)
     store.change(model="another")
     store.save()
-    assert read_settings(path) == Settings("another", input_sizes=((name, "320x320"),), conf=0.4)
+    assert read_settings(path) == Settings(model="another", input_sizes=((name, "320x320"),), conf=0.4)
 
 
 def test_what_holds_for_one_run_is_not_saved(tmp_path):

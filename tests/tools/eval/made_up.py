@@ -40,7 +40,7 @@ def dataset_of(pictures, names=NAMES, form="yolo", paths=None):
 
 
 def matcher_for(dataset, names=NAMES, task="detect", **options):
-    return Matcher(SimpleNamespace(name="m", labels=names, task=task), Config(**options), dataset)
+    return Matcher(SimpleNamespace(name="m", labels=names, task=task), Config.parse(**options), dataset)
 
 
 def evaluated(dataset, found, size=(200, 200)):

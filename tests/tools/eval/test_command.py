@@ -10,7 +10,6 @@ from pycocotools.cocoeval import COCOeval
 from tests.support import cli_here, shared
 from tests.tools.eval.made_up import dataset_of, evaluated, finds, label, write
 from yoloscope.cli import eval as eval_command
-from yoloscope.cli.options import DeviceFlags
 from yoloscope.config import Config
 from yoloscope.tools.eval.figures import figures
 from yoloscope.tools.eval.report import as_html
@@ -111,7 +110,8 @@ def test_the_page_is_written_although_the_reader_of_the_table_has_gone(street, m
             str(shared("models/yolo-fastest-darknet")),
             data=street,
             report=str(street / "page.html"),
-            running=DeviceFlags(device="CPU", precision="f32"),
+            device="CPU",
+            precision="f32",
         )
     assert "To deploy" in parsed((street / "page.html").read_bytes())[1]
 

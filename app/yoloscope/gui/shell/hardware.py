@@ -8,9 +8,10 @@ from PySide6.QtWidgets import QMenu
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.widgets.dropdown import add_choice, add_heading
 from yoloscope.gui.widgets.qt_bridge import QtBridge
-from yoloscope.model.options import ModelOptions, parse_input_size
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.core import core
+from yoloscope.option_parsers import parse_input_size
 from yoloscope.sources.camera.discovery import CameraInfo, list_cameras
 
 _INPUT_SIZES = {"auto": "Fit to the source", "export": "As exported"} | {

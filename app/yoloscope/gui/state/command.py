@@ -1,9 +1,9 @@
 """The `yoloscope run` line that does what a tile is doing."""
 
-from yoloscope.config import flags
 from yoloscope.errors import InputError
 from yoloscope.gui.state.settings import ids_of
 from yoloscope.gui.state.tile import Tile
+from yoloscope.options import flags
 from yoloscope.sources.redaction import redact
 
 
@@ -12,6 +12,9 @@ def run_command(tile: Tile) -> list[str]:
     config, loaded = tile.config(), tile.model.loaded
     if config.classes == ():
         raise InputError("No class is shown, and a command cannot say that.", "Tick at least one class.")
+    feed = tile.sources.feed
+    if feed and feed.player.size:  # No flag says what size the geometry was drawn at.
+        config = config.scaled_to(feed.player.size)
     options = config.given()
     for key in options.keys() & {"classes", "blur"}:  # In a list, a name with a comma goes by its number.
         labels = loaded.model.labels if loaded else ()

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from yoloscope.gui.state.model_slot import LoadedModel, Request
 from yoloscope.gui.state.settings import Settings, SettingsStore
-from yoloscope.model.options import InputSize, ModelOptions, format_input_size, parse_input_size
+from yoloscope.model.options import ModelOptions
+from yoloscope.option_parsers import InputSize, format_input_size, parse_input_size
 
 _MOST_INPUT_SIZES = 100
 

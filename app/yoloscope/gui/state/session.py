@@ -25,7 +25,7 @@ from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.speed_up import SpeedUp
-from yoloscope.gui.state.tile import Tile, TileServices, without_geometry
+from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.gui.state.warm_up import warm_up
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
@@ -131,7 +131,7 @@ class Session:
 
     def new_tile(self, base: Config | None = None, model: ModelSlot | None = None) -> Tile:
         """One that is not yet in the grid."""
-        return Tile(self._services, model or self.shared_model, base or without_geometry(self.shared))
+        return Tile(self._services, model or self.shared_model, base or self.shared.without_geometry())
 
     def new_model_slot(self, topic: str) -> ModelSlot:
         return ModelSlot(topic, self.workers, self.notifications, self._hooks)

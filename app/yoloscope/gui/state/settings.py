@@ -9,10 +9,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from yoloscope.config import OVERLAYS, Config
+from yoloscope.config import Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.model.options import Thresholds, class_ids, parse_input_size, plain_name
+from yoloscope.model.options import Thresholds, class_ids, plain_name
+from yoloscope.option_parsers import parse_input_size
+from yoloscope.options import OPTIONS, LookOptions, ObjectOptions, parse_options
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.paths import first_free
 from yoloscope.system import schema
@@ -25,9 +27,20 @@ MOST_RECENT = 8
 _Text = Annotated[str, Meta(pattern=r"\A[^\x00]*\Z")]
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Classes go by name, so that a choice outlasts a change of model."""
+@dataclass(frozen=True, kw_only=True)
+class Settings(ObjectOptions, LookOptions):
+    """The window remembers every option of these groups. Its controls always show a value, so some get defaults."""
+
+    conf: float = Thresholds.conf
+    max_objects: int = Thresholds.max_objects
+    mask_opacity: float = Look.mask_opacity
+    classes: tuple[str, ...] | None = None
+    """None is all. Classes go by name, so that a choice outlasts a change of model."""
+    blur: tuple[str, ...] = ()
+    track: bool = False
+    skip_still: bool | None = None
+    """None is off too, but a config file that is saved with it leaves the choice to `serve`."""
+    tiles: Literal["auto"] | int | None = None
 
     model: _Text | None = None
     labels_file: _Text | None = None
@@ -35,20 +48,6 @@ class Settings:
     precision: _Text = "auto"
     input_sizes: tuple[tuple[_Text | None, _Text], ...] = ()
     """Pairs of a model's name and the input size that was chosen for it. None is the default model."""
-    conf: schema.Fraction = 0.25
-    iou: schema.Fraction | None = None
-    max_objects: Annotated[int, Meta(ge=1)] = 300
-    classes: tuple[_Text, ...] | None = None
-    """None is all."""
-    blur: tuple[_Text, ...] = ()
-    hide: tuple[_Text, ...] = ()
-    annotate_blurred: bool = False
-    mask_opacity: schema.Fraction = Look.mask_opacity
-    mirror: bool = False
-    track: bool = False
-    skip_still: bool | None = None
-    """None is off too, but a config file that is saved with it leaves the choice to `serve`."""
-    tiles: _Text | None = None
     anchor_point: AnchorPoint = "center"
     loop: bool = False
     download_mirror: _Text | None = None
@@ -69,25 +68,19 @@ class Settings:
         return Look(blur=ids_of(self.blur, labels), **switches, **hidden)
 
     def options(self) -> dict[str, Any]:
-        """Those that are options of `run` too, as a `Config` has them."""
-        usual, defaults = Settings(), Config()
-        values = {key: getattr(self, key) for key in OPTION_KEYS}
-        return {key: getattr(defaults, key) if value == getattr(usual, key) else value for key, value in values.items()}
+        """Give those that are options of `run` too, as a `Config` has them."""
+        usual = Settings()
+        changed = {key: getattr(self, key) for key in OPTION_KEYS if getattr(self, key) != getattr(usual, key)}
+        return {key: OPTIONS[key].default for key in OPTION_KEYS} | changed
 
 
-OPTION_KEYS = (
-    *("conf", "iou", "max_objects", "classes", "track", "skip_still", "tiles"),
-    *("blur", "hide", "annotate_blurred", "mask_opacity", "mirror"),
-)
+OPTION_KEYS = (*ObjectOptions.declared(), *LookOptions.declared(), "track", "skip_still", "tiles")
 
 
 def settings_of(config: Config) -> dict[str, Any]:
-    """The inverse of `Settings.options`, for the options that the config gives."""
+    """Give the settings that a config's options name."""
     values = {key: value for key, value in config.given().items() if key in OPTION_KEYS}
-    for key in values.keys() & {"classes", "blur"}:
-        words = values[key].split(",") if isinstance(values[key], str) else values[key]
-        values[key] = tuple(str(word).strip() for word in words if str(word).strip())
-    return values | ({"hide": config.hidden} if config.hide else {})
+    return values | {key: tuple(map(str, values[key])) for key in ("classes", "blur") if key in values}
 
 
 def resolved(words: Sequence[str], labels: Sequence[str]) -> tuple[str, ...]:
@@ -204,13 +197,14 @@ def read_settings(path: Path) -> Settings:
     """Missing keys take their defaults, and unknown ones are passed over."""
     document = read_json(path)
     schema.check_version(document, VERSION, str(path))
-    if isinstance(document, dict) and document.get("input_size", "auto") != "auto":
+    if not isinstance(document, dict):
+        raise InputError(f"{path} holds no settings.")
+    if document.get("input_size", "auto") != "auto":
         # Version 1 had one size for all models. It stays with the model that was last used.
         document["input_sizes"] = [[document.get("model"), document["input_size"]]]
-    settings = schema.convert(document, Settings, str(path), "")
-    Config(tiles=settings.tiles)
+    # Only the window may have an empty list of classes.
+    options = parse_options({key: document[key] for key in OPTION_KEYS if document.get(key, []) != []})
+    settings = schema.convert(document | options, Settings, str(path), "")
     for _, size in settings.input_sizes:
         parse_input_size(size)
-    if unknown := set(settings.hide) - set(OVERLAYS):
-        raise InputError(f"{path}, at hide: there is no overlay {min(unknown)[:40]!r}.")
     return settings

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from yoloscope.analytics.setup import Setup
-from yoloscope.config import Box, Config
+from yoloscope.config import Config
 from yoloscope.errors import InputError
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
@@ -21,6 +21,7 @@ from yoloscope.gui.state.remembered import recall
 from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
+from yoloscope.option_parsers import Box
 from yoloscope.pipeline.runner import Runner
 from yoloscope.regions import Line, Point
 from yoloscope.sources.opening import DEMO
@@ -47,11 +48,6 @@ class TileServices:
     """A source is about to be opened."""
     begun: Callable[[Feed], None]
     reconfigure: Callable[[], None]
-
-
-def without_geometry(config: Config) -> Config:
-    """Lines, zones and a crop belong to one source."""
-    return config.but(line=(), zone=(), regions=None, crop=None)
 
 
 def _untracked(config: Config) -> Config:
@@ -90,8 +86,11 @@ class Tile:
     @property
     def crop(self) -> Box | None:
         """The part that is inferred. A classifier always sees the whole."""
-        loaded = self.model.loaded
-        return None if loaded and loaded.model.task == "classify" else self.base.crop_box
+        loaded, feed = self.model.loaded, self.sources.feed
+        if loaded and loaded.model.task == "classify":
+            return None
+        size = feed.player.size if feed else None
+        return self.base.scaled_to(size).crop if size and self.base.crop else self.base.crop
 
     @property
     def _setup(self) -> Setup | None:
@@ -104,7 +103,8 @@ class Tile:
         if corners and min(abs(a - b) for a, b in zip(*corners, strict=True)) < _LEAST_CROP_PX:
             raise InputError("That crop is too narrow to hold an object.", "Drag from one corner to the opposite one.")
         xs, ys = (sorted(round(corner[axis]) for corner in corners) for axis in (0, 1))
-        self.base = self.base.but(crop=f"{xs[0]},{ys[0]},{xs[1]},{ys[1]}" if corners else None)
+        crop = (xs[0], ys[0], xs[1], ys[1]) if corners else None
+        self.base = self.base.but(crop=crop, in_source_pixels=self.base.in_source_pixels | {"crop"})
         self._services.notifications.dismiss("regions")
         self._services.reconfigure()
 
@@ -159,7 +159,7 @@ class Tile:
         feed.player.loop = self.settings.loop or feed.text == DEMO
         old = self.sources.feed
         if old and (old.folder or old.text) != (feed.folder or feed.text):
-            self.base = without_geometry(self.base)
+            self.base = self.base.without_geometry()
         elif old and not feed.folder and old.player.size != source.size:  # A crop is in the old camera mode's pixels.
             self.base = self.base.but(crop=None)
         if source.size is None or source.kind == "pictures":

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPainterPathStroker, QPen, QPolygonF, QRegion
 
-from yoloscope.config import Box
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.tile import Tile
@@ -14,6 +13,7 @@ from yoloscope.gui.viewer.captions import plate
 from yoloscope.gui.viewer.placement import ScreenPlacement
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
+from yoloscope.option_parsers import Box
 from yoloscope.regions import Line, Point, Region, Zone
 
 

@@ -10,7 +10,7 @@ from weakref import WeakSet
 from yoloscope.errors import Notice, Notify
 from yoloscope.model.graph.reshape import RefitError
 from yoloscope.model.letterbox import round_up, snug_size, widened
-from yoloscope.model.options import InputSize, Job, format_input_size
+from yoloscope.model.options import Job
 from yoloscope.model.prediction import Prediction
 from yoloscope.model.runtime.core import refuse_if_forked
 from yoloscope.model.runtime.devices import REFERENCE, Target
@@ -19,6 +19,7 @@ from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.guard.verdicts import Variant
 from yoloscope.model.runtime.network import Network, build, follows_aspect
 from yoloscope.model.spec import ModelSpec
+from yoloscope.option_parsers import InputSize, format_input_size
 from yoloscope.results import Frame, Picture, Size
 
 

@@ -10,9 +10,10 @@ import msgspec
 from yoloscope.model.formats.exporters import catalog_hints
 from yoloscope.model.formats.reading import read_export
 from yoloscope.model.identify.recognition import work_out
-from yoloscope.model.options import InputSize, ModelOptions
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.own_metadata import with_own_metadata
 from yoloscope.model.spec import ModelSpec
+from yoloscope.option_parsers import InputSize
 
 
 @dataclass(frozen=True)

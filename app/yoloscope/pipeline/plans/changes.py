@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from yoloscope.config import Box
+from yoloscope.option_parsers import Box
 from yoloscope.results import Floats, Frame, Picture, Size
 
 REFRESH_SECONDS = 3.0

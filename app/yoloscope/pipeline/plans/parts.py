@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from yoloscope.config import Box
 from yoloscope.errors import InputError
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
+from yoloscope.option_parsers import Box
 from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result, Size
 
 

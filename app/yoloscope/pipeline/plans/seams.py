@@ -15,7 +15,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.config import Box
+from yoloscope.option_parsers import Box
 from yoloscope.results import Detections, Floats, Mask, Size, box_ious
 
 _EDGE = 0.01

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from yoloscope.config import Box
 from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
+from yoloscope.option_parsers import Box
 from yoloscope.pipeline.plans.parts import AreaError, cut_out, moved
 from yoloscope.pipeline.plans.seams import TileFinds, merged
 from yoloscope.results import Detections, Frame, Size

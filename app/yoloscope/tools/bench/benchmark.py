@@ -13,12 +13,14 @@ from pathlib import Path
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
 from yoloscope.catalog.titles import model_title
-from yoloscope.config import flags, model_values
+from yoloscope.config import model_values
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
-from yoloscope.model.options import InputSize, ModelOptions, format_input_size
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.devices import Target, not_quantised
 from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.option_parsers import InputSize, format_input_size
+from yoloscope.options import flags
 from yoloscope.sources.opening import open_source
 from yoloscope.system.child import Child, ChildFailure
 from yoloscope.system.shell import quoted

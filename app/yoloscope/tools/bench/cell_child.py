@@ -12,11 +12,12 @@ import numpy as np
 from yoloscope.errors import Notice
 from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.model import Model
-from yoloscope.model.options import Job, format_input_size
+from yoloscope.model.options import Job
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
 from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.network import latencies_ms, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.option_parsers import format_input_size
 from yoloscope.results import Pixels
 from yoloscope.system.child import Message, Parent
 from yoloscope.tools.bench.cameras import most_cameras, sustains, trial_seconds

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from yoloscope.option_parsers import format_input_size
 from yoloscope.tools.eval.evaluation import Evaluation
 from yoloscope.tools.eval.matching import SIZES, Group
 from yoloscope.tools.eval.scoring import Scored
@@ -30,7 +31,7 @@ def figures(run: Scored) -> Figures:
         "model": run.model,
         "device": run.device,
         "device_precision": run.precision,
-        "input_size": run.config.input_size or "auto",
+        "input_size": format_input_size(run.config.input_size or "auto"),
         "data": dataset.name,
         "split": dataset.split,
         "images": len(evaluation.pictures),

@@ -8,11 +8,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from yoloscope.config import Config, flags
+from yoloscope.config import Config
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.imaging.image_file import opened
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
+from yoloscope.options import flags
 from yoloscope.pipeline.results_of import results_of
 from yoloscope.results import Detections, Size
 from yoloscope.sources.images import PictureSource

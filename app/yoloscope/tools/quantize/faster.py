@@ -13,9 +13,10 @@ import msgspec
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import Cancelled, ignore
 from yoloscope.model.model import Model
-from yoloscope.model.options import ModelOptions, format_input_size
+from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.recipe import Recipe
+from yoloscope.option_parsers import format_input_size
 from yoloscope.results import Frame
 from yoloscope.sinks.paths import write_failure
 from yoloscope.system.child import Child

@@ -13,7 +13,8 @@ from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_file
 from yoloscope.gui.widgets.controls import Checkbox, Expander, SegmentedControl, button
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.text import heading, tooltip
-from yoloscope.model.options import ModelOptions, format_input_size, parse_input_size
+from yoloscope.model.options import ModelOptions
+from yoloscope.option_parsers import format_input_size, parse_input_size
 from yoloscope.sources.opening import DEMO
 from yoloscope.tools.bench.benchmark import Plan
 from yoloscope.tools.bench.cells import Device

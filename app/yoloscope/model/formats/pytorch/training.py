@@ -10,7 +10,7 @@ from yoloscope.model.formats.pytorch.tensors import Tensors
 from yoloscope.model.formats.pytorch.unpickling import Instance
 from yoloscope.model.identify.hints import Hints, stated_by
 from yoloscope.model.letterbox import round_up
-from yoloscope.model.options import MAX_INPUT_SIDE
+from yoloscope.option_parsers import MAX_INPUT_SIDE
 from yoloscope.results import Size
 
 _ORIGIN = "the checkpoint"
