@@ -20,9 +20,9 @@ from yoloscope.catalog.resolving import resolve
 from yoloscope.config import Config
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.shell.window import Window
+from yoloscope.gui.state.configs import Launch, start
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.state.startup import Launch, start
 from yoloscope.model.options import ModelOptions
 from yoloscope.regions import Zone
 

@@ -4,7 +4,7 @@ import pytest
 
 from tests.gui.state.rig import ASTRONAUT, FAST, errors, model
 from yoloscope.config import Config
-from yoloscope.gui.state.startup import Launch, start
+from yoloscope.gui.state.configs import Launch, start
 
 PERSON = "0 0.37 0.51 0.68 0.97\n"
 CORNER_DOG = "1 0.9 0.1 0.1 0.1\n"

@@ -8,7 +8,7 @@ from PySide6.QtTest import QTest
 from tests.gui.state.rig import FAST, model
 from tests.gui.user import LEFT
 from yoloscope.config import Config
-from yoloscope.gui.state.startup import Launch, start
+from yoloscope.gui.state.configs import Launch, start
 from yoloscope.gui.viewer.grid import cells
 
 

@@ -9,8 +9,7 @@ from tests.pipeline.cameras import PERSON, cameras  # noqa: F401
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
-from yoloscope.gui.state.config_saving import save_config
-from yoloscope.gui.state.startup import Launch, open_config, start
+from yoloscope.gui.state.configs import Launch, open_config, save_config, start
 from yoloscope.regions import Line, Zone
 
 GATE = ((100, 0), (100, 320))

@@ -13,9 +13,7 @@ from PySide6.QtWidgets import QDialog, QWidget
 from yoloscope.config_file import is_config_file
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
-from yoloscope.gui.state import review, startup
-from yoloscope.gui.state.command import run_command
-from yoloscope.gui.state.config_saving import save_config
+from yoloscope.gui.state import configs, review
 from yoloscope.gui.state.notifications import Offer
 from yoloscope.gui.state.saving import file_stem, full_picture
 from yoloscope.gui.state.session import Session
@@ -61,10 +59,10 @@ class Actions:
             return "model" if looks_like_model(Path(text)) else "source"
 
         def open_config(path: Path) -> None:
-            session.workers.start(startup.TOPIC, lambda: startup.open_config(session, path))
+            session.workers.start(configs.TOPIC, lambda: configs.open_config(session, path))
 
         def open_list(text: str) -> None:
-            session.workers.start(startup.TOPIC, lambda: startup.open_grid(session, [text]))
+            session.workers.start(configs.TOPIC, lambda: configs.open_grid(session, [text]))
 
         def take(kinds: list[str]) -> None:
             first = dict(zip(reversed(kinds), reversed(texts), strict=True))
@@ -176,7 +174,7 @@ class Actions:
     def copy_command(self) -> None:
         session, feed, loaded = self._session, self._session.sources.feed, self._session.model.loaded
         if feed and loaded:
-            words = run_command(session.tile)
+            words = configs.run_command(session.tile)
             QGuiApplication.clipboard().setText(quoted(words))
             note = "" if feed.text in words else " Put the password in place of ***."
             session.notifications.post("command", "info", f"The command is on the clipboard.{note}", quoted(words))
@@ -186,7 +184,7 @@ class Actions:
 
     def save_config(self) -> None:
         def save(path: Path) -> None:
-            session.workers.start(startup.TOPIC, lambda: save_config(session, path))
+            session.workers.start(configs.TOPIC, lambda: configs.save_config(session, path))
 
         session = self._session
         name = str(session.file.path) if session.file else "cameras.toml"

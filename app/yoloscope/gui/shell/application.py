@@ -15,9 +15,9 @@ from PySide6.QtWidgets import QApplication
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.shell.window import Window
 from yoloscope.gui.state import events_file, recording
+from yoloscope.gui.state.configs import Launch, start, tiled
 from yoloscope.gui.state.notifications import Message
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.state.startup import Launch, start, tiled
 from yoloscope.system.folders import ASSETS
 from yoloscope.system.process import INTERRUPTED, stopping_with
 

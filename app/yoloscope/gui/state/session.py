@@ -14,9 +14,16 @@ from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.gui.state import events_file, review
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.last_model import last_request, remember_model, request_for
 from yoloscope.gui.state.mismatches import Mismatches
-from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot, Request, SlotHooks
+from yoloscope.gui.state.model_slot import (
+    LoadedModel,
+    ModelSlot,
+    Request,
+    SlotHooks,
+    last_request,
+    remember_model,
+    request_for,
+)
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.presenter import Presenter, RenderedFrame
 from yoloscope.gui.state.region_edits import RegionEdits
