@@ -69,7 +69,8 @@ def find(id: str) -> Entry | None:
 
 
 def require(id: str) -> Entry:
-    if entry := find(id):
+    entry = find(id)
+    if entry:
         return entry
     raise InputError(
         f"The catalog has no model named {id}.", f"{suggestion(id)}`yoloscope models list` shows them all."

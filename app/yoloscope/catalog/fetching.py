@@ -52,7 +52,8 @@ def fetch(entry: Entry, listener: Listener, *, mirror: str | None = None, accept
 
 def addresses(entry: Entry, mirror: str | None = None) -> list[str]:
     """Where to look. With a mirror, nothing else is contacted."""
-    if mirror := (mirror or os.environ.get("YOLOSCOPE_MIRROR", "")).strip():
+    mirror = (mirror or os.environ.get("YOLOSCOPE_MIRROR", "")).strip()
+    if mirror:
         return [f"{checked_base(mirror, 'The mirror')}/{entry.file_name}"]
     return [
         checked_base(hub_endpoint(), "HF_ENDPOINT") + url.removeprefix(HUB) if url.startswith(HUB + "/") else url

@@ -33,7 +33,8 @@ def folder_of(address: HubAddress) -> Path:
 
 def fetch_from_hub(address: HubAddress, listener: Listener) -> Path:
     """The model's file, downloaded with its side files if it is not here. A cached one is never refreshed."""
-    if here := store.stored(folder_of(address)):
+    here = store.stored(folder_of(address))
+    if here:
         return here.path
     refuse_if_offline(str(address))
     endpoint = checked_base(hub_endpoint(), "HF_ENDPOINT")

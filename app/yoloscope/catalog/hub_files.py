@@ -38,7 +38,8 @@ def parse_address(text: str) -> HubAddress:
     match = _ADDRESS.fullmatch(text.strip().rstrip("/"))
     if match is None or (match[3] and not is_safe(match[3])):
         raise InputError(f"{text} is not a Hugging Face address.", "Write hf://owner/repo or hf://owner/repo/file.")
-    if pasted := _WEB_PATH.fullmatch(match[3] or ""):
+    pasted = _WEB_PATH.fullmatch(match[3] or "")
+    if pasted:
         return HubAddress(match[1], pasted[1], pasted[2] or "")
     return HubAddress(match[1], match[2] or "main", match[3] or "")
 
@@ -61,8 +62,10 @@ def choose_files(address: HubAddress, listing: Collection[str]) -> list[str]:
 
 def _main_file(address: HubAddress, files: Collection[PurePosixPath]) -> tuple[PurePosixPath, Reader]:
     asked = PurePosixPath(address.path)
-    if (reader := reader_by_suffix(asked)) and asked.suffix.lower() in reader.partner_suffixes:
-        asked = main if (main := asked.with_suffix(reader.suffixes[0])) in files else asked
+    reader = reader_by_suffix(asked)
+    if reader and asked.suffix.lower() in reader.partner_suffixes:
+        main = asked.with_suffix(reader.suffixes[0])
+        asked = main if main in files else asked
     within = [file for file in files if file.is_relative_to(asked)]
     needed = reader.companions(asked, files) if reader else []
     models = models_among([*within, *needed])
@@ -73,7 +76,9 @@ def _main_file(address: HubAddress, files: Collection[PurePosixPath]) -> tuple[P
             _choices(address, others) if others else f"Use a repository with one of: {', '.join(MODEL_SUFFIXES)}.",
         )
     # Repositories of ONNX conversions hold the plain model beside its quantised variants.
-    if chosen := plain if (plain := asked / "onnx/model.onnx") in models else only_model(models):
+    plain = asked / "onnx/model.onnx"
+    chosen = plain if plain in models else only_model(models)
+    if chosen:
         return chosen, models[chosen]
     raise InputError(f"{address} holds {len(models)} models.", _choices(address, sorted(models)))
 

@@ -59,7 +59,8 @@ def resolve(
     if entry:
         fetch(entry, listener, mirror=mirror)
         return _from_entry(entry)
-    if dropped := next((model for model in store.local_models() if model.name == name), None):
+    dropped = next((model for model in store.local_models() if model.name == name), None)
+    if dropped:
         return Resolved(name, dropped)
     raise _not_found(name, path)
 
@@ -77,9 +78,10 @@ def _not_found(name: str, path: Path) -> InputError:
     listing = "`yoloscope models list` shows the named models."
     if path.name == name and not path.suffix:
         return InputError(f"{name} is neither a file nor a model in the catalog.", suggestion(name) + listing)
-    if entry := find(path.stem):
+    entry, similar = find(path.stem), _similar_file(path)
+    if entry:
         remedy = f"Check the path, or give just `{entry.id}` to download that model from the catalog."
-    elif similar := _similar_file(path):
+    elif similar:
         remedy = f"Did you mean {similar}?"
     elif re.fullmatch(r"\w[\w.-]*/\w[\w-]*", name) and not os.path.exists(path.parent):  # noqa: PTH110
         remedy = f"Check the path. For a repository on Hugging Face, write hf://{name}."

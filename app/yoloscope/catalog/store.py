@@ -53,7 +53,8 @@ def use_spare() -> None:
 
 
 def _root_for_downloads() -> Path:
-    return Path(spare.name) if (spare := _SPARES.get(root())) else root()
+    spare = _SPARES.get(root())
+    return Path(spare.name) if spare else root()
 
 
 def folder_named(name: str) -> Path:
@@ -99,7 +100,8 @@ def keep(folder: Path, name: str, main: str, files: Mapping[str, IO[bytes]]) -> 
 
     Each file appears by a rename, and the receipt comes last, so two processes may do this at once without a lock.
     """
-    if other := stored(folder):  # A faster process may be using these files already.
+    other = stored(folder)
+    if other:  # A faster process may be using these files already.
         return other.path
     with writing_to_cache():
         sizes = {relative: _put(folder / relative, download) for relative, download in files.items()}

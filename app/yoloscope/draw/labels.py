@@ -34,7 +34,8 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel
     crowding = sum(len(boxes) > crowd for crowd in _CROWDS)
     sizes = [max(canvas.least_text_px, round(canvas.text_px * scale)) for scale in _SCALES[crowding:]]
     for box in boxes:
-        if canvas.is_small(box) and (rect := canvas.clip(box)):
+        rect = canvas.clip(box)
+        if rect and canvas.is_small(box):
             # In a crowd, seeing the small ones matters more than labelling them all.
             layout.keep_clear(rect, strictly=crowding > 1)
     largest = {label.name: label for label in sorted(labels, key=lambda label: -_area(label.box))[::-1]}

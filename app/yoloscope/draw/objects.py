@@ -68,7 +68,8 @@ def _edge_slope(logits: Floats) -> float:
     if logits.shape[1] > 1:
         before, after = logits[:, :-1], logits[:, 1:]
         edge = (cv2.multiply(before, after) < 0).view(np.uint8)
-        if slope := cv2.mean(cv2.absdiff(before, after), edge)[0]:
+        slope = cv2.mean(cv2.absdiff(before, after), edge)[0]
+        if slope:
             return slope
     return max(float(np.abs(logits).max()), 1e-6)
 

@@ -67,7 +67,9 @@ def _runs(text: str) -> list[tuple[str, Path]]:
         run = "".join(letters)
         if bundled:
             runs.append((run, _BUNDLED))
-        elif font := font_with(run):
+            continue
+        font = font_with(run)
+        if font:
             runs.append((run, font))
         else:
             runs += [("".join(part), font or _BUNDLED) for font, part in groupby(run, font_with)]

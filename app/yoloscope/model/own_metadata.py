@@ -112,7 +112,8 @@ def own_hints(document: object) -> Hints:
     for key in ("mean", "scale"):  # people who edit it write `scale: 255` and `suppressed: yes`
         if key in section:
             section[key] = as_numbers(section[key])
-    if (suppressed := as_flag(section.get("suppressed"))) is not None:
+    suppressed = as_flag(section.get("suppressed"))
+    if suppressed is not None:
         section["suppressed"] = suppressed
     try:
         facts = msgspec.structs.asdict(msgspec.convert(section, _OwnSection, strict=False))  # YAML's scalars are text

@@ -42,7 +42,8 @@ class Prediction:
 
     def select(self, thresholds: Thresholds, *, extras: bool = True) -> Detections:
         """Without `extras` the objects have neither masks nor keypoints, which saves computing them."""
-        if extras and (prepared := self._prepared.pop(thresholds, None)) is not None:
+        prepared = self._prepared.pop(thresholds, None) if extras else None
+        if prepared is not None:
             return prepared
         found, placement = self.candidates, self.placement
         rows = self._survivors(thresholds)

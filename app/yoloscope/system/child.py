@@ -89,9 +89,11 @@ class Child:
         self._requests.put(json.dumps({"request": request, "shape": shape}).encode() + b"\n")
         if picture is not None:
             self._requests.put(picture.tobytes())
-        while "step" in (reply := self._next_reply(cancel)):
+        reply = self._next_reply(cancel)
+        while "step" in reply:
             self.step, self._step_seconds = reply["step"], reply["seconds"]
             on_step(self.step)
+            reply = self._next_reply(cancel)
         if "error" in reply:
             raise (InputError if reply["bad_input"] else ChildFailure)(*reply["error"])
         return reply["answer"]
@@ -150,7 +152,8 @@ def _read_replies(pipe: IO[bytes], replies: queue.SimpleQueue[Message | None]) -
     with pipe:
         for line in pipe:
             with suppress(ValueError):  # a library may have printed while it was imported
-                if isinstance(reply := json.loads(line), dict):
+                reply = json.loads(line)
+                if isinstance(reply, dict):
                     replies.put(reply)
     replies.put(None)
 

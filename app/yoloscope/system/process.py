@@ -32,7 +32,8 @@ def tune_process(*, converts_models: bool = False) -> None:
 def prepare_streams() -> None:
     """A console that is absent, as under pythonw, or that lacks a label's letters, must not end the run."""
     for name in ("stdout", "stderr"):
-        if (stream := getattr(sys, name)) is None:
+        stream = getattr(sys, name)
+        if stream is None:
             setattr(sys, name, open(os.devnull, "w", encoding="utf-8"))  # noqa: PTH123, SIM115
         elif isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

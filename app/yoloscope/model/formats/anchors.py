@@ -66,12 +66,14 @@ def pairs_from(value: object, name: str) -> tuple[Pair, ...]:
 
 
 def _stride(key: object, name: str) -> int:
-    if len(counts := as_counts(key)) != 1:
+    counts = as_counts(key)
+    if len(counts) != 1:
         raise InputError(f"{name} has a stride that is not a whole number.", 'Use keys like "8", "16" and "32".')
     return counts[0]
 
 
 def _xy_scale(value: object, name: str) -> float:
-    if len(numbers := as_numbers(value)) != 1 or numbers[0] <= 0:
+    numbers = as_numbers(value)
+    if len(numbers) != 1 or numbers[0] <= 0:
         raise InputError(f"{name} has an xy scale that is not a positive number.", "Use a value like 1.05.")
     return numbers[0]

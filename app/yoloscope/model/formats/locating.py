@@ -56,7 +56,8 @@ def holds_model(folder: Path) -> bool:
 
 
 def _models_in(folder: Path) -> dict[Path, Reader]:
-    if models := models_among(listing(folder)):
+    models = models_among(listing(folder))
+    if models:
         return models
     inner = ((reader, listing(folder / reader.inner_folder)) for reader in READERS if reader.inner_folder)
     return {file: reader for reader, files in inner for file in reader.models_among(files)}
@@ -64,7 +65,8 @@ def _models_in(folder: Path) -> dict[Path, Reader]:
 
 def _model_in(folder: Path) -> Path:
     models = _models_in(folder)
-    if model := only_model(models):
+    model = only_model(models)
+    if model:
         return model
     entries, choices = listing(folder), sorted(models)
     if not models:
@@ -76,6 +78,7 @@ def _model_in(folder: Path) -> Path:
         names = ", ".join(choice.name for choice in choices[:8]) + (", …" if len(choices) > 8 else "")
         raise InputError(f"The folder {folder} holds {len(choices)} models: {names}.", "Name the one that you want.")
     # Half a model, or one that cannot be read, gets its own message.
-    if halves := [entry for suffix in _MEANT_AS_MODELS for entry in entries if entry.suffix.lower() == suffix]:
+    halves = [entry for suffix in _MEANT_AS_MODELS for entry in entries if entry.suffix.lower() == suffix]
+    if halves:
         return halves[0]
     raise InputError(f"The folder {folder} holds no model.", "Name an export folder, or the model file itself.")

@@ -53,7 +53,8 @@ def gather_hints(
             notes.append(f"{path.name} is passed over. {error.cause}")
             used.append(path)
             continue
-        if why := misfit(side, embedded, graph):
+        why = _mismatch(side, embedded, graph)
+        if why:
             notes.append(f"{path.name} seems to belong to another model, and is passed over: {why}.")
             used.append(path)
         elif interpret is not ultralytics_hints or side.color:  # Bare names are one more label file.
@@ -103,17 +104,20 @@ def _section(graph: ov.Model, name: str) -> dict[str, str]:
 
 def _side_files(location: Location, elsewhere: Path | None) -> Iterator[tuple[Path, Interpret]]:
     stem = location.path.stem
-    if path := location.beside(f"{stem}.meta"):
+    path = location.beside(f"{stem}.meta")
+    if path:
         yield path, darkflow_hints
     for name in dict.fromkeys((f"{stem}.yaml", "metadata.yaml", "metadata.yml", "metadata.json")):
-        if path := location.beside(name):
+        path = location.beside(name)
+        if path:
             yield path, ultralytics_hints
     if elsewhere and elsewhere.is_file():
         yield elsewhere, ultralytics_hints
     folder = location.path.absolute().parent
     for name, interpret in (("config.json", config_hints), ("preprocessor_config.json", preprocessor_hints)):
         above = folder.parent / name
-        if path := location.beside(name) or (above if folder.name == "onnx" and above.is_file() else None):
+        path = location.beside(name) or (above if folder.name == "onnx" and above.is_file() else None)
+        if path:
             yield path, interpret
 
 
@@ -132,7 +136,7 @@ def _corrected(hints: Hints, graph: ov.Model, may_prepare_pixels: bool, notes: l
     return hints
 
 
-def misfit(side: Hints, embedded: Hints, graph: ov.Model) -> str | None:
+def _mismatch(side: Hints, embedded: Hints, graph: ov.Model) -> str | None:
     """Why a side file's hints plainly belong to another model, if they do."""
     if side.task and embedded.task and side.task != embedded.task:
         return f"its task is {side.task}, and the model's own is {embedded.task}"

@@ -267,7 +267,8 @@ def only_model(models: dict[AnyPath, Reader]) -> AnyPath | None:
     """The model that a folder with these stands for. None where the user must choose."""
     is_one_folder = len({file.parent for file in models}) == 1
     for reader in dict.fromkeys(models.values()) if is_one_folder else ():
-        if choice := reader.usual_choice([file for file in models if models[file] is reader]):
+        choice = reader.usual_choice([file for file in models if models[file] is reader])
+        if choice:
             return choice
     if len({file.stem.lower() for file in models}) != 1:
         return None

@@ -76,7 +76,8 @@ def split_branch(graph: ov.Model, index: int, float_type: str) -> Branch | None:
 def handed_over(features: ov.Output, float_type: str) -> ov.Output:
     """Channels last, and in the type that they were computed in: widening them to f32 would eat much of the gain."""
     source = features.get_node()
-    if levels := _levels(source):
+    levels = _levels(source)
+    if levels:
         features = ops.fake_quantize(features, *source.input_values()[3:], *_numbers(source, levels), levels)
     return ops.transpose(ops.convert(features, "u8" if levels else float_type), _CHANNELS_LAST).output(0)
 

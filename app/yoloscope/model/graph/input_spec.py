@@ -40,7 +40,8 @@ class Port:
             name = element_type.get_type_name()
             if shape[1:] == (-1, -1, -1):
                 shape = shape[0], 3, -1, -1
-            if -1 in shape[1:] and (inner := _resized_to(export.graph)):
+            inner = _resized_to(export.graph) if -1 in shape[1:] else None
+            if inner:
                 shape = (*shape[:2], *inner) if shape[1] in (1, 3) else (shape[0], *inner, shape[3])
             if shape[1] in (1, 3):
                 return cls(shape, "NCHW", name, export.input_quantisation)

@@ -77,7 +77,8 @@ def fuse(
 
     for index in range(len(graph.outputs)):
         after = processor.output(index).postprocess().convert_element_type(ov.Type.f32)
-        if quantisation := output_quantisation[index] if output_quantisation else None:
+        quantisation = output_quantisation[index] if output_quantisation else None
+        if quantisation:
             after.custom(custom_preprocess_function(lambda whole, known=quantisation: _real(whole, known)))
         if batch > 1 and shape_of(graph.output(index))[:1] == (batch,):
             after.custom(custom_preprocess_function(lambda many: ops.gather(many, [0], 0)))

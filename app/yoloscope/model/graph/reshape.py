@@ -101,13 +101,15 @@ class _Change:
     def table(self, values: NDArray[np.generic]) -> NDArray[np.generic] | None:
         """A constant with an entry for each cell, regenerated; None for any other constant."""
         for axis, length in enumerate(values.shape):
-            if strides := self.tables.get(length):
+            strides = self.tables.get(length)
+            if strides:
                 levels = [grid_shape(self.old, stride)[::-1] for stride in strides]
                 parts = np.split(np.moveaxis(values, axis, 0), np.cumsum([math.prod(level) for level in levels])[:-1])
                 fresh = [self._level(part, level) for part, level in zip(parts, levels, strict=True)]
                 return np.moveaxis(np.concatenate(fresh), 0, axis)
         for axis in range(values.ndim - 2, 0, -1):
-            if (level := (values.shape[axis], values.shape[axis + 1])) in self.grids and min(level) > 1:
+            level = (values.shape[axis], values.shape[axis + 1])
+            if level in self.grids and min(level) > 1:
                 cells = np.moveaxis(values, (axis, axis + 1), (0, 1))
                 fresh_cells = self._level(cells.reshape(-1, *cells.shape[2:]), level)
                 return np.moveaxis(fresh_cells.reshape(*self.grids[level], *cells.shape[2:]), (0, 1), (axis, axis + 1))
@@ -130,7 +132,8 @@ def _rewrite(node: ov.Node, before: dict[int, list[Shape]], change: _Change) -> 
     if kind in _ELEMENTWISE and change.old != change.new:
         for index in (0, 1):
             values = _constant(node.input_value(index))
-            if values is not None and values.ndim and (table := change.table(values)) is not None:
+            table = change.table(values) if values is not None and values.ndim else None
+            if table is not None:
                 _set(node, index, table)
     if kind not in ("Reshape", "Interpolate"):
         return
@@ -139,7 +142,8 @@ def _rewrite(node: ov.Node, before: dict[int, list[Shape]], change: _Change) -> 
     if -1 in (*old, *was, *now):
         return
     if kind == "Reshape":
-        if target := change.reshape_target(old, was, now):
+        target = change.reshape_target(old, was, now)
+        if target:
             _set(node, 1, np.array(target))
     elif node.get_attributes().get("shape_calculation_mode", "sizes") == "sizes":
         # The factor is kept, so a wrong Reshape further up shows as a mismatch further down.

@@ -98,7 +98,8 @@ def _last_convolutions(result: ov.Node, size: Size) -> dict[int, list[ov.Output]
         if kind.startswith("NonMaxSuppression"):
             return {}
         biased = kind == "Add" and node.input_value(0).get_node().get_type_name() == "Convolution"
-        if (biased or kind == "Convolution") and len(shape := shape_of(node.output(0))) == 4 and shape[0] == 1:
+        shape = shape_of(node.output(0)) if biased or kind == "Convolution" else ()
+        if len(shape) == 4 and shape[0] == 1:
             stride = size[0] // shape[3]
             if (shape[3] * stride, shape[2] * stride) == size:
                 found.setdefault(stride, []).append(node.output(0))
@@ -112,7 +113,10 @@ def _first_that_agrees(
 ) -> Cut | None:
     graph = graph.clone()
     for node in graph.get_ops():  # a dynamic export's decoding asks for shapes from further up
-        if node.get_type_name() == "ShapeOf" and -1 not in (shape := shape_of(node.input_value(0))):
+        if node.get_type_name() != "ShapeOf":
+            continue
+        shape = shape_of(node.input_value(0))
+        if -1 not in shape:
             node.output(0).replace(ops.constant(np.array(shape), node.get_output_element_type(0)).output(0))
     random = np.random.default_rng(0)
     parameters, logits = [], []

@@ -65,8 +65,9 @@ class GridHead(Head):
         if anchors and clues.raw_logits:
             shares = anchors.by_stride or {pyramid.strides[0]: anchors.sizes}
             counts = [len(shares.get(stride, ())) for stride in pyramid.strides]
-            if all(counts) and not (maps := pyramid.levels[0])[0].channels % counts[0]:
-                head = cls(class_count=maps[0].channels // counts[0] - 5, extras=Extras(), squared=anchors.squared)
+            channels = pyramid.levels[0][0].channels
+            if all(counts) and channels % counts[0] == 0:
+                head = cls(class_count=channels // counts[0] - 5, extras=Extras(), squared=anchors.squared)
                 return head._with_anchors([(level[0], None) for level in pyramid.levels], counts, anchors, clues)
         levels = pyramid.arranged(clues).levels
         for place in reversed(range(len(levels[0]))):

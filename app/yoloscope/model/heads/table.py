@@ -51,7 +51,8 @@ def _split_by_stride(clues: Clues) -> OutputTable | None:
 
 def tables(clues: Clues, min_width: int) -> Iterator[tuple[OutputTable, int]]:
     """Each table among the outputs, with its number of rows. The orientation with more rows comes first."""
-    if split := _split_by_stride(clues):
+    split = _split_by_stride(clues)
+    if split:
         if split.width >= min_width:
             yield split, sum(math.prod(clues.shapes[index]) for index in split.indices) // split.width
         return
@@ -109,7 +110,8 @@ class Extras:
         task, keypoint_shape = clues.hints.task, clues.hints.keypoint_shape
         if keypoint_shape and task in (None, "pose"):
             return cls(keypoint_shape=keypoint_shape)
-        if task in (None, "segment") and (prototypes := Prototypes.find(clues)):
+        prototypes = Prototypes.find(clues) if task in (None, "segment") else None
+        if prototypes:
             return cls(prototypes)
         return cls() if task == "detect" else cls(angle=True) if task == "obb" else None
 

@@ -30,7 +30,8 @@ class YoloxHead(Head):
     @classmethod
     def recognise(cls, clues: Clues) -> list[Self]:
         for table, row_count in tables(clues, min_width=6):
-            if strides := strides_for(row_count, clues.size):
+            strides = strides_for(row_count, clues.size)
+            if strides:
                 pyramid = Pyramid.find(clues)
                 if pyramid and pyramid.arranged(clues).levels[0][0].after:
                     strides = strides[::-1]

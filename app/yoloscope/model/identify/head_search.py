@@ -120,7 +120,8 @@ class HeadSearch:
     def refusal(self, tried: dict[str, Mismatch]) -> InputError:
         name, head = self.probe.export.path.name, self.chosen.head
         outputs = ", ".join(shape_words(shape) for shape in self.shapes[:12])
-        if lacking := next((why for why in tried.values() if isinstance(why, AnchorsMismatch)), None):
+        lacking = next((why for why in tried.values() if isinstance(why, AnchorsMismatch)), None)
+        if lacking:
             return InputError(
                 f"{name} cannot be read: {lacking}.\nThe outputs are {outputs}.",
                 "Pass --anchors FILE with the anchors that it was trained with, or put that file beside the model.",

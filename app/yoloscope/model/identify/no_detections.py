@@ -39,15 +39,17 @@ class NoDetections:
 
 
 def _cause(best: Prediction, spec: ModelSpec, thresholds: Thresholds) -> str:
-    if thresholds.classes is not None and len(others := best.select(Thresholds(thresholds.conf, thresholds.iou))):
-        return (
-            f"The class filter (--classes) hides what was found: {', '.join(list(dict.fromkeys(others.labels))[:5])}."
-        )
+    if thresholds.classes is not None:
+        others = list(dict.fromkeys(best.select(Thresholds(thresholds.conf, thresholds.iou)).labels))
+        if others:
+            return f"The class filter (--classes) hides what was found: {', '.join(others[:5])}."
     if best.frame.picture.pixels((64, 64)).max() <= _BLACK:
         return "The frames are black: check the lens cover, the light or the file."
     score = best.candidates.best_score
-    if score < _CONFIDENT and (advice := _better_options(best, spec, max(_CONFIDENT, thresholds.conf, score + 0.3))):
-        return advice
+    if score < _CONFIDENT:
+        advice = _better_options(best, spec, max(_CONFIDENT, thresholds.conf, score + 0.3))
+        if advice:
+            return advice
     if 0.05 <= score < thresholds.conf:
         return f"That is below the threshold of {thresholds.conf:g}: try --conf {int(score * 90) / 100:g}."
     some = ", ".join(spec.labels[:5]) + ", …" * (len(spec.labels) > 5)

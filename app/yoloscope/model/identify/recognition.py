@@ -66,7 +66,8 @@ def work_out(export: Export, options: ModelOptions) -> ModelSpec:
             notes.append(f"The file does not say how it takes pixels, so it gets the usual {preprocessing.words()}.")
     chosen = any(getattr(options.overrides, fact) for fact in _PIXEL_FACTS)
     checked = export.hints.scale and not (chosen or export.head or export.raw_logits)
-    if checked and (better := trial.overrule(head, preprocessing)):
+    better = trial.overrule(head, preprocessing) if checked else None
+    if better:
         notes.append(
             f"It finds nothing with the {preprocessing.words()} that {hints.origins['scale']} gives, "
             f"so it gets {better.words()}."
@@ -116,7 +117,8 @@ def _from_input_type(port: Port) -> Hints:
     if port.element_type not in ("u8", "i8"):
         return Hints()
     mean, scale = 0.0, 1.0
-    if known := port.quantisation:
+    known = port.quantisation
+    if known:
         lowest = ((-128 if port.element_type == "i8" else 0) - known.zero_point) * known.scale
         if not any(abs(255 * known.scale / span - 1) < 0.03 for span in (1, 2, 255)):
             return Hints()

@@ -58,7 +58,8 @@ class Trial:
     def choose(self, readings: Sequence[Head], conventions: Sequence[Preprocessing]) -> Choice:
         """The best pair; the first of each is the custom. Raises Mismatch where every pair gives nonsense."""
         key = self._key("choose", readings, conventions)
-        if stored := cache.fetch(key, "CPU", {}):
+        stored = cache.fetch(key, "CPU", {})
+        if stored:
             return Choice(**stored[0])
         shown = subjects()
         measured = self._measure(readings, conventions[:1], shown)
@@ -82,7 +83,8 @@ class Trial:
         for rival in rivals:
             reachable, waiting = float(len(scoring)), iter(scoring)
             while reachable > needed:
-                if (subject := next(waiting, None)) is None:
+                subject = next(waiting, None)
+                if subject is None:
                     return False
                 reachable -= 1 - self._measure(readings, [rival], [subject]).merits.max()
         return True

@@ -48,7 +48,8 @@ def _path(key: str) -> Path:
 
 def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any], ov.CompiledModel | None] | None:
     """The stored facts and network, or None."""
-    if not (entry := _read(key)):
+    entry = _read(key)
+    if not entry:
         return None
     try:
         return entry[0], _imported(entry[1], device, config) if entry[1].size else None

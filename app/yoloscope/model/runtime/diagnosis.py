@@ -87,7 +87,8 @@ def missing_devices(gpu_ids: Collection[int], has_npu: bool, system: System | No
         module = (folder / "driver").readlink().name if (folder / "driver").is_symlink() else None
         kind: Kind
         if pci_class.startswith(_DISPLAY_CLASS):
-            if (claim := pci_id if pci_id in unclaimed else 0) in unclaimed:
+            claim = pci_id if pci_id in unclaimed else 0
+            if claim in unclaimed:
                 unclaimed.remove(claim)
                 continue
             kind = "GPU"

@@ -86,7 +86,8 @@ class Dispatcher:
         refuse_if_forked()
         while True:
             size = self._fixed_size or snug_size(source, self.spec.size, self.spec.stride)
-            if network := self._networks.get((size, job)):
+            network = self._networks.get((size, job))
+            if network:
                 return network
             with self._compiling:
                 if (size, job) not in self._networks and self._fixed_size in (None, size):
@@ -95,7 +96,8 @@ class Dispatcher:
     def _add(self, variant: Variant) -> None:
         """Compile a network, or else fall back to another size or target."""
         try:
-            if network := self._checked_network(variant):
+            network = self._checked_network(variant)
+            if network:
                 self._networks[variant.size, variant.job] = network
         except RefitError as error:
             if variant.size == self.spec.size:

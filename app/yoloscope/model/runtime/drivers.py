@@ -76,7 +76,8 @@ def _opencl_loader() -> ctypes.CDLL | None:
 
 def _opencl_gpus() -> list[tuple[str, str]]:
     """The name and driver version of each."""
-    if not (opencl := _opencl_loader()):
+    opencl = _opencl_loader()
+    if not opencl:
         return []
 
     def handles(function: Any, *arguments: object) -> list[ctypes.c_void_p]:

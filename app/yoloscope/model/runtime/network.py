@@ -120,7 +120,8 @@ def sized_graph(spec: ModelSpec, size: Size) -> ov.Model:
 def final_graph(spec: ModelSpec, size: Size) -> tuple[ov.Model, Cut | None]:
     """The dense graph at this size, without its decoding where that can be cut, taking u8 frames."""
     graph, quantisation = sized_graph(spec, size), spec.export.output_quantisation
-    if not any(quantisation) and (shorter := cut_head(graph, spec.head, size)):
+    shorter = None if any(quantisation) else cut_head(graph, spec.head, size)
+    if shorter:
         return fuse(shorter[0], spec.port, spec.preprocessing), shorter[1]
     return fuse(graph, spec.port, spec.preprocessing, quantisation), None
 
@@ -135,11 +136,13 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, dense: bool 
     on_demand = not dense and pays and spec.head.task in ("segment", "pose")
     facts = spec.export.identity, size, spec.preprocessing, spec.head, target, target.config(job), on_demand
     key = cache.key_for(target.device, *facts)
-    if network := _fetched(key, spec, target, job):
+    network = _fetched(key, spec, target, job)
+    if network:
         return network
     try:
         graph, made_cut = final_graph(spec, size)
-        if on_demand and made_cut and (network := _split_network(key, graph, made_cut, spec, target, job)):
+        network = _split_network(key, graph, made_cut, spec, target, job) if on_demand and made_cut else None
+        if network:
             return network
         compiled = target.compile(graph, job)
     except RuntimeError as error:
@@ -152,7 +155,8 @@ def build(spec: ModelSpec, size: Size, target: Target, job: Job, *, dense: bool 
     cache.keep(key, msgspec.to_builtins({"cut": made_cut}), compiled)
     # Some drivers go wrong only with a loaded network. That is the one that later runs get, so it is the one that the
     # guard and the benchmark must see.
-    if target.device != "CPU" and (network := _fetched(key, spec, target, job)):
+    network = None if target.device == "CPU" else _fetched(key, spec, target, job)
+    if network:
         return replace(network, cached=False)
     head = made_cut.head(spec.head) if made_cut else spec.head
     return Network(spec, Engine(compiled, target.device), head, target, cached=False)
@@ -165,7 +169,8 @@ def _split_network(key: str, graph: ov.Model, cut: Cut, spec: ModelSpec, target:
 
     head = cut.head(spec.head)
     try:
-        if not (pieces := split(graph, head, target.float_type)):
+        pieces = split(graph, head, target.float_type)
+        if not pieces:
             return None
         trunk, parts = pieces
         engine = Engine(target.compile(trunk, job), target.device)
@@ -188,7 +193,8 @@ def _split_network(key: str, graph: ov.Model, cut: Cut, spec: ModelSpec, target:
 
 def _fetched(key: str, spec: ModelSpec, target: Target, job: Job) -> Network | None:
     device, config = target.device, target.config(job)
-    if not (main := cache.fetch(key, device, config)):
+    main = cache.fetch(key, device, config)
+    if not main:
         return None
     facts, engine = main[0], Engine(main[1], device)
     if facts["cut"] is None:
@@ -228,10 +234,10 @@ def throughput_fps(network: Network, inputs: Sequence[Pixels], seconds: float) -
     count = network.engine.parallelism
     with ThreadPoolExecutor(count) as pool:
         started = time.perf_counter()
-        lanes = list(pool.map(lambda _: latencies_ms(network, inputs, seconds), range(count)))
+        per_worker = list(pool.map(lambda _: latencies_ms(network, inputs, seconds), range(count)))
         elapsed = time.perf_counter() - started
-    # The last requests end one by one. Each lane's own rate leaves out that idle tail, but would flatter a device
-    # that takes them in turn, unless there were many.
-    if min(map(len, lanes)) < 5:
-        return sum(map(len, lanes)) / elapsed
-    return sum(1000 * len(times) / sum(times) for times in lanes)
+    # The last requests end one by one. Each worker's own rate leaves out that idle tail, but would flatter a
+    # device that takes them in turn, unless there were many.
+    if min(map(len, per_worker)) < 5:
+        return sum(map(len, per_worker)) / elapsed
+    return sum(1000 * len(times) / sum(times) for times in per_worker)

@@ -50,7 +50,8 @@ def split(graph: ov.Model, head: LevelsHead, float_type: str) -> tuple[ov.Model,
     places: dict[ov.Output, int] = {}
     parts = []
     for number, index in enumerate(indices):
-        if not (branch := split_branch(graph, index, float_type)):
+        branch = split_branch(graph, index, float_type)
+        if not branch:
             return None
         if branch.features not in places:
             places[branch.features] = len(outputs)
@@ -116,7 +117,8 @@ class Deferred:
         places = found.places[rows]
         columns = np.empty((len(rows), head.extras.width), np.float32)
         for number, level in enumerate(head.levels):
-            if (here := places[:, 2] == level.stride).any():
+            here = places[:, 2] == level.stride
+            if here.any():
                 xs, ys = places[here, :2].astype(np.int64).T
                 cells = [(x, y, x + 1, y + 1) for x, y in zip(xs.tolist(), ys.tolist(), strict=True)]
                 columns[here] = self._filled(number, cells)[ys, xs]

@@ -56,7 +56,8 @@ class PatchedBranch:
                 covered[top:bottom, left:right] = True
                 patches += self._patches((left, top, right, bottom), rows, columns)
         too_many = sum(patch.right - patch.left for patch in patches) > most_strips * width
-        if too_many or len(strips := _packed(patches, width, columns)) > most_strips:
+        strips = [] if too_many else _packed(patches, width, columns)
+        if too_many or len(strips) > most_strips:
             with self.whole.infer([(0, features)]) as outputs:
                 values[...] = outputs
             known[...] = True
@@ -72,7 +73,8 @@ class PatchedBranch:
             row, x = max(min((top - halo) // scale, rows - height), 0), left
             while x < min(right, columns * scale):
                 column = max((x - halo) // scale, 0)
-                yield (patch := _Patch(row, column, min(column + width, end)))
+                patch = _Patch(row, column, min(column + width, end))
+                yield patch
                 x = self._sound(patch.left, patch.right, columns)[1]
             top = self._sound(row, row + height, rows)[1]
 
@@ -118,7 +120,8 @@ def _packed(patches: Sequence[_Patch], width: int, columns: int) -> list[list[tu
             for number, (start, end) in enumerate(gaps)
             if end - start >= length and not (at_left and start) and not (at_right and end < width)
         )
-        if (number := next(fitting, len(gaps))) == len(gaps):
+        number = next(fitting, len(gaps))
+        if number == len(gaps):
             strips.append([])
             gaps.append([0, width])
         gaps[number][at_right] += -length if at_right else length

@@ -72,7 +72,8 @@ class DatasetWriter:
         self._earlier: dict[str, list[Path]] = defaultdict(list)
         """What former runs took from a source of each name."""
         for path in self.folder.pictures():
-            if named := _NAME.fullmatch(path.stem):
+            named = _NAME.fullmatch(path.stem)
+            if named:
                 self._earlier[named[1]].append(path)
 
     def leave_out(self, why: str) -> None:
@@ -89,7 +90,8 @@ class DatasetWriter:
             self.folder.agree(found)
             for path in self._earlier.pop(stem, [])[-REMEMBERED:]:
                 data = np.fromfile(path, np.uint8)
-                if len(data) and (pixels := cv2.imdecode(data, cv2.IMREAD_COLOR)) is not None:
+                pixels = cv2.imdecode(data, cv2.IMREAD_COLOR) if len(data) else None
+                if pixels is not None:
                     self._duplicates.add(thumbnail(np.asarray(pixels, np.uint8)))
             if self.folder.has(name):
                 self._left_out["already in the set"] += 1

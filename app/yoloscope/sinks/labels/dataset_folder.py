@@ -42,7 +42,8 @@ class DatasetFolder:
     def _stated_layout(self) -> tuple[str, str]:
         stated = as_mapping(read_document(self.description))
         splits = (str(stated.get(key, "")).replace("\\", "/").rstrip("/") for key in ("train", "val"))
-        if (layout := tuple("/".join(split.split("/")[-2:]) for split in splits)) not in _LAYOUTS:
+        layout = tuple("/".join(split.split("/")[-2:]) for split in splits)
+        if layout not in _LAYOUTS:
             raise InputError(
                 f"{self.description} does not keep its pictures in images/train and images/val, or in train/images "
                 "and valid/images, so none can be added.",

@@ -58,11 +58,11 @@ class LabelFolder:
 
     def _class_lists(self) -> Iterator[Path]:
         """In the folder, and above it in the layouts labels/, labels/train/ and train/labels/."""
-        folders = [folder := self._folder.resolve()]
+        folders, folder = [self._folder], self._folder.resolve()
         while len(folders) < 3 and folder.name.lower().rstrip("0123456789") in ("labels", *_SPLITS):
-            folders.append(folder := folder.parent)
-        folders[0] = self._folder
-        return (path for above in folders for name in (*_LISTS, *_DESCRIPTIONS) if (path := above / name).is_file())
+            folder = folder.parent
+            folders.append(folder)
+        return filter(Path.is_file, (above / name for above in folders for name in (*_LISTS, *_DESCRIPTIONS)))
 
     def _names_in(self, path: Path) -> Sequence[str] | None:
         if path.name in _LISTS:

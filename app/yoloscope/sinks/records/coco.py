@@ -45,7 +45,8 @@ class CocoFile:
     def write(self, entries: Sequence[dict[str, Any]]) -> None:
         with self._lock:
             assert self._file
-            if (path := self._file.path) and self._file.was_rotated():
+            path = self._file.path
+            if path and self._file.was_rotated():
                 self._file.close()
                 # A list cannot be continued, so whatever is left under the name stays.
                 is_blank = path.is_file() and not path.stat().st_size

@@ -160,7 +160,8 @@ class Table:
 
     def mend_end(self, column_count: int, notify: Notify) -> None:
         """An editor may have dropped the last line's end, and a power cut may have left half a line."""
-        if (path := self.path) is None or not path.is_file():
+        path = self.path
+        if path is None or not path.is_file():
             return
         try:
             with path.open("r+b") as file:

@@ -92,7 +92,8 @@ class TableFile:
 
     def _warn_of_cut(self, rows: list[list[object]]) -> None:
         columns, width = self.table.columns, self._width
-        if cut := [name for row in rows for name, cell in zip(columns[width:], row[width:], strict=True) if cell]:
+        cut = [name for row in rows for name, cell in zip(columns[width:], row[width:], strict=True) if cell]
+        if cut:
             self._has_warned = True
             text = f"{self.table.path} keeps its own columns, which lack {cut[0]}. A new file would have it."
             self._notify(Notice(text, "warning"))

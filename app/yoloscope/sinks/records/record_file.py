@@ -86,7 +86,8 @@ class RecordFile:
             if error.errno == errno.EPIPE or (error.errno == errno.EINVAL and self.path is None):
                 raise BrokenPipeError(errno.EPIPE, os.strerror(errno.EPIPE)) from None
             # Before its first write, a file that the shell opened with >> reports position 0.
-            if done := len(whole) - len(rest):
+            done = len(whole) - len(rest)
+            if done:
                 with suppress(OSError):
                     self._file.truncate(self._file.seek(-done, os.SEEK_CUR))
                     self._file.write(replaced)

@@ -28,14 +28,16 @@ class Section:
     def numbers(self, key: str) -> tuple[float, ...]:
         if key not in self.options:
             raise self.error(f"has no `{key}`")
-        if not (numbers := as_numbers(self.options[key])):
+        numbers = as_numbers(self.options[key])
+        if not numbers:
             raise self.error(f"has {key}={self.options[key][:40]}, where numbers are needed")
         return numbers
 
     def number(self, key: str, default: float | None = None) -> float:
         if key not in self.options and default is not None:
             return default
-        if len(numbers := self.numbers(key)) != 1:
+        numbers = self.numbers(key)
+        if len(numbers) != 1:
             raise self.error(f"has {key}={self.options[key][:40]}, where one number is needed")
         return numbers[0]
 

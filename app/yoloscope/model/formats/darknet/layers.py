@@ -163,7 +163,8 @@ def _route(section: Section, builder: GraphBuilder) -> ov.Node:
     if group >= groups or any(shape_of(part)[0] % groups for part in parts):
         raise section.error(f"cannot take group {group} of {groups} from its layers")
     if groups > 1:
-        parts = [_channels(part, group * (share := shape_of(part)[0] // groups), (group + 1) * share) for part in parts]
+        shares = [shape_of(part)[0] // groups for part in parts]
+        parts = [_channels(part, group * share, (group + 1) * share) for part, share in zip(parts, shares, strict=True)]
     return parts[0] if len(parts) == 1 else ops.concat(parts, 1)
 
 

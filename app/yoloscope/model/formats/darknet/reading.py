@@ -45,7 +45,8 @@ def read_grid(section: Section, node: ov.Node, picture_width: int) -> DetectionL
     if not all(0 <= index < len(listed) for index in mask):
         raise section.error(f"uses anchors beyond the {len(listed)} that it lists")
     classes, (channels, _, width) = section.integer("classes", 20), shape_of(node)
-    if channels != (needed := len(mask) * (5 + classes)):
+    needed = len(mask) * (5 + classes)
+    if channels != needed:
         raise section.error(
             f"needs {needed} channels = {len(mask)} anchors × (5 + {classes} classes), but gets {channels}",
             "Make `classes` here agree with `filters` in the layer before it.",
@@ -83,7 +84,7 @@ def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
     builder, grids = _build(sections, weights)
     anchors = anchors_of(grids)
     if weights.wanted != len(weights.values):
-        raise _misfit(cfg, weights_path, weights, grids)
+        raise _size_mismatch(cfg, weights_path, weights, grids)
     if not weights.sound:
         raise InputError(
             f"{weights_path.name}, read as {cfg.name} lays it out, holds values that are not numbers.",
@@ -137,12 +138,13 @@ def _build(sections: list[Section], weights: Weights) -> tuple[GraphBuilder, lis
     return builder, grids
 
 
-def _misfit(cfg: Path, path: Path, weights: Weights, grids: list[DetectionLayer]) -> InputError:
+def _size_mismatch(cfg: Path, path: Path, weights: Weights, grids: list[DetectionLayer]) -> InputError:
     """The usual cause is a cfg for another number of classes, which the difference gives away."""
     cause = f"{path.name} does not fit {cfg.name}: it holds {len(weights.values):,} weights, not {weights.wanted:,}."
     per_class = sum(len(grid.anchors) * _weights_per_filter(grid.logits) for grid in grids)
     more_classes, rest = divmod(len(weights.values) - weights.wanted, per_class or math.inf)
-    if rest == 0 and (classes := grids[0].classes + int(more_classes)) > 0:
+    classes = grids[0].classes + int(more_classes)
+    if rest == 0 and classes > 0:
         return InputError(
             f"{cause}\nThat is right for {classes} {'class' if classes == 1 else 'classes'}, "
             f"and the cfg has {grids[0].classes}.",

@@ -91,7 +91,8 @@ def read_saved_model(format_name: str, location: Location) -> Export:
 
 def _copied_saved_model(path: Path) -> ov.Model:
     with scratch_folder() as folder:
-        if (variables := path.with_name("variables")).is_dir():
+        variables = path.with_name("variables")
+        if variables.is_dir():
             shutil.copytree(variables, Path(folder, "variables"))
         shutil.copyfile(path, Path(folder, "saved_model.pb"))
         return core().read_model(folder)
@@ -139,7 +140,8 @@ def _unreadable(name: str, format_name: str, error: Exception) -> InputError:
             f"{name} keeps its weights in a separate file, which is missing or cut off.",
             f"Put the whole data file that was exported with it (often {name}.data) in the same folder.",
         )
-    if unknown := _UNKNOWN_OPERATIONS.search(str(error)):
+    unknown = _UNKNOWN_OPERATIONS.search(str(error))
+    if unknown:
         return InputError(
             f"{name} uses operations that OpenVINO {version} does not have: {unknown[1].rstrip('.')}.",
             f"{again}, without plug-ins for TensorRT or an Edge TPU.",

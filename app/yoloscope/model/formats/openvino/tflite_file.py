@@ -36,7 +36,7 @@ def read_quantisation(path: Path, graph: ov.Model) -> tuple[Quantisation | None,
 
     subgraph = tflite.Model.GetRootAs(path.read_bytes()).Subgraphs(0)
 
-    def find(ports: list[ov.Output], indices: list[int]) -> tuple[Quantisation | None, ...]:
+    def quantisation_of(ports: list[ov.Output], indices: list[int]) -> tuple[Quantisation | None, ...]:
         tensors = [subgraph.Tensors(index) for index in indices]
         by_name = {(tensor.Name() or b"").decode(errors="replace"): tensor for tensor in tensors}
         found: list[Quantisation | None] = []
@@ -49,6 +49,6 @@ def read_quantisation(path: Path, graph: ov.Model) -> tuple[Quantisation | None,
                 found.append(None)
         return tuple(found)
 
-    inputs = find(graph.inputs, [subgraph.Inputs(place) for place in range(subgraph.InputsLength())])
-    outputs = find(graph.outputs, [subgraph.Outputs(place) for place in range(subgraph.OutputsLength())])
+    inputs = quantisation_of(graph.inputs, [subgraph.Inputs(place) for place in range(subgraph.InputsLength())])
+    outputs = quantisation_of(graph.outputs, [subgraph.Outputs(place) for place in range(subgraph.OutputsLength())])
     return (inputs[0] if inputs else None), (outputs if any(outputs) else ())

@@ -56,7 +56,8 @@ class Tree:
 
     def refuse_ignored(self) -> None:
         for module in self.opened:
-            if unread := module.unread():
+            unread = module.unread()
+            if unread:
                 names = ", ".join(ascii(name[:40]) for name in unread[:5])
                 raise module.error(f"is not the block of that name that yoloscope knows: it also has {names}")
 
@@ -146,7 +147,8 @@ class Module:
 
     def value(self, name: str, kind: type[Value], default: Value | None = None) -> Value:
         """An attribute. Older versions lack some, which then have the default."""
-        found = default if (stored := self.raw(name)) is None else stored
+        stored = self.raw(name)
+        found = default if stored is None else stored
         found = float(found) if kind is float and isinstance(found, int) else found
         if not isinstance(found, kind):
             raise self.error(f"has no usable {name!r}")
@@ -164,7 +166,8 @@ class Module:
         return values
 
     def count(self, name: str) -> int:
-        if (found := self.integers(name, 1)[0]) < 1:
+        found = self.integers(name, 1)[0]
+        if found < 1:
             raise self.error(f"has no usable {name!r}")
         return found
 

@@ -23,7 +23,8 @@ from yoloscope.model.formats.pytorch.training import channel_count, training_hin
 def read_checkpoint(format_name: str, path: Path) -> Export:
     with open_archive(path) as archive, np.errstate(all="ignore"):
         network = network_in(archive.content, path)
-        if (channels := channel_count(network)) not in (1, 3):
+        channels = channel_count(network)
+        if channels not in (1, 3):
             raise InputError(
                 f"{path.name} takes pictures of {channels} channels.", "Use a model for colour or grey pictures."
             )
@@ -65,7 +66,8 @@ def build(network: Module, channels: int) -> tuple[ov.Model, Ending]:
     for layer in network["model"].items():
         inputs = [earlier(layer, place) for place in layer.integers("f")]
         outputs.append(layer(inputs[0] if isinstance(layer.raw("f"), int) else inputs))
-    if not outputs or not isinstance(ending := outputs[-1], Ending):
+    ending = outputs[-1] if outputs else None
+    if not isinstance(ending, Ending):
         raise network.error("does not end in a layer that detects or classifies")
     named = [(f"output{place}", node) for place, node in enumerate(ending.outputs)]
     return finish("checkpoint", picture, named), ending

@@ -106,7 +106,8 @@ def _no_network(content: object, path: Path) -> InputError:
 def _modules_in(network: Instance) -> Iterator[Instance]:
     seen, waiting = {network}, [network]
     while waiting:
-        yield (module := waiting.pop())
+        module = waiting.pop()
+        yield module
         for name, child in reversed(children_of(module).items()):
             if child not in seen and name not in _FOR_TRAINING:
                 seen.add(child)

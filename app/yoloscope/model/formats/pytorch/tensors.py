@@ -58,10 +58,10 @@ class Tensors:
         if isinstance(tensor, Instance) and tensor.kind in _PARAMETERS and tensor.arguments:
             tensor = tensor.arguments[0]
         match tensor:
-            case Instance(Global(kind), (reference, int(offset), tuple(shape), tuple(steps), *_)) if (
-                kind in _TENSORS and (storage := storage_of(reference))
-            ):
-                return self._view(storage, offset, shape, steps)
+            case Instance(Global(kind), (reference, int(offset), tuple(shape), tuple(steps), *_)) if kind in _TENSORS:
+                storage = storage_of(reference)
+                if storage:
+                    return self._view(storage, offset, shape, steps)
         raise ValueError("is not a plain tensor")
 
     def _view(self, storage: Storage, offset: int, shape: tuple[Any, ...], steps: tuple[Any, ...]) -> Floats:

@@ -66,11 +66,11 @@ class Examiner:
         return Verdict(agreement=sum((self.compare(subject.picture) for subject in shown), Agreement()), drift=drifted)
 
     def compare(self, picture: Picture) -> Agreement:
-        return compare(self._find(self._reference, picture), self._find(self._tried, picture))
+        return compare(self._detect(self._reference, picture), self._detect(self._tried, picture))
 
     def race(self, cpu: Network, seconds: float) -> tuple[float, float]:
         """A frame's milliseconds on the device, and on the CPU, each timed for `seconds` at a time."""
-        self._find(cpu, bundled().picture)
+        self._detect(cpu, bundled().picture)
         device_ms = cpu_ms = float("inf")
         for turn in range(3):  # the best of several, in turn, so that a busy moment does not decide
             device_ms = min(device_ms, self._frame_ms(self._tried, seconds))
@@ -84,7 +84,7 @@ class Examiner:
         picture = bundled().picture
         return fitted_pixels(picture, place(picture.size, self._tried.engine.size, "stretch"), 0)
 
-    def _find(self, network: Network, picture: Picture) -> Detections:
+    def _detect(self, network: Network, picture: Picture) -> Detections:
         self._on_run()
         return network.predict(Frame(picture), THRESHOLDS.conf).select(THRESHOLDS)
 
@@ -111,7 +111,8 @@ class _RequestHandler:
         if pixels is not None:
             return msgspec.to_builtins(examiner.compare(ArrayPicture(pixels)))
         verdict = examiner.examine()
-        if cpu := self._on_cpu[variant][1]:
+        cpu = self._on_cpu[variant][1]
+        if cpu:
             device_ms, cpu_ms = examiner.race(cpu, request["race_seconds"])
             verdict = replace(verdict, device_ms=device_ms, cpu_ms=cpu_ms)
         return msgspec.to_builtins(verdict)
