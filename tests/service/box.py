@@ -17,8 +17,10 @@ from yoloscope.pipeline.tracking import Tracking
 from yoloscope.regions import Event
 from yoloscope.results import ArrayPicture, Detections, Frame
 from yoloscope.service.service import Service
+from yoloscope.service.sinks.event_log import LoggedEvent
 
 NO_AUTHORITIES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading the system's costs more than starting a service.
+NO_CLIPS = "clips.enabled = false"
 SIZE = 320, 240
 HOSTILE = "=<img src=x onerror=alert(1)>/+#\"'{{7*7}} é"
 REGIONS = 'line = ["gate:in/out=160,0,160,240"]\nzone = ["till=200,60,310,60,310,230,200,230"]\n'
@@ -51,6 +53,9 @@ def running(folder, *cameras, **parts):
             return client.get(path, params=query).raise_for_status().json()
 
         box.json = get
+        for alert in config.alerts:
+            box.cameras[alert.camera].log.watch_for(alert.rule)
+        service.start_deliveries()
         yield box
 
 
@@ -58,6 +63,13 @@ def mosquitto(folder, *settings):
     if not find_mosquitto():
         pytest.skip("needs mosquitto on PATH")
     return Mosquitto(folder, *settings)
+
+
+def record(box, count=1, **fields):
+    """Put crossings, or other events, straight on record."""
+    crossed = LoggedEvent(0, "door", time.time(), "cross", "gate", 1, "person", "left", "in")
+    for _ in range(count):
+        box.service.events.add(crossed._replace(**fields))
 
 
 def crossing(at=None, side="in", label="person", name="gate"):

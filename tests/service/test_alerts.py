@@ -19,7 +19,7 @@ def alerted(tmp_path):
         def start(*arguments, at=None, **options):
             alerts, log = [], box.cameras["door"].log
             log.watch_for(AlertRule("late", "late", *arguments, **options))
-            events = box.service._log
+            events = box.service.events
             events.on_add.append(lambda: alerts.extend(events.after(events.last_id - 1, 1, "late")))
             scene = Scene(box, at=at)
             scene.show(seconds=2)

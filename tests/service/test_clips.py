@@ -14,7 +14,7 @@ from tests.service.box import Scene, crossing, running
 from tests.sources.material import make_video, number_in, played
 from yoloscope.sinks.media.encoder import DiskFile
 from yoloscope.sinks.media.remuxer import Remuxer
-from yoloscope.sources.network.tap import PacketTap
+from yoloscope.sources.network.tap import H264Packet, PacketTap, Track, annex_b
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "flv"])
@@ -104,3 +104,70 @@ def test_a_write_that_fails_is_shown_and_leaves_no_broken_clip(tmp_path, monkeyp
         assert "Clips have stopped" in until(box.problems)[0]
         assert [event["clip"] for event in box.json("/api/events")] == [None]
     assert not list(tmp_path.rglob("*.mp4"))
+
+
+def test_a_copied_clip_declares_only_the_parameter_sets_of_its_keyframes(tmp_path):
+    """Some cameras announce others."""
+    with av.open(make_video(tmp_path / "announced.ts", 1, size=(320, 240), options={"profile": "baseline"})) as other:
+        announced = other.streams.video[0].codec_context.extradata
+    with av.open(make_video(tmp_path / "camera.ts", 20, options={"bf": "0"})) as camera:
+        packets = [(bytes(packet), packet.is_keyframe) for packet in camera.demux(video=0) if packet.size]
+    with closing(Remuxer(tmp_path / "clip.mp4", (160, 120))) as remuxer:
+        for number, (data, is_keyframe) in enumerate(packets):
+            data = annex_b(data, announced, is_keyframe=is_keyframe)
+            remuxer.add(H264Packet(data, is_keyframe, number / 25, None, None, Track()))
+    with av.open(tmp_path / "clip.mp4") as clip:
+        header = clip.streams.video[0].codec_context.extradata
+    sequence_set = header[8 : 8 + int.from_bytes(header[6:8])]
+    assert (header[5] & 0x1F, header[8 + len(sequence_set)]) == (1, 1)
+    assert sequence_set in packets[0][0]
+    assert [number_in(pixels) for _, pixels in played(tmp_path / "clip.mp4")] == list(range(20))
+
+
+def stored(folder, days, suffix="mp4"):
+    """A file of 1 MB that a box named this many days ago."""
+    path = folder / time.strftime(f"%Y-%m-%d/%H%M%S-0123456789ab.{suffix}", time.localtime(time.time() - days * 86_400))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        file.truncate(10**6)
+    return path
+
+
+def test_files_that_the_database_does_not_know_expire_if_we_named_them(tmp_path):
+    clips = tmp_path / "data" / "clips"
+    old = [stored(clips, 15), stored(clips.with_name("thumbnails"), 15, suffix="jpg")]
+    kept = [stored(clips, 13), stored(clips, 15, suffix="mkv"), stored(clips / "saved", 15), old[0].with_stem("thief")]
+    kept[-1].write_bytes(b"the owner's")
+    for path in kept[1:]:
+        os.utime(path, (0, 0))
+    with running(tmp_path) as box:
+        until(lambda: box.store.used_bytes == 10**6)
+    assert [path for path in old + kept if path.exists()] == kept
+
+
+def test_clips_on_a_disk_that_was_absent_expire_when_it_is_back(tmp_path):
+    old = stored(tmp_path / "unplugged", 15)
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "clips").symlink_to(tmp_path / "disk")
+    with running(tmp_path) as box:
+        assert "absent" in box.problems()[0]
+        box.store.note(f"clips/{old.parent.name}/{old.name}", 0, 0, 10**6, whole=True)
+        box.database.commit()
+        until(lambda: not box.database.read("SELECT * FROM files"))
+        (tmp_path / "unplugged").rename(tmp_path / "disk")
+        until(lambda: not list((tmp_path / "disk").iterdir()) and not box.problems())
+
+
+@pytest.mark.parametrize(("free_mb", "kept", "is_full"), [(13.5, 3, False), (1, 2, True)])
+def test_on_a_small_disk_the_oldest_make_room_but_never_the_last_days(tmp_path, monkeypatch, free_mb, kept, is_full):
+    """A disk of 100 MB keeps 10 spare, and is cleared up to 15."""
+
+    def disk_usage(path):
+        return SimpleNamespace(total=10**8, free=(free_mb + sum(not clip.exists() for clip in clips)) * 10**6)
+
+    clips = [stored(tmp_path / "data" / "clips", days) for days in (0.1, 0.9, 1.1, 2, 3)]
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+    with running(tmp_path) as box:
+        until(lambda: box.store.used_bytes == kept * 10**6 and bool(box.store.problem) == is_full)
+        assert "oldest clips are deleted early" in box.problems()[-1]
+    assert [clip for clip in clips if clip.exists()] == clips[:kept]

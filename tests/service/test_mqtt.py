@@ -1,5 +1,6 @@
 import json
 import shutil
+import ssl
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from benchmarks.serve_rig import find_mosquitto, subscribed, until
 from tests.service.box import HOSTILE, Scene, crossing, mosquitto, running
-from tests.support import self_signed
+from tests.support import program, self_signed
 from yoloscope.service.sinks import mqtt
 
 
@@ -17,7 +18,6 @@ from yoloscope.service.sinks import mqtt
 def publishing(folder, url, *cameras, more=""):
     top = f'clips.enabled = false\nmqtt = {{url = "{url}", name = "shop"{more}}}'
     with running(folder, *cameras, top=top) as box:
-        box.service.start_deliveries()
         yield box
 
 
@@ -87,3 +87,29 @@ def test_tls_and_passwords(tmp_path, password, ca, said):
         until(lambda: box.mqtt.is_connected or box.problems())
         assert said in box.problems()[0] if said else not box.problems()
         assert "nter2" not in str(box.notices)
+
+
+def test_an_authority_from_mosquittos_usual_recipe_is_trusted(tmp_path, monkeypatch):
+    """It states no key usage, which the default context refuses from Python 3.13."""
+
+    def as_in_python_3_13(**options):
+        context = default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    default_context, new_key = ssl.create_default_context, "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    monkeypatch.setattr(ssl, "create_default_context", as_in_python_3_13)
+    (tmp_path / "names").write_text("subjectAltName=IP:127.0.0.1")
+    for command in (
+        f"req -x509 {new_key} -subj /CN=home -keyout ca.key -out ca.crt",
+        f"req {new_key} -subj /CN=broker -keyout broker.key -out broker.csr",
+        "x509 -req -in broker.csr -CA ca.crt -CAkey ca.key -CAcreateserial -extfile names -out broker.crt",
+    ):
+        subprocess.run([program("openssl"), *command.split()], cwd=tmp_path, check=True, capture_output=True)
+    settings = f"certfile {tmp_path}/broker.crt\nkeyfile {tmp_path}/broker.key\nallow_anonymous true"
+    with (
+        mosquitto(tmp_path, settings) as broker,
+        publishing(tmp_path, f"mqtts://127.0.0.1:{broker.port}", more=', ca = "ca.crt"') as box,
+    ):
+        until(lambda: box.mqtt.is_connected or box.problems())
+        assert not box.problems()

@@ -1,3 +1,4 @@
+import configparser
 import socket
 import sqlite3
 from contextlib import closing
@@ -120,3 +121,12 @@ def test_a_database_that_is_not_this_versions_is_left_alone(tmp_path, change, sa
     with pytest.raises(InputError, match=said), running(tmp_path):
         pass
     assert path.read_bytes() == before
+
+
+def test_the_manuals_systemd_unit_lets_the_box_write_beside_its_config_and_to_another_disk():
+    """DynamicUser and ProtectSystem=strict make all but the state folder read-only, and `full` makes /etc so."""
+    unit = configparser.ConfigParser()
+    unit.read_string((ROOT / "docs/serve.md").read_text("utf-8").split("```ini")[1].split("```")[0])
+    service = unit["Service"]
+    assert (service["User"], service.get("DynamicUser"), service["ProtectSystem"]) == ("yoloscope", None, "full")
+    assert service["ExecStart"].endswith(f"serve /var/lib/{service['StateDirectory']}/cameras.toml")

@@ -1,6 +1,8 @@
+import asyncio
 import gc
 import http.client
 import socket
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -129,3 +131,13 @@ def test_a_viewer_that_never_reads_holds_up_nobody(tmp_path):
         waiting, count = connection.transport.get_write_buffer_size(), len(seen)
         until(lambda: has_seen_more(count + 4))
         assert connection.transport.get_write_buffer_size() <= waiting
+
+
+def test_the_page_outlives_reset_connections_on_a_loop_that_is_not_the_systems_default(tmp_path, monkeypatch):
+    """On Windows the default loop would close the listening socket."""
+    monkeypatch.setattr(asyncio.events, "new_event_loop", None)
+    with running(tmp_path) as box:
+        for _ in range(20):
+            with socket.create_connection(("127.0.0.1", box.client.base_url.port)) as client:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        assert box.client.get("/").is_success

@@ -57,7 +57,7 @@ class Service:
             files = stack.enter_context(OutputFiles(expanded(config.cameras), self.notify, protected))
             stack.callback(_lock(config.data).release)
             self.state = self._open_state(stack)
-            self._log = EventLog(self.state.database)
+            self.events = EventLog(self.state.database)
             self._deliveries = stack.enter_context(ExitStack())
             self._runner = stack.enter_context(Runner(files.pipelines, notify=self.notify, all_live=True))
             self._runner.keeps_trying, self._runner.refuse = True, self._refuse
@@ -98,7 +98,9 @@ class Service:
             clips = ClipRecorder(name, state.store, state.clock, wanted.before, wanted.after, may_copy=may_copy)
             state.workers.append(clips)
         regions = config.named_regions()
-        log = CameraLog(name, regions, state.database, state.clock, self._log, state.store, clips=clips, fps=config.fps)
+        log = CameraLog(
+            name, regions, state.database, state.clock, self.events, state.store, clips=clips, fps=config.fps
+        )
         pipeline.sinks.append(log)
         camera = state.cameras[name] = Camera(pipeline, log, LiveView(log))
 
@@ -143,7 +145,7 @@ class Service:
             self._deliver("MQTT broker", "mqtt", mqtt)
 
     def _deliver(self, name: str, key: str, receiver: Receiver, rule: str | None = None) -> DeliveryQueue:
-        queue = DeliveryQueue(name, key, receiver, self.state.database, self._log, self.state.clock, rule)
+        queue = DeliveryQueue(name, key, receiver, self.state.database, self.events, self.state.clock, rule)
         self.state.workers.append(self._deliveries.enter_context(closing(queue)))
         return queue
 

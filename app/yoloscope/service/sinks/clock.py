@@ -109,6 +109,7 @@ class Clock(Worker):
             self._follow(error, self._since)
         elif abs(error) <= _JUMP_SECONDS:
             self._offset += error
+            self._since = min(self._since, self.now())
             self._jumped_at = None
             self._errors = self._errors[0], 0.0
         elif self._jumped_at is not None and now + error >= self._installed_at:

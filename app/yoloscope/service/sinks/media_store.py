@@ -133,8 +133,7 @@ class MediaStore(Worker):
         clips = self.folder / "clips"
         if clips.is_symlink() and not os.access(clips, os.W_OK):
             self.problem = (
-                "Clips have stopped: `clips` links to a folder that is absent or read-only. Counting goes on. "
-                "Under systemd, name that folder in ReadWritePaths."
+                "Clips have stopped: `clips` links to a folder that is absent or read-only. Counting goes on."
             )
         elif self._missing_bytes("clips", 1.0) > 0:
             self.problem = "The disk is full, so clips have stopped. Counting goes on. Free some space."
