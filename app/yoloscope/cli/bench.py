@@ -55,7 +55,8 @@ def bench(
     input_size
         auto, export, N or WxH; repeatable. Default: auto.
     source
-        The frames to measure on. A camera or stream is recorded for 4 s. Default: demo.
+        The frames to measure on. A camera or stream is recorded for 4 s. A config file gives its first camera.
+        Default: demo.
     aspect
         The true shape of its pictures, such as 16:9, where the file does not say.
     fps
@@ -88,22 +89,26 @@ def bench(
         return _compare([user_path(path) for path in compare], json, write)
     from yoloscope.cli.bench_tables import show_advice, show_report
     from yoloscope.config import Config
+    from yoloscope.config_file import configs_for
     from yoloscope.option_parsers import parse_input_size
     from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
     from yoloscope.tools.bench.cells import CAMERA_FPS
 
+    (footage, *other_cameras), _ = configs_for(["demo" if source is None else source], {"aspect": aspect})
+    if other_cameras:
+        say(f"Measuring on the first camera of {source}, {footage.name}.")
     result = _measure(
         Plan(
             names or (None,),
             _words(device),
             _words(precision),
             [parse_input_size(word) for word in _words(input_size)] or ["auto"],
-            "demo" if source is None else source,
+            footage.source,
             seconds,
             DEFAULT_TIMEOUT if timeout is None else timeout,
             Config.parse(**reading).model_options(),
             camera_fps=CAMERA_FPS if fps is None else fps,
-            aspect=Config.parse(aspect=aspect).aspect,
+            aspect=footage.aspect,
         )
     )
     if result.interrupted:

@@ -9,7 +9,7 @@ from tests.pipeline.cameras import PERSON, cameras  # noqa: F401
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
-from yoloscope.gui.state.configs import Launch, open_config, save_config, start
+from yoloscope.gui.state.configs import Launch, open_config, run_command, save_config, start
 from yoloscope.regions import Line, Zone
 
 GATE = ((100, 0), (100, 320))
@@ -108,6 +108,36 @@ line = ["5,5,90,90"]
     assert labels(b) == ["visitor"] and len(b.presenter.shown.result.to_blur)
     save_config(session, path)
     assert read_config(path).cameras == before
+
+
+def test_saving_adds_the_size_and_keeps_what_was_edited_in_the_file_meanwhile(session, cameras, tmp_path):  # noqa: F811
+    table = f'[cameras.a]\nsource = "{cameras.url("a")}"\nline = ["door=5,5,90,90"]\n'
+    (path := tmp_path / "one.toml").write_text(f"model = '{model(FAST)}'\nconf = 0.25\nclasses = [0]\n{table}")
+    open_config(session, path)
+    wait(lambda: labels(session.tile))
+    added = '[cameras.b]\nsource = "1"\n'
+    path.write_text(f"model = '{model(FAST)}'\nconf = 0.6\nclasses = ['car']\ndevice = 'CPU'\n{table}{added}")
+    for iou in (0.3, 0.4):
+        session.change(iou=iou)
+        save_config(session, path)
+    a, b = read_config(path).cameras
+    assert (a.size, b.size, b.source) == (PERSON.shape[1::-1], None, "1")
+    assert {(each.conf, each.classes, each.device, each.iou) for each in (a, b)} == {(0.6, ("car",), "CPU", 0.4)}
+
+
+def test_a_files_geometry_is_shown_and_copied_at_the_pictures_size(session, cameras, tmp_path):  # noqa: F811
+    height, width = PERSON.shape[:2]
+    (path := tmp_path / "one.toml").write_text(f"""model = '{model(FAST)}'
+[cameras.a]
+source = "{cameras.url("a")}"
+size = [{2 * width}, {2 * height}]
+line = ["door=200,0,200,640"]
+crop = [0, 0, 400, 600]
+""")
+    open_config(session, path)
+    wait(lambda: session.shown and session.regions.all)
+    assert (session.regions.all, session.tile.crop) == ((Line("door", GATE),), (0, 0, 200, 300))
+    assert {"door=100,0,100,320", "0,0,200,300"} <= set(run_command(session.tile))
 
 
 def test_a_folder_of_videos_keeps_its_line_from_file_to_file_and_is_saved_as_the_folder(session, numbered, tmp_path):

@@ -31,7 +31,7 @@ from yoloscope.gui.state.saving import full_picture
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, Thresholds
 from yoloscope.model.runtime.engine import DeviceError
-from yoloscope.options import flags
+from yoloscope.options import flags, parse_options
 from yoloscope.regions import Line, Zone
 from yoloscope.results import Detections
 from yoloscope.system.shell import quoted
@@ -294,7 +294,9 @@ def test_the_window_and_run_give_the_same_events_however_slowly_it_draws(session
         f"at {x}:east/west={x},0,{x},360" for x in range(200, 360, 25)
     )  # A skipped frame would move an event.
     options = {"classes": "person", "precision": "f32", "line": lines, "zone": ("middle=200,0,300,0,300,360,200,360",)}
-    done = cli_here("run", walk, "--model", model(FAST), *flags(options), "--events", tmp_path / "run.csv")
+    done = cli_here(
+        "run", walk, "--model", model(FAST), *flags(parse_options(options)), "--events", tmp_path / "run.csv"
+    )
     assert done.returncode == 0
 
     session.suspend(True)
