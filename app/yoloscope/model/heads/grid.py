@@ -1,13 +1,12 @@
 """YOLOv3 and v4, and v5 and v7 without their decoding: raw anchor boxes for each cell, as grids or as flat rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from yoloscope.model.heads import evidence
-from yoloscope.model.heads.anchor_sizes import anchors_in_pixels
 from yoloscope.model.heads.arithmetic import (
     best_classes,
     bounded_exp,
@@ -24,6 +23,12 @@ from yoloscope.model.identify.hints import Anchors, Pair
 from yoloscope.results import Floats, Size
 
 _MAX_ANCHORS_A_CELL = 12
+
+Shares = dict[int, tuple[Pair, ...]]
+"""By stride."""
+
+_LARGEST = 1.5  # times the input's side: no training gives a larger anchor
+_SMALLEST_PIXELS = 2
 
 
 @dataclass(frozen=True)
@@ -234,3 +239,42 @@ class GridHead(Head):
             f"Its output has {grid.values.channels} channels = {self.cell_words(grid, self.class_count)}; "
             f"{class_count} classes would need {self.channels_for(class_count)}."
         )
+
+
+def anchors_in_pixels(anchors: Anchors, counts: Mapping[int, int], size: Size, usual_unit: str) -> list[Shares]:
+    """The anchors in each unit that they may be in, likeliest first. `counts` is each stride's boxes a cell."""
+    sides = [side for pair in anchors.sizes for side in pair]
+
+    def scaled(unit: str, *, backwards: bool = False) -> Shares:
+        shares = _share_out(anchors, counts, by_size=unit != "cell", backwards=backwards)
+        factors = {s: size if unit == "picture" else (s, s) if unit == "cell" else (1, 1) for s in shares}
+        return {s: tuple((w * factors[s][0], h * factors[s][1]) for w, h in share) for s, share in shares.items()}
+
+    def fits(shares: Shares) -> bool:
+        return all(max(pair) <= _LARGEST * max(size) for share in shares.values() for pair in share)
+
+    in_cells = next(filter(fits, (scaled("cell"), scaled("cell", backwards=True))), None)
+    if max(sides) <= 1:
+        return [scaled("cell"), scaled("picture")][:: 1 if anchors.unit == "cell" else -1]
+    if anchors.unit:
+        return [in_cells if in_cells and anchors.unit == "cell" else scaled(anchors.unit)]
+    if not in_cells:
+        return [scaled("pixel")]
+    return [in_cells, scaled("pixel")][:: 1 if usual_unit == "cell" or min(sides) < _SMALLEST_PIXELS else -1]
+
+
+def _share_out(anchors: Anchors, counts: Mapping[int, int], *, by_size: bool, backwards: bool) -> Shares:
+    """Where the file doesn't say, runs of anchors go to the strides in turn, or smaller runs to finer strides."""
+    sizes, each = anchors.sizes, next(iter(counts.values()))
+    if anchors.by_stride and all(stride in anchors.by_stride for stride in counts):
+        runs = [anchors.by_stride[stride] for stride in counts]
+    elif len(sizes) == each and max(map(max, sizes)) <= 1:
+        runs = [sizes] * len(counts)  # fractions of the picture suit every stride
+    else:
+        runs = [sizes[start : start + each] for start in range(0, len(sizes), each)][:: -1 if backwards else 1]
+        if by_size:
+            runs.sort(key=lambda run: sum(width * height for width, height in run))
+    if list(map(len, runs)) != list(counts.values()):
+        needed = " + ".join(map(str, counts.values()))
+        raise AnchorsMismatch(f"its grids have {needed} boxes a cell, but {len(sizes)} anchors were given")
+    return dict(zip(counts, runs, strict=True))
