@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests.gui.state.rig import ASTRONAUT, FAST, errors, model
+from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, errors, model
 from yoloscope.config import Config
 from yoloscope.gui.state.configs import Launch, start
 
@@ -68,6 +68,20 @@ def test_a_data_set_on_the_command_line_opens_no_camera_and_each_model_is_scored
     assert "--input-size 160" in user.session.review.scored.command()
     user.open(numbered)
     assert user.stage.isVisible()
+
+
+def test_a_segmenter_is_judged_and_drawn_by_its_masks_and_not_advised_where_they_fail(user, pets):
+    for file in (pets / "labels/val").iterdir():
+        file.write_text("0 0.03 0.03 0.71 0.03 0.71 0.06 0.06 0.06 0.06 1 0.03 1\n")  # two edges of the person's box
+    user.open(ASTRONAUT, SEGMENTER)
+    user.session.change(conf=0.5)
+    user.drop(pets)
+    view = user.wait(lambda: user.window.dataset)
+    user.wait(lambda: view.caption.text().startswith("1 missed, 1 false"))
+    assert view.scores.about.text().endswith("by masks") and shares(view) == ["0.0%", "0.0%"]
+    assert all(mark.outline is not None for mark in view.picture.marks) and not view.picture.grab().isNull()
+    assert view.scores.problem.isVisible() and "its masks do not" in view.scores.problem.text()
+    assert not view.scores.command.isEnabled() and not view.scores.best.isVisible()
 
 
 def test_no_data_set_opens_while_blur_is_on(user, pets):

@@ -56,7 +56,7 @@ def test_masks_become_outlines(tmp_path):
     plain = result(0)
     masked = replace(plain.detections, task="segment", masks=(mask_of(np.ones((40, 20), bool), 0, 40),))
     write(tmp_path, [replace(plain, detections=masked)])
-    assert open_dataset(tmp_path, "train").summary.has_outlines
+    assert open_dataset(tmp_path, "train").summary.outlined
 
 
 def test_near_duplicates_are_left_out_but_not_an_object_that_the_model_missed(tmp_path):

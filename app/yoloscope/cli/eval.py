@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from yoloscope.system.folders import user_path
 if TYPE_CHECKING:
     from yoloscope.config import Config
     from yoloscope.tools.eval.dataset import Dataset
-    from yoloscope.tools.eval.figures import Figures
+    from yoloscope.tools.eval.figures import Columns, Figures, Verdict
     from yoloscope.tools.eval.scoring import Scored
 
 MAX_MODELS = 8
@@ -60,9 +60,8 @@ def evaluate(
     from yoloscope.config import Config
     from yoloscope.sinks.paths import write_whole
     from yoloscope.tools.eval.coco import read_coco
-    from yoloscope.tools.eval.figures import figures
+    from yoloscope.tools.eval.figures import figures, judge
     from yoloscope.tools.eval.layouts import open_dataset
-    from yoloscope.tools.eval.scoring import best_of
 
     if not 1 <= len(models) <= MAX_MODELS or len(set(models)) < len(models):
         raise InputError(
@@ -72,16 +71,17 @@ def evaluate(
     if data and not annotations:
         dataset = open_dataset(user_path(data), split, images and user_path(images), show_notice)
     elif annotations and not (data or split):
-        dataset = read_coco(user_path(annotations), images and user_path(images))
+        dataset = read_coco(user_path(annotations), images and user_path(images), show_notice)
     else:
         raise InputError("Name one data set.", "Give --data with any --split, or else --annotations.")
     runs = _score(models, config, dataset)
-    shown = {title: figures(run) for title, run in runs.items()}
+    verdict = judge(runs)
+    shown = {title: figures(run) | {"recommended": title == verdict.best} for title, run in runs.items()}
     try:
         if json:
             print_json(list(shown.values()) if len(shown) > 1 else next(iter(shown.values())))
         else:
-            _print(shown, best_of(list(runs.values())))
+            _print(shown, verdict)
     finally:  # a closed pipe must not cost the page
         if page:
             from yoloscope.tools.eval.report import as_html
@@ -123,10 +123,10 @@ def _score(names: Sequence[str], config: Config, dataset: Dataset) -> dict[str, 
     return runs
 
 
-def _print(runs: Mapping[str, Figures], best: Scored) -> None:
+def _print(runs: Mapping[str, Figures], verdict: Verdict) -> None:
     from yoloscope.tools.eval import figures
 
-    first, lines = next(iter(runs.values())), []
+    first = next(iter(runs.values()))
     if len(runs) == 1:
         columns = figures.columns(first)
         table = _table("Class", columns, [(row["label"], row) for row in first["classes"]])
@@ -136,22 +136,38 @@ def _print(runs: Mapping[str, Figures], best: Scored) -> None:
         )
     else:
         table = _table("Model", figures.side_by_side(runs), list(runs.items()))
-        lines += [] if figures.are_comparable(runs) else [figures.NOT_COMPARABLE]
-    for title, run in runs.items():
-        how = f"{run['device']} at {run['device_precision']}, input size {run['input_size']}"
-        speed = f", {run['fps']:.1f} a second" if run["fps"] else ""
-        if "classify" in run:
-            outcome = f"top-1 {run['classify']['top1']:.1f}, top-5 {run['classify']['top5']:.1f}"
-        else:
-            outcome = f"F1 is best at --conf {run['best_conf']:g}"
-        pictures = f"{run['images']} picture{'s' * (run['images'] != 1)}"
-        lines.append(f"{title} on {pictures} ({how}{speed}): {outcome}.")
+    lines = [line for title, run in runs.items() for line in _summary(title, run)]
+    if verdict.reason:
+        lines.append(verdict.reason)
+    if verdict.best:
+        lines.append(f"To deploy: {runs[verdict.best]['command']}")
     stdout.print(table, crop=False)
-    for line in (*lines, f"To deploy: {best.command()}"):
+    for line in lines:
         stdout.print(printable(line), soft_wrap=True)
 
 
-def _table(subject: str, columns: Mapping[str, tuple[str, str]], rows: Sequence[tuple[str, Figures]]) -> Table:
+def _summary(title: str, run: Figures) -> Iterator[str]:
+    """The lines under the table that say how one model ran, and what came of it."""
+    from yoloscope.tools.eval.evaluation import MEASURE_NAMES
+
+    pictures = f"{run['images']} picture{'s' * (run['images'] != 1)}"
+    split = f" of the {run['split']} split" if run["split"] else ""
+    how = f"{run['device']} at {run['device_precision']}, input size {run['input_size']}"
+    speed = f", {run['fps']:.1f} a second" if run["fps"] else ""
+    if run["measure"] == "classify":
+        outcome = f"top-1 {run['classify']['top1']:.1f}, top-5 {run['classify']['top5']:.1f}"
+    elif run["best_conf"] is None:
+        outcome = "nothing is right at any confidence"
+    else:
+        outcome = f"{MEASURE_NAMES[run['measure']]} F1 is best at --conf {run['best_conf']:g}"
+    if run["best_conf"] not in (None, run["conf"]):
+        outcome += f". Precision, recall and F1 in the table are at --conf {run['conf']:g}"
+    yield f"{title} on {pictures}{split} ({how}{speed}): {outcome}."
+    if run["problem"]:
+        yield f"{title} is not ready to deploy. {run['problem']}"
+
+
+def _table(subject: str, columns: Columns, rows: Sequence[tuple[str, Figures]]) -> Table:
     """Headings break in two and names fold, so that no figure is cut short in a narrow terminal."""
     from yoloscope.tools.eval.figures import cell
 

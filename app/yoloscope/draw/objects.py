@@ -15,13 +15,14 @@ _CELLS_ALONG = 10
 
 VISIBLE_SCORE = 0.5
 
-_COCO_KEYPOINTS = 17
+COCO_KEYPOINTS = 17
 _COCO_FACE_KEYPOINTS = 5
 _LEFT: Color = (69, 159, 255)
 _RIGHT: Color = (130, 230, 110)
 _TRUNK = np.array([(5, 6), (5, 11), (6, 12), (11, 12), (0, 1), (0, 2), (1, 3), (2, 4)])
 _LEFT_LIMBS = np.array([(5, 7), (7, 9), (11, 13), (13, 15)])
 _RIGHT_LIMBS = _LEFT_LIMBS + 1
+COCO_LIMBS = np.concatenate([_TRUNK, _LEFT_LIMBS, _RIGHT_LIMBS])
 
 
 def blur_box(canvas: Canvas, box: Rect) -> None:
@@ -83,7 +84,7 @@ def draw_keypoints(canvas: Canvas, keypoints: Floats, box: Rect, color: Color, *
     seen = keypoints[:, 2] >= VISIBLE_SCORE
     # A distant figure would vanish under strokes of the full width.
     width_px = min(canvas.stroke_px * 1.3, max(1.0, max(box[2] - box[0], box[3] - box[1]) / 45))
-    if len(points) != _COCO_KEYPOINTS:
+    if len(points) != COCO_KEYPOINTS:
         radius_px = max(2.0, width_px * 1.3) * (1 if len(points) < 30 else 0.6)
         canvas.dots(points[seen], INK, radius_px + 0.7)
         canvas.dots(points[seen], WHITE, radius_px - 0.3)

@@ -1,14 +1,17 @@
 """Data sets and finds that are small enough to score by hand."""
 
+from html.parser import HTMLParser
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
 from yoloscope.config import Config
+from yoloscope.errors import ignore
 from yoloscope.results import Detections
 from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
-from yoloscope.tools.eval.scoring import Matcher
+from yoloscope.tools.eval.diagnosis import diagnose
+from yoloscope.tools.eval.scoring import Matcher, Scored
 
 NAMES = ("cat", "dog", "fox")
 
@@ -31,20 +34,33 @@ def finds(*rows, names=NAMES, task="detect", **more):
 
 
 def dataset_of(pictures, names=NAMES, form="yolo", paths=None):
-    summary = LabelSummary(most_labels=max(map(len, pictures)))
-    for each in (each for labels in pictures for each in labels):
-        summary.add(each)
+    summary = LabelSummary()
+    for labels in pictures:
+        summary.add_picture(labels)
     paths = paths or [Path(f"{n}.jpg") for n in range(len(pictures))]
     samples = [Sample(path, lambda size, own=own: own) for path, own in zip(paths, pictures, strict=True)]
     return Dataset("set", form, names, samples, summary)
 
 
-def matcher_for(dataset, names=NAMES, task="detect", **options):
-    return Matcher(SimpleNamespace(name="m", labels=names, task=task), Config.parse(**options), dataset)
+def matcher_for(dataset, names=NAMES, task="detect", notify=ignore, **options):
+    return Matcher(SimpleNamespace(name="m", labels=names, task=task), Config.parse(**options), dataset, notify)
 
 
-def evaluated(dataset, found, size=(200, 200)):
-    matcher = matcher_for(dataset, found[0].class_names, found[0].task)
+def evaluated(dataset, found, size=(200, 200), notify=ignore):
+    matcher = matcher_for(dataset, found[0].class_names, found[0].task, notify)
     for picture, each in enumerate(found):
         matcher.add(picture, each, size)
     return matcher.evaluation()
+
+
+def scored(dataset, found, **options):
+    evaluation = evaluated(dataset, found)
+    return Scored(evaluation, Config.parse(**options), "m", "CPU", "f32", 9.0, diagnose(evaluation))
+
+
+def parsed(page):
+    """A page's tags with their attributes, and its words."""
+    tags, words, parser = [], [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), words.append
+    parser.feed(page.decode())
+    return tags, " ".join(" ".join(words).split())

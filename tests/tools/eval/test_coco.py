@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as coco_masks
 
 from tests.support import shared
-from tests.tools.eval.made_up import finds
+from tests.tools.eval.made_up import evaluated, finds
 from yoloscope.errors import InputError
 from yoloscope.results import Mask
 from yoloscope.tools.eval.coco import read_coco
@@ -41,8 +41,40 @@ def test_pictures_are_found_under_a_labelling_tools_path_and_only_the_missing_ar
     data["images"][0]["file_name"] = "C:\\labelled\\a.jpg"
     assert read(tmp_path, data).samples[0].path == tmp_path / "a.jpg"
     data["images"].append({"id": "b", "file_name": "upload/b.jpg"})
-    with pytest.raises(InputError, match=r"1 of the 2 pictures .* b\.jpg"):
-        read(tmp_path, data)
+    notices = []
+    (tmp_path / "a.json").write_text(json.dumps(data))
+    dataset = read_coco(tmp_path / "a.json", notify=notices.append)
+    assert ([sample.path.name for sample in dataset.samples], dataset.left_out) == (["a.jpg"], 1)
+    assert notices[0].kind == "bad_input" and "b.jpg, which does not exist" in notices[0].text
+    (tmp_path / "a.jpg").unlink()
+    with pytest.raises(InputError, match=r"None of the pictures of a\.json"):
+        read_coco(tmp_path / "a.json")
+
+
+def two_pictures(folder, **second):
+    data = document(["cat", "dog"])
+    data["images"].append({"id": "b", "file_name": "b.jpg", "width": 200, "height": 100})
+    data["annotations"][1] |= {"image_id": "b", **second}
+    (folder / "b.jpg").touch()
+    return read(folder, data)
+
+
+@pytest.mark.parametrize("flaw", [{"bbox": [1, 2]}, {"bbox": [9, 9, -5, 5]}, {"category_id": 7}])
+def test_a_bad_annotation_costs_only_its_picture(tmp_path, flaw):
+    dataset = two_pictures(tmp_path, **flaw)
+    assert ([sample.path.name for sample in dataset.samples], dataset.left_out) == (["a.jpg"], 1)
+    assert dataset.summary.used == {0}
+
+
+def test_an_annotation_of_no_listed_picture_costs_nothing(tmp_path):
+    assert len(two_pictures(tmp_path, image_id="gone").samples) == 2
+
+
+def test_one_picture_of_another_size_is_left_out(tmp_path):
+    notices = []
+    evaluation = evaluated(two_pictures(tmp_path), [finds((0, 0.9, 10, 10, 60, 60))] * 2, (100, 100), notices.append)
+    assert (evaluation.pictures, evaluation.headline()) == ([0], 1)
+    assert notices[0].kind == "bad_input" and "b.jpg is 100x100" in notices[0].text
 
 
 def test_a_picture_of_another_size_is_refused(tmp_path):

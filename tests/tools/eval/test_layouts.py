@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.tools.eval.made_up import write
+from tests.tools.eval.made_up import matcher_for, write
 from yoloscope.errors import InputError
 from yoloscope.tools.eval.layouts import open_dataset
 
@@ -73,9 +73,75 @@ def test_a_set_with_only_a_training_split_is_scored_with_a_warning(tmp_path):
     assert (dataset.split, "flatter" in notices[0].text) == ("train", True)
 
 
-def test_a_missing_split_does_not_become_the_folder_of_all_pictures(tmp_path):
-    with pytest.raises(InputError, match=r"\.\./valid/images, which is not in"):
-        open_dataset(write(tmp_path, ULTRALYTICS | {"data.yaml": "val: ../valid/images\n" + NAMES}))
+FLAT = {"images/b.jpg": "", "labels/b.txt": CAT}
+TRAINING = {"images/train/b.jpg": "", "labels/train/b.txt": CAT}
+
+
+@pytest.mark.parametrize(
+    ("files", "description"),
+    [
+        (ULTRALYTICS, "val: ../valid/images"),
+        (TRAINING, "train: images/train\nval: images/val"),
+        (TRAINING, "train: images/train\nval: missing/images"),
+        (TRAINING, "val: missing/images"),
+        (FLAT, "train: images\nval: /content/other/images"),
+        (FLAT, "train: images\nval: ../images"),
+        (FLAT, "train: /old/first/images\nval: /old/second/images"),
+        (FLAT, "val: my_val_set/images"),
+        (ROBOFLOW, "train: train/images\nval: gone/train/images"),
+        (FLAT | {"val.txt": "val_2/images/b.jpg"}, "train: images\nval: val.txt"),
+    ],
+)
+def test_missing_validation_pictures_are_never_replaced_by_others(tmp_path, files, description):
+    with pytest.raises(InputError, match=r"which is not in|has no pictures"):
+        open_dataset(write(tmp_path / "set", files | {"data.yaml": f"{description}\n{NAMES}"}))
+
+
+def test_a_missing_test_split_is_refused_too(tmp_path):
+    write(tmp_path, FLAT | {"data.yaml": "val: images\ntest: later/images\n" + NAMES})
+    with pytest.raises(InputError, match="test pictures in later/images, which is not in"):
+        open_dataset(tmp_path, "test")
+
+
+def test_a_val_split_that_is_the_training_split_is_scored_with_a_warning(tmp_path):
+    notices = []
+    write(tmp_path, FLAT | {"data.yaml": "train: /old/pets/images\nval: /old/pets/images\n" + NAMES})
+    assert len(open_dataset(tmp_path, notify=notices.append).samples) == 1
+    assert "holds its training pictures" in notices[0].text
+
+
+VOC = "<annotation>\n<filename>a.jpg</filename><object><name>cat</name></object></annotation>"
+CVAT = '<?xml version="1.0"?>\n<annotations>\n<image name="a.jpg"><box label="cat"/></image></annotations>'
+LABELME = json.dumps({"version": "5.2", "shapes": [{"label": "cat", "shape_type": "polygon"}], "imagePath": "a.jpg"})
+VOC_SET = {"JPEGImages/a.jpg": "", "Annotations/a.xml": VOC, "ImageSets/Main/val.txt": "a"}
+
+
+@pytest.mark.parametrize(
+    ("files", "given", "words"),
+    [
+        *(
+            (VOC_SET, given, "(?s)Pascal VOC.*globox")
+            for given in ("", "JPEGImages", "Annotations", "Annotations/a.xml")
+        ),
+        ({"valid/a.jpg": "", "valid/a.xml": VOC}, "", "Pascal VOC"),
+        ({"data.yaml": "val: images", "images/a.jpg": "", "labels/a.xml": VOC}, "data.yaml", "Pascal VOC"),
+        *(({"a.jpg": "", "a.json": LABELME}, given, "(?s)LabelMe.*labelme2coco") for given in ("", "a.json")),
+        *(({"images/a.jpg": "", "all.xml": CVAT}, given, "(?s)CVAT XML.*COCO 1.0") for given in ("", "all.xml")),
+        ({"all.xml": CVAT}, "", "CVAT XML"),
+        ({"all.json": '[{"annotations": [{"result": [{"from_name": "label"}]}]}]'}, "all.json", "Label Studio"),
+        ({"a.jpg": "", "_annotations.csv": "filename,width,height,class,xmin,ymin,xmax,ymax"}, "", "TensorFlow CSV"),
+        ({"images/a.jpg": "", "labelTxt/a.txt": "1 1 9 1 9 9 1 9 small-vehicle 0\r\n"}, "", "DOTA"),
+        ({"images/a.jpg": "", "labels/a.txt": "Car" + " 0.5" * 14}, "", "KITTI"),
+        ({"images/a.jpg": "", "result.json": json.dumps(COCO)}, "", r"(?s)COCO JSON.*--data .*result\.json"),
+    ],
+)
+def test_another_label_format_is_named_with_the_way_to_convert_it(tmp_path, files, given, words):
+    with pytest.raises(InputError, match=words):
+        matcher_for(open_dataset(write(tmp_path, files) / given))
+
+
+def test_labels_in_another_format_beside_usable_ones_do_not_matter(tmp_path):
+    assert len(open_dataset(write(tmp_path, LAYOUTS["label studio"] | {"old/a.xml": VOC})).samples) == 1
 
 
 def test_class_folders(tmp_path):

@@ -98,7 +98,7 @@ def test_average_precision_is_that_of_pycocotools_for_every_size(seed):
     theirs = COCOeval(truth, truth.loadRes(guessed), "bbox")
     theirs.evaluate(), theirs.accumulate(), theirs.summarize()
     evaluation = evaluated(dataset_of(pictures), found)
-    ours = [evaluation.average_precision(group=group) for group in ("box", "small", "medium", "large")]
+    ours = [evaluation.average_precision(group=group) for group in ("all", "small", "medium", "large")]
     assert [ours[0].map50, *(score.map for score in ours)] == pytest.approx(theirs.stats[[1, 0, 3, 4, 5]], abs=1e-9)
 
 
@@ -129,7 +129,7 @@ def test_any_number_of_keypoints_is_scored():
     truth = dataset_of([[label(CAT, 10, 10, 60, 60, keypoints=[20, 20, 2, 40, 40, 2])], []])
     for points, expected in (([20, 20, 1, 40, 40, 1], 1), ([900, 900, 1, 900, 900, 1], 0)):
         found = finds((CAT, 0.9, 10, 10, 60, 60), task="pose", keypoints=np.float32(points).reshape(1, 2, 3))
-        assert evaluated(truth, [found, found[:0]]).average_precision(group="shape").map == expected
+        assert evaluated(truth, [found, found[:0]]).average_precision().map == expected
 
 
 def test_a_classifiers_answer_outside_the_data_set_is_wrong():

@@ -1,1 +1,1 @@
-"""The data set view: a model's finds beside the labels, worst pictures first."""
+"""The data set view: a model's detections beside the labels, worst pictures first."""

@@ -1,4 +1,4 @@
-"""One picture twice, with its labels and with the model's finds. Both zoom and pan together."""
+"""One picture twice, with its labels and with the model's detections. Both zoom and pan together."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,12 +12,13 @@ from yoloscope.gui.state.viewport import Viewport, to_source, to_view
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.layout import LEFT
 from yoloscope.gui.widgets.theme import px
+from yoloscope.pictures import Floats
 from yoloscope.results import Size
-from yoloscope.tools.eval.evaluation import Mark
+from yoloscope.tools.eval.marks import Mark
 
 COLORS = {"right": "#2fd58a", "missed": "#ffc53d", "false": "#ff5c5c", "wrong": "#d98bff", "ignored": "#99a1af"}
 """As in `eval`'s report."""
-_TITLES = ("Labels", "The model’s finds")
+_TITLES = ("Labels", "The model’s detections")
 _TITLE_PX, _GAP_PX = 26, 8
 _ZOOM_PER_NOTCH = 1.25
 
@@ -36,7 +37,7 @@ class MarkedPicture(QWidget):
         """Shown in place of a picture."""
         self._viewport = Viewport()
         self._pan_from = QPointF()
-        self.setAccessibleName("Labels and finds")
+        self.setAccessibleName("Labels and detections")
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
     def show_picture(self, image: QImage | None, marks: Sequence[Mark] = (), words: str = "") -> None:
@@ -90,21 +91,25 @@ class MarkedPicture(QWidget):
     def _paint_marks(self, painter: QPainter, view: View, rect: QRectF, marks: list[Mark]) -> None:
         """Errors lie on top, and are named first. A name that would cover another is left out."""
         marks.sort(key=lambda mark: mark.outcome in ("right", "ignored"))
-        outlines = [
-            QPolygonF([rect.topLeft() + QPointF(*to_view(at, view, False)) for at in mark.corners * self._size])
-            for mark in marks
-        ]
-        painter.setBrush(Qt.BrushStyle.NoBrush)
-        for mark, outline in zip(marks[::-1], outlines[::-1], strict=True):
+
+        def placed(points: Floats) -> QPolygonF:
+            return QPolygonF([rect.topLeft() + QPointF(*to_view(at, view, False)) for at in points * self._size])
+
+        lines = [[placed(line) for line in mark.lines] for mark in marks]
+        for mark, own in zip(marks[::-1], lines[::-1], strict=True):
+            color = QColor(COLORS[mark.outcome])
             style = Qt.PenStyle.DashLine if mark.outcome in ("missed", "ignored") else Qt.PenStyle.SolidLine
-            for pen in (QPen(QColor(0, 0, 0, 130), px(3.5)), QPen(QColor(COLORS[mark.outcome]), px(2), style)):
+            for pen in (QPen(QColor(0, 0, 0, 130), px(3.5)), QPen(color, px(2), style)):
                 painter.setPen(pen)
-                painter.drawPolygon(outline)
+                for line in own:
+                    painter.drawPolyline(line)
+            painter.setPen(QPen(color, px(5), Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap))
+            painter.drawPoints(placed(mark.dots))
         painter.setFont(theme.font(11, strong=True))
         painter.setPen(QColor(theme.DARK.stage))
         taken: list[QRectF] = []
-        for mark, outline in zip(marks, outlines, strict=True):
-            box, text = outline.boundingRect(), mark_text(mark)
+        for mark, own in zip(marks, lines, strict=True):
+            box, text = own[0].boundingRect(), mark_text(mark)
             width, height = painter.fontMetrics().horizontalAdvance(text) + px(8), px(16)
             left = max(rect.left(), min(box.left(), rect.right() - width))
             tag = QRectF(left, max(rect.top(), box.top() - height), width, height)

@@ -16,11 +16,12 @@ from yoloscope.gui.widgets.text import DOT, ElidedLabel, heading, label, plural
 from yoloscope.gui.widgets.theme import px
 
 _SHARES = {
-    "precision": ("Precision", "The share of the finds that are right"),
+    "precision": ("Precision", "The share of the detections that are right"),
     "recall": ("Recall", "The share of the labels that are found"),
     "f1": ("F1", "Both in one figure"),
 }
-_OUTCOMES = {"right": "Right", "missed": "Missed", "false": "False finds", "wrong": "Wrong class"}
+_OUTCOMES = {"right": "Right", "missed": "Missed", "false": "False positives", "wrong": "Wrong class"}
+_MEASURES = {"box": "by boxes", "obb": "by oriented boxes", "mask": "by masks", "pose": "by keypoints"}
 _WORST_CLASSES = 6
 
 
@@ -30,7 +31,9 @@ class ScoresPanel(QFrame):
         self.setObjectName("side")
         self.setFixedWidth(px(288))
         self._session = session
-        self._name, self._about = label(size=15, strong=True, wrap=True), label("", "muted", size=12, wrap=True)
+        self._name = label(size=15, strong=True, wrap=True)
+        self.about = label("", "muted", size=12, wrap=True)
+        self.problem = label(size=12, strong=True, wrap=True)
         self.close_button = GlyphButton("close", "Close the data set", session.review.close)
         self.shares = {name: label(size=20, strong=True) for name in _SHARES}
         shares = [
@@ -58,6 +61,7 @@ class ScoresPanel(QFrame):
         self._scored = frame(
             "",
             column(
+                self.problem,
                 frame("card", row(*shares, margins=(12, 10))),
                 2,
                 self.confidence,
@@ -73,7 +77,7 @@ class ScoresPanel(QFrame):
         )
         head = row(self._name, self.close_button)
         head.setStretch(0, 1)
-        page = column(head, self._about, 8, self._scored, None, gap=0, margins=(14, 10))
+        page = column(head, self.about, 8, self._scored, None, gap=0, margins=(14, 10))
         page.setStretchFactor(self._scored, 1000)
         self.setLayout(column(scrolling(frame("", page))))
 
@@ -88,7 +92,8 @@ class ScoresPanel(QFrame):
         self._name.setText(review.title)
         facts = (dataset.split, plural(len(dataset.samples), "picture")) if dataset else ()
         left_out = f"{dataset.left_out:,} left out" if dataset and dataset.left_out else None
-        self._about.setText(DOT.join(filter(None, (*facts, left_out))))
+        measure = _MEASURES.get(scored.evaluation.measure) if scored else None
+        self.about.setText(DOT.join(filter(None, (*facts, left_out, measure))))
         self._scored.setVisible(scored is not None)
         if scored is None:
             return
@@ -98,12 +103,16 @@ class ScoresPanel(QFrame):
             shown.setText(f"{getattr(counts, name):.1%}")
         self.confidence.show_value(conf)
         self.best.setText(f"F1 is best at {evaluation.best_conf:g}")
-        for widget in (self.confidence, self.best):
-            widget.setVisible(evaluation.task != "classify")
+        self.problem.setText(f"Not ready to deploy. {scored.problem}")
+        self.problem.setVisible(scored.problem is not None)
+        self.command.setEnabled(scored.problem is None)
+        self.confidence.setVisible(evaluation.measure != "classify")
+        self.best.setVisible(evaluation.measure != "classify" and scored.problem is None)
 
     def show_totals(self, conf: float) -> None:
-        """It goes through every find, so it may wait until the slider rests."""
-        if (scored := self._session.review.scored) is None:
+        """It goes through every detection, so it may wait until the slider rests."""
+        scored = self._session.review.scored
+        if scored is None:
             return
         evaluation, totals, errors = scored.evaluation, Counter[str](), Counter[int]()
         for (labelled, found), times in evaluation.confusion(conf).items():
@@ -119,13 +128,15 @@ class ScoresPanel(QFrame):
             figures.setText(f"{counts.precision:.0%} / {counts.recall:.0%}" if counts else "")
 
     def _use_best(self) -> None:
-        if scored := self._session.review.scored:
+        scored = self._session.review.scored
+        if scored:
             self._session.change(conf=scored.evaluation.best_conf)
 
     def _save(self) -> None:
         ask_new_file(self, "Save the report", "A page (*.html)", self._session.review.save_report, "report.html")
 
     def _copy(self) -> None:
-        if scored := self._session.review.scored:
+        scored = self._session.review.scored
+        if scored:
             QGuiApplication.clipboard().setText(scored.command())
             self._session.notifications.post("command", "info", "The command is on the clipboard.", scored.command())

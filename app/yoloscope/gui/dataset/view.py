@@ -20,7 +20,8 @@ from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.text import DOT, ElidedLabel, label
 from yoloscope.imaging.image_file import read_picture
-from yoloscope.tools.eval.evaluation import Evaluation, Mark
+from yoloscope.tools.eval.evaluation import Evaluation
+from yoloscope.tools.eval.marks import Mark
 
 _SORT_AFTER_MS = 120
 _STEPS = {
@@ -71,12 +72,13 @@ class DatasetView(QWidget):
 
     @property
     def _conf(self) -> float:
-        is_classifier = self._evaluation and self._evaluation.task == "classify"
+        is_classifier = self._evaluation and self._evaluation.measure == "classify"
         return 0.0 if is_classifier else self._session.settings.conf
 
     def refresh(self) -> None:
         scored = self._session.review.scored
-        if (evaluation := scored.evaluation if scored else None) is not self._evaluation:
+        evaluation = scored.evaluation if scored else None
+        if evaluation is not self._evaluation:
             self._evaluation, self.current, self.order, self._read = evaluation, None, [], None
             self._sort()
         self._sorter.start()
@@ -137,12 +139,13 @@ class DatasetView(QWidget):
         self._show()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if steps := _STEPS.get(Qt.Key(event.key())):
-            self.step(steps)
-        elif event.key() == Qt.Key.Key_Home:
+        key = Qt.Key(event.key())
+        if key in _STEPS:
+            self.step(_STEPS[key])
+        elif key == Qt.Key.Key_Home:
             self._go(0)
-        elif factor := _ZOOMS.get(event.text()):
-            self.picture.zoom(factor)
+        elif event.text() in _ZOOMS:
+            self.picture.zoom(_ZOOMS[event.text()])
         else:
             event.ignore()
 

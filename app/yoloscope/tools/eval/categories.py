@@ -10,7 +10,8 @@ from yoloscope.tools.eval.dataset import Dataset
 _SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
 
 
-def _some(names: Sequence[str]) -> str:
+def first_few(names: Sequence[str]) -> str:
+    """The first few, as a list in a sentence."""
     return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
 
 
@@ -19,10 +20,17 @@ def _are_numbers(names: Sequence[str]) -> bool:
 
 
 def _pair_by_id(labels: Sequence[str], dataset: Dataset) -> bool:
-    """Where either side has no names. Digits on both sides are names, which may come in any order."""
+    """Whether either side has no names. Digits on both sides are names, which may come in any order."""
     are_digits = all(name.isdecimal() for name in (*labels, *dataset.classes))
     is_unnamed = _are_numbers(dataset.classes), _are_numbers(labels)
     return dataset.form == "yolo" and (all(is_unnamed) or (any(is_unnamed) and not are_digits))
+
+
+def unnamed_side(model_name: str, labels: Sequence[str], dataset: Dataset) -> str | None:
+    """The name of the data set or model whose classes take the other's names, for want of their own."""
+    if not _pair_by_id(labels, dataset):
+        return None
+    return dataset.name if _are_numbers(dataset.classes) else model_name
 
 
 def class_names(labels: Sequence[str], dataset: Dataset) -> tuple[str, ...]:
@@ -38,7 +46,11 @@ def pair_classes(
 ) -> dict[int, int]:
     """The data set's id for each class id that has one. Sets that share only a stray name or two are refused."""
     used, classes = sorted(dataset.summary.used), dataset.classes
-    if _pair_by_id(labels, dataset):
+    unnamed = unnamed_side(model_name, labels, dataset)
+    if unnamed:
+        names = class_names(labels, dataset)
+        taken = first_few([f"{class_id} as {names[class_id]}" for class_id in used])
+        notify(Notice(f"{unnamed} has no class names, so classes pair by number ({taken}).", "warning"))
         labels = classes = tuple(map(str, range(max(len(classes), len(labels)))))[: len(labels) or None]
     # Some labelling tools list a parent category under the name of its only child; the one with objects must win.
     exact = {plain_name(classes[n]): n for n in (*range(len(classes)), *used) if n < len(classes)}
@@ -53,12 +65,12 @@ def pair_classes(
     if not shared or (wanted is None and len(set(pairs.values())) < min(len(labels), len(used)) / 2):
         ours = list(labels) if wanted is None else [labels[class_id] for class_id in sorted(wanted)]
         raise InputError(
-            f"The classes of {model_name} ({_some(ours)}) do not fit those of {dataset.name} "
-            f"({_some([dataset.classes[category] for category in used])}): {shared} of the names match.",
+            f"The classes of {model_name} ({first_few(ours)}) do not fit those of {dataset.name} "
+            f"({first_few([dataset.classes[category] for category in used])}): {shared} of the names match.",
             "Give a data set of the model's classes, or name its classes with --labels."
             + (" To score only those that match, list them with --classes." if shared else ""),
         )
     if unknown and wanted is None:
-        text = f"{len(unknown)} of {len(used)} classes are not scored: the model has no such class ({_some(unknown)})."
+        text = f"{len(unknown)} of {len(used)} classes are not scored: {model_name} lacks them ({first_few(unknown)})."
         notify(Notice(text, "warning"))
     return pairs

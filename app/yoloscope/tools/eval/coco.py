@@ -9,11 +9,12 @@ from typing import Annotated, Any
 
 import msgspec
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.results import Size
 from yoloscope.system import schema
 from yoloscope.system.documents import read_whole
-from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Outline, Sample
+from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Outline, Sample, report_left_out
+from yoloscope.tools.eval.other_formats import refuse_other_formats
 
 MAX_BYTES = 1 << 30
 _REMEDY = 'Give a COCO annotation file, with "images", "annotations" and "categories", such as instances_val2017.json.'
@@ -21,6 +22,8 @@ _CORRECT_IT = "Correct that entry."
 _NAME_THE_FOLDER = "Give --images the folder that holds the annotated pictures."
 
 _Id = int | float | str
+_Entries = list[tuple[int, msgspec.Raw]]
+"""Annotations, each with its number in the file."""
 _Number = Annotated[float, msgspec.Meta(ge=-1_000_000, le=1_000_000)]
 
 
@@ -46,8 +49,11 @@ class _Runs(msgspec.Struct):
     counts: str | list[int]
 
 
-class _Annotation(msgspec.Struct):
+class _OfPicture(msgspec.Struct):
     image_id: _Id
+
+
+class _Annotation(_OfPicture):
     category_id: _Id
     bbox: tuple[_Number, _Number, _Number, _Number]
     area: Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)] | None = None
@@ -67,53 +73,83 @@ class _Flaw(ValueError):
     """What is wrong with an entry, as the end of a sentence."""
 
 
-def read_coco(path: Path, images: Path | None = None) -> Dataset:
-    """Without `images`, the pictures are looked for where labelling tools put them."""
-    name, document = path.name, _document(path)
-    for part in _CocoDocument.__struct_fields__:
-        if not getattr(document, part):
-            raise InputError(f'{name} has no "{part}".', _REMEDY)
-    pictures, categories = (
-        _positions(document.images, name, "images"),
-        _positions(document.categories, name, "categories"),
-    )
-    entries: list[list[tuple[int, msgspec.Raw]]] = [[] for _ in pictures]
-    summary, units = LabelSummary(), _Units()
-    for number, raw in enumerate(document.annotations, 1):
-        place = f'In {name}, entry {number} of "annotations"'
-        try:
-            entry = msgspec.json.decode(raw, type=_Annotation, strict=False)
-            picture, class_id = _look_up(pictures, entry, "image_id"), _look_up(categories, entry, "category_id")
-            label = _label(entry, class_id, size := document.images[picture].size)
-        except _Flaw as flaw:
-            raise InputError(f"{place} {flaw}.", _CORRECT_IT) from None
-        except (ValueError, RecursionError) as error:
-            raise schema.complaint(error, place, _CORRECT_IT) from None
-        entries[picture].append((class_id, raw))
-        summary.add(label)
-        units.add(label, size)
-    units.check(name)
-    summary.most_labels = max(map(len, entries))
+def read_coco(path: Path, images: Path | None = None, notify: Notify = ignore) -> Dataset:
+    """Read a COCO file. A picture that is missing or has a bad annotation is reported and left out.
+
+    Without `images`, the pictures are looked for where labelling tools put them.
+    """
+    name = path.name
+    try:
+        document = _document(path)
+    except InputError:
+        refuse_other_formats(path)
+        raise
+    categories = _positions(document.categories, name, "categories")
+    annotations = _by_picture(document, name, notify)
     files = _files([picture.file_name for picture in document.images], path, images)
-    samples = [
-        Sample(file, partial(_labels, own, picture.size, file, name))
-        for file, picture, own in zip(files, document.images, entries, strict=True)
-    ]
-    return Dataset(name, "coco", tuple(str(category.name) for category in document.categories), samples, summary)
+    samples, problems, summary, units = [], [], LabelSummary(), _Units()
+    for picture, file, entries in zip(document.images, files, annotations, strict=True):
+        if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises on a name that is too long
+            problems.append(f"{name} lists {file}, which does not exist.")
+            continue
+        read_labels = partial(_labels, entries, categories, picture.size, file, name)
+        try:
+            labels = read_labels(picture.size)
+        except InputError as error:
+            problems.append(error.cause)
+            continue
+        samples.append(Sample(file, read_labels))
+        summary.add_picture(labels)
+        for label in labels:
+            units.add(label, picture.size)
+    units.check(name)
+    report_left_out(name, problems, len(samples) if summary.used else 0, len(files), "Correct those.", notify)
+    classes = tuple(str(category.name) for category in document.categories)
+    return Dataset(name, "coco", classes, samples, summary, left_out=len(problems))
 
 
 def _document(path: Path) -> _CocoDocument:
     content = read_whole(path, MAX_BYTES)
+    encoding = json.detect_encoding(content)
     try:
-        if (encoding := json.detect_encoding(content)) != "utf-8":
+        if encoding != "utf-8":
             content = content.decode(encoding).encode()
-        return msgspec.json.decode(content, type=_CocoDocument, strict=False)
+        document = msgspec.json.decode(content, type=_CocoDocument, strict=False)
     except msgspec.ValidationError as error:
         raise schema.complaint(error, path.name, _REMEDY) from None
     except UnicodeError:
         raise InputError(f"{path} is not Unicode text.", "Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.", _REMEDY) from None
+    for part in _CocoDocument.__struct_fields__:
+        if not getattr(document, part):
+            raise InputError(f'{path.name} has no "{part}".', _REMEDY)
+    return document
+
+
+def _by_picture(document: _CocoDocument, name: str, notify: Notify) -> list[_Entries]:
+    """Each picture's annotations. Those of a picture that is not listed change no figure, and are passed over."""
+    pictures = _positions(document.images, name, "images")
+    entries: list[_Entries] = [[] for _ in pictures]
+    unlisted = []
+    for number, raw in enumerate(document.annotations, 1):
+        try:
+            key = _key(msgspec.json.decode(raw, type=_OfPicture, strict=False).image_id)
+        except (ValueError, RecursionError) as error:
+            raise schema.complaint(error, _entry_name(name, number), _CORRECT_IT) from None
+        if key in pictures:
+            entries[pictures[key]].append((number, raw))
+        else:
+            unlisted.append(f"{_entry_name(name, number)} has the image_id {key[:40]}, which is not listed.")
+    if not any(entries):
+        raise InputError(unlisted[0], _CORRECT_IT)
+    if unlisted:
+        notify(Notice(f"{unlisted[0]} Such entries are passed over: {len(unlisted)}.", "warning"))
+    return entries
+
+
+def _entry_name(name: str, number: int) -> str:
+    return f'In {name}, entry {number} of "annotations"'
 
 
 def _key(identifier: _Id) -> str:
@@ -129,37 +165,44 @@ def _positions(entries: Sequence[_CocoImage | _Category], name: str, part: str) 
     return positions
 
 
-def _look_up(positions: dict[str, int], entry: _Annotation, field: str) -> int:
-    if (key := _key(getattr(entry, field))) not in positions:
-        raise _Flaw(f"has the {field} {key[:40]}, which is not listed")
-    return positions[key]
-
-
 def _labels(
-    entries: list[tuple[int, msgspec.Raw]], listed: Size | None, file: Path, name: str, size: Size
+    entries: _Entries, categories: dict[str, int], listed: Size | None, file: Path, name: str, size: Size | None
 ) -> list[GroundTruth]:
-    if listed not in (None, size):
-        assert listed
+    """One picture's labels. `listed` is the size that the file states for it."""
+    if listed and size and listed != size:
         turned = " It is turned by its EXIF tag." if listed == size[::-1] else ""
         raise InputError(
             f"{file} is {size[0]}x{size[1]}, but {name} says {listed[0]}x{listed[1]}.{turned}",
             "Give --images the pictures as they were when they were annotated.",
         )
-    try:
-        return [_label(msgspec.json.decode(raw, type=_Annotation, strict=False), n, size) for n, raw in entries]
-    except _Flaw as flaw:
-        raise InputError(f"In {name}, an annotation of {file.name} {flaw}.", _CORRECT_IT) from None
+    labels = []
+    for number, raw in entries:
+        try:
+            labels.append(_label(msgspec.json.decode(raw, type=_Annotation, strict=False), categories, size))
+        except _Flaw as flaw:
+            raise InputError(f"{_entry_name(name, number)} {flaw}.", _CORRECT_IT) from None
+        except (ValueError, RecursionError) as error:
+            raise schema.complaint(error, _entry_name(name, number), _CORRECT_IT) from None
+    return labels
 
 
-def _label(entry: _Annotation, class_id: int, size: Size | None) -> GroundTruth:
+def _label(entry: _Annotation, categories: dict[str, int], size: Size | None) -> GroundTruth:
+    category = _key(entry.category_id)
+    if category not in categories:
+        raise _Flaw(f"has the category_id {category[:40]}, which is not listed")
     x, y, width, height = entry.bbox
     if width < 0 or height < 0:
         raise _Flaw("has a bbox of negative width or height")
     if len(entry.keypoints or ()) % 3:
         raise _Flaw("has keypoints that are not x, y and visibility")
-    box, area = (x, y, x + width, y + height), abs(entry.area or width * height)
     return GroundTruth(
-        class_id, box, area, bool(entry.iscrowd), _outline(entry.segmentation, size), entry.keypoints or None
+        class_id=categories[category],
+        xyxy=(x, y, x + width, y + height),
+        area=abs(entry.area or width * height),
+        crowd=bool(entry.iscrowd),
+        outline=_outline(entry.segmentation, size),
+        keypoints=entry.keypoints or None,
+        written=(x / size[0], y / size[1], width / size[0], height / size[1]) if size else None,
     )
 
 
@@ -225,7 +268,10 @@ class _Units:
 
 
 def _files(file_names: Sequence[str], annotations: Path, folder: Path | None) -> list[Path]:
-    """A name may hold the folders of the machine on which it was labelled."""
+    """The pictures' paths, in the folder that has most of them.
+
+    A name may hold the folders of the machine on which it was labelled.
+    """
     if folder and not folder.is_dir():
         raise InputError(f"{folder} {'is not a folder' if folder.exists() else 'does not exist'}.", _NAME_THE_FOLDER)
     here, subset = annotations.absolute().parent, annotations.stem.rpartition("_")[2]
@@ -234,14 +280,18 @@ def _files(file_names: Sequence[str], annotations: Path, folder: Path | None) ->
     readings = [names]
     if len({name.name for name in names}) == len(set(names)):
         readings.append([Path(name.name) for name in names])
-    failures = []
+    best: list[Path] = []
+    most = 0
     for place in [folder] if folder else filter(os.path.isdir, usual):
         for reading in readings:
-            if not (lacking := [name for name in reading if not os.path.isfile(place / name)]):  # noqa: PTH113
-                return [place / name for name in reading]
-            failures.append((place, lacking))
-    place, lacking = min(failures, key=lambda failure: len(failure[1]))
-    raise InputError(
-        f"{len(lacking)} of the {len(names)} pictures of {annotations.name} are not in {place}, such as {lacking[0]}.",
-        _NAME_THE_FOLDER,
-    )
+            files = [place / name for name in reading]
+            present = sum(map(os.path.isfile, files))
+            if present == len(files):
+                return files
+            if present > most:
+                best, most = files, present
+    if not best:
+        raise InputError(
+            f"None of the pictures of {annotations.name}, such as {names[0]}, is in {folder or here}.", _NAME_THE_FOLDER
+        )
+    return best

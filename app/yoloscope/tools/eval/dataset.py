@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.results import Size
+
+MOST_REPORTED = 20
 
 Outline = list[list[float]] | dict[str, Any]
 """Polygons of x, y, x, y..., or COCO's run lengths."""
@@ -24,6 +27,8 @@ class GroundTruth:
     outline: Outline | None = None
     keypoints: Sequence[float] | None = None
     """x, y and a visibility for each, which is 0 where the point is not labelled."""
+    written: Sequence[float] | None = None
+    """The box's four numbers as its file has them, in fractions of the picture."""
 
 
 @dataclass(frozen=True)
@@ -41,14 +46,19 @@ class LabelSummary:
     """The classes that have a label."""
     most_labels: int = 0
     """In one picture."""
-    has_outlines: bool = False
+    count: int = 0
+    outlined: int = 0
+    """How many of them have a polygon or a mask."""
     keypoint_count: int = 0
 
-    def add(self, label: GroundTruth) -> None:
-        self.used.add(label.class_id)
-        self.has_outlines |= label.outline is not None
-        if label.keypoints and any(label.keypoints[2::3]):
-            self.keypoint_count = self.keypoint_count or len(label.keypoints) // 3
+    def add_picture(self, labels: Sequence[GroundTruth]) -> None:
+        self.most_labels = max(self.most_labels, len(labels))
+        for label in labels:
+            self.used.add(label.class_id)
+            self.count += 1
+            self.outlined += label.outline is not None
+            if label.keypoints and any(label.keypoints[2::3]):
+                self.keypoint_count = self.keypoint_count or len(label.keypoints) // 3
 
 
 @dataclass(frozen=True)
@@ -62,3 +72,16 @@ class Dataset:
     split: str | None = None
     left_out: int = 0
     """Pictures that are not among the samples, because they are missing or have a bad label."""
+
+
+def report_left_out(name: str, problems: Sequence[str], kept: int, total: int, remedy: str, notify: Notify) -> None:
+    """Report why pictures are left out, as `bad_input`. With none `kept`, the data set is refused."""
+    if not problems:
+        return
+    if not kept:
+        raise InputError("\n".join([f"No picture of {name} has usable labels.", *problems[:5]]), remedy)
+    lines = list(problems[:MOST_REPORTED])
+    if len(problems) > MOST_REPORTED:
+        lines.append(f"… and {len(problems) - MOST_REPORTED} more.")
+    lines.append(f"{total - kept} of {total} pictures are left out of every figure. {remedy}")
+    notify(Notice("\n".join(lines), "bad_input"))

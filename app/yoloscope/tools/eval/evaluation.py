@@ -1,26 +1,29 @@
 """One model's matches on a data set, and what follows from them at any confidence, with no new inference."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.results import Floats, Task
+from yoloscope.results import Floats
 from yoloscope.tools.eval.dataset import Dataset, Sample
-from yoloscope.tools.eval.matching import THRESHOLDS, Columns, Group, Rows, Shape, lane
+from yoloscope.tools.eval.marks import Mark, Outcome, Points
+from yoloscope.tools.eval.matching import THRESHOLDS, Columns, Group, Measure, Rows, lane
 
-Outcome = Literal["right", "missed", "false", "wrong", "ignored"]
+LEAST_CONF = 0.001
+"""No weaker detection is scored."""
+USUAL_CONF = 0.25
+MEASURE_NAMES = {"box": "Box", "obb": "OBB", "mask": "Mask", "pose": "Pose"}
 
 _RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """At an overlap of 0.5. A find of the wrong class is false, and its label is missed. The shares are in 0..1."""
+    """At an overlap of 0.5. A detection of the wrong class is false, and its label is missed. Shares are in 0..1."""
 
     right: int
     false: int
@@ -51,27 +54,13 @@ class AveragePrecision:
     map50: float
 
 
-@dataclass(frozen=True)
-class Mark:
-    """A find or a label, to draw. A pair gives one of each, with the same outcome."""
-
-    outcome: Outcome
-    corners: Floats
-    """[4, 2], in fractions of the picture."""
-    name: str
-    score: float | None = None
-    """None for a label."""
-    labelled_as: str | None = None
-    """For a find of the wrong class."""
-
-
 class Curve:
-    """Some finds, best first, against their labels."""
+    """Some detections, best first, against their labels."""
 
-    def __init__(self, finds: Columns, labels: Rows, group: Group = "box", step: int = 0) -> None:
-        counted = ~lane(finds, "ignored", group, step)
-        self._scores = finds["score"][counted]
-        self._right = np.concatenate([[0], np.cumsum(lane(finds, "hit", group, step)[counted])])
+    def __init__(self, detections: Columns, labels: Rows, group: Group = "all", step: int = 0) -> None:
+        counted = ~lane(detections, "ignored", group, step)
+        self._scores = detections["score"][counted]
+        self._right = np.concatenate([[0], np.cumsum(lane(detections, "hit", group, step)[counted])])
         self.objects = int((~lane(labels, "ignored", group)).sum())
 
     def counts(self, conf: float) -> Counts:
@@ -79,13 +68,13 @@ class Curve:
         right = int(self._right[shown])
         return Counts(right, shown - right, self.objects - right)
 
-    def best_conf(self, floor: float) -> float:
-        """In steps of 0.001. Of a range that is equally good, the middle."""
-        confs = np.unique(np.maximum(np.arange(1001) / 1000, floor))
+    def best_conf(self) -> float | None:
+        """Where F1 is highest, in steps of 0.001; of a range that is equally good, the middle. None if it is 0."""
+        confs = np.arange(1, 1001) / 1000
         shown = self._shown(confs)
         f1 = self._right[shown] / np.maximum(shown + self.objects, 1)
         best = np.flatnonzero(f1 == f1.max())
-        return float(confs[best[len(best) // 2 if f1.max() else 0]])
+        return float(confs[best[len(best) // 2]]) if f1.max() else None
 
     def precisions(self) -> NDArray[np.float64]:
         """The best precision with a recall of at least 0, 0.01, ... 1."""
@@ -103,20 +92,21 @@ class Curve:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A picture goes by its position among the data set's samples. `finds` and `labels` are grouped by picture."""
+    """A picture goes by its position among the data set's samples. `detections` and `labels` are grouped by picture."""
 
     dataset: Dataset
     classes: tuple[str, ...]
     """The data set's, then those that only a classifier has."""
-    task: Task
-    shape: Shape | None
-    floor: float
-    """No weaker find is known."""
+    measure: Measure
     pictures: Sequence[int]
     """Those that were scored."""
-    finds: Rows
+    detections: Rows
     labels: Rows
+    points: Sequence[Points] = ()
+    """The outlines or keypoints that the rows refer to."""
     top5: float | None = None
+    unnamed: str | None = None
+    """The model or data set that has no class names, if the classes were paired by number."""
 
     def sample(self, picture: int) -> Sample:
         return self.dataset.samples[picture]
@@ -124,24 +114,39 @@ class Evaluation:
     @cached_property
     def best_conf(self) -> float:
         """Where F1 over all objects is highest. A classifier answers whatever its confidence."""
-        return 0.0 if self.task == "classify" else self.curve().best_conf(self.floor)
+        return 0.0 if self.measure == "classify" else self.curve().best_conf() or USUAL_CONF
 
-    def counts(self, conf: float, class_id: int | None = None, group: Group = "box") -> Counts:
+    @property
+    def headline_name(self) -> str:
+        return "top-1" if self.measure == "classify" else f"{MEASURE_NAMES[self.measure]} mAP"
+
+    def headline(self, class_ids: Collection[int] | None = None) -> float:
+        """The figure that models are ranked by, in 0..1: mAP by the measure, or top-1. By default, of all classes."""
+        chosen = self.labelled_classes if class_ids is None else class_ids
+        if self.measure == "classify":
+            counts = [self.counts(0, class_id) for class_id in chosen]
+            return sum(each.right for each in counts) / max(sum(each.objects for each in counts), 1)
+        averages = [self.average_precision(class_id) for class_id in chosen]
+        return sum(each.map for each in averages if each) / max(len(averages), 1)
+
+    def counts(self, conf: float, class_id: int | None = None, group: Group = "all") -> Counts:
         return self.curve(class_id, group).counts(conf)
 
-    def curve(self, class_id: int | None = None, group: Group = "box") -> Curve:
-        if class_id is None and group == "box":
+    def curve(self, class_id: int | None = None, group: Group = "all") -> Curve:
+        if class_id is None and group == "all":
             return self._overall
         return Curve(*self._of_class(class_id), group)
 
     @cached_property
-    def class_ids(self) -> list[int]:
-        """The classes with a label, or with a find at the best confidence."""
-        shown = (self.finds["score"] >= self.best_conf) & ~lane(self.finds, "ignored")
-        labelled = self.labels["class_id"][~lane(self.labels, "ignored")]
-        return np.union1d(self.finds["class_id"][shown], labelled).tolist()
+    def labelled_classes(self) -> list[int]:
+        return np.unique(self.labels["class_id"][~lane(self.labels, "ignored")]).tolist()
 
-    def average_precision(self, class_id: int | None = None, group: Group = "box") -> AveragePrecision | None:
+    def class_ids(self, conf: float) -> list[int]:
+        """The classes with a label, or with a detection at that confidence."""
+        shown = (self.detections["score"] >= conf) & ~lane(self.detections, "ignored")
+        return sorted({*np.unique(self.detections["class_id"][shown]).tolist(), *self.labelled_classes})
+
+    def average_precision(self, class_id: int | None = None, group: Group = "all") -> AveragePrecision | None:
         """Of one class, or the mean of those that have labels. None where there are none."""
         known = self._average_precisions
         if group not in known:
@@ -153,37 +158,50 @@ class Evaluation:
         return AveragePrecision(float(table.mean()), float(table[:, 0].mean())) if len(table) else None
 
     def marks(self, picture: int, conf: float) -> list[Mark]:
-        """The picture's labels, then its finds from the best down."""
-        finds = self.finds[self.finds["picture"] == picture]
-        finds, rows = finds[finds["score"] >= conf], np.flatnonzero(self.labels["picture"] == picture)
-        wrong = self._is_wrong(finds, conf)
-        mistaken, labels, marks = set(finds["mistaken"][wrong].tolist()), self.labels[rows], []
-        for row, label, ignored in zip(rows.tolist(), labels, lane(labels, "ignored"), strict=True):
-            outcome: Outcome = "right" if label["found_at"] >= conf else "wrong" if row in mistaken else "missed"
-            name, corners = self.classes[label["class_id"]], label["corners"].astype(np.float32)
-            marks.append(Mark("ignored" if ignored else outcome, corners, name))
-        for find, is_wrong, hit, ignored in zip(finds, wrong, lane(finds, "hit"), lane(finds, "ignored"), strict=True):
-            outcome = "ignored" if ignored else "right" if hit else "wrong" if is_wrong else "false"
-            truth = self.classes[self.labels["class_id"][find["mistaken"]]] if is_wrong else None
-            name, corners = self.classes[find["class_id"]], find["corners"].astype(np.float32)
-            marks.append(Mark(outcome, corners, name, float(find["score"]), truth))
+        """The picture's labels, then its detections from the best down."""
+        detections = self.detections[self.detections["picture"] == picture]
+        detections = detections[detections["score"] >= conf]
+        wrong = self._is_wrong(detections, conf)
+        mistaken = set(detections["mistaken"][wrong].tolist())
+        marks = []
+        for row in np.flatnonzero(self.labels["picture"] == picture).tolist():
+            label = self.labels[row]
+            outcome: Outcome = "wrong" if row in mistaken else "missed"
+            marks.append(self._mark(label, "right" if label["found_at"] >= conf else outcome))
+        for detection, is_wrong in zip(detections, wrong, strict=True):
+            outcome = "wrong" if is_wrong else "false"
+            truth = self.classes[self.labels["class_id"][detection["mistaken"]]] if is_wrong else None
+            score = float(detection["score"])
+            marks.append(self._mark(detection, "right" if lane(detection, "hit") else outcome, score, truth))
         return marks
 
+    def _mark(self, row: Rows, outcome: Outcome, score: float | None = None, labelled_as: str | None = None) -> Mark:
+        points = self.points[int(row["points"])] if row["points"] >= 0 else None
+        return Mark(
+            outcome="ignored" if lane(row, "ignored") else outcome,
+            corners=row["corners"].astype(np.float32),
+            name=self.classes[int(row["class_id"])],
+            score=score,
+            labelled_as=labelled_as,
+            outline=points if self.measure == "mask" else None,
+            keypoints=points if self.measure == "pose" else None,
+        )
+
     def errors(self, conf: float) -> NDArray[np.int64]:
-        """For every sample: its misses, false finds and wrong classes."""
+        """For every sample: its misses, false positives and wrong classes."""
         false, count = self._false(conf), len(self.dataset.samples)
         pictures = false["picture"][~self._is_wrong(false, conf)], self._missed(conf)["picture"]
         return np.bincount(np.concatenate(pictures), minlength=count)
 
     def worst_first(self, conf: float) -> list[int]:
-        """All scored pictures: the most errors first, and among equals the most confident false find."""
+        """All scored pictures: the most errors first, and among equals the most confident false positive."""
         false, boldest = self._false(conf), np.zeros(len(self.dataset.samples), np.float32)
         np.maximum.at(boldest, false["picture"], false["score"])
         pictures = np.sort(self.pictures)
         return pictures[np.lexsort((-boldest[pictures], -self.errors(conf)[pictures]))].tolist()
 
     def confusion(self, conf: float) -> Counter[tuple[int | None, int | None]]:
-        """How often each labelled class was found as each class. None is no label, or no find."""
+        """How often each labelled class was found as each class. None is no label, or no detection."""
         false = self._false(conf)
         wrong, counted = self._is_wrong(false, conf), self.labels[~lane(self.labels, "ignored")]
         truths = self.labels["class_id"][false["mistaken"][wrong]].tolist()
@@ -198,41 +216,36 @@ class Evaluation:
         return +table
 
     def unlabelled(self, conf: float) -> list[tuple[int, Mark]]:
-        """The finds that lie on no label of any class, best first, each with its picture."""
-        finds = self._false(conf)
-        finds = finds[finds["alone"]]
-        return [
-            (
-                int(find["picture"]),
-                Mark("false", find["corners"].astype(np.float32), self.classes[find["class_id"]], float(find["score"])),
-            )
-            for find in finds[np.argsort(-finds["score"], kind="stable")]
-        ]
+        """The detections that lie on no label of any class, best first, each with its picture."""
+        detections = self._false(conf)
+        detections = detections[detections["alone"]]
+        ranked = detections[np.argsort(-detections["score"], kind="stable")]
+        return [(int(row["picture"]), self._mark(row, "false", float(row["score"]))) for row in ranked]
 
     def _false(self, conf: float) -> Rows:
-        shown = self.finds[self.finds["score"] >= conf]
+        shown = self.detections[self.detections["score"] >= conf]
         return shown[~lane(shown, "hit") & ~lane(shown, "ignored")]
 
     def _missed(self, conf: float) -> Rows:
         return self.labels[(self.labels["found_at"] < conf) & ~lane(self.labels, "ignored")]
 
-    def _is_wrong(self, finds: Rows, conf: float) -> NDArray[np.bool_]:
-        """A find on a label that is also found rightly is only false."""
-        wrong = finds["mistaken"] >= 0
-        wrong[wrong] = self.labels["found_at"][finds["mistaken"][wrong]] < conf
+    def _is_wrong(self, detections: Rows, conf: float) -> NDArray[np.bool_]:
+        """A detection on a label that is also found rightly is only false."""
+        wrong = detections["mistaken"] >= 0
+        wrong[wrong] = self.labels["found_at"][detections["mistaken"][wrong]] < conf
         return wrong
 
     def _of_class(self, class_id: int | None) -> tuple[Columns, Rows]:
         order, ids = self._ranking
         rows = order if class_id is None else order[ids == class_id]
         labels = self.labels if class_id is None else self.labels[self.labels["class_id"] == class_id]
-        return {field: self.finds[field][rows] for field in ("score", "hit", "ignored")}, labels
+        return {field: self.detections[field][rows] for field in ("score", "hit", "ignored")}, labels
 
     @cached_property
     def _ranking(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-        """The finds' rows from the best down, and their classes."""
-        order = np.argsort(-self.finds["score"], kind="stable").astype(np.uint32)
-        return order, self.finds["class_id"][order]
+        """The detections' rows from the best down, and their classes."""
+        order = np.argsort(-self.detections["score"], kind="stable").astype(np.uint32)
+        return order, self.detections["class_id"][order]
 
     @cached_property
     def _overall(self) -> Curve:

@@ -1,30 +1,69 @@
-"""An evaluation's figures in percent, the same for the terminal, JSON and the page."""
+"""An evaluation's figures in percent, and the verdict on several: the same for the terminal, JSON and the page."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from yoloscope.option_parsers import format_input_size
-from yoloscope.tools.eval.evaluation import Evaluation
-from yoloscope.tools.eval.matching import SIZES, Group
+from yoloscope.tools.eval.categories import first_few
+from yoloscope.tools.eval.evaluation import MEASURE_NAMES
+from yoloscope.tools.eval.matching import SHAPES, SIZES, Group
 from yoloscope.tools.eval.scoring import Scored
 
-VERSION = 2
-NOT_COMPARABLE = "The models know different classes of the data set. To compare like with like, give --classes."
+VERSION = 3
 
 Figures = dict[str, Any]
+Columns = dict[str, tuple[str, str]]
+"""A table's headings, each with the measure and the key of its figure."""
 
 
-def kinds(evaluation: Evaluation) -> dict[str, Group]:
-    """What is scored, under its name in the figures. The first decides the confidence."""
-    main = evaluation.task if evaluation.task in ("obb", "classify") else "box"
-    return {main: "box", evaluation.shape: "shape"} if evaluation.shape else {main: "box"}
+@dataclass(frozen=True)
+class Verdict:
+    best: str | None
+    """The title of the model to deploy, if there is one."""
+    reason: str = ""
+    """For several models: why that one, or why none."""
+    is_like_for_like: bool = True
+    """The models were scored on the same classes, by the same measure."""
+
+
+def judge(runs: Mapping[str, Scored]) -> Verdict:
+    """Name the model that is best on the classes that all know, unless it lacks another's or has a problem."""
+    evaluations = {title: run.evaluation for title, run in runs.items()}
+    headlines = sorted({evaluation.headline_name for evaluation in evaluations.values()})
+    if len(headlines) > 1:
+        reason = f"None is named best: they are judged by different measures ({', '.join(headlines)})."
+        return Verdict(None, reason, is_like_for_like=False)
+    known = {title: set(evaluation.labelled_classes) for title, evaluation in evaluations.items()}
+    shared, every = set.intersection(*known.values()), set.union(*known.values())
+    if every and not shared:
+        return Verdict(None, "None is named best: no class is known to all of them.", is_like_for_like=False)
+    scores = {title: evaluation.headline(shared) for title, evaluation in evaluations.items()}
+    best = max(scores, key=lambda title: scores[title])
+    reason = f"{best} has the highest {headlines[0]}."
+    if shared != every:
+        names = first_few([evaluations[best].classes[class_id] for class_id in sorted(shared)])
+        listed = ", ".join(f"{100 * score:.1f} for {title}" for title, score in scores.items())
+        reason = (
+            f"The models know different classes, so their totals do not compare. On those that they share ({names}), "
+            f"{headlines[0]} is {listed}."
+        )
+    if known[best] != every:
+        reason += f" None is named best, since {best} knows only {len(known[best])} of the {len(every)} classes."
+        return Verdict(None, reason, is_like_for_like=False)
+    if runs[best].problem:
+        return Verdict(None, "None is named best." if len(runs) > 1 else "", shared == every)
+    return Verdict(best, reason if len(runs) > 1 else "", shared == every)
 
 
 def figures(run: Scored) -> Figures:
-    """Precision, recall and F1 are all at the top level's `best_conf`."""
+    """A model's figures, as `--json` prints them. Precision, recall and F1 are all at the top level's `conf`."""
     evaluation, dataset = run.evaluation, run.evaluation.dataset
-    has_boxes, overall = evaluation.task != "classify", _row(evaluation, None)
-    if evaluation.top5 is not None:
+    overall = _row(run, None)
+    sizes = {}
+    if evaluation.top5 is None:
+        sizes = {size: _scores(run, None, size) for size in SIZES}
+    else:
         overall["classify"] |= {"top1": overall["classify"]["recall"], "top5": _percent(evaluation.top5)}
     return {
         "version": VERSION,
@@ -37,22 +76,35 @@ def figures(run: Scored) -> Figures:
         "images": len(evaluation.pictures),
         "left_out": dataset.left_out + len(dataset.samples) - len(evaluation.pictures),
         "fps": run.fps and round(run.fps, 1),
+        "measure": evaluation.measure,
+        "conf": None if evaluation.measure == "classify" else run.conf,
         **overall,
-        **{key: overall[next(iter(kinds(evaluation)))][key] for key in ("precision", "recall", "f1")},
-        "sizes": {size: _scores(evaluation, None, size) for size in SIZES if has_boxes},
-        "classes": [{"label": evaluation.classes[n], **_row(evaluation, n)} for n in evaluation.class_ids],
-        "command": run.command(),
+        **{key: overall[evaluation.measure][key] for key in ("precision", "recall", "f1")},
+        "sizes": sizes,
+        "classes": [{"label": evaluation.classes[n], **_row(run, n)} for n in evaluation.class_ids(run.conf)],
+        "problem": run.problem,
+        "command": None if run.problem else run.command(),
     }
 
 
-def columns(run: Figures) -> dict[str, tuple[str, str]]:
-    """A table's headings, each with the kind and the key of its figure."""
-    present = _scored_kinds(run)
-    found = {"Precision": (present[0], "precision"), "Recall": (present[0], "recall"), "F1": (present[0], "f1")}
-    for kind in present:
-        name = "OBB" if kind == "obb" else kind.title()
-        found |= {f"{name} mAP": (kind, "map"), f"{name} mAP50": (kind, "map50")} if kind != "classify" else {}
-    return found
+def columns(run: Figures) -> Columns:
+    """The columns for one model's classes."""
+    measure = run["measure"]
+    headings = ["Precision", "Recall", "F1"]
+    if measure in SHAPES:
+        headings = [f"{MEASURE_NAMES[measure]} {name}" for name in ("precision", "recall", "F1")]
+    shares = {heading: (measure, key) for heading, key in zip(headings, ("precision", "recall", "f1"), strict=True)}
+    return shares | _map_columns(run)
+
+
+def side_by_side(runs: Mapping[str, Figures]) -> Columns:
+    """The columns for several models' totals. Precision, recall and F1 are left out where their measures differ."""
+    first = next(iter(runs.values()))
+    if first["measure"] == "classify":
+        return {"Top-1": ("classify", "top1"), "Top-5": ("classify", "top5")}
+    if all(run["measure"] == first["measure"] for run in runs.values()):
+        return columns(first)
+    return {heading: column for run in runs.values() for heading, column in _map_columns(run).items()}
 
 
 def cell(row: Figures, column: tuple[str, str]) -> str:
@@ -60,41 +112,37 @@ def cell(row: Figures, column: tuple[str, str]) -> str:
     return "–" if value is None else f"{value:.1f}"
 
 
-def side_by_side(runs: Mapping[str, Figures]) -> dict[str, tuple[str, str]]:
-    """The columns for several models' totals."""
-    if any("classify" in run for run in runs.values()):
-        return {"Top-1": ("classify", "top1"), "Top-5": ("classify", "top5")}
-    return {heading: column for run in runs.values() for heading, column in columns(run).items()}
-
-
-def are_comparable(runs: Mapping[str, Figures]) -> bool:
-    return len({run["objects"] for run in runs.values()}) == 1
-
-
 def most_errors_first(run: Figures) -> list[Figures]:
-    kind = _scored_kinds(run)[0]
-    return sorted(run["classes"], key=lambda row: -row[kind]["missed"] - row[kind]["false"])
+    measure = run["measure"]
+    return sorted(run["classes"], key=lambda row: -row[measure]["missed"] - row[measure]["false"])
 
 
-def _scored_kinds(run: Figures) -> list[str]:
-    return [kind for kind in ("box", "obb", "classify", "mask", "pose") if kind in run]
+def _map_columns(run: Figures) -> Columns:
+    found: Columns = {}
+    for measure in (run["measure"], "box"):
+        if measure in MEASURE_NAMES and measure in run:
+            found[f"{MEASURE_NAMES[measure]} mAP"] = measure, "map"
+            found[f"{MEASURE_NAMES[measure]} mAP50"] = measure, "map50"
+    return found
 
 
-def _row(evaluation: Evaluation, class_id: int | None) -> Figures:
-    curve = evaluation.curve(class_id)
-    has_best = (curve.objects or class_id is None) and evaluation.task != "classify"
-    return {
+def _row(run: Scored, class_id: int | None) -> Figures:
+    measure, curve = run.evaluation.measure, run.evaluation.curve(class_id)
+    row = {
         "objects": curve.objects,
-        "best_conf": curve.best_conf(evaluation.floor) if has_best else None,
-        **{kind: _scores(evaluation, class_id, group) for kind, group in kinds(evaluation).items()},
+        "best_conf": None if measure == "classify" else curve.best_conf(),
+        measure: _scores(run, class_id, "all"),
     }
+    if measure in SHAPES:
+        row["box"] = _scores(run, class_id, "box")
+    return row
 
 
-def _scores(evaluation: Evaluation, class_id: int | None, group: Group) -> Figures:
-    """A share of nothing is None."""
-    counts, scores = evaluation.counts(evaluation.best_conf, class_id, group), {}
-    if evaluation.task != "classify":
-        average = evaluation.average_precision(class_id, group)
+def _scores(run: Scored, class_id: int | None, group: Group) -> Figures:
+    """One group's figures. A share of nothing is None."""
+    counts, scores = run.evaluation.counts(run.conf, class_id, group), {}
+    if run.evaluation.measure != "classify":
+        average = run.evaluation.average_precision(class_id, group)
         scores = {"map": average and _percent(average.map), "map50": average and _percent(average.map50)}
     return scores | {
         "precision": _percent(counts.precision) if counts.right + counts.false else None,

@@ -13,12 +13,12 @@ import numpy as np
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.results import Size
 from yoloscope.system.documents import read_whole
-from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
+from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample, report_left_out
 
 MAX_BYTES = 256 << 20
 MAX_CLASSES = 50_000
-MOST_REPORTED = 20
 
+_REMEDY = "Correct those. A box is a class's number, then centre x, centre y, width and height, all in 0..1."
 _ROUNDING = 0.01
 _OVERHANG = 0.5
 """The corners of an oriented box, and keypoints, may lie outside the picture."""
@@ -40,7 +40,7 @@ class _BadLine(ValueError):
 def read_yolo(
     name: str, split: str | None, pictures: Sequence[Path], missing: Sequence[str], form: LabelFormat, notify: Notify
 ) -> Dataset:
-    """A picture with a bad line is left out: without that label, a right find would count as false.
+    """A picture with a bad line is left out: without that label, a right detection would count as false.
 
     `missing` has a message for each picture that is listed but is not there.
     """
@@ -52,27 +52,18 @@ def read_yolo(
         if not bad:
             samples.append(Sample(picture, partial(_labels, file, form)))
             bare += file is None
-            summary.most_labels = max(summary.most_labels, len(labels))
-            for label in labels:
-                summary.add(label)
-    left_out = len(pictures) + len(missing) - len(samples)
-    listed = problems[:MOST_REPORTED] + [f"… and {len(problems) - MOST_REPORTED} more."] * (
-        len(problems) > MOST_REPORTED
-    )
-    if problems and not summary.used:
-        raise InputError("\n".join([f"No picture of {name} has usable labels.", *listed[:5]]), "Correct those.")
+            summary.add_picture(labels)
+    total = len(pictures) + len(missing)
+    report_left_out(name, problems, len(samples) if summary.used else 0, total, _REMEDY, notify)
     if not summary.used:
         raise InputError(
             f"None of the {len(pictures)} pictures of {name} has a label.",
             f"Those of {pictures[0]} belong in {_label_places(pictures[0])[0]}.",
         )
-    if problems:
-        total = f"{left_out} of {len(pictures) + len(missing)} pictures are left out of every figure. Correct those."
-        notify(Notice("\n".join([*listed, total]), "bad_input"))
     if bare:
         notify(Notice(f"Pictures with no label file count as empty: {bare} of {len(samples)}."))
     classes = form.classes or tuple(map(str, range(max(summary.used) + 1)))
-    return Dataset(name, "yolo", classes, samples, summary, split, left_out)
+    return Dataset(name, "yolo", classes, samples, summary, split, total - len(samples))
 
 
 def label_file(picture: Path) -> Path | None:
@@ -111,7 +102,8 @@ def _read(file: Path | None, form: LabelFormat, size: Size) -> tuple[list[Ground
         return [], [error.cause]
     labels, bad = {}, []
     for number, line in enumerate(lines, 1):
-        if words := tuple(line.partition("#")[0].split()):
+        words = tuple(line.partition("#")[0].split())
+        if words:
             try:
                 labels[words] = _label(words, form, size)
             except _BadLine as error:
@@ -164,9 +156,8 @@ def _box(class_id: int, numbers: list[float], values: int, size: Size) -> Ground
         is_labelled = stated[0] > 0 if stated else min(x, y) >= 0 and max(x, y) > 0
         _check_fractions([x, y] * is_labelled, _OVERHANG)
         keypoints += (x * size[0], y * size[1], 2) if is_labelled else (0, 0, 0)
-    return GroundTruth(
-        class_id, xyxy, width * height * (_SHARE_OF_BOX if keypoints else 1), keypoints=keypoints or None
-    )
+    area = width * height * (_SHARE_OF_BOX if keypoints else 1)
+    return GroundTruth(class_id, xyxy, area, keypoints=keypoints or None, written=numbers[:4])
 
 
 def _check_fractions(numbers: Sequence[float], slack: float) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -16,13 +16,16 @@ from yoloscope.system.documents import as_counts, as_mapping, read_document
 from yoloscope.tools.eval.coco import read_coco
 from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample
 from yoloscope.tools.eval.label_files import MAX_CLASSES, LabelFormat, label_file, read_lines, read_yolo
+from yoloscope.tools.eval.other_formats import refuse_other_formats
 
 T = TypeVar("T")
 
 _YAML = (".yaml", ".yml")
 _SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?[0-9]*", re.IGNORECASE)
+_SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test|eval|hold-?out)", re.IGNORECASE)
 _NAME_FILES = ("classes.txt", "obj.names", "_darknet.labels", "classes.names")
 _NOT_SPLITS = ("path", "names", "nc", "kpt_shape", "kpt_names", "flip_idx", "channels", "download", "classes", "backup")
+_FLATTERS = "If the model was trained on them, the figures flatter it."
 _REMEDY = "Give a data.yaml or its folder, a folder of class folders, or a COCO JSON file."
 
 
@@ -34,9 +37,12 @@ def open_dataset(data: Path, split: str | None = None, images: Path | None = Non
                 raise InputError(
                     f"{data.name} is one split already.", "Leave out --split, or give its data set's folder."
                 )
-            return read_coco(data, images)
+            return read_coco(data, images, notify)
         if not data.exists():
             raise InputError(f"{data} does not exist.", _REMEDY)
+        if not data.is_dir() and data.suffix.lower() not in (*_YAML, ".data"):
+            refuse_other_formats(data)
+            raise InputError(f"{data} is not a data set.", _REMEDY)
         if images:
             raise InputError(
                 "--images goes with a COCO JSON file.", f"Leave it out: {data} says where its pictures are."
@@ -44,8 +50,6 @@ def open_dataset(data: Path, split: str | None = None, images: Path | None = Non
         description = _description_in(data) if data.is_dir() else data
         if description is None:
             return _from_folder(Path(os.path.abspath(data)), split, notify)  # noqa: PTH100 - keeps symbolic links
-        if description.suffix.lower() not in (*_YAML, ".data"):
-            raise InputError(f"{data} is not a data set.", _REMEDY)
         return _from_description(description, split, notify)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or data}: {error.strerror}.", "Check its permissions.") from None
@@ -53,7 +57,8 @@ def open_dataset(data: Path, split: str | None = None, images: Path | None = Non
 
 def _description_in(folder: Path) -> Path | None:
     files = [file for file in _children(folder) if file.suffix.lower() in _YAML or file.name == "obj.data"]
-    if usual := [file for file in files if file.stem.lower() in ("data", "dataset")]:
+    usual = [file for file in files if file.stem.lower() in ("data", "dataset")]
+    if usual:
         return usual[0]
     files = [file for file in files if any(_SPLIT.fullmatch(key) for key in _read_description(file))]
     if len(files) > 1:
@@ -78,11 +83,14 @@ def _from_description(path: Path, split: str | None, notify: Notify) -> Dataset:
     split, entries = _choose(splits, split, str(path), notify)
     root = _written(next(iter(_entries(stated.get("path"))), "."))
     bases = [here / root, here, here / "datasets" / root, *[Path.cwd() / root] * bool(root.parts)]
+    others = {entry for key, value in splits.items() if key != split for entry in _entries(value)}
+    training = {_written(entry) for key in splits if _plain(key) == "train" for entry in _entries(splits[key])}
+    if _plain(split) != "train" and training.intersection(map(_written, _entries(entries))):
+        notify(Notice(f"The {split} split of {path} holds its training pictures. {_FLATTERS}", "warning"))
     pictures: list[Path] = []
     missing: list[str] = []
     for entry in _entries(entries):
-        renamed = re.sub(r"\bval(id)?\b", lambda match: "val" if match[1] else "valid", entry)
-        place = _locate(entry, bases, root) or _locate(renamed, bases, root)
+        place = _locate_split(entry, others, bases, root)
         if place is None:
             raise InputError(
                 f"{path} has its {split} pictures in {entry}, which is not in {os.path.normpath(bases[0])}.",
@@ -96,9 +104,21 @@ def _from_description(path: Path, split: str | None, notify: Notify) -> Dataset:
             pictures += _listed(place, [place.parent, *bases], missing)
     if not pictures:
         raise InputError("\n".join([f"The {split} split of {path} has no pictures.", *missing[:1]]), "Check its paths.")
-    if _has_class_folders(place := Path(os.path.commonpath(pictures)), pictures) and len(pictures) > 1:
-        return _class_folders(str(path), split, place, pictures)
-    return read_yolo(str(path), split, list(dict.fromkeys(pictures)), missing, form, notify)
+    common = Path(os.path.commonpath(pictures))
+    if len(pictures) > 1 and _has_class_folders(common, pictures):
+        return _class_folders(str(path), split, common, pictures)
+    return _read_yolo(path, split, list(dict.fromkeys(pictures)), missing, form, notify)
+
+
+def _read_yolo(
+    given: Path, split: str | None, pictures: list[Path], missing: list[str], form: LabelFormat, notify: Notify
+) -> Dataset:
+    """Read the pictures' label files. Where there are no usable ones, the labels may be in another format."""
+    try:
+        return read_yolo(str(given), split, pictures, missing, form, notify)
+    except InputError:
+        refuse_other_formats(given if given.is_dir() else given.parent)
+        raise
 
 
 def _entries(value: object) -> list[str]:
@@ -130,40 +150,58 @@ def _choose(splits: Mapping[str, T], wanted: str | None, name: str, notify: Noti
     if not found and not wanted:
         found = [key for key in splits if _plain(key) == "test"] or list(splits)[: len(splits) == 1]
         for key in found:
-            warning = " If the model was trained on it, the figures flatter it." * (_plain(key) != "test")
-            notify(Notice(f"{name} has no val split, so {key} is scored.{warning}", "warning"))
+            warning = "" if _plain(key) == "test" else f" {_FLATTERS}"
+            notify(Notice(f"{name} has no val split, so its {key} pictures are scored.{warning}", "warning"))
     if not found:
         raise InputError(f"{name} has no {asked} split.", f"Give --split one of: {', '.join(splits)}.")
     return found[0], splits[found[0]]
 
 
 def _plain(split: str) -> str:
-    return (match[1] if (match := _SPLIT.fullmatch(split)) else split).lower()
+    match = _SPLIT.fullmatch(split)
+    return (match[1] if match else split).lower()
 
 
 def _written(text: str) -> PurePosixPath:
     return PurePosixPath(os.path.expanduser(text).replace("\\", "/"))  # noqa: PTH111
 
 
+def _locate_split(entry: str, others: Collection[str], bases: list[Path], root: PurePosixPath) -> Path | None:
+    """Find a split's folder or list. A guess is not taken if it could be where the `others` are."""
+    as_written = bases[0] / _written(entry)
+    renamed = re.sub(r"\bval(id)?\b", lambda match: "val" if match[1] else "valid", entry)
+    place = _locate(entry, bases, root) or _locate(renamed, bases, root)
+    if place is None or place == Path(os.path.normpath(as_written)):
+        return place
+    for other in others:
+        if _written(other).is_relative_to(_written(entry)):
+            continue  # The file itself says that they overlap.
+        if any(guess.is_relative_to(place) for guess in _guesses(other, bases, root)):
+            return None
+    holds_splits = any(_SPLIT.fullmatch(child.name) for child in _children(place))
+    return None if holds_splits else place
+
+
 def _locate(
     text: str, bases: list[Path], root: PurePosixPath, exists: Callable[[Path], bool] = os.path.exists
 ) -> Path | None:
     """A path as it is written, or else the longest end of it that exists: sets are moved, and their paths go stale."""
+    return next(filter(exists, _guesses(text, bases, root, keep_split=True)), None)
+
+
+def _guesses(text: str, bases: list[Path], root: PurePosixPath, *, keep_split: bool = False) -> Iterator[Path]:
+    """Where a path may lead, the likeliest first. With `keep_split`, valid/images is never shortened to images."""
     written = _written(text)
+    if written.parts[:1] == ("..",):  # Roboflow writes ../valid/images for a folder beside the file.
+        yield from (Path(os.path.normpath(base.joinpath(*written.parts[1:]))) for base in bases[:2])
+    yield from (Path(os.path.normpath(base / written)) for base in bases)
     parts = [part for part in (root / written).parts if part not in ("..", "/")]
-    inside = [base.joinpath(*written.parts[1:]) for base in bases[:2] if written.parts[:1] == ("..",)]  # Roboflow's
-
-    def ends() -> Iterator[Path]:
-        for start in range(len(parts)):
-            # valid/images must not become an images folder that holds every split.
-            if start and _SPLIT.fullmatch(parts[start - 1]) and not any(map(_SPLIT.match, parts[start:])):
-                return
-            yield from (base.joinpath(*parts[start:]) for base in bases)
-
-    for places in (inside, (base / written for base in bases), ends()):
-        if found := next(filter(exists, places), None):
-            return Path(os.path.normpath(found))
-    return None
+    for start, part in enumerate(parts):
+        yield from (Path(os.path.normpath(base.joinpath(*parts[start:]))) for base in bases)
+        rest = [name for name in parts[start + 1 :] if not _is_picture(Path(name))]
+        names_split = _SPLIT.fullmatch(part) or (len(rest) <= 1 and _SPLIT_WORD.search(part))
+        if keep_split and names_split and not any(map(_SPLIT_WORD.search, rest)):
+            return
 
 
 def _listed(file: Path, bases: list[Path], missing: list[str]) -> Iterator[Path]:
@@ -190,31 +228,36 @@ def _from_folder(folder: Path, split: str | None, notify: Notify, form: LabelFor
     files = [file for file in _children(folder / "annotations") if re.fullmatch(r"instances_.*\.json", file.name)]
     if files:
         split, file = _choose({file.stem.removeprefix("instances_"): file for file in files}, split, name, notify)
-        return replace(read_coco(file), split=split)
+        return replace(read_coco(file, notify=notify), split=split)
     if splits:
         split, folder = _choose(splits, split, name, notify)
     elif split:
         raise InputError(f"{name} has no splits.", "Leave out --split.")
-    if (file := folder / "_annotations.coco.json").is_file():
-        return replace(read_coco(file), name=name, split=split)
+    file = folder / "_annotations.coco.json"
+    if file.is_file():
+        return replace(read_coco(file, notify=notify), name=name, split=split)
     pictures = _pictures_under(folder / "images" if (folder / "images").is_dir() else folder)
     if not pictures:
+        refuse_other_formats(top)
         raise InputError(f"{folder} holds no pictures.", _REMEDY)
     if _has_class_folders(folder, pictures):
         return _class_folders(name, split, folder, pictures)
     if not (form and form.classes):
         near = _format_near(folder, top)
         form = replace(form, classes=near.classes) if form else near
-    return read_yolo(name, split, pictures, [], form, notify)
+    return _read_yolo(top, split, pictures, [], form, notify)
 
 
 def _format_near(folder: Path, top: Path) -> LabelFormat:
     """The folder may be one split of a set whose data.yaml lies above it."""
     for place in (folder, folder / "labels", top):
-        if file := next((place / name for name in _NAME_FILES if (place / name).is_file()), None):
-            return LabelFormat(read_labels(file))
-    while (_SPLIT.fullmatch(top.name) or top.name == "images") and (top := top.parent):
-        if description := _description_in(top):
+        for name in _NAME_FILES:
+            if (place / name).is_file():
+                return LabelFormat(read_labels(place / name))
+    while _SPLIT.fullmatch(top.name) or top.name == "images":
+        top = top.parent
+        description = _description_in(top)
+        if description:
             return _label_format(_read_description(description), description)
     return LabelFormat()
 
@@ -248,7 +291,9 @@ def _is_picture(path: Path) -> bool:
 def _pictures_under(folder: Path) -> list[Path]:
     pictures, folders, seen = [], [folder], set()
     while folders:
-        if (real := (current := folders.pop()).resolve()) not in seen:  # links may lead in a circle
+        current = folders.pop()
+        real = current.resolve()
+        if real not in seen:  # links may lead in a circle
             seen.add(real)
             for path in _children(current):
                 if _is_picture(path):

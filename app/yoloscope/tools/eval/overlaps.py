@@ -1,4 +1,7 @@
-"""How well each find covers each label, as [finds, labels] in 0..1. A crowd is measured by the find's share in it."""
+"""How well each detection covers each label, as [detections, labels] in 0..1.
+
+A crowd is measured by the detection's share in it.
+"""
 
 from collections.abc import Sequence
 
@@ -37,30 +40,32 @@ def areas(corners: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def box_overlaps(
-    finds: NDArray[np.float64], labels: NDArray[np.float64], crowd: NDArray[np.bool_], *, oriented: bool
+    detections: NDArray[np.float64], labels: NDArray[np.float64], crowd: NDArray[np.bool_], *, oriented: bool
 ) -> Overlaps:
     """Both are corners."""
-    low = np.maximum(finds.min(axis=1)[:, None], labels.min(axis=1))
-    high = np.minimum(finds.max(axis=1)[:, None], labels.max(axis=1))
+    low = np.maximum(detections.min(axis=1)[:, None], labels.min(axis=1))
+    high = np.minimum(detections.max(axis=1)[:, None], labels.max(axis=1))
     shared = (high - low).clip(0).prod(axis=2)
     if oriented:
         for row, column in np.argwhere(shared):
-            pair = finds[row].astype(np.float32), labels[column].astype(np.float32)
+            pair = detections[row].astype(np.float32), labels[column].astype(np.float32)
             shared[row, column] = max(cv2.intersectConvexConvex(*pair)[0], 0)
-    own = areas(finds)[:, None]
+    own = areas(detections)[:, None]
     return shared / np.maximum(np.where(crowd, own, own + areas(labels) - shared), 1e-9)
 
 
-def mask_overlaps(finds: Detections, labels: Sequence[GroundTruth], size: Size, wanted: NDArray[np.bool_]) -> Overlaps:
-    """Only finds with a `wanted` pair get their pixels. A label without an outline is a crowd as large as its box."""
+def mask_overlaps(
+    detections: Detections, labels: Sequence[GroundTruth], size: Size, wanted: NDArray[np.bool_]
+) -> Overlaps:
+    """Only detections with a `wanted` pair get their pixels. A label with no outline is a crowd that fills its box."""
     from pycocotools import mask as rle
 
     overlaps, rows = np.zeros(wanted.shape), np.flatnonzero(wanted.any(axis=1))
-    if finds.masks and len(rows):
+    if detections.masks and len(rows):
         outlines = [label.outline or [box_corners(np.array(label.xyxy)).ravel().tolist()] for label in labels]
         encoded = [rle.frPyObjects(outline, size[1], size[0]) for outline in outlines]
         overlaps[rows] = rle.iou(
-            [encode_mask(finds.masks[row], size) for row in rows],
+            [encode_mask(detections.masks[row], size) for row in rows],
             [rle.merge(mask) if isinstance(mask, list) else mask for mask in encoded],
             [label.crowd or not label.outline for label in labels],
         )
@@ -68,7 +73,8 @@ def mask_overlaps(finds: Detections, labels: Sequence[GroundTruth], size: Size, 
 
 
 def has_pose(label: GroundTruth, count: int) -> bool:
-    return len(points := label.keypoints or ()) == count * 3 and max(points[2::3]) > 0
+    points = label.keypoints or ()
+    return len(points) == count * 3 and max(points[2::3]) > 0
 
 
 def pose_overlaps(keypoints: NDArray[np.float32], labels: Sequence[GroundTruth]) -> Overlaps:

@@ -14,8 +14,9 @@ from yoloscope.imaging.image_file import read_picture
 from yoloscope.results import Pixels
 from yoloscope.tools import pages
 from yoloscope.tools.eval import figures as tables
-from yoloscope.tools.eval.evaluation import Evaluation, Mark
-from yoloscope.tools.eval.scoring import Scored, best_of
+from yoloscope.tools.eval.evaluation import LEAST_CONF, Evaluation
+from yoloscope.tools.eval.marks import Mark
+from yoloscope.tools.eval.scoring import Scored
 
 # Together these keep the page under 15 MB, whatever the data set.
 _PICTURES = 24
@@ -42,48 +43,50 @@ class _Thumbnail:
 
 
 def as_html(runs: Mapping[str, Scored], figures: Mapping[str, tables.Figures]) -> bytes:
-    """Both go by the models' titles. The first model is the one that the others are held against."""
-    (first_title, first), *others = ((title, run.evaluation) for title, run in runs.items())
-    best, count = best_of(list(runs.values())), max(_PICTURES // len(runs), 3)
+    """The page. Both mappings go by the models' titles. The others are held against the first model."""
+    first, *others = runs
+    verdict = tables.judge(runs)
+    changes = {}
+    if verdict.is_like_for_like:
+        changes = {title: _changes(runs[first], runs[title], max(_CHANGED // len(others), 1)) for title in others}
     return pages.render(
         "eval.html",
         figures=figures,
         tables=tables,
-        best=next(title for title, run in runs.items() if run is best),
-        first=first_title,
+        verdict=verdict,
+        first=first,
         recall_curves={title: _recall_curve(run.evaluation) for title, run in runs.items()},
-        details={title: _details(run.evaluation, count) for title, run in runs.items()},
-        changes={title: _changes(first, other, max(_CHANGED // len(others), 1)) for title, other in others},
+        details={title: _details(run, max(_PICTURES // len(runs), 3)) for title, run in runs.items()},
+        changes=changes,
     )
 
 
-def _details(evaluation: Evaluation, count: int) -> dict[str, object]:
-    conf, names = evaluation.best_conf, evaluation.classes
+def _details(run: Scored, count: int) -> dict[str, object]:
+    evaluation, conf, names = run.evaluation, run.conf, run.evaluation.classes
     errors, confusion = evaluation.errors(conf), evaluation.confusion(conf)
     labelled = Counter[int]()
     for (truth, _), times in confusion.items():
         labelled.update({} if truth is None else {truth: times})
     confident = max(conf, _CONFIDENT)
-    unlabelled = [] if evaluation.task == "classify" else evaluation.unlabelled(confident)
+    unlabelled = [] if evaluation.measure == "classify" else evaluation.unlabelled(confident)
     mixed = [
         (names[a], names[b], n) for (a, b), n in confusion.most_common() if a is not None and b is not None and a != b
     ]
+    crops = [_crop(evaluation.sample(picture).path, mark) for picture, mark in unlabelled[:count]]
     return {
         "conf_curves": _conf_curves(evaluation),
         "class_curves": {"All": _recall_curve(evaluation)}
         | {
             names[n]: _recall_curve(evaluation, n) for n, _ in labelled.most_common(_CURVE_CLASSES) if len(labelled) > 1
         },
-        "matrix": _matrix(evaluation, confusion, labelled),
+        "matrix": _matrix(run, confusion, labelled),
         "mixed": mixed[:10],
         "faulty": int(np.count_nonzero(errors)),
-        "worst": _thumbnails(evaluation, [n for n in evaluation.worst_first(conf)[:count] if errors[n]]),
+        "worst": _thumbnails(run, [n for n in evaluation.worst_first(conf)[:count] if errors[n]]),
         "confident": confident,
         "unlabelled_count": len(unlabelled),
         "unlabelled": [(evaluation.sample(picture).path, mark) for picture, mark in unlabelled[:_LISTED]],
-        "crops": [
-            crop for picture, mark in unlabelled[:count] if (crop := _crop(evaluation.sample(picture).path, mark))
-        ],
+        "crops": [crop for crop in crops if crop],
     }
 
 
@@ -94,7 +97,7 @@ def _recall_curve(evaluation: Evaluation, class_id: int | None = None) -> list[t
 
 
 def _conf_curves(evaluation: Evaluation) -> dict[str, list[tuple[float, float]]]:
-    confs = sorted({max(n / 100, evaluation.floor) for n in range(101)} | {evaluation.best_conf})
+    confs = sorted({max(n / 100, LEAST_CONF) for n in range(101)} | {evaluation.best_conf})
     counts = [(conf, evaluation.counts(conf)) for conf in confs]
     return {
         "F1": [(conf, each.f1) for conf, each in counts],
@@ -104,38 +107,42 @@ def _conf_curves(evaluation: Evaluation) -> dict[str, list[tuple[float, float]]]
 
 
 def _matrix(
-    evaluation: Evaluation, confusion: Counter[tuple[int | None, int | None]], labelled: Counter[int]
+    run: Scored, confusion: Counter[tuple[int | None, int | None]], labelled: Counter[int]
 ) -> dict[str, object]:
     """The classes with the most labels; then the rest as one; then nothing, which a classifier never finds."""
-    ranked = sorted(evaluation.class_ids, key=lambda n: -labelled[n])
+    evaluation = run.evaluation
+    ranked = sorted(evaluation.class_ids(run.conf), key=lambda n: -labelled[n])
     places = {class_id: min(place, _MATRIX_CLASSES) for place, class_id in enumerate(ranked)}
     names = [evaluation.classes[n] for n in ranked[: _MATRIX_CLASSES + 1]]
     if len(ranked) > len(names):
         names[-1] = f"{len(ranked) - _MATRIX_CLASSES} others"
-    size = len(names) + (evaluation.task != "classify")
+    size = len(names) + (evaluation.measure != "classify")
     cells = np.zeros((size, size), int)
     for pair, times in confusion.items():
         cells[tuple(-1 if n is None else places[n] for n in pair)] += times
     return {"names": names, "rows": cells.tolist(), "lumped": _MATRIX_CLASSES if len(ranked) > len(names) else None}
 
 
-def _changes(before: Evaluation, after: Evaluation, count: int) -> dict[str, object]:
+def _changes(before: Scored, after: Scored, count: int) -> dict[str, object]:
     """For the pictures that got better and worse: how many there are, and the largest changes as pairs."""
-    both = np.intersect1d(before.pictures, after.pictures)
-    gains = (before.errors(before.best_conf) - after.errors(after.best_conf))[both]
+    both = np.intersect1d(before.evaluation.pictures, after.evaluation.pictures)
+    gains = (before.evaluation.errors(before.conf) - after.evaluation.errors(after.conf))[both]
     changes: dict[str, object] = {}
     for word, amounts in (("better", gains), ("worse", -gains)):
-        pictures = both[np.argsort(-amounts, kind="stable")][: (total := int((amounts > 0).sum()))][:count].tolist()
+        total = int((amounts > 0).sum())
+        pictures = both[np.argsort(-amounts, kind="stable")][: min(total, count)].tolist()
         changes[word] = total, list(zip(_thumbnails(before, pictures), _thumbnails(after, pictures), strict=False))
     return changes
 
 
-def _thumbnails(evaluation: Evaluation, pictures: Iterable[int]) -> list[_Thumbnail]:
+def _thumbnails(run: Scored, pictures: Iterable[int]) -> list[_Thumbnail]:
     thumbnails = []
     for picture in pictures:
-        if (pixels := _pixels(path := evaluation.sample(picture).path)) is not None:
-            # A pair is drawn once, as its find.
-            marks = [mark for mark in evaluation.marks(picture, evaluation.best_conf) if _is_drawn(mark)]
+        path = run.evaluation.sample(picture).path
+        pixels = _pixels(path)
+        if pixels is not None:
+            # A pair is drawn once, as its detection.
+            marks = [mark for mark in run.evaluation.marks(picture, run.conf) if _is_drawn(mark)]
             shown = sorted(marks, key=lambda mark: mark.outcome != "right")[-_MOST_MARKS:]
             thumbnails.append(_thumbnail(path, pixels, _SIDE, shown, Counter(mark.outcome for mark in marks)))
     return thumbnails
@@ -146,8 +153,9 @@ def _is_drawn(mark: Mark) -> bool:
 
 
 def _crop(path: Path, mark: Mark) -> _Thumbnail | None:
-    """The find, with enough round it to judge it by."""
-    if (pixels := _pixels(path)) is None:
+    """The detection, with enough round it to judge it by."""
+    pixels = _pixels(path)
+    if pixels is None:
         return None
     size = np.array(pixels.shape[1::-1])
     corners = mark.corners * size
