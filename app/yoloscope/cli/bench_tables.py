@@ -62,7 +62,8 @@ def show_report(console: Console, report: Report) -> None:
 
 
 def show_advice(console: Console, report: Report) -> None:
-    if advice := report.recommendation:
+    advice = report.recommendation
+    if advice:
         title, cameras = row_titles(report.cells)[advice.cell], cameras_text(report.cells[advice.cell])
         _line(console, f"Recommended: {title}. {advice.reason} {cameras}".rstrip())
         _line(console, f"  {advice.command}", "bold")

@@ -96,7 +96,8 @@ def _page(report: str | None, overwrite: bool) -> Path | None:
 
     if report is None:
         return None
-    if (path := with_time(report)).suffix.lower() not in (".html", ".htm"):
+    path = with_time(report)
+    if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"A report cannot be saved as {report}.", "End the name with .html.")
     check_writable(path, overwrite=overwrite)
     return path

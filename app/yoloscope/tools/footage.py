@@ -106,5 +106,6 @@ def spread_frames(text: str, count: int, notify: Notify = ignore) -> Generator[F
             if position < source.position:  # damaged frames were passed over
                 continue
             source.seek(position)
-            if found := source.read():
+            found = source.read()
+            if found:
                 yield found

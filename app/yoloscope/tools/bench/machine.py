@@ -24,7 +24,8 @@ POWERCAP = Path("/sys/class/powercap")
 
 def describe_device(name: str) -> Device:
     """One whose driver does not answer has no precisions."""
-    if not (able := capabilities(name)):
+    able = capabilities(name)
+    if not able:
         return Device(name, full_name(name), driver=driver(name))
     precisions, own = devices.precisions(name, quantised=True), devices.own_precision(name)
     return Device(name, full_name(name), precisions, own, "INT8" in able, driver(name))

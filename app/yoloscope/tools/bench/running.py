@@ -65,7 +65,8 @@ def unsteadiness(rates: Sequence[float], others_percent: float) -> list[str]:
     warnings = []
     if others_percent > _BUSY_PERCENT:
         warnings.append(f"The machine was busy: other programs used {others_percent:.0f}% of the processor.")
-    if (spread := spread_percent(rates)) > _SPREAD_PERCENT:
+    spread = spread_percent(rates)
+    if spread > _SPREAD_PERCENT:
         if all(later < earlier for earlier, later in itertools.pairwise(rates)):
             loss = 100 * (1 - rates[-1] / rates[0])
             warnings.append(

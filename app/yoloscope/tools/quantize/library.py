@@ -49,5 +49,6 @@ def read(folder: Path) -> Optimized | None:
 
 def optimized_models() -> list[Optimized]:
     with suppress(OSError):
-        return [model for folder in sorted(root().glob("[!.]*/*-int8")) if (model := read(folder))]
+        receipts = map(read, sorted(root().glob("[!.]*/*-int8")))
+        return [model for model in receipts if model]
     return []

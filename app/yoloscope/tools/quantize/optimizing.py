@@ -133,7 +133,8 @@ def _check_output(folder: Path, names: Sequence[str], spec: ModelSpec, overwrite
         raise InputError(f"{folder} holds the float model and its metadata.", "Give --output another folder.")
     for file_name in names:
         check_writable(folder / file_name, overwrite=overwrite)
-    if other := next((file for file in folder.glob("*.xml") if file.name not in names), None):
+    other = next((file for file in folder.glob("*.xml") if file.name not in names), None)
+    if other:
         raise InputError(
             f"{folder} holds another model, {other.name}, and they would share one metadata.yaml.",
             "Give --output a folder of its own.",

@@ -87,7 +87,8 @@ def fragile_nodes(graph: ov.Model) -> list[ov.Node]:
     stem = []
     for node in graph.get_ordered_ops():
         sources = (source.get_node().get_instance_id() for source in node.input_values())
-        if above := [depths[source] for source in sources if source in depths]:
+        above = [depths[source] for source in sources if source in depths]
+        if above:
             depths[node.get_instance_id()] = depth = max(above) + (node.get_type_name() in _LAYERS)
             if depth <= _STEM_LAYERS and node.get_type_name() != "Result":
                 stem.append(node)
@@ -120,7 +121,8 @@ def quantised(spec: ModelSpec, pictures: Sequence[Picture], on_picture: Callable
         )
         graph = spec.export.graph.clone()
         _join_swishes(graph)
-        for number, node in enumerate(spared := [*fragile_nodes(graph), *decoding_nodes(graph)]):
+        spared = [*fragile_nodes(graph), *decoding_nodes(graph)]
+        for number, node in enumerate(spared):
             node.set_friendly_name(f"float/{number}/{node.get_friendly_name()}")  # NNCF needs them to be unique
         try:
             return nncf.quantize(
