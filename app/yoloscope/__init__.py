@@ -15,20 +15,28 @@ from typing import TYPE_CHECKING
 from yoloscope.errors import InputError, YoloscopeError
 
 if TYPE_CHECKING:
-    from yoloscope.api import load, run
+    from yoloscope.api import Results, load, run
     from yoloscope.model.model import Model
+    from yoloscope.regions import Event
     from yoloscope.results import Detections, Frame, Result
 
 __version__ = "0.1.0"
-__all__ = ["Detections", "Frame", "InputError", "Model", "Result", "YoloscopeError", "load", "run"]
+__all__ = ["Detections", "Event", "Frame", "InputError", "Model", "Result", "Results", "YoloscopeError", "load", "run"]
 
 # Both are read once, when OpenVINO and the hub client are imported.
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
-_HOMES = {"load": "api", "run": "api", "Model": "model.model"} | dict.fromkeys(
-    ("Detections", "Frame", "Result"), "results"
-)
+_HOMES = {
+    "Detections": "results",
+    "Event": "regions",
+    "Frame": "results",
+    "Model": "model.model",
+    "Result": "results",
+    "Results": "api",
+    "load": "api",
+    "run": "api",
+}
 
 
 def __dir__() -> list[str]:

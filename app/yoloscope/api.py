@@ -1,11 +1,16 @@
-"""The two public functions."""
+"""The public functions, and the iterator that `run` gives."""
 
 import os
+import threading
+import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping, Sized
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,16 +19,23 @@ from yoloscope.config_file import configs_for
 from yoloscope.errors import InputError
 from yoloscope.model.model import Model
 from yoloscope.options import OPTIONS
+from yoloscope.pipeline.batch import expanded, updates_in_step, updates_of
 from yoloscope.pipeline.loading import load_model, log_notice
-from yoloscope.pipeline.results_of import results_in_step, results_of
-from yoloscope.pipeline.source_list import expanded
+from yoloscope.pipeline.postprocess import with_ending
+from yoloscope.regions import Event
 from yoloscope.results import Pixels, Result
-from yoloscope.sources.arrays import NAME, frames_of
+from yoloscope.sinks.sink import Update
+from yoloscope.sources.frames import ARRAYS_NAME, FrameSource, frames_of
+from yoloscope.system.threads import BackgroundCall
 
 Name = str | int | os.PathLike[str]
 Classes = str | int | Iterable[str | int]
 Regions = Mapping[str, Iterable[Any]]
 
+_Updates = Generator[Update, None, None]
+_OnEvent = Callable[[Event], object]
+
+_CLOSING_SECONDS = 5.0
 _KEYS = {"lines": "line", "zones": "zone"}
 """The arguments whose options go by other names."""
 
@@ -71,43 +83,179 @@ def run(
     annotate_blurred: bool | None = None,
     mask_opacity: float | None = None,
     mirror: bool | None = None,
-) -> Generator[Result, None, None]:
-    """Results for a camera, video, picture, folder, pattern, stream URL or "demo"; for a list of those; or for any
-    iterable of BGR arrays, or of (array, seconds).
+    on_event: Callable[[Event], object] | None = None,
+) -> "Results":
+    """Give the results for a camera, video, picture, folder, pattern, stream URL, config file or "demo"; for a list of
+    those; or for any iterable of BGR arrays, or of (array, seconds).
 
-    Live sources run at once and skip to their newest frames. Files run in turn and lose none. Leaving the loop stops
-    the threads and frees the sources. If you keep the generator in a variable, call its `close()`.
+    Live sources run at once and skip to their newest frames. Files run in turn and lose none. `on_event` is called
+    with every event, also with those that have no frame, on the thread that asks for the next result.
     """
     options = _options(locals())
     if _is_name(source) or (isinstance(source, np.ndarray) and source.ndim == 3):
         source = [source]  # type: ignore[assignment]
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
         raise InputError(f"A source cannot be a {type(source).__name__}.", "Pass names, or BGR arrays.")
-    return _results(source, options, partial(_load, loaded=model if isinstance(model, Model) else None))
+    if on_event is not None and not callable(on_event):
+        raise InputError(f"on_event cannot be a {type(on_event).__name__}.", "Pass a function that takes an event.")
+    return Results(partial(_updates, source, options, model if isinstance(model, Model) else None), on_event)
 
 
-def _results(
-    source: Iterable[Any], options: Mapping[str, Any], load: Callable[[Config], Model]
-) -> Generator[Result, None, None]:
+class Results:
+    """What `run` gives: an iterator of results, for `for`, `async for`, `with` and `async with`.
+
+    Nothing starts before the first result is asked for. Closing it, or letting go of it, frees the sources.
+    """
+
+    def __init__(self, updates: Callable[[threading.Event], _Updates], on_event: _OnEvent | None) -> None:
+        self._stream = _Stream(updates, on_event)
+        self._awaited: Future[Update | None] | None = None
+        weakref.finalize(self, self._stream.close)
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Result:
+        for update in iter(self._stream.next_update, None):
+            result = self._stream.deliver(update)
+            if result:
+                return result
+        raise StopIteration
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Result:
+        import asyncio
+
+        while True:
+            # A wait that is cancelled, as by a timeout, leaves the update for the next one.
+            self._awaited = self._awaited or BackgroundCall("next", self._stream.next_update)
+            try:
+                update = await asyncio.wrap_future(self._awaited)
+            except Exception:
+                self._awaited = None
+                raise
+            self._awaited = None
+            if update is None:
+                raise StopAsyncIteration
+            result = self._stream.deliver(update)
+            if result:
+                return result
+
+    def close(self) -> None:
+        """Stop, and free the sources. It works from any thread, and ends a loop that is waiting for a result."""
+        self._stream.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        import asyncio
+
+        await asyncio.to_thread(self._stream.stop)
+        self.close()
+
+
+class _Stream:
+    """Turns a run's updates into results and calls of `on_event`. It does not keep its `Results` alive."""
+
+    def __init__(self, updates: Callable[[threading.Event], _Updates], on_event: _OnEvent | None) -> None:
+        self._stopping = threading.Event()
+        self._updates = updates(self._stopping)
+        self._on_event = on_event
+        self._reading = threading.RLock()
+        self._is_reading = False
+        self._frameless: dict[str, tuple[Event, ...]] = {}
+        """By source, the events that wait for its next result."""
+        self._undelivered: list[Event] = []
+        """The events that came after `stop`."""
+
+    def next_update(self) -> Update | None:
+        """Wait for the next update. None at the end."""
+        with self._reading:
+            self._is_reading = True
+            try:
+                for update in self._updates:
+                    if not self._stopping.is_set():
+                        return update
+                    self._undelivered += update.events
+            finally:
+                self._is_reading = False
+        return None
+
+    def deliver(self, update: Update) -> Result | None:
+        """Pass an update's events to `on_event`, and return its result with the events that have waited for one."""
+        self._tell(update.events)
+        result = update.result
+        if result is None:
+            for event in update.events:
+                self._frameless[event.source] = (*self._frameless.get(event.source, ()), event)
+            return None
+        waiting = self._frameless.pop(result.frame.source, ())
+        return replace(result, events=(*waiting, *result.events)) if waiting else result
+
+    def stop(self) -> None:
+        """End the run. If another thread is stuck in it, as in a compiler, that thread ends it when it gets out."""
+        self._stopping.set()
+        if self._reading.acquire(timeout=_CLOSING_SECONDS):
+            try:
+                if not self._is_reading:  # Or this is a signal handler, or the program's own generator.
+                    self.next_update()
+            finally:
+                self._reading.release()
+
+    def close(self) -> None:
+        self.stop()
+        events, self._undelivered = self._undelivered, []
+        self._tell(events)
+
+    def _tell(self, events: Iterable[Event]) -> None:
+        if self._on_event:
+            for event in events:
+                self._on_event(event)
+
+
+def _updates(
+    source: Iterable[Any], options: Mapping[str, Any], loaded: Model | None, stopping: threading.Event
+) -> _Updates:
+    def load(config: Config) -> Model:
+        return loaded or load_model(config.model, config.model_options(), notify=log_notice, cancel=stopping)
+
     items = iter(source)
-    if (first := next(items, items)) is items:
+    first = items if stopping.is_set() else next(items, items)
+    if first is items:
         return
     if not _is_name(first):
-        config = Config.parse(**options)
+        config = Config.parse(name=ARRAYS_NAME, **options)
         frames = frames_of(chain([first], items), keep_size=config.tracks)
-        yield from results_in_step(
-            frames, config.but(name=NAME), load(config), log_notice, ends=isinstance(source, Sized)
-        )
+        arrays = FrameSource(ARRAYS_NAME, frames, may_delay=isinstance(source, Sized))
+        yield from _ending_last_result(updates_in_step(arrays, config, load(config), log_notice, stopping))
         return
     names = [first, *items]
-    if others := [name for name in names if not _is_name(name)]:
-        raise InputError(f"The list of sources holds a {type(others[0]).__name__}.", "Pass only names, or only arrays.")
+    for name in names:
+        if not _is_name(name):
+            raise InputError(f"The list of sources holds a {type(name).__name__}.", "Pass only names, or only arrays.")
     configs, _ = configs_for([str(_plain(name)) for name in names], options)
-    yield from results_of(expanded(configs), load, log_notice)
+    yield from updates_of(expanded(configs), load, log_notice, stopping)
 
 
-def _load(config: Config, loaded: Model | None = None) -> Model:
-    return loaded or load_model(config.model, config.model_options(), notify=log_notice)
+def _ending_last_result(updates: _Updates) -> _Updates:
+    """A generator's end is known only after its last result has gone out, so that result is completed in place."""
+    last: Result | None = None
+    with closing(updates):
+        for update in updates:
+            if last and update.frame is None:
+                ended = with_ending(last, update.events, update.tallies)
+                vars(last).update(events=ended.events, tallies=ended.tallies)
+            last = update.result
+            yield update
 
 
 def _is_name(source: object) -> bool:

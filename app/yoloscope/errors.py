@@ -37,12 +37,12 @@ class Cancelled(Exception):
 class Notice:
     """Something the user should know while a job goes on.
 
-    `lost` and `restored` follow a live source. `bad_input` is one file among several that was passed over;
-    the command line then ends with exit code 2.
+    `lost` and `restored` follow a live source. A `problem` stays in its camera's health for as long as it lasts.
+    `bad_input` is one file among several that was passed over; the command line then ends with exit code 2.
     """
 
     text: str
-    kind: Literal["info", "warning", "lost", "restored", "bad_input"] = "info"
+    kind: Literal["info", "warning", "lost", "restored", "problem", "bad_input"] = "info"
 
 
 Notify = Callable[[Notice], None]

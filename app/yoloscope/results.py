@@ -29,6 +29,8 @@ from yoloscope.regions import Event, Tally
 Task = Literal["detect", "segment", "pose", "obb", "classify"]
 
 NO_TRACK = -1
+OUTAGE_SECONDS = 10.0
+"""A live source that is silent for so long has had an outage. A shorter gap between frames ends no track."""
 RECORD_VERSION = 1
 """Of the records of results and events."""
 
@@ -39,15 +41,12 @@ class Playback:
 
     position: int
     """The frame of a video, or the picture of a set."""
-    jumps: int = 0
-    """Changes wherever the frames stop following on from each other, as at a seek."""
     laps: int = 0
     """Changes where the source starts again after its end."""
     paused: bool = False
     """The frame was asked for, and did not just come due."""
     ended: bool = False
     """Nothing comes after it. The last frame is handed out once more to say so."""
-    read_ms: float = 0.0
     serial: int = 0
     """Counts the hand-overs, also those of the same frame."""
 
@@ -68,6 +67,10 @@ class Frame:
     playback: Playback | None = None
     widening: float = 1.0
     """How many times wider than its pixels the picture really is. Only the model sees it so, never the coordinates."""
+    breaks: int = 0
+    """How many seeks, laps and outages came before it. Unlike a flag, a count outlasts skipped frames."""
+    read_ms: float = 0.0
+    """What reading and decoding it took, where that was measured."""
 
     @property
     def width(self) -> int:
@@ -81,6 +84,10 @@ class Frame:
     def pixels(self) -> Pixels:
         """The full-size BGR picture. It may be shared: copy it before drawing on it."""
         return self.picture.pixels()
+
+    def follows_break(self, earlier_breaks: int) -> bool:
+        """Whether a seek, a lap or an outage lies between it and an earlier frame. Nothing is counted across one."""
+        return self.breaks != earlier_breaks
 
 
 class Labels(list[str]):

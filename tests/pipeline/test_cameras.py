@@ -11,18 +11,19 @@ import cv2
 import pytest
 
 import yoloscope
+from tests.gui.state.rig import wait
 from tests.pipeline.cameras import PERSON, WHOLE_PICTURE
 from tests.support import cli, cli_here, shared
 from yoloscope.config import Config
 from yoloscope.model.model import Model
 from yoloscope.model.runtime.engine import DeviceError
-from yoloscope.pipeline.detector import Detector
-from yoloscope.pipeline.frame_rate import FrameRate
+from yoloscope.pipeline.batch import Batch
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.runner import Runner
 from yoloscope.results import Frame
+from yoloscope.sources.frames import FrameSource
 from yoloscope.sources.video import VideoSource
 from yoloscope.system import heap
+from yoloscope.system.threads import BackgroundCall
 
 FAST = "models/yolo-fastest-darknet"
 
@@ -79,12 +80,12 @@ def test_a_camera_that_fails_in_an_unforeseen_way_ends_no_other_and_is_named(cam
 
     steady, odd = (Pipeline(Config(source=cameras.url(name), name=name), notify=notices.append) for name in "ba")
     odd.opener = opener
-    with Runner([steady, odd]) as runner:
-        runner.prepare(lambda config: model)
-        runner.start()
-        while runner.is_running and not (len(tries) > 2 and steady.stats.frames):
-            time.sleep(0.02)
-        assert steady.status == "ok"
+    with Batch([steady, odd], notices.append) as batch:
+        batch.prepare(lambda config: model)
+        running = BackgroundCall("test", batch.run)
+        wait(lambda: len(tries) > 2 and steady.stats.frames)
+        assert (steady.health.status, odd.health.status) == ("ok", "lost")
+    running.result(30)
     assert notices[0].text.startswith("a: Unexpected ValueError")
 
 
@@ -169,8 +170,9 @@ def test_fps_thins_a_file_by_its_frames_times(model):
 
 @pytest.mark.parametrize(("source_fps", "fps", "kept"), [(30, 7, 70), (10, 10, 100), (10, 25, 100), (29.97, 0.5, 5)])
 def test_fps_is_exact_whatever_the_sources_rate(source_fps, fps, kept):
-    rate, times = FrameRate(fps, source_fps), [index / source_fps for index in range(int(source_fps * 10))]
-    assert sum(rate.wants(Frame(None, time=seconds)) for seconds in times) == kept
+    source = FrameSource("", (Frame(None, time=index / source_fps) for index in range(int(source_fps * 10))))
+    source.fps, source.most_fps = source_fps, fps
+    assert len(list(iter(source.poll, None))) == kept
 
 
 @pytest.mark.parametrize("name", ["stream", "snapshot.jpg"])
@@ -188,22 +190,6 @@ def test_more_cameras_than_the_limit_are_refused_at_once():
 def test_a_camera_that_is_named_twice_is_refused_and_not_counted_twice(cameras, model):
     with pytest.raises(yoloscope.InputError, match="named twice"):
         next(yoloscope.run([cameras.url("a")] * 2, model))
-
-
-def test_pipelines_get_their_turns_in_order(model):
-    detector, order, start = Detector(model), [], threading.Barrier(4)
-
-    def work(name):
-        start.wait()
-        for _ in range(10):
-            with detector.turn():
-                order.append(name)
-                time.sleep(0.01)
-
-    threads = [threading.Thread(target=work, args=(name,)) for name in "abcd"]
-    [thread.start() for thread in threads]
-    [thread.join() for thread in threads]
-    assert max(Counter(order[:20]).values()) <= 7
 
 
 def test_a_run_lets_go_of_each_video_that_it_has_finished(model):

@@ -7,13 +7,18 @@ import pytest
 from tests.model.made_up import convolutional_detector, opened
 from yoloscope.config import Config
 from yoloscope.errors import InputError
-from yoloscope.pipeline.results_of import results_for
+from yoloscope.pipeline.batch import results_of
 from yoloscope.results import ArrayPicture, Frame
+from yoloscope.sources.frames import RecordedFrames
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return opened(convolutional_detector(tmp_path_factory.mktemp("flow") / "m.onnx", 64, 64))
+
+
+def results_for(frames, model, config=None):
+    return results_of(RecordedFrames("", frames), model, config)
 
 
 def frame(index):

@@ -1,7 +1,3 @@
-import threading
-import time
-from contextlib import ExitStack
-
 import av
 import cv2
 import numpy as np
@@ -21,6 +17,7 @@ from yoloscope.pipeline.plans.changes import StillFrames
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
+from yoloscope.system.threads import BackgroundCall
 
 SIZE = (640, 360)
 
@@ -149,18 +146,12 @@ class Camera(Source):
 def test_a_still_camera_gives_results_while_another_holds_the_detector(scene, model):
     pipeline, detector = Pipeline(Config(skip_still=True)), Detector(model)
     pipeline.configure(pipeline.config, detector)
-    pipeline.open(Camera([scene]))
-    pipeline.run()
-    pipeline.open(Camera([scene.copy() for _ in range(9)]))
-    with ExitStack() as busy:
-        busy.enter_context(detector.turn())
-        thread = threading.Thread(target=pipeline.run, daemon=True)
-        thread.start()
-        deadline = time.monotonic() + 20
-        while pipeline.stats.frames < 10 and time.monotonic() < deadline:
-            time.sleep(0.01)
-        assert (pipeline.stats.still, pipeline.stats.still_share) == (9, 0.9)
-    thread.join()
+    pipeline.open(Camera([scene.copy() for _ in range(10)]))
+    pipeline.step()
+    pipeline.step()
+    with detector.turn():
+        BackgroundCall("test", pipeline.run).result(20)
+    assert (pipeline.stats.still, pipeline.stats.still_share) == (9, 0.9)
 
 
 def test_the_summary_gives_the_share(scene, tmp_path, capsys):

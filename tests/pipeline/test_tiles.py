@@ -10,7 +10,8 @@ from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
-from yoloscope.pipeline.plans.seams import TileFinds, merged
+from yoloscope.pipeline.plans.parts import PartDetections
+from yoloscope.pipeline.plans.seams import merged
 from yoloscope.pipeline.plans.tiles import tile_boxes
 from yoloscope.results import Detections, Mask, box_ious
 
@@ -20,7 +21,7 @@ LEFT, RIGHT = (0, 0, 100, 100), (80, 0, 180, 100)
 
 @given(st.tuples(st.integers(1, 2000), st.integers(1, 2000)), st.integers(200, 900))
 def test_tiles_of_one_size_cover_the_picture_and_overlap_by_a_fifth(size, side):
-    boxes = np.array(tile_boxes(size, (side, side)))
+    boxes = np.array(tile_boxes((0, 0, *size), (side, side)))
     assert bool(len(boxes)) == (max(size) > side)
     for axis in (0, 1) if len(boxes) else ():
         starts = np.unique(boxes[:, axis])
@@ -38,30 +39,41 @@ def found(boxes, scores=None, class_id=0, **more):
 @given(st.integers(0, 1400), st.integers(0, 900), st.integers(10, 1400), st.integers(10, 900), st.booleans())
 def test_an_object_anywhere_comes_out_once_and_whole(x, y, width, height, is_seen_whole):
     box = np.array([x, y, min(x + width, SIZE[0]), min(y + height, SIZE[1])])
-    pieces = [(tile, box.clip(tile[:2] * 2, tile[2:] * 2)) for tile in tile_boxes(SIZE, (400, 400))]
-    views = [TileFinds(tile, found([piece] if (piece[2:] > piece[:2]).all() else [])) for tile, piece in pieces]
-    whole = TileFinds((0, 0, *SIZE), found([box] if is_seen_whole else []))
-    assert merged([*views, whole], SIZE).xyxy.tolist() == [box.tolist()]
+    pieces = [(tile, box.clip(tile[:2] * 2, tile[2:] * 2)) for tile in tile_boxes((0, 0, *SIZE), (400, 400))]
+    views = [PartDetections(tile, found([piece] if (piece[2:] > piece[:2]).all() else [])) for tile, piece in pieces]
+    whole = PartDetections((0, 0, *SIZE), found([box] if is_seen_whole else []))
+    assert merged([*views, whole], (0, 0, *SIZE)).xyxy.tolist() == [box.tolist()]
 
 
 def test_two_people_who_overlap_stay_two():
     pair = [(84, 10, 94, 60), (86, 10, 96, 60)]
     assert (
-        len(merged([TileFinds(LEFT, found(pair, [0.9, 0.5])), TileFinds(RIGHT, found(pair, [0.8, 0.6]))], (180, 100)))
+        len(
+            merged(
+                [PartDetections(LEFT, found(pair, [0.9, 0.5])), PartDetections(RIGHT, found(pair, [0.8, 0.6]))],
+                (0, 0, 180, 100),
+            )
+        )
         == 2
     )
 
 
 def test_a_weak_whole_find_completes_a_lone_piece_but_does_not_part_two():
-    left, right = TileFinds(LEFT, found([(50, 10, 100, 60)], [0.9])), TileFinds(RIGHT, found([(80, 10, 170, 60)]))
-    weak = TileFinds((0, 0, 180, 100), found([(55, 10, 110, 60)], [0.1]))
-    assert merged([left, weak], (180, 100)).xyxy.tolist() == [[50, 10, 110, 60]]
-    assert merged([left, right, weak], (180, 100)).xyxy.tolist() == [[50, 10, 170, 60]]
+    left, right = (
+        PartDetections(LEFT, found([(50, 10, 100, 60)], [0.9])),
+        PartDetections(RIGHT, found([(80, 10, 170, 60)])),
+    )
+    weak = PartDetections((0, 0, 180, 100), found([(55, 10, 110, 60)], [0.1]))
+    assert merged([left, weak], (0, 0, 180, 100)).xyxy.tolist() == [[50, 10, 110, 60]]
+    assert merged([left, right, weak], (0, 0, 180, 100)).xyxy.tolist() == [[50, 10, 170, 60]]
 
 
 def test_a_piece_that_passes_for_another_class_gives_way():
-    views = [TileFinds(LEFT, found([(85, 10, 100, 60)], class_id=1)), TileFinds(RIGHT, found([(85, 10, 150, 60)]))]
-    assert merged(views, (180, 100)).labels == ["a"]
+    views = [
+        PartDetections(LEFT, found([(85, 10, 100, 60)], class_id=1)),
+        PartDetections(RIGHT, found([(85, 10, 150, 60)])),
+    ]
+    assert merged(views, (0, 0, 180, 100)).labels == ["a"]
 
 
 def test_pieces_join_their_masks_keypoints_and_corners():
@@ -73,7 +85,7 @@ def test_pieces_join_their_masks_keypoints_and_corners():
 
     left = piece((40, 20, 100, 60), [(50, 30, 0.9), (99, 30, 0.1)])
     right = piece((80, 20, 140, 50), [(81, 30, 0.1), (130, 30, 0.9)])
-    one = merged([TileFinds(LEFT, left), TileFinds(RIGHT, right)], (180, 100))
+    one = merged([PartDetections(LEFT, left), PartDetections(RIGHT, right)], (0, 0, 180, 100))
     expected = np.zeros((100, 180), bool)
     expected[20:60, 40:100] = expected[20:50, 80:140] = True
     assert (one.masks[0].full((180, 100)) != expected).sum() < 0.03 * expected.sum()

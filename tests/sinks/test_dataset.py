@@ -30,7 +30,7 @@ def write(root, results, **options):
     config = Config.parse(source="demo", dataset=str(root), **options)
     with OutputFiles([config], ignore) as files:
         for each in results:
-            files.pipelines[0].sinks[-1].write(replace(each, look=config.look(NAMES)))
+            files.pipelines[0].sinks[-1].write_result(replace(each, look=config.look(NAMES)))
     return sorted(root.rglob("*.jpg"))
 
 

@@ -18,6 +18,7 @@ from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.regions import Event
 from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sinks.paths import write_whole
+from yoloscope.sinks.sink import Update
 from yoloscope.system.folders import MODELS
 
 HEADER = "source,frame,time,label,class_id,score,x1,y1,x2,y2,track_id,still," + ",".join(
@@ -36,8 +37,8 @@ def inputs(tmp_path, monkeypatch):
 def test_csv_has_a_row_per_object_that_a_spreadsheet_shows_as_text(tmp_path):
     names = ("=1+1", 'xe máy, "cũ"', " @SUM(A1)")
     with begun(results="out.csv") as sink:
-        sink.write(result("-a.mp4", 5, boxes=[(1, 2, 3, 4.5)] * 3, names=names, track_ids=np.array([4, -1, 6])))
-        sink.write(result(boxes=()))
+        sink.write_result(result("-a.mp4", 5, boxes=[(1, 2, 3, 4.5)] * 3, names=names, track_ids=np.array([4, -1, 6])))
+        sink.write_result(result(boxes=()))
     text = (tmp_path / "out.csv").read_bytes()
     assert text.startswith(
         codecs.BOM_UTF8 + f"{HEADER}\r\n'-a.mp4,5,0.2,'=1+1,0,0.9,1.0,2.0,3.0,4.5,4,,,,,,,,,\r\n".encode()
@@ -48,7 +49,7 @@ def test_csv_has_a_row_per_object_that_a_spreadsheet_shows_as_text(tmp_path):
 def test_any_label_survives_json_lines(tmp_path):
     label = "".join(map(chr, range(0x2100))) + "\udce9\U0001f600"
     with begun(results="any.jsonl", overwrite=True) as sink:
-        sink.write(result(names=(label,)))
+        sink.write_result(result(names=(label,)))
     (line,) = (tmp_path / "any.jsonl").read_text(encoding="utf-8").splitlines()
     assert json.loads(line)["objects"][0]["label"] == label
 
@@ -61,7 +62,7 @@ def test_results_can_go_to_stdout(capsysbinary):
 @pytest.mark.parametrize("name", ["events.csv", "events.jsonl"])
 def test_events_reach_the_file_as_they_happen(tmp_path, name):
     with begun(events=name) as sink:
-        sink.write_events([Event("demo", 2.0, 50, None, "leave", "bay", 3, "car", seconds=1.25)])
+        sink.write(Update(events=(Event("demo", 2.0, 50, None, "leave", "bay", 3, "car", seconds=1.25),)))
         lines = (tmp_path / name).read_text(encoding="utf-8-sig").splitlines()
     columns = "version,source,time,frame,wall_time,event,name,track_id,label,direction,seconds,side"
     if name.endswith(".csv"):
@@ -78,9 +79,9 @@ def test_coco_results_load_in_pycocotools_at_any_moment():
     truth.createIndex()
     found = result("000139.png", class_ids=np.array([79]), masks=(mask_of(np.ones((60, 50), np.bool_), 10, 20),))
     with begun("000139.png", names, results="out.json") as sink:
-        sink.write(result("a/cat.png", boxes=()))
-        sink.write(found)
-        sink.write(found)
+        sink.write_result(result("a/cat.png", boxes=()))
+        sink.write_result(found)
+        sink.write_result(found)
         loaded = truth.loadRes("out.json")
     first, _ = loaded.anns.values()
     assert (first["image_id"], first["category_id"], first["bbox"]) == (139, 90, [10, 20, 50, 60])

@@ -18,6 +18,7 @@ from yoloscope.regions import Event
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sinks.records import jsonl_csv, record_file
+from yoloscope.sinks.sink import Update
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
 
@@ -79,9 +80,8 @@ def test_a_named_camera_that_is_restarted_keeps_its_earlier_recording():
 def test_a_frame_of_another_shape_is_recorded_unsquashed():
     with begun(output="out.mp4") as sink:
         for index, shape in enumerate([(120, 160, 3), (160, 80, 3)]):
-            sink.write(
-                replace(result(), frame=Frame(ArrayPicture(np.full(shape, 255, np.uint8)), "", index, index / 25))
-            )
+            frame = Frame(ArrayPicture(np.full(shape, 255, np.uint8)), "", index, index / 25)
+            sink.write(Update.of(replace(result(), frame=frame)))
     assert cv2.boundingRect(played("out.mp4")[1][1][..., 1] // 128) == (50, 0, 60, 120)
 
 
@@ -98,7 +98,7 @@ def test_a_live_recording_that_is_behind_drops_pictures_and_no_results():
             sink.begin(source, LABELS)
         for frame in source:
             for sink in sinks:
-                sink.write(replace(result(), frame=frame))
+                sink.write(Update.of(replace(result(), frame=frame)))
         unstuck.set()
     dropped = sum(sink.dropped for sink in sinks)
     assert (len(records_of("all.jsonl")), len(played("out.mp4")) + dropped) == (30, 30)
@@ -120,7 +120,7 @@ def test_an_outage_before_any_frame_replaces_no_file_until_a_source_comes_up():
     Path("events.jsonl").write_text("precious")
     for comes_up in (False, True):
         with OutputSinks(OutputPlan(events="events.jsonl", overwrite=True), ADDRESSES) as outputs:
-            outputs.sinks(ADDRESSES[0], plain)[0].write_events([Event("a", 0.0, 0, 1e9, "lost")])
+            outputs.sinks(ADDRESSES[0], plain)[0].write(Update(events=(Event("a", 0.0, 0, 1e9, "lost"),)))
             assert Path("events.jsonl").read_text() == "precious"
             if comes_up:
                 feed(outputs.sinks(ADDRESSES[1], plain), Numbered("b", 1))
@@ -182,10 +182,10 @@ def test_two_runs_that_start_in_the_same_second_take_different_names():
 )
 def test_a_file_that_is_rotated_is_begun_again(name, rotate):
     with begun("one.png", results=name) as sink:
-        sink.write(result("before"))
+        sink.write_result(result("before"))
         rotate(Path(name))
-        sink.write(result("after"))
-        sink.write(result("after"))
+        sink.write_result(result("after"))
+        sink.write_result(result("after"))
     assert [record.get("source") or record["file_name"] for record in records_of(name)] == ["after"] * 2
 
 
@@ -202,7 +202,7 @@ def test_records_reach_the_disk_while_the_run_is_idle_and_recordings_when_they_e
     monkeypatch.setattr(os, "fsync", spy)
     monkeypatch.setattr(record_file, "_SYNC_SECONDS", 0.01)
     with begun(events="events.jsonl") as sink:
-        sink.write_events([CROSSING])
+        sink.write(Update(events=(CROSSING,)))
         assert is_synced.wait(30)
     run(str(make_video(tmp_path / "clip.mp4", 2)), output="out.mp4")
     run("one.png", results="one.txt")
@@ -220,15 +220,15 @@ def test_an_address_is_no_output(tmp_path, option, address):
 
 def test_corners_stillness_and_sides_are_written():
     with begun(results="out.csv") as sink:
-        sink.write(replace(result(corners=CORNERS), still=True))
+        sink.write_result(replace(result(corners=CORNERS), still=True))
     (row,) = rows_of("out.csv")
     assert list(row.values())[11:] == ["true", "1.0", "2.0", "9.0", "3.0", "8.0", "7.0", "0.0", "6.0"]
     with begun(results="out.jsonl") as sink:
-        sink.write(result())
-        sink.write(replace(result(), still=True))
+        sink.write_result(result())
+        sink.write_result(replace(result(), still=True))
     assert [record.get("still") for record in records_of("out.jsonl")] == [None, True]
     with begun(events="events.csv") as sink:
-        sink.write_events([CROSSING])
+        sink.write(Update(events=(CROSSING,)))
     assert [(row["direction"], row["side"]) for row in rows_of("events.csv")] == [("left", "in")]
 
 
@@ -244,8 +244,8 @@ def test_an_older_csv_is_continued_in_its_own_columns(option, header, row, lacks
     notices = []
     with begun(notify=notices.append, append=True, **{option: "old.csv"}) as sink:
         for _ in range(2):
-            sink.write(result(corners=CORNERS))
-            sink.write_events([CROSSING])
+            sink.write(Update.of(result(corners=CORNERS)))
+            sink.write(Update(events=(CROSSING,)))
     assert Path("old.csv").read_text(encoding="utf-8-sig").splitlines() == [header, row, row, row]
     assert [lacks in notice.text for notice in notices] == [True]
 
@@ -253,7 +253,7 @@ def test_an_older_csv_is_continued_in_its_own_columns(option, header, row, lacks
 def write_tracks(name, ids):
     with begun(results=name, append=True) as sink:
         for track_id in ids:
-            sink.write(result('a,"b', names=('"track_id": 99999,',), track_ids=np.array([track_id])))
+            sink.write_result(result('a,"b', names=('"track_id": 99999,',), track_ids=np.array([track_id])))
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
@@ -265,7 +265,14 @@ def test_the_last_track_id_is_the_highest_in_either_file(name):
     write_tracks(name, [1, 2, -1, 1])
     assert (last(append=True), last(overwrite=True)) == (2, 0)
     with begun(events="events.csv") as sink:
-        sink.write_events([CROSSING, Event("door", 3.0, 51, None, "lost")])
+        sink.write(
+            Update(
+                events=(
+                    CROSSING,
+                    Event("door", 3.0, 51, None, "lost"),
+                )
+            )
+        )
     assert last(append=True) == 3
 
 

@@ -8,6 +8,7 @@ from tests.sources.material import result
 from yoloscope.errors import ignore
 from yoloscope.results import Result
 from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
+from yoloscope.sinks.sink import Update
 from yoloscope.sources.opening import expand, open_source
 
 LABELS = ("person", "car")
@@ -23,7 +24,7 @@ def feed(sinks, source, labels=LABELS, found=None):
         sink.begin(source, labels)
     for frame in source:
         for sink in sinks:
-            sink.write(Result(frame, found or result().detections))
+            sink.write(Update.of(Result(frame, found or result().detections)))
     for sink in sinks:
         sink.close()
 

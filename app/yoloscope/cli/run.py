@@ -42,11 +42,10 @@ def run(*sources: str, **options: Any) -> int:
 
 
 def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> int:
-    """The exit code. Paths and the first source are checked before the model, which may be a long download."""
+    """Return the exit code. Paths and the first source are checked before the model, which may be a long download."""
     from yoloscope.cli.summary import Summary
+    from yoloscope.pipeline.batch import Batch, expanded
     from yoloscope.pipeline.output_files import OutputFiles
-    from yoloscope.pipeline.runner import Runner
-    from yoloscope.pipeline.source_list import expanded
 
     had_bad_input = False
 
@@ -57,16 +56,17 @@ def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> in
 
     with (
         OutputFiles(expanded(configs), notify, protected) as files,
-        Runner(files.pipelines, notify=notify, most_frames=configs[0].frames) as runner,
+        Batch(files.pipelines, lambda error: notify(Notice(str(error), "bad_input"))) as batch,
     ):
         summary = Summary(files.pipelines)
-        if not runner.prepare(lambda config: load_with_progress(config.model, config.model_options())):
+        if not batch.prepare(lambda config: load_with_progress(config.model, config.model_options())):
             return 2
-        with stopping_gently(runner.stop, stderr.show_cursor) as interrupted:
-            runner.start()
-            runner.wait()
+        with stopping_gently(batch.stop, stderr.show_cursor) as interrupted:
+            batch.run()
     summary.show(files.written, interrupted=interrupted.is_set())
-    return INTERRUPTED if interrupted.is_set() else 2 if had_bad_input else 0
+    if interrupted.is_set():
+        return INTERRUPTED
+    return 1 if batch.failed else 2 if had_bad_input else 0
 
 
 def run_without_display(configs: Sequence[Config]) -> int:

@@ -15,7 +15,7 @@ from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Tally
 from yoloscope.results import Result
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.opening import liveness
 from yoloscope.sources.source import Source
 
@@ -23,7 +23,7 @@ _LABELS_SHOWN = 12
 _NOTED_SHRINK = 3
 
 
-class _ProgressSink(Sink):
+class _ProgressSink(ResultSink):
     """A bar for a file, or for the only live source. There is none where data goes to the terminal."""
 
     def __init__(self, pipeline: Pipeline, *, is_alone: bool) -> None:
@@ -42,7 +42,7 @@ class _ProgressSink(Sink):
         is_hidden = is_among_data or (source.live and not self._is_alone)
         self._bar = self._showing.enter_context(step_bar(name[-40:], total, frames=True, hidden=is_hidden))
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         self._bar.advance()
 
     def close(self) -> None:
@@ -82,6 +82,10 @@ class Summary:
             say(f"Frames skipped: {_counts(skipped)}.")
         if tallies := [(pipeline.name, tally) for pipeline in pipelines for tally in pipeline.tallies]:
             _show_tallies(tallies)
+        for pipeline in pipelines:
+            for problem in pipeline.health.problems:
+                if problem.kind != "lost":
+                    say(f"{pipeline.name}: {problem}", "yellow")
         for path in written:
             inside = list(path.iterdir()) if path.is_dir() else ()
             say(f"Wrote {inside[0] if len(inside) == 1 else path}")

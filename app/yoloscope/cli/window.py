@@ -31,7 +31,7 @@ def window(*sources: str, fullscreen: bool = False, **options: Any) -> int:
     shared = file.shared if file else Config.parse(**options)
     if not _has_display():
         from yoloscope.cli.run import run_without_display
-        from yoloscope.pipeline.source_list import expanded
+        from yoloscope.pipeline.batch import expanded
 
         if any(liveness(config.source) != "file" for config in expanded(configs)):
             raise InputError("There is no display for the window.", "Use `yoloscope run` for a live source.")

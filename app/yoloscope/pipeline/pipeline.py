@@ -1,42 +1,80 @@
-"""One source being processed."""
+"""The one loop: a source's frames are planned, inferred, merged, tracked and counted, and go to the sinks."""
+
+from __future__ import annotations
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
+from collections import Counter, deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from itertools import islice
-from typing import Literal
+from typing import TYPE_CHECKING, NamedTuple
 
 from yoloscope.config import Config
-from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
+from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.imaging.limits import is_out_of_memory, out_of_memory
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.detector import Detector
-from yoloscope.pipeline.failures import SourceFailure, check_fit, describe
-from yoloscope.pipeline.frame_rate import FrameRate
-from yoloscope.pipeline.outages import Outages
-from yoloscope.pipeline.plans.parts import AreaError
-from yoloscope.pipeline.postprocess import Postprocessor, Watch
-from yoloscope.pipeline.predictor import Predictor
-from yoloscope.pipeline.read_ahead import predictions
-from yoloscope.pipeline.stats import Stats
+from yoloscope.option_parsers import Box
+from yoloscope.pictures import Size
+from yoloscope.pipeline.detector import FAILURES_IN_A_ROW, Detector
+from yoloscope.pipeline.health import CountingRate, Health, Problem, Stats
+from yoloscope.pipeline.plans.parts import Answer, AreaError
+from yoloscope.pipeline.plans.plan import Plan
+from yoloscope.pipeline.postprocess import Postprocessor, Watch, check_fit
 from yoloscope.regions import Event, Tally
-from yoloscope.results import Frame, Result, Size
-from yoloscope.sinks.sink import Sink
+from yoloscope.results import Frame
+from yoloscope.sinks.sink import Sink, Update
 from yoloscope.sources.opening import open_source
+from yoloscope.sources.read_ahead import ReadAhead
 from yoloscope.sources.redaction import source_name
 from yoloscope.sources.source import Source, SpentSource
 from yoloscope.system.heap import trim_if_due
 
+if TYPE_CHECKING:
+    from yoloscope.pipeline.tracking import Tracking
+
+SKIP_CAUSES = ("busy", "over --fps", "damaged", "failed", "not recorded")
+"""Those that `Pipeline.skipped` has for a camera."""
 _WAKE_SECONDS = 0.2
+"""How soon a pipeline that waits notices that it was stopped."""
+_ANSWER_WAKE_SECONDS = 0.02
+"""How soon one that waits for a slow file notices an answer."""
+_WARM_UP_SECONDS = 0.5
+
+
+class SourceFailure(Exception):
+    """Reading failed, and neither the model nor a sink."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error
+
+
+class _InFlight(NamedTuple):
+    """A frame on its way through the detector."""
+
+    frame: Frame
+    plan: Plan
+    detector: Detector
+    floor: float
+    request: Future[Answer] | None
+    """None where the plan had nothing to infer."""
+    submitted_at: float
+
+    @property
+    def is_answered(self) -> bool:
+        return self.request is None or self.request.done()
+
+
+def _raise(problem: Problem, error: Exception) -> None:
+    raise error
 
 
 class Pipeline:
-    """Owns a source's tracker, counters, statistics and status.
+    """Processes one source, and owns its tracker, counts and health.
 
-    One thread calls `open`, `run` and `close`. The other methods are for any thread, and return at once.
+    One thread calls `open`, `step` or `run`, and `close`. Any thread may call `configure`, `reset_counts` and `stop`.
     """
 
     def __init__(
@@ -45,27 +83,322 @@ class Pipeline:
         self.name = config.name or source_name(config.source)
         self.sinks = list(sinks)
         self.source: Source | None = None
-        self.status: Literal["waiting", "ok", "lost", "ended"] = "waiting"
         self.stats = Stats()
+        self.health = Health(self.stats, self.notify)
+        self.stopping = threading.Event()
+        self.inferred_by: Detector | None = None
+        """Whose result is being made."""
+
+        # What a front may set before it opens the pipeline:
         self.on_notice = notify
+        self.on_failure: Callable[[Problem, Exception], None] = _raise
+        """Hears of a sink that fails, or frames that keep failing. Unless it raises, the pipeline goes on."""
         self.opener: Callable[..., Source] = open_source
-        """Opens the config's source, each time that it has to be."""
         self.watch: Watch | None = None
         """Sees each frame's candidates with its result. It is for explaining, since they are too large to keep."""
         self.admit: Callable[[], bool] = lambda: True
-        """Asked before each result. False ends the run."""
-        self.inferred_by: Detector | None = None
-        """Whose result the sinks are being given."""
-        self.stopping = threading.Event()
+        """Is asked before each result. False ends the run."""
+        self.spare_floor: float | None = None
+        """For a source that may give a frame again: the score down to which candidates are kept for that."""
+        self.tracking_type: type[Tracking] | None = None
+
         self._wanted: tuple[Config, Detector | None] = config, None
         self._first_id = first_id
-        self._postprocessor = Postprocessor()
         self._is_reset_wanted = False
-        self._outages = Outages(self.name)
-        self._predictor: Predictor | None = None
-        self._has_begun = False
-        self._last_failure = ""
+        self._reader: Source | ReadAhead | None = None
+        self._plan: Plan | None = None
+        self._in_flight: deque[_InFlight] = deque()
+        self._most_in_flight = 1
+        self._postprocessor = Postprocessor(self.name)
+        self._counting_rate = CountingRate()
+        self._was_still = self._is_warm = self._has_begun = False
+        self._failures_in_a_row = 0
         self._closing = threading.Lock()
+
+    # The loop
+
+    def run(self) -> None:
+        """Process frames until the source ends or `stop` is called. It can go on after a `SourceFailure`."""
+        while self.step():
+            pass
+
+    def step(self) -> bool:
+        """Send one frame off if there is room for it, and finish one that is due. False when nothing is left to do."""
+        reader, in_flight = self._start_reading(), self._in_flight
+        timeout = _WAKE_SECONDS
+        if in_flight:
+            timeout = 0 if in_flight[0].is_answered else _ANSWER_WAKE_SECONDS
+        if len(in_flight) < self._most_in_flight and reader.wait(timeout):
+            self._submit_next_frame(reader)
+
+        must_wait = len(in_flight) >= self._most_in_flight or reader.ended
+        if in_flight and (must_wait or in_flight[0].is_answered):
+            self._finish(in_flight.popleft())
+        return not self.stopping.is_set() and bool(in_flight or not reader.ended)
+
+    def _submit_next_frame(self, reader: Source | ReadAhead) -> None:
+        """Take a frame, plan it, and ask the detector. A live source takes its newest frame once a worker is free."""
+        source, detector = self._open_source, self.detector
+        self.health.expect_result()
+        if source.size:
+            with suppress(YoloscopeError):  # The frame meets it again, and reports it.
+                self._apply_config(source.size)  # This may compile, and no frame should age meanwhile.
+        # A camera that was still probably needs no worker, and so does not wait for one.
+        takes_turn = detector and source.paced and not self._was_still
+        with detector.turn() if detector and takes_turn else nullcontext():
+            damaged = source.skipped["damaged"]
+            frame = self._next_frame(reader)
+            if frame is None:
+                if source.skipped["damaged"] == damaged:
+                    self.health.expect_nothing()
+                return
+            sent = None
+            with self._surviving_failure(frame):
+                sent = self._submit(frame)
+            if sent is None:
+                self._send(Update(frame, tallies=self.tallies))
+                return
+            self._in_flight.append(sent)
+            if takes_turn:
+                self._wait_for(sent)
+
+    def _submit(self, frame: Frame) -> _InFlight | None:
+        """None while there is no model."""
+        detector = self._apply_config(frame.picture.size)  # The config may have changed while we waited.
+        if detector is None or self._plan is None:
+            self.health.expect_nothing()
+            return None
+        return self._request(frame, self._plan, detector, self._plan.boxes_for(frame))
+
+    def _request(self, frame: Frame, plan: Plan, detector: Detector, boxes: Sequence[Box]) -> _InFlight:
+        floor = plan.floor(min(self._postprocessor.floor, self.spare_floor or 1.0))
+        request = detector.submit(frame, boxes, floor, plan.job, plan.iou) if boxes else None
+        return _InFlight(frame, plan, detector, floor, request, time.monotonic())
+
+    def _finish(self, sent: _InFlight) -> None:
+        """Merge a frame's answer with what was known, track and count its objects, and tell the sinks."""
+        updates = [Update(sent.frame, tallies=self.tallies)]  # It stays so if the frame fails.
+        with self._surviving_failure(sent.frame):
+            prediction = self._prediction(sent)
+            if prediction is None or self._was_warm_up(sent):
+                return
+            if not self.admit():
+                self.stop()
+                return
+            self.inferred_by, self._was_still = sent.detector, sent.plan.has_recalled(prediction)
+            results = self._postprocessor.results(prediction, self.watch, still=self._was_still)
+            updates, self._failures_in_a_row = [Update.of(result) for result in results], 0
+        for update in updates:
+            self._send(update)
+        if not self._failures_in_a_row:
+            self.health.expect_nothing()
+        trim_if_due()
+
+    def _prediction(self, sent: _InFlight) -> Prediction | None:
+        """Wait for a frame's prediction. None if the pipeline is stopped first."""
+        frame, plan = sent.frame, sent.plan
+        if sent.request is None:
+            # One frame's miss or false positive must not be repeated until it ends or starts a track.
+            may_recall = self._postprocessor.is_settled or not plan.is_new(frame)
+            recalled = plan.recall(frame, self._postprocessor.floor) if may_recall else None
+            if recalled:
+                return recalled
+            sent = self._request(frame, plan, sent.detector, plan.boxes)
+        answer = self._wait_for(sent)
+        return plan.merge(frame, answer.result(), sent.floor) if answer else None
+
+    def _send(self, update: Update) -> None:
+        """Give an update to every sink. One that fails holds up no other."""
+        result = update.result
+        if result:
+            self.stats.add(result)
+        if result and result.tallies:
+            too_slow = self._counting_rate.problem(result, self.config.fps)
+            if too_slow:
+                self.health.note(too_slow)
+        if result and not self._has_begun:
+            self._has_begun = True
+            for sink in self.sinks:
+                with self._surviving_sink(sink):
+                    sink.begin(self._open_source, result.detections.class_names)
+        for sink in self.sinks:
+            with self._surviving_sink(sink):
+                sink.write(update)
+
+    # Its steps
+
+    def _start_reading(self) -> Source | ReadAhead:
+        if self._reader is None:
+            source = self._open_source
+            self._reader = ReadAhead(source, self.config.frames) if source.reads_ahead else source
+            self.stats.started_at = time.monotonic()
+        return self._reader
+
+    def _next_frame(self, reader: Source | ReadAhead) -> Frame | None:
+        try:
+            frame = reader.poll()
+        except Exception as error:
+            while self._in_flight:
+                self._finish(self._in_flight.popleft())
+            raise SourceFailure(error) from error
+        if frame is None:
+            return None
+        if self.config.name and self._open_source.kind != "pictures":
+            frame = replace(frame, source=self.name)
+        restored = self._postprocessor.outages.see(frame)
+        if restored:
+            self.health.outage = None
+            self.notify(Notice("It is back.", "restored"))
+            self._send_events((restored,))
+        return frame
+
+    def _apply_config(self, size: Size) -> Detector | None:
+        """Take up what `configure` and `reset_counts` last asked for, and plan for pictures of this size."""
+        (config, detector), source = self._wanted, self._open_source
+        if self._is_reset_wanted:
+            self._is_reset_wanted = False
+            self._postprocessor.reset_counts()
+        if detector is None:
+            self._plan = None
+            return None
+        self._send_events(self._postprocessor.configure(config, detector.model, size))
+        job = detector.job_for(source)
+        if self._plan is None or not self._plan.serves(config, detector.model, job, size):
+            plan = Plan(config, detector.model, job, size, source, repeats=self.spare_floor is not None)
+            workers = detector.prepare(plan.sizes, job)
+            self._plan, self._most_in_flight = plan, workers + 1 if source.reads_ahead else 1
+        return detector
+
+    def _wait_for(self, sent: _InFlight) -> Future[Answer] | None:
+        """Wait until a request is answered. None if the pipeline is stopped first."""
+        while sent.request and not sent.request.done():
+            if self.stopping.is_set():
+                sent.request.cancel()
+                return None
+            wait([sent.request], _WAKE_SECONDS)
+        return None if self.stopping.is_set() else sent.request
+
+    def _was_warm_up(self, sent: _InFlight) -> bool:
+        """Whether a camera's first frame went stale while the model got ready. That time must not count as a visit."""
+        is_first, self._is_warm = not self._is_warm, True
+        is_stale = time.monotonic() - sent.submitted_at > _WARM_UP_SECONDS
+        return is_first and is_stale and self._open_source.live and self._open_source.wait(0)
+
+    def _send_events(self, events: tuple[Event, ...]) -> None:
+        if events:
+            self._send(Update(events=events, tallies=self.tallies))
+
+    # Failures
+
+    @contextmanager
+    def _surviving_failure(self, frame: Frame) -> Iterator[None]:
+        """Pass over a picture that is bad input, or a paced source's frame that fails. Other failures are raised."""
+        try:
+            yield
+        except Exception as error:
+            source = self._open_source
+            if self._plan:
+                self._plan.forget()
+            if source.kind == "pictures" and isinstance(error, AreaError):
+                self.on_notice(Notice(f"{frame.source}: {error}", "bad_input"))
+            elif source.kind == "pictures" and is_out_of_memory(error):
+                self.on_notice(Notice(str(out_of_memory(frame.source)), "bad_input"))
+            elif source.paced:
+                self._note_failed_frame(error)
+            else:
+                raise
+
+    def _note_failed_frame(self, error: Exception) -> None:
+        self.stats.failed += 1
+        self._failures_in_a_row += 1
+        problem = Problem.of("frames", error, "The model failed on a frame, which is skipped.")
+        if self._failures_in_a_row >= FAILURES_IN_A_ROW or isinstance(error, InputError):
+            self.on_failure(problem, error)
+        self.health.note(problem)
+
+    @contextmanager
+    def _surviving_sink(self, sink: Sink) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            problem = Problem.of("sink", error)
+            self.on_failure(problem, error)
+            self.health.note(problem, sink)
+
+    def note_outage(self, problem: Problem) -> None:
+        """Record that the source is lost. Its visits end, and the next frame restores it."""
+        self.health.outage = problem
+        self.health.expect_nothing()
+        self._send_events(self._postprocessor.interrupt())
+
+    # Its life
+
+    def open(self, source: Source | None = None) -> Source:
+        """Open the config's source, or take one that is open already. Its lines and zones are checked."""
+        config = self.config
+        source = source or self.opener(
+            config.source,
+            notify=self.notify,
+            camera_mode=config.camera_mode,
+            fps=config.fps,
+            aspect=config.aspect,
+            source_fps=config.source_fps,
+        )
+        with self._closing, ExitStack() as unless_usable:
+            unless_usable.push(source)
+            if self.stopping.is_set():
+                raise Cancelled
+            check_fit(config, source, self.name)
+            unless_usable.pop_all()
+            source.most_fps = config.fps
+            self._postprocessor.start(source, self.notify, self._first_id, self.tracking_type)
+            self.source = source
+        stretched = source.size and config.shape_notice(source.size)
+        if stretched:
+            self.notify(stretched)
+        return source
+
+    def configure(self, config: Config, detector: Detector | None) -> None:
+        """Use these from the next frame on. Without a detector, frames go to the sinks unseen."""
+        self._wanted = config, detector
+
+    def reset_counts(self) -> None:
+        self._is_reset_wanted = True
+
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def close(self) -> None:
+        """Release the source, end the tracks and finish the sinks, each even if another fails. It may be repeated."""
+        self.stop()
+        with self._closing, ExitStack() as ending:
+            if self.stats.ended_at is not None:
+                return
+            self.stats.ended_at = time.monotonic()
+            for sink in reversed(self.sinks):
+                ending.callback(self._close_sink, sink)
+            ending.callback(self._release_source)
+            for update in self._postprocessor.finish():
+                self._send(update)
+
+    def _release_source(self) -> None:
+        while self._in_flight:
+            request = self._in_flight.pop().request
+            if request:
+                request.cancel()
+        if isinstance(self._reader, ReadAhead):
+            self._reader.close()
+        if self.source:
+            self.source.close()
+        if self.source and not self.source.paced:
+            self._reader = self.source = SpentSource(self.source)
+        self._plan = None
+
+    def _close_sink(self, sink: Sink) -> None:
+        with self._surviving_sink(sink):
+            sink.close()
+
+    # What others read
 
     @property
     def config(self) -> Config:
@@ -88,267 +421,19 @@ class Pipeline:
     @property
     def skipped(self) -> Counter[str]:
         """Frames without a result, by cause, and those that a sink dropped."""
-        skipped = Counter(self.source.skipped.copy() if self.source else ())
-        skipped.update(self.stats.skipped.copy())
-        return +skipped + Counter({"not recorded": sum(sink.dropped for sink in self.sinks)})
+        own = Counter({"failed": self.stats.failed, "not recorded": sum(sink.dropped for sink in self.sinks)})
+        return (self.source.skipped.copy() if self.source else Counter()) + own
 
-    def configure(self, config: Config, detector: Detector | None) -> None:
-        """From the next frame on. Without a detector, frames go to the sinks unseen."""
-        self._wanted = config, detector
-
-    def reset_counts(self) -> None:
-        self._is_reset_wanted = True
-
-    def stop(self) -> None:
-        self.stopping.set()
+    @property
+    def _open_source(self) -> Source:
+        assert self.source
+        return self.source
 
     def notify(self, notice: Notice) -> None:
-        """Give this to a source that is opened elsewhere, so that its outages are recorded."""
-        if notice.kind in ("lost", "restored"):
-            self._outages.report(lost=notice.kind == "lost")
+        """Pass a notice on, with the camera's name in it."""
         # A camera's name may be any word or letter, so finding it inside the text says nothing.
         is_named = notice.text.startswith(f"{self.name}: ") if self.config.name else self.name in notice.text
-        is_named = is_named or notice.kind == "bad_input"
-        self.on_notice(notice if is_named else replace(notice, text=f"{self.name}: {notice.text}"))
-
-    def open(self, source: Source | None = None) -> Source:
-        """Open the config's source, or take one that is open already. Its lines and zones are checked."""
-        config = self.config
-        with ExitStack() as unless_usable:
-            source = source or self.opener(
-                config.source,
-                notify=self.notify,
-                camera_mode=config.camera_mode,
-                fps=config.fps,
-                aspect=config.aspect,
-                source_fps=config.source_fps,
-            )
-            unless_usable.push(source)
-            check_fit(config, source, self.name)
-            unless_usable.pop_all()
-        if self.source:
-            self.stats.skipped.update(self.source.skipped)
+        if is_named or notice.kind == "bad_input":
+            self.on_notice(notice)
         else:
-            self._postprocessor = Postprocessor(
-                self.notify, live=source.live, look_ahead=not source.paced, first_id=self._first_id
-            )
-        self.source = source
-        return source
-
-    def run(self, most_frames: int | None = None) -> None:
-        """Until the source ends or `stop` is called. A file is read no further than `most_frames` need."""
-        source, fps = self.source, self.config.fps
-        assert source
-        self.stats.started_at = self.stats.started_at or time.monotonic()
-        rate = FrameRate(fps, source.fps) if fps and source.kind != "pictures" else None
-        if source.paced:
-            self._follow(source, rate)
-            return
-        predictor = self._apply_config(source.size)
-        assert predictor
-        floor = self._postprocessor.floor
-
-        def infer(frame: Frame) -> Prediction | None:
-            with self._sparing_other_pictures(frame), predictor.detector.turn():
-                return predictor.infer(frame, floor)
-            return None
-
-        def lanes(frame: Frame) -> int:
-            with suppress(AreaError):  # The frame meets it again, and reports it.
-                return predictor.prepare(frame.picture.size)
-            return 1
-
-        frames = islice(self._read(source, rate), most_frames)
-        ahead = predictions(frames, infer, lanes, predictor.will_be_still, lambda: not self.stopping.is_set())
-        with closing(ahead):
-            for found in ahead:
-                if isinstance(found, Frame) and self._postprocessor.is_settled:
-                    self._finish(predictor.repeat(found), still=True)
-                elif prediction := infer(found) if isinstance(found, Frame) else found:
-                    predictor.remember(prediction, floor)
-                    with self._sparing_other_pictures(prediction.frame):
-                        self._finish(prediction)
-                if self.stopping.is_set():
-                    break
-
-    def _apply_config(self, size: Size | None) -> Predictor | None:
-        """Take up what `configure` was last given. None without a model."""
-        config, detector = self._wanted
-        if detector is None:
-            return None
-        self.inferred_by, source = detector, self.source
-        self._write_events(self._postprocessor.configure(config, detector.model, size))
-        job = detector.job_for(source) if source else "latency"
-        if not (self._predictor and self._predictor.serves(config, detector, job)):
-            self._predictor = Predictor(config, detector, job, follows_on=not source or source.kind != "pictures")
-        return self._predictor
-
-    @contextmanager
-    def _sparing_other_pictures(self, frame: Frame) -> Iterator[None]:
-        """One picture that is too large for the memory, or does not suit the crop, is bad input. The rest go on."""
-        try:
-            yield
-        except Exception as error:
-            if not (self.source and self.source.kind == "pictures"):
-                raise
-            if not (isinstance(error, AreaError) or is_out_of_memory(error)):
-                raise
-            text = f"{frame.source}: {error}" if isinstance(error, AreaError) else str(out_of_memory(frame.source))
-            self.on_notice(Notice(text, "bad_input"))
-
-    def _read(self, source: Source, rate: FrameRate | None) -> Iterator[Frame]:
-        try:
-            yield from (self._named(frame) for frame in source if self._is_due(frame, rate))
-        except Exception as error:
-            raise SourceFailure from error
-
-    def _follow(self, source: Source, rate: FrameRate | None) -> None:
-        """Takes the newest frame only once the detector can start on it."""
-        while not self.stopping.is_set():
-            if rate and source.live and not self._outages.has_news:
-                self._sleep_until(rate.next_at, source)
-            is_ready = source.wait(_WAKE_SECONDS)
-            if self._is_reset_wanted:
-                self._is_reset_wanted = False
-                self._postprocessor.reset_counts()
-            # A frame that is ready while the source counts as lost came before the loss.
-            if self._outages.has_news and not (is_ready and self._outages.is_reported_lost):
-                self.note_outage()
-            if not is_ready:
-                continue
-            had_ended = source.ended
-            if not self._take(source, rate) and had_ended:
-                return
-
-    def _sleep_until(self, due_at: float, source: Source) -> None:
-        while (left := due_at - time.monotonic()) > 0 and not self._outages.has_news:
-            busy = source.skipped["busy"]
-            if self.stopping.wait(min(left, _WAKE_SECONDS)):
-                return
-            passed = source.skipped["busy"] - busy
-            self.stats.skipped.update({"busy": -passed, "over --fps": passed})
-
-    def _take(self, source: Source, rate: FrameRate | None) -> bool:
-        """False if there was no frame. A still one takes no turn, so the device's time goes where something moves."""
-        wanted, predictor, frame = self._wanted, self._apply_config(source.size), None
-        if predictor and predictor.skips_still:
-            frame = self._poll(source)
-            if frame is None or not self._is_due(frame, rate):
-                return frame is not None
-            if wanted is self._wanted and self._is_still(frame, predictor):
-                self._mark(frame)
-                self._finish(predictor.repeat(frame), still=True)
-                return True
-        if predictor and source.size:
-            with suppress(YoloscopeError):  # The frame meets it again, and reports it.
-                predictor.prepare(source.size)
-        with predictor.detector.turn() if predictor else nullcontext():
-            if frame is None:
-                frame = self._poll(source)
-                if frame is None or not self._is_due(frame, rate):
-                    return frame is not None
-            elif source.live and not rate and (newer := self._poll(source)):
-                frame = newer
-                self.stats.skipped["busy"] += 1
-            if wanted is not self._wanted:  # A player's frame may be its answer to that very change.
-                predictor = self._apply_config(source.size)
-            prediction = predictor and self._predict(frame, predictor)
-        self._mark(frame)
-        if prediction:
-            self._finish(prediction)
-        else:
-            for sink in self.sinks:
-                sink.write_unseen(frame)
-        return True
-
-    def _poll(self, source: Source) -> Frame | None:
-        try:
-            frame = source.poll()
-        except Exception as error:
-            raise SourceFailure from error
-        return frame and self._named(frame)
-
-    def _is_still(self, frame: Frame, predictor: Predictor) -> bool:
-        return self._postprocessor.is_settled and predictor.is_still(frame, self._postprocessor.floor)
-
-    def _predict(self, frame: Frame, predictor: Predictor) -> Prediction | None:
-        """None where the model fails on this frame but may not on the next."""
-        try:
-            return predictor.predict(frame, self._postprocessor.floor)
-        except Exception as error:
-            if predictor.detector.is_broken or (isinstance(error, AreaError) and not frame.playback):
-                raise
-            self.stats.skipped["failed"] += 1
-            if (cause := describe(error)) != self._last_failure:
-                self._last_failure = cause
-                self.notify(Notice(f"The model failed on a frame, which is skipped. {cause}", "warning"))
-            return None
-
-    def process(self, frame: Frame) -> None:
-        """Infer one frame on the caller's thread, for a caller that has the frames in place of a source."""
-        predictor = self._apply_config(frame.picture.size)
-        assert predictor
-        if self._is_still(frame, predictor):
-            self._finish(predictor.repeat(frame), still=True)
-        else:
-            self._finish(predictor.predict(frame, self._postprocessor.floor))
-
-    def _is_due(self, frame: Frame, rate: FrameRate | None) -> bool:
-        if rate is None or rate.wants(frame) or (frame.playback and (frame.playback.paused or frame.playback.ended)):
-            return True
-        self.stats.skipped["over --fps"] += 1
-        return False
-
-    def _named(self, frame: Frame) -> Frame:
-        is_picture = self.source and self.source.kind == "pictures"
-        return replace(frame, source=self.name) if self.config.name and not is_picture else frame
-
-    def note_outage(self) -> None:
-        """Write down a loss that was reported. The next frame ends it."""
-        if lost := self._outages.begin():
-            self.status, tracking = "lost", self._postprocessor.tracking
-            self._write_events(tracking.interrupt(lost) if tracking else (lost,))
-
-    def _mark(self, frame: Frame) -> None:
-        if restored := self._outages.see(frame):
-            self._write_events([restored])
-        self.status = "lost" if self._outages.is_lost else "ok"
-
-    def _finish(self, prediction: Prediction, *, still: bool = False) -> None:
-        if not self.admit():
-            self.stop()
-            return
-        if not self._has_begun and self.source:
-            self._has_begun, self.status = True, "ok"
-            for sink in self.sinks:
-                sink.begin(self.source, prediction.labels)
-        self._write(self._postprocessor.results(prediction, self.watch, still=still))
-        trim_if_due()
-
-    def _write(self, results: Iterable[Result]) -> None:
-        for result in results:
-            self.stats.add(result)
-            for sink in self.sinks:
-                sink.write(result)
-            self._write_events(result.events)
-
-    def _write_events(self, events: Sequence[Event]) -> None:
-        for sink in self.sinks if events else ():
-            sink.write_events(events)
-
-    def close(self) -> None:
-        """Release the source, end the tracks and finish the sinks, each even if another fails. It may be repeated."""
-        self.stop()
-        with self._closing, ExitStack() as ending:
-            if self.status == "ended":
-                return
-            for sink in reversed(self.sinks):
-                ending.callback(sink.close)
-            if self.source:
-                ending.callback(self.source.close)
-                self.source = self.source if self.source.paced else SpentSource(self.source)
-            self.status = "ended"
-            self._write(self._postprocessor.flush())
-            tracking, self._predictor = self._postprocessor.tracking, None
-            self._write_events(tracking.finish() if tracking else ())
-            self.stats.ended_at = time.monotonic()
+            self.on_notice(replace(notice, text=f"{self.name}: {notice.text}"))

@@ -8,21 +8,44 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from yoloscope.analytics.counters import Moment
 from yoloscope.config import Config
 from yoloscope.draw.look import Look
-from yoloscope.errors import InputError, Notify, ignore
+from yoloscope.errors import InputError, Notify
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.plans.parts import blurred_outside
-from yoloscope.regions import Event, Tally
-from yoloscope.results import Detections, Result, Size
+from yoloscope.pipeline.plans.parts import blurred_outside, crop_within
+from yoloscope.regions import Event, Line, Tally
+from yoloscope.results import Detections, Frame, Result, Size
+from yoloscope.sinks.sink import Update
+from yoloscope.sources.source import Source
 
 if TYPE_CHECKING:
     from yoloscope.analytics.blur_hold import BlurHold
     from yoloscope.pipeline.tracking import Tracking
 
 Watch = Callable[[Prediction, Result], None]
+
+
+class RegionError(InputError):
+    """The source is there, but its lines, zones or crop do not fit it."""
+
+
+def check_fit(config: Config, source: Source, name: str) -> None:
+    """Refuse lines, zones or a crop that this source cannot have."""
+    if source.kind == "pictures" and source.size is None and config.counts:
+        raise RegionError(
+            f"Lines and zones count in a video or a live source, and {name} is neither.",
+            "Name a video, a camera or a stream, or leave out --line, --zone and --regions.",
+        )
+    try:
+        if source.size and config.counts:
+            config.setup(source.size)
+        if source.size and source.kind != "pictures":
+            crop_within(config.crop_for(source.size), source.size)
+    except InputError as error:
+        raise RegionError(f"{name}: {error.cause}", error.remedy) from None
 
 
 def check_trackable(model: Model) -> None:
@@ -45,21 +68,58 @@ def check_config(config: Config, model: Model) -> None:
         )
 
 
+def with_ending(result: Result, events: tuple[Event, ...], tallies: tuple[Tally, ...]) -> Result:
+    """Add the events of a source's end to its last result. Zones keep their tallies, which say who is in that frame."""
+    pairs = zip(result.tallies, tallies, strict=False)
+    final = tuple(after if isinstance(after.region, Line) else before for before, after in pairs)
+    return replace(result, events=(*result.events, *events), tallies=final)
+
+
+class Outages:
+    """Makes a source's `lost` and `restored` events."""
+
+    def __init__(self, name: str) -> None:
+        self._latest = Moment(name, 0.0, 0, None)
+        self._lost_at: float | None = None
+        """On `time.monotonic()`'s clock, which a correction of the date does not move."""
+        self._captured_at: float | None = None
+
+    def begin(self) -> Event | None:
+        """Make the event for a loss, at the time of the last frame. None if the source is lost already."""
+        if self._lost_at is not None:
+            return None
+        self._lost_at = self._captured_at or time.monotonic()
+        return Event(*self._latest._replace(wall_time=self._latest.wall_time or time.time()), "lost")
+
+    def see(self, frame: Frame) -> Event | None:
+        """Make the event for the end of an outage, if this frame is that. The last frame given again is not."""
+        lost_at = self._lost_at
+        if lost_at is not None and frame.captured_at is not None and frame.captured_at == self._captured_at:
+            return None
+        self._latest, self._captured_at, self._lost_at = Moment.of(frame), frame.captured_at, None
+        if lost_at is None:
+            return None
+        return Event(*self._latest, "restored", seconds=max(0.0, (frame.captured_at or time.monotonic()) - lost_at))
+
+
 class Postprocessor:
     """One thread uses it at a time, and gives it each inferred frame in order."""
 
-    def __init__(
-        self, notify: Notify = ignore, *, live: bool = False, look_ahead: bool = False, first_id: int = 1
-    ) -> None:
-        """With `look_ahead`, a result that blurs waits for a few of the frames after it."""
+    def __init__(self, name: str) -> None:
         self.floor = 1.0
         """The lowest score that is needed: tracking and blur also use objects that are too weak to show."""
         self.tracking: Tracking | None = None
-        self._notify, self._live, self._look_ahead, self._first_id = notify, live, look_ahead, first_id
+        self.outages = Outages(name)
         self._thresholds, self._look = Thresholds(), Look()
         self._hold: BlurHold | None = None
         self._selected: tuple[Thresholds, Detections] | None = None
         self._configured: tuple[Config, Model] | None = None
+        self._newest: list[Result] = []
+        """In a file that is counted, the newest result waits here in case it is the last."""
+
+    def start(self, source: Source, notify: Notify, first_id: int, tracking_type: type[Tracking] | None) -> None:
+        self._live, self._may_delay = source.live, source.may_delay
+        self._notify, self._first_id, self._tracking_type = notify, first_id, tracking_type
 
     @property
     def tallies(self) -> tuple[Tally, ...]:
@@ -67,24 +127,25 @@ class Postprocessor:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the last objects may be repeated. One frame's miss or false find must not end or start a track."""
+        """Whether every track has its id, and was seen in the last frame."""
         return self.tracking is None or self.tracking.is_settled
 
-    def configure(self, config: Config, model: Model, size: Size | None) -> tuple[Event, ...]:
-        """`size` is that of the source. The events are those of tracks that end because tracking does."""
-        before, self._configured = self._configured, (config, model)
+    def configure(self, config: Config, model: Model, size: Size) -> tuple[Event, ...]:
+        """Follow a config on a source of this size. The events are those of tracks that end because tracking does."""
+        before = self._configured
         if before and before[0] is config and before[1] is model:
             return ()
-        blurred = self._look.blur, self._thresholds.conf
-        self._thresholds, self._look = config.thresholds(model.labels), config.look(model.labels)
-        if not self._look.blur:
+        thresholds, look = config.thresholds(model.labels), config.look(model.labels)
+        events = self._configure_tracking(config, model, size)
+        is_same_model = before is not None and before[1] is model
+        if not look.blur:
             self._hold = None
-        elif not before or before[1] is not model or blurred != (self._look.blur, self._thresholds.conf):
+        elif not is_same_model or (look.blur, thresholds.conf) != (self._look.blur, self._thresholds.conf):
             from yoloscope.analytics.blur_hold import BlurHold
 
-            self._hold = BlurHold(self._look.blur, self._thresholds.conf, self._look_ahead)
-        events = self._configure_tracking(config, model, size or (1, 1))
-        self.floor = min([self._thresholds.conf, *(part.FLOOR for part in (self.tracking, self._hold) if part)])
+            self._hold = BlurHold(look.blur, thresholds.conf, self._may_delay)
+        self._configured, self._thresholds, self._look = (config, model), thresholds, look
+        self.floor = min([thresholds.conf, *(part.FLOOR for part in (self.tracking, self._hold) if part)])
         return events
 
     def _configure_tracking(self, config: Config, model: Model, size: Size) -> tuple[Event, ...]:
@@ -97,40 +158,71 @@ class Postprocessor:
         else:
             from yoloscope.pipeline.tracking import Tracking
 
-            self.tracking = Tracking(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
+            tracking_type = self._tracking_type or Tracking
+            self.tracking = tracking_type(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
         return ()
 
-    def results(self, prediction: Prediction, watch: Watch | None = None, *, still: bool = False) -> list[Result]:
-        """One, unless blur is looking ahead. A `still` frame has the prediction of the one before."""
-        frame, thresholds, started = prediction.frame, self._thresholds, time.perf_counter()
-        weakest = min(thresholds.conf, self.tracking.FLOOR) if self.tracking else thresholds.conf
-        wanted = replace(thresholds, conf=weakest)
+    def results(self, prediction: Prediction, watch: Watch | None, *, still: bool) -> list[Result]:
+        """Take a frame's prediction, and return the results that are ready. In a file they may be earlier frames'."""
+        result = self._tracked(prediction, still=still)
+        if watch:
+            watch(prediction, result)
+        ready = [result]
+        if self._hold:
+            everything = Thresholds(min(self._thresholds.conf, self._hold.FLOOR), self._thresholds.iou, sys.maxsize)
+            ready = self._covered(self._hold.update(result, prediction.select(everything, extras=False)))
+        if self._may_delay and result.tallies:
+            ready = self._newest + ready
+            ready, self._newest = ready[:-1], ready[-1:]
+        return ready
+
+    def _tracked(self, prediction: Prediction, *, still: bool) -> Result:
+        """Select a frame's objects, and track and count them. A `still` frame has the objects of the one before."""
+        frame, conf, started = prediction.frame, self._thresholds.conf, time.perf_counter()
+        wanted = replace(self._thresholds, conf=min(conf, self.tracking.FLOOR)) if self.tracking else self._thresholds
         if not (still and self._selected and self._selected[0] == wanted):
             self._selected = wanted, prediction.select(wanted)
         detections = self._selected[1]
         selected = time.perf_counter()
-        stage_ms = dict(prediction.stage_ms, decode=prediction.stage_ms["decode"] + (selected - started) * 1000)
+        stage_ms = {"read": frame.read_ms, **prediction.stage_ms}
+        stage_ms["decode"] += (selected - started) * 1000
         result = Result(frame, detections)
         if self.tracking:
-            result = self.tracking.update(frame, detections, thresholds.conf, still=still)
+            result = self.tracking.update(frame, detections, conf, still=still)
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-        result = replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)
-        if watch:
-            watch(prediction, result)
-        if self._hold is None:
-            return [result]
-        everything = Thresholds(min(thresholds.conf, self._hold.FLOOR), thresholds.iou, sys.maxsize)
-        return self._covered(self._hold.update(result, prediction.select(everything, extras=False)))
+        return replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)
 
     def reset_counts(self) -> None:
         if self.tracking:
             self.tracking.reset()
 
-    def flush(self) -> list[Result]:
-        """The results that were waiting for frames that will not come."""
-        return self._covered(self._hold.flush()) if self._hold else []
+    def interrupt(self) -> tuple[Event, ...]:
+        """Begin an outage, unless one is under way. The events are the ends of its visits, and `lost`."""
+        lost = self.outages.begin()
+        if lost is None:
+            return ()
+        return self.tracking.interrupt(lost) if self.tracking else (lost,)
+
+    def finish(self) -> list[Update]:
+        """End the tracks, and give up the results that wait. The last of those carries the events of the end."""
+        results, self._newest = self._newest, []
+        if self._hold:
+            results += self._covered(self._hold.flush())
+        events = self.tracking.finish() if self.tracking else ()
+        updates = [Update.of(result) for result in results]
+        if events and results:
+            last = with_ending(results[-1], events, self.tallies)
+            updates[-1] = Update(last.frame, last, last.events, self.tallies)
+        elif events:
+            updates.append(Update(events=events, tallies=self.tallies))
+        return updates
 
     def _covered(self, results: list[Result]) -> list[Result]:
-        crop = self._configured[0].crop if self._configured else None
-        return [blurred_outside(result, crop) for result in results] if crop else results
+        """Blur all that lies outside the crop."""
+        if not (self._configured and self._configured[0].crop):
+            return results
+        config = self._configured[0]
+        sizes = (result.frame.picture.size for result in results)
+        crops = (crop_within(config.crop_for(size), size) for size in sizes)
+        return [blurred_outside(result, crop) for result, crop in zip(results, crops, strict=True)]

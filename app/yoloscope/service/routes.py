@@ -20,7 +20,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from yoloscope.errors import Notice
-from yoloscope.pipeline.failures import describe
+from yoloscope.pipeline.health import describe
 from yoloscope.regions import Line
 from yoloscope.service.cameras import Camera
 from yoloscope.service.history import CountRow

@@ -13,10 +13,11 @@ from yoloscope.config import Config
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
 from yoloscope.model.model import Model
 from yoloscope.model.options import class_ids
+from yoloscope.pipeline.batch import expanded
+from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.runner import Runner
-from yoloscope.pipeline.source_list import expanded
+from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.service.access import Access
 from yoloscope.service.cameras import Camera, open_as_camera
 from yoloscope.service.config import Alert, ServiceConfig
@@ -40,8 +41,6 @@ from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.redaction import redact
 from yoloscope.sources.source import Source
 
-_FIRST_TRY_SECONDS = 2.0
-
 
 class Service:
     """Making one checks sources that are files, and takes the data folder and the port. `start` loads the models."""
@@ -59,8 +58,9 @@ class Service:
             self.state = self._open_state(stack)
             self.events = EventLog(self.state.database)
             self._deliveries = stack.enter_context(ExitStack())
-            self._runner = stack.enter_context(Runner(files.pipelines, notify=self.notify, all_live=True))
-            self._runner.keeps_trying, self._runner.refuse = True, self._refuse
+            for pipeline in files.pipelines:
+                stack.callback(pipeline.close)
+            self._supervisor = stack.enter_context(Supervisor())
             for pipeline in files.pipelines:
                 self._add_camera(pipeline)
             self.state.server.start(Access(Routes(self.state).app(), config.web))
@@ -116,18 +116,26 @@ class Service:
                 clips.attach(source)
             return source
 
-        pipeline.opener, pipeline.on_notice = opener, note
+        def judge_failure(problem: Problem, error: Exception) -> None:
+            """End the service only if the model fails for every camera, which a new start may mend."""
+            healths = (each.pipeline.health for each in state.cameras.values() if each is not camera)
+            others_fail = all(any(other.kind == "frames" for other in health.problems) for health in healths)
+            if problem.kind == "frames" and others_fail:
+                raise error
+
+        pipeline.opener, pipeline.on_notice, pipeline.on_failure = opener, note, judge_failure
 
     def start(self, load: Callable[[Config], Model]) -> None:
-        self._runner.prepare(load)
-        self._runner.check_regions(_FIRST_TRY_SECONDS)
+        pipelines = [camera.pipeline for camera in self.state.cameras.values()]
+        self._supervisor.load_models(pipelines, load, cameras=pipelines)
         for camera in self.state.cameras.values():
             camera.log.expect(_counted_labels(camera.pipeline))
         for alert in self.config.alerts:
             camera = self.state.cameras[alert.camera]
             camera.log.watch_for(_with_labels(alert, camera.pipeline))
         self.start_deliveries()
-        self._runner.start()
+        for pipeline in pipelines:
+            self._supervisor.add(pipeline)
         self.state.is_running = True
 
     def start_deliveries(self) -> None:
@@ -151,13 +159,13 @@ class Service:
 
     def wait(self) -> None:
         """Until `stop`. It raises the failure of a model, or of lines that do not fit their camera at the start."""
-        self._runner.wait()
+        self._supervisor.wait()
         if self._refusal:
             raise self._refusal
 
     def stop(self) -> None:
         """From any thread."""
-        self._runner.stop()
+        self._supervisor.stop()
 
     def _refuse(self, error: YoloscopeError) -> None:
         self._refusal = self._refusal or error

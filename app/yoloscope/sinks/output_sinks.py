@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
-from yoloscope.results import Result
 from yoloscope.sinks.labels.prelabel import CLASS_LIST, LabelFolder, LabelSink
 from yoloscope.sinks.media.picture_sink import Draw, PictureSink, check_pictures
 from yoloscope.sinks.media.video_sink import VideoSink
@@ -17,7 +16,7 @@ from yoloscope.sinks.records.coco import CocoFile, CocoSink
 from yoloscope.sinks.records.jsonl_csv import Table, last_track_id
 from yoloscope.sinks.records.jsonl_csv_sinks import EventsSink, ResultsSink, TableFile
 from yoloscope.sinks.records.record_file import Mode
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import Sink, Update
 from yoloscope.sources.opening import is_live
 from yoloscope.sources.source import Source
 
@@ -167,8 +166,8 @@ class _PicturesOrVideo(Sink):
         self._unclosed.add(self)
         self._sink.begin(source, labels)
 
-    def write(self, result: Result) -> None:
-        self._sink.write(result)
+    def write(self, update: Update) -> None:
+        self._sink.write(update)
         self.dropped = self._sink.dropped
 
     def close(self) -> None:

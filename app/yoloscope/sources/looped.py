@@ -11,10 +11,9 @@ _MOST_LAG_SECONDS = 1.0
 
 
 class LoopedSource(LiveSource):
-    """Plays at the video's own pace, and starts again at its end. Its frames' times and numbers go on."""
+    """Plays at the video's own pace, and starts again at the end. Times and numbers go on, but a lap is a break."""
 
     kind = "stream"
-    _retry_seconds = (1, 2, 5)
 
     def __init__(self, video: Source, notify: Notify) -> None:
         """It takes `video` over, and closes it."""
@@ -34,6 +33,7 @@ class LoopedSource(LiveSource):
                 if not isinstance(self._video, SeekableSource):
                     raise EOFError("a pipe cannot be played again")
                 self._video.seek(0)
+                self._note_break()
             self._has_played, due_at = True, None
             for frame in self._video:
                 # A machine that cannot keep up plays slowly, and does not race afterwards.

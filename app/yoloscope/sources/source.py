@@ -1,5 +1,6 @@
 """What every source of frames offers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
@@ -30,7 +31,10 @@ class Source(ABC):
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
-        """Frames that were not delivered, by cause: "busy" (a newer one came first) or "damaged"."""
+        """Frames that were not delivered, by cause: "busy" (a newer one came first), "over --fps" or "damaged"."""
+        self.most_fps: float | None = None
+        """What `poll` thins the frames to."""
+        self._slot: int | None = None
 
     @property
     def live(self) -> bool:
@@ -42,8 +46,23 @@ class Source(ABC):
         return self.live
 
     @property
+    def reads_ahead(self) -> bool:
+        """Whether frames may be read before they are needed, and on another thread."""
+        return not self.paced
+
+    @property
+    def may_delay(self) -> bool:
+        """Whether a result may wait for later frames, because nobody needs it before they come."""
+        return not self.paced
+
+    @property
     def ended(self) -> bool:
-        """For a paced source, whether no further frame will come."""
+        """For a source that is not read ahead, whether no further frame will come."""
+        return False
+
+    @property
+    def is_silent(self) -> bool:
+        """Whether a live source's next frame is overdue. It may still come without an outage."""
         return False
 
     def widening(self, size: Size) -> float:
@@ -52,19 +71,38 @@ class Source(ABC):
 
     @abstractmethod
     def read(self) -> Frame | None:
-        """The next frame, or None at the end and after `close`.
+        """Wait for the next frame. None at the end and after `close`.
 
-        A live source returns its newest frame that was not yet read. It waits through an outage, which it
-        reports with `lost` and `restored` notices.
+        A live source returns its newest frame that was not yet read, and raises the cause of an outage.
         """
 
-    def wait(self, timeout: float | None = None) -> bool:
-        """Whether a frame is ready, or the source has ended, within `timeout` seconds. It takes no frame."""
+    def wait(self, timeout: float) -> bool:
+        """Wait until `poll` has a frame, a failure or the end to give. False after `timeout` seconds without."""
         return True
 
     def poll(self) -> Frame | None:
-        """As `read`, but a paced source never waits: it gives None where it has no new frame."""
-        return self.read()
+        """As `read`, but thinned to `most_fps`. A paced source never waits: it gives None if it has no new frame."""
+        for frame in self:
+            if self._is_due(frame.time):
+                return frame
+        return None
+
+    def reconnect(self) -> None:
+        """After a live source's outage, wait for its next frame. It raises the cause if the source is still down."""
+        raise NotImplementedError
+
+    def _is_due(self, seconds: float) -> bool:
+        """Whether `most_fps` keeps the frame of this time. One that it does not keep is counted.
+
+        Time is cut into slots, and each gets its first frame. So the rate is exact however the frames' times jitter.
+        """
+        if self.most_fps is None or self.kind == "pictures":
+            return True
+        early_seconds = 0.5 / max(self.fps or 25, self.most_fps)  # A frame this early is the nearest to its slot.
+        last_slot, self._slot = self._slot, math.floor((seconds + early_seconds) * self.most_fps - 1e-6)
+        if self._slot == last_slot:
+            self.skipped["over --fps"] += 1
+        return self._slot != last_slot
 
     @abstractmethod
     def close(self) -> None:

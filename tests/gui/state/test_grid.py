@@ -38,7 +38,7 @@ def test_tiles_share_one_model_and_come_and_go_while_the_others_run(session, cam
     assert len({tile.presenter.shown.panes[0].loaded for tile in session.tiles}) == 1
     session.select(first)
     session.remove_tile()
-    wait(lambda: first.sources.feed.pipeline.status == "ended")
+    wait(lambda: first.sources.feed.pipeline.health.status == "ended")
     frames = late.sources.feed.pipeline.stats.frames
     wait(lambda: late.sources.feed.pipeline.stats.frames > frames)
     assert (session.tile, len(session.tiles), errors(session)) == (late, 2, [])
@@ -54,9 +54,9 @@ def test_each_tile_has_its_own_regions_and_outages_in_one_events_file(session, c
     wait(lambda: second.presenter.shown.result.counts.get("all", {}).get("inside"))
     assert first.presenter.shown.result.counts == {}
     cameras.down.add("b")
-    wait(lambda: second.sources.feed.pipeline.status == "lost")
+    wait(lambda: second.sources.feed.pipeline.health.status == "lost")
     cameras.down.clear()
-    wait(lambda: second.sources.feed.pipeline.status == "ok")
+    wait(lambda: second.sources.feed.pipeline.health.status == "ok")
     wait(lambda: "restored" in (tmp_path / "events.csv").read_text())
     rows = csv.DictReader((tmp_path / "events.csv").read_text().splitlines())
     own = [row["event"] for row in rows if row["source"] == cameras.url("b")]

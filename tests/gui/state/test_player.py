@@ -9,9 +9,8 @@ import numpy as np
 import pytest
 
 from tests.gui.state.rig import errors, is_settled, number_in, wait
-from yoloscope.sources.clock import Clock, next_speed
 from yoloscope.sources.opening import open_source
-from yoloscope.sources.player import Player
+from yoloscope.sources.player import Clock, next_speed, open_player
 
 
 @contextmanager
@@ -23,7 +22,7 @@ def played(text, *, playing=False, loop=False, speed=1, show_seconds=0, every_fr
             frames.append((time.monotonic(), frame))
             time.sleep(show_seconds)
 
-    with Player(open_source(text), changed=lambda: None, failed=failures.append) as player:
+    with open_player(open_source(text), changed=lambda: None, failed=failures.append) as player:
         player.loop, player.every_frame = loop, every_frame
         player.set_playing(playing)
         player.set_speed(speed)
@@ -39,7 +38,6 @@ def played(text, *, playing=False, loop=False, speed=1, show_seconds=0, every_fr
 def arrives(frames, number):
     wait(lambda: frames[-1][1].playback.position == number)
     assert number_in(frames[-1][1].pixels) == number
-    return frames[-1][1].playback
 
 
 def test_the_clock_runs_at_its_speed():
@@ -76,11 +74,13 @@ def test_quick_steps_add_up(numbered):
 
 def test_a_step_forward_follows_on_and_a_step_back_does_not(numbered):
     with played(numbered) as (player, frames):
-        first = arrives(frames, 0)
+        first = frames[-1][1].breaks
         player.step(1)
-        assert arrives(frames, 1).jumps == first.jumps
+        arrives(frames, 1)
+        assert frames[-1][1].breaks == first
         player.step(-1)
-        assert arrives(frames, 0).jumps != first.jumps
+        arrives(frames, 0)
+        assert frames[-1][1].follows_break(first)
 
 
 def test_no_frame_comes_before_its_time(numbered):

@@ -15,8 +15,7 @@ from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.viewer.region_editor import Crop
 from yoloscope.gui.widgets.theme import px
 from yoloscope.regions import Line, Zone
-from yoloscope.sources.clock import next_speed
-from yoloscope.sources.player import Player
+from yoloscope.sources.player import Player, next_speed
 
 _BESIDE_A_DATASET = (
     *("open", "open folder", "open stream", "open dataset", "open dataset folder", "open config", "quit"),

@@ -69,7 +69,7 @@ def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
     shown, loaded = tile.presenter.shown, tile.model.loaded
     details = tile.title if titled else DOT.join((loaded.title, loaded.place)) if loaded else "No model"
     summary = shown.feed.timing.summary(time.monotonic()) if shown else None
-    if shown and shown.feed.pipeline.status == "lost":
+    if shown and shown.feed.pipeline.health.status == "lost":
         return "No signal", details
     if shown and summary and shown.feed.player.kind == "pictures":
         return milliseconds_text(summary.stage_ms["model"]), details

@@ -14,7 +14,7 @@ from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
 from yoloscope.gui.widgets.layout import RIGHT, Part, row
 from yoloscope.gui.widgets.text import DOT, ElidedLabel, clock_text, label
 from yoloscope.gui.widgets.theme import px
-from yoloscope.sources.clock import SPEEDS
+from yoloscope.sources.player import SPEEDS
 
 
 class Transport(QFrame):

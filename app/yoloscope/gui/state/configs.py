@@ -17,7 +17,7 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, ids_of, resolved, settings_of
 from yoloscope.gui.state.tile import Tile
 from yoloscope.options import GEOMETRY_KEYS, flags
-from yoloscope.pipeline.source_list import expanded
+from yoloscope.pipeline.batch import expanded
 from yoloscope.sources.files import is_list
 from yoloscope.sources.opening import is_live
 from yoloscope.sources.redaction import redact

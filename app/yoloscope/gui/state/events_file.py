@@ -6,10 +6,9 @@ from pathlib import Path
 
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.state.notifications import Notifications
-from yoloscope.regions import Event
 from yoloscope.results import Result
 from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import Sink, Update
 
 TOPIC = "events"
 
@@ -37,11 +36,11 @@ class EventsFile(Sink):
                 outputs.open()
                 self._outputs, self._sinks, self.path = outputs, outputs.sinks(sources[0], Result.draw), path
 
-    def write_events(self, events: Sequence[Event]) -> None:
+    def write(self, update: Update) -> None:
         with self._lock:
             try:
                 for sink in self._sinks:
-                    sink.write_events(events)
+                    sink.write(update)
             except YoloscopeError as error:
                 self._notifications.report(TOPIC, error)
                 self.write_to(None)

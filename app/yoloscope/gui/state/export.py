@@ -8,17 +8,17 @@ from pathlib import Path
 from yoloscope.config import Config
 from yoloscope.errors import Cancelled, InputError, Notify, YoloscopeError
 from yoloscope.model.model import Model
+from yoloscope.pipeline.batch import Batch
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.runner import Runner
 from yoloscope.results import Result
 from yoloscope.sinks.media.video_sink import VideoSink
 from yoloscope.sinks.paths import check_video_name, check_writable, write_failure
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.opening import input_files
 from yoloscope.system.folders import replacing
 
 
-class VideoExport(Sink):
+class VideoExport(ResultSink):
     """The file appears only when it is whole, so cancelling leaves nothing behind and replaces nothing."""
 
     def __init__(self, config: Config, model: Model, path: Path, total: int | None) -> None:
@@ -44,15 +44,13 @@ class VideoExport(Sink):
         try:
             with replacing(path) as partial:
                 pipeline = Pipeline(self._config, [VideoSink(partial, Result.draw, notify=notify), self], notify=notify)
-                with Runner([pipeline]) as runner:
-                    runner.refuse = _raise
-                    runner.prepare(lambda config: self._model)
-                    runner.start()
-                    runner.wait()
+                with Batch([pipeline], _raise) as batch:
+                    batch.prepare(lambda config: self._model)
+                    batch.run()
         except OSError as error:  # Windows does not replace a video that a player has opened meanwhile.
             raise write_failure(path, error) from None
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         if self.cancelled.is_set():
             raise Cancelled
         self._first_at = self._first_at or time.monotonic()

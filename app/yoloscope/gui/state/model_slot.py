@@ -113,18 +113,25 @@ class ModelSlot:
     def unload(self) -> None:
         self.cancel()
         self._notifications.dismiss(self.topic)
-        self.loaded = None
+        self._swap_in(None)
         self._hooks.swapped(self)
 
     def give_up(self, loaded: LoadedModel, error: Exception) -> None:
         """A model that fails on every frame is taken out, so that the pictures go on."""
         if self.loaded is loaded:
-            self.loaded = None
+            self._swap_in(None)
             self._notifications.report(self.topic, error, Offer("Try again", lambda: self.load(loaded.request)))
             self._hooks.swapped(self)
 
     def close(self) -> None:
         self._requests.close()
+        if self.loaded:
+            self.loaded.detector.close(wait=False)
+
+    def _swap_in(self, loaded: LoadedModel | None) -> None:
+        old, self.loaded = self.loaded, loaded
+        if old:
+            old.detector.close(wait=False)
 
     def _load(self, ticket: threading.Event, requests: list[Request]) -> None:
         request = requests[0]
@@ -159,7 +166,8 @@ class ModelSlot:
 
     def _swap(self, ticket: threading.Event, loaded: LoadedModel) -> None:
         with self._requests.committing(ticket):
-            self.loaded, self.loading = loaded, None
+            self._swap_in(loaded)
+            self.loading = None
             self._hooks.swapped(self)
 
     def _made(self, ticket: threading.Event, request: Request) -> LoadedModel:

@@ -114,8 +114,8 @@ class Presenter:
         self._pictured()
         is_new = previous is None or previous.result.frame.picture is not frame.picture
         if frame.playback and (is_new or (previous and previous.panes[-1].loaded is not panes[-1].loaded)):
-            own_ms = {"read": frame.playback.read_ms, "draw": (time.perf_counter() - started) * 1000}
+            own_ms = {"draw": (time.perf_counter() - started) * 1000}
             skipped = feed.skipped
             skipped["model"] += feed.player.slowed
-            steps = [own_ms, *(pane.result.stage_ms for pane in panes)]
+            steps = [own_ms, panes[0].result.stage_ms, *({**pane.result.stage_ms, "read": 0} for pane in panes[1:])]
             feed.timing.add(time.monotonic(), steps, skipped)

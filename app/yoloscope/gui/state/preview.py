@@ -9,12 +9,15 @@ from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
 from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.pane import Pane, unseen
+from yoloscope.gui.state.replay import PLAYBACK_FLOOR
 from yoloscope.gui.state.sightings import Sightings
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.postprocess import Postprocessor
-from yoloscope.pipeline.predictor import Predictor
-from yoloscope.results import Frame, Playback, Result
-from yoloscope.sinks.sink import Sink
+from yoloscope.pipeline.batch import InStep
+from yoloscope.pipeline.health import Problem
+from yoloscope.results import Frame, Result
+from yoloscope.sinks.sink import Sink, Update
+from yoloscope.sources.frames import FrameSource
+from yoloscope.sources.player import Player
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,25 @@ class Comparison:
     config: Config
 
 
+class _SecondModel:
+    """A pipeline of its own for the model that is compared. Its source is the frames that the first one has shown."""
+
+    def __init__(self, comparison: Comparison, player: Player) -> None:
+        self.loaded = comparison.loaded
+        self._frame: Frame | None = None
+        source = FrameSource(player.name, iter(lambda: self._frame, None))
+        source.aspect = player.aspect
+        self._in_step = InStep(source, Config())
+        self._in_step.pipeline.spare_floor = PLAYBACK_FLOOR
+
+    def result(self, frame: Frame, config: Config) -> Result | None:
+        self._frame = frame
+        self._in_step.pipeline.configure(config, self.loaded.detector)
+        self._in_step.pipeline.step()
+        updates = self._in_step.take()
+        return updates[-1].result if updates else None
+
+
 class Preview(Sink):
     """`loaded` and `comparison` follow the pipeline's configuration."""
 
@@ -31,10 +53,10 @@ class Preview(Sink):
         self.comparison: Comparison | None = None
         self.nothing_found: NothingFound | None = None
         self._feed, self._model, self._show = feed, model, show
-        self._predictor: Predictor | None = None
-        self._compare = Postprocessor(live=feed.player.live)
+        self._second: _SecondModel | None = None
         self._loaded: LoadedModel | None = None
-        self._noted: Playback | None = None
+        self._noted: tuple[int, int] | None = None
+        """The position and the breaks of the last frame that was watched."""
 
     def watch(self, prediction: Prediction, result: Result) -> None:
         feed, loaded, playback = self._feed, self._model.loaded, prediction.frame.playback
@@ -46,42 +68,49 @@ class Preview(Sink):
             self._loaded, self._noted = loaded, None
         if feed.sightings:
             last, position = self._noted, playback.position
-            first = min(last.position + 1, position) if last and last.jumps == playback.jumps else position
+            first = min(last[0] + 1, position) if last and not prediction.frame.follows_break(last[1]) else position
             feed.sightings.note(first, position, prediction)
-            self._noted = playback
+            self._noted = position, prediction.frame.breaks
         if self.nothing_found:
             self.nothing_found.watch(loaded, prediction, result.detections, is_playing=feed.player.playing)
 
-    def write(self, result: Result) -> None:
+    def write(self, update: Update) -> None:
+        if update.result:
+            self._show_result(update.result)
+        elif update.frame:
+            if self._model.loaded is None:
+                self._feed.sightings = self._loaded = None
+            self._show(self._feed, (unseen(update.frame, update.tallies),))
+
+    def _show_result(self, result: Result) -> None:
         self._feed.history.add(result, self._feed.pipeline.resets)
         if self._loaded is None:  # Its model has just been replaced, and the frame comes again.
             return
         pane = Pane(self._loaded, result)
-        if (other := self._other_pane(result.frame)) is None:
+        other = self._other_pane(result.frame)
+        if other is None:
             self._show(self._feed, (pane,))
             return
         alone = unshared(result.detections, other.result.detections)
         panes = zip((pane, other), alone, strict=True)
         self._show(self._feed, tuple(replace(pane, unshared=pane.result.detections[rows]) for pane, rows in panes))
 
-    def write_unseen(self, frame: Frame) -> None:
-        if self._model.loaded is None:
-            self._feed.sightings = self._loaded = None
-        self._show(self._feed, (unseen(frame, self._feed.pipeline.tallies),))
-
     def _other_pane(self, frame: Frame) -> Pane | None:
-        """After the first model, not beside it, so that each one's latency is its own."""
-        if (comparison := self.comparison) is None:
-            self._predictor = None
+        """Run the second model. It runs after the first, not beside it, so that each one's latency is its own."""
+        comparison = self.comparison
+        if comparison is None:
+            self._second = None
             return None
-        loaded, config = comparison.loaded, comparison.config
-        self._compare.configure(config, loaded.model, None)
-        if not (self._predictor and self._predictor.serves(config, loaded.detector, "latency")):
-            self._predictor = Predictor(config, loaded.detector, "latency")
+        loaded = comparison.loaded
+        if self._second is None or self._second.loaded is not loaded:
+            self._second = _SecondModel(comparison, self._feed.player)
         try:
-            prediction = self._predictor.predict(frame, self._compare.floor)
+            result = self._second.result(frame, comparison.config)
         except Exception as error:
             if loaded.detector.is_broken:
                 comparison.slot.give_up(loaded, error)
+            else:
+                problem = Problem.of("frames", error, f"The second model, {loaded.title}, failed on a frame.")
+                self._feed.pipeline.health.note(problem, of=comparison.slot)
             return None
-        return Pane(loaded, self._compare.results(prediction)[-1])
+        return Pane(loaded, result) if result else None

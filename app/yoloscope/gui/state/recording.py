@@ -47,7 +47,7 @@ class Recording(Sink):
                 return
             self._last = frame.picture
             try:
-                self._video.write(replace(pane.result, look=pane.look))
+                self._video.write_result(replace(pane.result, look=pane.look))
             except Exception as error:
                 self.close()
                 self._notifications.report(TOPIC, error)

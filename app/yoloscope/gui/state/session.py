@@ -37,7 +37,7 @@ from yoloscope.gui.state.warm_up import warm_up
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, ModelOptions
-from yoloscope.pipeline.runner import Runner
+from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.sources.opening import DEMO
 from yoloscope.sources.player import Player
 from yoloscope.sources.redaction import redact
@@ -63,7 +63,7 @@ class Session:
         self.events = EventsFile(self.notifications)
         self.suspended = False
         self._store = SettingsStore(settings_folder() / "settings.json", self.notifications.notify)
-        self._runner = Runner([])
+        self._supervisor = Supervisor()
         self._configuring = threading.RLock()
         self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
         self._hooks = SlotHooks(
@@ -76,7 +76,7 @@ class Session:
             self._store,
             self.workers,
             self.notifications,
-            self._runner,
+            self._supervisor,
             self.events,
             changed=self._changed,
             pictured=lambda: self.wake(),
@@ -248,7 +248,7 @@ class Session:
             tile.close()
         self.saving.cancel_export()
         self.speed_up.cancel()
-        has_stopped = self._runner.close(timeout_seconds)
+        has_stopped = self._supervisor.close(timeout_seconds)
         with self.workers.reporting(events_file.TOPIC):
             self.events.write_to(None)
         self._store.save()

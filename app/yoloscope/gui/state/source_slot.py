@@ -12,13 +12,15 @@ from yoloscope.config import Config
 from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications, Offer
+from yoloscope.gui.state.replay import PLAYBACK_FLOOR, PlayedTracking
 from yoloscope.gui.state.workers import NewestRequest, Workers
+from yoloscope.pipeline.health import describe
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.runner import RETRY_SECONDS
+from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.sources.camera.discovery import list_cameras
 from yoloscope.sources.files import files_in, files_matching, is_pattern
 from yoloscope.sources.opening import DEMO, expand, is_camera, is_live, liveness, open_first_camera, open_source
-from yoloscope.sources.player import Player
+from yoloscope.sources.player import open_player
 from yoloscope.sources.redaction import source_name
 
 _CAMERA_TURN = threading.Lock()
@@ -27,18 +29,19 @@ _CAMERA_TURN = threading.Lock()
 class SourceSlot:
     """The old source plays on until the new one is open, and stays if that fails.
 
-    `prepare` may take its time over a new feed. `begin` is called once it has become the current one.
+    `prepare` may take its time over a new feed. `begin` gets it with the one that it has replaced.
     """
 
     def __init__(
         self,
         workers: Workers,
         notifications: Notifications,
+        supervisor: Supervisor,
         changed: Callable[[], None],
         config: Callable[[], Config],
         asked: Callable[[], None],
         prepare: Callable[[Feed], None],
-        begin: Callable[[Feed], None],
+        begin: Callable[[Feed, Feed | None], None],
     ) -> None:
         self.feed: Feed | None = None
         self.opening: str | None = None
@@ -50,7 +53,7 @@ class SourceSlot:
         self.topic = f"source {id(self)}"
         self._workers, self._notifications, self._changed = workers, notifications, changed
         self._config, self._prepare, self._begin = config, prepare, begin
-        self._note_request = asked
+        self._supervisor, self._note_request = supervisor, asked
         self._requests = NewestRequest()
         self._asked: str | None = None
 
@@ -79,28 +82,26 @@ class SourceSlot:
     def close(self) -> None:
         self._requests.close()
         self._notifications.dismiss(self.topic)
-        if feed := self.feed:
-            feed.pipeline.stop()
+        if self.feed:
+            self._supervisor.remove(self.feed.pipeline)
 
     def _open(
         self, ticket: threading.Event, text: str | None, mode: str | None, playlist: tuple[str, ...], insist: bool
     ) -> None:
-        again, waits = Offer("Try again", lambda: self.open(text, mode, playlist)), iter(RETRY_SECONDS)
+        def show_down(error: Exception) -> None:
+            with self._requests.committing(ticket):
+                self.down = describe(error)
+            self._changed()
+
+        again = Offer("Try again", lambda: self.open(text, mode, playlist))
+        switch = partial(self._switch, ticket, text, mode, playlist)
         try:
-            while True:
-                try:
-                    return self._switch(ticket, text, mode, playlist)
-                except YoloscopeError as error:
-                    if text is None:
-                        self._switch(ticket, DEMO, None, ())
-                    if text is None or not insist or liveness(text) == "file":
-                        raise
-                    with self._requests.committing(ticket):
-                        if self.down != error.cause:
-                            self.down = error.cause
-                            self._changed()
-                if ticket.wait(next(waits, RETRY_SECONDS[-1])):
-                    raise Cancelled
+            if text is None:
+                self._switch_to_a_camera(ticket, mode)
+            elif insist and liveness(text) != "file":
+                self._supervisor.keep_trying(text, switch, ticket, show_down)
+            else:
+                switch()
         except Cancelled:
             raise
         except Exception as error:
@@ -110,6 +111,14 @@ class SourceSlot:
             with self._requests.committing(ticket):
                 self.opening = self.down = None
             self._changed()
+
+    def _switch_to_a_camera(self, ticket: threading.Event, mode: str | None) -> None:
+        """If every camera fails, the demo clip plays, and the failure is raised all the same."""
+        try:
+            self._switch(ticket, None, mode, ())
+        except YoloscopeError:
+            self._switch(ticket, DEMO, None, ())
+            raise
 
     def _switch(self, ticket: threading.Event, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> None:
         folder = self.feed.folder if self.feed and self.feed.playlist == playlist else None
@@ -150,11 +159,19 @@ class SourceSlot:
             text = source.name
         else:
             text = DEMO if text is None else text
-            source = open_source(text, notify=notify, camera_mode=mode, fps=config.fps)
-        player = Player(source, changed=self._changed, failed=partial(self._notifications.report, self.topic))
+            source = open_source(
+                text,
+                notify=notify,
+                camera_mode=mode,
+                fps=config.fps,
+                aspect=config.aspect,
+                source_fps=config.source_fps,
+            )
+        player = open_player(source, changed=self._changed, failed=partial(self._notifications.report, self.topic))
         title = config.name or _camera_name(text) or title_of(text)
         config = Config(source=text, name=config.name, fps=config.fps)
         pipelines.append(Pipeline(config, notify=partial(self._notifications.notify, connection=self.topic)))
+        pipelines[0].spare_floor, pipelines[0].tracking_type = PLAYBACK_FLOOR, PlayedTracking
         pipelines[0].open(player)
         return Feed(text, title, mode, player, pipelines[0], playlist)
 
@@ -163,10 +180,8 @@ class SourceSlot:
             self._prepare(feed)
             with self._requests.committing(ticket):
                 old, self.feed, self._asked = self.feed, feed, None
-                if old:
-                    old.pipeline.stop()
                 self._notifications.dismiss(self.topic)
-                self._begin(feed)
+                self._begin(feed, old)
         except BaseException:
             feed.close()
             raise

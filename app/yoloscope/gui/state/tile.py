@@ -22,7 +22,8 @@ from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
 from yoloscope.option_parsers import Box
-from yoloscope.pipeline.runner import Runner
+from yoloscope.pipeline.health import Problem
+from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.regions import Line, Point
 from yoloscope.sources.opening import DEMO
 
@@ -38,7 +39,7 @@ class TileServices:
     store: SettingsStore
     workers: Workers
     notifications: Notifications
-    runner: Runner
+    supervisor: Supervisor
     events: EventsFile
     changed: Callable[[], None]
     pictured: Callable[[], None]
@@ -69,7 +70,14 @@ class Tile:
         workers, notifications = services.workers, services.notifications
         self.presenter = Presenter(lambda: self.settings, workers, services.pictured)
         self.sources = SourceSlot(
-            workers, notifications, services.changed, lambda: self.base, services.asked, self._prepare, self._begin
+            workers,
+            notifications,
+            services.supervisor,
+            services.changed,
+            lambda: self.base,
+            services.asked,
+            self._prepare,
+            self._begin,
         )
         self.regions = RegionEdits(self.sources, workers, notifications, services.reconfigure)
 
@@ -181,7 +189,7 @@ class Tile:
             self._given_setup = None if kept else feed.setup  # So that saving does not drop what the file has.
         self._services.compile(self, feed)
 
-    def _begin(self, feed: Feed) -> None:
+    def _begin(self, feed: Feed, old: Feed | None) -> None:
         services = self._services
         if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
             self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
@@ -193,15 +201,15 @@ class Tile:
             if recording.started_at is not None:
                 recording.add(panes[0].styled(self.settings))
 
-        def failed(error: Exception) -> None:
-            if (loaded := self.model.loaded) and loaded.detector.is_broken:
+        def failed(problem: Problem, error: Exception) -> None:
+            """Take out a model that fails on every frame. Anything else stays a problem in the source's health."""
+            loaded = self.model.loaded
+            if problem.kind == "frames" and loaded and loaded.detector.is_broken:
                 self.model.give_up(loaded, error)
-            else:
-                services.notifications.report(self.sources.topic, error)
 
         self._preview = Preview(feed, self.model, show)
         feed.pipeline.sinks += self._preview, services.events, recording
-        feed.pipeline.watch = self._preview.watch
+        feed.pipeline.watch, feed.pipeline.on_failure = self._preview.watch, failed
         services.begun(feed)
         feed.player.start()
-        services.runner.add(feed.pipeline, failed)
+        services.supervisor.replace(old.pipeline if old else None, feed.pipeline)

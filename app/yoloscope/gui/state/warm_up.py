@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 
 from yoloscope.errors import Cancelled
+from yoloscope.gui.state.replay import PLAYBACK_FLOOR
 from yoloscope.gui.state.tile import Tile
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
-from yoloscope.pipeline.predictor import PLAYBACK_FLOOR
 
 _SOURCE_PATIENCE_SECONDS = 3.0
 

@@ -68,7 +68,7 @@ class Stage(QWidget):
     def follow(self, readout: tuple[str, str] | None, recording: str | None) -> None:
         """Repaint when the words over the picture change. A lost or paused source sends no picture that would."""
         feed = self._tile.sources.feed
-        status = feed.pipeline.status if feed else None
+        status = feed.pipeline.health.status if feed else None
         if (readout is None) != (self.readout is None):
             self.setCursor(Qt.CursorShape.BlankCursor if readout else Qt.CursorShape.ArrowCursor)
         if (readout, recording, status) != (self.readout, self._recording, self._status):
@@ -115,7 +115,7 @@ class Stage(QWidget):
                 self._paint_caption(painter)
                 return
             self._paint_pictures(painter, placement, backdrop)
-            if self.is_captioned and placement.shown.feed.pipeline.status == "lost":
+            if self.is_captioned and placement.shown.feed.pipeline.health.status == "lost":
                 painter.fillRect(self.rect(), QColor(0, 0, 0, 150))
             crop = self._tile.crop
             if crop:
@@ -160,7 +160,7 @@ class Stage(QWidget):
         tile, room = self._tile, QRectF(self.rect())
         feed = tile.sources.feed
         if self.is_captioned and tile.title and not (self.readout and self.shown):
-            is_lost = feed.pipeline.status == "lost" if feed else bool(tile.sources.down)
+            is_lost = feed.pipeline.health.status == "lost" if feed else bool(tile.sources.down)
             words = DOT.join(filter(None, (tile.title, "no signal" if is_lost else None, self._recording)))
             within = room.adjusted(px(6), px(6), -px(6), -px(6))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)

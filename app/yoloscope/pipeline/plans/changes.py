@@ -48,13 +48,13 @@ class StillFrames:
         self._background: Background | None = None
         self._view: tuple[Size, Box, int] = (0, 0), (0, 0, 0, 0), 1
         """The source's size, the part that is watched, and the side of a cell."""
-        self._time, self._jumps = 0.0, 0
+        self._time, self._breaks = 0.0, 0
         self._newest: tuple[Picture, Floats] | None = None
 
     def is_still(self, frame: Frame) -> bool:
         if self._background is None or not 0 <= frame.time - self._time < REFRESH_SECONDS:
             return False
-        if frame.playback and (frame.playback.paused or frame.playback.jumps != self._jumps):
+        if frame.follows_break(self._breaks):
             return False
         return frame.picture.size == self._view[0] and not self._background.differs_from(self._grey(frame.picture))
 
@@ -64,7 +64,7 @@ class StillFrames:
         if view != self._view:
             self._view, self._newest = view, None
         self._background = Background(self._grey(frame.picture))
-        self._time, self._jumps = frame.time, frame.playback.jumps if frame.playback else 0
+        self._time, self._breaks = frame.time, frame.breaks
 
     def _grey(self, picture: Picture) -> Floats:
         if not (self._newest and self._newest[0] is picture):

@@ -1,7 +1,7 @@
 """Infers a part of a picture, and answers in the coordinates of the whole."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,26 @@ from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result, Siz
 
 class AreaError(InputError):
     """The crop or the tiles do not suit a picture of this size."""
+
+
+class PartDetections(NamedTuple):
+    """What the model found in one box of a picture."""
+
+    box: Box
+    found: Detections
+    """In the whole picture's coordinates, and after NMS."""
+
+
+class Answer(NamedTuple):
+    """What the detector found in the boxes of a request."""
+
+    box: Box
+    """The first of them."""
+    prediction: Prediction
+    """For that box, in its coordinates. Its `stage_ms` are for all boxes."""
+    others: list[PartDetections]
+    """The other boxes' objects. There may be hundreds of boxes, so their features and prototypes are not kept."""
+    best_score: float
 
 
 def crop_within(crop: Box | None, size: Size) -> Box:

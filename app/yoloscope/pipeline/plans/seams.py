@@ -1,7 +1,7 @@
 """Makes one list of what overlapping views of a picture found, so that an object on a seam comes out once and whole.
 
-A find that touches an edge of its view inside the picture is a piece. A piece gives way to a whole find of the same
-object. Pieces of an object that no view saw whole are joined.
+A detection that touches an edge of its view inside the picture is a piece. A piece gives way to a whole detection of
+the same object. Pieces of an object that no view saw whole are joined.
 """
 
 import math
@@ -9,40 +9,36 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
-from yoloscope.results import Detections, Floats, Mask, Size, box_ious
+from yoloscope.pipeline.plans.parts import PartDetections
+from yoloscope.results import Detections, Floats, Mask, box_ious
 
 _EDGE = 0.01
 """A box that ends within this share of a view from its edge touches it."""
 _SAME_IOU = 0.5
 _MISREAD_IOU = 0.7
-"""A piece that fits another class's whole find this well is a part of it, as a bus's front passes for a truck."""
+"""A piece that fits another class's whole detection this well is a part of it, as a bus's front passes for a truck."""
 _INSIDE = 0.8
 _TRUSTED = 0.5
-"""A whole find takes a piece's place only if it has this share of the piece's score."""
+"""A whole detection takes a piece's place only if it has this share of the piece's score."""
 _OUTSIDE = -10.0
 """A mask's logit where none of its pieces lies."""
 
 Flags = NDArray[np.bool_]
 
 
-class TileFinds(NamedTuple):
-    """What the model found in one view: a tile, or the whole picture."""
+def merged(views: Sequence[PartDetections], area: Box) -> Detections:
+    """Merge the views of an area, best first.
 
-    box: Box
-    found: Detections
-    """In the whole picture's coordinates, and after NMS."""
-
-
-def merged(views: Sequence[TileFinds], size: Size) -> Detections:
-    """Best first. Two finds of one view never replace each other: its own NMS or its head has judged them."""
-    found, cuts = concatenated([view.found for view in views]), [_is_cut(view, size) for view in views]
+    Two detections of one view never replace each other: its own NMS or its head has judged them.
+    """
+    found, cuts = concatenated([view.found for view in views]), [_is_cut(view, area) for view in views]
     is_cut, starts = np.concatenate(cuts), [0, *accumulate(len(view.found) for view in views)]
     view_of = np.repeat(np.arange(len(views)), np.diff(starts)).tolist()
     partners: dict[int, dict[int, bool]] = defaultdict(dict)
@@ -63,19 +59,19 @@ def merged(views: Sequence[TileFinds], size: Size) -> Detections:
                     if is_cut[row] and all(view_of[other] != view_of[each] for each in group):
                         group.append(other)
         pieces = [each for each in group if is_cut[each]]
-        groups.append(pieces if len(pieces) > 1 else group)  # A weak whole find only completes a lone piece.
+        groups.append(pieces if len(pieces) > 1 else group)  # A weak whole detection only completes a lone piece.
     groups.sort(key=lambda group: -scores[group[0]])
     return joined(found, groups, scores[[group[0] for group in groups]])
 
 
-def _is_cut(view: TileFinds, size: Size) -> Flags:
+def _is_cut(view: PartDetections, area: Box) -> Flags:
     box = np.array(view.box)
-    is_inner = box != (0, 0, *size)
+    is_inner = box != area
     gaps = (view.found.xyxy - box) * (1, 1, -1, -1)
     return np.asarray(((gaps < _EDGE * (box[2:] - box[:2]).max()) & is_inner).any(axis=1))
 
 
-def _pairs(a: TileFinds, a_is_cut: Flags, b: TileFinds, b_is_cut: Flags) -> Iterator[tuple[int, int, bool]]:
+def _pairs(a: PartDetections, a_is_cut: Flags, b: PartDetections, b_is_cut: Flags) -> Iterator[tuple[int, int, bool]]:
     """Rows of two views that show one object, and whether they agree on its class and outline."""
     if min(a.box[2], b.box[2]) <= max(a.box[0], b.box[0]) or min(a.box[3], b.box[3]) <= max(a.box[1], b.box[1]):
         return
@@ -84,7 +80,7 @@ def _pairs(a: TileFinds, a_is_cut: Flags, b: TileFinds, b_is_cut: Flags) -> Iter
     rows, others = np.nonzero(box_ious(a_seen[a_rows], b_seen[b_rows]))
     rows, others = a_rows[rows], b_rows[others]
     a_cut, b_cut = a_is_cut[rows], b_is_cut[others]
-    # A piece is held against as much of the other find as its view could see.
+    # A piece is held against as much of the other detection as its view could see.
     first = np.where(b_cut[:, None], a_seen[rows], a.found.xyxy[rows])
     second = np.where(a_cut[:, None], b_seen[others], b.found.xyxy[others])
     shared = _areas(np.hstack([np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:]]))

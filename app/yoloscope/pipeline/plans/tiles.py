@@ -3,9 +3,8 @@
 import math
 import sys
 import time
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -13,22 +12,24 @@ from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.option_parsers import Box
-from yoloscope.pipeline.plans.parts import AreaError, cut_out, moved
-from yoloscope.pipeline.plans.seams import TileFinds, merged
+from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, moved, size_of
+from yoloscope.pipeline.plans.seams import merged
 from yoloscope.results import Detections, Frame, Size
 
 MAX_TILES = 1000
 _OVERLAP = 0.2
 """The least, as a share of a tile. An object that is no larger lies whole in some tile."""
-_FLOOR = 0.1
-"""A weak sighting of a whole object still tells where a strong one of its part belongs."""
+FLOOR = 0.1
+"""A weak detection of a whole object still tells where a strong one of its part belongs."""
 
 
-def tile_boxes(size: Size, tile: Size) -> list[Box]:
-    """All of one size, and spread evenly. None where one tile would hold the picture."""
+def tile_boxes(area: Box, tile: Size) -> list[Box]:
+    """Spread tiles of one size evenly over an area. None where one tile would hold it."""
+    size = size_of(area)
     width, height = min(tile[0], size[0]), min(tile[1], size[1])
-    lefts, tops = _starts(size[0], width), _starts(size[1], height)
-    if (count := len(lefts) * len(tops)) > MAX_TILES:
+    lefts, tops = _starts(area[0], size[0], width), _starts(area[1], size[1], height)
+    count = len(lefts) * len(tops)
+    if count > MAX_TILES:
         raise AreaError(
             f"A picture of {size[0]}x{size[1]} would have {count} tiles, and the most is {MAX_TILES}.",
             "Give --tiles a larger size, or add --crop.",
@@ -36,16 +37,29 @@ def tile_boxes(size: Size, tile: Size) -> list[Box]:
     return [(left, top, left + width, top + height) for top in tops for left in lefts] if count > 1 else []
 
 
-def _starts(length: int, tile: int) -> list[int]:
+def _starts(first: int, length: int, tile: int) -> list[int]:
     steps = math.ceil((length - tile) / (tile * (1 - _OVERLAP)))
-    return [round(step * (length - tile) / max(1, steps)) for step in range(steps + 1)]
+    return [first + round(step * (length - tile) / max(1, steps)) for step in range(steps + 1)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TiledPrediction(Prediction):
-    """NMS is done already, so that no tile's features or prototypes are kept. Its placement is the whole picture's."""
+    """NMS is done already, so that no tile's features or prototypes are kept. Its placement is the whole area's."""
 
     found: Detections
+
+    @classmethod
+    def of(cls, frame: Frame, answer: Answer, floor: float, iou: float | None) -> Self:
+        """Merge an answer for an area and its tiles."""
+        whole, started = answer.prediction, time.perf_counter()
+        left, top = answer.box[:2]
+        in_whole = moved(whole.select(Thresholds(floor, iou, sys.maxsize)), left, top)
+        found = merged([*answer.others, PartDetections(answer.box, in_whole)], answer.box)
+        placement = whole.placement
+        xyxy = (found.xyxy - (left, top) * 2) / (placement.source_per_pixel * 2) + placement.offset * 2
+        candidates = Candidates(xyxy.astype(np.float32), found.scores, found.class_ids, answer.best_score)
+        stage_ms = dict(whole.stage_ms, decode=whole.stage_ms["decode"] + (time.perf_counter() - started) * 1000)
+        return cls(frame, candidates, placement, whole.head, whole.labels, stage_ms, found=found)
 
     def prepare(self, thresholds: Thresholds) -> None:
         """No work is left."""
@@ -56,27 +70,3 @@ class TiledPrediction(Prediction):
             wanted &= np.isin(self.found.class_ids, list(thresholds.classes))
         found = self.found[np.flatnonzero(wanted)[: thresholds.max_objects]]
         return found if extras else replace(found, masks=None, keypoints=None)
-
-
-def predict_tiles(
-    frame: Frame, tile: Size, floor: float, iou: float | None, predict: Callable[[Frame, float], Prediction]
-) -> Prediction:
-    if not (boxes := tile_boxes(frame.picture.size, tile)):
-        return predict(frame, floor)
-    everything, started = Thresholds(min(floor, _FLOOR), iou, sys.maxsize), time.perf_counter()
-    views, stage_ms, best_score = [], Counter[str](), 0.0
-    for box in (*boxes, (0, 0, frame.width, frame.height)):
-        last = predict(cut_out(frame, box), everything.conf)
-        views.append(TileFinds(box, moved(last.select(everything), *box[:2])))
-        stage_ms.update(last.stage_ms)
-        best_score = max(best_score, last.candidates.best_score)
-    found = merged(views, frame.picture.size)
-    rest_ms = (time.perf_counter() - started) * 1000 - stage_ms["fit"] - stage_ms["infer"]
-    placement = last.placement
-    xyxy = found.xyxy / np.array(placement.source_per_pixel * 2, np.float32) + np.array(
-        placement.offset * 2, np.float32
-    )
-    candidates = Candidates(xyxy.astype(np.float32), found.scores, found.class_ids, best_score)
-    return TiledPrediction(
-        frame, candidates, placement, last.head, last.labels, dict(stage_ms, decode=rest_ms), found=found
-    )

@@ -16,7 +16,7 @@ from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.service.sinks.periods import add_watched, day_key
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import Sink, Update
 
 _THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280
 _SAVE_SECONDS = 1.0
@@ -91,7 +91,13 @@ class CameraLog(Sink):
         sides = [(region.name, side) for region in self.regions for side in sides_of(region)]
         self.totals.update({(*side, label): 0 for label in labels for side in sides})
 
-    def write(self, result: Result) -> None:
+    def write(self, update: Update) -> None:
+        if update.result:
+            self._write_result(update.result)
+        if update.events:
+            self._write_events(update.events)
+
+    def _write_result(self, result: Result) -> None:
         with self._clock.lock:
             for event in result.events:
                 self._count(event)
@@ -103,7 +109,7 @@ class CameraLog(Sink):
         if not result.events:
             self._look_at_visits(result)
 
-    def write_events(self, events: Sequence[Event]) -> None:
+    def _write_events(self, events: Sequence[Event]) -> None:
         result = self.latest if self.latest and events is self.latest.events else None
         with self._clock.lock:
             for event in events:

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from yoloscope.pipeline.failures import describe
+from yoloscope.pipeline.health import describe
 
 _STUCK_SECONDS = 90.0
 _WARNING_SECONDS = 86_400.0

@@ -15,7 +15,7 @@ from yoloscope.errors import Notice, Notify
 from yoloscope.results import Floats, Pixels, Result, averaged
 from yoloscope.sinks.labels.dataset_folder import DatasetFolder
 from yoloscope.sinks.output_names import as_stem
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink
 
 REMEMBERED = 1000
 _SIZE = 128, 96
@@ -113,12 +113,12 @@ class DatasetWriter:
         self._notify(Notice(text + " Training needs some in each: add more footage." * (not (train and val))))
 
 
-class DatasetSink(Sink):
+class DatasetSink(ResultSink):
     def __init__(self, writer: DatasetWriter, as_saved: Callable[[Result], Result], sure_score: float | None) -> None:
         """With a `sure_score`, only frames with an object below it are kept."""
         self._writer, self._as_saved, self._sure_score = writer, as_saved, sure_score
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         if result.still:
             self._writer.leave_out("nearly the same as another")
         elif self._sure_score and not (result.detections.scores < self._sure_score).any():

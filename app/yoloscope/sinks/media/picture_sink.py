@@ -7,7 +7,7 @@ from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
 from yoloscope.results import Pixels, Result
 from yoloscope.sinks.media.picture_file import write_picture
 from yoloscope.sinks.paths import AlreadyExists
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.source import Source
 
 Draw = Callable[[Result], Pixels]
@@ -23,7 +23,7 @@ def check_pictures(source: Source, content: str) -> None:
         )
 
 
-class FilePerPicture(Sink):
+class FilePerPicture(ResultSink):
     """`path_of` goes from a frame's source to its file. One that someone else has made meanwhile is passed over."""
 
     def __init__(
@@ -32,7 +32,7 @@ class FilePerPicture(Sink):
         self._path_of, self._overwrite, self._notify, self._on_file = path_of, overwrite, notify, on_file
         self._done = 0
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         name = result.frame.source
         if (path := self._path_of(name)) is None:
             self._notify(Notice(f"{name} appeared after the run began, so no file is written for it.", "warning"))

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from yoloscope.errors import Notice, Notify, ignore
 from yoloscope.results import Result
 from yoloscope.sinks.media.picture_sink import Draw
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.source import Source
 
 if TYPE_CHECKING:
     from yoloscope.sinks.media.recorder import Recorder
 
 
-class VideoSink(Sink):
+class VideoSink(ResultSink):
     """A file's frames are all recorded. A live source's are drawn on the recorder's thread, or dropped and counted."""
 
     def __init__(
@@ -47,7 +47,7 @@ class VideoSink(Sink):
             on_file=self._on_file,
         )
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         assert self._recorder
         if not self._live:
             self._recorder.write(result.frame, self._draw(result))

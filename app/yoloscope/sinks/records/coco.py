@@ -10,7 +10,7 @@ from yoloscope.sinks.media.picture_sink import check_pictures
 from yoloscope.sinks.paths import first_free
 from yoloscope.sinks.records.jsonl_csv import encoded, json_text
 from yoloscope.sinks.records.record_file import Mode, RecordFile
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.source import Source
 from yoloscope.system.folders import MODELS
 
@@ -68,7 +68,7 @@ class CocoFile:
             self._on_file(path)
 
 
-class CocoSink(Sink):
+class CocoSink(ResultSink):
     """`image_id_of` goes from a frame's source to its id."""
 
     def __init__(self, file: CocoFile, image_id_of: Callable[[str], str | None]) -> None:
@@ -80,7 +80,7 @@ class CocoSink(Sink):
         self._categories = category_ids(labels)
         self._file.open()
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         name = result.frame.source
         image_id = self._image_id_of(name) or Path(name).stem
         self._file.write([self._entry(found, name, image_id) for found in result.object_records()])

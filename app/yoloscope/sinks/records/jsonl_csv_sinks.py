@@ -7,12 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from yoloscope.errors import Notice, Notify
-from yoloscope.regions import Event
 from yoloscope.results import Result
 from yoloscope.sinks.paths import AlreadyExists, first_free
 from yoloscope.sinks.records.jsonl_csv import Table, csv_text, encoded, event_record, json_text, result_rows
 from yoloscope.sinks.records.record_file import Mode, RecordFile
-from yoloscope.sinks.sink import Sink
+from yoloscope.sinks.sink import ResultSink, Sink, Update
 from yoloscope.sources.source import Source
 
 Record = dict[str, object] | list[list[object]]
@@ -99,14 +98,14 @@ class TableFile:
             self._notify(Notice(text, "warning"))
 
 
-class ResultsSink(Sink):
+class ResultsSink(ResultSink):
     def __init__(self, file: TableFile) -> None:
         self._file = file
 
     def begin(self, source: Source, labels: Sequence[str]) -> None:
         self._file.open()
 
-    def write(self, result: Result) -> None:
+    def write_result(self, result: Result) -> None:
         self._file.write(result_rows(result) if self._file.table.format == "csv" else result.to_dict())
 
 
@@ -117,6 +116,6 @@ class EventsSink(Sink):
     def begin(self, source: Source, labels: Sequence[str]) -> None:
         self._file.open()
 
-    def write_events(self, events: Sequence[Event]) -> None:
-        for record in map(event_record, events):
+    def write(self, update: Update) -> None:
+        for record in map(event_record, update.events):
             self._file.write([list(record.values())] if self._file.table.format == "csv" else record)

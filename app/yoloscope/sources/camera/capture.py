@@ -27,7 +27,6 @@ _BUSY_REMEDY = "Close the program that uses it, such as a browser or a video cal
 
 class CameraSource(LiveSource):
     kind = "camera"
-    _retry_seconds = (0.1, 0.25)
 
     def __init__(self, text: str, mode: str | None, notify: Notify) -> None:
         super().__init__(text, f"Camera {text}", notify)
@@ -160,11 +159,11 @@ class CameraSource(LiveSource):
             elif raw.shape[0] > 1:
                 self.size = self.size or (raw.shape[1], raw.shape[0])
                 self._offer(partial(_raw_picture, raw), _capture_time(capture, now))
-                deadline = now + 2 * self._patience_seconds
+                deadline = now + self._patience_seconds
             elif size := whole_jpeg_size(data := raw.tobytes()):
                 self.size = self.size or size
                 self._offer(partial(decoder.decode, data, size), _capture_time(capture, now))
-                deadline = now + 2 * self._patience_seconds
+                deadline = now + self._patience_seconds
             else:
                 self._pass_over("damaged")
             if now > deadline:

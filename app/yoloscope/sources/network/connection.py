@@ -17,6 +17,7 @@ import av
 from av.container import InputContainer
 
 from yoloscope.errors import InputError, LoginRefused
+from yoloscope.results import OUTAGE_SECONDS
 from yoloscope.sources.containers import open_input
 from yoloscope.system.shell import is_on
 
@@ -45,11 +46,12 @@ def connect(source: Any, name: str, *attempts: dict[str, str], **settings: Any) 
     """Open an address or a readable object with the first set of FFmpeg's options that works."""
     common = {"protocol_whitelist": ",".join([*SCHEMES, "rtp", "srtp", "tls", "crypto", "httpproxy"]), **_tls_options()}
     url = source.removeprefix("crypto+") if isinstance(source, str) else ""
+    settings.setdefault("timeout", (TIMEOUT_SECONDS, OUTAGE_SECONDS))  # to open, and to read
     failures = []
     for options in attempts:
         began = time.monotonic()
         try:
-            return open_input(source, container_options=common | options, **{"timeout": TIMEOUT_SECONDS, **settings})
+            return open_input(source, container_options=common | options, **settings)
         except av.FFmpegError as error:
             # FFmpeg's own message holds the address with its password.
             timed_out = time.monotonic() - began >= TIMEOUT_SECONDS
@@ -117,7 +119,7 @@ def _make_tls_context(authorities: str | None, *, verifies: bool) -> ssl.SSLCont
 
 
 def reason_of(error: av.FFmpegError) -> str:
-    return f"no data for {TIMEOUT_SECONDS} s" if isinstance(error, av.ExitError) else str(error.strerror)
+    return f"no data for {OUTAGE_SECONDS:g} s" if isinstance(error, av.ExitError) else str(error.strerror)
 
 
 def wrong_login(name: str) -> LoginRefused:

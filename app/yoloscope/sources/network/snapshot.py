@@ -24,7 +24,6 @@ class SnapshotSource(LiveSource):
         self._url = url
         self.fps = fps
         self._period_seconds = self._interval_seconds = 1 / fps
-        self._retry_seconds = (min(max(0.5, self._period_seconds), 5),)
         self._decoder = JpegDecoder()
         self._due_at = time.monotonic()
         picture = ArrayPicture(decode_picture(first, name, notify))

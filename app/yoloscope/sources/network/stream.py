@@ -49,7 +49,6 @@ class StreamSource(LiveSource):
     """The capture thread only receives. Video is decoded on one more, and becomes BGR only where it is read."""
 
     kind = "stream"
-    _retry_seconds = (0.2, 0.4, 0.8, 1.5, 2)
 
     def __init__(self, name: str, first: Connection, connect: Callable[[], Connection], notify: Notify) -> None:
         super().__init__(name, f"Stream {name}", notify)

@@ -1,4 +1,4 @@
-"""How many cameras a model keeps up with: the footage plays as live sources, through the runner that `run` uses."""
+"""How many cameras a model keeps up with: the footage plays as live sources, through the supervisor that `run` uses."""
 
 import math
 import threading
@@ -12,7 +12,7 @@ from yoloscope.errors import YoloscopeError, ignore
 from yoloscope.model.model import Model
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.runner import Runner
+from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.results import Frame, Picture
 from yoloscope.sources.live import LiveSource
 from yoloscope.tools.footage import looping
@@ -27,11 +27,11 @@ class PlayedCamera(LiveSource):
     """Gives one frame at once, and `count` more from `play` on. Like a stream, it decodes even those that go unread."""
 
     kind = "stream"
-    _retry_seconds = (0.0,)
 
     def __init__(self, text: str, fps: float, count: int) -> None:
         super().__init__(text, text, ignore)
         self.fps = fps
+        self._grace_seconds = math.inf  # It is silent for as long as the model compiles.
         self.late_seconds = 0.0
         """How far the decoder has fallen behind."""
         self._due: list[float] = []
@@ -72,27 +72,22 @@ def trial_seconds(fps: float, least_seconds: float) -> float:
 def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float) -> bool:
     """Whether each of so many cameras gets results for its frames, tracked, while they share the model."""
     count, detector = math.ceil(fps * seconds), Detector(model, shared=cameras > 1)
-    config, failures = Config(track=model.task != "classify"), list[Exception]()
-    with ExitStack() as opened, Runner([]) as runner:
-
-        def fail(error: Exception) -> None:
-            failures.append(error)
-            runner.stop()
-
+    config = Config(track=model.task != "classify")
+    with closing(detector), ExitStack() as opened, Supervisor() as supervisor:
         sources = [opened.enter_context(PlayedCamera(text, fps, count)) for _ in range(cameras)]
         pipelines = [Pipeline(config) for _ in sources]
         for pipeline, source in zip(pipelines, sources, strict=True):
             pipeline.configure(config, detector)
             pipeline.open(source)
-            runner.add(pipeline, fail)
-        while not (failures or all(pipeline.stats.frames or pipeline.skipped for pipeline in pipelines)):
+            supervisor.add(pipeline)
+        while not (
+            supervisor.stopping.is_set() or all(pipeline.stats.frames or pipeline.skipped for pipeline in pipelines)
+        ):
             time.sleep(0.01)
         now = time.monotonic()
         for number, source in enumerate(sources):  # Cameras do not tick together.
             source.play(now + (1 + number / cameras) / fps)
-        runner.wait()
-    if failures:
-        raise failures[0]
+        supervisor.wait()
     have_results = all(pipeline.stats.frames - 1 >= _LEAST_SHARE * count for pipeline in pipelines)
     return have_results and all(source.late_seconds <= max(1 / fps, (1 - _LEAST_SHARE) * seconds) for source in sources)
 

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from yoloscope.model.model import Model
-from yoloscope.pipeline.results_of import results_for
+from yoloscope.pipeline.batch import results_of
 from yoloscope.results import Frame
+from yoloscope.sources.frames import RecordedFrames
 
 _LEAST_ROUNDS = 4
 _BUSY_PERCENT = 15
@@ -38,7 +39,7 @@ def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, lanes: i
 
     stage_ms: Counter[str] = Counter()
     times = []
-    for result in results_for(fed(), model):
+    for result in results_of(RecordedFrames("", fed()), model):
         times.append(time.perf_counter() - started)
         stage_ms.update(result.stage_ms)
     return Run(len(times), steady_fps(times, fed_seconds, lanes), dict(stage_ms))

@@ -15,7 +15,7 @@ from yoloscope.imaging.image_file import opened
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.options import flags
-from yoloscope.pipeline.results_of import results_of
+from yoloscope.pipeline.batch import results_of
 from yoloscope.results import Detections, Size
 from yoloscope.sources.images import PictureSource
 from yoloscope.system.shell import quoted
@@ -185,7 +185,7 @@ def score(
     order = sorted(range(len(dataset.samples)), key=lambda picture: _aspect(dataset.samples[picture]))
     source = PictureSource(dataset.name, [dataset.samples[picture].path for picture in order], notify)
     waiting = iter(order)
-    with closing(results_of([matcher.config], lambda _: model, notify, source=source)) as results:
+    with closing(results_of(source, model, matcher.config, notify)) as results:
         for result in results:
             picture = next(n for n in waiting if str(dataset.samples[n].path) == result.frame.source)
             matcher.add(picture, result.detections, result.frame.picture.size)
