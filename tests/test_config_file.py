@@ -407,11 +407,26 @@ def test_cameras_never_write_over_each_other(tmp_path):
         return run_configs(read_config(tmp_path / "two.toml").cameras)
 
     for clash in (('results = "s.csv"', 'results = "./s.csv"'), ('output = "s.mp4"', 'output = "s.mp4"')):
-        with pytest.raises(InputError, match="cannot share"):
+        with pytest.raises(InputError, match=r"cannot share|is one file, and there are 2"):
             run(*clash)
     assert run(*['output = "videos"\nresults = "s.jsonl"'] * 2) == 0
     assert sorted(path.name for path in (tmp_path / "videos").iterdir()) == ["a.mp4", "b.mp4"]
     assert [json.loads(line)["source"] for line in (tmp_path / "s.jsonl").open()] == ["a", "b"]
+
+
+def test_cameras_that_read_the_same_pictures_have_a_copy_each_and_share_stdout(tmp_path):
+    (path := tmp_path / "two.toml").write_text(f"""model = '{shared("models/yolo-fastest-darknet")}'
+output = "seen/"
+results = "-"
+[cameras.a]
+source = '{shared("pictures/bus.jpg")}'
+[cameras.b]
+source = '{shared("pictures/bus.jpg")}'
+classes = "bus"
+""")
+    done = cli_here("run", path)
+    assert (done.returncode, len(done.stdout.splitlines())) == (0, 2)
+    assert sorted(file.name for file in (tmp_path / "seen").iterdir()) == ["bus.jpg", "bus_2.jpg"]
 
 
 def test_a_name_that_starts_with_a_tilde_may_be_a_files(shop, monkeypatch):

@@ -227,7 +227,7 @@ class OutputOptions(Group):
     unsure: bool = switch("Give --dataset only the frames with an object that the model is unsure of.")
     overwrite: bool = switch("Replace outputs that exist.")
     append: bool = switch("Continue JSON Lines and CSV files that exist.")
-    segment: float | None = option(parsers.number, "Start a new recording after this many minutes.")
+    segment: float | None = option(parsers.positive, "Start a new recording after this many minutes.")
     frames: int | None = option(parsers.count, "Stop after this many results, over all sources.")
 
 

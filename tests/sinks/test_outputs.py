@@ -12,11 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools.coco import COCO
 
-from tests.sinks.writing import begun, rows_of, run
+from tests.sinks.writing import Planned, begun, rows_of, run
 from tests.sources.material import make_video, mask_of, number_in, numbered, played, result
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.regions import Event
-from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sinks.paths import write_whole
 from yoloscope.sinks.sink import Update
 from yoloscope.system.folders import MODELS
@@ -144,7 +143,7 @@ def test_an_existing_file_is_replaced_only_with_overwrite(tmp_path, source, plan
     (tmp_path / path).write_text("precious")
     with pytest.raises(InputError, match="--overwrite"):
         run(source, **plan)
-    OutputSinks(OutputPlan(**plan, overwrite=True), [source]).close()
+    Planned([source], **plan, overwrite=True).close()
     assert (tmp_path / path).read_text() == "precious", "a run that never began replaces nothing"
     run(source, **plan, overwrite=True)
     assert b"precious" not in (tmp_path / path).read_bytes()
@@ -182,15 +181,15 @@ def test_an_input_is_never_replaced(tmp_path, plan):
         ("demo", {"output": "out.jpg"}, "video cannot be saved"),
         ("demo", {"results": "out.json"}, "for pictures"),
         ("0", {"results": "labels", "results_format": "yolo"}, "for pictures"),
-        ("demo", {"output": "out.mp4", "segment_minutes": 0}, "not a length"),
-        ("demo", {"segment_minutes": 1}, "there is none"),
+        ("demo", {"output": "out.mp4", "segment": 0}, "above 0"),
+        ("demo", {"segment": 1}, "there is none"),
         ("demo", {"overwrite": True, "append": True}, "contradict"),
     ],
 )
 def test_a_plan_that_cannot_work_is_refused_before_anything_is_made(tmp_path, source, plan, cause):
     before = set(tmp_path.rglob("*"))
     with pytest.raises(InputError, match=cause):
-        OutputSinks(OutputPlan(**plan), [source])
+        Planned([source], **plan)
     assert set(tmp_path.rglob("*")) == before
 
 

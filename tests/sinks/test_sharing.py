@@ -11,12 +11,11 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.sinks.writing import LABELS, begun, feed, plain, rows_of, run
+from tests.sinks.writing import LABELS, Planned, begun, feed, plain, rows_of, run
 from tests.sources.material import make_video, number_in, numbered, played, result
 from yoloscope.errors import InputError
 from yoloscope.regions import Event
 from yoloscope.results import ArrayPicture, Frame
-from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sinks.records import jsonl_csv, record_file
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.opening import open_source
@@ -58,9 +57,9 @@ def records_of(path):
 
 @pytest.mark.parametrize("name", ["all.csv", "all.jsonl"])
 def test_sources_on_several_threads_share_one_file_and_have_a_recording_each(tmp_path, name):
-    with OutputSinks(OutputPlan(results=name, output="out/"), ADDRESSES) as outputs, ThreadPoolExecutor() as pool:
+    with Planned(ADDRESSES, results=name, output="out/") as outputs, ThreadPoolExecutor() as pool:
         sources = Numbered("a", 100), Numbered("b", 100, first=100)
-        list(pool.map(feed, [outputs.sinks(text, plain) for text in ADDRESSES], sources))
+        list(pool.map(feed, [outputs.sinks_of(text) for text in ADDRESSES], sources))
     for source in "ab":
         assert [int(row["frame"]) for row in records_of(name) if row["source"] == source] == list(range(100))
     shown = [{number_in(pixels) // 100 for _, pixels in played(path)} for path in sorted(tmp_path.glob("out/*"))]
@@ -70,9 +69,9 @@ def test_sources_on_several_threads_share_one_file_and_have_a_recording_each(tmp
 
 def test_a_named_camera_that_is_restarted_keeps_its_earlier_recording():
     text = ADDRESSES[0]
-    with OutputSinks(OutputPlan(output="out/", overwrite=True), [text], names={text: "../front door"}) as outputs:
+    with Planned([text], name="../front door", output="out/", overwrite=True) as outputs:
         for first in (0, 7):
-            feed(outputs.sinks(text, plain), Numbered("door", 1, first))
+            feed(outputs.sinks_of(text), Numbered("door", 1, first))
     firsts = {path.as_posix(): number_in(played(path)[0][1]) for path in outputs.written}
     assert firsts == {"out/front-door.mp4": 0, "out/front-door_2.mp4": 7}
 
@@ -92,8 +91,8 @@ def test_a_live_recording_that_is_behind_drops_pictures_and_no_results():
         assert unstuck.wait(30)
         return plain(result)
 
-    with OutputSinks(OutputPlan(results="all.jsonl", output="out.mp4"), ["0"], notify=notices.append) as outputs:
-        sinks, source = outputs.sinks("0", stuck), Numbered("0", 30)
+    with Planned(["0"], notify=notices.append, draw=stuck, results="all.jsonl", output="out.mp4") as outputs:
+        sinks, source = outputs.sinks_of("0"), Numbered("0", 30)
         for sink in sinks:
             sink.begin(source, LABELS)
         for frame in source:
@@ -109,21 +108,21 @@ def test_a_live_recording_that_is_behind_drops_pictures_and_no_results():
 @pytest.mark.parametrize(("output", "saved"), [("seen.png", "seen.png"), ("out/", "out/bus.png")])
 def test_a_pictures_address_is_saved_as_a_picture(output, saved):
     text = "http://127.0.0.1/a/bus.png?key=secret"
-    with OutputSinks(OutputPlan(results="labels/", output=output), [text]) as outputs:
-        feed(outputs.sinks(text, plain), Numbered("shown", 1, 5, "pictures"))
+    with Planned([text], results="labels/", output=output) as outputs:
+        feed(outputs.sinks_of(text), Numbered("shown", 1, 5, "pictures"))
     assert (number_in(cv2.imread(saved)), Path("labels/bus.txt").is_file()) == (5, True)
-    with OutputSinks(OutputPlan(output="other.png"), [text]) as outputs, pytest.raises(InputError, match="is a stream"):
-        feed(outputs.sinks(text, plain), Numbered("shown", 1))
+    with Planned([text], output="other.png") as outputs, pytest.raises(InputError, match="is a stream"):
+        feed(outputs.sinks_of(text), Numbered("shown", 1))
 
 
 def test_an_outage_before_any_frame_replaces_no_file_until_a_source_comes_up():
     Path("events.jsonl").write_text("precious")
     for comes_up in (False, True):
-        with OutputSinks(OutputPlan(events="events.jsonl", overwrite=True), ADDRESSES) as outputs:
-            outputs.sinks(ADDRESSES[0], plain)[0].write(Update(events=(Event("a", 0.0, 0, 1e9, "lost"),)))
+        with Planned(ADDRESSES, events="events.jsonl", overwrite=True) as outputs:
+            outputs.sinks_of(ADDRESSES[0])[0].write(Update(events=(Event("a", 0.0, 0, 1e9, "lost"),)))
             assert Path("events.jsonl").read_text() == "precious"
             if comes_up:
-                feed(outputs.sinks(ADDRESSES[1], plain), Numbered("b", 1))
+                feed(outputs.sinks_of(ADDRESSES[1]), Numbered("b", 1))
     assert [(row["event"], row["track_id"]) for row in records_of("events.jsonl")] == [("lost", None)]
 
 
@@ -138,10 +137,10 @@ def test_an_outage_before_any_frame_replaces_no_file_until_a_source_comes_up():
 )
 def test_a_file_that_appears_after_the_start_is_kept(tmp_path, source, option, name):
     make_video(tmp_path / "clip.mp4", 2)
-    with OutputSinks(OutputPlan(**{option: name}), [source]) as outputs, open_source(source) as opened:
+    with Planned([source], **{option: name}) as outputs, open_source(source) as opened:
         Path(name).write_text("precious")
         with pytest.raises(InputError, match=name):
-            feed(outputs.sinks(source, plain), opened)
+            feed(outputs.sinks_of(source), opened)
     assert Path(name).read_text() == "precious"
 
 
@@ -150,21 +149,21 @@ def test_a_label_or_picture_saved_during_the_run_is_kept_and_the_rest_are_writte
     cv2.imwrite("two.png", numbered(2))
     notices = []
     with (
-        OutputSinks(OutputPlan(**{option: "out/"}), ["."], notify=notices.append) as outputs,
+        Planned(["."], notify=notices.append, **{option: "out/"}) as outputs,
         open_source(".") as source,
     ):
         Path("out").mkdir()
         Path(name).write_text("precious")
-        feed(outputs.sinks(".", plain), source)
+        feed(outputs.sinks_of("."), source)
     assert (Path(name).read_text(), [notice.kind for notice in notices]) == ("precious", ["bad_input"])
     assert [path.stem for path in sorted(tmp_path.glob("out/*")) if path.stem != "classes"] == ["one", "two"]
 
 
 def test_two_runs_that_start_in_the_same_second_take_different_names():
-    both = [OutputSinks(OutputPlan(results="{time}.jsonl"), ["0"]) for _ in range(2)]
+    both = [Planned(["0"], results="{time}.jsonl") for _ in range(2)]
     for outputs in both:
         with outputs:
-            feed(outputs.sinks("0", plain), Numbered("0", 1))
+            feed(outputs.sinks_of("0"), Numbered("0", 1))
     assert len({outputs.written[0] for outputs in both}) == 2
 
 
@@ -259,7 +258,7 @@ def write_tracks(name, ids):
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
 def test_the_last_track_id_is_the_highest_in_either_file(name):
     def last(**plan):
-        return OutputSinks(OutputPlan(results=name, events="events.csv", **plan), ["0"]).last_track_id()
+        return Planned(["0"], results=name, events="events.csv", **plan).first_track_id() - 1
 
     assert last(append=True) == 0
     write_tracks(name, [1, 2, -1, 1])
@@ -278,7 +277,7 @@ def test_the_last_track_id_is_the_highest_in_either_file(name):
 
 def test_ids_that_were_saved_again_as_decimals_are_found():
     Path("log.csv").write_text(f"{OLD_RESULTS}\na.mp4,0,0.0,car,1,0.9,1,2,3,4,41.0\n")
-    assert OutputSinks(OutputPlan(results="log.csv", append=True), ["0"]).last_track_id() == 41
+    assert Planned(["0"], results="log.csv", append=True).first_track_id() - 1 == 41
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.jsonl"])
@@ -286,4 +285,4 @@ def test_a_long_file_is_sampled_and_its_ids_are_not_repeated_after_a_quiet_night
     for constant, value in {"_WHOLE_BYTES": 4000, "_SAMPLES": 16, "_SAMPLE_BYTES": 600, "_TAIL_BYTES": 1000}.items():
         monkeypatch.setattr(jsonl_csv, constant, value)
     write_tracks(name, [*range(1, 501), *[3] * 500])
-    assert 500 <= OutputSinks(OutputPlan(results=name, append=True), ["0"]).last_track_id() < 1000
+    assert 500 <= Planned(["0"], results=name, append=True).first_track_id() - 1 < 1000

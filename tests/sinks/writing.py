@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.sources.material import result
+from yoloscope.config import Config
 from yoloscope.errors import ignore
+from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.results import Result
-from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.opening import expand, open_source
 
@@ -16,6 +17,17 @@ LABELS = ("person", "car")
 
 def plain(result):
     return result.frame.pixels
+
+
+class Planned(OutputFiles):
+    """The outputs of sources that all have the same options."""
+
+    def __init__(self, texts, notify=ignore, protected=(), draw=plain, **options):
+        self.shared = Config.parse(**options)
+        super().__init__([self.shared.but(source=text) for text in texts], notify, protected, draw)
+
+    def sinks_of(self, text):
+        return self.sinks(self.shared.but(source=text))
 
 
 def feed(sinks, source, labels=LABELS, found=None):
@@ -31,18 +43,18 @@ def feed(sinks, source, labels=LABELS, found=None):
 
 def run(*sources, notify=ignore, labels=LABELS, found=None, protected=(), **plan):
     texts = [text for source in sources for text in expand(source)]
-    with OutputSinks(OutputPlan(**plan), texts, notify=notify, protected=protected) as outputs:
+    with Planned(texts, notify=notify, protected=protected, **plan) as outputs:
         for text in texts:
             with open_source(text) as source:
-                feed(outputs.sinks(text, plain), source, labels, found)
+                feed(outputs.sinks_of(text), source, labels, found)
     return outputs.written
 
 
 @contextmanager
 def begun(text="demo", labels=LABELS, notify=ignore, **plan):
     """The one sink of a plan."""
-    with OutputSinks(OutputPlan(**plan), [text], notify=notify) as outputs, open_source(text) as source:
-        (sink,) = outputs.sinks(text, plain)
+    with Planned([text], notify=notify, **plan) as outputs, open_source(text) as source:
+        (sink,) = outputs.sinks_of(text)
         sink.begin(source, labels)
         yield sink
 

@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -93,6 +93,51 @@ def check_folder_writable(folder: Path, shown: Path) -> None:
         raise InputError(f"Cannot write {shown}: no file can be made there.", _ELSEWHERE) from None
     except OSError as error:
         raise InputError(f"Cannot write {shown}: {error.strerror}.", _ELSEWHERE) from None
+
+
+class PathClaims:
+    """The files that a run will write. No file is claimed twice, and none that the run reads."""
+
+    def __init__(self, read: Iterable[Path]) -> None:
+        self._read = {_identity(path) for path in read}
+        self._claimed: set[object] = set()
+        self._writable_folders: set[Path] = set()
+
+    def is_read(self, path: Path) -> bool:
+        return _identity(path) in self._read
+
+    def is_taken(self, path: Path) -> bool:
+        return os.path.lexists(path) or _identity(path) in self._claimed
+
+    def claim(self, path: Path, *, overwrite: bool, remedy: str = "") -> None:
+        """Refuse a file that cannot or must not be written. `remedy` is for one that exists."""
+        identity = _identity(path)
+        if identity in self._read:
+            raise InputError(f"{path} is an input, and is never replaced.", "Write to another name or folder.")
+        if identity in self._claimed and not is_device(path):
+            raise InputError(
+                f"{path} is named for two outputs that cannot share it.",
+                "Give each its own file. Cameras share one that is named at the top of their config file.",
+            )
+        self._claimed.add(identity)
+        check_writable(path, overwrite=overwrite, remedy=remedy, check_folder=path.parent not in self._writable_folders)
+        if not os.path.lexists(path):
+            self._writable_folders.add(path.parent)
+
+    def check_folder(self, folder: Path) -> None:
+        """Refuse a folder that takes no new files."""
+        if folder not in self._writable_folders:
+            check_folder_writable(folder, folder)
+            self._writable_folders.add(folder)
+
+
+def _identity(path: Path) -> object:
+    """Give what is the same for two names of one file, through links too."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.normcase(os.path.realpath(path))
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
 
 
 def write_failure(name: object, error: OSError, kept: str = "") -> YoloscopeError:

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from yoloscope.config import Config
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.state.notifications import Notifications
-from yoloscope.results import Result
-from yoloscope.sinks.output_sinks import OutputPlan, OutputSinks
+from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.sinks.sink import Sink, Update
 
 TOPIC = "events"
@@ -20,7 +20,7 @@ class EventsFile(Sink):
         self.path: Path | None = None
         self._notifications = notifications
         self._lock = threading.RLock()
-        self._outputs: OutputSinks | None = None
+        self._outputs: OutputFiles | None = None
         self._sinks: list[Sink] = []
 
     def write_to(self, path: Path | None, sources: Sequence[str] = ()) -> None:
@@ -30,11 +30,10 @@ class EventsFile(Sink):
             if outputs:
                 outputs.close()
             if path:
-                outputs = OutputSinks(
-                    OutputPlan(events=str(path), overwrite=True), sources, notify=self._notifications.notify
-                )
+                configs = [Config(source=source, events=str(path), overwrite=True) for source in sources]
+                outputs = OutputFiles(configs, self._notifications.notify)
                 outputs.open()
-                self._outputs, self._sinks, self.path = outputs, outputs.sinks(sources[0], Result.draw), path
+                self._outputs, self._sinks, self.path = outputs, outputs.sinks(configs[0]), path
 
     def write(self, update: Update) -> None:
         with self._lock:
