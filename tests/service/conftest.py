@@ -17,6 +17,7 @@ def time_zone():
 def sparing_the_test_run(monkeypatch):
     monkeypatch.setattr("yoloscope.cli.serve.limit_fragmentation", lambda: None)
     monkeypatch.setattr("yoloscope.service.sinks.database._RESERVE_BYTES", 2**16)
+    monkeypatch.setattr("yoloscope.pipeline.supervisor.RETRY_SECONDS", (0.02,))
     monkeypatch.setattr("yoloscope.service.sinks.media_store._PRUNE_SECONDS", 0.2)
     monkeypatch.setattr("yoloscope.service.sinks.delivery._RETRY_SECONDS", (0.02,))
 

@@ -10,7 +10,7 @@ import av
 import pytest
 
 from benchmarks.serve_rig import until
-from tests.service.box import Scene, crossing, running
+from tests.service.box import Scene, running
 from tests.sources.material import make_video, number_in, played
 from yoloscope.sinks.media.encoder import DiskFile
 from yoloscope.sinks.media.remuxer import Remuxer
@@ -39,18 +39,17 @@ def test_packets_are_copied_with_every_frame_in_order(tmp_path, monkeypatch, suf
 
 
 def cross(box):
-    scene = Scene(box, at=time.time() - 0.4)
-    scene.show(seconds=0.4)
-    scene.tell([crossing(scene.at)])
+    """Somebody has just crossed the gate, in a new connection."""
+    scene = Scene(box, at=time.time() - 1.2)
+    scene.walk(120, 180)
+    scene.outage()
 
 
 def test_events_whose_seconds_overlap_share_a_clip(tmp_path):
     with running(tmp_path, top='hide = "all"\nclips = {before = 1, after = 0.5}') as box:
         scene = Scene(box, at=time.time() + 600)  # Ahead of the clock, so that a slow test loses no frame.
-        for seconds in (2, 1.4, 3):
-            scene.show(seconds=seconds)
-            scene.tell([crossing(scene.at)])
-        scene.show(seconds=1)
+        for x in [150] * 9 + [170] * 7 + [150] * 15 + [170] * 6:
+            scene.show(x)
     with running(tmp_path) as box:
         third, second, first = box.json("/api/events")
         assert first["clip"] == second["clip"] != third["clip"]
@@ -86,11 +85,12 @@ def test_a_full_disk_stops_clips_and_not_counting(tmp_path, monkeypatch):
             patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(total=10**11, free=10**6))
             assert "disk is full" in until(lambda: box.json("/api/status")["problems"])[0]
             cross(box)
-            assert box.json("/api/cameras")[0]["counts"]["gate"]["in"] == len(box.json("/api/events")) == 1
+            assert box.json("/api/cameras")[0]["counts"]["gate"]["in"] == 1
+            assert [event["event"] for event in box.json("/api/events")] == ["lost", "cross"]
             assert not list(tmp_path.rglob("*.mp4"))
         until(lambda: not box.problems())
         cross(box)
-        until(lambda: box.json("/api/events")[0]["clip"])
+        until(lambda: box.json("/api/events")[1]["clip"])
 
 
 def test_a_write_that_fails_is_shown_and_leaves_no_broken_clip(tmp_path, monkeypatch):
@@ -102,7 +102,7 @@ def test_a_write_that_fails_is_shown_and_leaves_no_broken_clip(tmp_path, monkeyp
     with running(tmp_path, top="clips = {before = 0, after = 1}") as box:
         cross(box)
         assert "Clips have stopped" in until(box.problems)[0]
-        assert [event["clip"] for event in box.json("/api/events")] == [None]
+        assert [event["clip"] for event in box.json("/api/events")] == [None, None]
     assert not list(tmp_path.rglob("*.mp4"))
 
 

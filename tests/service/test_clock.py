@@ -145,6 +145,19 @@ def test_a_time_that_stood_for_days_outlasts_hours_of_a_wrong_clock_and_is_never
         assert thumbnails_left(box) == 2
 
 
+def test_a_box_that_starts_a_year_ahead_is_put_right_at_once(tmp_path, machine):
+    with running(tmp_path) as box:
+        walk_in(machine, box)
+    machine.error = YEAR
+    with running(tmp_path) as box:
+        walk_in(machine, box)
+        assert says_the_clock_is_wrong(box)
+        machine.set_error(box, 0)
+        assert not box.problems()
+        machine.wait(box, 2 * HOUR)
+        assert (today(box), counts(box), thumbnails_left(box)) == (2, {"2030-05-01": 2}, 2)
+
+
 def test_the_time_between_two_runs_ages_files_only_once_the_clock_has_held_for_an_hour(tmp_path, machine):
     with running(tmp_path) as box:
         walk_in(machine, box)

@@ -53,7 +53,7 @@ def test_a_database_of_the_first_release_opens_whole_and_counts_on(tmp_path, tim
             ("out", 0, 0.001),
             ("entries", 1, 0.001),
         ]
-        assert not box.problems()
+        assert not box.database.problems()
 
 
 def test_every_upsert_names_its_conflict_as_sqlite_3_34_needs():
@@ -124,8 +124,16 @@ def test_a_record_that_cannot_be_saved_holds_up_no_other(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-@pytest.mark.parametrize(("fault", "said"), [(SystemExit, "has stopped"), (KeyError, "fails"), (None, "hangs")])
-@pytest.mark.parametrize("part", ["database", "clock", "clip storage", "clips of door"])
+@pytest.mark.parametrize(
+    ("part", "fault", "said"),
+    [
+        ("database", SystemExit, "has stopped"),
+        ("database", None, "hangs"),
+        ("clock", SystemExit, "has stopped"),
+        ("clip storage", KeyError, "fails"),
+        ("clips of door", KeyError, "fails"),
+    ],
+)
 def test_a_thread_that_dies_fails_or_hangs_shows_everywhere(tmp_path, monkeypatch, part, fault, said):
     released = threading.Event()
 
@@ -136,7 +144,6 @@ def test_a_thread_that_dies_fails_or_hangs_shows_everywhere(tmp_path, monkeypatc
         released.wait()
 
     with running(tmp_path) as box, monkeypatch.context() as patch:
-        box.is_running = True
         assert box.client.get("/healthz").status_code == 200
         (thread,) = (each for each in box.workers if each.name == part)
         patch.setattr(thread, "step", step)

@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 import pytest
 
 from benchmarks.serve_rig import until
-from tests.service.box import HOSTILE, Scene, crossing, running
+from tests.service.box import HOSTILE, NO_CLIPS, Scene, record, running
 
-NO_CLIPS = "clips.enabled = false"
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"
 
 
@@ -38,7 +37,8 @@ def test_hours_and_days_are_local_ones_also_when_the_clocks_change(
     time_zone(zone)
     with running(tmp_path, top=NO_CLIPS) as box:
         times = [utc(midnight) + 3600 * hour + second for hour in range(-1, 27) for second in (0, 3599.9)]
-        Scene(box).tell([crossing(at) for at in times])
+        for at in times:
+            record(box, at=at)
         by_hour = {name: count for name, (count, _) in series(box, since=day, until=day + "T23:59").items()}
         assert list(by_hour.values()) == [2] * hours
         assert list(by_hour)[2:4] == [f"{day}T{hour}" for hour in around]
@@ -64,20 +64,22 @@ def test_restarts_and_outages_keep_todays_counts_and_add_no_entries(tmp_path):
             scene.show(250, seconds=2)
             scene.outage(5)
             scene.show(250, seconds=2)
-            scene.tell([crossing()])
-            scene.show(250)
+            for x in range(120, 190, 10):
+                scene.show(x, 250)
             (camera,) = box.json("/api/cameras")
             drawn = box.cameras["door"].log.latest.counts
             kinds = [event["event"] for event in box.json("/api/events")]
     assert camera["counts"] == drawn == {"gate": {"in": 2, "out": 0}, "till": {"inside": 1, "entries": 0}}
-    assert sorted(kinds) == sorted(["leave", "lost", "restored", "cross"] * 2)
+    assert sorted(kinds) == sorted(
+        ["leave", "lost", "restored", "cross"] * 2 + ["leave"]
+    )  # The last is the first stop's.
 
 
 def test_events_come_newest_first_and_can_be_filtered(tmp_path, time_zone):
     time_zone(BERLIN)
     with running(tmp_path, "door", "yard", top=NO_CLIPS) as box:
         for hour, camera in enumerate(["door", "yard", "door", "door"]):
-            Scene(box, camera).tell([crossing(utc(f"2024-01-01T0{hour}:00"))])
+            record(box, camera=camera, at=utc(f"2024-01-01T0{hour}:00"))
 
         def ids(**query):
             return [event["id"] for event in box.json("/api/events", **query)]
@@ -95,7 +97,8 @@ def test_events_come_newest_first_and_can_be_filtered(tmp_path, time_zone):
 
 def test_the_csv_has_the_same_rows_and_no_formula(tmp_path):
     with running(tmp_path, HOSTILE, top=NO_CLIPS) as box:
-        Scene(box, HOSTILE).tell([crossing(label="@cat"), crossing(), crossing()])
+        record(box, camera=HOSTILE, label="@cat")
+        record(box, camera=HOSTILE, count=2)
         expected = box.json("/api/counts", by="day")
         rows = list(csv.DictReader(io.StringIO(box.client.get("/api/counts?by=day&format=csv").text)))
     assert [list(row) for row in rows] == [list(row) for row in expected]
@@ -109,7 +112,7 @@ def test_counts_wait_in_memory_while_the_database_cannot_be_written(tmp_path):
     with running(tmp_path, top=NO_CLIPS) as box:
         with closing(sqlite3.connect(box.database.path)) as other:
             other.execute("BEGIN EXCLUSIVE")
-            Scene(box).tell([crossing()])
+            Scene(box).walk(120, 190)
             assert "Counts cannot be saved" in until(box.problems)[0]
             assert box.client.get("/api/cameras").json()[0]["counts"]["gate"]["in"] == 1
         assert len(box.json("/api/events")) == 1

@@ -9,7 +9,7 @@ import jinja2
 import pytest
 
 from benchmarks.serve_rig import find_mosquitto, subscribed, until
-from tests.service.box import HOSTILE, Scene, crossing, mosquitto, running
+from tests.service.box import HOSTILE, Scene, mosquitto, record, running
 from tests.support import program, self_signed
 from yoloscope.service.sinks import mqtt
 
@@ -47,7 +47,14 @@ def test_home_assistant_can_read_every_sensor_that_is_announced(tmp_path):
         if template := config.get("value_template"):
             state = jinja2.Template(template).render(value_json=json.loads(state))
         states[config["name"]] = state
-    assert states == {"status": "ok", "gate in": "1", "gate out": "0", "till entries": "1", "till occupancy": "1"}
+    assert states == {
+        "status": "ok",
+        "problem": "OFF",
+        "gate in": "1",
+        "gate out": "0",
+        "till entries": "1",
+        "till occupancy": "1",
+    }
 
 
 def test_a_broker_gets_what_it_missed_also_across_a_restart_of_the_box(tmp_path, monkeypatch):
@@ -55,13 +62,13 @@ def test_a_broker_gets_what_it_missed_also_across_a_restart_of_the_box(tmp_path,
     with mosquitto(tmp_path) as broker, subscribed(broker.port) as messages:
         url = f"mqtt://127.0.0.1:{broker.port}"
         with publishing(tmp_path, url, "door", "yard") as box:
-            Scene(box).tell([crossing()])
+            record(box)
             until(lambda: event_ids(messages))
             broker.stop()
-            Scene(box).tell([crossing()] * 120)
+            record(box, count=120)
             assert "MQTT broker" in until(box.problems)[0]
         with publishing(tmp_path, url) as box:
-            Scene(box).tell([crossing()])
+            record(box)
             broker.start()
             until(lambda: event_ids(messages) == list(range(1, 123)))
         until(lambda: latest(messages)["yoloscope/shop/status"] == "offline")

@@ -37,7 +37,7 @@ def test_on_a_phone_it_shows_counts_outages_and_events_and_plays_a_clip(tmp_path
     clips, login = "clips = {before = 1, after = 0}", {"username": "me", "password": "hunter2"}
     with running(tmp_path, HOSTILE, "yard", top=clips, web='password = "hunter2"') as box:
         Scene(box, "yard", at=time.time() - 3 * 86_400).show(seconds=2)
-        Scene(box, "yard").outage(0)
+        Scene(box, "yard").outage()
         scene = Scene(box, HOSTILE, at=time.time() - 3)
         scene.walk(100, 260)
         with opened(browser, box.server.url, 360, 740, http_credentials=login, color_scheme="dark") as page:
@@ -82,3 +82,10 @@ def test_sixteen_cameras_all_stay_live(tmp_path, browser):
                 scene.show()
             until(lambda bit=bit: page.evaluate(LOWEST_BITS) == [bit] * 16)
         expect(page.locator(".camera .status", has_text="Live")).to_have_count(16)
+
+
+def test_a_cameras_problem_shows_under_it(tmp_path, browser):
+    with running(tmp_path, top="fps = 0.5") as box, opened(browser, box.server.url, 360, 740) as page:
+        Scene(box).show()
+        expect(page.locator(".camera .problem")).to_contain_text("Raise fps")
+        expect(page.locator("#summary")).to_have_text("1 with a problem")

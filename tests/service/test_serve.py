@@ -147,10 +147,8 @@ def test_sigterm_ends_it_with_exit_code_0(tmp_path, monkeypatch):
     assert (done.returncode, "Serving 1 camera" in done.stderr) == (0, True)
 
 
-def test_lines_that_do_not_fit_a_camera_stop_the_start(tmp_path, monkeypatch):
-    monkeypatch.setattr("yoloscope.service.service._FIRST_TRY_SECONDS", 60)
+def test_lines_that_fit_no_camera_end_it(tmp_path):
     with rtsp_server(tmp_path) as rtsp:
         done = serve_here(rtsp.urls[0], tmp_path, "--line", "far=0,0,900,900")
     assert done.returncode == 2
     assert "far" in done.stderr
-    assert "Serving" not in done.stderr

@@ -43,9 +43,9 @@ def serve(*sources: str, listen: str | None = None, data: Path | None = None, **
     limit_fragmentation()
     from yoloscope.service.service import Service
 
-    config, protected = read_service_config(sources, options, listen, data)
+    config, file = read_service_config(sources, options, listen, data)
     try:
-        with Service(config, show_notice, protected) as service:
+        with Service(config, show_notice, file) as service:
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
             with stopping_gently(service.stop, stderr.show_cursor):
                 cameras = f"{len(config.cameras)} camera{'s' * (len(config.cameras) > 1)}"
@@ -58,7 +58,7 @@ def serve(*sources: str, listen: str | None = None, data: Path | None = None, **
 
 def read_service_config(
     sources: Sequence[str], options: Mapping[str, Any], listen: str | None = None, data: Path | None = None
-) -> tuple[ServiceConfig, list[Path]]:
+) -> tuple[ServiceConfig, Path | None]:
     """The config, and its file."""
     from yoloscope.config_file import configs_for, is_config_file
     from yoloscope.service.cameras import unnamed_cameras
@@ -77,6 +77,6 @@ def read_service_config(
     if listen is not None and isinstance(web := written.get("web", {}), dict):
         written["web"] = web | {"listen": listen}
     if file is None:
-        return service_config(cameras, written, Path(), "The command line"), []
+        return service_config(cameras, written, Path(), "The command line"), None
     config = service_config(cameras, written, file.path.absolute().parent, str(file.path))
-    return config, [file.path]
+    return config, file.path

@@ -1,18 +1,23 @@
-"""Makes a camera of whatever `serve` is given."""
+"""The cameras of `serve`, made of whatever it is given."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from yoloscope.config import Config
-from yoloscope.errors import InputError, Notify
+from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.pictures import Size
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.service.live_view import LiveView
 from yoloscope.service.sinks.camera_log import CameraLog
+from yoloscope.service.sinks.database import Database
+from yoloscope.sinks.sink import Sink
 from yoloscope.sources.address import is_address
 from yoloscope.sources.looped import LoopedSource
 from yoloscope.sources.opening import DEMO, is_live, open_first_camera, open_source
+from yoloscope.sources.redaction import redact, source_name
 from yoloscope.sources.source import Source
 
 _SNAPSHOT_FPS = 1.0
@@ -20,11 +25,57 @@ _SNAPSHOT_FPS = 1.0
 
 @dataclass
 class Camera:
+    """One camera as others see it: by its name, and never by its address."""
+
     pipeline: Pipeline
     log: CameraLog
     view: LiveView
-    problem: str | None = None
-    """Why it was last lost."""
+
+    @property
+    def status(self) -> Literal["ok", "lost"]:
+        """Whether it gives results. Its problems say why not."""
+        return "ok" if self.log.current else "lost"
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the box loses what this camera sends: its frames give no results, or a sink fails."""
+        return any(problem.kind in ("stalled", "sink") for problem in self.pipeline.health.problems)
+
+    def problems(self) -> list[str]:
+        """What is wrong with it, and the remedies, the gravest first."""
+        texts = (self.without_address(str(problem)) for problem in self.pipeline.health.problems)
+        return [text.removeprefix(f"{self.pipeline.name}: ") for text in texts]
+
+    def without_address(self, text: str) -> str:
+        """Put its name for its address. Masking is not enough, since a key in a path can read as a word."""
+        source = self.pipeline.config.source
+        if is_address(source):
+            text = text.replace(source_name(source), self.pipeline.name)
+        return redact(text)
+
+
+class SizeMemory(Sink):
+    """Remembers the size at which a camera was first counted, for a config file that states none."""
+
+    def __init__(self, config: Config, database: Database, notify: Notify) -> None:
+        self._database, self._notify, self._key = database, notify, f"size:{config.name}"
+        shapes = [line.points for line in config.line] + [zone.points for zone in config.zone]
+        self._shapes = [json.dumps(shape) for shape in (*shapes, config.crop) if shape]
+        size, shapes_then = json.loads(database.state(self._key, "[null, []]"))
+        self.size: Size | None = None
+        """None at first, and once all its lines, zones and crop have been drawn anew."""
+        if set(self._shapes) & set(shapes_then):
+            self.size = size[0], size[1]
+
+    def begin(self, source: Source, labels: Sequence[str]) -> None:
+        if self.size and source.size and source.size != self.size:
+            first, now = (f"{width}x{height}" for width, height in (self.size, source.size))
+            text = (
+                f"It was first counted at {first}, and now gives {now}, so its lines, zones and crop are scaled. "
+                "If they were drawn on another size, set `size`."
+            )
+            self._notify(Notice(text))
+        self._database.set_state(self._key, json.dumps([self.size or source.size, self._shapes]))
 
 
 def open_as_camera(text: str, *, notify: Notify, fps: float | None, **options: Any) -> Source:

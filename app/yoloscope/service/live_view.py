@@ -29,10 +29,10 @@ class LiveView:
         self._encoding = asyncio.Lock()
 
     async def picture(self, size: PictureSize) -> Jpeg | None:
-        """None while the camera is lost: its last picture would pass for the present."""
+        """The newest picture at this size. None while the camera gives no results."""
         async with self._encoding:
-            result, kept, now = self._log.latest, self._pictures.get(size), time.monotonic()
-            if result is None or self._log.status != "ok":
+            result, kept, now = self._log.current, self._pictures.get(size), time.monotonic()
+            if result is None:
                 return None
             stamp = round((result.frame.captured_at or 0) * 10_000)
             if kept is None or (kept.stamp != stamp and now - kept.made_at >= 1 / _MOST_FPS[size] - POLL_SECONDS):

@@ -20,7 +20,8 @@ def mqtt_states(state: ServiceState) -> dict[str, str]:
     box = state.config.box
     payloads = {topic(box, "problems"): json.dumps(state.problems(), ensure_ascii=False)}
     for name, camera in state.cameras.items():
-        payloads[topic(box, name, "status")] = camera.log.status
+        payloads[topic(box, name, "status")] = camera.status
+        payloads[topic(box, name, "problems")] = json.dumps(camera.problems(), ensure_ascii=False)
         payloads[topic(box, name, "counts")] = json.dumps(camera.log.counts(), ensure_ascii=False)
     return payloads
 
@@ -29,8 +30,8 @@ def mqtt_announcements(config: ServiceConfig, cameras: Mapping[str, Camera]) -> 
     """The payloads that tell Home Assistant of the cameras, by topic."""
     prefix = config.broker.discovery_prefix if config.broker else None
     payloads: dict[str, str] = {}
-    for name, camera in cameras.items():
-        if prefix:
+    if prefix:
+        for name, camera in cameras.items():
             payloads.update(_discovery(prefix, config.box, name, camera.log.regions))
     return payloads
 
@@ -58,6 +59,9 @@ def _discovery(prefix: str, box: str, camera: str, regions: Sequence[Region]) ->
 
     on_off = {"payload_on": "ok", "payload_off": "lost"}
     yield entity("binary_sensor", "status", state_topic=status, device_class="connectivity", **on_off)
+    problems = topic(box, camera, "problems")
+    has_problems = "{{ 'ON' if value_json else 'OFF' }}"
+    yield entity("binary_sensor", "problem", state_topic=problems, device_class="problem", value_template=has_problems)
     for region in regions:
         for side in sides_of(region):
             yield entity("sensor", region.name, side, state_class="total_increasing", **value(region, side))

@@ -95,11 +95,13 @@ class Routes:
         return FileResponse(found[0], media_type=found[1])
 
     async def _health(self, request: Request) -> Response:
-        """It needs no password, and so names nothing. What is outside the box, such as a broker, does not count."""
+        """Say whether the box itself works, whatever its cameras and its broker do. Anybody may ask."""
         state = self._state
         if not state.is_running:
             return PlainTextResponse("starting", 503)
-        if state.database.problem or any(worker.failure for worker in state.workers):
+        has_failed_thread = any(worker.failure for worker in state.workers)
+        has_failing_camera = any(camera.is_failing for camera in state.cameras.values())
+        if state.database.problem or has_failed_thread or has_failing_camera:
             return PlainTextResponse("failing", 503)
         return PlainTextResponse("ok")
 
@@ -203,16 +205,16 @@ def _unreadable(request: Request, error: Exception) -> Response:
 
 
 def _camera_record(camera: Camera) -> dict[str, Any]:
-    log = camera.log
-    is_ok = log.status == "ok"
+    log, status, problems = camera.log, camera.status, camera.problems()
     return {
         "name": log.name,
-        "status": log.status,
-        "fps": round(camera.pipeline.stats.fps, 1) if is_ok else 0.0,
+        "status": status,
+        "fps": round(camera.pipeline.stats.fps, 1) if status == "ok" else 0.0,
         "counts": log.counts(),
         "zones": [region.name for region in log.regions if not isinstance(region, Line)],
-        "problem": None if is_ok else camera.problem,
-        "starting": log.latest is None and camera.problem is None,
+        "problem": problems[0] if problems else None,
+        "problems": problems,
+        "starting": log.latest is None and not problems,
     }
 
 

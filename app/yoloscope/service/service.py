@@ -1,7 +1,7 @@
 """Puts the service together, and takes it apart in the right order."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,16 +10,18 @@ from typing import Any, Self
 import filelock
 
 from yoloscope.config import Config
-from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
+from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.model import Model
 from yoloscope.model.options import class_ids
+from yoloscope.pictures import Size
 from yoloscope.pipeline.batch import expanded
 from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.pipeline.postprocess import RegionError, check_fit
 from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.service.access import Access
-from yoloscope.service.cameras import Camera, open_as_camera
+from yoloscope.service.cameras import Camera, SizeMemory, open_as_camera
 from yoloscope.service.config import Alert, ServiceConfig
 from yoloscope.service.history import HistoryReader
 from yoloscope.service.live_view import LiveView
@@ -45,15 +47,16 @@ from yoloscope.sources.source import Source
 class Service:
     """Making one checks sources that are files, and takes the data folder and the port. `start` loads the models."""
 
-    def __init__(self, config: ServiceConfig, notify: Notify, protected: Sequence[Path] = ()) -> None:
-        """`protected` are files that no output may replace."""
+    def __init__(self, config: ServiceConfig, notify: Notify, file: Path | None = None) -> None:
+        """`file` is the config's, which no output may replace."""
         self.config = config
         self._notify = notify
-        self._refusal: YoloscopeError | None = None
-        for camera in config.cameras:
-            _check_source(camera)
+        self._is_from_file = file is not None
+        self._misfits: set[Pipeline] = set()
+        self._fatal_error: YoloscopeError | None = None
+        video_sizes = {camera.name: _video_size(camera) for camera in config.cameras}
         with ExitStack() as stack:
-            files = stack.enter_context(OutputFiles(expanded(config.cameras), self.notify, protected))
+            files = stack.enter_context(OutputFiles(expanded(config.cameras), self.notify, [file] if file else []))
             stack.callback(_lock(config.data).release)
             self.state = self._open_state(stack)
             self.events = EventLog(self.state.database)
@@ -63,6 +66,10 @@ class Service:
             self._supervisor = stack.enter_context(Supervisor())
             for pipeline in files.pipelines:
                 self._add_camera(pipeline)
+                size = video_sizes[pipeline.name]
+                if size:
+                    with _naming(pipeline.config):
+                        pipeline.config.setup(size)
             self.state.server.start(Access(Routes(self.state).app(), config.web))
             stack.callback(self.state.server.close)
             self._closing = stack.pop_all()
@@ -77,7 +84,7 @@ class Service:
         history = HistoryReader(database, clock, store, regions, clips.after)
         state = ServiceState(config, self.notify, server, database, clock, store, history)
         state.workers += [database, clock, store]
-        state.workers.append(stack.enter_context(closing(ProblemLog(state, self._refuse))))
+        state.workers.append(stack.enter_context(closing(ProblemLog(state, self._give_up))))
         return state
 
     def __enter__(self) -> Self:
@@ -92,38 +99,45 @@ class Service:
 
     def _add_camera(self, pipeline: Pipeline) -> None:
         state, config, wanted, name = self.state, pipeline.config, self.config.clips, pipeline.name
+        if self._is_from_file and config.size is None:
+            memory = SizeMemory(config, state.database, pipeline.notify)
+            pipeline.configure(config.but(size=memory.size), None)
+            pipeline.sinks.append(memory)
         clips = None
         if wanted.enabled and config.counts:
             may_copy = config.blur is None
             clips = ClipRecorder(name, state.store, state.clock, wanted.before, wanted.after, may_copy=may_copy)
             state.workers.append(clips)
-        regions = config.named_regions()
-        log = CameraLog(
-            name, regions, state.database, state.clock, self.events, state.store, clips=clips, fps=config.fps
-        )
+        regions, health = config.named_regions(), pipeline.health
+        log = CameraLog(name, regions, health, state.database, state.clock, self.events, state.store, clips)
         pipeline.sinks.append(log)
         camera = state.cameras[name] = Camera(pipeline, log, LiveView(log))
+        pipeline.opener = partial(self._open_camera, pipeline, clips)
+        pipeline.on_notice = lambda notice: self.notify(replace(notice, text=camera.without_address(notice.text)))
+        pipeline.on_failure = partial(self._judge_failure, camera)
 
-        def note(notice: Notice) -> None:
-            if notice.kind in ("lost", "restored"):
-                text = redact(notice.text).removeprefix(f"{name}: ")
-                camera.problem = text if notice.kind == "lost" else None
-            self.notify(notice)
+    def _open_camera(self, pipeline: Pipeline, clips: ClipRecorder | None, text: str, **options: Any) -> Source:
+        """Open a camera's source. The service ends only if no camera at all fits its lines and zones."""
+        source = open_as_camera(text, **options)
+        try:
+            check_fit(pipeline.config, source, pipeline.name)
+        except RegionError as error:
+            source.close()
+            self._misfits.add(pipeline)
+            if len(self._misfits) == len(self.state.cameras):
+                self._give_up(error)
+            raise
+        self._misfits.discard(pipeline)
+        if clips:
+            clips.attach(source)
+        return source
 
-        def opener(text: str, **options: Any) -> Source:
-            source = open_as_camera(text, **options)
-            if clips:
-                clips.attach(source)
-            return source
-
-        def judge_failure(problem: Problem, error: Exception) -> None:
-            """End the service only if the model fails for every camera, which a new start may mend."""
-            healths = (each.pipeline.health for each in state.cameras.values() if each is not camera)
-            others_fail = all(any(other.kind == "frames" for other in health.problems) for health in healths)
-            if problem.kind == "frames" and others_fail:
-                raise error
-
-        pipeline.opener, pipeline.on_notice, pipeline.on_failure = opener, note, judge_failure
+    def _judge_failure(self, camera: Camera, problem: Problem, error: Exception) -> None:
+        """End the service only if the model fails for every camera, which a new start may mend."""
+        others = [each.pipeline.health for each in self.state.cameras.values() if each is not camera]
+        others_fail = all(any(each.kind == "frames" for each in health.problems) for health in others)
+        if problem.kind == "frames" and others_fail:
+            raise error
 
     def start(self, load: Callable[[Config], Model]) -> None:
         pipelines = [camera.pipeline for camera in self.state.cameras.values()]
@@ -133,12 +147,12 @@ class Service:
         for alert in self.config.alerts:
             camera = self.state.cameras[alert.camera]
             camera.log.watch_for(_with_labels(alert, camera.pipeline))
-        self.start_deliveries()
+        self._start_deliveries()
         for pipeline in pipelines:
             self._supervisor.add(pipeline)
         self.state.is_running = True
 
-    def start_deliveries(self) -> None:
+    def _start_deliveries(self) -> None:
         config, state = self.config, self.state
         for key, url in {alert.rule.key: alert.rule.webhook for alert in config.alerts}.items():
             if url:
@@ -158,30 +172,36 @@ class Service:
         return queue
 
     def wait(self) -> None:
-        """Until `stop`. It raises the failure of a model, or of lines that do not fit their camera at the start."""
+        """Wait until `stop` is called. It raises a failure that leaves no camera, or no page, working."""
         self._supervisor.wait()
-        if self._refusal:
-            raise self._refusal
+        if self._fatal_error:
+            raise self._fatal_error
 
     def stop(self) -> None:
         """From any thread."""
         self._supervisor.stop()
 
-    def _refuse(self, error: YoloscopeError) -> None:
-        self._refusal = self._refusal or error
+    def _give_up(self, error: YoloscopeError) -> None:
+        self._fatal_error = self._fatal_error or error
         self.stop()
 
 
-def _check_source(config: Config) -> None:
-    """A camera that is down is waited for. A file that is missing is a mistake."""
+def _video_size(config: Config) -> Size | None:
+    """Check a source that is a file. A camera that is down is waited for, but a file that is missing is a mistake."""
     if liveness(config.source) != "file":
-        return
-    try:
+        return None
+    with _naming(config):
         if len(expand(config.source)) > 1:
             raise InputError("Its source stands for several.", "Give each a camera of its own.")
-        with open_as_camera(config.source, notify=lambda notice: None, camera_mode=None, fps=None) as source:
-            assert source.size
-            config.setup(source.size)
+        with open_as_camera(config.source, notify=ignore, camera_mode=None, fps=None) as source:
+            return source.size
+
+
+@contextmanager
+def _naming(config: Config) -> Iterator[None]:
+    """Put the camera's name in front of a refusal."""
+    try:
+        yield
     except InputError as error:
         raise InputError(f"{config.name}: {error.cause}", error.remedy) from None
 
@@ -203,8 +223,9 @@ def _lock(folder: Path) -> filelock.BaseFileLock:
 
 def _counted_labels(pipeline: Pipeline) -> list[str]:
     assert pipeline.detector
-    labels = pipeline.detector.model.labels
-    kept = pipeline.config.thresholds(labels).classes
+    spec = pipeline.detector.model.spec
+    kept = pipeline.config.thresholds(spec.labels).classes
+    labels = spec.labels or map(str, range(spec.head.class_count or 0))
     return [label for class_id, label in enumerate(labels) if kept is None or class_id in kept]
 
 
@@ -217,7 +238,8 @@ def _with_labels(alert: Alert, pipeline: Pipeline) -> AlertRule:
         ids = class_ids(alert.classes, labels)
     except InputError as error:
         raise InputError(f"{where}: {error.cause}", error.remedy) from None
-    if (kept := pipeline.config.thresholds(labels).classes) is not None and not ids <= kept:
+    kept = pipeline.config.thresholds(labels).classes
+    if kept is not None and not ids <= kept:
         remedy = "Add it to that camera's `classes`."
         raise InputError(f"{where} waits for a class that the camera {alert.camera} leaves out.", remedy)
     return replace(alert.rule, labels=frozenset(labels[each] if labels else str(each) for each in ids))

@@ -60,6 +60,7 @@ function showCamera(tile, camera) {
   if (isOk) showStatus(tile, "ok", `Live · ${camera.fps < 2 ? camera.fps : Math.round(camera.fps)} FPS`);
   else if (camera.starting) showStatus(tile, "starting", "Starting", "Loading the model and connecting…");
   else showStatus(tile, "lost", "Lost", camera.problem ?? "Waiting for a picture…");
+  showProblems($(".problems", tile.card), camera.problems.slice(isOk ? 0 : 1));  // The veil has a lost camera's first.
   const counts = JSON.stringify([camera.counts, isOk]);
   if (counts === tile.counts) return;
   tile.counts = counts;
@@ -73,8 +74,7 @@ function showCamera(tile, camera) {
   }));
 }
 
-function showProblems(problems) {
-  const list = $("#problems");
+function showProblems(list, problems) {
   if (list.textContent !== problems.join("")) list.replaceChildren(...problems.map((text) => element("p", "problem", text)));
 }
 
@@ -85,12 +85,14 @@ async function refresh() {
   box.today = status.time.slice(0, 10);
   for (const tile of tiles) showCamera(tile, cameras[tile.place]);
   const lost = cameras.filter((camera) => camera.status !== "ok" && !camera.starting).length;
-  say($("#summary"), lost ? `${lost} of ${cameras.length} lost` : status.time.slice(11, 16));
-  showProblems(status.problems);
+  const troubled = cameras.filter((camera) => camera.status === "ok" && camera.problems.length).length;
+  const summary = [lost && `${lost} of ${cameras.length} lost`, troubled && `${troubled} with a problem`].filter(Boolean);
+  say($("#summary"), summary.join(" · ") || status.time.slice(11, 16));
+  showProblems($("#problems"), status.problems);
 }
 
 repeat(refresh, 1000, () => {
-  showProblems(["The box does not answer, so what is shown is not current. Trying again…"]);
+  showProblems($("#problems"), ["The box does not answer, so what is shown is not current. Trying again…"]);
   for (const tile of tiles) showStatus(tile, "lost", "Unknown", "No answer from the box");
 });
 repeat(() => showPictures(false), 0);

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from yoloscope.pipeline.health import LEAST_COUNTING_FPS, Health
 from yoloscope.regions import Event, Line, Region, Tally
 from yoloscope.results import Frame, Result
 from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
@@ -20,8 +21,10 @@ from yoloscope.sinks.sink import Sink, Update
 
 _THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280
 _SAVE_SECONDS = 1.0
+_LONGEST_STEP_SECONDS = 1.1 / LEAST_COUNTING_FPS
+"""The time that one result vouches for, with a margin for jitter."""
 _LONGEST_GAP_SECONDS = 10.0
-"""More time than this between two results, as when the box was asleep, was not watched."""
+"""Of more time than this between two results, as when the box was asleep, none was watched."""
 
 
 def sides_of(region: Region) -> tuple[str, ...]:
@@ -36,13 +39,12 @@ class CameraLog(Sink):
         self,
         name: str,
         regions: Sequence[Region],
+        health: Health,
         database: Database,
         clock: Clock,
         log: EventLog,
         store: MediaStore,
-        *,
-        clips: ClipRecorder | None = None,
-        fps: float | None = None,
+        clips: ClipRecorder | None,
     ) -> None:
         """It feeds `clips`, and closes it."""
         self.name, self.regions = name, tuple(regions)
@@ -52,8 +54,7 @@ class CameraLog(Sink):
         """Since the start, by region, side and label."""
         self._database, self._clock, self._log, self._store, self._clips = database, clock, log, store, clips
         self._watches: list[AlertWatch] = []
-        self._longest_gap = max(_LONGEST_GAP_SECONDS, 3 / fps if fps else 0)
-        self._is_lost = False
+        self._health = health
         self._seen: Frame | None = None
         """The last frame that had a result, unless an outage followed it."""
         self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
@@ -66,8 +67,9 @@ class CameraLog(Sink):
             clock.on_move.append(self._load_today)
 
     @property
-    def status(self) -> str:
-        return "ok" if self.latest and not self._is_lost else "lost"
+    def current(self) -> Result | None:
+        """The latest result, unless the camera has stopped giving any. An old one would pass for the present."""
+        return self.latest if self._health.status == "ok" else None
 
     def counts(self) -> dict[str, dict[str, int]]:
         """Today's counts, in the shape of `Result.counts`."""
@@ -80,7 +82,8 @@ class CameraLog(Sink):
 
     def occupancy(self) -> dict[str, int]:
         """How many are in each zone. It is empty while the camera is lost."""
-        tallies = self.latest.tallies if self.latest and not self._is_lost else ()
+        result = self.current
+        tallies = result.tallies if result else ()
         return {tally.region.name: len(tally.visits) for tally in tallies if not isinstance(tally.region, Line)}
 
     def watch_for(self, rule: AlertRule) -> None:
@@ -92,44 +95,31 @@ class CameraLog(Sink):
         self.totals.update({(*side, label): 0 for label in labels for side in sides})
 
     def write(self, update: Update) -> None:
-        if update.result:
-            self._write_result(update.result)
-        if update.events:
-            self._write_events(update.events)
-
-    def _write_result(self, result: Result) -> None:
         with self._clock.lock:
-            for event in result.events:
+            for event in update.events:
                 self._count(event)
-        self.latest, self._thumbnail = replace(result, tallies=tuple(map(self._for_today, result.tallies))), None
-        if self._clips:
-            self._clips.write(self.latest)
-        if not self._is_lost:
-            self._note_watched(result.frame)
-        if not result.events:
-            self._look_at_visits(result)
-
-    def _write_events(self, events: Sequence[Event]) -> None:
-        result = self.latest if self.latest and events is self.latest.events else None
+        result = update.result
+        if result:
+            self.latest = replace(result, tallies=tuple(map(self._for_today, result.tallies)))
+            self._thumbnail = None
+            self._note_watched(result)
+            if self._clips:
+                self._clips.write(self.latest)
         with self._clock.lock:
-            for event in events:
-                if event.event in ("lost", "restored"):
-                    self._save_watched()
-                    self._is_lost, self._seen = event.event == "lost", None
-                elif not result:
-                    self._count(event)
+            for event in update.events:
                 self._add(event)
-            for watch in self._watches:
-                for crossing in watch.crossings(events, self._time_of(events[-1])):
-                    self._add(crossing, watch.rule)
-        if result:  # Only now, so that an alert follows its `enter`.
-            self._look_at_visits(result)
+            self._raise_alerts(update)
+        if any(event.event == "lost" for event in update.events):
+            self._save_watched()
+            self._seen = None
 
-    def _look_at_visits(self, result: Result) -> None:
-        with self._clock.lock:
-            for watch in self._watches:
-                for visit in watch.visits(result, self._time_of(result.frame)):
-                    self._add(visit, watch.rule)
+    def _raise_alerts(self, update: Update) -> None:
+        for watch in self._watches:
+            alerts = list(watch.crossings(update.events, self._time_of(update.events[-1]))) if update.events else []
+            if update.result:
+                alerts += watch.visits(update.result, self._time_of(update.result.frame))
+            for alert in alerts:
+                self._add(alert, watch.rule)
 
     def _time_of(self, happening: Event | Frame) -> float:
         """The box's time for it."""
@@ -198,16 +188,24 @@ class CameraLog(Sink):
         )
         self._log.add(logged)
 
-    def _note_watched(self, frame: Frame) -> None:
+    def _note_watched(self, result: Result) -> None:
+        """Add the time since the last result. At too low a rate, only a part of it counts as watched."""
+        frame = result.frame
         gap = frame.time - self._seen.time if self._seen else 0.0
-        if 0 < gap <= self._longest_gap:
+        if 0 < gap <= _LONGEST_GAP_SECONDS:
             self._unsaved_seconds += gap
-            self._unsaved_watched_seconds += gap
+            self._unsaved_watched_seconds += gap if self._is_idling(result) else min(gap, _LONGEST_STEP_SECONDS)
         else:
             self._save_watched()
         self._seen = frame
         if self._unsaved_seconds >= (60 if self._database.problem else _SAVE_SECONDS):
             self._save_watched()
+
+    def _is_idling(self, result: Result) -> bool:
+        """Whether the camera itself has sent nothing since the last result, as some do while nothing happens."""
+        is_next = self._seen is not None and result.frame.index == self._seen.index + 1
+        is_quiet = result.still or not len(result.detections)
+        return is_next and is_quiet and not any(problem.kind == "slow" for problem in self._health.problems)
 
     def _save_watched(self) -> None:
         if self._seen and self._unsaved_seconds:
@@ -220,7 +218,6 @@ class CameraLog(Sink):
         self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
 
     def close(self) -> None:
-        self._is_lost = True
         self._save_watched()
         if self._clips:
             self._clips.close()

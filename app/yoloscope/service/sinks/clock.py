@@ -16,6 +16,7 @@ _MINUTE, _HOUR, _DAY = 60.0, 3600.0, 86_400.0
 _JUMP_SECONDS = _MINUTE
 """A smaller step of the system clock is followed at once."""
 _LEAST_WAIT_SECONDS = 10 * _MINUTE
+_SUSPICIOUS_OFF_SECONDS = 30 * _DAY
 _SAVE_SECONDS = 10.0
 
 
@@ -59,6 +60,7 @@ class Clock(Worker):
         self._since = now if guessed_since is None else guessed_since
         """The records from this time on stand or fall with the present one."""
         self._unproven_seconds = max(0.0, now - database.state("proven_time", saved))
+        self._off_seconds = now - saved
         self._steady_since = uptime()
         self._jumped_at: float | None = None
         """The box's time at which the system clock jumped away from it."""
@@ -104,21 +106,26 @@ class Clock(Worker):
 
     def _check(self) -> None:
         """Follow the system clock if it is time to."""
-        error, now = self._measure_error(), self.now()
-        if self._is_guess and now + error >= self._earliest:
+        error = self._measure_error()
+        takes_back_unproven_time = _JUMP_SECONDS < -error < self._unproven_seconds + _JUMP_SECONDS
+        if self.now() + error >= self._earliest and (self._is_guess or takes_back_unproven_time):
             self._follow(error, self._since)
         elif abs(error) <= _JUMP_SECONDS:
             self._offset += error
             self._since = min(self._since, self.now())
             self._jumped_at = None
             self._errors = self._errors[0], 0.0
-        elif self._jumped_at is not None and now + error >= self._installed_at:
-            lasted_before = self._jumped_at - self._since
-            if now - self._jumped_at > max(_LEAST_WAIT_SECONDS, min(lasted_before, abs(error), _DAY)):
-                # A time that stood for a day was right, and the machine has been paused or has drifted since.
-                was_right = lasted_before >= _DAY and not self._is_guess
-                self._follow(error, self._jumped_at if was_right else self._since)
+        elif self._jumped_at is not None and self.now() + error >= self._installed_at:
+            self._follow_if_lasting(error, self._jumped_at)
         self.problem = self._describe(error)
+
+    def _follow_if_lasting(self, error: float, jumped_at: float) -> None:
+        lasted_before = jumped_at - self._since
+        wait_seconds = max(_LEAST_WAIT_SECONDS, min(lasted_before, abs(error), _DAY))
+        if self.now() - jumped_at > wait_seconds:
+            # A time that stood for a day was right, and the machine has been paused or has drifted since.
+            was_right = lasted_before >= _DAY and not self._is_guess
+            self._follow(error, jumped_at if was_right else self._since)
 
     def _follow(self, seconds: float, since: float) -> None:
         """Take on the system clock's time, and move the records from `since` on with it."""
@@ -140,12 +147,17 @@ class Clock(Worker):
                 "The clock is wrong: it is in the past. Counting goes on, and the times are put right when it is set. "
                 "Check that the box reaches a time server."
             )
-        if self._jumped_at is None:
-            return None
-        return (
-            f"The clock is wrong: it has jumped {_in_words(abs(error))} {'ahead' if error > 0 else 'back'}. "
-            "The box keeps its own time, and takes on the new one only if that lasts."
-        )
+        if self._jumped_at is not None:
+            return (
+                f"The clock is wrong: it has jumped {_in_words(abs(error))} {'ahead' if error > 0 else 'back'}. "
+                "The box keeps its own time, and takes on the new one only if that lasts."
+            )
+        if min(self._off_seconds, self._unproven_seconds) > _SUSPICIOUS_OFF_SECONDS:
+            return (
+                f"The clock is wrong, unless the box was off for {_in_words(self._off_seconds)}. If it is, set it "
+                "within an hour of the start, or clips will be deleted for their age."
+            )
+        return None
 
     def _save(self) -> None:
         self._saved_at = uptime()
