@@ -74,7 +74,8 @@ def read_service_config(
     written: dict[str, Any] = dict(file.service) if file else {"data": str(data_folder().absolute())}
     if data:
         written["data"] = str(user_path(data).absolute())
-    if listen is not None and isinstance(web := written.get("web", {}), dict):
+    web = written.get("web", {})
+    if listen is not None and isinstance(web, dict):
         written["web"] = web | {"listen": listen}
     if file is None:
         return service_config(cameras, written, Path(), "The command line"), None

@@ -67,7 +67,8 @@ class Access:
     async def _check_password(self, request: HTTPConnection, is_known: bool) -> Response | None:
         challenge = {"WWW-Authenticate": 'Basic realm="yoloscope", charset="UTF-8"'}
         refusal = PlainTextResponse("This needs the password, with any user name.", 401, challenge)
-        if not (given := request.headers.get("authorization")):
+        given = request.headers.get("authorization")
+        if not given:
             return refusal
         is_right = hmac.compare_digest(_digest(_password_in(given)), self._digest or b"")
         if is_right and is_known:

@@ -17,6 +17,7 @@ from yoloscope.errors import InputError
 from yoloscope.option_parsers import Classes
 from yoloscope.regions import Line, Region
 from yoloscope.service.sinks.alerts import AlertRule
+from yoloscope.service.sinks.camera_log import sides_of
 from yoloscope.service.sinks.mqtt import Broker
 from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
 from yoloscope.system import schema
@@ -149,7 +150,8 @@ def _alerts(alert: AlertTable, key: str, cameras: Sequence[Config], where: str) 
         names = ", ".join(str(camera.name) for camera in cameras)
         raise InputError(f"{where}: there is no camera {alert.camera!r}.", f"Choose from: {names}.")
     regions = [(camera, region) for camera in chosen for region in camera.named_regions()]
-    if not (named := [(camera, region) for camera, region in regions if region.name == alert.region]):
+    named = [(camera, region) for camera, region in regions if region.name == alert.region]
+    if not named:
         names = ", ".join(dict.fromkeys(region.name for _, region in regions))
         remedy = f"Choose from: {names}." if names else "Give the camera a line or zone first."
         raise InputError(f"{where}: there is no line or zone {alert.region!r}.", remedy)
@@ -171,12 +173,14 @@ def _check_against(alert: AlertTable, region: Region, where: str) -> None:
             raise InputError(f"{where}: {region.name} is a zone, which has no sides.", "Leave `side` out.")
     elif alert.seconds:
         raise InputError(f"{where}: {region.name} is a line, and nobody stays in a line.", "Leave `seconds` out.")
-    elif alert.side not in (None, *(sides := region.sides or ("left", "right"))):
+    elif alert.side not in (None, *sides_of(region)):
+        sides = sides_of(region)
         raise InputError(f"{where}: {region.name} has no side {alert.side!r}.", f"Choose {' or '.join(sides)}.")
 
 
 def _hours(text: str, where: str) -> tuple[int, int]:
-    if match := _HOURS.fullmatch(text):
+    match = _HOURS.fullmatch(text)
+    if match:
         start, end = 60 * int(match[1]) + int(match[2]), 60 * int(match[3]) + int(match[4])
         if start != end and start < 1440 and end <= 1440:
             return start, end

@@ -91,7 +91,7 @@ class HistoryReader:
             since = max(end - _USUAL_DAYS[span] * 86_400, self._first_at(span, now))
         since = max(since, self._first_at("day", now), now - _MOST_DAYS * 86_400)
         remaining = periods(span, since, end) if since < end else iter(())
-        while piece := list(islice(remaining, _PERIODS_AT_ONCE)):
+        for piece in iter(lambda: list(islice(remaining, _PERIODS_AT_ONCE)), []):
             yield self._rows(camera, span, piece, now)
         for period in self._counted_after(span, now):
             if since < period.end and (until is None or period.start < until):

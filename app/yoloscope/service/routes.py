@@ -41,6 +41,7 @@ _STATIC = {
 }
 _BOUNDARY = "yoloscope-picture-5f1c9a7e"
 _WAIT_SECONDS = 2.0
+_CHUNK_BYTES = 2**18
 _TILES_A_SECOND = 16
 """For one page, over all its tiles, whose pictures come together. More would take a small box's time from counting."""
 
@@ -90,7 +91,8 @@ class Routes:
         return PlainTextResponse("The box could not answer. Its log says why.", 500)
 
     async def _static(self, request: Request) -> Response:
-        if not (found := _STATIC.get(request.path_params["name"])):
+        found = _STATIC.get(request.path_params["name"])
+        if not found:
             raise HTTPException(404)
         return FileResponse(found[0], media_type=found[1])
 
@@ -122,10 +124,12 @@ class Routes:
 
     async def _snapshot(self, request: Request) -> Response:
         camera, deadline = self._camera(request.path_params["name"]), time.monotonic() + _WAIT_SECONDS
-        while not (picture := await camera.view.picture("full")):
+        picture = await camera.view.picture("full")
+        while picture is None:
             if camera.log.latest or time.monotonic() > deadline:
                 raise HTTPException(503, "The camera gives no picture.")
             await asyncio.sleep(POLL_SECONDS)
+            picture = await camera.view.picture("full")
         return Response(picture.data, media_type="image/jpeg")
 
     async def _stream(self, request: Request) -> Response:
@@ -136,7 +140,8 @@ class Routes:
             stamp = None
             yield f"--{_BOUNDARY}\r\n".encode()
             while request.method == "GET" and not (self._state.server.is_closing or await request.is_disconnected()):
-                if (picture := await view.picture("full")) and picture.stamp != stamp:
+                picture = await view.picture("full")
+                if picture and picture.stamp != stamp:
                     stamp = picture.stamp
                     yield _part(f"Content-Length: {len(picture.data)}", picture.data) + b"\r\n"
                 await asyncio.sleep(POLL_SECONDS)
@@ -153,10 +158,11 @@ class Routes:
         step = min(1, max(0.2, len(views) / _TILES_A_SECOND)) if len(views) > 1 else POLL_SECONDS
         while time.monotonic() < deadline and not self._state.server.is_closing:
             await asyncio.sleep(step - time.monotonic() % step)  # All viewers in step, so that they share pictures.
+            pictures = {place: await view.picture(size) for place, view in views.items()}
             parts = [
                 _part(f'Content-Disposition: form-data; name="{place}"; filename="{picture.stamp}"', picture.data)
-                for place, view in views.items()
-                if (picture := await view.picture(size)) and picture.stamp != stamps[place]
+                for place, picture in pictures.items()
+                if picture and picture.stamp != stamps[place]
             ]
             if parts:
                 body = f"--{_BOUNDARY}\r\n".encode() + b"\r\n".join(parts) + b"--\r\n"
@@ -164,7 +170,8 @@ class Routes:
         return Response(status_code=204)
 
     def _chosen_camera(self, request: Request) -> str | None:
-        if (name := request.query_params.get("camera") or None) and not self._state.history.knows(name):
+        name = request.query_params.get("camera") or None
+        if name and not self._state.history.knows(name):
             raise HTTPException(404, "There is no such camera.")
         return name
 
@@ -187,9 +194,11 @@ class Routes:
     def _media(self, request: Request) -> Response:
         store, name = self._state.store, request.scope["path"].removeprefix("/")
         kept = {"Cache-Control": "private, max-age=3600"}
-        if picture := store.recent_picture(name):
+        picture = store.recent_picture(name)
+        if picture:
             return Response(picture, headers=kept, media_type="image/jpeg")
-        if not (path := store.path_of(name)):
+        path = store.path_of(name)
+        if not path:
             raise HTTPException(404, "There is no such file. It may have been deleted for its age, or to make room.")
         if path.suffix == ".jpg":
             return FileResponse(path, headers=kept, media_type="image/jpeg")
@@ -226,8 +235,8 @@ def _part(header: str, jpeg: bytes) -> bytes:
 def _first_bytes(path: Path, size: int) -> Iterator[bytes]:
     """A clip may still be growing."""
     with path.open("rb") as file:
-        while chunk := file.read(min(2**18, size - file.tell())):
-            yield chunk
+        for start in range(0, size, _CHUNK_BYTES):
+            yield file.read(min(_CHUNK_BYTES, size - start))
 
 
 def _json(content: object) -> Response:
@@ -257,7 +266,8 @@ def _choice(request: Request, key: str, choices: Sequence[Choice]) -> Choice:
 
 
 def _number(request: Request, key: str, most: int) -> int | None:
-    if not (given := request.query_params.get(key)):
+    given = request.query_params.get(key)
+    if not given:
         return None
     if not re.fullmatch(r"[0-9]{1,30}", given):
         raise HTTPException(400, f"`{key}` must be a whole number.")
@@ -265,7 +275,8 @@ def _number(request: Request, key: str, most: int) -> int | None:
 
 
 def _time(request: Request, key: str) -> float | None:
-    if not (given := request.query_params.get(key)):
+    given = request.query_params.get(key)
+    if not given:
         return None
     try:
         if re.fullmatch(r"[0-9]+(\.[0-9]*)?", given) and math.isfinite(float(given)):

@@ -34,16 +34,18 @@ def start_of(span: Span, key: int) -> float:
 def periods(span: Span, since: float, until: float) -> Iterator[Period]:
     """Those that hold any time from `since` to just before `until`."""
     key = hour_key(since) if span == "hour" else day_key(since)
-    while (start := start_of(span, key)) < until:
+    start = start_of(span, key)
+    while start < until:
         if span == "hour":
             following = hour_key(key + 3600)
             name = datetime.fromtimestamp(start).astimezone().isoformat()
         else:
             day = date(key // 10_000, key // 100 % 100, key % 100)
             following, name = int(f"{day + timedelta(1):%Y%m%d}"), day.isoformat()
-        if start < (end := start_of(span, following)):
+        end = start_of(span, following)
+        if start < end:
             yield Period(key, start, end, name)
-        key = following
+        key, start = following, end
 
 
 def add_watched(
