@@ -131,9 +131,10 @@ def test_a_program_checks_the_whole_file(shop):
         next(yoloscope.run(shop))
 
 
-def test_a_program_runs_a_config_file_and_its_arguments_win(tmp_path):
+def test_a_program_runs_a_config_file_and_its_arguments_win(tmp_path, caplog):
     (path := tmp_path / "one.toml").write_text(f"""model = '{shared("models/yolo-fastest-darknet")}'
 conf = 0.999
+results = "seen.csv"
 [cameras.street]
 source = '{shared("pictures/bus.jpg")}'
 classes = "person"
@@ -141,6 +142,7 @@ classes = "person"
     (strict,), (lenient,) = yoloscope.run(path), yoloscope.run(path, conf=0.25)
     assert len(strict.detections) == 0
     assert set(lenient.detections.labels) == {"person"}
+    assert "`run` or `serve` act on results." in caplog.text and not (tmp_path / "seen.csv").exists()
 
 
 @pytest.mark.parametrize("written", ["$WEB", "x$WEB!", "${WEB:-hunter2}", "hunter2${WEB", "${}", "${ WEB }", "${1}"])
