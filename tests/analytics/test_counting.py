@@ -96,6 +96,33 @@ def test_a_track_lost_inside_leaves_with_the_time_that_it_was_seen():
     assert results[-1].tallies[0].inside == {}
 
 
+def stuttering(gap_seconds):
+    """The times of a camera that gives a second of frames, and then nothing for a while."""
+    return [burst * (1 + gap_seconds) + index / 10 for burst in range(6) for index in range(10)]
+
+
+SLOWING_DOWN = [*np.arange(0, 2, 0.1), *range(2, 40, 9), *np.arange(40, 42, 0.1)]
+
+
+@pytest.mark.parametrize("times", [stuttering(3), stuttering(5.5), stuttering(8.9), SLOWING_DOWN])
+@pytest.mark.parametrize("pace_px", [0, 40, 110])
+@pytest.mark.parametrize("missed", [(), (20, 22)], ids=["always found", "missed after a gap"])
+def test_a_gap_that_is_no_outage_ends_no_visit(times, pace_px, missed):
+    analysis, events = Analysis([Zone("hall", ((20, 20), (620, 20), (620, 460), (20, 460)))]), []
+    for index, time in enumerate(times):
+        x = 60 + abs((pace_px * time + 520) % 1040 - 520)
+        events += analysis.update(frame(index, time), detections([thing(x, 200)] * (index not in missed)), 0.25).events
+    assert [event.event for event in events] == ["enter"]
+    assert analysis.finish()[0].seconds == pytest.approx(times[-1])
+
+
+def test_the_next_car_after_a_gap_is_not_the_last_one_going_back():
+    analysis = Analysis([DOOR])
+    results = play(analysis, walk((100, 200), (500, 200), step_px=20, label="car"))
+    results += play(analysis, walk((100, 200), (500, 200), step_px=20, label="car"), start=70)
+    assert [event.direction for event in events_of(results)] == ["left", "left"]
+
+
 def test_finishing_closes_open_visits_once():
     analysis = Analysis([TILL])
     play(analysis, [[thing(300, 200)]] * 11)

@@ -98,6 +98,17 @@ def test_if_every_camera_is_down_it_is_bad_input_and_nothing_is_replaced(cameras
     assert cameras.url("a") in done.stderr and cameras.url("b") in done.stderr
 
 
+def test_a_stall_that_is_no_outage_ends_no_visit(cameras, model):
+    with closing(yoloscope.run(cameras.url("a"), model, classes="person", zones={"all": WHOLE_PICTURE})) as results:
+        before = list(islice(results, 6))
+        cameras.stalled.add("a")
+        threading.Timer(3, cameras.stalled.clear).start()
+        after = until(results, lambda result: result.frame.time > before[-1].frame.time + 3.5)
+    assert max(later.frame.time - earlier.frame.time for earlier, later in pairwise(before + after)) > 2.1
+    assert kinds(before + after) == []
+    assert after[-1].tallies[0].visits[1][1] > 3.5
+
+
 def test_an_outage_is_recorded_ends_its_visits_and_adds_no_entry(cameras, model):
     with closing(yoloscope.run(cameras.url("a"), model, classes="person", zones={"all": WHOLE_PICTURE})) as results:
         before = list(islice(results, 6))

@@ -93,7 +93,8 @@ class Analysis:
         if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
             events += self.finish()
         self._latest = now
-        track_ids, begun, ended = self._tracker.update(now.time, detections, conf, None if still else frame.picture)
+        picture = None if still else frame.picture
+        track_ids, begun, ended, jumped = self._tracker.update(now.time, detections, conf, picture)
         events += self._forget(now, ended)
         detections = replace(detections, track_ids=track_ids)
         sightings, trails = self._follow(now.time, detections, conf)
@@ -103,6 +104,8 @@ class Analysis:
         for counter in self._counters:
             if is_settling and isinstance(counter, ZoneCounter):
                 counter.admit(now, first)
+            if isinstance(counter, LineCounter):
+                events += counter.forget(now, jumped)
             events += counter.see(now, first + sightings)
         shown = detections.scores >= conf
         shown_detections = detections if shown.all() else detections[shown]

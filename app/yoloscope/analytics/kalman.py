@@ -59,6 +59,13 @@ def last_boxes(states: States) -> NDArray[np.float32]:
     return np.concatenate((last[:, _CENTRE] - half, last[:, _CENTRE] + half), axis=1, dtype=np.float32)
 
 
+def distances_from_last(states: States, measurements: Measurements) -> Values:
+    """How far each measurement is from where its object was last seen, in object sizes."""
+    last = states[:, _LAST_MEASUREMENT]
+    distances_px = np.linalg.norm(measurements[:, _CENTRE] - last[:, _CENTRE], axis=1)
+    return np.asarray(distances_px / np.exp(last[:, _LOG_SIZE].mean(axis=1)))
+
+
 def is_outside(states: States, size: tuple[float, float]) -> NDArray[np.bool_]:
     """Whether each centre lies outside a picture of this size."""
     return np.logical_or.reduce((states[:, _CENTRE] < 0) | (states[:, _CENTRE] > size), axis=1)

@@ -35,6 +35,9 @@ class Expected(NamedTuple):
     has_left: NDArray[np.bool_]
     """It went out of the picture, so it can only come back where it left."""
 
+    def take(self, rows: Rows) -> "Expected":
+        return Expected._make(each[rows] for each in self)
+
 
 class Observed(NamedTuple):
     """A frame's detections, as parallel arrays."""
@@ -42,6 +45,9 @@ class Observed(NamedTuple):
     detections: Detections
     measurements: Measurements
     descriptors: Floats
+
+    def take(self, columns: Rows) -> "Observed":
+        return Observed(self.detections[columns], self.measurements[columns], self.descriptors[columns])
 
 
 def match(expected: Expected, observed: Observed, *, strong_score: float, max_cost: float) -> tuple[Rows, Rows]:
@@ -58,6 +64,16 @@ def match(expected: Expected, observed: Observed, *, strong_score: float, max_co
         overlaps = box_ious(kalman.last_boxes(expected.states), detections.xyxy)
         allowed &= ~away | (overlaps[rows, columns] > 0)
     return _assign(rows[allowed], columns[allowed], costs[allowed] - max_cost)
+
+
+def match_by_looks(expected: Expected, observed: Observed) -> tuple[Rows, Rows]:
+    """Pair tracks that may be anywhere with detections of their class and colours. Nearness decides between rivals."""
+    rows, columns = np.nonzero(expected.class_ids[:, None] == observed.detections.class_ids)
+    unlikeness = appearance.distances(expected.descriptors[rows], observed.descriptors[columns])
+    distances = kalman.distances_from_last(expected.states[rows], observed.measurements[columns])
+    costs = _APPEARANCE_COST * (np.maximum(unlikeness, _ALIKE) - _UNLIKE) - 1 / (1 + distances)
+    allowed = unlikeness < _UNLIKE
+    return _assign(rows[allowed], columns[allowed], costs[allowed])
 
 
 def unmatched(detections: Detections, matched: Rows, min_score: float) -> Rows:
