@@ -182,6 +182,10 @@ class Result:
     """Nothing had moved, so the frame was not inferred and has the last objects."""
     look: Look | None = None
     """How the pipeline's config asks for it to be drawn. `to_blur` was chosen for this look and no other."""
+    parts: tuple[tuple[int, int, int, int], ...] = ()
+    """With `--skip-still`, the xyxy of each part of the picture that was inferred."""
+    inferred_share: float = 1.0
+    """The pixels that were inferred, as a share of those that it takes without `--skip-still`."""
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:

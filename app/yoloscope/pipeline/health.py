@@ -57,6 +57,8 @@ class Stats:
         self.frames = 0
         self.still = 0
         """Of `frames`, those that `--skip-still` did not infer."""
+        self.inferred = 0.0
+        """The pixels that were inferred, in whole frames."""
         self.failed = 0
         """Frames that gave no result, because the model failed on them."""
         self.objects: Counter[str] = Counter()
@@ -64,11 +66,14 @@ class Stats:
         self.ended_at: float | None = None
         self._recent: deque[float] = deque(maxlen=240)
         self._recent_still: deque[bool] = deque(maxlen=100)
+        self._recent_inferred: deque[float] = deque(maxlen=100)
 
     def add(self, result: Result) -> None:
         self.frames += 1
         self.still += result.still
         self._recent_still.append(result.still)
+        self.inferred += result.inferred_share
+        self._recent_inferred.append(result.inferred_share)
         self.objects.update(result.detections.labels[: 1 if result.detections.task == "classify" else None])
         self._recent.append(time.monotonic())
 
@@ -81,6 +86,12 @@ class Stats:
         """Of the last hundred results, from 0 to 1."""
         recent = self._recent_still.copy()
         return sum(recent) / max(1, len(recent))
+
+    @property
+    def inferred_share(self) -> float:
+        """The share of the pixels that was inferred, over the last hundred results."""
+        recent = self._recent_inferred.copy()
+        return sum(recent) / len(recent) if recent else 1.0
 
     @property
     def fps(self) -> float:

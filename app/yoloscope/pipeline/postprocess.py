@@ -191,6 +191,7 @@ class Postprocessor:
             result = self.tracking.update(frame, detections, conf, still=still)
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
+        result = replace(result, inferred_share=float(not still))
         return replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)
 
     def reset_counts(self) -> None:
