@@ -1,12 +1,14 @@
 """Decides what to blur, so that nobody is laid bare while the model misses them or calls them something else."""
 
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from yoloscope.analytics.greedy import greedy_pairs
+from yoloscope.option_parsers import Box
 from yoloscope.results import Detections, Floats, Frame, Result, box_ious
 
 _HOLD_SECONDS = 1.0
@@ -26,6 +28,7 @@ _DRIFT = 0.2
 _VELOCITY_SECONDS = 0.5
 _MOST_FRAMES_AHEAD = 60
 _MOST_PIXELS_AHEAD = 64_000_000
+_NO_CLASS = -1
 
 
 class _TimedBox(NamedTuple):
@@ -47,6 +50,7 @@ class _Waiting(NamedTuple):
     result: Result
     others: Floats
     """The boxes of classes that are not blurred."""
+    unseen: Sequence[Box]
 
 
 class BlurHold:
@@ -68,8 +72,8 @@ class BlurHold:
         self._step = 0
         self._last: tuple[str, tuple[int, int], int, float] | None = None
 
-    def update(self, result: Result, candidates: Detections) -> list[Result]:
-        """The results that are ready, in order."""
+    def update(self, result: Result, candidates: Detections, unseen: Sequence[Box] = ()) -> list[Result]:
+        """Return the results that are ready, in order. The `unseen` parts of this frame are blurred whole."""
         frame = result.frame
         ready = [] if self._continues(frame) else self.flush()
         if self._last is None or self._last[2:] != (frame.index, frame.time):
@@ -81,7 +85,7 @@ class BlurHold:
         is_blurred = np.isin(candidates.class_ids, self._classes)
         others = candidates.xyxy[~is_blurred]
         self._follow(frame.time, candidates[is_blurred], others)
-        self._waiting.append(_Waiting(self._step, result, others))
+        self._waiting.append(_Waiting(self._step, result, others, unseen))
         while self._waiting and self._is_due(self._waiting[0], frame):
             ready.append(self._release())
         return ready
@@ -129,22 +133,22 @@ class BlurHold:
 
     def _trace_back(self, track: _HeldObject) -> None:
         """Follow a new object back through the waiting frames in which it was called something else."""
-        for step, result, others in reversed(self._waiting):
+        for step, result, others, _ in reversed(self._waiting):
             if len(others) and step < track.sightings[0].step:
                 overlaps = box_ious(track.sightings[0].box[None], others)[0]
                 if overlaps.max() >= _RENAMED_IOU:
                     track.sightings.appendleft(_TimedBox(step, result.frame.time, others[overlaps.argmax()]))
 
     def _release(self) -> Result:
-        step, result, _ = self._waiting.popleft()
+        step, result, _, unseen = self._waiting.popleft()
         time = result.frame.time
         placed = [(track, box) for track in self._tracks if (box := self._box_at(track, step, time)) is not None]
         self._forget(step, time)
         limits = np.array(result.frame.picture.size * 2, np.float32)
         to_blur = Detections(
-            np.array([box for _, box in placed], np.float32).reshape(-1, 4).clip(0, limits),
-            np.array([track.score for track, _ in placed], np.float32),
-            np.array([track.class_id for track, _ in placed], np.int64),
+            np.array([*(box for _, box in placed), *unseen], np.float32).reshape(-1, 4).clip(0, limits),
+            np.array([track.score for track, _ in placed] + [0] * len(unseen), np.float32),
+            np.array([track.class_id for track, _ in placed] + [_NO_CLASS] * len(unseen), np.int64),
             result.detections.class_names,
         )
         return replace(result, to_blur=to_blur)

@@ -186,7 +186,10 @@ class Pipeline:
                 self.stop()
                 return
             self.inferred_by, self._was_still = sent.detector, sent.plan.has_recalled(prediction)
-            results = self._postprocessor.results(prediction, self.watch, still=self._was_still)
+            blur = sent.plan.blur
+            if blur and blur.problem:
+                self.health.note(blur.problem)
+            results = self._postprocessor.results(prediction, blur, self.watch, still=self._was_still)
             updates, self._failures_in_a_row = [Update.of(result) for result in results], 0
         for update in updates:
             self._send(update)
@@ -203,7 +206,7 @@ class Pipeline:
             recalled = plan.recall(frame, self._postprocessor.floor) if may_recall else None
             if recalled:
                 return recalled
-            sent = self._request(frame, plan, sent.detector, plan.boxes)
+            sent = self._request(frame, plan, sent.detector, plan.all_boxes())
         answer = self._wait_for(sent)
         return plan.merge(frame, answer.result(), sent.floor) if answer else None
 

@@ -15,7 +15,9 @@ from yoloscope.errors import InputError, Notify
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
-from yoloscope.pipeline.plans.parts import blurred_outside, crop_within
+from yoloscope.pipeline.plans.blur import BlurPlan
+from yoloscope.pipeline.plans.parts import crop_within
+from yoloscope.pipeline.plans.seams import concatenated
 from yoloscope.regions import Event, Line, Tally
 from yoloscope.results import Detections, Frame, Result, Size
 from yoloscope.sinks.sink import Update
@@ -162,15 +164,19 @@ class Postprocessor:
             self.tracking = tracking_type(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
         return ()
 
-    def results(self, prediction: Prediction, watch: Watch | None, *, still: bool) -> list[Result]:
+    def results(
+        self, prediction: Prediction, blur: BlurPlan | None, watch: Watch | None, *, still: bool
+    ) -> list[Result]:
         """Take a frame's prediction, and return the results that are ready. In a file they may be earlier frames'."""
         result = self._tracked(prediction, still=still)
         if watch:
             watch(prediction, result)
         ready = [result]
-        if self._hold:
+        if self._hold and blur:
             everything = Thresholds(min(self._thresholds.conf, self._hold.FLOOR), self._thresholds.iou, sys.maxsize)
-            ready = self._covered(self._hold.update(result, prediction.select(everything, extras=False)))
+            in_tiles = [found[found.scores >= everything.conf] for found in blur.found]
+            candidates = concatenated([prediction.select(everything, extras=False), *in_tiles])
+            ready = self._hold.update(result, candidates, blur.unseen)
         if self._may_delay and result.tallies:
             ready = self._newest + ready
             ready, self._newest = ready[:-1], ready[-1:]
@@ -209,7 +215,7 @@ class Postprocessor:
         """End the tracks, and give up the results that wait. The last of those carries the events of the end."""
         results, self._newest = self._newest, []
         if self._hold:
-            results += self._covered(self._hold.flush())
+            results += self._hold.flush()
         events = self.tracking.finish() if self.tracking else ()
         updates = [Update.of(result) for result in results]
         if events and results:
@@ -218,12 +224,3 @@ class Postprocessor:
         elif events:
             updates.append(Update(events=events, tallies=self.tallies))
         return updates
-
-    def _covered(self, results: list[Result]) -> list[Result]:
-        """Blur all that lies outside the crop."""
-        if not (self._configured and self._configured[0].crop):
-            return results
-        config = self._configured[0]
-        sizes = (result.frame.picture.size for result in results)
-        crops = (crop_within(config.crop_for(size), size) for size in sizes)
-        return [blurred_outside(result, crop) for result, crop in zip(results, crops, strict=True)]

@@ -9,7 +9,7 @@ from yoloscope.errors import InputError
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.option_parsers import Box
-from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result, Size
+from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Size
 
 
 class AreaError(InputError):
@@ -57,18 +57,6 @@ def cut_out(frame: Frame, box: Box) -> Frame:
         return frame
     left, top, right, bottom = box
     return replace(frame, picture=ArrayPicture(np.ascontiguousarray(frame.pixels[top:bottom, left:right])))
-
-
-def blurred_outside(result: Result, crop: Box) -> Result:
-    """No model has looked there, so all of it is hidden."""
-    if (found := result.to_blur) is None:
-        return result
-    (width, height), (left, top, right, bottom) = result.frame.picture.size, crop
-    sides = [(0, 0, left, height), (0, 0, width, top), (right, 0, width, height), (0, bottom, width, height)]
-    strips = np.array([side for side in sides if min(size_of(side)) > 0], np.float32).reshape(-1, 4)
-    xyxy, more = np.concatenate((found.xyxy, strips)), (0, len(strips))
-    scores, class_ids = np.pad(found.scores, more), np.pad(found.class_ids, more, constant_values=-1)
-    return replace(result, to_blur=Detections(xyxy, scores, class_ids, found.class_names))
 
 
 def moved(found: Detections, x: int, y: int) -> Detections:

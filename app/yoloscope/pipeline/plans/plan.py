@@ -10,6 +10,7 @@ from yoloscope.model.prediction import Prediction
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.plans import tiles
+from yoloscope.pipeline.plans.blur import BlurPlan
 from yoloscope.pipeline.plans.changes import StillFrames
 from yoloscope.pipeline.plans.parts import Answer, CroppedPrediction, crop_within, size_of
 from yoloscope.results import Frame
@@ -34,7 +35,9 @@ class Plan:
             tile = max(1, round(tile[0] / widening)), tile[1]
         self.boxes = [area, *(tiles.tile_boxes(area, tile) if tile else ())]
         """All that it may ask for: the picture or its crop, and then any tiles of that."""
-        self.sizes = [widened(size_of(box), widening) for box in self.boxes[:2]]
+        self.blur = BlurPlan(self.boxes, model, job, size, source) if config.blur else None
+        blur_tiles = self.blur.tiles if self.blur else []
+        self.sizes = [widened(size_of(box), widening) for box in self.boxes[:2] + blur_tiles[:1]]
         """The sizes that the model is given, the finest last."""
         self._still = StillFrames() if config.skips_still and source.kind != "pictures" else None
         self._keeps_last = repeats or self._still is not None
@@ -48,12 +51,16 @@ class Plan:
         """The lowest score to ask for, so that all objects down to `wanted` come out right."""
         return min(wanted, tiles.FLOOR) if len(self.boxes) > 1 else wanted
 
+    def all_boxes(self) -> list[Box]:
+        """The boxes for a frame of which nothing is skipped, and after them the blur's own tiles."""
+        return self.boxes + self.blur.affordable_tiles() if self.blur else self.boxes
+
     def boxes_for(self, frame: Frame) -> list[Box]:
         """The boxes to infer. None, if the frame was inferred before or nothing has moved in it."""
         if self._last and self._last.frame.picture is frame.picture:
             return []
         if self._still is None:
-            return self.boxes
+            return self.all_boxes()
         if self._still.is_still(frame):
             return []
         finest = size_of(self.boxes[-1])
@@ -63,6 +70,8 @@ class Plan:
 
     def merge(self, frame: Frame, answer: Answer, floor: float) -> Prediction:
         """Make the detector's answer, which goes down to `floor`, one prediction for the whole frame."""
+        if self.blur:
+            answer = self.blur.take_tiles(answer)
         prediction = answer.prediction
         if answer.others:
             prediction = tiles.TiledPrediction.of(frame, answer, floor, self.iou)
@@ -93,4 +102,5 @@ class Plan:
 
 
 def _settings(config: Config, model: Model, job: Job, size: Size) -> tuple[object, ...]:
-    return model, job, size, config.skips_still, config.crop, config.size, config.tiles, config.tiles and config.iou
+    geometry = config.crop, config.size, config.tiles, config.tiles and config.iou
+    return model, job, size, config.skips_still, bool(config.blur), geometry
