@@ -172,9 +172,9 @@ class Config(
         )
 
     def without_geometry(self) -> "Config":
-        """Drop the lines, zones and crop, which belong to one source."""
+        """Drop what belongs to one source: its lines, zones and crop, and its stated shape and rate."""
         defaults = {key: OPTIONS[key].default for key in GEOMETRY_KEYS}
-        return self.but(regions=None, size=None, in_source_pixels=frozenset(), **defaults)
+        return self.but(regions=None, size=None, aspect=None, source_fps=None, in_source_pixels=frozenset(), **defaults)
 
     def with_drawn_as_options(self) -> "Config":
         """Turn the lines and zones from the window into the options that give them."""

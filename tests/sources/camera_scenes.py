@@ -2,14 +2,15 @@
 
 import json
 import os
-import queue
 import sys
 import threading
 import time
 from pathlib import Path
 
+from tests.sources.material import next_outage, reconnect
 from tests.support import SHARED, cli_here
 from yoloscope.errors import InputError
+from yoloscope.sources import live
 from yoloscope.sources.opening import open_first_camera, open_source
 
 sys.dont_write_bytecode = True
@@ -106,27 +107,24 @@ def damage():
 
 
 def outages():
-    notices, frames, seen = queue.Queue(), [], {}
-    source = open_source("0", notify=lambda notice: notices.put((notice.kind, time.monotonic())))
-    reader = threading.Thread(target=lambda: frames.extend((frame.index, frame.time) for frame in source))
-    reader.start()
-
-    def seconds_to(kind, since):
-        return next(at - since for got, at in iter(lambda: notices.get(timeout=30), None) if got == kind and at > since)
-
+    live.OUTAGE_SECONDS = 1.5
+    source = open_source("0")
+    frames, seen = [source.read()], {}
     for fault in ("unplugged", "frozen"):
-        seen[f"{fault} lost"] = seconds_to("lost", set_fault(fault))
-        time.sleep(0.15)
-        count = len(frames)
-        seen[f"{fault} restored"] = seconds_to("restored", set_fault(""))
-        while len(frames) == count:
-            time.sleep(0.01)
+        began = set_fault(fault)
+        next_outage(source)
+        seen[f"{fault} lost"] = time.monotonic() - began
+        set_fault("")
+        reconnect(source)
+        frames.append(source.read())
+    reader = threading.Thread(target=lambda: list(source))
+    reader.start()
     set_fault("frozen")
     time.sleep(0.2)
     began = time.monotonic()
     source.close()
     reader.join()
-    return seen | {"closing": time.monotonic() - began, "frames": frames}
+    return seen | {"closing": time.monotonic() - began, "frames": [(frame.index, frame.time) for frame in frames]}
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 import errno
 import io
 import json
+import time
+from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -11,6 +13,7 @@ import numpy as np
 
 from benchmarks.camera_rig import MediaMtx
 from tests.support import SHARED, program
+from yoloscope.errors import InputError
 from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
 
 LOGIN = "viewer:hunter2"
@@ -59,6 +62,27 @@ def rtsp_server(folder, clip=None, **options):
     program("mediamtx")
     clip = clip or make_video(folder / "clip.mp4", 100, options={"bf": "0", "preset": "ultrafast"})
     return MediaMtx(folder, [clip], login=LOGIN, **options)
+
+
+def next_outage(source):
+    """Read a live source until it fails, and give the error."""
+    deadline = time.monotonic() + 30
+    try:
+        while time.monotonic() < deadline:
+            source.wait(0.1)
+            source.poll()
+    except InputError as outage:
+        return outage
+    raise AssertionError("there was no outage")
+
+
+def reconnect(source):
+    """Try until a live source is back."""
+    for _ in range(100):
+        with suppress(InputError):
+            return source.reconnect()
+        time.sleep(0.1)
+    return source.reconnect()
 
 
 def played(path):

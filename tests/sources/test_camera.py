@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.sources.material import difference, number_in, numbered
+from tests.sources.material import difference, next_outage, number_in, numbered
 from tests.sources.webcam import with_webcam
 from tests.support import ROOT, shared
 from yoloscope.errors import InputError
@@ -174,10 +174,12 @@ def test_a_camera_comes_back_in_the_mode_it_had_or_is_fitted_into_it(monkeypatch
     monkeypatch.setattr(cv2, "VideoCapture", Replugged)
     notices = []
     with open_source("0", notify=notices.append) as source:
-        pixels = next(frame.pixels for frame in source if frame.pixels.max() == 200)
+        next_outage(source)
+        source.reconnect()
+        pixels = source.read().pixels
     width = sizes_after[0][0]
     assert (source.size, source.description, pixels.shape) == ((160, 120), f"{width}x120", (120, 160, 3))
-    assert np.count_nonzero(pixels[0, :, 0]) == width
+    assert np.count_nonzero(pixels[0, :, 0] == 200) == width
     assert any(notice.kind == "warning" for notice in notices) == (width != 160)
 
 

@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 
 import yoloscope
-from tests.sources.material import difference, make_video, numbered
+from tests.sources.material import difference, make_video, next_outage, number_in, numbered
 from tests.support import shared
+from yoloscope.errors import InputError
 from yoloscope.results import box_ious
 from yoloscope.sources.opening import open_source
 
@@ -132,6 +133,30 @@ def test_a_stream_goes_on_after_a_lost_h265_frame_and_warns():
     assert (warning.kind, "loses frames" in warning.text) == ("warning", True)
     assert all(difference(frame.pixels, first.pixels) < 15 for frame in after_the_loss)
     assert source.skipped["damaged"] == 0
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libx265"])
+def test_a_keyframe_is_waited_for_as_long_as_packets_arrive(tmp_path, monkeypatch, codec):
+    monkeypatch.setattr("yoloscope.sources.network.stream._PICTURE_SECONDS", 1)
+    monkeypatch.setattr("yoloscope.sources.network.stream._KEYFRAME_NOTICE_SECONDS", 0)
+    parameters = "bframes=0:keyint=300:scenecut=0:repeat-headers=1" + ":log-level=0" * (codec == "libx265")
+    options = {f"{codec[3:]}-params": parameters, "preset": "ultrafast"}
+    whole, notices = encode(tmp_path / "a.ts", [numbered(n) for n in range(310)], codec, options=options), []
+    data = without_packets(whole, [0]).read_bytes()
+    with sent_over_tcp(data, 2) as url, open_source(url, notify=notices.append) as source:
+        assert number_in(source.read().pixels) >= 300
+        next_outage(source)
+        source.reconnect()
+        assert number_in(source.read().pixels) >= 300
+    assert ["keyframe" in notice.text for notice in notices] == [True, True]
+
+
+def test_keyframes_that_give_no_picture_are_not_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.network.stream._PICTURE_SECONDS", 0.3)
+    monkeypatch.setattr("yoloscope.sources.decoding.TrackDecoder.decode", lambda self, packet: [])
+    data = make_video(tmp_path / "a.ts", 200).read_bytes()
+    with sent_over_tcp(data, 4) as url, pytest.raises(InputError, match="no pictures that can be decoded"):
+        open_source(url)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """What an HTTP address may serve: live video, MJPEG, snapshots, files of no stated length, and HLS."""
 
 import io
-import queue
 import subprocess
 import sys
 import threading
@@ -16,7 +15,7 @@ import cv2
 import pytest
 from PIL import Image
 
-from tests.sources.material import make_video, number_in, numbered
+from tests.sources.material import make_video, next_outage, number_in, numbered, reconnect
 from tests.support import program, self_signed
 from yoloscope.errors import InputError
 from yoloscope.sources.opening import open_source
@@ -98,12 +97,12 @@ def jpeg(number):
     [("mp4", FRAGMENTED, None), ("mp4", FRAGMENTED, 2**31 - 1), ("matroska", {"cluster_time_limit": "40"}, None)],
 )
 def test_endless_video_is_live_and_reconnects(server, container, options, false_length):
-    chunks, notices = encoded(container, options, 60)[:-1], queue.Queue()
+    chunks = encoded(container, options, 60)[:-1]
     server.pages["/live"], server.false_length = lambda: slowly(chunks), false_length
-    with open_source(f"{server.url}/live", notify=notices.put) as source:
+    with open_source(f"{server.url}/live") as source:
         assert (source.kind, source.size) == ("stream", (160, 120))
-        assert notices.get(timeout=20).kind == "lost"
-        assert notices.get(timeout=20).kind == "restored"
+        assert "broke off" in next_outage(source).cause
+        source.reconnect()
         assert source.read().width == 160
 
 
@@ -169,15 +168,17 @@ def test_a_pictures_address_is_one_upright_picture_with_a_harmless_name(server):
 
 @pytest.mark.parametrize("suffix", [".jpg", ".png"])
 def test_with_fps_a_pictures_address_is_a_camera_that_outlives_an_outage(server, monkeypatch, suffix):
-    monkeypatch.setattr("yoloscope.sources.live._SILENCE_SECONDS", 0.3)
-    numbers, notices = count(), queue.Queue()
+    numbers = count()
     server.pages["/still"] = page = lambda: [cv2.imencode(suffix, numbered(next(numbers)))[1].tobytes()]
-    with open_source(f"{server.url}/still", fps=20, notify=notices.put) as source:
+    with open_source(f"{server.url}/still", fps=20) as source:
         frames = list(islice(source, 4))
         server.pages["/still"] = 503
-        assert notices.get(timeout=20).kind == "lost"
+        with monkeypatch.context() as patch:
+            patch.setattr("yoloscope.sources.live.OUTAGE_SECONDS", 0.3)
+            next_outage(source)
         server.pages["/still"] = page
-        assert notices.get(timeout=20).kind == "restored"
+        reconnect(source)
+        assert source.read().breaks == 1
     assert (source.live, source.fps) == (True, 20)
     for before, after in pairwise(frames):
         assert number_in(after.pixels) > number_in(before.pixels)

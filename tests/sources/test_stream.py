@@ -1,5 +1,4 @@
 import base64
-import queue
 import socket
 import sys
 import threading
@@ -13,7 +12,7 @@ import cv2
 import pytest
 
 from benchmarks.camera_rig import free_rtp_port
-from tests.sources.material import LOGIN, make_video, number_in, numbered, played, rtsp_server
+from tests.sources.material import LOGIN, make_video, next_outage, number_in, numbered, played, reconnect, rtsp_server
 from tests.support import cli_here, self_signed, shared
 from yoloscope.errors import InputError
 from yoloscope.sinks.media.recorder import Recorder
@@ -78,26 +77,26 @@ def http(monkeypatch):
 
 
 def test_rtsp_goes_on_after_its_server_restarts_and_so_does_the_recording(tmp_path):
-    notices, rtsp = queue.Queue(), rtsp_server(tmp_path)
+    rtsp = rtsp_server(tmp_path)
     with (
         rtsp,
-        open_source(rtsp.urls[0], notify=notices.put) as source,
+        open_source(rtsp.urls[0]) as source,
         Recorder(tmp_path / "a.mp4", source=source) as recorder,
     ):
         frames = list(islice(source, 5))
         rtsp.stop()
-        lost = notices.get(timeout=20)
+        outage = next_outage(source)
         rtsp.start()
-        restored = notices.get(timeout=20)
+        reconnect(source)
         frames += islice(source, 5)
         for frame in frames:
             recorder.write(frame, frame.pixels)
         assert (source.kind, source.size, source.description) == ("stream", (160, 120), "h264 160x120@25")
-    assert (lost.kind, restored.kind) == ("lost", "restored")
+    assert [frame.breaks for frame in frames] == [0] * 5 + [1] * 5
     assert all(before.index < after.index for before, after in pairwise(frames))
     assert [time for time, _ in played(tmp_path / "a.mp4")] == pytest.approx([frame.time for frame in frames], abs=0.01)
     assert frames[-1].source == f"rtsp://viewer:***@127.0.0.1:{rtsp.port}/cam0"
-    assert "hunter2" not in lost.text + restored.text
+    assert "hunter2" not in str(outage)
 
 
 def test_an_rtsp_camera_that_offers_only_udp_just_works(tmp_path, monkeypatch):
@@ -148,28 +147,42 @@ def test_mjpeg_gives_a_slow_reader_the_newest_whole_frame(http):
     assert all(number % 5 != 4 for number in numbers)
 
 
-def test_a_stalled_stream_is_reported_and_closing_it_does_not_hang(http):
-    notices = queue.Queue()
-    with open_source(f"{http.url}/video", notify=notices.put) as source:
+def test_a_short_stall_is_no_break_and_a_long_one_is_an_outage(http, monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.live._PAUSE_SECONDS", 0.2)
+    with open_source(f"{http.url}/video") as source:
         http.flowing.clear()
-        assert notices.get(timeout=20).kind == "lost"
+        while not source.is_silent:
+            time.sleep(0.01)
         http.flowing.set()
-        assert notices.get(timeout=20).kind == "restored"
+        assert [frame.breaks for frame in islice(source, 3)] == [0, 0, 0]
+        with monkeypatch.context() as patch:
+            patch.setattr("yoloscope.sources.live.OUTAGE_SECONDS", 0.3)
+            http.flowing.clear()
+            assert "stopped sending" in next_outage(source).cause
+        http.flowing.set()
+        source.reconnect()
+        assert source.read().breaks == 1
+
+
+def test_closing_a_stalled_stream_does_not_hang(http):
+    with open_source(f"{http.url}/video") as source:
         http.flowing.clear()
         reader = threading.Thread(target=lambda: list(source))
         reader.start()
         began = time.monotonic()
     reader.join()
-    assert time.monotonic() - began < 3, "the connection itself times out after 5 s"
+    assert time.monotonic() - began < 3, "the connection itself times out after 10 s"
 
 
 def test_a_connection_that_stays_silent_is_replaced(http, monkeypatch):
-    monkeypatch.setattr("yoloscope.sources.network.connection.TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr("yoloscope.sources.network.connection.OUTAGE_SECONDS", 1)
     with open_source(f"{http.url}/video") as source:
         first = source.read()
         http.flowing.clear()
-        assert [http.connections.acquire(timeout=20) for _ in range(2)] == [True, True]
+        assert "no data for 1 s" in next_outage(source).cause
         http.flowing.set()
+        reconnect(source)
+        assert [http.connections.acquire(timeout=20) for _ in range(2)] == [True, True]
         assert max(frame.captured_at for frame in islice(source, 3)) > first.captured_at + 1
 
 

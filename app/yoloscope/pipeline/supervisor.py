@@ -180,6 +180,8 @@ class Supervisor:
                 outage = failure.error
             if not (pipeline.source and pipeline.source.live):
                 return outage
+            if isinstance(outage, LoginRefused):
+                self._logins.note_refusal(pipeline.config.source, outage)
             if time.monotonic() - connected_at > _STEADY_SECONDS:
                 failures = 0
         return None

@@ -455,6 +455,15 @@ def test_an_input_size_from_the_command_line_reaches_no_other_model_and_no_later
     assert new_session().settings.input_sizes == ()
 
 
+def test_an_aspect_from_the_command_line_holds_for_its_source_and_for_no_other(new_session, numbered):
+    session = new_session()
+    start(session, launch(ASTRONAUT, model(FAST), aspect="2:1"))
+    wait(lambda: is_settled(session))
+    assert (session.sources.feed.player.source.aspect, session.tile.config().aspect) == (2, 2)
+    opened(session, numbered)
+    assert (session.sources.feed.player.source.aspect, session.tile.config().aspect) == (None, None)
+
+
 def test_finding_nothing_is_explained_on_request(session, numbered):
     opened(session, numbered)
     offer = wait(lambda: [message.offer for message in session.notifications.messages if message.offer])[0]

@@ -140,22 +140,25 @@ class SourceSlot:
             )
             if old and is_mode_change:
                 old.close()
+            config = self._config()
+            is_same_source = old is None or (old.folder or old.text) == (folder or text)
             try:
-                feed = self._feed(text, mode, playlist)
+                feed = self._feed(text, mode, playlist, config if is_same_source else config.without_geometry())
             except YoloscopeError:
                 if old and is_mode_change:
-                    self._commit(ticket, self._feed(old.text, old.camera_mode, ()))
+                    self._commit(ticket, self._feed(old.text, old.camera_mode, (), config))
                 raise
             feed.folder = folder
             self._commit(ticket, feed)
 
-    def _feed(self, text: str | None, mode: str | None, playlist: tuple[str, ...]) -> Feed:
-        config, pipelines = self._config(), list[Pipeline]()
+    def _feed(self, text: str | None, mode: str | None, playlist: tuple[str, ...], config: Config) -> Feed:
+        pipelines = list[Pipeline]()
 
         def notify(notice: Notice) -> None:
             (pipelines[0].notify if pipelines else self._notifications.notify)(notice)
 
-        if text is None and (source := open_first_camera(notify=notify, camera_mode=mode)):
+        source = open_first_camera(notify=notify, camera_mode=mode, aspect=config.aspect) if text is None else None
+        if source:
             text = source.name
         else:
             text = DEMO if text is None else text

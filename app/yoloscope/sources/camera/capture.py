@@ -160,12 +160,15 @@ class CameraSource(LiveSource):
                 self.size = self.size or (raw.shape[1], raw.shape[0])
                 self._offer(partial(_raw_picture, raw), _capture_time(capture, now))
                 deadline = now + self._patience_seconds
-            elif size := whole_jpeg_size(data := raw.tobytes()):
-                self.size = self.size or size
-                self._offer(partial(decoder.decode, data, size), _capture_time(capture, now))
-                deadline = now + self._patience_seconds
             else:
-                self._pass_over("damaged")
+                data = raw.tobytes()
+                size = whole_jpeg_size(data)
+                if size is None:
+                    self._pass_over("damaged")
+                else:
+                    self.size = self.size or size
+                    self._offer(partial(decoder.decode, data, size), _capture_time(capture, now))
+                    deadline = now + self._patience_seconds
             if now > deadline:
                 raise self._silent()
 

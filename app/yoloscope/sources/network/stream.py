@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -25,8 +26,9 @@ from yoloscope.sources.network.tap import PacketTap
 from yoloscope.sources.network.timing import CaptureClock, Pacer
 from yoloscope.system.threads import BackgroundCall
 
-# The first picture needs a keyframe, and cameras send one as seldom as every 10 s.
-_FIRST_FRAME_SECONDS = 15
+_PICTURE_SECONDS = 15
+"""How long a keyframe may take to give a picture. The keyframe itself is waited for as long as packets arrive."""
+_KEYFRAME_NOTICE_SECONDS = 5
 # The next segment is fetched while the end of this one plays.
 _PLAYLIST_LEAD_SECONDS = 2
 
@@ -57,7 +59,7 @@ class StreamSource(LiveSource):
         self._connected: Connection | None = first
         self._backlog: Backlog[av.Packet[av.VideoStream]] = Backlog()
         self._has_warned_of_loss = False
-        self._start(_FIRST_FRAME_SECONDS, self._silent())
+        self._start(_PICTURE_SECONDS, self._silent())
 
     def _silent(self) -> InputError:
         return InputError(f"{self._title} sends no pictures that can be decoded.", "Set the camera to H.264 or MJPEG.")
@@ -80,12 +82,20 @@ class StreamSource(LiveSource):
             reason = (download and download.fault) or reason or "the sender closed it"
             raise InputError(f"{self._title} broke off: {reason}.", "Check the network and the camera.")
 
-    def _while_useful(self, items: Iterable[Item]) -> Iterator[Item]:
-        connected_at = time.monotonic()
+    def _while_useful(
+        self, items: Iterable[Item], is_keyframe: Callable[[Item], bool] = lambda jpeg: True
+    ) -> Iterator[Item]:
+        """Pass on what arrives, until the source is closed or its keyframes prove to give no pictures."""
+        fruitless_since = None
         for item in items:
             if self._closing.is_set():
                 return
-            if time.monotonic() - max(connected_at, self._alive_at or 0) > _FIRST_FRAME_SECONDS:
+            self._heard()
+            if fruitless_since is not None and (self._alive_at or 0) >= fruitless_since:
+                fruitless_since = None
+            if fruitless_since is None and is_keyframe(item):
+                fruitless_since = time.monotonic()
+            if fruitless_since is not None and time.monotonic() - fruitless_since > _PICTURE_SECONDS:
                 raise self._silent()
             yield item
 
@@ -95,13 +105,15 @@ class StreamSource(LiveSource):
             if track.codec_context.name == "mjpeg":
                 self._receive_jpegs(map(bytes, self._while_useful(packets)))
             else:
-                self._receive_video(self._while_useful(packets), track, is_playlist=container.format.name == "hls")
+                useful = self._while_useful(packets, lambda packet: packet.is_keyframe)
+                self._receive_video(useful, track, is_playlist=container.format.name == "hls")
 
     def _receive_jpegs(self, jpegs: Iterable[bytes]) -> None:
         """Each JPEG stands alone, so only those that are read get decoded. HTTP gives them no times and no rate."""
         decoder = JpegDecoder()
         for data in jpegs:
-            if size := whole_jpeg_size(data):
+            size = whole_jpeg_size(data)
+            if size:
                 self.size = self.size or size
                 self.description = describe("MJPEG", size, None)
                 self._offer(partial(decoder.decode, data, size), time.monotonic())
@@ -146,7 +158,11 @@ class StreamSource(LiveSource):
         clock, decoder = CaptureClock(), TrackDecoder(track)
         codec = track.codec_context.codec.canonical_name
         picture = None
+        notice_at = time.monotonic() + _KEYFRAME_NOTICE_SECONDS
         for waiting, skipped in iter(backlog.take, None):
+            if picture is None and not waiting.is_keyframe and time.monotonic() > notice_at:
+                self._notify(Notice(f"{self._title} is connected, and has yet to send a keyframe. Waiting for one."))
+                notice_at = math.inf
             if skipped:
                 self._pass_over("busy", skipped)
                 track.codec_context.flush_buffers()
