@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shutil
@@ -12,7 +13,8 @@ import numpy as np
 import pytest
 
 import yoloscope
-from tests.gui.state.rig import walk  # noqa: F401
+from tests.gui.state.rig import wait, walk  # noqa: F401
+from tests.pipeline.cameras import cameras  # noqa: F401
 from tests.support import ROOT, cli_here, program, shared
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)
@@ -26,6 +28,7 @@ def model():
 PRINTED = {
     "picture": r"\['person'\].*\d{5,} pixels",
     "video": r"0\.3 .*'door': {'in': \d, 'out': \d}}\n9 is the record's frame",
+    "events": r"enter square person.*leave square person",
     "frames": r"0\.3 has the ids \[ ?1\b",
     "dask": r"demo.mp4 {.*'person': \d",
     "supervision": r"\['person'\] covers \[\s*\d{5,}.*of \(512, 512, 3\)",
@@ -41,6 +44,15 @@ def test_the_documented_examples_run(example, printed, tmp_path):
     (script := tmp_path / "example.py").write_text(example.replace('"seen.jpg"', repr(str(tmp_path / "seen.jpg"))))
     done = subprocess.run([sys.executable, script], cwd=ROOT, capture_output=True, text=True)
     assert re.search(printed, done.stdout, re.DOTALL), done.stderr
+
+
+def test_the_documented_examples_pass_a_strict_type_check(tmp_path):
+    for name, example in zip(PRINTED, EXAMPLES, strict=True):
+        (tmp_path / f"example_{name}.py").write_text(example)
+    (tmp_path / "mypy.ini").write_text("[mypy]\nfollow_imports = silent\n")
+    command = [sys.executable, "-m", "mypy", "--strict", "--config-file", "mypy.ini", "."]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
 
 
 def test_every_public_name_exists_and_importing_the_package_is_light():
@@ -200,3 +212,59 @@ def test_a_script_that_ends_with_a_run_still_open_exits_cleanly():
     command = [sys.executable, "-c", script, shared("models/yolo-fastest-darknet")]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "0\n", "")
+
+
+def test_a_program_hears_of_a_lost_camera_and_stops_from_another_thread(model, cameras):  # noqa: F811
+    before, heard = set(threading.enumerate()), []
+
+    def close_elsewhere(event):
+        heard.append((event.event, threading.current_thread()))
+        threading.Thread(target=results.close, name="process_request").start()
+
+    with yoloscope.run(cameras.url("a"), model, on_event=close_elsewhere) as results:
+        for _ in results:
+            cameras.down.add("a")
+    assert heard == [("lost", threading.current_thread())]
+    wait(lambda: all(thread in before or "process_request" in thread.name for thread in threading.enumerate()), 15)
+
+
+def test_asyncio_times_out_and_returns_while_a_camera_is_down(model, cameras):  # noqa: F811
+    async def watch():
+        results = yoloscope.run(cameras.url("a"), model)
+        await anext(results)
+        cameras.down.add("a")
+        with pytest.raises(TimeoutError):
+            while True:
+                await asyncio.wait_for(anext(results), 1)
+        cameras.down.clear()
+        async for result in results:
+            if result.events:
+                cameras.down.add("a")
+                asyncio.get_running_loop().call_later(0.5, asyncio.current_task().cancel)
+                seen.extend(event.event for event in result.events)
+
+    seen = []
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(watch())
+    assert seen == ["lost", "restored"]
+
+
+def test_a_generator_runs_on_the_callers_thread_and_in_step_with_its_results(model):
+    steps = []
+
+    def frames():
+        for index in range(3):
+            steps.append(("frame", index, threading.current_thread()))
+            yield np.zeros((64, 64, 3), np.uint8)
+        raise KeyError("the program's own")
+
+    with pytest.raises(KeyError, match="own"):
+        for result in yoloscope.run(frames(), model, lines={"door": (9, 0, 9, 64)}, blur="person"):
+            steps.append(("result", result.frame.index, threading.current_thread()))
+    assert steps == [(kind, index, threading.current_thread()) for index in range(3) for kind in ("frame", "result")]
+
+
+def test_closing_before_the_first_result_loads_and_opens_nothing():
+    with yoloscope.run("nowhere.mp4", "nothing.onnx") as results:
+        pass
+    assert list(results) == []
