@@ -13,6 +13,7 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from yoloscope.config import Config
 from yoloscope.config_file import ConfigFile, configs_for
@@ -23,7 +24,7 @@ from yoloscope.pipeline.batch import expanded, updates_in_step, updates_of
 from yoloscope.pipeline.loading import load_model, log_notice
 from yoloscope.pipeline.postprocess import with_ending
 from yoloscope.regions import Event
-from yoloscope.results import Pixels, Result
+from yoloscope.results import Result
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.frames import ARRAYS_NAME, FrameSource, frames_of
 from yoloscope.system.threads import BackgroundCall
@@ -59,7 +60,7 @@ def load(
 
 
 def run(
-    source: Name | Iterable[Name] | Iterable[Pixels | tuple[Pixels, float]],
+    source: Name | Iterable[Name] | Iterable[NDArray[Any] | tuple[NDArray[Any], float]],
     model: Model | str | os.PathLike[str] | None = None,
     *,
     conf: float | None = None,

@@ -35,7 +35,7 @@ def test_each_box_is_inferred_and_its_objects_lie_in_the_frames_coordinates(dete
     whole, right = model(frame().pixels, conf=0.01), model(frame().pixels[:, 64:], conf=0.01)
     assert len(right)
     assert answer.prediction.select(Thresholds(0.01)).xyxy == pytest.approx(whole.xyxy, abs=0.01)
-    assert answer.others[0].found.xyxy[: len(right)] == pytest.approx(right.xyxy + (64, 0, 64, 0), abs=0.01)
+    assert answer.others[0].found.xyxy[: len(right)] == pytest.approx(right.xyxy + np.array([64, 0, 64, 0]), abs=0.01)
 
 
 def test_it_holds_many_frames_and_answers_them_in_order_on_one_worker(detector, model, monkeypatch):

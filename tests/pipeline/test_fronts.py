@@ -103,7 +103,7 @@ def test_the_window_and_its_export(session, clip, regions, updates, tmp_path):  
     start(session, launch(clip, model(FAST), **regions))
     wait(lambda: updates and updates[-1].result and updates[-1].frame.playback.ended)
     assert outcome(updates) == (EVENTS, COUNTS)
-    session.saving.export_video(tmp_path / "export.mp4")
+    session.saving.start_export(tmp_path / "export.mp4")
     wait((tmp_path / "export.mp4").exists)
     exported = [update for update in updates if not update.frame.playback]
     assert outcome(exported) == (EVENTS, COUNTS)

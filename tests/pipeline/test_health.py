@@ -1,10 +1,10 @@
 """Each camera fails, stalls and recovers by itself, and its health says so."""
 
 import json
-import os
 import threading
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -159,7 +159,7 @@ def test_one_cameras_full_events_file_stops_no_other(cameras, tmp_path):
     """Someone enters once the cameras have settled. `/dev/full` is Linux's, so elsewhere a folder is in the way."""
     cameras.pictures.update(a=PERSON * 0, b=PERSON * 0)
     full, config = tmp_path / "full.jsonl", tmp_path / "cameras.toml"
-    if os.path.exists("/dev/full"):
+    if Path("/dev/full").exists():
         full.symlink_to("/dev/full")
     tables = (
         f'[cameras.{name}]\nsource = "{cameras.url(name)}"\nevents = "{file}.jsonl"\n'
