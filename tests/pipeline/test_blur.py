@@ -60,9 +60,10 @@ def count_inferences(model, monkeypatch):
     ],
     ids=["alone", "crop", "aspect", "tiles that are cropped too", "tiles that see all"],
 )
-def test_what_fit_crop_cuts_off_is_blurred_and_no_more(options, seen):
+def test_what_fit_crop_cuts_off_is_blurred_and_no_more(tmp_path, options, seen):
     model = load_model(shared("models/yolo-fastest-darknet"), Config(fit="crop").model_options())
-    (result,) = yoloscope.run(NOISE, model, blur="toaster", hide="all", **options)
+    cv2.imwrite(str(tmp_path / "noise.png"), NOISE)
+    (result,) = yoloscope.run(tmp_path / "noise.png", model, blur="toaster", hide="all", **options)
     cells = [(x, y, x + 50, y + 50) for x in range(0, 1000, 50) for y in range(0, 400, 50)]
     is_seen = [seen[0] <= x < seen[2] and seen[1] <= y < seen[3] for x, y, *_ in cells]
     assert is_sharp(result, cells).tolist() == is_seen
