@@ -125,7 +125,7 @@ def reason_of(error: av.FFmpegError) -> str:
 def wrong_login(name: str) -> LoginRefused:
     return LoginRefused(
         f"{name} refuses the user name or password.",
-        "Give them as scheme://user:password@host/path, with characters such as / ? # written as %2F %3F %23.",
+        "The login goes before the host, as user:password@host, with characters such as / ? # written as %2F %3F %23.",
     )
 
 
