@@ -11,7 +11,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from yoloscope.imaging.orientation import Orientation
+from yoloscope.imaging.geometry import Orientation
 from yoloscope.results import ArrayPicture, Floats, Picture, Pixels, Size, averaged
 
 _SMALL_FORMATS = {

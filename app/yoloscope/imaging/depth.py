@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.imaging.geometry import Orientation
 from yoloscope.imaging.limits import MAX_PIXELS, check_size, too_large
-from yoloscope.imaging.orientation import Orientation
 from yoloscope.results import Pixels
 
 _DEPTHS = (8, 10, 12, 14, 16)

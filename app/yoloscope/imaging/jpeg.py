@@ -12,8 +12,8 @@ import numpy as np
 from PIL import JpegImagePlugin
 
 from yoloscope.imaging.decoded import DecodedPicture, Geometry
+from yoloscope.imaging.geometry import Orientation
 from yoloscope.imaging.limits import MAX_PIXELS
-from yoloscope.imaging.orientation import Orientation
 from yoloscope.results import ArrayPicture, Picture, Pixels, Size
 
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)

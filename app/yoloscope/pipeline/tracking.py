@@ -6,7 +6,7 @@ from yoloscope.analytics.counters import Moment
 from yoloscope.analytics.counting import Analysis
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import Notice, Notify
-from yoloscope.imaging.fit import has_bars
+from yoloscope.imaging.geometry import has_bars
 from yoloscope.regions import Event, Tally
 from yoloscope.results import Detections, Frame, Result
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from yoloscope.errors import InputError, Notify, YoloscopeError
-from yoloscope.imaging.fit import fitted
+from yoloscope.imaging.geometry import fitted
 from yoloscope.pictures import Picture
 from yoloscope.results import OUTAGE_SECONDS, Frame
 from yoloscope.sources.source import Source

@@ -16,7 +16,7 @@ from av.container import InputContainer
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.imaging.decoded import TrackPictures
-from yoloscope.imaging.fit import fitted
+from yoloscope.imaging.geometry import fitted
 from yoloscope.results import Frame
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.decoding import TrackDecoder

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import av
 
 from yoloscope.errors import YoloscopeError
-from yoloscope.imaging.fit import fitted
+from yoloscope.imaging.geometry import fitted
 from yoloscope.pictures import fitted_size
 from yoloscope.results import ArrayPicture, Result
 from yoloscope.service.sinks.clock import Clock

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from yoloscope.errors import YoloscopeError
-from yoloscope.imaging.fit import fitted
+from yoloscope.imaging.geometry import fitted
 from yoloscope.imaging.limits import codec_threads
 from yoloscope.results import ArrayPicture, Pixels, Size
 from yoloscope.sinks.media.audio import AudioTrack
