@@ -18,6 +18,7 @@ from PIL import Image
 from tests.sources.material import make_video, next_outage, number_in, numbered, reconnect
 from tests.support import program, self_signed
 from yoloscope.errors import InputError
+from yoloscope.imaging.jpeg import JpegDecoder
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.redaction import source_name
 
@@ -134,6 +135,18 @@ def test_mjpeg_runs_live_in_any_framing(server, framing):
         numbers = [number_in(frame.pixels) for frame in islice(source, 4)]
         assert (source.kind, source.skipped["damaged"], server.asked) == ("stream", 0, ["/video"])
     assert all(before < after for before, after in pairwise(numbers))
+
+
+def test_only_the_jpegs_that_are_read_are_decoded(server, monkeypatch):
+    decode, decoded = JpegDecoder.decode, []
+    monkeypatch.setattr(JpegDecoder, "decode", lambda *arguments: decoded.append(1) or decode(*arguments))
+    server.pages["/video"] = lambda: slowly((b"--frame\r\n\r\n" + jpeg(number) for number in count()), 0.005)
+    with open_source(f"{server.url}/video") as source:
+        source.read()
+        while source.skipped["busy"] < 10:
+            time.sleep(0.01)
+        assert source.read().index > 10
+    assert len(decoded) == 2
 
 
 def test_waiting_takes_no_frame_and_polling_never_waits(server):
