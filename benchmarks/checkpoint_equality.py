@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from yoloscope.errors import InputError
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.model.runtime.core import core
 
 HERE = Path(__file__).resolve().parent

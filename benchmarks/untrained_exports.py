@@ -15,7 +15,7 @@ import numpy as np
 
 import yoloscope
 from yoloscope.imaging.image_file import read_picture
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.model.runtime.core import core
 from yoloscope.model.runtime.network import sized_graph
 from yoloscope.system.folders import ASSETS

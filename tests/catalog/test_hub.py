@@ -11,7 +11,7 @@ from tests.support import cli
 from yoloscope.catalog.hub_files import choose_files, is_safe, parse_address
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 
 
 def publish(server, files):

@@ -17,7 +17,7 @@ from tests.sources.material import MANIFEST, difference, numbered
 from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.imaging.image_file import read_picture
-from yoloscope.sinks.media.picture_file import write_picture
+from yoloscope.sinks.media.picture_sink import write_picture
 from yoloscope.sources.opening import open_source
 
 STILLS = [name for name, facts in MANIFEST.items() if facts["kind"] == "picture" and "animated" not in name]

@@ -9,7 +9,7 @@ from tests.model.made_up import opened
 from tests.model.real_models import assert_opens_and_matches, objects
 from tests.reference import mismatches, reference
 from tests.support import shared
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.model.identify.recognition import work_out
 from yoloscope.model.options import ModelOptions
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.model.formats.anchors import anchors_from, parse_anchors
-from yoloscope.model.formats.reading import read_anchors
+from yoloscope.model.formats.opening import read_anchors
 
 KEYS = st.sampled_from(["anchors", "anchors_by_stride", "unit", "xy_scales", "8", "type"])
 JSON = st.recursive(

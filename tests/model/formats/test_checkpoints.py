@@ -32,7 +32,7 @@ from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.formats.locating import looks_like_model
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.model.identify.hints import Hints
 from yoloscope.results import ArrayPicture, Frame, Result
 

@@ -11,8 +11,8 @@ from tests.model.formats.plain_darknet import ACTIVATIONS, forward
 from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.model.formats.darknet.cfg import parse_cfg
-from yoloscope.model.formats.darknet.reading import cfg_anchors
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.darknet.network import cfg_anchors
+from yoloscope.model.formats.opening import read_export
 
 HEADER = struct.pack("<iiiq", 0, 2, 5, 1234)
 ANCHORS = [2, 3, 4, 5, 6, 7]

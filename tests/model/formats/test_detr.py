@@ -13,7 +13,7 @@ from tests.model.formats.made_up import infer
 from tests.support import shared
 from yoloscope.catalog.resolving import resolve
 from yoloscope.errors import InputError
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.results import box_ious
 
 QUERIES = {"model.query_position_embeddings.weight": np.zeros((100, 256), np.float32)}

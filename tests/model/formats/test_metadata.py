@@ -20,7 +20,7 @@ from yoloscope.model.formats.exporters import (
     preprocessor_hints,
     ultralytics_hints,
 )
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 
 PETS = {"task": "detect", "stride": 32, "imgsz": [64, 96], "names": {0: "cat", 1: "guinea pig"}}
 KEYS = st.sampled_from(

@@ -9,7 +9,7 @@ from tests.model.formats.made_up import infer, write_onnx, write_saved_model
 from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.model.formats.locating import looks_like_model
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 
 
 def copy(folder, target, rename=str):

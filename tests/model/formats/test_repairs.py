@@ -2,7 +2,7 @@ import numpy as np
 from onnx import helper
 
 from tests.model.made_up import save
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.model.runtime.core import core
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from tests.model.made_up import convolutional_detector, opened
 from yoloscope.errors import InputError
-from yoloscope.model.formats.openvino import reading as openvino_reading
+from yoloscope.model.formats.openvino import front_ends
 from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.core import core
 from yoloscope.model.runtime.devices import REFERENCE
@@ -52,14 +52,14 @@ def test_a_file_that_is_replaced_while_in_use_gets_none_of_the_old_models_networ
 
 
 def test_a_file_that_is_overwritten_while_it_loads_is_read_again(path, monkeypatch):
-    repair, turns = openvino_reading.repair, iter([True])
+    repair, turns = front_ends.repair, iter([True])
 
     def overwriting(graph):
         if next(turns, False):
             convolutional_detector(path, 160, 160, channels=1)
         repair(graph)
 
-    monkeypatch.setattr(openvino_reading, "repair", overwriting)
+    monkeypatch.setattr(front_ends, "repair", overwriting)
     assert opened(path).spec.port.channels == 1
     turns = itertools.repeat(True)
     with pytest.raises(InputError, match="keeps changing"):

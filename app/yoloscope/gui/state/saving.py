@@ -46,7 +46,7 @@ class Saving:
 
     def snapshot(self) -> None:
         def save(shown: RenderedFrame) -> None:
-            from yoloscope.sinks.media.picture_file import write_picture
+            from yoloscope.sinks.media.picture_sink import write_picture
 
             pixels = full_picture(shown, settings)
             with self._naming:  # Two in one second must not pick the same name.

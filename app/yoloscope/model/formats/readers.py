@@ -81,7 +81,7 @@ class IrReader(Reader):
         return Location(path, partner(path, ".bin", "weights", neighbours), neighbours)
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.formats.openvino.reading import read_ir
+        from yoloscope.model.formats.openvino.front_ends import read_ir
 
         return read_ir(self.format, location)
 
@@ -100,7 +100,7 @@ class OnnxReader(Reader):
         return [file for file in files if file.parent == model.parent and file.name.lower() in names]
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.formats.openvino.reading import read_onnx
+        from yoloscope.model.formats.openvino.front_ends import read_onnx
 
         return read_onnx(self.format, location)
 
@@ -113,7 +113,7 @@ class TfliteReader(Reader):
         return start[4:8] == b"TFL3"
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.formats.openvino.reading import read_tflite
+        from yoloscope.model.formats.openvino.front_ends import read_tflite
 
         return read_tflite(self.format, location)
 
@@ -134,7 +134,7 @@ class TensorFlowReader(Reader):
         return Location(partner(path, ".pb", "network", neighbours) if is_partner else path, None, neighbours)
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.formats.openvino.reading import read_frozen_graph
+        from yoloscope.model.formats.openvino.front_ends import read_frozen_graph
 
         return read_frozen_graph(self.format, location)
 
@@ -157,7 +157,7 @@ class SavedModelReader(Reader):
         return [file for file in files if file.parent == model.parent / "variables"]
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.formats.openvino.reading import read_saved_model
+        from yoloscope.model.formats.openvino.front_ends import read_saved_model
 
         return read_saved_model(self.format, location)
 
@@ -176,7 +176,7 @@ class DarknetReader(Reader):
 
     def read(self, location: Location) -> Export:
         from yoloscope.model.export import Export
-        from yoloscope.model.formats.darknet.reading import read_darknet
+        from yoloscope.model.formats.darknet.network import read_darknet
 
         assert location.weights
         graph, hints = read_darknet(location.path, location.weights)
@@ -231,7 +231,7 @@ class PyTorchReader(Reader):
         return next((model for name in ("best.pt", "last.pt") for model in models if model.name.lower() == name), None)
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.formats.pytorch.reading import read_checkpoint
+        from yoloscope.model.formats.pytorch.checkpoint import read_checkpoint
 
         return read_checkpoint(self.format, location.path)
 

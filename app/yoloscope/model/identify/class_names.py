@@ -6,7 +6,7 @@ from pathlib import Path
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.labels import read_labels
-from yoloscope.model.formats.reading import is_named_labels
+from yoloscope.model.formats.opening import is_named_labels
 from yoloscope.model.heads.base import Head
 from yoloscope.system.folders import MODELS
 

@@ -6,7 +6,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
-from yoloscope.model.formats.reading import read_anchors
+from yoloscope.model.formats.opening import read_anchors
 from yoloscope.model.graph.input_spec import Port, shape_of, static_copy
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.heads import HEADS

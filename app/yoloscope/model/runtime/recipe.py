@@ -8,7 +8,7 @@ from typing import Any, Self
 import msgspec
 
 from yoloscope.model.formats.exporters import catalog_hints
-from yoloscope.model.formats.reading import read_export
+from yoloscope.model.formats.opening import read_export
 from yoloscope.model.identify.recognition import work_out
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.own_metadata import with_own_metadata

@@ -8,7 +8,7 @@ from yoloscope.errors import InputError
 from yoloscope.results import Detections, Result
 from yoloscope.sinks.labels.prelabel import LabelFolder
 from yoloscope.sinks.labels.yolo_format import label_text
-from yoloscope.sinks.media.picture_file import write_picture
+from yoloscope.sinks.media.picture_sink import write_picture
 from yoloscope.sinks.paths import check_folder_writable, write_whole
 from yoloscope.sinks.records.jsonl_csv import encoded
 from yoloscope.system.documents import as_mapping, read_document, read_text

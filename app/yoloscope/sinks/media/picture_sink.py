@@ -1,17 +1,34 @@
-"""Sinks that write a file for each picture."""
+"""Saves a picture, and holds the sinks that write a file for each."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
+
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
 from yoloscope.results import Pixels, Result
-from yoloscope.sinks.media.picture_file import write_picture
-from yoloscope.sinks.paths import AlreadyExists
+from yoloscope.sinks.paths import WRITTEN_PICTURE_SUFFIXES, AlreadyExists, check_writable, write_whole
 from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.source import Source
 
 Draw = Callable[[Result], Pixels]
 """Gives a result's annotated picture. Any thread may call it."""
+
+
+def write_picture(path: str | Path, pixels: Pixels, *, overwrite: bool = False) -> None:
+    """Save in the format that the extension names. The file appears whole or not at all."""
+    path = Path(path)
+    suffix = path.suffix.lower()
+    if suffix not in WRITTEN_PICTURE_SUFFIXES:
+        raise InputError(
+            f"{path} does not name a picture format that can be written.",
+            f"End the name with one of {', '.join(WRITTEN_PICTURE_SUFFIXES)}.",
+        )
+    check_writable(path, overwrite=overwrite)
+    longest = {".webp": 16383, ".jpg": 65500, ".jpeg": 65500}.get(suffix)
+    if longest and max(pixels.shape[:2]) > longest:
+        raise InputError(f"{path}: a {suffix} picture is at most {longest} pixels wide or high.", "Save it as .png.")
+    write_whole(path, cv2.imencode(suffix, pixels)[1].tobytes(), overwrite=overwrite)
 
 
 def check_pictures(source: Source, content: str) -> None:

@@ -11,7 +11,7 @@ import openvino as ov
 
 from yoloscope.errors import InputError, Notify, YoloscopeError, ignore
 from yoloscope.model import own_metadata
-from yoloscope.model.formats.reading import read_anchors
+from yoloscope.model.formats.opening import read_anchors
 from yoloscope.model.graph.input_spec import Port
 from yoloscope.model.graph.reshape import RefitError
 from yoloscope.model.identify.hints import Anchors

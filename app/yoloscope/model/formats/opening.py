@@ -129,7 +129,7 @@ def read_anchors(path: Path) -> Anchors:
     """Anchor sizes from a file: text, YAML, JSON or a darknet cfg."""
     text, suffix = read_text(path), path.suffix.lower()
     if suffix == ".cfg":
-        from yoloscope.model.formats.darknet.reading import cfg_anchors
+        from yoloscope.model.formats.darknet.network import cfg_anchors
 
         return cfg_anchors(text, path.name)
     if suffix in (".yaml", ".yml"):
