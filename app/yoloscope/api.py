@@ -235,8 +235,9 @@ def _updates(
         return
     if not _is_name(first):
         config = Config.parse(name=ARRAYS_NAME, **options)
-        frames = frames_of(chain([first], items), keep_size=config.tracks)
+        frames = frames_of(chain([first], items), keep_size=config.tracks, fps=config.source_fps)
         arrays = FrameSource(ARRAYS_NAME, frames, may_delay=isinstance(source, Sized))
+        arrays.aspect = config.aspect
         yield from _ending_last_result(updates_in_step(arrays, config, load(config), log_notice, stopping))
         return
     names = [first, *items]

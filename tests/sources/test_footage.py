@@ -253,6 +253,11 @@ def test_the_model_finds_in_squeezed_video_what_it_finds_in_the_true_picture(tmp
     assert [down / across for across, down in shapes] == pytest.approx([2] * max(1, len(shapes)), rel=0.01)
 
 
+def test_a_programs_own_arrays_take_aspect_and_source_fps():
+    results = yoloscope.run([numbered(0)] * 2, shared("models/yolo-fastest-darknet"), aspect="8:3", source_fps=4)
+    assert [(result.frame.widening, result.frame.time) for result in results] == [(2, 0), (2, 0.25)]
+
+
 def test_aspect_applies_to_each_picture_of_a_folder(tmp_path):
     for name, size in (("a.png", (100, 100)), ("b.png", (400, 100))):
         cv2.imwrite(str(tmp_path / name), numbered(0, size))

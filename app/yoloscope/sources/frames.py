@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from numbers import Real
 
 from yoloscope.errors import InputError
@@ -41,6 +42,8 @@ class FrameSource(Source):
     def read(self) -> Frame | None:
         frame = None if self._has_ended else next(self._frames, None)
         self._has_ended |= frame is None
+        if frame is not None and self.aspect is not None:
+            return replace(frame, widening=self.widening(frame.picture.size))
         return frame
 
     def close(self) -> None:
@@ -55,11 +58,12 @@ class RecordedFrames(FrameSource):
         return True
 
 
-def frames_of(items: Iterable[object], *, keep_size: bool) -> Iterator[Frame]:
+def frames_of(items: Iterable[object], *, keep_size: bool, fps: float | None = None) -> Iterator[Frame]:
     """Make a frame of each BGR array, or pair of an array and its seconds. Programs reuse buffers, so it copies."""
     last: Frame | None = None
+    fps = fps or _ARRAYS_FPS
     for index, item in enumerate(items):
-        pixels, seconds = item if isinstance(item, tuple | list) and len(item) == 2 else (item, index / _ARRAYS_FPS)
+        pixels, seconds = item if isinstance(item, tuple | list) and len(item) == 2 else (item, index / fps)
         picture = ArrayPicture(checked_picture(pixels).copy())
         if not isinstance(seconds, Real) or not math.isfinite(seconds) or (last and float(seconds) < last.time):
             raise InputError(f"Frame {index} has the time {seconds!r:.40}.", "Give seconds that never go back.")
