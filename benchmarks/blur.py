@@ -25,6 +25,7 @@ import numpy as np
 
 import yoloscope
 from yoloscope.model.model import Model
+from yoloscope.pipeline.plans import blur
 from yoloscope.results import Pixels
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -163,9 +164,11 @@ def main() -> int:
     parser.add_argument("--model", type=Path, default=SHARED / "models" / "yolo11n-ir")
     parser.add_argument("--frames", type=int, help="only the first N of each clip")
     parser.add_argument("--4k", dest="is_4k", action="store_true", help="score 4K mosaics instead of clips")
+    parser.add_argument("--live-tiles", action="store_true", help="with --4k, use the coarser tiles of a live source")
     arguments = parser.parse_args()
     model, met = yoloscope.load(arguments.model), True
     if arguments.is_4k:
+        blur.FILE_TILE_SHRINK = blur.PACED_TILE_SHRINK if arguments.live_tiles else blur.FILE_TILE_SHRINK
         return 0 if report_4k(model) else 1
     print(f"{'':16}{'Boxes':>7}{'Exposed':>9}{'Blurred':>9}")
     for name in arguments.clips or CLIPS:

@@ -88,8 +88,8 @@ def test_small_people_in_4k_are_blurred_and_the_results_are_as_without_blur(mode
     ("size", "options", "inferences"),
     [
         ((960, 540), {}, 1),
-        ((1000, 540), {}, 3),
-        ((1920, 1080), {}, 9),
+        ((1000, 540), {}, 9),
+        ((1920, 1080), {}, 33),
         ((1920, 1080), {"blur": None}, 1),
         ((1920, 1080), {"crop": (0, 0, 900, 900)}, 1),
         ((1000, 540), {"tiles": 600}, 3),
@@ -103,7 +103,7 @@ def test_tiles_are_added_only_where_the_picture_is_shrunk_over_threefold(monkeyp
 
 
 def test_a_picture_that_needs_too_many_tiles_is_refused(monkeypatch, model, crowd):
-    monkeypatch.setattr(blur, "TILE_SHRINK", 0.1)
+    monkeypatch.setattr("yoloscope.pipeline.plans.tiles.MAX_TILES", 9)
     with pytest.raises(InputError, match="larger --input-size"):
         list(yoloscope.run(crowd[0], model, blur="person"))
 
@@ -140,4 +140,4 @@ def test_blur_that_is_turned_on_for_a_paused_frame_inspects_it_once(monkeypatch,
         in_step.pipeline.step()
     detector.close()
     assert is_sharp(in_step.take()[-1].result, people).mean() < 0.05
-    assert len(inferred) == 1 + 9
+    assert len(inferred) == 1 + 33

@@ -173,7 +173,8 @@ class Postprocessor:
             watch(prediction, result)
         ready = [result]
         if self._hold and blur:
-            everything = Thresholds(min(self._thresholds.conf, self._hold.FLOOR), self._thresholds.iou, sys.maxsize)
+            # With the model's own NMS, since a lower --iou would lay bare one of two people who overlap.
+            everything = Thresholds(min(self._thresholds.conf, self._hold.FLOOR), None, sys.maxsize)
             in_tiles = [found[found.scores >= everything.conf] for found in blur.found]
             candidates = concatenated([prediction.select(everything, extras=False), *in_tiles])
             ready = self._hold.update(result, candidates, blur.unseen)

@@ -21,8 +21,12 @@ from yoloscope.sources.source import Source
 
 MOST_SHRINK = 3
 """In source pixels to one of the network's. Beyond it, the model misses many people who can still be recognised."""
-TILE_SHRINK = 1.9
-"""It gives 4K eight tiles of a 640 network. With four, three times as many people stay sharp."""
+FILE_TILE_SHRINK = 1.0
+PACED_TILE_SHRINK = 1.9
+"""A file's tiles keep all their pixels, but a camera or a player cannot wait for that.
+
+This gives 4K eight tiles of a 640 network. With four, three times as many people stay sharp.
+"""
 LIVE_SECONDS = 0.25
 """A live source may spend this long on a frame, or the time to its next if that is longer. Counts hold at that rate."""
 _TIMED_FRAMES = 7
@@ -93,8 +97,9 @@ class BlurPlan:
 
     def _tiles_over(self, area: Box) -> list[Box]:
         width, height = self._model.input_size
+        shrink = PACED_TILE_SHRINK if self._source.paced else FILE_TILE_SHRINK
         try:
-            return tile_boxes(area, (round(width * TILE_SHRINK / self._widening), round(height * TILE_SHRINK)))
+            return tile_boxes(area, (round(width * shrink / self._widening), round(height * shrink)))
         except AreaError as error:
             remedy = "Blur needs them to find small objects. Give a larger --input-size, or add --crop."
             raise AreaError(error.cause, remedy) from None

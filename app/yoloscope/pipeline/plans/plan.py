@@ -26,7 +26,9 @@ class Plan:
     def __init__(self, config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> None:
         """A source that `repeats` may give a frame again, which is then not inferred again."""
         self._settings = _settings(config, model, job, size)
-        self._model, self.job, self.iou = model, job, config.iou
+        self._model, self.job = model, job
+        self.iou = None if config.blur and not config.tiles else config.iou
+        """For the NMS of further boxes. Where those feed only the blur, a low --iou must not thin them out."""
         is_classifier = model.task == "classify"  # Only the window gets here with one, by a change of model.
         area = crop_within(None if is_classifier else config.crop_for(size), size)
         tile = None if is_classifier else config.tile_size(model.input_size)
