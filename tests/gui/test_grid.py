@@ -74,7 +74,8 @@ def test_a_tile_whose_file_does_not_open_says_so_after_its_banner_has_gone(user,
     assert user.wait(lambda: "could not" in failed.empty_words()) and "nowhere.mp4" in failed.empty_words()
 
 
-def test_a_camera_that_is_down_says_so_in_its_own_tile_also_in_the_booth(loopback, user, walk):
+def test_a_camera_that_is_down_says_so_in_its_own_tile_also_in_the_booth(loopback, user, walk, monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.live.OUTAGE_SECONDS", 2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         dead = f"rtsp://me:hunter2@127.0.0.1:{closed.getsockname()[1]}/door"

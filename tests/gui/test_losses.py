@@ -1,14 +1,22 @@
 """Nothing is lost or recorded without the user's knowing."""
 
+import re
+import shutil
 import threading
 import time
 
+import numpy as np
 import pytest
 
 from tests.gui.state.rig import ASTRONAUT, FAST, WALK_FRAMES, model, read_clip
 from tests.gui.user import pixels_of
+from yoloscope.config import Config
+from yoloscope.errors import YoloscopeError
 from yoloscope.gui.dialogs.questions import Confirmation
+from yoloscope.gui.state.configs import Launch, start
 from yoloscope.gui.viewer.captions import RECORDING_RED
+from yoloscope.model.model import Model
+from yoloscope.pipeline import health
 from yoloscope.regions import Zone
 from yoloscope.sinks.media.recorder import Recorder
 
@@ -35,6 +43,87 @@ def count_a_visitor(user, source):
     user.settle()
     user.session.regions.add(Zone, ((0, 0), (320, 0), (320, 320), (0, 320)), "all")
     user.wait(lambda: user.session.shown.result.counts.get("all", {}).get("inside"))
+
+
+def slow_model(monkeypatch, seconds):
+    predict = Model.predict
+    monkeypatch.setattr(Model, "predict", lambda *arguments: time.sleep(seconds) or predict(*arguments))
+
+
+def test_a_files_recording_has_every_frame_once_with_a_slow_model_and_a_pause(user, numbered, monkeypatch, tmp_path):
+    user.open(numbered, FAST)
+    slow_model(monkeypatch, 0.06)
+    user.session.player.set_speed(8)
+    user.press("R")
+    user.wait(lambda: user.session.saving.recording_since)
+    user.press("Space")
+    user.wait(lambda: user.session.shown.position > 8)
+    user.session.set_playing(False)
+    user.session.change(conf=0.3)
+    user.settle()
+    user.session.set_playing(True)
+    user.wait(lambda: user.session.shown.result.frame.playback.ended)
+    user.press("R")
+    assert user.banner("Saved").accessibleName().endswith("mp4 30 frames")
+    levels = [picture.mean() for picture in read_clip(next((tmp_path / "saved").iterdir()))]
+    assert len(levels) == 30 and min(np.diff(levels)) > 1
+    user.wait(lambda: not user.session.player.every_frame)
+
+
+def test_a_live_recording_says_how_many_frames_it_lacks(loopback, user, monkeypatch, tmp_path):
+    user.session.sources.open(f"http://{loopback.address}/live")
+    user.session.choose_model(model(FAST))
+    user.settle()
+    slow_model(monkeypatch, 0.2)
+    user.press("R")
+    user.wait(lambda: user.session.saving.recording_since)
+    stats = user.session.sources.feed.pipeline.stats
+    enough = stats.frames + 5
+    user.wait(lambda: stats.frames > enough)
+    user.press("R")
+    missed, total = map(int, re.search(r"without (\d+) of its (\d+)", user.banner("Saved").accessibleName()).groups())
+    assert 0 < total - missed == len(read_clip(next((tmp_path / "saved").iterdir()))) < missed
+
+
+def test_one_recordings_saved_note_leaves_anothers_error(user, numbered, monkeypatch):
+    def fail(*arguments):
+        raise YoloscopeError("The disk is full.")
+
+    user.open(numbered)
+    with monkeypatch.context() as patch:
+        patch.setattr(Recorder, "_record", fail)
+        user.press("R", "Space")
+        user.banner("The disk is full")
+    user.wait(lambda: not user.session.saving.recording_since)
+    user.session.add_tile()
+    user.open(shutil.copy(numbered, user.session.saving.folder.parent / "other.mp4"))
+    user.press("R")
+    user.wait(lambda: list(user.session.saving.folder.glob("other*")))
+    user.press("R")
+    user.banner("Saved")
+    assert "The disk is full" in words_on_screen(user)
+
+
+def test_a_rate_too_low_to_count_is_shown_with_its_remedy_until_it_is_over(loopback, user, monkeypatch):
+    monkeypatch.setattr(health, "_PROBLEM_SECONDS", 1.5)
+    shared = Config.parse(model=model(FAST), fps=1.5, line=["door=5,5,90,90"])
+    cameras = tuple(shared.but(source=f"http://{loopback.address}/live", name=name) for name in ("north", "south"))
+    start(user.session, Launch(shared, cameras))
+    assert "Raise fps to 2" in user.banner("north, south: Counts come out too low at 1.5 FPS").accessibleName()
+    for tile in user.session.tiles:
+        tile.regions.delete("door")
+    user.wait(lambda: "too low" not in words_on_screen(user))
+
+
+def test_a_silent_camera_is_shown_as_waiting_before_it_is_lost(loopback, user, monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.live.OUTAGE_SECONDS", 600)
+    user.session.sources.open(f"http://{loopback.address}/live")
+    user.settle()
+    loopback.flowing.clear()
+    user.wait(lambda: "Waiting for the camera" in user.window.status.figures.text())
+    assert words_on_screen(user) == ""
+    loopback.flowing.set()
+    user.wait(lambda: "FPS" in user.window.status.figures.text())
 
 
 def test_an_export_outlasts_a_refused_quit_and_another_source(user, slow_disk, walk, numbered, tmp_path):

@@ -181,7 +181,8 @@ def test_a_recording_that_fails_after_the_window_has_gone_is_told_to_the_termina
     assert "The disk is full." in capsys.readouterr().err
 
 
-def test_a_stream_plays_says_when_it_is_lost_and_keeps_its_password_secret(loopback, user, qapp, home):
+def test_a_stream_plays_says_when_it_is_lost_and_keeps_its_password_secret(loopback, user, qapp, home, monkeypatch):
+    monkeypatch.setattr("yoloscope.sources.live.OUTAGE_SECONDS", 2)
     user.session.choose_model(model(FAST))
     user.press("Ctrl+U")
     question = user.dialogs(TextQuestion)[0]

@@ -26,14 +26,14 @@ class ReadyMadeQuantiser(nullcontext):
     def __init__(self):
         super().__init__(self)
         self.pictures, self.may_finish = [], threading.Event()
-        self.int8_fps = 20
+        self.int8_fps, self._ready_made = 20, model(QUANTISED)
 
     def ask(self, request, pixels=None, *, cancel, on_step=None):
         if pixels is not None:
             return self.pictures.append(pixels)
         on_step("calibrating")
         self.may_finish.wait(60)
-        shutil.copytree(model(QUANTISED), request["folder"], copy_function=shutil.copyfile)
+        shutil.copytree(self._ready_made, request["folder"], copy_function=shutil.copyfile)
         Path(request["folder"]).chmod(0o755)
         return {"float_fps": 10, "int8_fps": self.int8_fps, "agreement": {"expected": 9, "found": 9}}
 

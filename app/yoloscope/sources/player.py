@@ -111,6 +111,11 @@ class Player(Source):
         return self._position
 
     @property
+    def serial(self) -> int:
+        """How many frames it has handed out."""
+        return self._serial
+
+    @property
     def frame(self) -> Frame | None:
         held = self._held
         return held.frame if held else None

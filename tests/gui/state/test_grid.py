@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import time
 
@@ -6,6 +7,7 @@ import pytest
 
 from tests.gui.state.rig import FAST, errors, is_settled, model, wait
 from tests.pipeline.cameras import PERSON, cameras  # noqa: F401
+from tests.support import cli_here
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
@@ -175,3 +177,58 @@ def test_whoever_came_while_a_camera_was_paused_has_not_entered(session, cameras
     session.set_playing(True)
     wait(lambda: session.shown.result.counts["all"]["inside"])
     assert session.shown.result.counts["all"]["entries"] == 0
+
+
+def two_doors(tmp_path, walk, top, tail=""):
+    """A config file in which the camera `b` has an events file of its own."""
+    path = tmp_path / "doors.toml"
+    path.write_text(f"""model = '{model(FAST)}'
+precision = "f32"
+classes = ["person"]
+line = ["gate=300,0,300,360"]
+{top}
+[cameras.a]
+source = '{walk}'
+[cameras.b]
+source = '{walk}'
+events = "b.csv"
+{tail}""")
+    return path
+
+
+def play_through(session, path):
+    open_config(session, path)
+    for presenter in (tile.presenter for tile in session.tiles):
+        wait(lambda presenter=presenter: presenter.shown and presenter.shown.result.frame.playback.ended)
+
+
+def test_each_cameras_events_go_where_the_config_says_as_they_do_in_run(session, walk, tmp_path):
+    path = two_doors(tmp_path, walk, 'events = "all.csv"\nappend = true')
+    assert cli_here("run", path).returncode == 0
+    play_through(session, path)
+    session.close()
+    for name, camera in (("all.csv", "a"), ("b.csv", "b")):
+        by_run, by_window = csv.DictReader((tmp_path / name).read_text("utf-8-sig").splitlines())
+        assert (by_window["source"], by_window["event"]) == (camera, "cross")
+        assert int(by_window.pop("track_id")) > int(by_run.pop("track_id"))
+        assert by_window == by_run
+
+
+def test_the_window_replaces_no_events_file_unasked_and_names_the_keys_that_it_leaves(session, walk, tmp_path):
+    (tmp_path / "b.csv").write_text("precious")
+    open_config(session, two_doors(tmp_path, walk, 'results = "out.jsonl"', "[clips]\nmax_gb = 5"))
+    error, unused = session.notifications.messages[:2]
+    assert "b.csv already exists" in error.text and "append = true" in error.remedy
+    assert "leaves results to `yoloscope run`, and clips to `yoloscope serve`" in unused.text
+    wait(lambda: all(map(labels, session.tiles)))
+    session.close()
+    assert (tmp_path / "b.csv").read_text() == "precious" and not (tmp_path / "out.jsonl").exists()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")  # noqa: PTH110
+def test_a_full_events_file_is_that_cameras_problem_alone(session, walk, tmp_path):
+    (tmp_path / "b.csv").symlink_to("/dev/full")
+    play_through(session, two_doors(tmp_path, walk, 'events = "all.csv"\noverwrite = true'))
+    session.tidy()
+    (problem,) = [message for message in session.notifications.messages if message.kind == "problem"]
+    assert problem.text.startswith("b: Cannot write") and "cross" in (tmp_path / "all.csv").read_text()

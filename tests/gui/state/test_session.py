@@ -280,6 +280,7 @@ def test_one_failed_frame_keeps_the_model_and_endless_failures_take_it_out(sessi
     monkeypatch.setattr(Model, "predict", failing)
     session.player.step(1)
     wait(lambda: session.shown.position == 1)
+    session.tidy()
     assert any("hiccuped" in message.text for message in session.notifications.messages)
     session.player.step(1)
     wait(lambda: session.shown.position == 2 and "person" in labels(session))

@@ -14,9 +14,10 @@ from PySide6.QtWidgets import QApplication
 
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.shell.window import Window
-from yoloscope.gui.state import events_file, recording
+from yoloscope.gui.state import events_file
 from yoloscope.gui.state.configs import Launch, start, tiled
 from yoloscope.gui.state.notifications import Message
+from yoloscope.gui.state.recording import RECORDING_TOPIC
 from yoloscope.gui.state.session import Session
 from yoloscope.system.folders import ASSETS
 from yoloscope.system.process import INTERRUPTED, stopping_with
@@ -65,8 +66,9 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
 
 def report_last_files(session: Session, seen: Sequence[Message]) -> int:
     """Tell the terminal how the files that were finished after the window had gone turned out. 1 if one failed."""
-    topics = (recording.TOPIC, events_file.TOPIC)
-    news = [message for message in session.notifications.messages if message.topic in topics and message not in seen]
+    topics = (RECORDING_TOPIC, events_file.TOPIC)
+    messages = session.notifications.messages
+    news = [message for message in messages if message.topic.startswith(topics) and message not in seen]
     for message in news:
         print(f"{message.text}\n{message.remedy}".rstrip(), file=sys.stderr, flush=True)
     return int(any(message.kind == "error" for message in news))

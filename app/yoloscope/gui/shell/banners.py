@@ -23,6 +23,7 @@ _FACES = {
     "warning": ("warning", "warning"),
     "lost": ("warning", "warning"),
     "error": ("error", "danger"),
+    "problem": ("warning", "warning"),
     "question": ("warning", "warning"),
     "download": ("download", "accent"),
     "model": ("model", "accent"),
@@ -113,7 +114,9 @@ class Banners(QObject):
         if booth:
             messages = [message for message in messages if message.kind not in ("info", "warning")]
         lasting = [message for message in messages if not message.is_note]
-        lasting.sort(key=lambda message: (message.kind == "question", message.kind == "error"))
+        lasting.sort(
+            key=lambda message: (message.kind == "question", message.kind == "error", message.kind == "problem")
+        )
         waiting = lasting[:-_MOST_LASTING_MESSAGES]
         contents = [self._of(message) for message in messages if message not in waiting]
         if waiting:

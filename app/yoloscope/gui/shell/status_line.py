@@ -14,6 +14,7 @@ from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import RIGHT, row
 from yoloscope.gui.widgets.text import DOT, FASTER_HINT, ElidedLabel, clock_text, fps_text, milliseconds_text, plural
 from yoloscope.gui.widgets.theme import px
+from yoloscope.option_parsers import format_aspect
 
 
 class StatusLine(QFrame):
@@ -45,6 +46,8 @@ class StatusLine(QFrame):
         parts = []
         if session.suspended:
             parts.append("Waiting for the benchmark")
+        elif shown.feed.silence:
+            parts.append(shown.feed.silence)
         elif not is_still:
             parts.append(fps_text(summary) if player.playing else "Ended" if player.at_end else "Paused")
         if summary and summary.fps and summary.age_ms is not None and player.playing:
@@ -56,6 +59,8 @@ class StatusLine(QFrame):
 
         detections, zoom = shown.result.detections, session.presenter.viewport.zoom
         parts = [f"zoom {zoom:.1f}×"] if zoom > 1 else []
+        if player.aspect:
+            parts.append(f"seen as {format_aspect(player.aspect)}")
         if is_still and player.seekable:
             parts.append(Path(frame.source).name)
         elif player.seekable and not player.playing:
@@ -69,8 +74,8 @@ def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
     shown, loaded = tile.presenter.shown, tile.model.loaded
     details = tile.title if titled else DOT.join((loaded.title, loaded.place)) if loaded else "No model"
     summary = shown.feed.timing.summary(time.monotonic()) if shown else None
-    if shown and shown.feed.pipeline.health.status == "lost":
-        return "No signal", details
+    if shown and shown.feed.silence:
+        return shown.feed.silence, details
     if shown and summary and shown.feed.player.kind == "pictures":
         return milliseconds_text(summary.stage_ms["model"]), details
     return fps_text(summary) if shown is None or shown.feed.player.playing else "Paused", details
@@ -79,7 +84,7 @@ def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
 def recording_text(tiles: Sequence[Tile]) -> str | None:
     """For how long the first of these tiles has been recording, if any is."""
     for tile in tiles:
-        started_at = tile.recording.started_at if tile.recording else None
+        started_at = tile.recording_since
         if started_at is not None:
             return f"Recording {clock_text(time.monotonic() - started_at)}"
     return None

@@ -3,26 +3,34 @@
 Both win over the stored settings, for this run only.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config
 from yoloscope.config_file import ConfigFile, read_config
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.gui.state.model_slot import ModelSlot, Request, request_for
 from yoloscope.gui.state.review import is_dataset
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, ids_of, resolved, settings_of
 from yoloscope.gui.state.tile import Tile
-from yoloscope.options import GEOMETRY_KEYS, flags
+from yoloscope.options import GEOMETRY_KEYS, OPTIONS, OutputOptions, flags
 from yoloscope.pipeline.batch import expanded
+from yoloscope.sinks.paths import AlreadyExists
 from yoloscope.sources.files import is_list
 from yoloscope.sources.opening import is_live
 from yoloscope.sources.redaction import redact
 
 TOPIC = "config"
+_EVENTS_TOPIC = "config events"
+_UNUSED_TOPIC = "unused keys"
+_UNUSED_KEYS = tuple(key for key in OutputOptions.declared() if key not in ("events", "append", "overwrite"))
+_IF_EVENTS_EXIST = (
+    "In the config file, add append = true or overwrite = true, or put {time} in the name. Then open it again."
+)
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,9 @@ def start(session: Session, launch: Launch) -> None:
     session.shared, session.file = shared, launch.file
     slots = {_model_key(shared): session.shared_model}
     tiles = [_tile(session, config, slots, is_from_file=bool(launch.file)) for config in configs]
+    if launch.file:
+        _attach_events_files(session, tiles)
+        _name_unused_keys(session, launch.file)
     session.set_tiles(tiles, tiles[0])
     session.change_shared(**usual | settings_of(shared))
     if any(tile.model is session.shared_model for tile in tiles):  # First, so that a video finds a model to wait for.
@@ -89,6 +100,36 @@ def _tile(session: Session, config: Config, slots: dict[object, ModelSlot], *, i
     tile.own = {key: value for key, value in (usual | own).items() if value != shared.get(key)}
     tile.recalls_regions = not is_from_file
     return tile
+
+
+def _attach_events_files(session: Session, tiles: Sequence[Tile]) -> None:
+    """Give each tile the `events` file of its camera. If one cannot be used, the cameras open without any."""
+    session.notifications.dismiss(_EVENTS_TOPIC)
+    configs = {tile: tile.base.but(**{key: OPTIONS[key].default for key in _UNUSED_KEYS}) for tile in tiles}
+    try:
+        files = session.events.plan(list(configs.values()))
+        first_track_id = files.first_track_id()
+    except YoloscopeError as error:
+        remedy = _IF_EVENTS_EXIST if isinstance(error, AlreadyExists) else error.remedy
+        session.notifications.post(_EVENTS_TOPIC, "error", f"No events are being saved. {error.cause}", remedy)
+        return
+    for tile, config in configs.items():
+        tile.new_event_sinks, tile.sources.first_track_id = partial(files.sinks, config), first_track_id
+
+
+def _name_unused_keys(session: Session, file: ConfigFile) -> None:
+    """Say which of a config file's keys have no effect in the window."""
+    outputs = [key for key in _UNUSED_KEYS if any(key in camera.given() for camera in file.cameras)]
+    parts = []
+    if outputs:
+        parts.append(f"{', '.join(outputs)} to `yoloscope run`")
+    if file.service:
+        parts.append(f"{', '.join(file.service)} to `yoloscope serve`")
+    if parts:
+        text = f"The window does not use all of {file.path.name}. It leaves {', and '.join(parts)}."
+        session.notifications.post(_UNUSED_TOPIC, "warning", text)
+    else:
+        session.notifications.dismiss(_UNUSED_TOPIC)
 
 
 def _model_key(config: Config) -> object:

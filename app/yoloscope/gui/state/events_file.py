@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from yoloscope.config import Config
@@ -14,7 +15,10 @@ TOPIC = "events"
 
 
 class EventsFile(Sink):
-    """It outlasts the pipelines that write to it, so their `close` leaves it open."""
+    """Writes every tile's events to the file that was chosen in the window, and keeps those of config files open.
+
+    The files outlast the pipelines that write to them, so a pipeline's `close` leaves them open.
+    """
 
     def __init__(self, notifications: Notifications) -> None:
         self.path: Path | None = None
@@ -22,6 +26,17 @@ class EventsFile(Sink):
         self._lock = threading.RLock()
         self._outputs: OutputFiles | None = None
         self._sinks: list[Sink] = []
+        self._closing = ExitStack()
+        self._closing.callback(self.write_to, None)
+
+    def plan(self, configs: Sequence[Config]) -> OutputFiles:
+        """Check the `events` files that these configs name, as `run` does. They stay open until `close_all`."""
+        files = OutputFiles(configs, self._notifications.notify)
+        self._closing.callback(files.close)
+        return files
+
+    def close_all(self) -> None:
+        self._closing.close()
 
     def write_to(self, path: Path | None, sources: Sequence[str] = ()) -> None:
         """None closes the file. An existing one is replaced."""

@@ -37,6 +37,13 @@ class Feed:
         model = skipped["busy"] + skipped["failed"]
         return {"decoding": skipped["late"], "model": model, "drawing": self.undrawn, "damaged": damaged}
 
+    @property
+    def silence(self) -> str | None:
+        """Why a live source's picture stands still, in words. A short silence is shown before it is an outage."""
+        if self.pipeline.health.status == "lost":
+            return "No signal"
+        return "Waiting for the camera" if self.player.playing and self.player.is_silent else None
+
     def close(self) -> None:
         """Release the source. The pipeline's thread finishes the rest."""
         self.pipeline.stop()

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from yoloscope.errors import Notice, YoloscopeError
+from yoloscope.pipeline.health import describe
 from yoloscope.sources.redaction import redact
 
-Kind = Literal["info", "warning", "lost", "error", "question"]
+Kind = Literal["info", "warning", "lost", "problem", "error", "question"]
 
 _MOST_NOTES = 3
 _NOTE_SECONDS = {"info": 6.0, "warning": 15.0}
+_LETTERS_READ_A_SECOND = 10
 
 
 class Offer(NamedTuple):
@@ -39,6 +41,11 @@ class Message:
         """Whether it goes away by itself. The others wait until they are dismissed or mended."""
         return self.kind in _NOTE_SECONDS and not self.stays
 
+    def has_expired(self, now: float) -> bool:
+        if not self.is_note:
+            return False
+        return now - self.posted_at > max(_NOTE_SECONDS[self.kind], len(self.text) / _LETTERS_READ_A_SECOND)
+
 
 class Notifications:
     """The current messages, oldest first. Any thread may post."""
@@ -62,17 +69,16 @@ class Notifications:
         self._changed()
 
     def notify(self, notice: Notice, connection: str = "connection") -> None:
-        """`connection` is the topic of this source's outages."""
+        """Show a notice. `connection` is the topic of its source's outages."""
+        if notice.kind == "problem":  # It is read from the camera's health, for as long as it lasts.
+            return
         if notice.kind in ("lost", "restored"):
             self.post(connection, "lost" if notice.kind == "lost" else "info", notice.text)
         else:
             self.post(notice.text, "info" if notice.kind == "info" else "warning", notice.text)
 
     def report(self, topic: str, error: Exception, offer: Offer | None = None) -> None:
-        if isinstance(error, YoloscopeError):
-            self.post(topic, "error", error.cause, error.remedy, offer)
-        else:
-            self.post(topic, "error", f"Unexpected {type(error).__name__}: {error}", "", offer)
+        self.post(topic, "error", describe(error), error.remedy if isinstance(error, YoloscopeError) else "", offer)
 
     def ask(self, topic: str, question: str, details: str, answer: Offer) -> None:
         """Ask before something is lost. To dismiss the question is to say no."""
@@ -88,7 +94,7 @@ class Notifications:
 
     def expire(self, now: float) -> None:
         """Remove the notes that have had their time."""
-        self._keep(lambda message: not message.is_note or now - message.posted_at < _NOTE_SECONDS[message.kind])
+        self._keep(lambda message: not message.has_expired(now))
 
     def _keep(self, wanted: Callable[[Message], bool]) -> None:
         with self._lock:

@@ -2,68 +2,121 @@
 
 import threading
 import time
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
-from yoloscope.results import Picture, Result
-from yoloscope.sinks.media.video_sink import VideoSink
-from yoloscope.sinks.sink import Sink
+from yoloscope.results import Frame
+from yoloscope.sinks.sink import Sink, Update
 
-TOPIC = "recording"
+if TYPE_CHECKING:
+    from yoloscope.sinks.media.recorder import Recorder
+
+RECORDING_TOPIC = "recording"
 
 
 class Recording(Sink):
-    """It takes panes, since those know what must stay hidden, and it ends with its pipeline."""
+    """Records a feed between `start` and `close`, or until its pipeline ends.
 
-    def __init__(self, feed: Feed, notifications: Notifications) -> None:
+    `pane_of` gives an update's picture with the present look. `changed` must keep a file's player giving every frame
+    while `started_at` is set.
+    """
+
+    def __init__(
+        self,
+        feed: Feed,
+        pane_of: Callable[[Frame, Update], Pane],
+        notifications: Notifications,
+        changed: Callable[[], None],
+    ) -> None:
         self.started_at: float | None = None
         """On `time.monotonic()`'s clock, while a recording runs."""
-        self._feed, self._notifications = feed, notifications
+        self._player, self._pane_of, self._notifications, self._changed = feed.player, pane_of, notifications, changed
         self._lock = threading.RLock()
-        self._video: VideoSink | None = None
-        self._paths: list[Path] = []
-        self._last: Picture | None = None
+        self._recorder: Recorder | None = None
+        self._topic = RECORDING_TOPIC
+        self._first_serial = 0
+        self._last: Frame | None = None
+        self._written = self._missed = self._skipped_before = 0
 
     def start(self, path: Path) -> None:
-        with self._lock:
-            self._paths, self._last = [], None
-            video = VideoSink(path, Result.draw, notify=self._notifications.notify, on_file=self._paths.append)
-            video.begin(self._feed.player.source, ())
-            self._video, self.started_at = video, time.monotonic()
-        self._notifications.dismiss(TOPIC)
+        from yoloscope.sinks.media.recorder import Recorder
 
-    def add(self, pane: Pane) -> None:
-        frame = pane.result.frame
         with self._lock:
-            if (
-                not self._video
-                or pane.is_hidden
-                or frame.picture is self._last
-                or self._feed.player.has_withdrawn(frame)
-            ):
+            self._recorder = Recorder(path, source=self._player.source, notify=self._notifications.notify)
+            self._topic = f"{RECORDING_TOPIC} {path}"  # One file's "Saved" must not replace another's error.
+            self._written = self._missed = 0
+            self.started_at = time.monotonic()
+            self._player.every_frame = True
+            self._first_serial = self._player.serial + 1  # Frames were skipped between those already under way.
+            self._player.rerun()
+        self._notifications.dismiss(RECORDING_TOPIC)
+        self._changed()
+
+    def write(self, update: Update) -> None:
+        frame = update.frame
+        with self._lock:
+            if self._recorder is None or frame is None or not self._is_new(frame):
                 return
-            self._last = frame.picture
+            self._count_skipped()
             try:
-                self._video.write_result(replace(pane.result, look=pane.look))
+                is_written = self._record(self._recorder, self._pane_of(frame, update))
             except Exception as error:
                 self.close()
-                self._notifications.report(TOPIC, error)
+                self._notifications.report(self._topic, error)
+                return
+            self._last = frame
+            self._written += is_written
+            self._missed += not is_written
 
     def close(self) -> None:
         with self._lock:
-            video, self._video, self._last = self._video, None, None
-            if video is None:
+            recorder, self._recorder, self._last = self._recorder, None, None
+            if recorder is None:
                 return
             try:
-                video.close()
+                recorder.close()
             except Exception as error:
-                self.started_at = None
-                self._notifications.report(TOPIC, error)
+                self._notifications.report(self._topic, error)
             else:
-                self.started_at = None
-                self._notifications.post(
-                    TOPIC, "info", f"Saved {self._paths[0]}" if self._paths else "Nothing was recorded."
-                )
+                self._tell_outcome(recorder.paths)
+            self.started_at = None
+            self._changed()
+
+    def _is_new(self, frame: Frame) -> bool:
+        """A frame comes again when a setting changes, and when a pause goes back to the one on the screen."""
+        if frame.playback and frame.playback.serial < self._first_serial:
+            return False
+        return self._last is None or frame.follows_break(self._last.breaks) or frame.index > self._last.index
+
+    def _count_skipped(self) -> None:
+        """Count the frames that were skipped since the last one. Those that a pause or `--fps` left out are not."""
+        skipped = self._player.skipped["busy"] + self._player.skipped["late"] + self._player.source.skipped["damaged"]
+        if self._last:
+            self._missed += skipped - self._skipped_before
+        self._skipped_before = skipped
+
+    def _record(self, recorder: "Recorder", pane: Pane) -> bool:
+        """Give a picture to the recorder. False if it must stay hidden, or a live source cannot wait for room."""
+        frame = pane.result.frame
+        if pane.is_hidden:
+            return False
+        if self._player.source.live:
+            return recorder.offer(frame, pane.drawn)
+        recorder.write(frame, pane.drawn())
+        return True
+
+    def _tell_outcome(self, paths: list[Path]) -> None:
+        if not paths:
+            self._notifications.post(self._topic, "info", "Nothing was recorded.")
+        elif self._missed:
+            text = f"Saved {paths[0]}, without {self._missed:,} of its {self._missed + self._written:,} frames."
+            remedy = "A camera does not wait. For a smoother recording, use a smaller model, input size or picture."
+            self._notifications.post(
+                self._topic, "warning", text, remedy if self._player.source.live else "", stays=True
+            )
+        else:
+            self._notifications.post(self._topic, "info", f"Saved {paths[0]}", f"{self._written:,} frames")

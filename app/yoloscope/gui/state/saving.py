@@ -11,9 +11,10 @@ import platformdirs
 from yoloscope.catalog.titles import model_titles
 from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError
-from yoloscope.gui.state import events_file, recording
+from yoloscope.gui.state import events_file
 from yoloscope.gui.state.export import VideoExport
 from yoloscope.gui.state.presenter import RenderedFrame
+from yoloscope.gui.state.recording import RECORDING_TOPIC, Recording
 from yoloscope.gui.state.settings import Settings, unknown_classes
 from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.results import Pixels
@@ -41,8 +42,7 @@ class Saving:
 
     @property
     def recording_since(self) -> float | None:
-        recording = self._selected().recording
-        return recording.started_at if recording else None
+        return self._selected().recording_since
 
     def snapshot(self) -> None:
         def save(shown: RenderedFrame) -> None:
@@ -60,31 +60,29 @@ class Saving:
             self._workers.start("snapshot", lambda: save(shown))
 
     def toggle_recording(self) -> None:
-        def toggle() -> None:
-            try:
-                with self._naming:
-                    if recorder and recorder.started_at is not None:
-                        recorder.close()
-                    elif recorder and shown and shown.feed.player.kind != "pictures":
-                        _check_blur(tile)
-                        recorder.start(self._fresh_path(shown, ".mp4"))
-                        recorder.add(shown.panes[0].styled(tile.settings))
-            finally:
-                self._changed()
+        def toggle(recorder: Recording, shown: RenderedFrame) -> None:
+            with self._naming:
+                if recorder.started_at is not None:
+                    recorder.close()
+                elif shown.feed.player.kind != "pictures":
+                    _check_blur(tile)
+                    recorder.start(self._fresh_path(shown, ".mp4"))
 
         tile = self._selected()
         recorder, shown = tile.recording, tile.presenter.shown
-        self._workers.start(recording.TOPIC, toggle)
+        if recorder and shown:
+            self._workers.start(RECORDING_TOPIC, lambda: toggle(recorder, shown))
 
     def write_events_to(self, path: Path | None) -> None:
         """Those of every tile. None closes the file."""
 
         def switch() -> None:
             texts = [tile.sources.feed.text for tile in self._tiles() if tile.sources.feed]
+            finished = self._events.path
             try:
-                if finished := self._events.path:
-                    self._notifications.post(events_file.TOPIC, "info", f"Saved {finished}")
                 self._events.write_to(path if texts else None, texts)
+                if finished:
+                    self._notifications.post(events_file.TOPIC, "info", f"Saved {finished}")
             finally:
                 self._changed()
 

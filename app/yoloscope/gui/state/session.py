@@ -14,7 +14,6 @@ from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.gui.state import events_file, review
 from yoloscope.gui.state.events_file import EventsFile
 from yoloscope.gui.state.feed import Feed
-from yoloscope.gui.state.mismatches import Mismatches
 from yoloscope.gui.state.model_slot import (
     LoadedModel,
     ModelSlot,
@@ -26,6 +25,7 @@ from yoloscope.gui.state.model_slot import (
 )
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.presenter import Presenter, RenderedFrame
+from yoloscope.gui.state.problems import Problems
 from yoloscope.gui.state.region_edits import RegionEdits
 from yoloscope.gui.state.review import DatasetReview
 from yoloscope.gui.state.saving import Saving
@@ -35,6 +35,7 @@ from yoloscope.gui.state.speed_up import SpeedUp
 from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.gui.state.warm_up import warm_up
 from yoloscope.gui.state.workers import Workers
+from yoloscope.model.letterbox import widened
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, ModelOptions
 from yoloscope.pipeline.supervisor import Supervisor
@@ -65,7 +66,7 @@ class Session:
         self._store = SettingsStore(settings_folder() / "settings.json", self.notifications.notify)
         self._supervisor = Supervisor()
         self._configuring = threading.RLock()
-        self._mismatches = Mismatches(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
+        self._problems = Problems(self.notifications, lambda tile, changes: self.change(tile=tile, **changes))
         self._hooks = SlotHooks(
             self._reconfigure, lambda: self.settings.download_mirror, self._warm_up, self._swapped, self._has_counts
         )
@@ -233,7 +234,9 @@ class Session:
             feed.player.suspend(suspended or self.review.path is not None)
 
     def tidy(self) -> None:
-        """Call it about once a second: it saves the settings and retires old messages."""
+        """Call it about once a second: it saves the settings, shows the cameras' problems and retires old messages."""
+        with self._configuring:
+            self._problems.check(self.tiles, self.tile, self.compare_model.loaded)
         self.notifications.expire(time.monotonic())
         if self._store.unsaved:
             self.workers.start("settings", self._store.save)
@@ -250,7 +253,7 @@ class Session:
         self.speed_up.cancel()
         has_stopped = self._supervisor.close(timeout_seconds)
         with self.workers.reporting(events_file.TOPIC):
-            self.events.write_to(None)
+            self.events.close_all()
         self._store.save()
         return self.workers.join(timeout_seconds + 10 * bool(self.saving.export)) and has_stopped
 
@@ -279,15 +282,17 @@ class Session:
                     loaded.detector.shared = self._job(tile.model) == "throughput"
                 tile.watch_for_nothing(len(self.tiles) == 1)
                 tile.reconfigure(self.compare_model if tile is self.tile else None)
-            self._mismatches.check(self.tiles, self.tile, self.compare_model.loaded)
+            self._problems.check(self.tiles, self.tile, self.compare_model.loaded)
             self.review.follow(self.model.loaded, self.shared)
         self._changed()
 
     def _compile(self, tile: Tile, feed: Feed) -> None:
+        size = feed.player.size
         for slot in (tile.model, self.compare_model):
-            if (loaded := slot.loaded) and feed.player.size:
+            loaded = slot.loaded
+            if loaded and size:
                 with suppress(YoloscopeError):  # The first frame meets it again, and reports it.
-                    loaded.model.network(feed.player.size, self._job(slot))
+                    loaded.model.network(widened(size, feed.player.widening(size)), self._job(slot))
 
     def _begun(self, feed: Feed) -> None:
         if feed.player.kind != "camera" and feed.text != DEMO and redact(feed.text) == feed.text:

@@ -50,6 +50,8 @@ class SourceSlot:
         """What was last asked for, whether or not it opened."""
         self.down: str | None = None
         """Why a source that is insisted on does not open."""
+        self.first_track_id = 1
+        """Higher where events are appended to a file that has ids in it."""
         self.topic = f"source {id(self)}"
         self._workers, self._notifications, self._changed = workers, notifications, changed
         self._config, self._prepare, self._begin = config, prepare, begin
@@ -173,7 +175,8 @@ class SourceSlot:
         player = open_player(source, changed=self._changed, failed=partial(self._notifications.report, self.topic))
         title = config.name or _camera_name(text) or title_of(text)
         config = Config(source=text, name=config.name, fps=config.fps)
-        pipelines.append(Pipeline(config, notify=partial(self._notifications.notify, connection=self.topic)))
+        announce = partial(self._notifications.notify, connection=self.topic)
+        pipelines.append(Pipeline(config, notify=announce, first_id=self.first_track_id))
         pipelines[0].spare_floor, pipelines[0].tracking_type = PLAYBACK_FLOOR, PlayedTracking
         pipelines[0].open(player)
         return Feed(text, title, mode, player, pipelines[0], playlist)

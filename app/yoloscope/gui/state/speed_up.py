@@ -75,7 +75,7 @@ class SpeedUp:
         from yoloscope.tools.quantize.faster import READING_SHARE, make_faster
 
         def show(step: str, share_done: float) -> None:
-            is_needed = tile.regions.all or (tile.recording and tile.recording.started_at is not None)
+            is_needed = tile.regions.all or tile.recording_since is not None
             if share_done >= READING_SHARE > job.share_done and not is_needed:
                 player.set_playing(False)
             job.step, job.share_done = step, share_done

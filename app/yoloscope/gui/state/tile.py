@@ -12,7 +12,7 @@ from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
 from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.notifications import Notifications
-from yoloscope.gui.state.pane import Pane
+from yoloscope.gui.state.pane import Pane, unseen
 from yoloscope.gui.state.presenter import Presenter
 from yoloscope.gui.state.preview import Comparison, Preview
 from yoloscope.gui.state.recording import Recording
@@ -25,6 +25,8 @@ from yoloscope.option_parsers import Box
 from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.regions import Line, Point
+from yoloscope.results import Frame
+from yoloscope.sinks.sink import Sink, Update
 from yoloscope.sources.opening import DEMO
 
 _LEAST_CROP_PX = 16
@@ -63,6 +65,8 @@ class Tile:
         self.own: dict[str, Any] = {}
         """The settings in which it differs from the other tiles."""
         self.recalls_regions = True
+        self.new_event_sinks: Callable[[], list[Sink]] = list
+        """Makes the sinks of the `events` file that a config file names for it."""
         self.recording: Recording | None = None
         self._services = services
         self._preview: Preview | None = None
@@ -90,6 +94,10 @@ class Tile:
     def title(self) -> str:
         feed = self.sources.feed
         return feed.title if feed else self.base.name or self.sources.opening or ""
+
+    @property
+    def recording_since(self) -> float | None:
+        return self.recording.started_at if self.recording else None
 
     @property
     def crop(self) -> Box | None:
@@ -143,7 +151,7 @@ class Tile:
         preview.comparison = Comparison(compare, other, untracked) if compare and other and untracked else None
         config = self.runnable(loaded) if loaded else feed.pipeline.config
         config = config.but(skip_still=None) if other else config  # Both sides show a latency for every frame.
-        feed.player.every_frame = bool(loaded) and config.counts
+        feed.player.every_frame = (bool(loaded) and config.counts) or self.recording_since is not None
         feed.pipeline.configure(config, loaded.detector if loaded else None)
         feed.player.rerun()
         # A video waits for the first model, so that its opening seconds are seen and counted too.
@@ -161,6 +169,10 @@ class Tile:
     def close(self) -> None:
         self.sources.close()
         self.presenter.close()
+
+    def _pane_of(self, frame: Frame, update: Update) -> Pane:
+        pane = Pane(self.model.loaded, update.result) if update.result else unseen(frame, update.tallies)
+        return pane.styled(self.settings)
 
     def _prepare(self, feed: Feed) -> None:
         source, notifications = feed.player.source, self._services.notifications
@@ -193,13 +205,11 @@ class Tile:
         services = self._services
         if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
             self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
-        recording = self.recording = Recording(feed, services.notifications)
+        self.recording = Recording(feed, self._pane_of, services.notifications, services.reconfigure)
 
         def show(feed: Feed, panes: tuple[Pane, ...]) -> None:
             if feed is self.sources.feed:
                 self.presenter.offer(feed, panes)
-            if recording.started_at is not None:
-                recording.add(panes[0].styled(self.settings))
 
         def failed(problem: Problem, error: Exception) -> None:
             """Take out a model that fails on every frame. Anything else stays a problem in the source's health."""
@@ -208,7 +218,7 @@ class Tile:
                 self.model.give_up(loaded, error)
 
         self._preview = Preview(feed, self.model, show)
-        feed.pipeline.sinks += self._preview, services.events, recording
+        feed.pipeline.sinks += self._preview, services.events, *self.new_event_sinks(), self.recording
         feed.pipeline.watch, feed.pipeline.on_failure = self._preview.watch, failed
         services.begun(feed)
         feed.player.start()

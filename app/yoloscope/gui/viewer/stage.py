@@ -38,7 +38,7 @@ class Stage(QWidget):
         self.readout: tuple[str, str] | None = None
         """The booth's large figure, and the line under it."""
         self._tile, self._presenter = tile, tile.presenter
-        self._status: str | None = None
+        self._silence: str | None = None
         self._recording: str | None = None
         self._is_new = False
         self._mouse: QPointF | None = None
@@ -68,11 +68,11 @@ class Stage(QWidget):
     def follow(self, readout: tuple[str, str] | None, recording: str | None) -> None:
         """Repaint when the words over the picture change. A lost or paused source sends no picture that would."""
         feed = self._tile.sources.feed
-        status = feed.pipeline.health.status if feed else None
+        silence = feed.silence if feed else None
         if (readout is None) != (self.readout is None):
             self.setCursor(Qt.CursorShape.BlankCursor if readout else Qt.CursorShape.ArrowCursor)
-        if (readout, recording, status) != (self.readout, self._recording, self._status):
-            self.readout, self._recording, self._status = readout, recording, status
+        if (readout, recording, silence) != (self.readout, self._recording, self._silence):
+            self.readout, self._recording, self._silence = readout, recording, silence
             self.update()
 
     def zoom(self, factor: float, place: QPointF | None = None) -> None:
@@ -158,10 +158,9 @@ class Stage(QWidget):
 
     def _paint_caption(self, painter: QPainter) -> None:
         tile, room = self._tile, QRectF(self.rect())
-        feed = tile.sources.feed
         if self.is_captioned and tile.title and not (self.readout and self.shown):
-            is_lost = feed.pipeline.health.status == "lost" if feed else bool(tile.sources.down)
-            words = DOT.join(filter(None, (tile.title, "no signal" if is_lost else None, self._recording)))
+            silence = "No signal" if tile.sources.down else self._silence
+            words = DOT.join(filter(None, (tile.title, silence, self._recording)))
             within = room.adjusted(px(6), px(6), -px(6), -px(6))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             captions.plate(painter, [(words, 11)], within.bottomLeft(), within)
