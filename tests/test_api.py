@@ -166,7 +166,7 @@ def test_a_program_gets_the_records_and_events_that_run_writes(model, walk, tmp_
     own = [(event.event, event.frame, event.side) for result in results for event in result.events]
     assert own == [(event["event"], event["frame"], event["side"]) for event in events]
     assert [kind for kind, *_ in own] == ["enter", "cross", "leave"]
-    assert results[-1].counts == {"gate": {"in": 1, "out": 0}, "all": {"inside": 1, "entries": 1}}
+    assert results[-1].counts == {"gate": {"in": 1, "out": 0}, "all": {"inside": 1, "entries": 1, "inside:person": 1}}
 
     buffer = np.zeros((360, 640, 3), np.uint8)
     reused = (np.copyto(buffer, result.frame.pixels) or (buffer, result.frame.time) for result in results)

@@ -67,6 +67,7 @@ def run(
     iou: float | None = None,
     max_objects: int | None = None,
     classes: Classes | None = None,
+    merge: Mapping[str, Classes] | str | Iterable[str] | None = None,
     fps: float | None = None,
     skip_still: bool | None = None,
     tiles: str | int | None = None,
@@ -77,6 +78,8 @@ def run(
     track: bool | None = None,
     lines: Regions | None = None,
     zones: Regions | None = None,
+    ignore: Iterable[Any] | None = None,
+    ground: str | tuple[Iterable[Any], Iterable[float]] | None = None,
     regions: str | os.PathLike[str] | None = None,
     anchor_point: str | None = None,
     blur: Classes | None = None,
@@ -84,6 +87,7 @@ def run(
     annotate_blurred: bool | None = None,
     mask_opacity: float | None = None,
     mirror: bool | None = None,
+    speed_unit: str | None = None,
     on_event: Callable[[Event], object] | None = None,
 ) -> "Results":
     """Give the results for a camera, video, picture, folder, pattern, stream URL, config file or "demo"; for a list of

@@ -8,8 +8,8 @@ from yoloscope.analytics.setup import Setup, has_same_shape, read_setup
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice
 from yoloscope.model.identify.hints import Hints
-from yoloscope.model.options import ModelOptions, Thresholds, class_ids
-from yoloscope.option_parsers import Box, Classes
+from yoloscope.model.options import MergedClasses, ModelOptions, Thresholds
+from yoloscope.option_parsers import Box
 from yoloscope.options import (
     GEOMETRY_KEYS,
     OPTIONS,
@@ -24,13 +24,14 @@ from yoloscope.options import (
     SourceOptions,
     parse_options,
 )
-from yoloscope.regions import Line, Region, Zone, check_names, check_region
+from yoloscope.regions import IgnoredArea, Line, Region, Shape, Zone, check_names
 from yoloscope.results import Size
 from yoloscope.sources.opening import is_camera
 
 MAX_LIVE_SOURCES = 64
 MODEL_KEYS = (*ModelChoice.declared(), *DeviceOptions.declared(), *ReadingOptions.declared())
 """Pipelines that agree in these share one model."""
+_DRAWN_KEYS = ("line", "zone", "ignore", "ground")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -52,7 +53,7 @@ class Config(
     name: str | None = None
     """What a config file calls the camera. It stands for the source in results, events and notices."""
     drawn: Setup | None = None
-    """Lines and zones from the window, in place of `line`, `zone` and `regions`."""
+    """What was drawn in the window, in place of `line`, `zone`, `ignore`, `ground` and `regions`."""
     in_source_pixels: frozenset[str] = frozenset()
     """The keys of geometry that `size` does not apply to, because it came from elsewhere, such as a flag."""
 
@@ -81,7 +82,12 @@ class Config(
 
     @property
     def tracks(self) -> bool:
-        return self.track or self.counts
+        return self.track or self.counts or bool(self.drawn.ground if self.drawn else self.ground)
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        """The lines, zones, ignored areas and ground that its own options give."""
+        return *self.line, *self.zone, *self.ignore, *filter(None, [self.ground])
 
     @property
     def skips_still(self) -> bool:
@@ -110,19 +116,22 @@ class Config(
         )
 
     def thresholds(self, labels: Sequence[str], defaults: Thresholds | None = None) -> Thresholds:
-        defaults = defaults or Thresholds()
+        defaults, merged = defaults or Thresholds(), MergedClasses.of(self.merge, labels)
         return Thresholds(
             defaults.conf if self.conf is None else self.conf,
             defaults.iou if self.iou is None else self.iou,
             defaults.max_objects if self.max_objects is None else self.max_objects,
-            None if self.classes is None else _ids(self.classes, labels),
+            None if self.classes is None else merged.ids(self.classes),
+            merged if self.merge else None,
         )
 
     def look(self, labels: Sequence[str]) -> Look:
         changes: dict[str, Any] = dict.fromkeys(self.hide, False)
         if self.mask_opacity is not None:
             changes["mask_opacity"] = self.mask_opacity
-        blur = _ids(self.blur or (), labels)
+        if self.speed_unit:
+            changes["speed_unit"] = self.speed_unit
+        blur = MergedClasses.of(self.merge, labels).ids(self.blur or ())
         return Look(blur=blur, mirror=self.mirror, annotate_blurred=self.annotate_blurred, **changes)
 
     def named_regions(self) -> tuple[Region, ...]:
@@ -133,17 +142,17 @@ class Config(
         return *stored, *self.line, *self.zone
 
     def setup(self, size: Size) -> Setup:
-        """Give the lines and zones on a picture of this size."""
+        """Give the lines, zones, ignored areas and ground on a picture of this size."""
         if self.drawn:
             return self.drawn
         self._check_shape(size)
-        scaled = self.scaled_to(size)
         stored = read_setup(self.regions).for_size(size) if self.regions else Setup(size)
-        regions = (*stored.regions, *scaled.line, *scaled.zone)
-        check_names(regions)
-        for region in regions:
-            check_region(region, size)
-        return Setup(size, regions, self.anchor_point or stored.anchor_point)
+        setup = Setup(size, anchor_point=self.anchor_point or stored.anchor_point)
+        return setup.with_shapes((*stored.shapes, *self.scaled_to(size).shapes)).checked()
+
+    def ignored_for(self, size: Size) -> tuple[IgnoredArea, ...]:
+        """Give the ignored areas on a picture of this size. Pictures in a set vary, so they may reach beyond it."""
+        return self.setup(size).ignored if self.drawn or self.regions else self.scaled_to(size).ignore
 
     def crop_for(self, size: Size) -> Box | None:
         """Give the crop on a picture of this size."""
@@ -172,26 +181,28 @@ class Config(
         )
 
     def without_geometry(self) -> "Config":
-        """Drop what belongs to one source: its lines, zones and crop, and its stated shape and rate."""
+        """Drop what belongs to one source: its regions, ground and crop, and its stated shape and rate."""
         defaults = {key: OPTIONS[key].default for key in GEOMETRY_KEYS}
         return self.but(regions=None, size=None, aspect=None, source_fps=None, in_source_pixels=frozenset(), **defaults)
 
     def with_drawn_as_options(self) -> "Config":
-        """Turn the lines and zones from the window into the options that give them."""
+        """Turn what was drawn in the window into the options that give it."""
         if self.drawn is None:
             return self
         regions, anchor_point = self.drawn.regions, self.drawn.anchor_point
-        config = self.but(drawn=None, regions=None, line=(), zone=(), anchor_point=None)
-        if not regions:
+        config = self.but(drawn=None, regions=None, line=(), zone=(), ignore=(), ground=None, anchor_point=None)
+        if not self.drawn.shapes:
             return config
         return config.scaled_to(self.drawn.size).but(
             line=tuple(region for region in regions if isinstance(region, Line)),
             zone=tuple(region for region in regions if isinstance(region, Zone)),
+            ignore=self.drawn.ignored,
+            ground=self.drawn.ground,
             anchor_point=None if anchor_point == "center" else anchor_point,
         )
 
     def _keys_to_scale(self) -> list[str]:
-        replaced = ("line", "zone") if self.drawn else ()
+        replaced = _DRAWN_KEYS if self.drawn else ()
         return [key for key in GEOMETRY_KEYS if getattr(self, key) and key not in (*self.in_source_pixels, *replaced)]
 
     def _check_shape(self, size: Size) -> None:
@@ -230,7 +241,3 @@ def model_values(model: str | None, options: ModelOptions) -> dict[str, Any]:
         "keypoints": options.overrides.keypoint_shape,
         **{key: getattr(options.overrides, key) for key in _HINT_KEYS},
     }
-
-
-def _ids(classes: Classes, labels: Sequence[str]) -> frozenset[int]:
-    return class_ids(classes, labels) if classes else frozenset()

@@ -12,7 +12,7 @@ from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.config_variables import check_variables, with_variables
 from yoloscope.errors import InputError
 from yoloscope.options import GEOMETRY_KEYS, OPTIONS, parse_options
-from yoloscope.regions import Region, check_region
+from yoloscope.regions import check_region
 from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
 from yoloscope.sources.address import is_address
 from yoloscope.sources.opening import DEMO, is_live
@@ -204,9 +204,8 @@ def _with_table(config: Config, table: Table, path: Path, where: str) -> Config:
         if "size" in options:
             config = config.scaled_to(options["size"])  # What it inherits may have been drawn on another picture.
         config = config.but(**options)
-        regions: tuple[Region, ...] = (*config.line, *config.zone)
-        for region in regions:
-            check_region(region, config.size)
+        for shape in config.shapes:
+            check_region(shape, config.size)
     return config
 
 

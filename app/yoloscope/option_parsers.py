@@ -10,13 +10,26 @@ from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from yoloscope.errors import InputError
-from yoloscope.regions import MAX_COORDINATE, AnyRegion, Line, Zone, parse_line, parse_zone
+from yoloscope.regions import (
+    MAX_COORDINATE,
+    MAX_REGIONS,
+    AnyRegion,
+    Ground,
+    IgnoredArea,
+    Line,
+    Zone,
+    is_name,
+    parse_ground,
+    parse_ignored_area,
+    parse_line,
+    parse_zone,
+)
 from yoloscope.system.folders import user_path
 
-OVERLAYS = ("boxes", "masks", "labels", "scores", "skeletons", "trails", "regions")
+OVERLAYS = ("boxes", "masks", "labels", "scores", "skeletons", "trails", "regions", "grid")
 MIN_INPUT_SIDE, MAX_INPUT_SIDE = 32, 4096
 MIN_TILE = 64
 MAX_SOURCE_FPS = 1000
@@ -26,6 +39,13 @@ Box = tuple[int, int, int, int]
 Classes = tuple[str | int, ...]
 InputSize = Literal["auto", "export"] | tuple[int, int]
 Parser = Callable[[Any, str], Any]
+
+
+class Merge(NamedTuple):
+    """Classes that become one, and its name."""
+
+    name: str
+    classes: Classes
 
 
 def flag(key: str) -> str:
@@ -140,6 +160,22 @@ def blurred_classes(value: object, key: str) -> Classes | None:
     return None if value in ([], ()) else classes(value, key)
 
 
+def merges(value: object, key: str) -> tuple[Merge, ...]:
+    """Read `NAME=CLASS,CLASS` texts, or a mapping from names to classes."""
+    pairs = value.items() if isinstance(value, Mapping) else [each.partition("=")[::2] for each in _texts(value, key)]
+    merged = []
+    for written, members in pairs:
+        name = text(written, f"A name in {key}").strip()
+        if not is_name(name) or "," in name or "=" in name or members in ("", []):
+            raise _unusable(key, name, "Give a name and the classes that get it, such as vehicle=car,truck,bus.")
+        merged.append(Merge(name, classes(members, key)))
+    return tuple(merged)
+
+
+def format_merges(merged: Iterable[Merge]) -> list[str]:
+    return [f"{merge.name}={','.join(map(str, merge.classes))}" for merge in merged]
+
+
 def overlays(value: object, key: str) -> tuple[str, ...]:
     words = [word.strip().lower() for each in _texts(value, key) for word in each.split(",") if word.strip()]
     for word in words:
@@ -251,6 +287,25 @@ def lines(value: object, key: str) -> tuple[Line, ...]:
 
 def zones(value: object, key: str) -> tuple[Zone, ...]:
     return _regions(value, key, parse_zone)
+
+
+def ignored_areas(value: object, key: str) -> tuple[IgnoredArea, ...]:
+    """Read one polygon or a list of them. Each is text, or its points, flat or in pairs."""
+    polygons = value if isinstance(value, list | tuple) and not any(map(_is_number_or_point, value)) else [value]
+    if len(polygons) > MAX_REGIONS:
+        raise InputError(f"There are {len(polygons)} ignored areas.", f"Keep to {MAX_REGIONS} or fewer.")
+    return tuple(parse_ignored_area(_joined(polygon, key)) for polygon in polygons)
+
+
+def ground(value: object, key: str) -> Ground:
+    """Read `CORNERS=12x8`, or a pair of the corners and the two lengths."""
+    if isinstance(value, list | tuple) and len(value) == 2:
+        value = f"{_joined(value[0], key)}={_joined(value[1], key, 'x')}"
+    return parse_ground(_joined(value, key))
+
+
+def _is_number_or_point(value: object) -> bool:
+    return isinstance(value, Real) or (isinstance(value, list | tuple) and len(value) == 2)
 
 
 def _regions(value: object, key: str, parse: Callable[[str, str], AnyRegion]) -> tuple[AnyRegion, ...]:

@@ -12,13 +12,24 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from yoloscope import option_parsers as parsers
-from yoloscope.option_parsers import Box, Classes, InputSize, Parser, flag
-from yoloscope.regions import AnchorPoint, Line, Region, Zone, region_text, scaled_regions
+from yoloscope.option_parsers import Box, Classes, InputSize, Merge, Parser, flag
+from yoloscope.regions import (
+    AnchorPoint,
+    Ground,
+    IgnoredArea,
+    Line,
+    Shape,
+    Zone,
+    region_text,
+    scaled_region,
+    scaled_regions,
+)
 
 Size = tuple[int, int]
 _Task = Literal["detect", "segment", "pose", "obb", "classify"]
 _Fit = Literal["letterbox", "stretch", "crop"]
 _Color = Literal["rgb", "bgr"]
+_SpeedUnit = Literal["km/h", "mph"]
 _ResultsFormat = Literal["jsonl", "csv", "coco", "yolo"]
 
 
@@ -28,7 +39,7 @@ def _plain(value: object) -> object:
     return list(value) if isinstance(value, tuple) else value
 
 
-def _region_texts(regions: Iterable[Region]) -> list[str]:
+def _region_texts(regions: Iterable[Shape]) -> list[str]:
     return [region_text(region) for region in regions]
 
 
@@ -165,6 +176,12 @@ class ObjectOptions(Group):
     max_objects: int | None = option(parsers.count, "The most objects in a frame. Default: 300; for eval, 100.")
     classes: Classes | None = option(parsers.classes, "Names or numbers, such as person,car.")
     """None is all. Only the window asks for no class at all."""
+    merge: tuple[Merge, ...] = option(
+        parsers.merges,
+        "Make one class of several, as in vehicle=car,truck,bus, or rename one; repeatable.",
+        default=(),
+        write=parsers.format_merges,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -178,6 +195,9 @@ class LookOptions(Group):
     annotate_blurred: bool = switch("Draw masks, skeletons and labels on blurred objects too.")
     mask_opacity: float | None = option(parsers.fraction, "From 0 to 1. Default: 0.4.")
     mirror: bool = switch("Flip the picture left to right; text stays readable.")
+    speed_unit: _SpeedUnit | None = option(
+        parsers.one_of(_SpeedUnit), "For speeds on labels. Default: km/h. Results are always in m/s."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -199,12 +219,27 @@ class CountingOptions(Group):
         write=_region_texts,
         scale=scaled_regions,
     )
-    regions: Path | None = option(parsers.path, "Lines and zones saved from the window.", is_path=True)
+    ignore: tuple[IgnoredArea, ...] = option(
+        parsers.ignored_areas,
+        "Drop the objects whose anchor point is inside x1,y1,x2,y2,x3,y3...; repeatable. Blur still covers them.",
+        default=(),
+        write=_region_texts,
+        scale=scaled_regions,
+    )
+    ground: Ground | None = option(
+        parsers.ground,
+        "Measure speeds. x1,y1,...,x4,y4=12x8 are the corners of a rectangle on the ground, and its sides in metres.",
+        write=region_text,
+        scale=scaled_region,
+    )
+    regions: Path | None = option(
+        parsers.path, "Lines, zones, ignored areas and the ground, saved from the window.", is_path=True
+    )
     anchor_point: AnchorPoint | None = option(
         parsers.one_of(AnchorPoint), "The point of a box that counts. Default: center."
     )
     size: Size | None = option(parsers.picture_size, None)
-    """The picture that the lines, zones and crop were drawn on. None is the source's own."""
+    """The picture that the regions, the ground and the crop were drawn on. None is the source's own."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -24,7 +25,7 @@ from yoloscope.pictures import Size as Size
 from yoloscope.pictures import averaged as averaged
 from yoloscope.pictures import checked_picture as checked_picture
 from yoloscope.pictures import fitted_size
-from yoloscope.regions import Event, Tally
+from yoloscope.regions import Event, Ground, IgnoredArea, Tally
 
 Task = Literal["detect", "segment", "pose", "obb", "classify"]
 
@@ -126,6 +127,8 @@ class Detections:
     """With tracking: an id from 1, or -1 for an object that has none yet."""
     keypoints_scored: bool = True
     """False for a model that gives only x and y. Its keypoints all score 1."""
+    speeds: Floats | None = None
+    """Where the ground is known: m/s, or NaN while it is unsure."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -149,6 +152,7 @@ class Detections:
             keypoints=None if self.keypoints is None else self.keypoints[rows],
             corners=None if self.corners is None else self.corners[rows],
             track_ids=None if self.track_ids is None else self.track_ids[rows],
+            speeds=None if self.speeds is None else self.speeds[rows],
         )
 
     @property
@@ -186,11 +190,13 @@ class Result:
     """With `--skip-still`, the xyxy of each part of the picture that was inferred."""
     inferred_share: float = 1.0
     """The pixels that were inferred, as a share of those that it takes without `--skip-still`."""
+    ignored: tuple[IgnoredArea, ...] = ()
+    ground: Ground | None = None
 
     @property
     def counts(self) -> dict[str, dict[str, int]]:
-        """By name: a line's crossings so far to each side, and a zone's `inside` and `entries`."""
-        return {tally.region.name: tally.totals() for tally in self.tallies}
+        """By name: a line's crossings so far to each side, and a zone's `inside`, `entries` and `inside:LABEL`."""
+        return {tally.region.name: tally.counts() for tally in self.tallies}
 
     def to_dict(self) -> dict[str, Any]:
         """The record that `yoloscope run` writes for this frame, as one line of JSON Lines."""
@@ -234,6 +240,9 @@ class Result:
             for record, value in zip(objects, values, strict=True):
                 if value is not None:
                     record[name] = value
+        if found.speeds is not None:
+            for record, speed in zip(objects, _speeds(found), strict=True):
+                record["speed"] = None if speed is None else round(speed, 2)
         return objects
 
     def draw(self) -> Pixels:
@@ -248,6 +257,8 @@ class Result:
             to_blur=None if self.to_blur is None else self.to_blur.xyxy,
             tallies=self.tallies,
             trails=self.trails,
+            ignored=self.ignored,
+            ground=self.ground,
         )
         return render(self.frame.picture, overlay, look, view)
 
@@ -263,6 +274,7 @@ class Result:
 
 def _drawn_objects(found: Detections) -> list[DrawnObject]:
     track_ids = [NO_TRACK] * len(found) if found.track_ids is None else found.track_ids.tolist()
+    speeds = _speeds(found)
     return [
         DrawnObject(
             xyxy=found.xyxy[row],
@@ -273,9 +285,15 @@ def _drawn_objects(found: Detections) -> list[DrawnObject]:
             mask=found.masks[row] if found.masks else None,
             keypoints=None if found.keypoints is None else found.keypoints[row],
             corners=None if found.corners is None else found.corners[row],
+            speed=speeds[row],
         )
         for row, label in enumerate(found.labels)
     ]
+
+
+def _speeds(found: Detections) -> list[float | None]:
+    speeds = [math.nan] * len(found) if found.speeds is None else found.speeds.tolist()
+    return [None if math.isnan(speed) else speed for speed in speeds]
 
 
 def _rounded(values: Floats, digits: int) -> list[Any]:

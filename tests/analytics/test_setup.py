@@ -133,7 +133,7 @@ def test_keywords_may_be_typed_in_any_case(tmp_path):
         ("[]", "expected object"),
         ("[" * 100_000, "nested"),
         (" " * 3_000_000, "larger than"),
-        (json.dumps({**SAVED, "version": 2, "new": 1}), "has version 2"),
+        (json.dumps({**SAVED, "version": 3, "new": 1}), "has version 3"),
         (json.dumps({**SAVED, "size": [0, 5]}), "at size"),
         (json.dumps({**SAVED, "size": [320, 180]}), "outside"),
         (json.dumps({**SAVED, "anchor": "bottom"}), "no key 'anchor'"),

@@ -112,7 +112,7 @@ def test_a_stall_that_is_no_outage_ends_no_visit(cameras, model):
 def test_an_outage_is_recorded_ends_its_visits_and_adds_no_entry(cameras, model):
     with closing(yoloscope.run(cameras.url("a"), model, classes="person", zones={"all": WHOLE_PICTURE})) as results:
         before = list(islice(results, 6))
-        assert (kinds(before), before[-1].counts) == ([], {"all": {"inside": 1, "entries": 0}})
+        assert (kinds(before), before[-1].counts) == ([], {"all": {"inside": 1, "entries": 0, "inside:person": 1}})
         cameras.down.add("a")
         threading.Timer(1, cameras.down.clear).start()
         during = until(results, lambda result: result.events)
@@ -122,7 +122,7 @@ def test_an_outage_is_recorded_ends_its_visits_and_adds_no_entry(cameras, model)
     assert (leave.event, lost.event, restored.event) == ("leave", "lost", "restored")
     assert leave.time == lost.time == last.time
     assert restored.seconds == pytest.approx(restored.time - lost.time, abs=0.1)
-    assert (kinds(after), after[-1].counts) == ([], {"all": {"inside": 1, "entries": 0}})
+    assert (kinds(after), after[-1].counts) == ([], {"all": {"inside": 1, "entries": 0, "inside:person": 1}})
 
 
 def test_someone_who_comes_later_does_enter(cameras, model):

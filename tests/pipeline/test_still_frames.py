@@ -105,7 +105,7 @@ def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
     assert not any(result.still for result in results[:5])
     assert sum(result.still for result in results) >= 40
     assert {track_id for result in results for track_id in result.detections.track_ids} == {1}
-    assert results[-2].counts == {"all": {"inside": 1, "entries": 1}}
+    assert results[-2].counts == {"all": {"inside": 1, "entries": 1, "inside:person": 1}}
     assert [result.to_dict().get("still") for result in results] == [result.still or None for result in results]
 
 

@@ -69,7 +69,11 @@ def test_restarts_and_outages_keep_todays_counts_and_add_no_entries(tmp_path):
             (camera,) = box.json("/api/cameras")
             drawn = box.cameras["door"].log.latest.counts
             kinds = [event["event"] for event in box.json("/api/events")]
-    assert camera["counts"] == drawn == {"gate": {"in": 2, "out": 0}, "till": {"inside": 1, "entries": 0}}
+    assert (
+        camera["counts"]
+        == drawn
+        == {"gate": {"in": 2, "out": 0}, "till": {"inside": 1, "entries": 0, "inside:person": 1}}
+    )
     assert sorted(kinds) == sorted(
         ["leave", "lost", "restored", "cross"] * 2 + ["leave"]
     )  # The last is the first stop's.

@@ -221,7 +221,7 @@ def test_corners_stillness_and_sides_are_written():
     with begun(results="out.csv") as sink:
         sink.write_result(replace(result(corners=CORNERS), still=True))
     (row,) = rows_of("out.csv")
-    assert list(row.values())[11:] == ["true", "1.0", "2.0", "9.0", "3.0", "8.0", "7.0", "0.0", "6.0"]
+    assert list(row.values())[11:] == ["true", "1.0", "2.0", "9.0", "3.0", "8.0", "7.0", "0.0", "6.0", ""]
     with begun(results="out.jsonl") as sink:
         sink.write_result(result())
         sink.write_result(replace(result(), still=True))

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from yoloscope.cli.console import StepBar, printable, say, stderr, step_bar
 from yoloscope.model.identify.no_detections import NoDetections
@@ -18,6 +19,9 @@ from yoloscope.results import Result
 from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.opening import liveness
 from yoloscope.sources.source import Source
+
+if TYPE_CHECKING:
+    from yoloscope.cli.hidden_crossings import HiddenCrossings
 
 _LABELS_SHOWN = 12
 _NOTED_SHRINK = 3
@@ -55,6 +59,7 @@ class Summary:
     def __init__(self, pipelines: Sequence[Pipeline]) -> None:
         self._pipelines = pipelines
         self._watchers: dict[str | None, tuple[NoDetections, Pipeline]] = {}
+        self._hidden: dict[Pipeline, HiddenCrossings] = {}
         self._shrunk = 1.0
         """The most by which a picture was shrunk for a model that looks for objects."""
         for pipeline in pipelines:
@@ -82,6 +87,9 @@ class Summary:
             say(f"Frames skipped: {_counts(skipped)}.")
         if tallies := [(pipeline.name, tally) for pipeline in pipelines for tally in pipeline.tallies]:
             _show_tallies(tallies)
+        for pipeline, hidden in self._hidden.items():
+            for hint in hidden.hints(pipeline.tallies):
+                say(f"{pipeline.name}: {hint}" if len(pipelines) > 1 else hint, "yellow")
         for pipeline in pipelines:
             for problem in pipeline.health.problems:
                 if problem.kind != "lost":
@@ -99,6 +107,12 @@ class Summary:
 
     def _watch(self, watcher: NoDetections, pipeline: Pipeline, prediction: Prediction, result: Result) -> None:
         watcher.watch(prediction, result.detections)
+        if pipeline.config.classes and any(isinstance(tally.region, Line) for tally in result.tallies):
+            from yoloscope.cli.hidden_crossings import HiddenCrossings
+
+            if pipeline not in self._hidden:
+                self._hidden[pipeline] = HiddenCrossings(pipeline.config, prediction.labels, result.frame.picture.size)
+            self._hidden[pipeline].watch(prediction, result)
         if not pipeline.config.tiles and result.detections.task != "classify":
             self._shrunk = max(self._shrunk, *prediction.placement.source_per_pixel)
 

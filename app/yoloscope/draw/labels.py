@@ -27,6 +27,8 @@ class ObjectLabel(NamedTuple):
     name: str
     score: str
     """Empty where scores are hidden."""
+    speed: str
+    """Empty where it is not known."""
 
 
 def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel], boxes: Sequence[Rect]) -> None:
@@ -40,11 +42,12 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel
             layout.keep_clear(rect, strictly=crowding > 1)
     largest = {label.name: label for label in sorted(labels, key=lambda label: -_area(label.box))[::-1]}
     for label in labels:
-        box, color, number, name, score = label
+        box, color, number, name, score, speed = label
         side_px = math.sqrt(_area(box))
         size_px = next((size for size in sizes if size * _OBJECT_SIDE_IN_TEXT <= side_px), sizes[-1])
         has_room = score and side_px >= size_px * _SCORED_SIDE_IN_TEXT
-        wordings: list[tuple[str, ...]] = [(number, name, score)] if has_room else []
+        wordings: list[tuple[str, ...]] = [(number, name, speed, score)] if has_room else []
+        wordings += [(number, name, speed), (number, speed), (speed,)] if speed else []
         wordings += [(number, name), (number,)] if number else [(name,)]
         for words in wordings:
             tag = _fitting(canvas, tuple(word for word in words if word), size_px, color)

@@ -13,6 +13,9 @@ Color = tuple[int, int, int]
 INK: Color = (28, 22, 18)
 WHITE: Color = (255, 255, 255)
 
+_SPEED_UNITS = {"km/h": 3.6, "mph": 3600 / 1609.344}
+"""What 1 m/s is in each."""
+
 
 def _bgr(rgb: str) -> Color:
     red, green, blue = bytes.fromhex(rgb)
@@ -47,17 +50,26 @@ class Look:
     boxes: bool = True
     masks: bool = True
     labels: bool = True
-    """The whole tag: track id, class name and score."""
+    """The whole tag: track id, class name, speed and score."""
     scores: bool = True
     skeletons: bool = True
     trails: bool = True
     regions: bool = True
+    """Lines, zones, ignored areas and the ground."""
+    grid: bool = True
+    """The ground's metres, where regions are drawn."""
     mask_opacity: float = 0.4
     blur: frozenset[int] = frozenset()
     """Class ids. They are blurred whatever else is switched off."""
     annotate_blurred: bool = False
     """Whether blurred objects get masks, skeletons and labels, which say much of what the blur hides."""
     mirror: bool = False
+    speed_unit: str = "km/h"
+
+    def speed_text(self, metres_per_second: float) -> str:
+        """Spell a speed. Only a slow one gets a decimal."""
+        speed = metres_per_second * _SPEED_UNITS[self.speed_unit]
+        return f"{speed:.{0 if speed >= 9.95 else 1}f} {self.speed_unit}"
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from yoloscope.draw.labels import ObjectLabel, place_labels
 from yoloscope.draw.look import INK, WHITE, Color, Look, View, class_color, track_color
 from yoloscope.draw.objects import blur_box, draw_keypoints, draw_mask
 from yoloscope.draw.tags import TagLayout, make_tag, paste
-from yoloscope.draw.tallies import draw_tallies
+from yoloscope.draw.tallies import draw_ground, draw_ignored, draw_tallies
 from yoloscope.masks import Mask
 from yoloscope.pictures import Floats, Picture, Pixels
-from yoloscope.regions import Tally
+from yoloscope.regions import Ground, IgnoredArea, Tally
 
 _RANKED_CLASSES = 5
 
@@ -30,6 +30,8 @@ class DrawnObject(NamedTuple):
     mask: Mask | None
     keypoints: Floats | None
     corners: Floats | None
+    speed: float | None
+    """In m/s."""
 
     @property
     def color(self) -> Color:
@@ -47,6 +49,8 @@ class Overlay(NamedTuple):
     """Boxes as xyxy. None where no model that knows the blurred classes has seen the picture: then all is blurred."""
     tallies: Sequence[Tally]
     trails: Mapping[int, Floats]
+    ignored: Sequence[IgnoredArea]
+    ground: Ground | None
 
 
 def render(picture: Picture, overlay: Overlay, look: Look, view: View | None = None) -> Pixels:
@@ -63,6 +67,10 @@ def render(picture: Picture, overlay: Overlay, look: Look, view: View | None = N
             private = np.isin(class_ids, list(look.blur)) | _within_any(xyxy, hidden)
     layout = TagLayout(canvas)
     if look.regions:
+        if overlay.ground and look.grid:
+            draw_ground(canvas, layout, overlay.ground)
+        for area in overlay.ignored:
+            draw_ignored(canvas, layout, area)
         draw_tallies(canvas, layout, overlay.tallies)
     if look.trails:
         _draw_trails(canvas, overlay.trails)
@@ -122,7 +130,8 @@ def _draw_box(canvas: Canvas, found: DrawnObject, box: Rect) -> None:
 def _label(found: DrawnObject, box: Rect, look: Look) -> ObjectLabel:
     number = "" if found.track_id is None else f"#{found.track_id}"
     score = f"{found.score:.2f}" if look.scores else ""
-    return ObjectLabel(box, found.color, number, found.label, score)
+    speed = "" if found.speed is None else look.speed_text(found.speed)
+    return ObjectLabel(box, found.color, number, found.label, score, speed)
 
 
 def _stroke_px(canvas: Canvas, box: Rect) -> int:

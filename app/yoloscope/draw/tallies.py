@@ -1,4 +1,4 @@
-"""Lines and zones with their names and counts."""
+"""Lines and zones with their names and counts, ignored areas, and the ground with its grid."""
 
 import math
 from collections.abc import Sequence
@@ -7,9 +7,14 @@ import cv2
 import numpy as np
 
 from yoloscope.draw.canvas import Canvas, Points
-from yoloscope.draw.look import INK, WHITE
+from yoloscope.draw.look import INK, WHITE, Color
 from yoloscope.draw.tags import Arrow, Tag, TagLayout, joined, make_tag
-from yoloscope.regions import Line, Tally
+from yoloscope.regions import Ground, IgnoredArea, Line, Tally
+
+_GREY: Color = (190, 184, 180)
+_GRID_COLOR: Color = (190, 245, 255)
+_GRID_STEPS_METRES = 0.1, 1, 2, 5, 10, 20, 50, 100, 200
+_MOST_GRID_LINES = 30
 
 
 def draw_tallies(canvas: Canvas, layout: TagLayout, tallies: Sequence[Tally]) -> None:
@@ -64,9 +69,40 @@ def _draw_zone(canvas: Canvas, layout: TagLayout, tally: Tally, points: Points) 
     layout.place(joined(name, counts, canvas.stroke_px), [(x, top) for top in tops], always=True)
 
 
-def _outline(canvas: Canvas, points: Points) -> None:
-    """White on a dark edge shows against any scene."""
-    for color, extra_px in ((INK, 2), (WHITE, 0)):
+def draw_ignored(canvas: Canvas, layout: TagLayout, area: IgnoredArea) -> None:
+    """Draw an ignored area like a zone, but darkened."""
+    points = canvas.project(area.points)
+    canvas.tint(points, INK, 0.45)
+    _outline(canvas, points, _GREY)
+    _place_at(canvas, layout, make_tag(("ignored",), canvas.text_px, _GREY), points.mean(axis=0))
+
+
+def draw_ground(canvas: Canvas, layout: TagLayout, ground: Ground) -> None:
+    """Draw the rectangle with its two lengths, and a grid whose cells look like squares if those are right."""
+    longer = max(ground.metres)
+    step = next(step for step in _GRID_STEPS_METRES if longer / step <= _MOST_GRID_LINES)
+    (length, width), to_picture = ground.metres, np.linalg.inv(ground.to_metres())
+    lines = [((x, 0), (x, width)) for x in np.arange(0, length, step)]
+    lines += [((0, y), (length, y)) for y in np.arange(0, width, step)]
+    canvas.stroke(canvas.project(cv2.perspectiveTransform(np.array(lines), to_picture)), _GRID_COLOR, 1)
+    points = canvas.project(ground.points)
+    _outline(canvas, points, _GRID_COLOR)
+    for side, metres in enumerate(ground.metres):
+        words = [f"{metres:g} m"] + [f"· grid {step:g} m"] * (step != 1 and side == 0)
+        _place_at(
+            canvas, layout, make_tag(tuple(words), canvas.text_px, _GRID_COLOR), points[side : side + 2].mean(axis=0)
+        )
+
+
+def _place_at(canvas: Canvas, layout: TagLayout, tag: Tag, centre: Points) -> None:
+    x, y = centre
+    if 0 <= x <= canvas.width and 0 <= y <= canvas.height:
+        layout.place(tag, [(x - tag.width / 2, y - tag.height / 2)], always=True)
+
+
+def _outline(canvas: Canvas, points: Points, light: Color = WHITE) -> None:
+    """A light colour on a dark edge shows against any scene."""
+    for color, extra_px in ((INK, 2), (light, 0)):
         canvas.stroke([points], color, canvas.stroke_px + extra_px, closed=len(points) > 2)
         canvas.dots(points, color, canvas.stroke_px * 1.4 + 0.5 + extra_px / 2)
 

@@ -5,13 +5,17 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
+
+import numpy as np
 
 from yoloscope import option_parsers as parsers
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
-from yoloscope.option_parsers import InputSize
+from yoloscope.option_parsers import Classes, InputSize, Merge
+from yoloscope.pictures import Ints
 
 _SYNONYMS = (
     ("person", "people", "pedestrian", "human", "man", "men", "woman", "women", "child", "children"),
@@ -26,6 +30,8 @@ _SYNONYMS = (
     ("mouse", "mice"),
     ("knife", "knives"),
 )
+
+_MOST_CLASSES = 100_000
 
 Job = Literal["latency", "throughput"]
 """What a compiled model is tuned for: one frame soonest, or most frames a second."""
@@ -44,6 +50,71 @@ class ModelOptions:
 
 
 @dataclass(frozen=True)
+class MergedClasses:
+    """A model's classes after `--merge`. A merged class has the id of its first member, and no other id changes."""
+
+    model_labels: tuple[str, ...]
+    groups: tuple[tuple[str, tuple[int, ...]], ...] = ()
+    """Each merged class's name, and its members' ids."""
+
+    @classmethod
+    def of(cls, merges: Sequence[Merge], labels: Sequence[str]) -> Self:
+        """Refuses a class that the model lacks, or that is merged twice."""
+        names = {plain_name(merge.name): merge.name for merge in merges}
+        members: dict[str, list[int]] = {name: [] for name in names}
+        merged_into: dict[int, str] = {}
+        for merge in merges:
+            name = plain_name(merge.name)
+            for class_id in sorted(class_ids(merge.classes, labels)):
+                if class_id > _MOST_CLASSES:
+                    raise InputError(f"The model has no class {class_id}.", "Give one of its numbers.")
+                if merged_into.setdefault(class_id, name) != name:
+                    raise InputError(
+                        f"--merge puts '{labels[class_id] if labels else class_id}' into both "
+                        f"{names[merged_into[class_id]]} and {merge.name}.",
+                        "Name each class once.",
+                    )
+                members[name].append(class_id)
+        for class_id, label in enumerate(labels if merges else ()):
+            if plain_name(label) in names and class_id not in merged_into:  # As the car in car=truck,bus.
+                members[plain_name(label)].insert(0, class_id)
+        return cls(tuple(labels), tuple((names[name], tuple(dict.fromkeys(ids))) for name, ids in members.items()))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """Every class's name, by id. The other members of a merged class keep theirs, though no object has them."""
+        labels = list(self.model_labels)
+        for name, (first, *_) in self.groups:
+            labels += map(str, range(len(labels), first + 1))  # A model that names no classes.
+            labels[first] = name
+        return tuple(labels)
+
+    def label(self, class_id: int) -> str:
+        """Give a class's name, or its number where it has none."""
+        return self.labels[class_id] if class_id < len(self.labels) else str(class_id)
+
+    def ids(self, wanted: Classes) -> frozenset[int]:
+        """Give the ids of classes that are named or numbered. A member's name stands for its whole merged class."""
+        new_names = {plain_name(name): members[0] for name, members in self.groups}
+        only_new = new_names.keys() - map(plain_name, self.model_labels) if new_names else set()
+        ids = {new_names[name] for name in map(plain_name, map(str, wanted)) if name in new_names}
+        old = [word for word in wanted if plain_name(str(word)) not in only_new]
+        if old:
+            ids.update(self.merged_ids(np.array(list(class_ids(old, self.model_labels)))).tolist())
+        return frozenset(ids)
+
+    def merged_ids(self, model_ids: Ints) -> Ints:
+        merged = model_ids.copy()
+        for _, members in self.groups:
+            merged[np.isin(model_ids, members)] = members[0]
+        return merged
+
+    def model_ids(self, merged_ids: frozenset[int]) -> frozenset[int]:
+        """Give the model's own classes that these hold."""
+        return merged_ids.union(*(members for _, members in self.groups if members[0] in merged_ids))
+
+
+@dataclass(frozen=True)
 class Thresholds:
     """Which of a model's candidates become objects."""
 
@@ -52,6 +123,8 @@ class Thresholds:
     """None is the head's own default."""
     max_objects: int = 300
     classes: frozenset[int] | None = None
+    """By their ids after `merge`."""
+    merge: MergedClasses | None = None
 
     def __post_init__(self) -> None:
         parsers.fraction(self.conf, "conf")

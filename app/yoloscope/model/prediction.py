@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import cv2
@@ -12,7 +12,7 @@ import numpy as np
 
 from yoloscope.model.heads.base import Candidates, Head
 from yoloscope.model.letterbox import Placement
-from yoloscope.model.options import Thresholds
+from yoloscope.model.options import MergedClasses, Thresholds
 from yoloscope.results import Detections, Floats, Frame, Ints, Mask
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ class Prediction:
             *(xyxy, found.scores[rows], found.class_ids[rows], self.labels, self.head.task, masks, keypoints, corners),
             keypoints_scored=found.keypoints_scored,
         )
+        detections = renamed(detections, thresholds.merge)
         inside = xyxy.clip(0, limits)
         visible = np.flatnonzero((inside[:, 2:] > inside[:, :2]).all(axis=1))  # a box may lie wholly in the padding
         return detections if len(visible) == len(rows) else detections[visible]
@@ -100,19 +101,57 @@ class Prediction:
         return tuple(masks)
 
     def _survivors(self, thresholds: Thresholds) -> Ints:
-        found = self.candidates
+        found, merge = self.candidates, thresholds.merge
+        class_ids = merge.merged_ids(found.class_ids) if merge else found.class_ids
         wanted = np.isfinite(found.xyxy).all(axis=1)
         if self.head.task != "classify":
             wanted &= found.scores >= thresholds.conf
         if thresholds.classes is not None:
-            wanted &= np.isin(found.class_ids, list(thresholds.classes))
+            wanted &= np.isin(class_ids, list(thresholds.classes))
         rows = np.flatnonzero(wanted)
         rows = rows[np.argsort(-found.scores[rows], kind="stable")[:_MAX_NMS_INPUT]]
-        if len(rows) > 1 and not self.head.suppressed:
+        if self.head.task == "classify":
+            rows = rows[np.sort(np.unique(class_ids[rows], return_index=True)[1])]
+        elif len(rows) > 1 and (merge or not self.head.suppressed):
             iou = self.head.default_iou if thresholds.iou is None else thresholds.iou
             angles = None if found.angles is None else found.angles[rows]
-            rows = rows[suppress(found.xyxy[rows], found.class_ids[rows], iou, angles)]
+            rivals = _rivals(class_ids[rows], merge) if merge and self.head.suppressed else class_ids[rows]
+            rows = rows[suppress(found.xyxy[rows], rivals, iou, angles)]
         return rows[: thresholds.max_objects]
+
+
+def renamed(found: Detections, merge: MergedClasses | None) -> Detections:
+    """Give objects the ids and names of their merged classes."""
+    return replace(found, class_ids=merge.merged_ids(found.class_ids), class_names=merge.labels) if merge else found
+
+
+def merged_after_nms(found: Detections, merge: MergedClasses | None, iou: float) -> Detections:
+    """Merge the classes of objects that come best first, and drop those that then double another."""
+    found = renamed(found, merge)
+    if merge is None or len(found) < 2:
+        return found
+    rivals = _rivals(found.class_ids, merge)
+    if found.corners is None:
+        return found[suppress(found.xyxy, rivals, iou)]
+    along, across = found.corners[:, 0] - found.corners[:, 3], found.corners[:, 0] - found.corners[:, 1]
+    centres, halves = found.corners.mean(axis=1), np.linalg.norm([along, across], axis=2).T / 2
+    unturned = np.concatenate([centres - halves, centres + halves], axis=1)
+    return found[suppress(unturned, rivals, iou, np.arctan2(along[:, 1], along[:, 0]))]
+
+
+def _rivals(merged_ids: Ints, merge: MergedClasses) -> Ints:
+    """Give classes for a second NMS, in which only the objects of a class that was made of several compete."""
+    of_several = [members[0] for _, members in merge.groups if len(members) > 1]
+    return np.where(np.isin(merged_ids, of_several), merged_ids, -1 - np.arange(len(merged_ids)))
+
+
+def chosen(found: Detections, thresholds: Thresholds, default_iou: float) -> Detections:
+    """Apply thresholds to objects that have been through NMS, and come best first."""
+    iou = default_iou if thresholds.iou is None else thresholds.iou
+    found = merged_after_nms(found[found.scores >= thresholds.conf], thresholds.merge, iou)
+    if thresholds.classes is not None:
+        found = found[np.isin(found.class_ids, list(thresholds.classes))]
+    return found[: thresholds.max_objects]
 
 
 def suppress(xyxy: Floats, class_ids: Ints, iou: float, angles: Floats | None = None) -> Ints:

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import cv2
+import numpy as np
+
 from yoloscope.analytics.counters import Moment
+from yoloscope.analytics.ground import Speedometer
 from yoloscope.config import Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notify
 from yoloscope.model.model import Model
-from yoloscope.model.options import Thresholds
+from yoloscope.model.options import MergedClasses, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.plans.blur import BlurPlan
 from yoloscope.pipeline.plans.parts import crop_within
 from yoloscope.pipeline.plans.seams import concatenated
-from yoloscope.regions import Event, Line, Tally
+from yoloscope.regions import AnchorPoint, Event, IgnoredArea, Line, Tally
 from yoloscope.results import Detections, Frame, Result, Size
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.source import Source
@@ -41,8 +45,13 @@ def check_fit(config: Config, source: Source, name: str) -> None:
             f"Lines and zones count in a video or a live source, and {name} is neither.",
             "Name a video, a camera or a stream, or leave out --line, --zone and --regions.",
         )
+    if source.kind == "pictures" and source.size is None and config.ground:
+        raise RegionError(
+            f"Speeds are measured in a video or a live source, and {name} is neither.",
+            "Name a video, a camera or a stream, or leave out --ground.",
+        )
     try:
-        if source.size and config.counts:
+        if source.size and (config.counts or config.shapes):
             config.setup(source.size)
         if source.size and source.kind != "pictures":
             crop_within(config.crop_for(source.size), source.size)
@@ -64,10 +73,20 @@ def check_config(config: Config, model: Model) -> None:
     config.look(model.labels)
     if config.tracks:
         check_trackable(model)
-    if model.task == "classify" and (config.tiles or config.crop):
+    if model.task == "classify" and (config.tiles or config.crop or config.ignore):
         raise InputError(
-            f"{model.name} is a classifier: it judges a picture as a whole.", "Leave out --tiles and --crop."
+            f"{model.name} is a classifier: it judges a picture as a whole.", "Leave out --tiles, --crop and --ignore."
         )
+
+
+def outside(areas: Sequence[IgnoredArea], found: Detections, anchor_point: AnchorPoint) -> Detections:
+    """Drop the objects whose anchor point lies in one of the areas."""
+    contours = [np.array(area.points, np.float32) for area in areas]
+    kept = []
+    for left, top, right, bottom in found.xyxy.tolist():
+        anchor = (left + right) / 2, bottom if anchor_point == "bottom" else (top + bottom) / 2
+        kept.append(all(cv2.pointPolygonTest(contour, anchor, False) < 0 for contour in contours))
+    return found[np.array(kept, np.bool_)]
 
 
 def with_ending(result: Result, events: tuple[Event, ...], tallies: tuple[Tally, ...]) -> Result:
@@ -114,8 +133,11 @@ class Postprocessor:
         self.outages = Outages(name)
         self._thresholds, self._look = Thresholds(), Look()
         self._hold: BlurHold | None = None
+        self._ignored: tuple[IgnoredArea, ...] = ()
+        self._anchor_point: AnchorPoint = "center"
+        self._speedometer: Speedometer | None = None
         self._selected: tuple[Thresholds, Detections] | None = None
-        self._configured: tuple[Config, Model] | None = None
+        self._configured: tuple[Config, Model, Size] | None = None
         self._newest: list[Result] = []
         """In a file that is counted, the newest result waits here in case it is the last."""
 
@@ -135,18 +157,23 @@ class Postprocessor:
     def configure(self, config: Config, model: Model, size: Size) -> tuple[Event, ...]:
         """Follow a config on a source of this size. The events are those of tracks that end because tracking does."""
         before = self._configured
-        if before and before[0] is config and before[1] is model:
+        if before and before[0] is config and before[1] is model and before[2] == size:
             return ()
         thresholds, look = config.thresholds(model.labels), config.look(model.labels)
         events = self._configure_tracking(config, model, size)
-        is_same_model = before is not None and before[1] is model
+        self._configure_ground(config, size)
+        anchor_point = config.setup(size).anchor_point if config.drawn or config.regions else config.anchor_point
+        self._ignored, self._anchor_point, self._selected = config.ignored_for(size), anchor_point or "center", None
+        has_same_classes = before is not None and before[1] is model and before[0].merge == config.merge
         if not look.blur:
             self._hold = None
-        elif not is_same_model or (look.blur, thresholds.conf) != (self._look.blur, self._thresholds.conf):
+        elif not has_same_classes or (look.blur, thresholds.conf) != (self._look.blur, self._thresholds.conf):
             from yoloscope.analytics.blur_hold import BlurHold
 
-            self._hold = BlurHold(look.blur, thresholds.conf, self._may_delay)
-        self._configured, self._thresholds, self._look = (config, model), thresholds, look
+            # It goes by the model's own classes, so that no object that NMS drops after a merge is laid bare.
+            blurred = MergedClasses.of(config.merge, model.labels).model_ids(look.blur)
+            self._hold = BlurHold(blurred, thresholds.conf, self._may_delay)
+        self._configured, self._thresholds, self._look = (config, model, size), thresholds, look
         self.floor = min([thresholds.conf, *(part.FLOOR for part in (self.tracking, self._hold) if part)])
         return events
 
@@ -163,6 +190,13 @@ class Postprocessor:
             tracking_type = self._tracking_type or Tracking
             self.tracking = tracking_type(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
         return ()
+
+    def _configure_ground(self, config: Config, size: Size) -> None:
+        ground = config.setup(size).ground if config.tracks else None
+        area = crop_within(config.crop_for(size), size) if ground else (0, 0, *size)
+        speedometer = self._speedometer
+        if not (speedometer and (speedometer.ground, speedometer.area) == (ground, area)):
+            self._speedometer = Speedometer(ground, area) if ground else None
 
     def results(
         self, prediction: Prediction, blur: BlurPlan | None, watch: Watch | None, *, still: bool
@@ -188,7 +222,7 @@ class Postprocessor:
         frame, conf, started = prediction.frame, self._thresholds.conf, time.perf_counter()
         wanted = replace(self._thresholds, conf=min(conf, self.tracking.FLOOR)) if self.tracking else self._thresholds
         if not (still and self._selected and self._selected[0] == wanted):
-            self._selected = wanted, prediction.select(wanted)
+            self._selected = wanted, self._select(prediction, wanted)
         detections = self._selected[1]
         selected = time.perf_counter()
         stage_ms = {"read": frame.read_ms, **prediction.stage_ms}
@@ -196,10 +230,18 @@ class Postprocessor:
         result = Result(frame, detections)
         if self.tracking:
             result = self.tracking.update(frame, detections, conf, still=still)
+            result = self._speedometer.measure(result) if self._speedometer else result
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-        result = replace(result, inferred_share=float(not still))
+        result = replace(result, ignored=self._ignored, inferred_share=float(not still))
         return replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)
+
+    def _select(self, prediction: Prediction, thresholds: Thresholds) -> Detections:
+        """Apply the thresholds and the ignored areas. An ignored object does not count towards `max_objects`."""
+        if not self._ignored:
+            return prediction.select(thresholds)
+        found = prediction.select(replace(thresholds, max_objects=sys.maxsize))
+        return outside(self._ignored, found, self._anchor_point)[: thresholds.max_objects]
 
     def reset_counts(self) -> None:
         if self.tracking:
@@ -210,14 +252,17 @@ class Postprocessor:
         lost = self.outages.begin()
         if lost is None:
             return ()
-        return self.tracking.interrupt(lost) if self.tracking else (lost,)
+        return self._with_speeds(self.tracking.interrupt(lost)) if self.tracking else (lost,)
+
+    def _with_speeds(self, events: tuple[Event, ...]) -> tuple[Event, ...]:
+        return self._speedometer.with_speeds(events) if self._speedometer else events
 
     def finish(self) -> list[Update]:
         """End the tracks, and give up the results that wait. The last of those carries the events of the end."""
         results, self._newest = self._newest, []
         if self._hold:
             results += self._hold.flush()
-        events = self.tracking.finish() if self.tracking else ()
+        events = self._with_speeds(self.tracking.finish()) if self.tracking else ()
         updates = [Update.of(result) for result in results]
         if events and results:
             last = with_ending(results[-1], events, self.tallies)

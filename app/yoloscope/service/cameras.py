@@ -59,7 +59,7 @@ class SizeMemory(Sink):
 
     def __init__(self, config: Config, database: Database, notify: Notify) -> None:
         self._database, self._notify, self._key = database, notify, f"size:{config.name}"
-        shapes = [line.points for line in config.line] + [zone.points for zone in config.zone]
+        shapes = [shape.points for shape in config.shapes]
         self._shapes = [json.dumps(shape) for shape in (*shapes, config.crop) if shape]
         size, shapes_then = json.loads(database.state(self._key, "[null, []]"))
         self.size: Size | None = None

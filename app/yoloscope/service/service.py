@@ -9,10 +9,11 @@ from typing import Any, Self
 
 import filelock
 
+from yoloscope import option_parsers as parsers
 from yoloscope.config import Config
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.model import Model
-from yoloscope.model.options import class_ids
+from yoloscope.model.options import MergedClasses
 from yoloscope.pictures import Size
 from yoloscope.pipeline.batch import expanded
 from yoloscope.pipeline.health import Problem
@@ -224,9 +225,9 @@ def _lock(folder: Path) -> filelock.BaseFileLock:
 def _counted_labels(pipeline: Pipeline) -> list[str]:
     assert pipeline.detector
     spec = pipeline.detector.model.spec
-    kept = pipeline.config.thresholds(spec.labels).classes
-    labels = spec.labels or map(str, range(spec.head.class_count or 0))
-    return [label for class_id, label in enumerate(labels) if kept is None or class_id in kept]
+    merged = MergedClasses.of(pipeline.config.merge, spec.labels)
+    every_class = tuple(range(len(spec.labels) or spec.head.class_count or 0))
+    return [merged.label(class_id) for class_id in sorted(merged.ids(pipeline.config.classes or every_class))]
 
 
 def _with_labels(alert: Alert, pipeline: Pipeline) -> AlertRule:
@@ -234,12 +235,13 @@ def _with_labels(alert: Alert, pipeline: Pipeline) -> AlertRule:
         return alert.rule
     assert pipeline.detector
     labels, where = pipeline.detector.model.labels, f"The alert {alert.rule.name!r}"
+    merged = MergedClasses.of(pipeline.config.merge, labels)
     try:
-        ids = class_ids(alert.classes, labels)
+        ids = merged.ids(parsers.classes(alert.classes, "classes"))
     except InputError as error:
         raise InputError(f"{where}: {error.cause}", error.remedy) from None
     kept = pipeline.config.thresholds(labels).classes
     if kept is not None and not ids <= kept:
         remedy = "Add it to that camera's `classes`."
         raise InputError(f"{where} waits for a class that the camera {alert.camera} leaves out.", remedy)
-    return replace(alert.rule, labels=frozenset(labels[each] if labels else str(each) for each in ids))
+    return replace(alert.rule, labels=frozenset(map(merged.label, ids)))

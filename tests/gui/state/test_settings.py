@@ -10,6 +10,7 @@ from yoloscope.analytics.setup import Setup
 from yoloscope.errors import InputError, ignore
 from yoloscope.gui.state.remembered import recall, remember
 from yoloscope.gui.state.settings import Settings, SettingsStore, read_settings
+from yoloscope.option_parsers import Merge
 from yoloscope.regions import Line
 
 JSON = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(), st.lists, max_leaves=4)
@@ -25,7 +26,7 @@ def test_every_setting_survives_a_restart(tmp_path):
         conf=0.5, iou=0.4, max_objects=7, classes=("人",), blur=("car",), hide=("masks",), annotate_blurred=True,
         mask_opacity=0.9, mirror=True, track=True, skip_still=True, tiles=512, anchor_point="bottom", loop=True,
         download_mirror="http://mirror", save_folder="out", recent_sources=("a.mp4",), recent_models=("m.onnx",),
-        theme="light", panel=False, geometry="AAAA",
+        theme="light", panel=False, geometry="AAAA", speed_unit="mph", merge=(Merge("vehicle", ("car", "bus")),),
     )  # fmt: skip
     assert all(getattr(chosen, field.name) != field.default for field in fields(Settings))
     store = SettingsStore(tmp_path / "settings.json", ignore)

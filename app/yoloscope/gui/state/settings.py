@@ -13,7 +13,7 @@ from yoloscope.config import Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.model.options import Thresholds, class_ids, plain_name
-from yoloscope.option_parsers import parse_input_size
+from yoloscope.option_parsers import format_merges, parse_input_size
 from yoloscope.options import OPTIONS, LookOptions, ObjectOptions, parse_options
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.paths import first_free
@@ -171,7 +171,8 @@ class SettingsStore:
         stored = self._stored
         recent: dict[str, Any] = {field: _with_recent(getattr(stored, field), *names) for field, names in used.items()}
         self._stored = replace(stored, **(changes | recent))
-        text = json.dumps({"version": VERSION, **asdict(self._stored)}, indent=2)
+        merge = format_merges(self._stored.merge)
+        text = json.dumps({"version": VERSION, **asdict(self._stored), "merge": merge}, indent=2)
         with replacing(self._path.resolve()) as partial:
             partial.write_text(text + "\n", encoding="utf-8")
 

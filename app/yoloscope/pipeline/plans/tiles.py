@@ -10,7 +10,7 @@ import numpy as np
 
 from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
-from yoloscope.model.prediction import Prediction
+from yoloscope.model.prediction import Prediction, chosen, merged_after_nms
 from yoloscope.option_parsers import Box
 from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, moved, size_of
 from yoloscope.pipeline.plans.seams import merged
@@ -46,7 +46,10 @@ def _starts(first: int, length: int, tile: int) -> list[int]:
 class TiledPrediction(Prediction):
     """NMS is done already, so that no tile's features or prototypes are kept. Its placement is the whole area's."""
 
+    views: list[PartDetections]
+    """The tiles, and last the whole area."""
     found: Detections
+    """The objects of all views, by the model's own classes."""
 
     @classmethod
     def of(cls, frame: Frame, answer: Answer, floor: float, iou: float | None) -> Self:
@@ -54,19 +57,21 @@ class TiledPrediction(Prediction):
         whole, started = answer.prediction, time.perf_counter()
         left, top = answer.box[:2]
         in_whole = moved(whole.select(Thresholds(floor, iou, sys.maxsize)), left, top)
-        found = merged([*answer.others, PartDetections(answer.box, in_whole)], answer.box)
+        views = [*answer.others, PartDetections(answer.box, in_whole)]
+        found = merged(views, answer.box)
         placement = whole.placement
         xyxy = (found.xyxy - (left, top) * 2) / (placement.source_per_pixel * 2) + placement.offset * 2
         candidates = Candidates(xyxy.astype(np.float32), found.scores, found.class_ids, answer.best_score)
         stage_ms = dict(whole.stage_ms, decode=whole.stage_ms["decode"] + (time.perf_counter() - started) * 1000)
-        return cls(frame, candidates, placement, whole.head, whole.labels, stage_ms, found=found)
+        return cls(frame, candidates, placement, whole.head, whole.labels, stage_ms, views=views, found=found)
 
     def prepare(self, thresholds: Thresholds) -> None:
         """No work is left."""
 
     def select(self, thresholds: Thresholds, *, extras: bool = True) -> Detections:
-        wanted = self.found.scores >= thresholds.conf
-        if thresholds.classes is not None:
-            wanted &= np.isin(self.found.class_ids, list(thresholds.classes))
-        found = self.found[np.flatnonzero(wanted)[: thresholds.max_objects]]
+        found, iou = self.found, self.head.default_iou if thresholds.iou is None else thresholds.iou
+        if thresholds.merge:  # One tile's car and the next one's truck may be the halves of one vehicle.
+            views = [PartDetections(box, merged_after_nms(seen, thresholds.merge, iou)) for box, seen in self.views]
+            found = merged(views, views[-1].box)
+        found = chosen(found, replace(thresholds, merge=None), iou)
         return found if extras else replace(found, masks=None, keypoints=None)

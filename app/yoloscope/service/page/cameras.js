@@ -65,10 +65,13 @@ function showCamera(tile, camera) {
   if (counts === tile.counts) return;
   tile.counts = counts;
   $(".tallies", tile.card).replaceChildren(...Object.entries(camera.counts).map(([region, totals]) => {
-    const figures = Object.entries(totals).map(([name, count]) => {
+    const isByClass = ([name]) => name.startsWith("inside:");
+    const classes = Object.entries(totals).filter(isByClass).map(([name, count]) => `${count} ${name.slice("inside:".length)}`);
+    const insideNow = classes.length > 1 ? `inside now (${classes.join(", ")})` : "inside now";
+    const figures = Object.entries(totals).filter((entry) => !isByClass(entry)).map(([name, count]) => {
       const isNow = name === "inside" && camera.zones.includes(region);
       const figure = element("b", "", isNow && !isOk ? "?" : count.toLocaleString());
-      return element("span", "", figure, " ", isNow ? "inside now" : name);
+      return element("span", "", figure, " ", isNow ? insideNow : name);
     });
     return element("div", "", element("dt", "", region), element("dd", "", ...figures));
   }));

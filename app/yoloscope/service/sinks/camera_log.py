@@ -73,11 +73,10 @@ class CameraLog(Sink):
 
     def counts(self) -> dict[str, dict[str, int]]:
         """Today's counts, in the shape of `Result.counts`."""
-        today, inside = self._todays(), self.occupancy()
+        result = self.current
+        tallies = {tally.region.name: tally for tally in result.tallies} if result else {}
         return {
-            region.name: ({} if isinstance(region, Line) else {"inside": inside.get(region.name, 0)})
-            | {side: today[region.name, side] for side in sides_of(region)}
-            for region in self.regions
+            region.name: self._for_today(tallies.get(region.name, Tally(region))).counts() for region in self.regions
         }
 
     def occupancy(self) -> dict[str, int]:
@@ -185,6 +184,7 @@ class CameraLog(Sink):
             thumbnail=picture,
             clip=clip,
             rule=rule.key if rule else None,
+            speed=None if event.speed is None else round(event.speed, 2),
         )
         self._log.add(logged)
 

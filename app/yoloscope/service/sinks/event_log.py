@@ -31,6 +31,8 @@ class LoggedEvent(NamedTuple):
     """Both are names in the data folder."""
     rule: str | None = None
     """For an alert, the key of the rule that raised it."""
+    speed: float | None = None
+    """For a crossing, in m/s."""
 
     def record(self, base_url: str = "") -> dict[str, Any]:
         """For JSON. The files' names become addresses."""

@@ -60,6 +60,7 @@ CREATE TRIGGER recounting AFTER UPDATE OF at ON events WHEN new.event IN ('cross
     {_add_to_counts("new", 1)}
 END;
 ALTER TABLE events ADD COLUMN rule TEXT;
+ALTER TABLE events ADD COLUMN speed REAL;
 CREATE INDEX alerts_by_rule ON events (rule, id) WHERE rule IS NOT NULL;
 CREATE TABLE replaced_files (name TEXT PRIMARY KEY) WITHOUT ROWID;
 UPDATE state SET key = 'delivered:mqtt', value = '[' || value || ', []]' WHERE key = 'mqtt_sent';

@@ -21,10 +21,11 @@ RESULT_COLUMNS = (
     *("source", "frame", "time", "label", "class_id", "score", "x1", "y1", "x2", "y2", "track_id"),
     "still",
     *(f"corner{number}_{axis}" for number in (1, 2, 3, 4) for axis in "xy"),
+    "speed",
 )
 EVENT_COLUMNS = (
     *("version", "source", "time", "frame", "wall_time"),
-    *("event", "name", "track_id", "label", "direction", "seconds", "side"),
+    *("event", "name", "track_id", "label", "direction", "seconds", "side", "speed"),
 )
 FEWEST_COLUMNS = 11
 """Columns are only ever added at the end, and both kinds of CSV began with this many."""
@@ -56,6 +57,7 @@ def result_rows(result: Result) -> list[list[Any]]:
             found.get("track_id"),
             "true" if result.still else None,
             *(value for corner in found.get("corners", [(None, None)] * 4) for value in corner),
+            found.get("speed"),
         ]
         for found in result.object_records(shapes=False)
     ]
@@ -79,6 +81,7 @@ def event_record(event: Event) -> dict[str, Any]:
         "direction": event.direction,
         "seconds": None if event.seconds is None else round(event.seconds, 3),
         "side": event.side,
+        "speed": None if event.speed is None else round(event.speed, 2),
     }
 
 

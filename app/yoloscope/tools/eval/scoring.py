@@ -45,17 +45,18 @@ class Matcher:
         # COCO's limit of 100 would cap the recall on crowded pictures.
         most = max(MAX_OBJECTS, math.ceil(1.5 * dataset.summary.most_labels))
         thresholds = config.thresholds(model.labels, Thresholds(max_objects=most))
-        self._pairs = pair_classes(model.name, model.labels, dataset, thresholds.classes, notify)
+        labels = thresholds.merge.labels if thresholds.merge else model.labels
+        self._pairs = pair_classes(model.name, labels, dataset, thresholds.classes, notify)
         self._scored = set(self._pairs.values())
-        self._classes = class_names(model.labels, dataset)
-        self._unnamed = unnamed_side(model.name, model.labels, dataset)
+        self._classes = class_names(labels, dataset)
+        self._unnamed = unnamed_side(model.name, labels, dataset)
         self.config = config.but(conf=LEAST_CONF, max_objects=thresholds.max_objects)
         """What to run the model with. mAP and the best confidence need the weak detections, whatever --conf says."""
         if model.task == "classify":  # An answer that the data set does not know is still a wrong one.
-            others = [n for n in range(len(model.labels)) if n not in self._pairs]
+            others = [n for n in range(len(labels)) if n not in self._pairs]
             self._pairs |= {class_id: n for n, class_id in enumerate(others, len(self._classes))}
-            self._classes += tuple(model.labels[n] for n in others)
-        elif len(self._pairs) < len(model.labels):
+            self._classes += tuple(labels[n] for n in others)
+        elif len(self._pairs) < len(labels):
             self.config = self.config.but(classes=tuple(self._pairs))
         self._pictures: list[int] = []
         self._detections = bytearray()
