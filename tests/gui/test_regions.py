@@ -13,7 +13,7 @@ from tests.support import shared
 from yoloscope.gui.dialogs.questions import TextQuestion
 from yoloscope.gui.panels.region_card import named_side
 from yoloscope.gui.state.configs import run_command
-from yoloscope.gui.state.remembered import recall
+from yoloscope.gui.state.region_edits import recall
 from yoloscope.gui.viewer.captions import paint_booth, paint_sides, tally_words
 from yoloscope.gui.widgets.theme import DARK
 from yoloscope.regions import Line, Zone

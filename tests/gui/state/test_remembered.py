@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from yoloscope.errors import ignore
-from yoloscope.gui.state.remembered import recall, remember
+from yoloscope.gui.state.region_edits import recall, remember
 from yoloscope.sources.redaction import source_name
 
 SIZE = (640, 480)

@@ -23,10 +23,9 @@ from tests.gui.state.rig import (
 from tests.support import cli_here, shared
 from yoloscope.config import Config
 from yoloscope.errors import InputError
-from yoloscope.gui.state.comparison import unshared
 from yoloscope.gui.state.configs import Launch, run_command, start
 from yoloscope.gui.state.model_slot import Request
-from yoloscope.gui.state.pane import Pane
+from yoloscope.gui.state.pane import Pane, unshared
 from yoloscope.gui.state.saving import full_picture
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions, Thresholds

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import InputError, ignore
-from yoloscope.gui.state.remembered import recall, remember
+from yoloscope.gui.state.region_edits import recall, remember
 from yoloscope.gui.state.settings import Settings, SettingsStore, read_settings
 from yoloscope.option_parsers import Merge
 from yoloscope.regions import Line

@@ -14,10 +14,9 @@ from PySide6.QtWidgets import QApplication
 
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.shell.window import Window
-from yoloscope.gui.state import events_file
 from yoloscope.gui.state.configs import Launch, start, tiled
 from yoloscope.gui.state.notifications import Message
-from yoloscope.gui.state.recording import RECORDING_TOPIC
+from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC
 from yoloscope.gui.state.session import Session
 from yoloscope.system.folders import ASSETS
 from yoloscope.system.process import INTERRUPTED, stopping_with
@@ -66,7 +65,7 @@ def launch(wanted: Launch, opened: Callable[[Window], object] | None = None) -> 
 
 def report_last_files(session: Session, seen: Sequence[Message]) -> int:
     """Tell the terminal how the files that were finished after the window had gone turned out. 1 if one failed."""
-    topics = (RECORDING_TOPIC, events_file.TOPIC)
+    topics = (RECORDING_TOPIC, EVENTS_TOPIC)
     messages = session.notifications.messages
     news = [message for message in messages if message.topic.startswith(topics) and message not in seen]
     for message in news:

@@ -1,13 +1,75 @@
-"""An open source in the window, with what belongs to it."""
+"""An open source in the window, with what is gathered from it for the plot of counts and the timeline."""
 
 from dataclasses import dataclass, field
 
 from yoloscope.analytics.setup import Setup
-from yoloscope.gui.state.history import CountHistory
-from yoloscope.gui.state.sightings import Sightings
 from yoloscope.gui.state.timing import Timing
+from yoloscope.model.options import Thresholds
+from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.regions import Line, Tally
+from yoloscope.results import Result
 from yoloscope.sources.player import Player
+
+_MOST_POINTS = 300
+SLOTS = 600
+
+
+def headline(tally: Tally) -> int:
+    """What is plotted: a line's crossings so far, or how many are in a zone."""
+    counts = (*tally.left.values(), *tally.right.values()) if isinstance(tally.region, Line) else tally.inside.values()
+    return sum(counts)
+
+
+class CountHistory:
+    """One thread adds, and any may read."""
+
+    def __init__(self) -> None:
+        self.points: tuple[tuple[float, dict[str, int]], ...] = ()
+        """Source seconds and each region's headline. It gets coarser instead of longer."""
+        self._step_seconds = 0.2
+        self._resets = 0
+
+    def add(self, result: Result, resets: int) -> None:
+        """`resets` changes when the counts start again."""
+        if resets != self._resets:
+            self.points, self._step_seconds, self._resets = (), 0.2, resets
+        points, seconds = self.points, result.frame.time
+        if not result.tallies or (points and seconds - points[-1][0] < self._step_seconds):
+            return
+        if len(points) >= _MOST_POINTS:
+            points, self._step_seconds = points[::2], self._step_seconds * 2
+        self.points = (*points, (seconds, {tally.region.name: headline(tally) for tally in result.tallies}))
+
+
+class Sightings:
+    """The best score of each class in each stretch, so that other thresholds need no new inference."""
+
+    def __init__(self, frame_count: int) -> None:
+        self.slot_count = max(1, min(frame_count, SLOTS))
+        self._frame_count = max(1, frame_count)
+        self._best: dict[int, dict[int, float]] = {}
+
+    def note(self, first: int, last: int, prediction: Prediction) -> None:
+        """The prediction stands for the frames from `first` to `last`."""
+        found = prediction.candidates
+        rows = found.scores.argsort()
+        scores = dict(zip(found.class_ids[rows].tolist(), found.scores[rows].tolist(), strict=True))
+        for slot in range(self._slot_of(first), self._slot_of(last) + 1):
+            known = self._best.get(slot, {})
+            self._best[slot] = known | {key: score for key, score in scores.items() if score > known.get(key, -1)}
+
+    def _slot_of(self, position: int) -> int:
+        return min(position * self.slot_count // self._frame_count, self.slot_count - 1)
+
+    def marks(self, thresholds: Thresholds) -> dict[int, int | None]:
+        """For each slot that was processed, the best of the chosen classes in it, if any."""
+        marks: dict[int, int | None] = {}
+        for slot, scores in self._best.copy().items():
+            chosen = [key for key in scores if thresholds.classes is None or key in thresholds.classes]
+            best = max(chosen, key=scores.__getitem__, default=None)
+            marks[slot] = best if best is not None and scores[best] >= thresholds.conf else None
+        return marks
 
 
 @dataclass(eq=False)

@@ -1,23 +1,62 @@
-"""The window's sink: it hands each result to the screen, the recording, the plot and the timeline."""
+"""The window's sink: it hands each result to the screen, the plot and the timeline, and notices when nothing is found."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from yoloscope.config import Config
-from yoloscope.gui.state.comparison import unshared
-from yoloscope.gui.state.feed import Feed
+from yoloscope.gui.state.feed import Feed, Sightings
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
-from yoloscope.gui.state.nothing_found import NothingFound
-from yoloscope.gui.state.pane import Pane, unseen
+from yoloscope.gui.state.notifications import Notifications, Offer
+from yoloscope.gui.state.pane import Pane, unseen, unshared
 from yoloscope.gui.state.replay import PLAYBACK_FLOOR
-from yoloscope.gui.state.sightings import Sightings
+from yoloscope.gui.state.settings import Settings
+from yoloscope.gui.state.workers import Workers
+from yoloscope.model.identify.no_detections import NoDetections
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.batch import InStep
 from yoloscope.pipeline.health import Problem
-from yoloscope.results import Frame, Result
+from yoloscope.results import Detections, Frame, Result
 from yoloscope.sinks.sink import Sink, Update
 from yoloscope.sources.frames import FrameSource
 from yoloscope.sources.player import Player
+
+_NOTHING_FOUND_TOPIC = "nothing found"
+_PATIENCE_SECONDS = 4.0
+
+
+class NothingFound:
+    """Watches one source. The explanation compiles the model again, so it is worked out only when it is asked for."""
+
+    def __init__(self, settings: Callable[[], Settings], workers: Workers, notifications: Notifications) -> None:
+        self._settings, self._workers, self._notifications = settings, workers, notifications
+        self._loaded: LoadedModel | None = None
+        self._watcher = NoDetections()
+        self._offer_at: float | None = None
+
+    def watch(self, loaded: LoadedModel, prediction: Prediction, detections: Detections, *, is_playing: bool) -> None:
+        if self._loaded is not loaded:
+            self._loaded, self._watcher = loaded, NoDetections()
+            self._offer_at = time.monotonic() + _PATIENCE_SECONDS
+            self._notifications.dismiss(_NOTHING_FOUND_TOPIC)
+        watcher = self._watcher
+        if watcher.broken:
+            return
+        watcher.watch(prediction, detections)
+        if watcher.broken:
+            self._notifications.dismiss(_NOTHING_FOUND_TOPIC)
+        elif self._offer_at is not None and (time.monotonic() > self._offer_at or not is_playing):
+            self._offer_at = None
+            offer = Offer(
+                "Why?", lambda: self._workers.start(_NOTHING_FOUND_TOPIC, lambda: self._explain(watcher, loaded))
+            )
+            self._notifications.post(_NOTHING_FOUND_TOPIC, "warning", "Nothing has been detected.", offer=offer)
+
+    def _explain(self, watcher: NoDetections, loaded: LoadedModel) -> None:
+        model = loaded.model
+        text = watcher.explain(model.spec, self._settings().thresholds(model.labels))
+        if text:
+            self._notifications.post(_NOTHING_FOUND_TOPIC, "warning", text)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import Notice
-from yoloscope.gui.state.comparison import pair_objects
+from yoloscope.gui.state.pane import pair_objects
 from yoloscope.pipeline.tracking import Tracking
 from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 

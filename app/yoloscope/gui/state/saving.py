@@ -11,10 +11,8 @@ import platformdirs
 from yoloscope.catalog.titles import model_titles
 from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError
-from yoloscope.gui.state import events_file
-from yoloscope.gui.state.export import VideoExport
+from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC, Recording, VideoExport
 from yoloscope.gui.state.presenter import RenderedFrame
-from yoloscope.gui.state.recording import RECORDING_TOPIC, Recording
 from yoloscope.gui.state.settings import Settings, unknown_classes
 from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.results import Pixels
@@ -82,11 +80,11 @@ class Saving:
             try:
                 self._events.write_to(path if texts else None, texts)
                 if finished:
-                    self._notifications.post(events_file.TOPIC, "info", f"Saved {finished}")
+                    self._notifications.post(EVENTS_TOPIC, "info", f"Saved {finished}")
             finally:
                 self._changed()
 
-        self._workers.start(events_file.TOPIC, switch)
+        self._workers.start(EVENTS_TOPIC, switch)
 
     def start_export(self, path: Path) -> None:
         """Playback pauses, to leave the processor to the export."""

@@ -11,8 +11,7 @@ from typing import Any
 from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.config_file import ConfigFile
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.gui.state import events_file, review
-from yoloscope.gui.state.events_file import EventsFile
+from yoloscope.gui.state import review
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import (
     LoadedModel,
@@ -24,6 +23,7 @@ from yoloscope.gui.state.model_slot import (
     request_for,
 )
 from yoloscope.gui.state.notifications import Notifications, Offer
+from yoloscope.gui.state.outputs import EVENTS_TOPIC, EventsFile
 from yoloscope.gui.state.presenter import Presenter, RenderedFrame
 from yoloscope.gui.state.problems import Problems
 from yoloscope.gui.state.region_edits import RegionEdits
@@ -32,8 +32,7 @@ from yoloscope.gui.state.saving import Saving
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.speed_up import SpeedUp
-from yoloscope.gui.state.tile import Tile, TileServices
-from yoloscope.gui.state.warm_up import warm_up
+from yoloscope.gui.state.tile import Tile, TileServices, warm_up
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.letterbox import widened
 from yoloscope.model.model import Model
@@ -252,7 +251,7 @@ class Session:
         self.saving.cancel_export()
         self.speed_up.cancel()
         has_stopped = self._supervisor.close(timeout_seconds)
-        with self.workers.reporting(events_file.TOPIC):
+        with self.workers.reporting(EVENTS_TOPIC):
             self.events.close_all()
         self._store.save()
         return self.workers.join(timeout_seconds + 10 * bool(self.saving.export)) and has_stopped

@@ -1,26 +1,28 @@
 """One place in the window's grid: a source, its pipeline, its picture, and its lines and zones."""
 
+import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from yoloscope.analytics.setup import Setup
 from yoloscope.config import Config
-from yoloscope.errors import InputError
-from yoloscope.gui.state.events_file import EventsFile
+from yoloscope.errors import Cancelled, InputError
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
-from yoloscope.gui.state.nothing_found import NothingFound
 from yoloscope.gui.state.notifications import Notifications
+from yoloscope.gui.state.outputs import EventsFile, Recording
 from yoloscope.gui.state.pane import Pane, unseen
 from yoloscope.gui.state.presenter import Presenter
-from yoloscope.gui.state.preview import Comparison, Preview
-from yoloscope.gui.state.recording import Recording
-from yoloscope.gui.state.region_edits import RegionEdits
-from yoloscope.gui.state.remembered import recall
+from yoloscope.gui.state.preview import Comparison, NothingFound, Preview
+from yoloscope.gui.state.region_edits import RegionEdits, recall
+from yoloscope.gui.state.replay import PLAYBACK_FLOOR
 from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
+from yoloscope.model.model import Model
+from yoloscope.model.options import Job
 from yoloscope.option_parsers import Box
 from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.supervisor import Supervisor
@@ -32,6 +34,7 @@ from yoloscope.sources.opening import DEMO
 _LEAST_CROP_PX = 16
 _DEMO_LINE = Line("gate", ((480, 34), (480, 526)), ("in", "out"))
 """The demo clip opens with it, until it is moved or deleted."""
+_SOURCE_PATIENCE_SECONDS = 3.0
 
 
 @dataclass(frozen=True)
@@ -223,3 +226,22 @@ class Tile:
         services.begun(feed)
         feed.player.start()
         services.supervisor.replace(old.pipeline if old else None, feed.pipeline)
+
+
+def warm_up(
+    model: Model, tiles: Callable[[], Sequence[Tile]], job: Callable[[], Job], superseded: threading.Event
+) -> None:
+    """It waits a little for sources that are still opening, and else compiles for the model's own size."""
+    deadline = time.monotonic() + _SOURCE_PATIENCE_SECONDS
+    while True:
+        sources = [tile.sources for tile in tiles()]
+        feeds = [each.feed for each in sources if each.feed]
+        if frames := {frame.picture.size: frame for feed in feeds if (frame := feed.player.frame)}:
+            break
+        if time.monotonic() > deadline or not (feeds or any(each.opening for each in sources)):
+            model.network(model.spec.size, job())
+            return
+        if superseded.wait(0.01):
+            raise Cancelled
+    for frame in frames.values():
+        model.predict(frame, PLAYBACK_FLOOR, job())

@@ -1,21 +1,34 @@
-"""Records what one tile shows, at the source's size."""
+"""The sinks that write the window's files: a tile's recording, the export of a whole video, and events."""
 
+import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from yoloscope.config import Config
+from yoloscope.errors import Cancelled, InputError, Notify, YoloscopeError
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
-from yoloscope.results import Frame
-from yoloscope.sinks.sink import Sink, Update
+from yoloscope.model.model import Model
+from yoloscope.pipeline.batch import Batch
+from yoloscope.pipeline.output_files import OutputFiles
+from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.results import Frame, Result
+from yoloscope.sinks.media.video_sink import VideoSink
+from yoloscope.sinks.paths import check_video_name, check_writable, write_failure
+from yoloscope.sinks.sink import ResultSink, Sink, Update
+from yoloscope.sources.opening import input_files
+from yoloscope.system.folders import replacing
 
 if TYPE_CHECKING:
     from yoloscope.sinks.media.recorder import Recorder
 
 RECORDING_TOPIC = "recording"
+EVENTS_TOPIC = "events"
 
 
 class Recording(Sink):
@@ -120,3 +133,92 @@ class Recording(Sink):
             )
         else:
             self._notifications.post(self._topic, "info", f"Saved {paths[0]}", f"{self._written:,} frames")
+
+
+class VideoExport(ResultSink):
+    """The file appears only when it is whole, so cancelling leaves nothing behind and replaces nothing."""
+
+    def __init__(self, config: Config, model: Model, path: Path, total: int | None) -> None:
+        self.path = path
+        self.done = 0
+        self.total = total
+        self.cancelled = threading.Event()
+        self._config, self._model = config, model
+        self._first_at = 0.0
+
+    @property
+    def seconds_left(self) -> float | None:
+        if not self.total or self.done < 10:
+            return None
+        return max(0, self.total - self.done) * (time.monotonic() - self._first_at) / (self.done - 1)
+
+    def run(self, notify: Notify) -> None:
+        path, inputs = self.path, input_files(self._config.source)
+        check_video_name(path)
+        if os.path.exists(path) and any(path.samefile(file) for file in inputs if file.exists()):  # noqa: PTH110
+            raise InputError(f"{path} is the video that is being read.", "Choose another name.")
+        check_writable(path, overwrite=True)
+        try:
+            with replacing(path) as partial:
+                pipeline = Pipeline(self._config, [VideoSink(partial, Result.draw, notify=notify), self], notify=notify)
+                with Batch([pipeline], _raise) as batch:
+                    batch.prepare(lambda config: self._model)
+                    batch.run()
+        except OSError as error:  # Windows does not replace a video that a player has opened meanwhile.
+            raise write_failure(path, error) from None
+
+    def write_result(self, result: Result) -> None:
+        if self.cancelled.is_set():
+            raise Cancelled
+        self._first_at = self._first_at or time.monotonic()
+        self.done += 1
+
+
+def _raise(error: YoloscopeError) -> None:
+    raise error
+
+
+class EventsFile(Sink):
+    """Writes every tile's events to the file that was chosen in the window, and keeps those of config files open.
+
+    The files outlast the pipelines that write to them, so a pipeline's `close` leaves them open.
+    """
+
+    def __init__(self, notifications: Notifications) -> None:
+        self.path: Path | None = None
+        self._notifications = notifications
+        self._lock = threading.RLock()
+        self._outputs: OutputFiles | None = None
+        self._sinks: list[Sink] = []
+        self._closing = ExitStack()
+        self._closing.callback(self.write_to, None)
+
+    def plan(self, configs: Sequence[Config]) -> OutputFiles:
+        """Check the `events` files that these configs name, as `run` does. They stay open until `close_all`."""
+        files = OutputFiles(configs, self._notifications.notify)
+        self._closing.callback(files.close)
+        return files
+
+    def close_all(self) -> None:
+        self._closing.close()
+
+    def write_to(self, path: Path | None, sources: Sequence[str] = ()) -> None:
+        """None closes the file. An existing one is replaced."""
+        with self._lock:
+            outputs, self._outputs, self._sinks, self.path = self._outputs, None, [], None
+            if outputs:
+                outputs.close()
+            if path:
+                configs = [Config(source=source, events=str(path), overwrite=True) for source in sources]
+                outputs = OutputFiles(configs, self._notifications.notify)
+                outputs.open()
+                self._outputs, self._sinks, self.path = outputs, outputs.sinks(configs[0]), path
+
+    def write(self, update: Update) -> None:
+        with self._lock:
+            try:
+                for sink in self._sinks:
+                    sink.write(update)
+            except YoloscopeError as error:
+                self._notifications.report(EVENTS_TOPIC, error)
+                self.write_to(None)
