@@ -89,3 +89,4 @@ def test_a_camera_that_is_down_says_so_in_its_own_tile_also_in_the_booth(loopbac
         assert user.window.banners.cards == []
         user.press("E")
         user.banner("Waiting for it to come back")
+        loopback.flowing.set()

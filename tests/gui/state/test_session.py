@@ -164,8 +164,8 @@ def test_a_crossing_counts_once_however_often_its_frame_is_redrawn(session, walk
     rows = [row for row in csv.DictReader((tmp_path / "events.csv").open()) if row["label"] == "person"]
     assert [(row["event"], row["name"], row["direction"]) for row in rows] == [("cross", "gate", "left")]
     assert session.sources.feed.history.points[0][1] == {"gate": 0}
-    assert set(session.sources.feed.sightings.marks(Thresholds(classes=frozenset({0}))).values()) == {0}
-    assert set(session.sources.feed.sightings.marks(Thresholds(classes=frozenset({22}))).values()) == {None}
+    assert set(session.sources.feed.timeline_scores.marks(Thresholds(classes=frozenset({0}))).values()) == {0}
+    assert set(session.sources.feed.timeline_scores.marks(Thresholds(classes=frozenset({22}))).values()) == {None}
     track_id = session.shown.result.detections.track_ids[0]
     session.player.seek(3)
     wait(lambda: is_settled(session))

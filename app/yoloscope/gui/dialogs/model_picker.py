@@ -31,7 +31,10 @@ def _is_path(text: str) -> bool:
 
 
 class ModelPicker(QDialog):
-    """It closes on a choice. The download's progress then shows over the picture, where it can be cancelled."""
+    """Lists the models to choose from.
+
+    It closes on a choice. The download's progress then shows over the picture, where it can be cancelled.
+    """
 
     def __init__(
         self, parent: QWidget, session: Session, bridge: QtBridge, title: str, chosen: Callable[[str], object]

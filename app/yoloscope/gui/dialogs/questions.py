@@ -20,7 +20,7 @@ MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*MODEL_SUFFIXES, *
 def ask_file(
     parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], near: str = "", *, many: bool = False
 ) -> None:
-    """With `many`, `chosen` is called for each."""
+    """Ask for a file that exists. With `many`, `chosen` is called for each."""
     dialog = _file_dialog(parent, title, chosen, near)
     dialog.setNameFilter(f"{filters};;All files (*)")
     dialog.setFileMode(QFileDialog.FileMode.ExistingFiles if many else QFileDialog.FileMode.ExistingFile)
@@ -34,7 +34,10 @@ def ask_folder(parent: QWidget, title: str, chosen: Callable[[Path], object], ne
 
 
 def ask_new_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], name: str) -> None:
-    """A name without a suffix gets the filter's first. The dialog asks before an existing file is chosen."""
+    """Ask where to save a file.
+
+    A name without a suffix gets the filter's first. The dialog asks before an existing file is chosen.
+    """
 
     def follow_filter() -> None:
         dialog.setDefaultSuffix(re.findall(r"\*\.(\w+)", f"{dialog.selectedNameFilter()} {filters}")[0])

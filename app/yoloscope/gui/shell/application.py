@@ -97,7 +97,10 @@ def start_qt() -> QApplication:
 
 
 def explain_failure(warnings: list[str]) -> YoloscopeError:
-    """Qt blames libxcb-cursor for every failure of X11, so the plugin is asked what it really lacks."""
+    """Say why Qt cannot open a window.
+
+    Qt blames libxcb-cursor for every failure of X11, so the plugin is asked what it really lacks.
+    """
     if any("could not connect to display" in warning for warning in warnings):
         return YoloscopeError(
             f"The window cannot open: the display {os.environ.get('DISPLAY', '')} does not answer.",

@@ -108,7 +108,7 @@ class Banners(QObject):
                 top += card.height() + px(6)
 
     def _messages(self, *, booth: bool) -> list[BannerContent]:
-        """The cards for the messages. A booth shows no notes, and a tile in a grid tells of its own outage."""
+        """Make the cards for the messages. A booth shows no notes, and a tile in a grid tells of its own outage."""
         told = {("lost", tile.sources.topic) for tile in self._grid.captioned}
         messages = [each for each in self._session.notifications.messages if (each.kind, each.topic) not in told]
         if booth:

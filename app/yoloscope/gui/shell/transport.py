@@ -89,10 +89,10 @@ class Transport(QFrame):
 
     def refresh_marks(self) -> None:
         feed, loaded = self._session.sources.feed, self._session.model.loaded
-        sightings = feed.sightings if feed else None
-        if sightings and loaded:
-            marks = sightings.marks(self._session.settings.thresholds(loaded.model.labels))
-            self.timeline.show_marks(marks, sightings.slot_count)
+        timeline_scores = feed.timeline_scores if feed else None
+        if timeline_scores and loaded:
+            marks = timeline_scores.marks(self._session.settings.thresholds(loaded.model.labels))
+            self.timeline.show_marks(marks, timeline_scores.slot_count)
         else:
             self.timeline.show_marks({}, 1)
 

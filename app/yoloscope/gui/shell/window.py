@@ -41,7 +41,7 @@ _TITLE_BAR_PX = 28
 
 
 class Window(QMainWindow):
-    """Its owner closes the session, after the window."""
+    """Shows a session. Its owner closes the session, after the window."""
 
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -156,7 +156,7 @@ class Window(QMainWindow):
         self._follow()
 
     def _turn_page(self) -> None:
-        """To the data set while one is open. Its view is made then, to keep it out of the window's start."""
+        """Turn to the data set while one is open. Its view is made then, to keep it out of the window's start."""
         is_reviewing = self.session.review.path is not None
         if is_reviewing and self.dataset is None:
             from yoloscope.gui.dataset.view import DatasetView
@@ -268,7 +268,7 @@ class Window(QMainWindow):
         self.close()
 
     def _lost_by_closing(self) -> str | None:
-        """The unfinished work that closing would discard, in words."""
+        """Describe the unfinished work that closing would discard."""
         export, calibration = self.session.saving.export, self.session.speed_up.running
         if export:
             return f"The export to {export.path.name} is not finished, and would be discarded."

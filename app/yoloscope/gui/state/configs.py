@@ -43,7 +43,10 @@ class Launch:
 
 
 def tiled(configs: tuple[Config, ...]) -> tuple[Config, ...]:
-    """A list gives each of its sources a tile. A folder stays in one, to be stepped through."""
+    """Give a config for each tile.
+
+    A list gives each of its sources a tile. A folder stays in one, to be stepped through.
+    """
     tiles = tuple(each for config in configs for each in (expanded([config]) if is_list(config.source) else [config]))
     if len(tiles) > MAX_LIVE_SOURCES:
         raise InputError(
@@ -78,7 +81,7 @@ def start(session: Session, launch: Launch) -> None:
 
 
 def open_config(session: Session, path: Path) -> None:
-    """It reads the disk."""
+    """Replace the tiles with a config file's cameras. It reads the disk."""
     file = read_config(path)
     start(session, Launch(file.shared, file.cameras, file))
 
@@ -93,7 +96,8 @@ def open_grid(session: Session, texts: list[str]) -> None:
 
 
 def _tile(session: Session, config: Config, slots: dict[object, ModelSlot], *, is_from_file: bool) -> Tile:
-    if (key := _model_key(config)) not in slots:
+    key = _model_key(config)
+    if key not in slots:
         slots[key] = session.new_model_slot(f"model of {config.name}")
     tile, own, shared = session.new_tile(config, slots[key]), settings_of(config), settings_of(session.shared)
     usual = {key: getattr(Settings(), key) for key in shared}
@@ -230,7 +234,10 @@ def _free_name(source: str, taken: Collection[str | None]) -> str:
 
 
 def run_command(tile: Tile) -> list[str]:
-    """Defaults are left out, and a stream's password is replaced by stars."""
+    """Give the `yoloscope run` line that does what a tile is doing.
+
+    Defaults are left out, and a stream's password is replaced by stars.
+    """
     config, loaded = tile.config(), tile.model.loaded
     if config.classes == ():
         raise InputError("No class is shown, and a command cannot say that.", "Tick at least one class.")

@@ -22,7 +22,7 @@ def headline(tally: Tally) -> int:
 
 
 class CountHistory:
-    """One thread adds, and any may read."""
+    """Keeps the counts over time, for the plot. One thread adds, and any may read."""
 
     def __init__(self) -> None:
         self.points: tuple[tuple[float, dict[str, int]], ...] = ()
@@ -42,8 +42,8 @@ class CountHistory:
         self.points = (*points, (seconds, {tally.region.name: headline(tally) for tally in result.tallies}))
 
 
-class Sightings:
-    """The best score of each class in each stretch, so that other thresholds need no new inference."""
+class TimelineScores:
+    """Keeps each class's best score in each stretch of a file, so that other thresholds need no new inference."""
 
     def __init__(self, frame_count: int) -> None:
         self.slot_count = max(1, min(frame_count, SLOTS))
@@ -51,7 +51,7 @@ class Sightings:
         self._best: dict[int, dict[int, float]] = {}
 
     def note(self, first: int, last: int, prediction: Prediction) -> None:
-        """The prediction stands for the frames from `first` to `last`."""
+        """Record a prediction, which stands for the frames from `first` to `last`."""
         found = prediction.candidates
         rows = found.scores.argsort()
         scores = dict(zip(found.class_ids[rows].tolist(), found.scores[rows].tolist(), strict=True))
@@ -88,7 +88,7 @@ class Feed:
     """None where nothing can be counted: in still pictures."""
     timing: Timing = field(default_factory=Timing)
     history: CountHistory = field(default_factory=CountHistory)
-    sightings: Sightings | None = None
+    timeline_scores: TimelineScores | None = None
     undrawn: int = 0
     """Frames that were inferred and counted, and then overtaken while another was being drawn."""
 

@@ -78,7 +78,7 @@ class SlotHooks:
 
 
 class ModelSlot:
-    """The old model runs on until the new one is ready, and stays if that fails."""
+    """Holds a model, and loads the next. The old model runs on until the new one is ready, and stays if that fails."""
 
     def __init__(self, topic: str, workers: Workers, notifications: Notifications, hooks: SlotHooks) -> None:
         self.topic = topic
@@ -117,7 +117,7 @@ class ModelSlot:
         self._hooks.swapped(self)
 
     def give_up(self, loaded: LoadedModel, error: Exception) -> None:
-        """A model that fails on every frame is taken out, so that the pictures go on."""
+        """Take out a model that fails on every frame, so that the pictures go on."""
         if self.loaded is loaded:
             self._swap_in(None)
             self._notifications.report(self.topic, error, Offer("Try again", lambda: self.load(loaded.request)))

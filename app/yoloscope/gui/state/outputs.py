@@ -100,7 +100,10 @@ class Recording(Sink):
             self._changed()
 
     def _is_new(self, frame: Frame) -> bool:
-        """A frame comes again when a setting changes, and when a pause goes back to the one on the screen."""
+        """Whether a frame is still to be recorded.
+
+        It comes again when a setting changes, and when a pause goes back to the one on the screen.
+        """
         if frame.playback and frame.playback.serial < self._first_serial:
             return False
         return self._last is None or frame.follows_break(self._last.breaks) or frame.index > self._last.index
@@ -136,7 +139,10 @@ class Recording(Sink):
 
 
 class VideoExport(ResultSink):
-    """The file appears only when it is whole, so cancelling leaves nothing behind and replaces nothing."""
+    """Writes an annotated copy of a whole video, losing no frame.
+
+    The file appears only when it is whole, so cancelling leaves nothing behind and replaces nothing.
+    """
 
     def __init__(self, config: Config, model: Model, path: Path, total: int | None) -> None:
         self.path = path
@@ -203,7 +209,7 @@ class EventsFile(Sink):
         self._closing.close()
 
     def write_to(self, path: Path | None, sources: Sequence[str] = ()) -> None:
-        """None closes the file. An existing one is replaced."""
+        """Write events to this file from now on. None closes the file. An existing one is replaced."""
         with self._lock:
             outputs, self._outputs, self._sinks, self.path = self._outputs, None, [], None
             if outputs:

@@ -34,7 +34,7 @@ class Pane:
         return bool(self.look.blur) and self.result.to_blur is None
 
     def styled(self, settings: Settings) -> "Pane":
-        """With the look of these settings, which may be newer than the result."""
+        """Give the pane with the look of these settings, which may be newer than the result."""
         result = self.result
         look, can_blur = _look(settings, result.detections.class_names)
         if settings.blur and not (self.loaded and can_blur and result.look and look.blur <= result.look.blur):
@@ -42,7 +42,7 @@ class Pane:
         return replace(self, look=look)
 
     def drawn(self, view: View | None = None) -> Pixels:
-        """Without a view, whole and at the source's size."""
+        """Draw the pane. Without a view, whole and at the source's size."""
         size = self.result.frame.picture.size
         pixels = self.result.render(self.look, view)
         if self.unshared is not None and self.unshared.task != "classify":

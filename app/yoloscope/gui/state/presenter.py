@@ -39,7 +39,10 @@ class RenderedFrame:
 
 
 class Presenter:
-    """Its methods return at once; `shown` changes later, and then `pictured` is called."""
+    """Draws a tile's newest result.
+
+    Its methods return at once; `shown` changes later, and then `pictured` is called.
+    """
 
     def __init__(self, settings: Callable[[], Settings], workers: Workers, pictured: Callable[[], None]) -> None:
         self.shown: RenderedFrame | None = None
@@ -101,7 +104,8 @@ class Presenter:
                 self._held[0].player.rest_on(self._held[1][0].result.frame)
             if offer and offer[0].player.has_withdrawn(offer[1][0].result.frame):
                 offer = None
-            if offer := offer or (self._held if is_stale else None):
+            offer = offer or (self._held if is_stale else None)
+            if offer:
                 with self._workers.reporting("drawing"):
                     self._present(offer)
 

@@ -1,11 +1,11 @@
-"""The window's sink: it hands each result to the screen, the plot and the timeline, and notices when nothing is found."""
+"""The window's sink: it hands results to the screen, the plot and the timeline, and notices when nothing is found."""
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from yoloscope.config import Config
-from yoloscope.gui.state.feed import Feed, Sightings
+from yoloscope.gui.state.feed import Feed, TimelineScores
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.pane import Pane, unseen, unshared
@@ -103,12 +103,12 @@ class Preview(Sink):
             self._loaded = None
             return
         if loaded is not self._loaded:
-            feed.sightings = Sightings(feed.player.source.frame_count or 1) if feed.player.seekable else None
+            feed.timeline_scores = TimelineScores(feed.player.source.frame_count or 1) if feed.player.seekable else None
             self._loaded, self._noted = loaded, None
-        if feed.sightings:
+        if feed.timeline_scores:
             last, position = self._noted, playback.position
             first = min(last[0] + 1, position) if last and not prediction.frame.follows_break(last[1]) else position
-            feed.sightings.note(first, position, prediction)
+            feed.timeline_scores.note(first, position, prediction)
             self._noted = position, prediction.frame.breaks
         if self.nothing_found:
             self.nothing_found.watch(loaded, prediction, result.detections, is_playing=feed.player.playing)
@@ -118,7 +118,7 @@ class Preview(Sink):
             self._show_result(update.result)
         elif update.frame:
             if self._model.loaded is None:
-                self._feed.sightings = self._loaded = None
+                self._feed.timeline_scores = self._loaded = None
             self._show(self._feed, (unseen(update.frame, update.tallies),))
 
     def _show_result(self, result: Result) -> None:

@@ -43,7 +43,10 @@ class Problems:
                 self._notifications.post(topic, message.kind, message.text, message.remedy, message.offer)
 
     def _cannot_blur(self, tile: Tile, loaded: LoadedModel | None) -> Iterator[Message]:
-        """Classes go by name, and another model may call a person a pedestrian."""
+        """Say why the picture is hidden, if it is.
+
+        Classes go by name, and another model may call a person a pedestrian.
+        """
         blur = tile.settings.blur
         if loaded is None and tile.model.loading:
             return

@@ -27,7 +27,10 @@ TOPIC = "regions"
 
 
 class RegionEdits:
-    """An edit that cannot count raises InputError and changes nothing. Every other one is remembered."""
+    """Edits the current source's lines and zones.
+
+    An edit that cannot count raises InputError and changes nothing. Every other one is remembered.
+    """
 
     def __init__(
         self, sources: SourceSlot, workers: Workers, notifications: Notifications, edited: Callable[[], None]

@@ -24,7 +24,7 @@ _SCORING_KEYS = ("iou", "classes", "max_objects", "tiles", "crop")
 
 
 def is_dataset(text: str) -> bool:
-    """A file that describes one, or a folder with such a file. It reads the disk."""
+    """Whether it names a data set's file, or a folder with one. It reads the disk."""
     path = Path(text)
     if not text or "://" in text or not os.path.isdir(path):  # noqa: PTH112
         return "://" not in text and path.suffix.lower() in SUFFIXES
@@ -32,7 +32,7 @@ def is_dataset(text: str) -> bool:
 
 
 class DatasetReview:
-    """Its methods return at once. `changed` is to call `follow`."""
+    """Opens a data set and scores it. Its methods return at once. `changed` is to call `follow`."""
 
     def __init__(self, workers: Workers, notifications: Notifications, changed: Callable[[], None]) -> None:
         self.path: Path | None = None

@@ -22,7 +22,7 @@ EXPORT = "export"
 
 
 class Saving:
-    """It saves what the selected tile shows. Every method returns at once."""
+    """Saves what the selected tile shows. Every method returns at once."""
 
     def __init__(
         self, selected: Callable[[], Tile], tiles: Callable[[], Sequence[Tile]], services: TileServices
@@ -54,7 +54,8 @@ class Saving:
 
         tile = self._selected()
         settings = tile.settings
-        if shown := tile.presenter.shown:
+        shown = tile.presenter.shown
+        if shown:
             self._workers.start("snapshot", lambda: save(shown))
 
     def toggle_recording(self) -> None:
@@ -72,7 +73,7 @@ class Saving:
             self._workers.start(RECORDING_TOPIC, lambda: toggle(recorder, shown))
 
     def write_events_to(self, path: Path | None) -> None:
-        """Those of every tile. None closes the file."""
+        """Write every tile's events to a file. None closes the file."""
 
         def switch() -> None:
             texts = [tile.sources.feed.text for tile in self._tiles() if tile.sources.feed]
@@ -87,7 +88,7 @@ class Saving:
         self._workers.start(EVENTS_TOPIC, switch)
 
     def start_export(self, path: Path) -> None:
-        """Playback pauses, to leave the processor to the export."""
+        """Begin to export the video. Playback pauses, to leave the processor to the export."""
         tile = self._selected()
         feed, loaded = tile.sources.feed, tile.model.loaded
         if self.export:
@@ -101,7 +102,8 @@ class Saving:
         self._workers.start(EXPORT, lambda: self._export(export))
 
     def cancel_export(self) -> None:
-        if export := self.export:
+        export = self.export
+        if export:
             export.cancelled.set()
 
     def _export(self, export: VideoExport) -> None:

@@ -45,10 +45,12 @@ from yoloscope.system.folders import settings_folder
 
 
 class Session:
-    """No method but `close` waits for anything slow. Failures become messages on the `notifications`.
+    """Holds the tiles, the models and the settings.
 
-    `wake` is called, on any thread, when a tile has a new picture or `revision` has moved on. What concerns one
-    source, such as `sources`, `regions` and `shown`, is the selected tile's.
+    No method but `close` waits for anything slow. Failures become messages on the `notifications`.
+
+    `wake` is called, on any thread, when a tile has a new picture or `revision` has moved on. What concerns one source,
+    such as `sources`, `regions` and `shown`, is the selected tile's.
     """
 
     def __init__(self) -> None:
@@ -127,7 +129,8 @@ class Session:
     @property
     def request(self) -> Request:
         """The model that is wanted: the one on its way, else the one that runs, else the one that failed."""
-        if current := self.model.loading or self.model.loaded:
+        current = self.model.loading or self.model.loaded
+        if current:
             return current.request
         return self.model.tried or last_request(self._store.current)
 
@@ -137,21 +140,22 @@ class Session:
             return self.tiles, self.tile
 
     def new_tile(self, base: Config | None = None, model: ModelSlot | None = None) -> Tile:
-        """One that is not yet in the grid."""
+        """Make a tile that is not yet in the grid."""
         return Tile(self._services, model or self.shared_model, base or self.shared.without_geometry())
 
     def new_model_slot(self, topic: str) -> ModelSlot:
         return ModelSlot(topic, self.workers, self.notifications, self._hooks)
 
     def add_tile(self) -> None:
-        """An empty one, which is selected, so that the next source opens in it."""
+        """Add an empty tile and select it, so that the next source opens in it."""
         if len(self.tiles) >= MAX_LIVE_SOURCES:
             raise InputError(f"The grid holds at most {MAX_LIVE_SOURCES} sources.", "Remove one first.")
         tile = self.new_tile()
         self.set_tiles((*self.tiles, tile), tile)
 
     def remove_tile(self) -> None:
-        if kept := tuple(tile for tile in self.tiles if tile is not self.tile):
+        kept = tuple(tile for tile in self.tiles if tile is not self.tile)
+        if kept:
             self.set_tiles(kept, kept[min(self.tiles.index(self.tile), len(kept) - 1)])
 
     def select(self, tile: Tile) -> None:
@@ -172,7 +176,8 @@ class Session:
         tile = tile or self.tile
         tile.own = tile.own | {key: value for key, value in changes.items() if key in tile.own}
         self._store.change(lasting=lasting, **{key: value for key, value in changes.items() if key not in tile.own})
-        if player := self.player:
+        player = self.player
+        if player:
             player.loop = changes.get("loop", player.loop)
         self._reconfigure()
 
@@ -196,7 +201,10 @@ class Session:
         self.model.load(Request(request.name, replace(request.options, **changes), request.chosen.union(changes)))
 
     def open_dataset(self, path: Path) -> None:
-        """Its view and its report show the pictures as they are, which blur forbids."""
+        """Open a data set, unless blur is on.
+
+        Its view and its report show the pictures as they are, which blur forbids.
+        """
 
         def unblur() -> None:
             self.change(blur=())
@@ -209,20 +217,23 @@ class Session:
             self.review.open(path)
 
     def set_playing(self, playing: bool) -> None:
-        if player := self.player:
+        player = self.player
+        if player:
             player.set_playing(playing)
             if not playing:
                 self.presenter.rest()
 
     def step(self, frames: int) -> None:
-        """While it plays, the first step only pauses."""
-        if (player := self.player) and not player.playing:
+        """Move by whole frames. While it plays, the first step only pauses."""
+        player = self.player
+        if player and not player.playing:
             player.step(frames)
         else:
             self.set_playing(False)
 
     def reset_counts(self) -> None:
-        if feed := self.sources.feed:
+        feed = self.sources.feed
+        if feed:
             feed.pipeline.reset_counts()
             feed.player.rerun()
 
@@ -233,7 +244,7 @@ class Session:
             feed.player.suspend(suspended or self.review.path is not None)
 
     def tidy(self) -> None:
-        """Call it about once a second: it saves the settings, shows the cameras' problems and retires old messages."""
+        """Save the settings, show the cameras' problems and retire old messages. Call it about once a second."""
         with self._configuring:
             self._problems.check(self.tiles, self.tile, self.compare_model.loaded)
         self.notifications.expire(time.monotonic())
@@ -277,7 +288,8 @@ class Session:
     def _reconfigure(self) -> None:
         with self._configuring:
             for tile in self.tiles:
-                if loaded := tile.model.loaded:
+                loaded = tile.model.loaded
+                if loaded:
                     loaded.detector.shared = self._job(tile.model) == "throughput"
                 tile.watch_for_nothing(len(self.tiles) == 1)
                 tile.reconfigure(self.compare_model if tile is self.tile else None)
@@ -307,7 +319,8 @@ class Session:
         warm_up(model, tiles, lambda: self._job(slot), superseded)
 
     def _swapped(self, slot: ModelSlot) -> None:
-        if (loaded := slot.loaded) and slot is not self.compare_model:
+        loaded = slot.loaded
+        if loaded and slot is not self.compare_model:
             self._name_classes(slot, loaded)
             if slot is self.shared_model:
                 remember_model(self._store, loaded)
@@ -317,13 +330,15 @@ class Session:
         return any(tile.regions.has_counts for tile in self.tiles if tile.model is slot)
 
     def _name_classes(self, slot: ModelSlot, loaded: LoadedModel) -> None:
-        """A class that was given by its number gets its name, which means the same to the next model."""
+        """Replace class numbers with names, which mean the same to the next model."""
         labels = loaded.model.labels
         for key in ("classes", "blur"):
-            if slot is self.shared_model and (words := getattr(self._store.current, key)):
+            words = getattr(self._store.current, key)
+            if slot is self.shared_model and words:
                 changes: dict[str, Any] = {key: resolved(words, labels)}
                 self._store.change(lasting=False, **changes)
             for tile in self.tiles:
                 words = getattr(tile.settings, key)
-                if tile.model is slot and words and (names := resolved(words, labels)) != words:
+                names = resolved(words, labels) if words else words
+                if tile.model is slot and names != words:
                     tile.own = tile.own | {key: names}

@@ -27,7 +27,9 @@ _CAMERA_TURN = threading.Lock()
 
 
 class SourceSlot:
-    """The old source plays on until the new one is open, and stays if that fails.
+    """Holds a source, and opens the next.
+
+    The old source plays on until the new one is open, and stays if that fails.
 
     `prepare` may take its time over a new feed. `begin` gets it with the one that it has replaced.
     """
@@ -62,7 +64,10 @@ class SourceSlot:
     def open(
         self, text: str | None, camera_mode: str | None = None, playlist: tuple[str, ...] = (), *, insist: bool = False
     ) -> None:
-        """None is the first camera that works, or else the demo clip. To `insist` is to wait for one that is down."""
+        """Open a source.
+
+        None is the first camera that works, or else the demo clip. To `insist` is to wait for one that is down.
+        """
         self._note_request()
         ticket = self._requests.begin()
         self.opening, self.wanted = "the camera" if text is None else title_of(text), text
@@ -70,8 +75,9 @@ class SourceSlot:
         self._workers.start(self.topic, lambda: self._open(ticket, text, camera_mode, playlist, insist))
 
     def go(self, steps: int) -> None:
-        """To a later or earlier picture of the set, or file of the folder."""
-        if (feed := self.feed) is None:
+        """Go to a later or earlier picture of the set, or file of the folder."""
+        feed = self.feed
+        if feed is None:
             return
         if feed.player.source.kind == "pictures" and feed.player.seekable:
             feed.player.step(steps)
@@ -115,7 +121,10 @@ class SourceSlot:
             self._changed()
 
     def _switch_to_a_camera(self, ticket: threading.Event, mode: str | None) -> None:
-        """If every camera fails, the demo clip plays, and the failure is raised all the same."""
+        """Open the first camera that works.
+
+        If every camera fails, the demo clip plays, and the failure is raised all the same.
+        """
         try:
             self._switch(ticket, None, mode, ())
         except YoloscopeError:
@@ -214,7 +223,8 @@ def _anchored(text: str) -> str:
 
 def _siblings(text: str) -> tuple[str, ...]:
     with suppress(InputError):
-        if os.path.isfile(text) and text in (files := tuple(map(str, files_in(Path(text).parent)))):  # noqa: PTH113
+        files = tuple(map(str, files_in(Path(text).parent))) if os.path.isfile(text) else ()  # noqa: PTH113
+        if text in files:
             return files
     return ()
 

@@ -27,7 +27,10 @@ class Calibration:
 
 
 class SpeedUp:
-    """Its methods return at once. The source pauses for a fair timing, unless it is a camera that counts or records."""
+    """Makes an INT8 copy of a tile's model.
+
+    Its methods return at once. The source pauses for a fair timing, unless it is a camera that counts or records.
+    """
 
     def __init__(
         self,
@@ -49,7 +52,10 @@ class SpeedUp:
         return is_float(loaded.model.spec)
 
     def is_advised(self, tile: Tile) -> bool:
-        """Once the model has limited this source's rate, the offer stays, so that it does not flicker."""
+        """Whether to offer it.
+
+        Once the model has limited this source's rate, the offer stays, so that it does not flicker.
+        """
         feed = tile.sources.feed
         if feed is None or not self.is_possible(tile):
             return False
@@ -100,7 +106,7 @@ class SpeedUp:
             self._changed()
 
     def _switch(self, tile: Tile, loaded: LoadedModel, name: str, figures: str) -> None:
-        """A model that was chosen meanwhile stays."""
+        """Use the INT8 copy, and offer to undo that. A model that was chosen meanwhile stays."""
         before = loaded.request.options
 
         def use(name: str, options: ModelOptions) -> None:
@@ -122,7 +128,7 @@ def _figures(speed_up: float, agreement: float | None) -> str:
 
 
 def _live_frames(feed: Feed, cancelled: threading.Event) -> Iterator[Frame]:
-    """A camera has one owner, so they are taken from the player."""
+    """Give a live source's frames as they come. A camera has one owner, so they are taken from the player."""
     last = None
     while not cancelled.wait(_POLL_SECONDS) and not feed.player.ended:
         frame = feed.player.frame

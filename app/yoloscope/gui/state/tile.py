@@ -118,7 +118,7 @@ class Tile:
         return feed.setup if feed and not (loaded and loaded.model.task == "classify") else None
 
     def set_crop(self, corners: Sequence[Point]) -> None:
-        """Two opposite ones, or none for the whole picture."""
+        """Crop to two opposite corners. Without any, the whole picture is inferred."""
         if corners and min(abs(a - b) for a, b in zip(*corners, strict=True)) < _LEAST_CROP_PX:
             raise InputError("That crop is too narrow to hold an object.", "Drag from one corner to the opposite one.")
         xs, ys = (sorted(round(corner[axis]) for corner in corners) for axis in (0, 1))
@@ -133,13 +133,14 @@ class Tile:
         if feed is None:
             return config.but(source=self.sources.wanted or "")
         config = config.but(source=feed.text, camera_mode=feed.camera_mode if feed.player.kind == "camera" else None)
-        if (setup := self._setup) is None:
+        setup = self._setup
+        if setup is None:
             return _untracked(config)
         drawn = None if setup == self._given_setup else setup
         return config.but(track=config.track and not setup.regions, drawn=drawn)
 
     def runnable(self, loaded: LoadedModel) -> Config:
-        """The same, with only the classes that this model has. `Pane` hides a picture whose blur that weakens."""
+        """Give `config` with only the classes that this model has. `Pane` hides a picture whose blur that weakens."""
         config, settings, labels = self.config(), self.settings, loaded.model.labels
         classes = None if settings.classes is None else tuple(ids_of(settings.classes, labels))
         return config.but(classes=classes, blur=tuple(ids_of(settings.blur, labels)) or None, drawn=self._setup)
@@ -162,8 +163,9 @@ class Tile:
         self.presenter.redraw()
 
     def watch_for_nothing(self, wanted: bool) -> None:
-        """Among many cameras, one that sees nothing is no news."""
-        if (preview := self._preview) and wanted != bool(preview.nothing_found):
+        """Turn the "Nothing has been detected" note on or off. Among many cameras, one that sees nothing is no news."""
+        preview = self._preview
+        if preview and wanted != bool(preview.nothing_found):
             services = self._services
             preview.nothing_found = (
                 NothingFound(lambda: self.settings, services.workers, services.notifications) if wanted else None
@@ -231,12 +233,17 @@ class Tile:
 def warm_up(
     model: Model, tiles: Callable[[], Sequence[Tile]], job: Callable[[], Job], superseded: threading.Event
 ) -> None:
-    """It waits a little for sources that are still opening, and else compiles for the model's own size."""
+    """Compile a new model for its sources' shapes before the swap, so that the old one runs on meanwhile.
+
+    It waits a little for sources that are still opening, and else compiles for the model's own size.
+    """
     deadline = time.monotonic() + _SOURCE_PATIENCE_SECONDS
     while True:
         sources = [tile.sources for tile in tiles()]
         feeds = [each.feed for each in sources if each.feed]
-        if frames := {frame.picture.size: frame for feed in feeds if (frame := feed.player.frame)}:
+        in_hand = [feed.player.frame for feed in feeds]
+        frames = {frame.picture.size: frame for frame in in_hand if frame}
+        if frames:
             break
         if time.monotonic() > deadline or not (feeds or any(each.opening for each in sources)):
             model.network(model.spec.size, job())

@@ -38,7 +38,7 @@ class _FrameTiming:
 
 
 class Timing:
-    """Times are on `time.monotonic()`'s clock. Any thread may add or ask."""
+    """Keeps the time that each stage took. Times are on `time.monotonic()`'s clock. Any thread may add or ask."""
 
     def __init__(self) -> None:
         self._samples: deque[_FrameTiming] = deque(maxlen=_MOST_SAMPLES)
@@ -58,7 +58,10 @@ class Timing:
         self._ages.append((now, age_ms))
 
     def summary(self, now: float) -> RecentTiming | None:
-        """None until there is a frame. A model that takes seconds for one still gets its rate."""
+        """Sum up the last few seconds.
+
+        None until there is a frame. A model that takes seconds for one still gets its rate.
+        """
         samples = self._samples.copy()
         if not samples:
             return None

@@ -60,7 +60,7 @@ def plate(
 
 
 def object_at(detections: Detections, point: Point) -> int | None:
-    """The smallest box there, since a large one can always be reached elsewhere."""
+    """Find the smallest box at a point, since a large one can always be reached elsewhere."""
     boxes = detections.xyxy
     rows = np.flatnonzero(((boxes[:, :2] <= point) & (boxes[:, 2:] >= point)).all(axis=1))
     if not len(rows) or detections.task == "classify":

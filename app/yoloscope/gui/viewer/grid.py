@@ -99,7 +99,7 @@ class TileGrid(QWidget):
         return stage
 
     def _select(self, tile: Tile) -> None:
-        """A tool that is in hand comes along."""
+        """Select a tile. A tool that is in hand comes along."""
         if tile is not self._session.tile:
             tool = self.stage.editor.tool
             self._session.select(tile)

@@ -38,7 +38,10 @@ class Grip:
 
 
 class RegionEditor:
-    """The session hears of a region only once it is finished or let go, so its counts are not reset all the way."""
+    """Draws and drags lines, zones and the crop with the mouse.
+
+    The session hears of a region only once it is finished or let go, so its counts are not reset all the way.
+    """
 
     def __init__(self, session: Session, tile: Tile, changed: Callable[[], None]) -> None:
         self.tool: Tool | None = None
@@ -53,7 +56,7 @@ class RegionEditor:
         return bool(self.tool or self._drag)
 
     def take_tool(self, tool: Tool | None) -> None:
-        """None gives up whatever was begun."""
+        """Take a tool in hand. None gives up whatever was begun."""
         self.tool, self.selected, self._points, self._drag, self._dragged = tool, None, [], None, None
         hidden = self._session.settings.hide
         if tool in (Line, Zone) and "regions" in hidden:
@@ -66,7 +69,7 @@ class RegionEditor:
         self.take_tool(None)
 
     def grip_at(self, placement: ScreenPlacement, place: QPointF) -> Grip | None:
-        """A corner, else an edge, else the inside of a zone."""
+        """Find what the mouse can drag: a corner, else an edge, else the inside of a zone."""
         if not placement.shown.panes[0].look.regions or placement.pane_at(place):
             return None
         shapes = [(region, _polygon(placement, region.points)) for region in reversed(self._tile.regions.all)]
@@ -125,7 +128,10 @@ class RegionEditor:
         self._points = self._points[:-1]
 
     def finish(self) -> None:
-        """A shape that cannot count is explained, and stays in hand to be corrected."""
+        """Close the shape in hand, and add it.
+
+        A shape that cannot count is explained, and stays in hand to be corrected.
+        """
         if self.tool is Crop and len(self._points) == 2:
             corners, self._points = self._points, []
             with self._session.workers.reporting(TOPIC):

@@ -192,7 +192,7 @@ class BenchmarkDialog(QDialog):
         self.results.show_notes(self._notices)
 
     def _show_report(self, report: Report, benchmark: Benchmark) -> None:
-        """An earlier run's bars stay until this one has one to show."""
+        """Show the cells so far. An earlier run's bars stay until this one has one to show."""
         self.report, self._benchmark = report, benchmark
         self.results.show_report(report)
         self.save_button.setEnabled(True)
@@ -230,6 +230,9 @@ class BenchmarkDialog(QDialog):
 
 
 def _stop(cancel: threading.Event, jobs: Jobs, *_: object) -> None:
-    """A cell's process is killed within a moment. Only a source that is still connecting can outlast the wait."""
+    """Cancel the run, and wait for it.
+
+    A cell's process is killed within a moment. Only a source that is still connecting can outlast the wait.
+    """
     cancel.set()
     jobs.join(_JOIN_SECONDS)

@@ -39,7 +39,10 @@ class Choices:
 
 
 def find_choices() -> Choices:
-    """It loads drivers and reads the disk, so it does not belong on the GUI thread."""
+    """Find the devices and models to offer.
+
+    It loads drivers and reads the disk, so it does not belong on the GUI thread.
+    """
     models = [*(model.name for model in store.downloads()), *map(str, store.local_models())]
     return Choices([device for device in describe_machine().devices if device.precisions], models)
 
