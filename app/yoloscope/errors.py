@@ -1,6 +1,6 @@
 """What the user is told: errors that stop a job, and notices that do not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,3 +51,13 @@ Notify = Callable[[Notice], None]
 
 def ignore(notice: Notice) -> None:
     """The `Notify` of a caller that does not listen."""
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Word a count for a message: "1 frame", "3 frames". Give `plural` where it is more than an s."""
+    return f"1 {noun}" if count == 1 else f"{count} {plural or noun + 's'}"
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    """List names for a message, with an ellipsis in place of those after the first `most`."""
+    return ", ".join(names[:most]) + (", …" if len(names) > most else "")

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, stdout, step_bar
+from yoloscope.cli.console import download_progress, print_json, say, show_notice, stderr, step_bar
 from yoloscope.cli.options import Repeated, with_options
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, counted
 from yoloscope.options import ReadingOptions
 from yoloscope.system.folders import user_path
 from yoloscope.system.process import INTERRUPTED
@@ -112,14 +112,14 @@ def bench(
         )
     )
     if result.interrupted:
-        say(f"Interrupted, with {len(result.cells)} row{'s' * (len(result.cells) != 1)} finished.", "yellow")
+        say(f"Interrupted, with {counted(len(result.cells), 'row')} finished.", "yellow")
     try:
         if json:
             print_json(result.as_json())
             if result.cells:
                 show_advice(stderr, result)
         elif result.cells:
-            show_report(stdout, result)
+            show_report(result)
     finally:  # a closed pipe must not cost the files
         if result.cells:
             write({result.date: result})
@@ -179,7 +179,7 @@ def _compare(paths: Sequence[Path], json: bool, write: Callable[[Reports], None]
     if json:
         print_json({"version": VERSION, "reports": {name: report.as_json() for name, report in reports.items()}})
     else:
-        show_comparison(stdout, reports)
+        show_comparison(reports)
     return 0
 
 

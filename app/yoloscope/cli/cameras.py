@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from yoloscope.cli.console import print_json, printable, stdout
+from yoloscope.cli.console import print_json, print_line
 
 if TYPE_CHECKING:
     from yoloscope.sources.camera.discovery import CameraInfo
@@ -24,19 +24,17 @@ def cameras(*, json: bool = False) -> None:
     if json:
         print_json({"version": 1, "cameras": [asdict(camera) for camera in found]})
     elif not found:
-        stdout.print("No camera was found. Plug one in, or try `yoloscope demo`.")
+        print_line("No camera was found. Plug one in, or try `yoloscope demo`.")
     else:
         for camera in found:
-            stdout.print("\n".join(_lines(camera)), soft_wrap=True)
+            print_line("\n".join(_lines(camera)))
 
 
 def _lines(camera: "CameraInfo") -> list[str]:
     rates: dict[str, list[float]] = {}
     for mode in camera.modes:
         rates.setdefault(f"{mode.format:4} {mode.width}x{mode.height}", []).append(mode.fps)
-    lines = [
-        f"{camera.source}  {printable(camera.name)}" + (f"  ({camera.path})" if camera.path.startswith("/dev/") else "")
-    ]
+    lines = [f"{camera.source}  {camera.name}" + (f"  ({camera.path})" if camera.path.startswith("/dev/") else "")]
     for size, listed in rates.items():
         known = ", ".join(f"{round(fps, 2):g}" for fps in sorted(listed, reverse=True) if fps)
         lines.append(f"   {size:15} {known} FPS" if known else f"   {size}")

@@ -29,8 +29,13 @@ def printable(text: str) -> str:
     return text.translate(_CONTROL_CODES)
 
 
+def print_line(text: str = "", style: str = "", console: Console = stdout) -> None:
+    """Print text without breaking its lines, so that paths and commands can be copied."""
+    console.print(printable(text), style=style, soft_wrap=True)
+
+
 def say(text: str, style: str = "") -> None:
-    stderr.print(printable(text), style=style, soft_wrap=True)
+    print_line(text, style, stderr)
 
 
 def show_notice(notice: Notice) -> None:

@@ -6,8 +6,8 @@ from dataclasses import asdict
 from rich import box
 from rich.table import Column, Table
 
-from yoloscope.cli.console import print_json, printable, say, stdout
-from yoloscope.errors import YoloscopeError
+from yoloscope.cli.console import print_json, print_line, printable, say, stdout
+from yoloscope.errors import YoloscopeError, counted
 
 VERSION = 1
 
@@ -48,11 +48,11 @@ def devices(*, json: bool = False, forget: bool = False) -> None:
     stdout.print(table)
     for absent in missing:
         title = f"\nAn Intel {absent.kind} ({absent.pci_id} at {absent.address}) is in this machine, but not usable:"
-        stdout.print(printable(title), style="yellow", soft_wrap=True)
+        print_line(title, "yellow")
         for problem in absent.problems:
-            stdout.print(printable(f"  {problem.cause}\n    {problem.fix}"), soft_wrap=True)
+            print_line(f"  {problem.cause}\n    {problem.fix}")
     if advice or (names == ["CPU"] and not missing):
-        stdout.print(printable(f"\n{advice or 'No Intel GPU or NPU shows on the PCI bus.'}"), soft_wrap=True)
+        print_line(f"\n{advice or 'No Intel GPU or NPU shows on the PCI bus.'}")
 
 
 def _intel_gpu_ids(names: list[str]) -> list[int]:
@@ -74,4 +74,4 @@ def _forget() -> None:
         count = forget_all()
     except OSError as error:
         raise YoloscopeError(f"Cannot remove {error.filename}: {error.strerror}.", "Check its permissions.") from None
-    say(f"{count} remembered check{'s' * (count != 1)} forgotten.")
+    say(f"{counted(count, 'remembered check')} forgotten.")

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 from rich import box
 from rich.table import Table
 
-from yoloscope.cli.console import print_json, printable, say, show_notice, stdout, step_bar
+from yoloscope.cli.console import print_json, print_line, printable, say, show_notice, stdout, step_bar
 from yoloscope.cli.options import load_with_progress, with_options
-from yoloscope.errors import InputError, Notice
+from yoloscope.errors import InputError, Notice, counted
 from yoloscope.options import AreaOptions, DeviceOptions, ObjectOptions, ReadingOptions
 from yoloscope.system.folders import user_path
 
@@ -144,14 +144,14 @@ def _print(runs: Mapping[str, Figures], verdict: Verdict) -> None:
         lines.append(f"To deploy: {runs[verdict.best]['command']}")
     stdout.print(table, crop=False)
     for line in lines:
-        stdout.print(printable(line), soft_wrap=True)
+        print_line(line)
 
 
 def _summary(title: str, run: Figures) -> Iterator[str]:
     """The lines under the table that say how one model ran, and what came of it."""
     from yoloscope.tools.eval.evaluation import MEASURE_NAMES
 
-    pictures = f"{run['images']} picture{'s' * (run['images'] != 1)}"
+    pictures = counted(run["images"], "picture")
     split = f" of the {run['split']} split" if run["split"] else ""
     how = f"{run['device']} at {run['device_precision']}, input size {run['input_size']}"
     speed = f", {run['fps']:.1f} a second" if run["fps"] else ""

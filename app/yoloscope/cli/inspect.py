@@ -4,6 +4,7 @@ from typing import Any
 
 from yoloscope.cli.console import print_json, printable, stdout
 from yoloscope.cli.options import load_with_progress, with_options
+from yoloscope.errors import first_few
 from yoloscope.options import DeviceOptions, ReadingOptions
 
 _LABELS_SHOWN = 100
@@ -69,11 +70,7 @@ def _rows(facts: dict[str, Any]) -> list[tuple[str, str, str]]:
             for fact in ("mean", "scale")
         ),
         ("Fused steps", "; ".join(pixels["fused_steps"]), ""),
-        (
-            "Labels",
-            f"{len(labels)}: {', '.join(labels[:_LABELS_SHOWN])}{', …' * (len(labels) > _LABELS_SHOWN)}",
-            origins["labels"],
-        ),
+        ("Labels", f"{len(labels)}: {first_few(labels, _LABELS_SHOWN)}", origins["labels"]),
     ]
 
 

@@ -11,9 +11,9 @@ from yoloscope.catalog.download import Listener, size_text
 from yoloscope.catalog.entries import Entry, entries, require
 from yoloscope.catalog.fetching import fetch
 from yoloscope.catalog.hub import fetch_from_hub, folder_of
-from yoloscope.catalog.hub_files import is_hub_address, parse_address
-from yoloscope.cli.console import download_progress, print_json, printable, show_notice, stdout
-from yoloscope.errors import InputError, Notice
+from yoloscope.catalog.hub_files import HubAddress, is_hub_address, parse_address
+from yoloscope.cli.console import download_progress, print_json, print_line, say, show_notice
+from yoloscope.errors import InputError
 from yoloscope.system.folders import cache_folder
 from yoloscope.tools.quantize.library import optimized_models
 
@@ -45,7 +45,7 @@ def list_models(word: str = "", /, *, json: Annotated[bool, Parameter(negative="
         raise InputError(f"No model has {word} in its name, family or task.", "`yoloscope models list` shows them all.")
     _print_table(shown)
     for name, _ in others:
-        stdout.print(printable(f"Also here: {name}"), soft_wrap=True)
+        print_line(f"Also here: {name}")
 
 
 @app.command
@@ -59,19 +59,19 @@ def get(*names: str, accept_sha256: Annotated[str | None, Parameter(name="--acce
     accept_sha256
         Keep a catalog model's file if it has this SHA-256, although the catalog expects another.
     """
-    _require_names(names, "get")
+    models = _named(names, "get")
     if accept_sha256 is not None and not re.fullmatch("[0-9a-fA-F]{64}", accept_sha256):
         raise InputError(
             "--accept-sha256 needs 64 hexadecimal digits.", "Copy the hash that the failed download showed."
         )
-    for model in [parse_address(name) if is_hub_address(name) else require(name) for name in names]:
+    for model in models:
         with download_progress() as progress:
             listener = Listener(show_notice, progress)
             if isinstance(model, Entry):
                 path = fetch(model, listener, accept_sha256=accept_sha256)
             else:
                 path = fetch_from_hub(model, listener)
-        stdout.print(str(path), soft_wrap=True)
+        print_line(str(path))
 
 
 @app.command
@@ -83,22 +83,21 @@ def remove(*names: str) -> None:
     names
         Catalog ids, or hf:// addresses as they were downloaded.
     """
-    _require_names(names, "remove")
-    models = [parse_address(name) if is_hub_address(name) else require(name) for name in names]
-    for name, model in zip(names, models, strict=True):
+    for name, model in zip(names, _named(names, "remove"), strict=True):
         freed = store.remove(model) if isinstance(model, Entry) else store.delete(folder_of(model))
-        show_notice(Notice(f"Removed {name} ({size_text(freed)})." if freed else f"{name} is not in the cache."))
+        say(f"Removed {name} ({size_text(freed)})." if freed else f"{name} is not in the cache.")
 
 
 @app.command
 def clear() -> None:
     """Delete every downloaded and every compiled model from the cache. Your own files and settings stay."""
-    show_notice(Notice(f"Removed {size_text(store.clear())} from {cache_folder()}."))
+    say(f"Removed {size_text(store.clear())} from {cache_folder()}.")
 
 
-def _require_names(names: tuple[str, ...], command: str) -> None:
+def _named(names: tuple[str, ...], command: str) -> list[Entry | HubAddress]:
     if not names:
         raise InputError("No model is named.", f"For example: yoloscope models {command} yolo11n")
+    return [parse_address(name) if is_hub_address(name) else require(name) for name in names]
 
 
 def _record(entry: Entry) -> dict[str, object]:
@@ -117,4 +116,4 @@ def _print_table(shown: list[Entry]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for place, row in enumerate(rows):
         line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
-        stdout.print(line, style="bold" if place == 0 else None, soft_wrap=True)
+        print_line(line, "bold" if place == 0 else "")

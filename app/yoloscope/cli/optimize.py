@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from yoloscope.cli.console import print_json, printable, say, show_notice, stdout, step_bar
+from yoloscope.cli.console import print_json, print_line, say, show_notice, step_bar
 from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError
 from yoloscope.options import ReadingOptions
@@ -109,4 +109,4 @@ def _print_words(outcome: Int8Result) -> None:
         f"{outcome.float_fps:.1f} (the network alone, on the CPU)",
         f"Agreement  {agreement}, on {outcome.held_out_frames} frames that it was not calibrated on",
     )
-    stdout.print(printable("\n".join(lines)), soft_wrap=True)
+    print_line("\n".join(lines))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from yoloscope.cli.console import say, show_notice, stderr
 from yoloscope.cli.options import load_with_progress, with_options
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, counted
 from yoloscope.options import PIPELINE_GROUPS
 from yoloscope.sources.redaction import redact
 from yoloscope.system.folders import user_path
@@ -48,7 +48,7 @@ def serve(*sources: str, listen: str | None = None, data: Path | None = None, **
         with Service(config, show_notice, file) as service:
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
             with stopping_gently(service.stop, stderr.show_cursor):
-                cameras = f"{len(config.cameras)} camera{'s' * (len(config.cameras) > 1)}"
+                cameras = counted(len(config.cameras), "camera")
                 say(f"Serving {cameras} at {service.state.server.url}/ with data in {config.data}. Ctrl-C stops it.")
                 service.wait()
     except InputError as error:

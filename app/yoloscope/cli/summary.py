@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yoloscope.cli.console import StepBar, printable, say, stderr, step_bar
+from yoloscope.errors import counted, first_few
 from yoloscope.model.identify.no_detections import NoDetections
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.pipeline import Pipeline
@@ -76,7 +77,7 @@ class Summary:
         rate = f" ({frames / seconds:.1f} FPS)" if frames > 1 and seconds else ""
         models = dict.fromkeys(pipeline.detector.model for pipeline in pipelines if pipeline.detector)
         where = "; ".join(f"{model.name} on {model.device} at {model.precision}" for model in models)
-        done = f"{'Interrupted after ' * interrupted}{frames} frame{'s' * (frames != 1)}"
+        done = f"{'Interrupted after ' * interrupted}{counted(frames, 'frame')}"
         say(f"{done} in {seconds:.1f} s{rate}: {where}.")
         self._show_cameras()
         if objects := sum((pipeline.stats.objects for pipeline in pipelines), Counter[str]()):
@@ -157,9 +158,7 @@ def _show_tallies(tallies: Sequence[tuple[str, Tally]]) -> None:
 
 def _counts(counts: Mapping[str, int]) -> str:
     ranked = (+Counter(counts)).most_common()
-    return ", ".join(f"{count} {name}" for name, count in ranked[:_LABELS_SHOWN]) + ", …" * (
-        len(ranked) > _LABELS_SHOWN
-    )
+    return first_few([f"{count} {name}" for name, count in ranked], _LABELS_SHOWN)
 
 
 def _total(counts: Mapping[str, int]) -> str:

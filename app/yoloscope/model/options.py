@@ -12,7 +12,7 @@ from typing import Literal, Self
 import numpy as np
 
 from yoloscope import option_parsers as parsers
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, first_few
 from yoloscope.model.identify.hints import Hints
 from yoloscope.option_parsers import Classes, InputSize, Merge
 from yoloscope.pictures import Ints
@@ -155,10 +155,9 @@ def class_ids(wanted: str | int | Iterable[str | int], labels: Sequence[str]) ->
             ids.add(int(number))
         else:
             near = _nearest_label(number, labels)
-            some = ", ".join(labels[:8]) + (", …" if len(labels) > 8 else "")
             raise InputError(
                 f"The model has no class '{number}'.",
-                f"Did you mean '{near}'?" if near else f"It has {len(labels)}, numbered from 0: {some}",
+                f"Did you mean '{near}'?" if near else f"It has {len(labels)}, numbered from 0: {first_few(labels, 8)}",
             )
     return frozenset(ids)
 

@@ -83,7 +83,7 @@ def parse_literal(text: str, name: str) -> object:
 
     _check_size(len(text), name)
     if text.count(",") > MAX_VALUES:
-        raise _too_many(name)
+        raise too_many(name, MAX_VALUES, "values")
     try:
         return _within_limits(json.loads(text), name)
     except (ValueError, RecursionError):
@@ -129,7 +129,7 @@ def _measure_yaml(text: str, name: str) -> None:
         if depth > MAX_DEPTH:
             raise _too_deep(name)
         if count > MAX_VALUES:
-            raise _too_many(name)
+            raise too_many(name, MAX_VALUES, "values")
 
 
 def _within_limits(document: object, name: str) -> object:
@@ -144,7 +144,7 @@ def _within_limits(document: object, name: str) -> object:
                 below += value.values() if isinstance(value, Mapping) else value
                 count += len(value)
                 if count > MAX_VALUES:
-                    raise _too_many(name)
+                    raise too_many(name, MAX_VALUES, "values")
         _check_size(characters, name)
         if not below:
             return document
@@ -163,8 +163,8 @@ def _too_deep(name: str) -> InputError:
     return InputError(f"{name} is nested deeper than the limit of {MAX_DEPTH} levels.", _REMEDY)
 
 
-def _too_many(name: str) -> InputError:
-    return InputError(f"{name} holds more than the limit of {MAX_VALUES:,} values.", "Check that it is the right file.")
+def too_many(name: str, limit: int, things: str) -> InputError:
+    return InputError(f"{name} has more than the limit of {limit:,} {things}.", "Check that it is the right file.")
 
 
 def as_mapping(value: object) -> Mapping[object, object]:

@@ -6,12 +6,7 @@ from typing import Literal
 
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Anchors, Pair
-from yoloscope.system.documents import (
-    as_counts,
-    as_flag,
-    as_mapping,
-    as_numbers,
-)
+from yoloscope.system.documents import as_counts, as_flag, as_mapping, as_numbers, too_many
 
 MAX_ANCHORS = 256
 
@@ -55,9 +50,7 @@ def pairs_from(value: object, name: str) -> tuple[Pair, ...]:
     if not numbers:
         raise InputError(f"{name} does not give anchors as a list of numbers.", _REMEDY)
     if len(numbers) > 2 * MAX_ANCHORS:
-        raise InputError(
-            f"{name} has more than the limit of {MAX_ANCHORS} anchors.", "Check that it is the right file."
-        )
+        raise too_many(name, MAX_ANCHORS, "anchors")
     if len(numbers) % 2:
         raise InputError(f"{name} has an odd count of anchor numbers, {len(numbers)}.", _REMEDY)
     if min(numbers) <= 0:

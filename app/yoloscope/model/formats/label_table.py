@@ -5,9 +5,11 @@ import re
 from collections.abc import Sequence
 
 from yoloscope.errors import InputError
+from yoloscope.system.documents import too_many
 
 Row = list[str]
 
+_MAX_CELLS = 2_000_000
 _DELIMITERS = ",;\t"
 _ID_HEADING = re.compile(r"(class|category|cat|label)?(id|index|idx|no|nr|number)?")
 _NAME_HEADINGS = (re.compile(r"(class|category|cat|label|display)?names?"), re.compile(r"label|class|category"))
@@ -62,8 +64,8 @@ def _rows(text: str, name: str) -> list[Row]:
         raise InputError(f"{name} is not valid CSV: {error}.", _REMEDY) from None
     rows = [row for row in rows if any(row)]
     width = max(map(len, rows), default=0)
-    if width * len(rows) > 2_000_000:
-        raise InputError(f"{name} has more than the limit of 2,000,000 cells.", "Check that it is the right file.")
+    if width * len(rows) > _MAX_CELLS:
+        raise too_many(name, _MAX_CELLS, "cells")
     return [row + [""] * (width - len(row)) for row in rows]
 
 

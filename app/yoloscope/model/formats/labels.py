@@ -6,7 +6,7 @@ from pathlib import Path
 
 from yoloscope.errors import InputError
 from yoloscope.model.formats.label_table import is_id, is_table, table_entries
-from yoloscope.system.documents import parse_literal, parse_yaml, read_text
+from yoloscope.system.documents import parse_literal, parse_yaml, read_text, too_many
 
 MAX_LABELS = 50_000
 MAX_LABEL_LENGTH = 256
@@ -128,6 +128,4 @@ def _checked(labels: list[str], name: str) -> tuple[str, ...]:
 
 def _check_count(count: int, name: str) -> None:
     if count > MAX_LABELS:
-        raise InputError(
-            f"{name} has more than the limit of {MAX_LABELS:,} labels.", "Check that it is the right file."
-        )
+        raise too_many(name, MAX_LABELS, "labels")

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, first_few
 from yoloscope.model.formats.files import (
     UNREADABLE_SUFFIXES,
     Location,
@@ -75,7 +75,7 @@ def _model_in(folder: Path) -> Path:
         if len(choices) == 1:
             return _model_in(choices[0])
     if choices:
-        names = ", ".join(choice.name for choice in choices[:8]) + (", …" if len(choices) > 8 else "")
+        names = first_few([choice.name for choice in choices], 8)
         raise InputError(f"The folder {folder} holds {len(choices)} models: {names}.", "Name the one that you want.")
     # Half a model, or one that cannot be read, gets its own message.
     halves = [entry for suffix in _MEANT_AS_MODELS for entry in entries if entry.suffix.lower() == suffix]

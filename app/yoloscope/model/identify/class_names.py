@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, counted
 from yoloscope.model.export import Export
 from yoloscope.model.formats.labels import read_labels
 from yoloscope.model.formats.opening import is_named_labels
@@ -16,10 +16,6 @@ class Naming:
     labels: tuple[str, ...]
     origin: str
     notes: tuple[str, ...] = ()
-
-
-def _counted(count: int, one: str, many: str) -> str:
-    return f"{count} {one if count == 1 else many}"
 
 
 def label_counts(export: Export, labels_file: Path | None) -> tuple[int, ...]:
@@ -36,9 +32,9 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
         labels = read_labels(labels_file)
         if count is not None and len(labels) != count:
             raise InputError(
-                f"{export.path.name} predicts {_counted(count, 'class', 'classes')}, but {labels_file.name} has "
-                f"{_counted(len(labels), 'label', 'labels')}.\n{head.arithmetic(len(labels))}",
-                f"Pass a file with {_counted(count, 'label', 'labels')}, or leave out --labels.",
+                f"{export.path.name} predicts {counted(count, 'class', 'classes')}, but {labels_file.name} has "
+                f"{counted(len(labels), 'label')}.\n{head.arithmetic(len(labels))}",
+                f"Pass a file with {counted(count, 'label')}, or leave out --labels.",
             )
         return Naming(labels, "--labels")
 
@@ -49,8 +45,8 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
         offers.insert(0, (export.hints.origins.get("labels", "metadata"), export.hints.labels))
     fitting = next(((origin, labels) for origin, labels in offers if count in (None, len(labels))), None)
     notes = [
-        f"{origin} is passed over: it has {_counted(len(labels), 'label', 'labels')}, and the model has "
-        f"{_counted(count, 'class', 'classes')}."
+        f"{origin} is passed over: it has {counted(len(labels), 'label')}, and the model has "
+        f"{counted(count, 'class', 'classes')}."
         for origin, labels in offers
         if count is not None and len(labels) != count
     ]

@@ -1,5 +1,6 @@
 """Answers "why is nothing detected?"."""
 
+from yoloscope.errors import first_few
 from yoloscope.model.graph.preprocess import Preprocessing
 from yoloscope.model.identify.probe import Probe, known_conventions
 from yoloscope.model.identify.trial import FLOOD, Trial
@@ -52,8 +53,7 @@ def _cause(best: Prediction, spec: ModelSpec, thresholds: Thresholds) -> str:
             return advice
     if 0.05 <= score < thresholds.conf:
         return f"That is below the threshold of {thresholds.conf:g}: try --conf {int(score * 90) / 100:g}."
-    some = ", ".join(spec.labels[:5]) + ", …" * (len(spec.labels) > 5)
-    return f"The source seems to hold none of the model's classes ({some})."
+    return f"The source seems to hold none of the model's classes ({first_few(spec.labels)})."
 
 
 def _better_options(best: Prediction, spec: ModelSpec, enough: float) -> str | None:

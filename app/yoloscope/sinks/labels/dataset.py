@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.errors import Notice, Notify
+from yoloscope.errors import Notice, Notify, counted
 from yoloscope.results import Floats, Pixels, Result, averaged
 from yoloscope.sinks.labels.dataset_folder import DatasetFolder
 from yoloscope.sinks.output_names import as_stem
@@ -106,8 +106,9 @@ class DatasetWriter:
         if not (self.added or self._left_out):
             return
         train, val = self.folder.counts
-        text = f"Added {self.added} frame{'s' * (self.added != 1)} to {self.folder.root}"
-        text += f", which has {train} in train and {val} in val."
+        text = (
+            f"Added {counted(self.added, 'frame')} to {self.folder.root}, which has {train} in train and {val} in val."
+        )
         if self._left_out:
             text += f" Left out: {', '.join(f'{count} {why}' for why, count in self._left_out.most_common())}."
         self._notify(Notice(text + " Training needs some in each: add more footage." * (not (train and val))))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from yoloscope.errors import Notice
+from yoloscope.errors import Notice, counted
 from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
@@ -147,13 +147,13 @@ class Measurement:
             self._figures |= {"status": "wrong", "reason": f"Against the CPU at f32, {agreement.words()}."}
         elif not agreement.expected:
             self._warnings.append(
-                f"The CPU finds nothing for sure in the {count} frame{'s' * (count > 1)} compared, so the answers are "
+                f"The CPU finds nothing for sure in the {counted(count, 'frame')} compared, so the answers are "
                 "not proven. Give a --source that shows the model's classes."
             )
 
     def _sustains(self, model: Model, fps: float, count: int) -> bool:
         seconds = trial_seconds(fps, max(_LEAST_CAMERA_SECONDS, self._seconds / 4))
-        self._step(f"running {count} camera{'s' * (count > 1)} at {fps:g} FPS", seconds)
+        self._step(f"running {counted(count, 'camera')} at {fps:g} FPS", seconds)
         return sustains(self._text, model, count, fps, seconds)
 
 

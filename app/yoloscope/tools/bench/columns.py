@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yoloscope.catalog.titles import model_titles
+from yoloscope.errors import counted
 from yoloscope.tools.bench.cells import Cell, Machine, Report, read_report
 
 NOTHING = "–"
@@ -39,7 +40,7 @@ def row_titles(cells: Sequence[Cell]) -> list[str]:
 def machine_words(machine: Machine) -> str:
     facts = (
         machine.cpu,
-        machine.cores and f"{machine.cores} core{'s' * (machine.cores > 1)}",
+        machine.cores and counted(machine.cores, "core"),
         machine.memory_gb and f"{machine.memory_gb:.0f} GB",
         machine.system,
         machine.openvino and f"OpenVINO {machine.openvino}",
@@ -70,7 +71,7 @@ def _cameras(cell: Cell) -> str:
 
 
 def cameras_text(cell: Cell) -> str:
-    count = f"{'at least ' * cell.is_at_camera_limit}{cell.streams} camera{'s' * (cell.streams != 1)}"
+    count = "at least " * cell.is_at_camera_limit + counted(cell.streams or 0, "camera")
     return f"Enough for {count} at {cell.camera_fps:g} FPS." if cell.streams else ""
 
 

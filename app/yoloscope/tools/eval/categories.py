@@ -2,17 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.errors import InputError, Notice, Notify, first_few
 from yoloscope.model.options import plain_name
 from yoloscope.tools.eval.dataset import Dataset
 
 # Pascal VOC's and darknet's names for COCO's classes.
 _SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
-
-
-def first_few(names: Sequence[str]) -> str:
-    """The first few, as a list in a sentence."""
-    return ", ".join(names[:5]) + (", …" if len(names) > 5 else "")
 
 
 def _are_numbers(names: Sequence[str]) -> bool:

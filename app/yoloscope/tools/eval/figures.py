@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from yoloscope.errors import first_few
 from yoloscope.option_parsers import format_input_size
-from yoloscope.tools.eval.categories import first_few
 from yoloscope.tools.eval.evaluation import MEASURE_NAMES
 from yoloscope.tools.eval.matching import SHAPES, SIZES, Group
 from yoloscope.tools.eval.scoring import Scored

@@ -12,7 +12,7 @@ import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, counted
 from yoloscope.model.formats.anchors import pairs_from
 from yoloscope.model.formats.building import finish
 from yoloscope.model.formats.darknet.cfg import Section, parse_cfg
@@ -146,8 +146,7 @@ def _size_mismatch(cfg: Path, path: Path, weights: Weights, grids: list[Detectio
     classes = grids[0].classes + int(more_classes)
     if rest == 0 and classes > 0:
         return InputError(
-            f"{cause}\nThat is right for {classes} {'class' if classes == 1 else 'classes'}, "
-            f"and the cfg has {grids[0].classes}.",
+            f"{cause}\nThat is right for {counted(classes, 'class', 'classes')}, and the cfg has {grids[0].classes}.",
             f"Set classes={classes} in each [{grids[0].section.kind}], "
             f"and filters={len(grids[0].anchors) * (5 + classes)} in the layer before it.",
         )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, first_few
 from yoloscope.model.formats.pytorch.known_blocks import BLOCKS, YOLOV5_PACKAGES
 from yoloscope.model.formats.pytorch.modules import MODULE_LIST, children_of, is_module
 from yoloscope.model.formats.pytorch.unpickling import Instance
@@ -60,9 +60,8 @@ def network_in(content: object, path: Path) -> Instance:
 def unknown_blocks(path: Path, network: Instance, first: str) -> InputError:
     kinds = dict.fromkeys([first, *(module.kind for module in _modules_in(network))])
     unknown = [kind for kind in kinds if kind == first or kind not in (*BLOCKS, *_NETWORKS, MODULE_LIST)]
-    names = ", ".join(unknown[:8]) + (", …" if len(unknown) > 8 else "")
     return InputError(
-        f"{path.name} has blocks that yoloscope does not know: {names}.\n"
+        f"{path.name} has blocks that yoloscope does not know: {first_few(unknown, 8)}.\n"
         "A checkpoint holds their weights, but not what they compute.",
         export_with_own_code(path, network),
     )
