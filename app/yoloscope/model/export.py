@@ -2,7 +2,7 @@
 
 import hashlib
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import openvino as ov
@@ -32,7 +32,7 @@ class Export:
     graph: ov.Model
     files: tuple[Path, ...]
     """Every file that the graph and its weights came from."""
-    hints: Hints
+    hints: Hints = field(default_factory=Hints)
     side_files: tuple[Path, ...] = ()
     """The neighbours that were read for the hints."""
     notes: tuple[str, ...] = ()

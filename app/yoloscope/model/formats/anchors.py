@@ -16,7 +16,7 @@ _REMEDY = "Give widths and heights in pairs, like `10,13, 16,30, 33,23`."
 
 def parse_anchors(text: str, name: str) -> Anchors:
     """Numbers in plain text, with any usual separators, comments and a leading `anchors =`."""
-    lines = [line for raw in text.split("\n") if (line := raw.partition("#")[0].replace('"', "").strip())]
+    lines = list(filter(None, (line.partition("#")[0].replace('"', "").strip() for line in text.split("\n"))))
     if len(lines) == 2 and len(as_numbers(lines[1])) == 1 and len(as_numbers(lines[0])) > 1:
         del lines[1]  # Darknet's gen_anchors.py ends its file with the mean IoU.
     numbers = re.sub(r"^anchors\s*[=:]?", "", " ".join(lines), flags=re.IGNORECASE)

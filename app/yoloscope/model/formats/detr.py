@@ -16,8 +16,10 @@ from openvino import opset1
 from safetensors import SafetensorError, safe_open
 
 from yoloscope.errors import InputError
+from yoloscope.model.export import Export
 from yoloscope.model.formats.building import constant, finish, fold_batch_norm
 from yoloscope.model.formats.files import Location, cut_off
+from yoloscope.model.formats.metadata import with_metadata
 from yoloscope.model.identify.hints import IMAGENET_MEAN, IMAGENET_SCALE, stated_by
 from yoloscope.results import Floats
 from yoloscope.system.documents import as_counts, as_mapping, read_bytes, read_document
@@ -44,7 +46,7 @@ _BACKBONE = "model.backbone.conv_encoder.model"
 _WAVELENGTH_RANGE = 10_000
 
 
-def read_detr(location: Location) -> ov.Model:
+def read_detr(format_name: str, location: Location) -> Export:
     """Outputs: logits [1, queries, classes + 1], the last meaning "nothing", and cxcywh boxes in 0..1."""
     name, config = location.path.name, _config(location)
     for key, usual in _CONFIG.items():
@@ -59,7 +61,7 @@ def read_detr(location: Location) -> ov.Model:
         raise InputError(f"{name} is not a plain DETR: the shapes of its weights do not fit.", _REMEDY) from None
     if weights:
         raise InputError(f"{name} is not a plain DETR: it also holds {next(iter(weights))[:80]}.", _REMEDY)
-    return graph
+    return with_metadata(Export(location.path, format_name, graph, (location.path,), HINTS), location)
 
 
 def _config(location: Location) -> Mapping[object, object]:

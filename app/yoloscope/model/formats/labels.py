@@ -85,7 +85,7 @@ def _text(value: object, name: str) -> str:
 
 def _without_numbers(lines: list[str], name: str) -> list[str]:
     """Take class ids off the lines. Names that only begin with a number, like "30 km/h" or "2 wheeler", keep it."""
-    matches = [match for line in lines if (match := _NUMBERED.fullmatch(line))]
+    matches = [match for match in map(_NUMBERED.fullmatch, lines) if match]
     if not matches or len(matches) < len(lines):
         return lines
     numbers, labels = [int(match["number"]) for match in matches], [match["label"] for match in matches]

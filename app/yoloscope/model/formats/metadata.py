@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import openvino as ov
 
 from yoloscope.errors import InputError
+from yoloscope.model.export import Export
 from yoloscope.model.formats.exporters import (
     UnsupportedTask,
     config_hints,
@@ -18,6 +20,8 @@ from yoloscope.model.formats.exporters import (
 )
 from yoloscope.model.formats.files import Location
 from yoloscope.model.formats.labels import parse_labels
+from yoloscope.model.graph.input_spec import shape_of
+from yoloscope.model.heads.base import Shape
 from yoloscope.model.identify.hints import IMAGENET_MEAN, IMAGENET_SCALE, Hints, stated_by, without
 from yoloscope.system.documents import as_mapping, parse_literal, read_document
 
@@ -27,21 +31,22 @@ _PASSING_ON = ("Convert", "Transpose", "Gather", "Interpolate", "Unsqueeze")
 _BAKING_OPTIONS = ("scale", "scale_values", "mean_values", "reverse_input_channels")
 
 
-def gather_hints(
+def with_metadata(
+    export: Export,
     location: Location,
-    graph: ov.Model,
-    notes: list[str],
     *,
     embeds_a_digest: bool = False,
     may_prepare_pixels: bool = False,
     appended_texts: Iterable[tuple[str, str]] = (),
     metadata_elsewhere: Path | None = None,
-) -> tuple[Hints, tuple[Path, ...]]:
-    """The hints, and the side files that need no second reading. What is passed over is added to `notes`.
+) -> Export:
+    """Give an export the hints inside and beside its file, with a note for whatever is passed over.
 
     The keywords are what a reader knows of its format: the graph's own metadata is only a digest of metadata.yaml;
     tools add preprocessing to such graphs; the file ends in named texts; its metadata.yaml may be in another folder.
     """
+    graph = export.graph
+    notes: list[str] = []
     embedded = _embedded_hints(graph, "rt_info" if embeds_a_digest else "the file's metadata", appended_texts, notes)
     beside, used = Hints(), []
     for path, interpret in _side_files(location, metadata_elsewhere):
@@ -62,7 +67,8 @@ def gather_hints(
             used.append(path)
     # Full metadata inside the file cannot have been mixed up.
     hints = embedded.over(beside) if embedded.task and not embeds_a_digest else beside.over(embedded)
-    return _corrected(hints, graph, may_prepare_pixels, notes), tuple(used)
+    hints = _corrected(hints, graph, may_prepare_pixels, notes).over(export.hints)
+    return replace(export, hints=hints, side_files=tuple(used), notes=tuple(notes))
 
 
 def _embedded_hints(graph: ov.Model, origin: str, texts: Iterable[tuple[str, str]], notes: list[str]) -> Hints:
@@ -123,8 +129,7 @@ def _side_files(location: Location, elsewhere: Path | None) -> Iterator[tuple[Pa
 
 def _corrected(hints: Hints, graph: ov.Model, may_prepare_pixels: bool, notes: list[str]) -> Hints:
     """Put right what an exporter's metadata says wrongly about some graphs."""
-    shapes = [static_lengths(port) for port in graph.outputs]
-    if hints.labels and hints.task is None and [shape[1:] for shape in shapes] == [[len(hints.labels)]]:
+    if hints.labels and hints.task is None and [shape_of(port)[1:] for port in graph.outputs] == [(len(hints.labels),)]:
         if hints.stride:  # Only YOLOv5 writes a stride and no task. Its classifiers are normalised as ImageNet's are.
             origin = hints.origins["stride"]
             hints = stated_by(origin, fit="crop", mean=IMAGENET_MEAN, scale=IMAGENET_SCALE).over(hints)
@@ -142,11 +147,11 @@ def _mismatch(side: Hints, embedded: Hints, graph: ov.Model) -> str | None:
         return f"its task is {side.task}, and the model's own is {embedded.task}"
     if side.labels and embedded.labels and len(side.labels) != len(embedded.labels):
         return f"it has {len(side.labels)} labels, and the model itself has {len(embedded.labels)}"
-    lengths = {length for port in graph.outputs for length in static_lengths(port)[1:] if length}
+    lengths = _fixed_lengths(map(shape_of, graph.outputs))
     if side.labels and lengths and not _fits_outputs(side, graph, lengths):
         shapes = ", ".join(str(port.partial_shape) for port in graph.outputs)
         return f"a {side.task or 'YOLO'} model with {len(side.labels)} classes would not give {shapes}"
-    sides = [length for port in graph.inputs[:1] for length in static_lengths(port)[1:] if length > 4]
+    sides = [length for port in graph.inputs[:1] for length in shape_of(port)[1:] if length > 4]
     # A reshaped export has a new size and the same labels, so size counts only where those cannot be compared.
     if side.size and len(sides) == 2 and not embedded.labels and sorted(sides) != sorted(side.size):
         return f"it is for {side.size[0]}x{side.size[1]} pictures, and the model takes {sides[1]}x{sides[0]}"
@@ -160,23 +165,21 @@ def _fits_outputs(hints: Hints, graph: ov.Model, lengths: set[int]) -> bool:
     if hints.task is None or hints.anchors or len(graph.outputs) > 2:
         per_anchor = any(length % (5 + classes) == 0 for length in lengths)
         return per_anchor or hints.anchors is None
-    prototypes = {length for port in graph.outputs if len(shape := static_lengths(port)) == 4 for length in shape[1:]}
+    shapes = [shape_of(port) for port in graph.outputs]
     extras = {
         "detect": {0},
         "obb": {1},
         "pose": {math.prod(hints.keypoint_shape)} if hints.keypoint_shape else set(range(2, 1000)),
-        "segment": prototypes - {0},
+        "segment": _fixed_lengths(shape for shape in shapes if len(shape) == 4),
     }[hints.task]
     final, raw = {6}, {4 + classes, 5 + classes, classes}
     bases = final if hints.suppressed else raw if hints.suppressed is False else final | raw
-    rows = {length for port in graph.outputs if len(shape := static_lengths(port)) < 4 for length in shape[1:]} - {0}
+    rows = _fixed_lengths(shape for shape in shapes if len(shape) < 4)
     return not rows or any(base + extra in rows for base in bases for extra in extras)
 
 
-def static_lengths(port: ov.Output) -> list[int]:
-    """A port's shape, with 0 for a dynamic dimension."""
-    shape = port.partial_shape
-    return [side.get_length() if side.is_static else 0 for side in shape] if shape.rank.is_static else []
+def _fixed_lengths(shapes: Iterable[Shape]) -> set[int]:
+    return {length for shape in shapes for length in shape[1:] if length > 0}
 
 
 def prepares_its_own_pixels(graph: ov.Model, conversion_options: dict[str, str]) -> bool:

@@ -67,8 +67,8 @@ def _nearby_labels(
     model: Path, neighbours: Sequence[Path], used: Collection[Path], notes: list[str]
 ) -> tuple[tuple[Path, tuple[str, ...]], ...]:
     """Label lists among the neighbours, likeliest first."""
-    ranked = sorted((rank, path) for path in neighbours if (rank := _label_rank(model, path)) and path not in used)
-    return _read([path for _, path in ranked], read_labels, is_named_labels, notes)
+    ranked = sorted((_label_rank(model, path), path) for path in neighbours if path not in used)
+    return _read([path for rank, path in ranked if rank], read_labels, is_named_labels, notes)
 
 
 def _nearby_anchors(

@@ -175,13 +175,10 @@ class DarknetReader(Reader):
         return Location(path, other, neighbours) if is_cfg else Location(other, path, neighbours)
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.export import Export
         from yoloscope.model.formats.darknet.network import read_darknet
 
         assert location.weights
-        graph, hints = read_darknet(location.path, location.weights)
-        files = location.path, location.weights
-        return Export(location.path, self.format, graph, files, hints, resizable=True, raw_logits=True)
+        return read_darknet(self.format, location.path, location.weights)
 
 
 def _other_half(path: Path, suffix: str, neighbours: Sequence[Path]) -> Path:
@@ -203,14 +200,9 @@ class DetrReader(Reader):
     suffixes = (".safetensors",)
 
     def read(self, location: Location) -> Export:
-        from yoloscope.model.export import Export
-        from yoloscope.model.formats.detr import HINTS, read_detr
-        from yoloscope.model.formats.metadata import gather_hints
+        from yoloscope.model.formats.detr import read_detr
 
-        graph = read_detr(location)
-        notes: list[str] = []
-        hints, used = gather_hints(location, graph, notes)
-        return Export(location.path, self.format, graph, (location.path,), hints.over(HINTS), used, tuple(notes))
+        return read_detr(self.format, location)
 
 
 class PyTorchReader(Reader):

@@ -57,7 +57,7 @@ class Hints:
 
     def over(self, weaker: "Hints") -> "Hints":
         """These hints, with their gaps filled from `weaker`."""
-        stated = {entry.name: value for entry in fields(self) if (value := getattr(self, entry.name)) is not None}
+        stated = {name: value for name, value in vars(self).items() if value is not None}
         return replace(weaker, **{**stated, "origins": {**weaker.origins, **self.origins}})
 
 

@@ -13,11 +13,12 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from yoloscope.errors import InputError, counted
+from yoloscope.model.export import Export
 from yoloscope.model.formats.anchors import pairs_from
 from yoloscope.model.formats.building import finish
 from yoloscope.model.formats.darknet.cfg import Section, parse_cfg
 from yoloscope.model.formats.darknet.layers import GraphBuilder, Weights, build_layer, read_weights, shape_of
-from yoloscope.model.identify.hints import Anchors, Hints, Pair, stated_by
+from yoloscope.model.identify.hints import Anchors, Pair, stated_by
 from yoloscope.model.runtime.core import reason
 from yoloscope.system.documents import read_text
 
@@ -79,7 +80,7 @@ def anchors_of(grids: Sequence[DetectionLayer]) -> Anchors:
     )
 
 
-def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
+def read_darknet(format_name: str, cfg: Path, weights_path: Path) -> Export:
     sections, weights = parse_cfg(read_text(cfg), cfg.name), read_weights(weights_path)
     builder, grids = _build(sections, weights)
     anchors = anchors_of(grids)
@@ -105,7 +106,8 @@ def read_darknet(cfg: Path, weights_path: Path) -> tuple[ov.Model, Hints]:
         color="rgb",
         scale=(255.0,),
     )
-    return finish("darknet", builder.picture, [(f"stride_{grid.stride}", grid.logits) for grid in grids]), hints
+    graph = finish("darknet", builder.picture, [(f"stride_{grid.stride}", grid.logits) for grid in grids])
+    return Export(cfg, format_name, graph, (cfg, weights_path), hints, resizable=True, raw_logits=True)
 
 
 def cfg_anchors(text: str, name: str) -> Anchors:

@@ -15,7 +15,7 @@ import openvino.opset13 as ops
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export
 from yoloscope.model.formats.files import Location
-from yoloscope.model.formats.metadata import gather_hints
+from yoloscope.model.formats.metadata import with_metadata
 from yoloscope.model.formats.openvino.integrity import check_flatbuffer, check_ir, check_protobuf, external_data
 from yoloscope.model.runtime.core import core, reason
 
@@ -34,9 +34,8 @@ def read_ir(format_name: str, location: Location) -> Export:
     except InputError:
         check_ir(xml, weights)
         raise
-    notes: list[str] = []
-    hints, used = gather_hints(location, graph, notes, embeds_a_digest=True, may_prepare_pixels=True)
-    return Export(xml, format_name, graph, (xml, weights), hints, used, tuple(notes), resizable=True)
+    export = Export(xml, format_name, graph, (xml, weights), resizable=True)
+    return with_metadata(export, location, embeds_a_digest=True, may_prepare_pixels=True)
 
 
 def read_onnx(format_name: str, location: Location) -> Export:
@@ -45,9 +44,8 @@ def read_onnx(format_name: str, location: Location) -> Export:
     data = external_data(path)
     graph = read_file(path, ".onnx", format_name, data)
     repair(graph)
-    notes: list[str] = []
-    hints, used = gather_hints(location, graph, notes, may_prepare_pixels=True)
-    return Export(path, format_name, graph, (path, *data), hints, used, tuple(notes), resizable=True)
+    export = Export(path, format_name, graph, (path, *data), resizable=True)
+    return with_metadata(export, location, may_prepare_pixels=True)
 
 
 def read_tflite(format_name: str, location: Location) -> Export:
@@ -56,26 +54,23 @@ def read_tflite(format_name: str, location: Location) -> Export:
     path = location.path
     check_flatbuffer(path, format_name)
     graph = read_file(path, ".tflite", format_name)
-    notes: list[str] = []
-    hints, used = gather_hints(location, graph, notes, appended_texts=appended_texts(path))
     of_input, of_outputs = read_quantisation(path, graph)
-    return Export(
-        *(path, format_name, graph, (path,), hints, used, tuple(notes)),
+    export = Export(
+        *(path, format_name, graph, (path,)),
         input_quantisation=of_input,
         output_quantisation=of_outputs,
         normalised_by_custom=True,
     )
+    return with_metadata(export, location, appended_texts=appended_texts(path))
 
 
 def read_frozen_graph(format_name: str, location: Location) -> Export:
     path = location.path
     check_protobuf(path, format_name)
     graph = read_file(path, ".pb", format_name)
-    notes: list[str] = []
     # Ultralytics freezes a graph beside the SavedModel folder, and leaves the metadata in there.
     elsewhere = path.parent / f"{path.stem}_saved_model" / "metadata.yaml"
-    hints, used = gather_hints(location, graph, notes, metadata_elsewhere=elsewhere)
-    return Export(path, format_name, graph, (path,), hints, used, tuple(notes))
+    return with_metadata(Export(path, format_name, graph, (path,)), location, metadata_elsewhere=elsewhere)
 
 
 def read_saved_model(format_name: str, location: Location) -> Export:
@@ -83,10 +78,8 @@ def read_saved_model(format_name: str, location: Location) -> Export:
     check_protobuf(path, format_name)
     with explained(path, format_name):
         graph = core().read_model(path.parent.absolute()) if is_plain(path, ".pb") else _copied_saved_model(path)
-    notes: list[str] = []
-    hints, used = gather_hints(location, graph, notes)
     variables = sorted(path.parent.glob("variables/variables.*"))
-    return Export(path, format_name, graph, (path, *variables), hints, used, tuple(notes))
+    return with_metadata(Export(path, format_name, graph, (path, *variables)), location)
 
 
 def _copied_saved_model(path: Path) -> ov.Model:
