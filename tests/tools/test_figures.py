@@ -26,7 +26,6 @@ from yoloscope.tools.bench.cells import (
     Machine,
     Recommendation,
     Report,
-    cell_from_json,
     parse_report,
 )
 from yoloscope.tools.bench.charts import charts
@@ -87,7 +86,7 @@ def test_the_command_is_safe_for_both_of_windows_shells():
 
 
 def test_a_file_without_the_cameras_rate_was_measured_at_30_fps_up_to_32():
-    old = cell_from_json({"model": "m", "device": "CPU", "precision": "f32", "input_size": "auto", "status": "ok"})
+    old = Cell("m", "CPU", "f32", "auto", "ok")
     assert CAMERAS.text(replace(old, streams=32)) == "32+ @30"
     assert CAMERAS.text(replace(old, streams=32, stream_fps=10)) == "32 @10"
 

@@ -20,6 +20,7 @@ from yoloscope.catalog.transfer import DownloadError
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.model.formats.locating import holds_model
 from yoloscope.model.formats.readers import MODEL_SUFFIXES
+from yoloscope.system.folders import user_path
 
 RETRY_SECONDS = 24 * 3600
 """With a stand-in at hand, a failed download does not slow the starts of the next day."""
@@ -51,7 +52,7 @@ def resolve(
         return Resolved(str(address), fetch_from_hub(address, listener))
     if not name.strip():
         raise InputError("The model's name is empty.", "Give a file, an export folder or a catalog id.")
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 - Path.expanduser raises for an unknown user
+    path = user_path(name)
     entry = find(name) if path.name == name else None
     # A folder of results that is named after a catalog model does not hide that model.
     if os.path.exists(path) and (entry is None or path.is_file() or holds_model(path)):  # noqa: PTH110

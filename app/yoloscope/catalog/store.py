@@ -92,7 +92,7 @@ def stored(folder: Path) -> Stored | None:
 
 
 def downloads() -> list[Stored]:
-    return [model for folder in _children(root()) if (model := stored(folder))]
+    return [model for model in map(stored, _children(root())) if model]
 
 
 def keep(folder: Path, name: str, main: str, files: Mapping[str, IO[bytes]]) -> Path:

@@ -56,7 +56,7 @@ class Canvas:
         return (left, top, right, bottom) if left < right and top < bottom else None
 
     def is_small(self, box: Rect) -> bool:
-        return (box[2] - box[0]) * (box[3] - box[1]) < (5 * self.text_px) ** 2
+        return area_px(box) < (5 * self.text_px) ** 2
 
     def area(self, rect: Rect) -> Pixels:
         """A writable view of a clipped rectangle."""
@@ -106,6 +106,10 @@ class Canvas:
         cv2.multiply(paint, weight, dst=paint, scale=1 / 255)
         cv2.multiply(area, cv2.bitwise_not(weight, dst=weight), dst=area, scale=1 / 255)
         cv2.add(area, paint, dst=area)
+
+
+def area_px(rect: Rect) -> int:
+    return (rect[2] - rect[0]) * (rect[3] - rect[1])
 
 
 def _fixed(points: Points) -> NDArray[np.int32]:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from yoloscope.draw.canvas import Canvas, Rect
+from yoloscope.draw.canvas import Canvas, Rect, area_px
 from yoloscope.draw.look import Color
 from yoloscope.draw.tags import Tag, TagLayout, make_tag
 
@@ -40,10 +40,10 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel
         if rect and canvas.is_small(box):
             # In a crowd, seeing the small ones matters more than labelling them all.
             layout.keep_clear(rect, strictly=crowding > 1)
-    largest = {label.name: label for label in sorted(labels, key=lambda label: -_area(label.box))[::-1]}
+    largest = {label.name: label for label in sorted(labels, key=lambda label: -area_px(label.box))[::-1]}
     for label in labels:
         box, color, number, name, score, speed = label
-        side_px = math.sqrt(_area(box))
+        side_px = math.sqrt(area_px(box))
         size_px = next((size for size in sizes if size * _OBJECT_SIDE_IN_TEXT <= side_px), sizes[-1])
         has_room = score and side_px >= size_px * _SCORED_SIDE_IN_TEXT
         wordings: list[tuple[str, ...]] = [(number, name, speed, score)] if has_room else []
@@ -52,14 +52,10 @@ def place_labels(canvas: Canvas, layout: TagLayout, labels: Sequence[ObjectLabel
         for words in wordings:
             tag = _fitting(canvas, tuple(word for word in words if word), size_px, color)
             dwarfs = (
-                name in words and label is not largest[name] and tag.width * tag.height > _LARGEST_SHARE * _area(box)
+                name in words and label is not largest[name] and tag.width * tag.height > _LARGEST_SHARE * area_px(box)
             )
             if not dwarfs and layout.place(tag, _corners(canvas, tag, box)):
                 break
-
-
-def _area(box: Rect) -> int:
-    return (box[2] - box[0]) * (box[3] - box[1])
 
 
 def _fitting(canvas: Canvas, words: tuple[str, ...], size_px: int, color: Color) -> Tag:

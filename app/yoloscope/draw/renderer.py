@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.draw.canvas import Canvas, Rect
+from yoloscope.draw.canvas import Canvas, Rect, area_px
 from yoloscope.draw.labels import ObjectLabel, place_labels
 from yoloscope.draw.look import INK, WHITE, Color, Look, View, class_color, track_color
 from yoloscope.draw.objects import blur_box, draw_keypoints, draw_mask
@@ -100,7 +100,7 @@ def _draw_objects(
     """Draw the objects that are in view. `boxes` are theirs on the canvas. A `private` one gets only its box."""
     shown = [row for row, box in enumerate(boxes) if canvas.clip(box)]
     # Large objects go underneath, or a bus would tint the people in front of it.
-    stacked = sorted(shown, key=lambda row: (boxes[row][0] - boxes[row][2]) * (boxes[row][3] - boxes[row][1]))
+    stacked = sorted(shown, key=lambda row: -area_px(boxes[row]))
     for row in stacked:
         found = objects[row]
         if look.masks and found.mask is not None and not private[row]:

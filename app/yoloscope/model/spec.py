@@ -11,6 +11,8 @@ from yoloscope.model.graph.input_spec import Port, shape_of
 from yoloscope.model.graph.preprocess import Preprocessing, steps_in_words
 from yoloscope.model.heads.base import Head
 from yoloscope.model.identify.hints import Fit
+from yoloscope.model.letterbox import fitted_pixels, place
+from yoloscope.pictures import Picture, Pixels
 from yoloscope.results import Size
 
 
@@ -45,6 +47,10 @@ class ModelSpec:
                 counts[name] = counts.get(name, 0) + node.get_byte_size() // max(node.get_element_type().size, 1)
         most = max(counts, key=lambda name: counts[name], default="f32")
         return {"i8": "INT8", "u8": "INT8", "i4": "INT4", "u4": "INT4"}.get(most, most)
+
+    def network_input(self, picture: Picture, size: Size) -> Pixels:
+        """Fit a picture into an input of `size`, in the way that this model takes it."""
+        return fitted_pixels(picture, place(picture.size, size, self.fit, centred=self.head.centred), self.pad)
 
     def describe(self) -> dict[str, Any]:
         """What `inspect --json` prints. The input and outputs are the file's own."""

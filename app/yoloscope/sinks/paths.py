@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.system.folders import prove_writable, replacing
+from yoloscope.system.folders import prove_writable, replacing, user_path
 
 WRITTEN_PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
 WRITTEN_VIDEO_FORMATS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -43,7 +43,7 @@ def check_not_address(path: Path) -> None:
 def with_time(text: str, seconds: float | None = None) -> Path:
     """Fill in `{time}` with the local time, in a form that sorts and that every file system takes."""
     check_not_address(Path(text))
-    return Path(os.path.expanduser(text.replace(TIME, time.strftime("%Y%m%d-%H%M%S", time.localtime(seconds)))))  # noqa: PTH111
+    return user_path(text.replace(TIME, time.strftime("%Y%m%d-%H%M%S", time.localtime(seconds))))
 
 
 def first_free(path: Path, is_taken: Callable[[Path], bool] = os.path.lexists) -> Path:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, grid_cells, logit, sigmoid, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
@@ -82,7 +80,7 @@ class AnchorFreeHead(Head):
 
     def _xyxy(self, boxes: Floats, size: Size) -> Floats:
         xyxy = boxes if self.corners else centres_to_xyxy(boxes[:, :2], boxes[:, 2:])
-        return xyxy * np.tile(self.pixel_scale(size), 2)
+        return self.in_pixels(xyxy, size)
 
     def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
         table = self.table.rows(outputs)

@@ -135,6 +135,6 @@ class Head(ABC):
         """Why the outputs cannot be those of `class_count` classes."""
         return f"Its output has one score for each of {self.class_count}."
 
-    def pixel_scale(self, size: Size) -> Floats:
-        """What x and y are multiplied by to give the network's pixels."""
-        return np.array(size if self.normalised else (1, 1), np.float32)
+    def in_pixels(self, boxes: Floats, size: Size) -> Floats:
+        """Scale boxes of four values each to the network's pixels, where this head has them in 0..1."""
+        return boxes * np.array(size * 2 if self.normalised else 1, np.float32)

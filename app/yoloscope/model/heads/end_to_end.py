@@ -75,7 +75,7 @@ class EndToEndHead(Head):
             return self._in_the_unit_of(rows).decode(outputs, size, floor)
         xyxy = centres_to_xyxy(rows[:, :2], rows[:, 2:4]) if self.extras.angle else rows[:, :4]
         class_ids = np.rint(rows[:, 5]).astype(np.int64)
-        found = Candidates(xyxy * np.tile(self.pixel_scale(size), 2), rows[:, 4], class_ids, highest(table[:, 4]))
+        found = Candidates(self.in_pixels(xyxy, size), rows[:, 4], class_ids, highest(table[:, 4]))
         return self.extras.attach(found, rows[:, 6:], outputs, size)
 
     def _in_the_unit_of(self, rows: Floats) -> Self:

@@ -74,7 +74,7 @@ class ListsHead(Head):
         kept = np.flatnonzero((scores >= floor) & (scores > 0))
         boxes = outputs[self.boxes].reshape(-1, 4)[kept]
         head = self if self.unit_seen else replace(self, normalised=evidence.are_normalised(boxes))
-        xyxy = as_xyxy(boxes, self.order) * np.tile(head.pixel_scale(size), 2)
+        xyxy = head.in_pixels(as_xyxy(boxes, self.order), size)
         class_ids = np.rint(outputs[self.class_ids].ravel()[kept]).astype(np.int64)
         return Candidates(xyxy, scores[kept], class_ids, highest(scores))
 

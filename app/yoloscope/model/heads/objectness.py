@@ -57,7 +57,7 @@ class ObjectnessHead(Head):
         table = self.table.rows(outputs)
         classes, columns = self.extras.split(table[:, 5:])
         kept, scores, class_ids, best = score_rows(table[:, 4], classes, floor)
-        boxes = table[kept, :4] * np.tile(self.pixel_scale(size), 2)
+        boxes = self.in_pixels(table[kept, :4], size)
         xyxy = boxes if self.corners else centres_to_xyxy(boxes[:, :2], boxes[:, 2:])
         return self.extras.attach(Candidates(xyxy, scores, class_ids, best), columns[kept], outputs, size)
 

@@ -52,7 +52,7 @@ class QueriesHead(Head):
         kept, scores, class_ids, best = best_classes(
             softmax(logits)[:, :-1] if self.has_background else sigmoid(logits), floor
         )
-        xyxy = as_xyxy(self.boxes.rows(outputs)[kept], "cxcywh") * np.tile(self.pixel_scale(size), 2)
+        xyxy = self.in_pixels(as_xyxy(self.boxes.rows(outputs)[kept], "cxcywh"), size)
         return Candidates(xyxy, scores, class_ids, best)
 
     def roles(self) -> dict[int, str]:

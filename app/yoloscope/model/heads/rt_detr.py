@@ -52,7 +52,7 @@ class RtDetrHead(Head):
             scores, class_ids, best = table[kept, 4], np.rint(table[kept, 5]).astype(np.int64), highest(table[:, 4])
         else:
             kept, scores, class_ids, best = best_classes(table[:, 4:], floor)
-        xyxy = centres_to_xyxy(table[kept, :2], table[kept, 2:4]) * np.tile(self.pixel_scale(size), 2)
+        xyxy = self.in_pixels(centres_to_xyxy(table[kept, :2], table[kept, 2:4]), size)
         return Candidates(xyxy, scores, class_ids, best)
 
     def roles(self) -> dict[int, str]:

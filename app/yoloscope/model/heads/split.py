@@ -98,7 +98,7 @@ class SplitHead(Head):
     def decode(self, outputs: Outputs, size: Size, floor: float) -> Candidates:
         kept, scores, class_ids, best = best_classes(self.scores.rows(outputs), floor)
         xyxy = as_xyxy(self.boxes.rows(outputs)[kept], self.order)
-        return Candidates(xyxy * np.tile(self.pixel_scale(size), 2), scores, class_ids, best)
+        return Candidates(self.in_pixels(xyxy, size), scores, class_ids, best)
 
     def roles(self) -> dict[int, str]:
         return {self.boxes.index: f"boxes as {self.order}", self.scores.index: f"{self.class_count} class scores"}

@@ -49,9 +49,8 @@ class HeadSearch:
         if export.head and hints.head in (None, export.head.name) and hints.task in (None, export.head.task):
             return Found([export.head], {fact: hints.origins[fact] for fact in ("task", "head")})
         key = self.probe.key("head", hints, self.chosen, export.nearby_anchors, self.label_counts)
-        stored = cache.fetch(key, "CPU", {})
-        if stored:
-            facts = stored[0]
+        facts = cache.fetch_facts(key)
+        if facts:
             kind = next(kind for kind in HEADS if kind.name == facts["kind"])
             return Found([msgspec.convert(one, kind) for one in facts["readings"]], facts["origins"], facts["notes"])
         found = self._search()

@@ -58,9 +58,9 @@ class Trial:
     def choose(self, readings: Sequence[Head], conventions: Sequence[Preprocessing]) -> Choice:
         """The best pair; the first of each is the custom. Raises Mismatch where every pair gives nonsense."""
         key = self._key("choose", readings, conventions)
-        stored = cache.fetch(key, "CPU", {})
+        stored = cache.fetch_facts(key)
         if stored:
-            return Choice(**stored[0])
+            return Choice(**stored)
         shown = subjects()
         measured = self._measure(readings, conventions[:1], shown)
         if not self._is_unbeatable(readings, conventions[1:], shown, measured):
@@ -104,7 +104,7 @@ class Trial:
         others = [known for known in known_conventions(self.probe.port) if known.scale != stated.scale]
         others.sort(key=lambda other: other.color != stated.color)
         key = self._key("overrule", head, stated)
-        facts = (cache.fetch(key, "CPU", {}) or ({}, None))[0]
+        facts = cache.fetch_facts(key)
         if not facts:
             facts = {"better": None if self._sees_a_person(head, stated) else self._sees_best(head, others)}
             cache.keep(key, facts)

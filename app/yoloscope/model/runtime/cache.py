@@ -57,6 +57,11 @@ def fetch(key: str, device: str, config: dict[str, Any]) -> tuple[dict[str, Any]
         return None
 
 
+def fetch_facts(key: str) -> dict[str, Any] | None:
+    entry = _read(key)
+    return entry[0] if entry else None
+
+
 def fetch_later(key: str, device: str, config: dict[str, Any]) -> Callable[[], ov.CompiledModel] | None:
     """Reads a network now, and leaves the slow part of loading it until it is needed."""
     entry = _read(key)

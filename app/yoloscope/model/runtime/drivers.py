@@ -67,17 +67,11 @@ def driver(device: str) -> str | None:
     return None
 
 
-def _opencl_loader() -> ctypes.CDLL | None:
-    try:
-        return ctypes.CDLL(_LOADER)
-    except OSError:
-        return None
-
-
 def _opencl_gpus() -> list[tuple[str, str]]:
     """The name and driver version of each."""
-    opencl = _opencl_loader()
-    if not opencl:
+    try:
+        opencl = ctypes.CDLL(_LOADER)
+    except OSError:
         return []
 
     def handles(function: Any, *arguments: object) -> list[ctypes.c_void_p]:

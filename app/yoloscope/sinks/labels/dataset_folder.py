@@ -6,7 +6,7 @@ from pathlib import Path
 
 from yoloscope.errors import InputError
 from yoloscope.results import Detections, Result
-from yoloscope.sinks.labels.prelabel import LabelFolder
+from yoloscope.sinks.labels.prelabel import DESCRIPTIONS, LabelFolder
 from yoloscope.sinks.labels.yolo_format import label_text
 from yoloscope.sinks.media.picture_sink import write_picture
 from yoloscope.sinks.paths import check_folder_writable, write_whole
@@ -28,7 +28,7 @@ class DatasetFolder:
     def __init__(self, root: Path) -> None:
         check_folder_writable(root, root)
         self.root = root
-        known = (root / name for name in ("data.yaml", "data.yml", "dataset.yaml"))
+        known = (root / name for name in DESCRIPTIONS)
         self.description = next(filter(os.path.lexists, known), root / "data.yaml")
         self._layout = self._stated_layout() if os.path.lexists(self.description) else _LAYOUTS[0]
         self._images = [root / split for split in self._layout]

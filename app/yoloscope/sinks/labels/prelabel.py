@@ -17,7 +17,7 @@ from yoloscope.system.documents import as_counts, as_mapping, read_bytes, read_d
 
 CLASS_LIST = "classes.names"
 _LISTS = (CLASS_LIST, "classes.txt", "obj.names")
-_DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml")
+DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml")
 _SPLITS = ("train", "val", "valid", "test")
 _REMEDY = "Write the labels to a new folder, or use a model with those classes."
 
@@ -62,7 +62,7 @@ class LabelFolder:
         while len(folders) < 3 and folder.name.lower().rstrip("0123456789") in ("labels", *_SPLITS):
             folder = folder.parent
             folders.append(folder)
-        return filter(Path.is_file, (above / name for above in folders for name in (*_LISTS, *_DESCRIPTIONS)))
+        return filter(Path.is_file, (above / name for above in folders for name in (*_LISTS, *DESCRIPTIONS)))
 
     def _names_in(self, path: Path) -> Sequence[str] | None:
         if path.name in _LISTS:

@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.draw.objects import VISIBLE_SCORE
 from yoloscope.masks import clipped_patch
 from yoloscope.results import Mask, Result, Size
 
-_VISIBLE_SCORE = 0.5
 _MOST_PIECES = 16
 _HIDDEN_POINT = ["-0.005", "-0.005"]
 """Where keypoints have no visibility, Ultralytics hides only negative points, and refuses those below -0.01."""
@@ -34,7 +34,7 @@ def label_text(result: Result, keypoint_values: int | None = None) -> str:
             fields = fractions(np.array([(top_left + bottom_right) / 2, bottom_right - top_left]))
         if found.keypoints is not None:
             for point in found.keypoints[row]:
-                is_seen = point[2] >= _VISIBLE_SCORE and 0 <= point[0] <= size[0] and 0 <= point[1] <= size[1]
+                is_seen = point[2] >= VISIBLE_SCORE and 0 <= point[0] <= size[0] and 0 <= point[1] <= size[1]
                 if is_seen:
                     fields += [*fractions(point[:2]), "2"][:keypoint_values]
                 else:

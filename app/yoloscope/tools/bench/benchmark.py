@@ -10,6 +10,8 @@ from datetime import datetime
 from fractions import Fraction
 from pathlib import Path
 
+import msgspec
+
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
 from yoloscope.catalog.titles import model_title
@@ -24,7 +26,7 @@ from yoloscope.options import flags
 from yoloscope.sources.opening import open_source
 from yoloscope.system.child import Child, ChildFailure
 from yoloscope.system.shell import quoted
-from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Recommendation, Report, cell_from_json
+from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Recommendation, Report
 from yoloscope.tools.bench.machine import describe_machine
 from yoloscope.tools.footage import Footage, is_read_once, repeatable_footage
 
@@ -186,7 +188,7 @@ class Benchmark:
                     )
             except YoloscopeError as error:
                 return replace(cell, reason=error.cause)
-        return cell_from_json(asdict(cell) | figures)
+        return msgspec.convert(asdict(cell) | figures, Cell)
 
 
 def recommend(

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from yoloscope.errors import Notice, counted
-from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
@@ -79,10 +78,7 @@ class Measurement:
         network = cold.network(source_size)
         self._figures["compile_cold_ms"] = (time.perf_counter() - started) * 1000
         size = network.engine.size
-        inputs = [
-            fitted_pixels(frame.picture, place(frame.picture.size, size, spec.fit, centred=spec.head.centred), spec.pad)
-            for frame in spread_frames(self._text, _SAMPLES)
-        ]
+        inputs = [spec.network_input(frame.picture, size) for frame in spread_frames(self._text, _SAMPLES)]
         self._step("running the model")
         self._figures["first_inference_ms"] = latencies_ms(network, inputs, 0)[0]
         model = Model(cold.name, spec, [target], size)

@@ -1,7 +1,6 @@
 """A benchmark's results, and their JSON form."""
 
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -9,7 +8,6 @@ import msgspec
 from yoloscope.config import MAX_LIVE_SOURCES
 from yoloscope.errors import InputError
 from yoloscope.system import schema
-from yoloscope.system.documents import read_json
 
 VERSION = 1
 CAMERA_FPS = 30.0
@@ -118,14 +116,6 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         return {"version": VERSION, **asdict(self)}
-
-
-def cell_from_json(data: object) -> Cell:
-    return msgspec.convert(data, Cell)
-
-
-def read_report(path: Path) -> Report:
-    return parse_report(read_json(path), str(path))
 
 
 def parse_report(data: object, name: str) -> Report:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from yoloscope.catalog.titles import model_titles
 from yoloscope.errors import counted
-from yoloscope.tools.bench.cells import Cell, Machine, Report, read_report
+from yoloscope.system.documents import read_json
+from yoloscope.tools.bench.cells import Cell, Machine, Report, parse_report
 
 NOTHING = "–"
 STAGES = ("read", "fit", "infer", "decode")
@@ -128,7 +129,7 @@ STAGE_TIMES = (
 def read_reports(paths: Sequence[Path]) -> Reports:
     stems = [path.stem for path in paths]
     names = stems if len(set(stems)) == len(stems) else [f"{n}: {path}" for n, path in enumerate(paths, 1)]
-    return {name: read_report(path) for name, path in zip(names, paths, strict=True)}
+    return {name: parse_report(read_json(path), str(path)) for name, path in zip(names, paths, strict=True)}
 
 
 @dataclass(frozen=True)

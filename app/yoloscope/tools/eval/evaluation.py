@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -107,6 +107,7 @@ class Evaluation:
     top5: float | None = None
     unnamed: str | None = None
     """The model or data set that has no class names, if the classes were paired by number."""
+    _average_precisions: dict[Group, dict[int, list[float]]] = field(default_factory=dict, init=False)
 
     def sample(self, picture: int) -> Sample:
         return self.dataset.samples[picture]
@@ -239,7 +240,7 @@ class Evaluation:
         order, ids = self._ranking
         rows = order if class_id is None else order[ids == class_id]
         labels = self.labels if class_id is None else self.labels[self.labels["class_id"] == class_id]
-        return {field: self.detections[field][rows] for field in ("score", "hit", "ignored")}, labels
+        return {name: self.detections[name][rows] for name in ("score", "hit", "ignored")}, labels
 
     @cached_property
     def _ranking(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
@@ -250,7 +251,3 @@ class Evaluation:
     @cached_property
     def _overall(self) -> Curve:
         return Curve(*self._of_class(None))
-
-    @cached_property
-    def _average_precisions(self) -> dict[Group, dict[int, list[float]]]:
-        return {}

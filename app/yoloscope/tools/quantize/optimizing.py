@@ -15,7 +15,6 @@ from yoloscope.model.formats.opening import read_anchors
 from yoloscope.model.graph.input_spec import Port
 from yoloscope.model.graph.reshape import RefitError
 from yoloscope.model.identify.hints import Anchors
-from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime import devices
@@ -187,6 +186,6 @@ def _measure(
         agreement += compare(*found)
     step("Timing")
     floating = build(before, size, devices.targets(int8.device, "auto")[0], "throughput")
-    inputs = [fitted_pixels(picture, place(picture.size, size, before.fit), before.pad) for picture in held[:8]]
+    inputs = [before.network_input(picture, size) for picture in held[:8]]
     rates = [[throughput_fps(each, inputs, _TIMED_SECONDS) for each in (floating, network)] for _ in range(_REPEATS)]
     return statistics.median(pair[0] for pair in rates), statistics.median(pair[1] for pair in rates), agreement

@@ -19,7 +19,7 @@ import openvino.opset13 as ops
 from yoloscope.errors import InputError, Notify, YoloscopeError
 from yoloscope.model.graph.preprocess import fuse
 from yoloscope.model.identify.probe import subjects
-from yoloscope.model.letterbox import fitted_pixels, place, snug_size
+from yoloscope.model.letterbox import place, snug_size
 from yoloscope.model.runtime.core import core, reason
 from yoloscope.model.runtime.network import follows_aspect
 from yoloscope.model.spec import ModelSpec
@@ -156,7 +156,7 @@ def _feeder(spec: ModelSpec, size: Size, on_picture: Callable[[], None]) -> Any:
 
     def feed(picture: Picture) -> Any:
         on_picture()
-        pixels = fitted_pixels(picture, place(picture.size, size, spec.fit, centred=spec.head.centred), spec.pad)
+        pixels = spec.network_input(picture, size)
         return np.repeat(prepare(pixels[None])[0], port.batch, axis=0)
 
     return feed
