@@ -80,13 +80,16 @@ class Summary:
         done = f"{'Interrupted after ' * interrupted}{counted(frames, 'frame')}"
         say(f"{done} in {seconds:.1f} s{rate}: {where}.")
         self._show_cameras()
-        if objects := sum((pipeline.stats.objects for pipeline in pipelines), Counter[str]()):
+        objects = sum((pipeline.stats.objects for pipeline in pipelines), Counter[str]())
+        if objects:
             say(f"Objects over all frames: {_counts(objects)}.")
         if any(pipeline.config.skip_still for pipeline in pipelines):
             say(_still_frames(pipelines))
-        if skipped := sum((pipeline.skipped for pipeline in pipelines), Counter[str]()):
+        skipped = sum((pipeline.skipped for pipeline in pipelines), Counter[str]())
+        if skipped:
             say(f"Frames skipped: {_counts(skipped)}.")
-        if tallies := [(pipeline.name, tally) for pipeline in pipelines for tally in pipeline.tallies]:
+        tallies = [(pipeline.name, tally) for pipeline in pipelines for tally in pipeline.tallies]
+        if tallies:
             _show_tallies(tallies)
         for pipeline, hidden in self._hidden.items():
             for hint in hidden.hints(pipeline.tallies):
@@ -103,7 +106,8 @@ class Summary:
             say(f"The model saw the picture {self._shrunk:.1f} times smaller, and may miss small objects: {remedies}")
         for watcher, pipeline in () if interrupted else self._watchers.values():
             model = pipeline.detector and pipeline.detector.model
-            if model and (why := watcher.explain(model.spec, pipeline.config.thresholds(model.labels))):
+            why = watcher.explain(model.spec, pipeline.config.thresholds(model.labels)) if model else None
+            if why:
                 say(why, "yellow")
 
     def _watch(self, watcher: NoDetections, pipeline: Pipeline, prediction: Prediction, result: Result) -> None:

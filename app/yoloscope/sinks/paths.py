@@ -173,7 +173,8 @@ def write_whole(path: Path, content: bytes, *, overwrite: bool = True) -> None:
         if is_device(path):
             path.write_bytes(content)
             return
-        with replacing(target := path.resolve()) as partial:
+        target = path.resolve()
+        with replacing(target) as partial:
             with partial.open("wb") as file:
                 file.write(content)
                 file.flush()

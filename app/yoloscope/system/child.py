@@ -18,6 +18,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any, NoReturn, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ from numpy.typing import NDArray
 
 from yoloscope.errors import Cancelled, InputError, YoloscopeError
 from yoloscope.system.process import POOL_LIMITS
+from yoloscope.system.threads import BackgroundCall
 
 Message = dict[str, Any]
 
@@ -64,16 +66,12 @@ class Child:
             )
         except (OSError, TypeError) as error:
             raise ChildFailure(f"No child process could be started: {error}") from error
+        assert process.stdin and process.stdout and process.stderr
         self._threads = [
-            threading.Thread(target=work, args=arguments, name="yoloscope-child", daemon=True)
-            for work, *arguments in (
-                (_write_requests, process.stdin, self._requests),
-                (_read_replies, process.stdout, self._replies),
-                (_keep_last_words, process.stderr, self._last_words),
-            )
+            BackgroundCall("child", partial(_write_requests, process.stdin, self._requests)),
+            BackgroundCall("child", partial(_read_replies, process.stdout, self._replies)),
+            BackgroundCall("child", partial(_keep_last_words, process.stderr, self._last_words)),
         ]
-        for thread in self._threads:
-            thread.start()
         self._kill = weakref.finalize(self, _kill, process, self._requests)
 
     def ask(
@@ -174,7 +172,7 @@ class Parent:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self._requests: queue.SimpleQueue[tuple[Message, NDArray[np.uint8] | None]] = queue.SimpleQueue()
-        threading.Thread(target=self._listen, args=(incoming,), daemon=True).start()
+        BackgroundCall("parent", partial(self._listen, incoming))
 
     def _listen(self, pipe: IO[bytes]) -> None:
         try:

@@ -1,10 +1,11 @@
 """The sink that pre-labels pictures, into a folder that may hold a data set already."""
 
 import os
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from yoloscope.errors import InputError, Notify
+from yoloscope.errors import InputError
 from yoloscope.model.formats.labels import labels_from, read_labels
 from yoloscope.model.options import plain_name
 from yoloscope.results import Result
@@ -40,10 +41,9 @@ class LabelFolder:
         own = self._folder / CLASS_LIST
         renews = self._owns_list and self._labels is None and self._replaces_every_label()
         for path in self._class_lists():
-            if not (renews and path == own) and read_bytes(path, len(content) + 1).strip() not in (
-                content.strip(),
-                b"",
-            ):
+            if renews and path == own:
+                continue
+            if read_bytes(path, len(content) + 1).strip() not in (content.strip(), b""):
                 _check_same(path, self._names_in(path), labels)
         if self._owns_list and (renews or not os.path.lexists(own)):
             try:
@@ -84,29 +84,20 @@ def _check_same(path: Path, listed: Sequence[str] | None, labels: Sequence[str])
             )
 
 
+@dataclass(eq=False)
 class LabelSink(FilePerPicture):
-    def __init__(
-        self,
-        path_of: Callable[[str], Path | None],
-        folder: LabelFolder,
-        *,
-        overwrite: bool,
-        notify: Notify,
-        on_file: Callable[[Path], None],
-    ) -> None:
-        super().__init__(path_of, overwrite=overwrite, notify=notify, on_file=on_file)
-        self._folder = folder
+    folder: LabelFolder
 
     def begin(self, source: Source, labels: Sequence[str]) -> None:
         check_pictures(source, "YOLO labels")
-        self._folder.prepare(labels)
+        self.folder.prepare(labels)
 
     def _save(self, path: Path, result: Result) -> None:
-        shape, keypoints = self._folder.keypoint_shape, result.detections.keypoints
+        shape, keypoints = self.folder.keypoint_shape, result.detections.keypoints
         if shape and keypoints is not None and shape[0] != keypoints.shape[1]:
             raise InputError(
                 f"The data set at {path.parent} has {shape[0]} keypoints, and this model has {keypoints.shape[1]}.",
                 "Write the labels to a new folder.",
             )
         text = label_text(result, shape[1] if len(shape) == 2 else None)
-        write_whole(path, encoded(text), overwrite=self._overwrite)
+        write_whole(path, encoded(text), overwrite=self.overwrite)

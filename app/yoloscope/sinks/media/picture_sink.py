@@ -1,6 +1,7 @@
 """Saves a picture, and holds the sinks that write a file for each."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 import cv2
@@ -40,48 +41,42 @@ def check_pictures(source: Source, content: str) -> None:
         )
 
 
+@dataclass(eq=False)
 class FilePerPicture(ResultSink):
     """`path_of` goes from a frame's source to its file. One that someone else has made meanwhile is passed over."""
 
-    def __init__(
-        self, path_of: Callable[[str], Path | None], *, overwrite: bool, notify: Notify, on_file: Callable[[Path], None]
-    ) -> None:
-        self._path_of, self._overwrite, self._notify, self._on_file = path_of, overwrite, notify, on_file
-        self._done = 0
+    path_of: Callable[[str], Path | None]
+    _: KW_ONLY
+    overwrite: bool
+    notify: Notify
+    on_file: Callable[[Path], None]
+    _done: int = field(default=0, init=False)
 
     def write_result(self, result: Result) -> None:
         name = result.frame.source
-        if (path := self._path_of(name)) is None:
-            self._notify(Notice(f"{name} appeared after the run began, so no file is written for it.", "warning"))
+        path = self.path_of(name)
+        if path is None:
+            self.notify(Notice(f"{name} appeared after the run began, so no file is written for it.", "warning"))
             return
         try:
             self._save(path, result)
         except AlreadyExists:
-            self._notify(Notice(f"{path} appeared after the run began, and is kept as it is.", "bad_input"))
+            self.notify(Notice(f"{path} appeared after the run began, and is kept as it is.", "bad_input"))
             return
         except InputError:
             raise
         except YoloscopeError as error:
             raise YoloscopeError(f"{error.cause} {self._done} pictures were done.", error.remedy) from None
-        self._on_file(path)
+        self.on_file(path)
         self._done += 1
 
     def _save(self, path: Path, result: Result) -> None:
         raise NotImplementedError
 
 
+@dataclass(eq=False)
 class PictureSink(FilePerPicture):
-    def __init__(
-        self,
-        path_of: Callable[[str], Path | None],
-        draw: Draw,
-        *,
-        overwrite: bool,
-        notify: Notify,
-        on_file: Callable[[Path], None],
-    ) -> None:
-        super().__init__(path_of, overwrite=overwrite, notify=notify, on_file=on_file)
-        self._draw = draw
+    draw: Draw
 
     def _save(self, path: Path, result: Result) -> None:
-        write_picture(path, self._draw(result), overwrite=self._overwrite)
+        write_picture(path, self.draw(result), overwrite=self.overwrite)

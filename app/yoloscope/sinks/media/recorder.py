@@ -2,7 +2,6 @@
 
 import os
 import queue
-import threading
 from collections.abc import Callable
 from functools import partial
 from itertools import count
@@ -25,6 +24,7 @@ from yoloscope.sinks.paths import (
 )
 from yoloscope.sources.source import Source
 from yoloscope.sources.video import VideoSource
+from yoloscope.system.threads import BackgroundCall
 
 _QUEUED_FRAMES = 4
 _LONGEST_SKIP_SECONDS = 2
@@ -84,8 +84,7 @@ class Recorder:
         self._reported = False
         self._closed = False
         self._queue: queue.Queue[_Queued | None] = queue.Queue(_QUEUED_FRAMES)
-        self._thread = threading.Thread(target=self._work, name="recorder", daemon=True)
-        self._thread.start()
+        self._thread = BackgroundCall("recorder", self._work)
 
     def write(self, frame: Frame, pixels: Pixels) -> None:
         """Queue a frame's pixels, which the caller must not change afterwards."""

@@ -245,4 +245,4 @@ def _highest(data: bytes, table: Table, *, is_cut: bool) -> int:
             ids.update(row[column] for row in rows if len(row) > column)
         except csv.Error:  # A damaged line does not hide those after it.
             continue
-        return max((int(match[1]) for text in ids if (match := _IN_CSV.fullmatch(text))), default=0)
+        return max((int(match[1]) for match in map(_IN_CSV.fullmatch, ids) if match), default=0)

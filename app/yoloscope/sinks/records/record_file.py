@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from yoloscope.sinks.paths import is_device, sync_file, sync_folder, write_failure
+from yoloscope.system.threads import BackgroundCall
 
 Mode = Literal["x", "w", "a"]
 """As for `open`: create, replace or continue."""
@@ -33,7 +34,7 @@ class RecordFile:
         self._count = 0
         self._footer = footer
         self._closing = threading.Event()
-        self._syncer: threading.Thread | None = None
+        self._syncer: BackgroundCall[None] | None = None
         self._is_dirty = False
         self._sync_error: OSError | None = None
         self._file: IO[bytes]
@@ -55,8 +56,7 @@ class RecordFile:
         self._length = self._file.tell() if self.is_regular_file else 0
         self.is_empty = self._length == 0
         if path and self.is_regular_file:
-            self._syncer = threading.Thread(target=self._keep_synced, args=[path.parent], name="sync", daemon=True)
-            self._syncer.start()
+            self._syncer = BackgroundCall("sync", lambda: self._keep_synced(path.parent))
 
     def was_rotated(self) -> bool:
         """Whether the file was moved, deleted or cut short since the last write."""
