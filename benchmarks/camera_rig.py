@@ -3,7 +3,6 @@
 import json
 import shutil
 import signal
-import socket
 import statistics
 import subprocess
 import sys
@@ -15,68 +14,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Self
 
 import av
 import cv2
 import numpy as np
 import psutil
+from serve_rig import MediaMtx
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"
 SIZE, FPS = (1280, 720), 10
-
-
-def free_rtp_port() -> int:
-    """An even one, since the next is RTCP's."""
-    while True:
-        with socket.socket(type=socket.SOCK_DGRAM) as probe:
-            probe.bind(("127.0.0.1", 0))
-            if (port := probe.getsockname()[1]) % 2 == 0:
-                return port
-
-
-class MediaMtx:
-    """An RTSP server that plays each clip in a loop. `login` is user:password. The tests use it too."""
-
-    def __init__(
-        self, folder: Path, clips: Sequence[Path], *, port: int = 0, transport: str = "tcp", login: str = ""
-    ) -> None:
-        with socket.create_server(("127.0.0.1", port)) as probe:
-            self.port = probe.getsockname()[1]
-        self.urls = [f"rtsp://{login and f'{login}@'}127.0.0.1:{self.port}/cam{n}" for n in range(len(clips))]
-        rtp, (user, _, password) = free_rtp_port(), login.partition(":")
-        settings = {
-            "rtspAddress": f"127.0.0.1:{self.port}",
-            "rtspTransports": [transport],
-            "rtpAddress": f"127.0.0.1:{rtp}",
-            "rtcpAddress": f"127.0.0.1:{rtp + 1}",
-            **dict.fromkeys(("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"), False),
-            "authInternalUsers": [{"user": user or "any", "pass": password, "permissions": [{"action": "read"}]}],
-            "paths": {f"cam{n}": {"alwaysAvailable": True, "alwaysAvailableFile": str(c)} for n, c in enumerate(clips)},
-        }
-        self._settings, self._log = folder / "mediamtx.yml", folder / "mediamtx.log"
-        self._settings.write_text(json.dumps(settings))
-
-    def start(self) -> None:
-        program = shutil.which("mediamtx") or HERE.parent / ".tools" / "bin" / "mediamtx"
-        with self._log.open("w") as output:
-            self._process = subprocess.Popen([program, self._settings], cwd=self._settings.parent, stdout=output)
-        while "listener opened" not in self._log.read_text():
-            if self._process.poll() is not None:
-                raise RuntimeError(f"MediaMTX failed:\n{self._log.read_text()}")
-            time.sleep(0.02)
-
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.stop()
 
 
 def write_clip(path: Path, pictures: Iterable[np.ndarray]) -> Path:

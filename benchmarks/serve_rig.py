@@ -1,4 +1,4 @@
-"""`yoloscope serve` in a child process, with a broker, a webhook and a browser on loopback. The tests use it too."""
+"""Servers on loopback: `yoloscope serve`, cameras, a broker and a webhook; and a browser. The tests use them too."""
 
 import getpass
 import json
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -22,6 +22,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from prometheus_client.parser import text_string_to_metric_families
 
 T = TypeVar("T")
+_TOOLS = Path(__file__).resolve().parents[1] / ".tools" / "bin"
 _QUIET_BROWSER = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update")
 
 
@@ -39,6 +40,16 @@ def free_port() -> int:
         return probe.getsockname()[1]
 
 
+def free_rtp_port() -> int:
+    """An even one, since the next is RTCP's."""
+    while True:
+        with socket.socket(type=socket.SOCK_DGRAM) as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port % 2 == 0:
+            return port
+
+
 def find_mosquitto() -> str | None:
     """Debian and conda-forge put it in an sbin, which is seldom on the PATH."""
     folders = os.get_exec_path()
@@ -46,27 +57,51 @@ def find_mosquitto() -> str | None:
     return shutil.which("mosquitto", path=os.pathsep.join(folders + beside))
 
 
-class Served:
-    """It is ready once it is made."""
+class Server:
+    """A program that can be stopped and started again. It is ready once its log matches the pattern `ready`."""
 
-    def __init__(self, *arguments: object, log: Path, password: str = "", env: Mapping[str, str] = {}) -> None:
+    def __init__(self, command: Sequence[object], log: Path, ready: str, **popen_options: Any) -> None:
         self.log = log
-        command = [sys.executable, "-m", "yoloscope", "serve", *map(str, arguments)]
-        with log.open("w") as output:
-            self.process = subprocess.Popen(command, stderr=output, env={**os.environ, "no_proxy": "127.0.0.1", **env})
+        self._command, self._ready, self._options = [str(word) for word in command], ready, popen_options
+
+    def start(self) -> re.Match[str]:
+        with self.log.open("w") as output:
+            self.process = subprocess.Popen(self._command, stdout=output, stderr=output, **self._options)
         try:
-            self.url = until(self._address, 120)
+            return until(self._announcement, 120)
         except BaseException:
             self.process.kill()
             raise
+
+    def _announcement(self) -> re.Match[str] | None:
+        if self.process.poll() is not None:
+            raise RuntimeError(f"{self._command[0]} failed:\n{self.log.read_text()}")
+        return re.search(self._ready, self.log.read_text())
+
+    def stop(self) -> None:
+        self.process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(30)
+        self.process.kill()
+        self.process.wait()
+
+    def __enter__(self) -> Self:
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+
+class Served(Server):
+    """`yoloscope serve`. It is ready once it is made."""
+
+    def __init__(self, *arguments: object, log: Path, password: str = "", env: Mapping[str, str] = {}) -> None:
+        command = [sys.executable, "-m", "yoloscope", "serve", *arguments]
+        super().__init__(command, log, r"Serving .* at (\S+)/ ", env={**os.environ, "no_proxy": "127.0.0.1", **env})
+        self.url = self.start()[1]
         auth = ("owner", password) if password else None
         self.client = httpx2.Client(base_url=self.url, auth=auth, trust_env=False, timeout=30)
-
-    def _address(self) -> str | None:
-        if self.process.poll() is not None:
-            raise RuntimeError(self.log.read_text())
-        found = re.search(r"Serving .* at (\S+)/ ", self.log.read_text())
-        return found and found[1]
 
     def json(self, path: str, **query: object) -> Any:
         return self.client.get(path, params=query).raise_for_status().json()
@@ -81,41 +116,50 @@ class Served:
 
     def __exit__(self, *exception: object) -> None:
         self.client.close()
-        self.process.terminate()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(30)
+        self.stop()
+
+
+class MediaMtx(Server):
+    """An RTSP server that plays each clip in a loop. `login` is user:password."""
+
+    def __init__(
+        self, folder: Path, clips: Sequence[Path], *, port: int = 0, transport: str = "tcp", login: str = ""
+    ) -> None:
+        self.port = port or free_port()
+        self.urls = [f"rtsp://{login and f'{login}@'}127.0.0.1:{self.port}/cam{n}" for n in range(len(clips))]
+        rtp, (user, _, password) = free_rtp_port(), login.partition(":")
+        settings = {
+            "rtspAddress": f"127.0.0.1:{self.port}",
+            "rtspTransports": [transport],
+            "rtpAddress": f"127.0.0.1:{rtp}",
+            "rtcpAddress": f"127.0.0.1:{rtp + 1}",
+            **dict.fromkeys(("rtmp", "hls", "webrtc", "srt", "api", "metrics", "pprof", "playback"), False),
+            "authInternalUsers": [{"user": user or "any", "pass": password, "permissions": [{"action": "read"}]}],
+            "paths": {f"cam{n}": {"alwaysAvailable": True, "alwaysAvailableFile": str(c)} for n, c in enumerate(clips)},
+        }
+        file = folder / "mediamtx.yml"
+        file.write_text(json.dumps(settings))
+        program = shutil.which("mediamtx") or _TOOLS / "mediamtx"
+        super().__init__([program, file], folder / "mediamtx.log", "listener opened", cwd=folder)
+
+    def stop(self) -> None:
+        """End it as a power cut ends a camera."""
         self.process.kill()
+        self.process.wait()
 
 
-class Mosquitto:
+class Mosquitto(Server):
     """It keeps its sessions over a restart."""
 
     def __init__(self, folder: Path, settings: str = "allow_anonymous true") -> None:
-        self.port, self._file = free_port(), folder / "mosquitto.conf"
-        self._file.write_text(
+        self.port, file = free_port(), folder / "mosquitto.conf"
+        file.write_text(
             f"user {getpass.getuser()}\npersistence true\npersistence_location {folder}/\n"
             f"listener {self.port} 127.0.0.1\n{settings}\n"
         )
-
-    def start(self) -> None:
-        self.process = subprocess.Popen([find_mosquitto() or "mosquitto", "-c", self._file], stderr=subprocess.DEVNULL)
-        until(self._answers, 20)
-
-    def _answers(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
-
-    def stop(self) -> None:
-        self.process.terminate()
-        self.process.wait()
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.process.kill()
-        self.process.wait()
+        super().__init__(
+            [find_mosquitto() or "mosquitto", "-c", file], folder / "mosquitto.log", r"version \S+ running"
+        )
 
 
 @contextmanager

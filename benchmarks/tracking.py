@@ -274,7 +274,7 @@ def cpu_share(model: Path, config: Config) -> float:
     pipeline.configure(pipeline.config, detector)
     size = pipeline.open().size
     assert size is not None
-    detector.prepare(size, "throughput")
+    detector.prepare([size], "throughput")
     own, whole = time.thread_time(), time.process_time()
     pipeline.run()
     pipeline.close()

@@ -11,7 +11,7 @@ import av
 import cv2
 import numpy as np
 
-from benchmarks.camera_rig import MediaMtx
+from benchmarks.serve_rig import MediaMtx
 from tests.support import SHARED, program
 from yoloscope.errors import InputError
 from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result

@@ -11,7 +11,7 @@ import av
 import cv2
 import pytest
 
-from benchmarks.camera_rig import free_rtp_port
+from benchmarks.serve_rig import free_rtp_port
 from tests.sources.material import LOGIN, make_video, next_outage, number_in, numbered, played, reconnect, rtsp_server
 from tests.support import cli_here, self_signed, shared
 from yoloscope.errors import InputError
