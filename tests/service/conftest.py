@@ -14,7 +14,7 @@ def time_zone():
 
 
 @pytest.fixture(autouse=True)
-def sparing_the_test_run(monkeypatch):
+def small_limits_and_quick_retries(monkeypatch):
     monkeypatch.setattr("yoloscope.cli.serve.limit_fragmentation", lambda: None)
     monkeypatch.setattr("yoloscope.service.sinks.database._RESERVE_BYTES", 2**16)
     monkeypatch.setattr("yoloscope.pipeline.supervisor.RETRY_SECONDS", (0.02,))

@@ -74,8 +74,8 @@ def test_the_search_finds_the_true_number_of_cameras_from_any_guess(true, fps):
 
 def test_the_rate_leaves_out_filling_and_draining_the_queues():
     pairs = [0.3 + 0.1 * (n // 2) + 0.001 * (n % 2) for n in range(16)]  # two frames every 100 ms, after a slow start
-    assert steady_fps([*pairs, 1.5], fed_seconds=1.1, lanes=2) == pytest.approx(20)
-    assert steady_fps([1.0, 2.0], fed_seconds=0.1, lanes=2) == 1
+    assert steady_fps([*pairs, 1.5], fed_seconds=1.1, in_flight=2) == pytest.approx(20)
+    assert steady_fps([1.0, 2.0], fed_seconds=0.1, in_flight=2) == 1
 
 
 def test_the_command_is_safe_for_both_of_windows_shells():

@@ -53,7 +53,7 @@ class Service:
         self.config = config
         self._notify = notify
         self._is_from_file = file is not None
-        self._misfits: set[Pipeline] = set()
+        self._size_mismatches: set[Pipeline] = set()
         self._fatal_error: YoloscopeError | None = None
         video_sizes = {camera.name: _video_size(camera) for camera in config.cameras}
         with ExitStack() as stack:
@@ -124,11 +124,11 @@ class Service:
             check_fit(pipeline.config, source, pipeline.name)
         except RegionError as error:
             source.close()
-            self._misfits.add(pipeline)
-            if len(self._misfits) == len(self.state.cameras):
+            self._size_mismatches.add(pipeline)
+            if len(self._size_mismatches) == len(self.state.cameras):
                 self._give_up(error)
             raise
-        self._misfits.discard(pipeline)
+        self._size_mismatches.discard(pipeline)
         if clips:
             clips.attach(source)
         return source

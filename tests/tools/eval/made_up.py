@@ -1,4 +1,4 @@
-"""Data sets and finds that are small enough to score by hand."""
+"""Data sets and detections that are small enough to score by hand."""
 
 from html.parser import HTMLParser
 from pathlib import Path
@@ -27,7 +27,7 @@ def label(class_id, *xyxy, **more):
     return GroundTruth(class_id, xyxy, (xyxy[2] - xyxy[0]) * (xyxy[3] - xyxy[1]), **more)
 
 
-def finds(*rows, names=NAMES, task="detect", **more):
+def detected(*rows, names=NAMES, task="detect", **more):
     """Each row is a class, a score and a box."""
     table = np.array(rows, np.float32).reshape(-1, 6)
     return Detections(table[:, 2:], table[:, 1], table[:, 0].astype(np.int64), names, task, **more)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pycocotools import mask as coco_masks
 
 from tests.support import shared
-from tests.tools.eval.made_up import evaluated, finds
+from tests.tools.eval.made_up import detected, evaluated
 from yoloscope.errors import InputError
 from yoloscope.results import Mask
 from yoloscope.tools.eval.coco import read_coco
@@ -72,7 +72,7 @@ def test_an_annotation_of_no_listed_picture_costs_nothing(tmp_path):
 
 def test_one_picture_of_another_size_is_left_out(tmp_path):
     notices = []
-    evaluation = evaluated(two_pictures(tmp_path), [finds((0, 0.9, 10, 10, 60, 60))] * 2, (100, 100), notices.append)
+    evaluation = evaluated(two_pictures(tmp_path), [detected((0, 0.9, 10, 10, 60, 60))] * 2, (100, 100), notices.append)
     assert (evaluation.pictures, evaluation.headline()) == ([0], 1)
     assert notices[0].kind == "bad_input" and "b.jpg is 100x100" in notices[0].text
 
@@ -146,5 +146,5 @@ def test_any_field_is_refused_or_can_be_scored(tmp_path, field, value):
         assert "a.json" in error.cause
     else:
         mask = Mask(np.ones((2, 2), np.float32), (0, 0), (50, 50), (10, 10, 60, 60))
-        found, _ = match(finds((0, 0.9, 10, 10, 60, 60), masks=(mask,)), [label], (100, 100), "mask")
+        found, _ = match(detected((0, 0.9, 10, 10, 60, 60), masks=(mask,)), [label], (100, 100), "mask")
         assert field == "bbox" or not found["alone"][0]

@@ -7,7 +7,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from tests.support import cli_here, shared
-from tests.tools.eval.made_up import dataset_of, finds, label, parsed, scored, write
+from tests.tools.eval.made_up import dataset_of, detected, label, parsed, scored, write
 from yoloscope.cli import eval as eval_command
 from yoloscope.tools.eval.figures import figures
 from yoloscope.tools.eval.report import as_html
@@ -152,8 +152,8 @@ def test_the_page_marks_errors_shows_changes_and_keeps_users_text_as_text(tmp_pa
     for path in paths:
         shutil.copy(shared("pictures/chelsea.png"), path)
     truth = dataset_of([[label(0, *left), label(1, *right)], [label(0, *left)]], names, paths=paths)
-    old = [finds((1, 0.9, *left), names=names), finds((0, 0.8, *left), names=names)]
-    new = [finds((0, 0.9, *left), (1, 0.9, *right), names=names), finds((1, 0.95, *right), names=names)]
+    old = [detected((1, 0.9, *left), names=names), detected((0, 0.8, *left), names=names)]
+    new = [detected((0, 0.9, *left), (1, 0.9, *right), names=names), detected((1, 0.95, *right), names=names)]
     runs = {name: scored(truth, found) for name, found in (("old", old), (odd, new))}
     tags, words = parsed(as_html(runs, {name: figures(run) for name, run in runs.items()}))
     assert not {"script", "link", "a"} & {name for name, _ in tags}

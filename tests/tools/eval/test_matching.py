@@ -5,7 +5,7 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from tests.tools.eval.made_up import NAMES, dataset_of, evaluated, finds, label, matcher_for
+from tests.tools.eval.made_up import NAMES, dataset_of, detected, evaluated, label, matcher_for
 from yoloscope.errors import InputError, ignore
 from yoloscope.tools.eval.categories import class_names, pair_classes
 from yoloscope.tools.eval.evaluation import Counts
@@ -14,8 +14,8 @@ CAT, DOG, FOX = range(3)
 A, B, C, D, EMPTY = (0, 0, 40, 40), (50, 0, 90, 40), (100, 0, 140, 40), (0, 100, 200, 200), (150, 0, 190, 40)
 LABELS = [[label(CAT, *A)], [label(CAT, *A), label(CAT, *B), label(DOG, *C), label(DOG, *D, crowd=True)], []]
 FOUND = [
-    finds((CAT, 0.9, *A)),
-    finds(
+    detected((CAT, 0.9, *A)),
+    detected(
         (CAT, 0.85, *A),
         (FOX, 0.8, *EMPTY),
         (DOG, 0.7, *B),
@@ -23,7 +23,7 @@ FOUND = [
         (DOG, 0.5, 10, 110, 30, 130),
         (CAT, 0.3, *B),
     ),
-    finds((DOG, 0.1, *A)),
+    detected((DOG, 0.1, *A)),
 ]
 
 
@@ -55,9 +55,9 @@ def test_counts_confusion_and_ranking_of_a_case_worked_out_by_hand():
 
 def test_average_precision_of_a_case_worked_out_by_hand():
     truth = dataset_of([[label(CAT, 10, 10, 60, 60)]])
-    score = evaluated(truth, [finds((CAT, 0.9, 10, 10, 60, 46))]).average_precision()
+    score = evaluated(truth, [detected((CAT, 0.9, 10, 10, 60, 46))]).average_precision()
     assert (score.map, score.map50) == pytest.approx((0.5, 1))  # IoU 0.72 passes five thresholds of ten
-    assert evaluated(truth, [finds()]).average_precision().map == 0
+    assert evaluated(truth, [detected()]).average_precision().map == 0
 
 
 def random_scene(seed):
@@ -73,7 +73,7 @@ def random_scene(seed):
         pictures.append([label(int(classes[n]), *boxes[n], crowd=random.random() < 0.1) for n in range(count)])
         rows, scores = random.integers(0, 6, 15), np.sort(random.random(15))[::-1]
         guesses = np.where(random.random(15) < 0.7, classes[rows], random.integers(0, 3, 15))
-        found.append(finds(*np.column_stack([guesses, scores, boxes[rows] + random.uniform(-6, 6, (15, 4))])))
+        found.append(detected(*np.column_stack([guesses, scores, boxes[rows] + random.uniform(-6, 6, (15, 4))])))
     return pictures, found
 
 
@@ -121,14 +121,14 @@ def test_oriented_boxes_overlap_by_their_corners_and_not_their_hulls():
     rising, falling = [0, 90, 90, 0, 100, 10, 10, 100], [10, 0, 100, 90, 90, 100, 0, 10]
     truth = dataset_of([[label(CAT, 0, 0, 100, 100, outline=[rising])]])
     for corners, expected in ((rising, 1), (falling, 0)):
-        found = finds((CAT, 0.9, 0, 0, 100, 100), task="obb", corners=np.float32(corners).reshape(1, 4, 2))
+        found = detected((CAT, 0.9, 0, 0, 100, 100), task="obb", corners=np.float32(corners).reshape(1, 4, 2))
         assert evaluated(truth, [found]).average_precision().map == expected
 
 
 def test_any_number_of_keypoints_is_scored():
     truth = dataset_of([[label(CAT, 10, 10, 60, 60, keypoints=[20, 20, 2, 40, 40, 2])], []])
     for points, expected in (([20, 20, 1, 40, 40, 1], 1), ([900, 900, 1, 900, 900, 1], 0)):
-        found = finds((CAT, 0.9, 10, 10, 60, 60), task="pose", keypoints=np.float32(points).reshape(1, 2, 3))
+        found = detected((CAT, 0.9, 10, 10, 60, 60), task="pose", keypoints=np.float32(points).reshape(1, 2, 3))
         assert evaluated(truth, [found, found[:0]]).average_precision().map == expected
 
 
@@ -136,7 +136,7 @@ def test_a_classifiers_answer_outside_the_data_set_is_wrong():
     whole = 0, 0, 200, 200
     truth = dataset_of([[label(0, *whole)], [label(1, *whole)]], ("dog", "cat"), "folders")
     answers = [(DOG, 0.6, *whole), (CAT, 0.3, *whole)], [(FOX, 0.6, *whole), (CAT, 0.3, *whole)]
-    evaluation = evaluated(truth, [finds(*rows, task="classify") for rows in answers])
+    evaluation = evaluated(truth, [detected(*rows, task="classify") for rows in answers])
     assert (evaluation.counts(0).recall, evaluation.top5) == (0.5, 1)
     assert [(mark.name, mark.labelled_as) for mark in evaluation.marks(1, 0)[1:]] == [("fox", "cat")]
 

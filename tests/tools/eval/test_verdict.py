@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.support import ROOT
-from tests.tools.eval.made_up import NAMES, dataset_of, evaluated, finds, label, parsed, scored
+from tests.tools.eval.made_up import NAMES, dataset_of, detected, evaluated, label, parsed, scored
 from yoloscope.masks import Mask
 from yoloscope.tools.eval.figures import figures, judge, side_by_side
 from yoloscope.tools.eval.report import as_html
@@ -21,12 +21,12 @@ SHAPED = [label(CAT, *LEFT, outline=[TOP_HALF], keypoints=POINTS)]
 def segmented(score, top, class_id=CAT, box=LEFT):
     """A detection whose mask is the top or the bottom half of `LEFT`."""
     logits = np.where((np.arange(100) < 50)[:, None] == np.full(100, top), 1, -1).astype(np.float32)
-    return finds((class_id, score, *box), task="segment", masks=(Mask(logits, (0, 0), (1, 1), LEFT),))
+    return detected((class_id, score, *box), task="segment", masks=(Mask(logits, (0, 0), (1, 1), LEFT),))
 
 
 def posed(score, right, class_id=CAT, box=LEFT):
     points = [20, 20, 1, 80, 80, 1] if right else [190, 190, 1, 190, 0, 1]
-    return finds((class_id, score, *box), task="pose", keypoints=np.float32(points).reshape(1, 2, 3))
+    return detected((class_id, score, *box), task="pose", keypoints=np.float32(points).reshape(1, 2, 3))
 
 
 def page_of(runs):
@@ -85,7 +85,10 @@ def test_a_stray_polygon_among_boxes_does_not_decide_a_segmenters_figures():
 
 def test_models_of_different_tasks_get_no_winner_and_no_shared_f1():
     truth = dataset_of([SHAPED])
-    runs = {"detector": scored(truth, [finds((CAT, 0.9, *LEFT))]), "segmenter": scored(truth, [segmented(0.9, True)])}
+    runs = {
+        "detector": scored(truth, [detected((CAT, 0.9, *LEFT))]),
+        "segmenter": scored(truth, [segmented(0.9, True)]),
+    }
     assert judge(runs).best is None and "different measures (Box mAP, Mask mAP)" in judge(runs).reason
     columns = side_by_side({title: figures(run) for title, run in runs.items()})
     assert list(columns) == ["Box mAP", "Box mAP50", "Mask mAP", "Mask mAP50"]
@@ -99,8 +102,8 @@ def test_models_of_different_tasks_get_no_winner_and_no_shared_f1():
 def test_models_of_different_classes_are_compared_on_those_that_they_share(own_height, general_height, best, words):
     truth = dataset_of([[label(CAT, *LEFT), label(DOG, *RIGHT), label(FOX, *RIGHT)]])
     runs = {
-        "cats": scored(truth, [finds((CAT, 0.9, 0, 0, 100, own_height), names=("cat",))]),
-        "all": scored(truth, [finds((CAT, 0.9, 0, 0, 100, general_height))]),
+        "cats": scored(truth, [detected((CAT, 0.9, 0, 0, 100, own_height), names=("cat",))]),
+        "all": scored(truth, [detected((CAT, 0.9, 0, 0, 100, general_height))]),
     }
     verdict, page = judge(runs), page_of(runs)[1]
     assert verdict.best == best and f"share (cat), Box mAP is {words}" in verdict.reason
@@ -109,17 +112,17 @@ def test_models_of_different_classes_are_compared_on_those_that_they_share(own_h
 
 def test_a_set_without_names_is_advised_on_only_if_every_class_bears_the_pairing_out():
     truth, notices = dataset_of([[label(0, *LEFT), label(1, *RIGHT)]], ("0", "1")), []
-    both = [finds((CAT, 0.9, *LEFT), (DOG, 0.9, *RIGHT))]
+    both = [detected((CAT, 0.9, *LEFT), (DOG, 0.9, *RIGHT))]
     evaluated(truth, both, notify=notices.append)
     assert "set has no class names, so classes pair by number (0 as cat, 1 as dog)" in notices[0].text
     assert scored(truth, both).problem is None
-    assert scored(truth, [finds((CAT, 0.9, *LEFT), (DOG, 0.05, *RIGHT))]).problem is None  # only a hard class
-    assert "class 1 was taken as dog" in scored(truth, [finds((CAT, 0.9, *LEFT))]).problem
+    assert scored(truth, [detected((CAT, 0.9, *LEFT), (DOG, 0.05, *RIGHT))]).problem is None  # only a hard class
+    assert "class 1 was taken as dog" in scored(truth, [detected((CAT, 0.9, *LEFT))]).problem
 
 
 def test_two_swapped_names_are_noticed_although_the_third_class_keeps_map_up():
     truth = dataset_of([[label(CAT, *LEFT), label(DOG, *RIGHT), label(FOX, 0, 150, 50, 200)]] * 3)
-    run = scored(truth, [finds((DOG, 0.9, *LEFT), (CAT, 0.9, *RIGHT), (FOX, 0.9, 0, 150, 50, 200))] * 3)
+    run = scored(truth, [detected((DOG, 0.9, *LEFT), (CAT, 0.9, *RIGHT), (FOX, 0.9, 0, 150, 50, 200))] * 3)
     assert figures(run)["box"]["map"] == pytest.approx(33.33)
     assert "of the cat labels, the model calls 3 dog and 0 cat" in run.problem and judge({"m": run}).best is None
 
@@ -128,5 +131,5 @@ def test_two_swapped_names_are_noticed_although_the_third_class_keeps_map_up():
 def test_a_classifier_that_is_no_better_than_chance_is_not_advised(second_answer, is_advised):
     whole = 0, 0, 200, 200
     truth = dataset_of([[label(CAT, *whole)], [label(DOG, *whole)]], NAMES[:2], "folders")
-    run = scored(truth, [finds((answer, 0.9, *whole), task="classify") for answer in (CAT, second_answer)])
+    run = scored(truth, [detected((answer, 0.9, *whole), task="classify") for answer in (CAT, second_answer)])
     assert (judge({"m": run}).best == "m") == is_advised

@@ -25,15 +25,15 @@ class Run:
     """Summed over the frames."""
 
 
-def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, lanes: int) -> Run:
-    """`lanes` is how many frames the device takes at once."""
+def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, in_flight: int) -> Run:
+    """`in_flight` is how many frames the device takes at once."""
     started, fed_seconds = time.perf_counter(), 0.0
 
     def fed() -> Iterator[Frame]:
         nonlocal fed_seconds
         for count in itertools.count():
             fed_seconds = time.perf_counter() - started
-            if count >= lanes and fed_seconds >= seconds:
+            if count >= in_flight and fed_seconds >= seconds:
                 return
             yield next(frames)
 
@@ -42,17 +42,17 @@ def run_flat_out(frames: Iterator[Frame], model: Model, seconds: float, lanes: i
     for result in results_of(RecordedFrames("", fed()), model):
         times.append(time.perf_counter() - started)
         stage_ms.update(result.stage_ms)
-    return Run(len(times), steady_fps(times, fed_seconds, lanes), dict(stage_ms))
+    return Run(len(times), steady_fps(times, fed_seconds, in_flight), dict(stage_ms))
 
 
-def steady_fps(finish_seconds: list[float], fed_seconds: float, lanes: int) -> float:
+def steady_fps(finish_seconds: list[float], fed_seconds: float, in_flight: int) -> float:
     """The rate between filling the queues and draining them, which a long video pays for only once.
 
-    Frames finish in bursts of `lanes`, so whole rounds are counted. With too few, it is the plain average.
+    Frames finish in bursts of `in_flight`, so whole rounds are counted. With too few, it is the plain average.
     """
-    steady = [seconds for seconds in finish_seconds if seconds <= fed_seconds][lanes - 1 :]
-    count = (len(steady) - 1) // lanes * lanes
-    if count < _LEAST_ROUNDS * lanes:
+    steady = [seconds for seconds in finish_seconds if seconds <= fed_seconds][in_flight - 1 :]
+    count = (len(steady) - 1) // in_flight * in_flight
+    if count < _LEAST_ROUNDS * in_flight:
         return len(finish_seconds) / finish_seconds[-1]
     return count / (steady[count] - steady[0])
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from yoloscope.results import Floats
 from yoloscope.tools.eval.dataset import Dataset, Sample
 from yoloscope.tools.eval.marks import Mark, Outcome, Points
-from yoloscope.tools.eval.matching import THRESHOLDS, Columns, Group, Measure, Rows, lane
+from yoloscope.tools.eval.matching import THRESHOLDS, Columns, Group, Measure, Rows, has_flag
 
 LEAST_CONF = 0.001
 """No weaker detection is scored."""
@@ -58,10 +58,10 @@ class Curve:
     """Some detections, best first, against their labels."""
 
     def __init__(self, detections: Columns, labels: Rows, group: Group = "all", step: int = 0) -> None:
-        counted = ~lane(detections, "ignored", group, step)
+        counted = ~has_flag(detections, "ignored", group, step)
         self._scores = detections["score"][counted]
-        self._right = np.concatenate([[0], np.cumsum(lane(detections, "hit", group, step)[counted])])
-        self.objects = int((~lane(labels, "ignored", group)).sum())
+        self._right = np.concatenate([[0], np.cumsum(has_flag(detections, "hit", group, step)[counted])])
+        self.objects = int((~has_flag(labels, "ignored", group)).sum())
 
     def counts(self, conf: float) -> Counts:
         shown = int(self._shown(np.array(conf)))
@@ -140,11 +140,11 @@ class Evaluation:
 
     @cached_property
     def labelled_classes(self) -> list[int]:
-        return np.unique(self.labels["class_id"][~lane(self.labels, "ignored")]).tolist()
+        return np.unique(self.labels["class_id"][~has_flag(self.labels, "ignored")]).tolist()
 
     def class_ids(self, conf: float) -> list[int]:
         """The classes with a label, or with a detection at that confidence."""
-        shown = (self.detections["score"] >= conf) & ~lane(self.detections, "ignored")
+        shown = (self.detections["score"] >= conf) & ~has_flag(self.detections, "ignored")
         return sorted({*np.unique(self.detections["class_id"][shown]).tolist(), *self.labelled_classes})
 
     def average_precision(self, class_id: int | None = None, group: Group = "all") -> AveragePrecision | None:
@@ -152,7 +152,7 @@ class Evaluation:
         known = self._average_precisions
         if group not in known:
             known[group] = {}
-            for each in np.unique(self.labels["class_id"][~lane(self.labels, "ignored", group)]).tolist():
+            for each in np.unique(self.labels["class_id"][~has_flag(self.labels, "ignored", group)]).tolist():
                 rows = self._of_class(each)
                 known[group][each] = [Curve(*rows, group, n).precisions().mean() for n in range(len(THRESHOLDS))]
         table = np.array([steps for each, steps in known[group].items() if class_id in (None, each)])
@@ -173,13 +173,13 @@ class Evaluation:
             outcome = "wrong" if is_wrong else "false"
             truth = self.classes[self.labels["class_id"][detection["mistaken"]]] if is_wrong else None
             score = float(detection["score"])
-            marks.append(self._mark(detection, "right" if lane(detection, "hit") else outcome, score, truth))
+            marks.append(self._mark(detection, "right" if has_flag(detection, "hit") else outcome, score, truth))
         return marks
 
     def _mark(self, row: Rows, outcome: Outcome, score: float | None = None, labelled_as: str | None = None) -> Mark:
         points = self.points[int(row["points"])] if row["points"] >= 0 else None
         return Mark(
-            outcome="ignored" if lane(row, "ignored") else outcome,
+            outcome="ignored" if has_flag(row, "ignored") else outcome,
             corners=row["corners"].astype(np.float32),
             name=self.classes[int(row["class_id"])],
             score=score,
@@ -204,7 +204,7 @@ class Evaluation:
     def confusion(self, conf: float) -> Counter[tuple[int | None, int | None]]:
         """How often each labelled class was found as each class. None is no label, or no detection."""
         false = self._false(conf)
-        wrong, counted = self._is_wrong(false, conf), self.labels[~lane(self.labels, "ignored")]
+        wrong, counted = self._is_wrong(false, conf), self.labels[~has_flag(self.labels, "ignored")]
         truths = self.labels["class_id"][false["mistaken"][wrong]].tolist()
         table: Counter[tuple[int | None, int | None]] = Counter()
         table.update(
@@ -225,10 +225,10 @@ class Evaluation:
 
     def _false(self, conf: float) -> Rows:
         shown = self.detections[self.detections["score"] >= conf]
-        return shown[~lane(shown, "hit") & ~lane(shown, "ignored")]
+        return shown[~has_flag(shown, "hit") & ~has_flag(shown, "ignored")]
 
     def _missed(self, conf: float) -> Rows:
-        return self.labels[(self.labels["found_at"] < conf) & ~lane(self.labels, "ignored")]
+        return self.labels[(self.labels["found_at"] < conf) & ~has_flag(self.labels, "ignored")]
 
     def _is_wrong(self, detections: Rows, conf: float) -> NDArray[np.bool_]:
         """A detection on a label that is also found rightly is only false."""

@@ -1,7 +1,8 @@
 """Pairs one picture's detections with its labels by COCO's rules, and keeps the outcome in a few bytes for each.
 
 The best detection chooses first, so dropping weak ones changes no other pair: one matching serves every confidence.
-It is done in 50 lanes at once, each a bit of `hit` and `ignored`: ten overlaps from 0.5 to 0.95, for each of `GROUPS`.
+It is done by 50 criteria at once, each a bit of `hit` and `ignored`: ten overlaps from 0.5 to 0.95, for each of
+`GROUPS`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -94,8 +95,8 @@ def _rows(kind: np.dtype[Any], class_ids: Sequence[int], corners: NDArray[np.flo
     return rows
 
 
-def lane(rows: Columns, field: Literal["hit", "ignored"], group: Group = "all", step: int = 0) -> NDArray[np.bool_]:
-    """`step` counts through `THRESHOLDS`."""
+def has_flag(rows: Columns, field: Literal["hit", "ignored"], group: Group = "all", step: int = 0) -> NDArray[np.bool_]:
+    """Whether each row is a hit, or is ignored, in one group at the overlap `THRESHOLDS[step]`."""
     return (rows[field] & np.uint64(1 << (GROUPS.index(group) * len(THRESHOLDS) + step))) != 0
 
 
@@ -109,15 +110,15 @@ def _pair(
     crowd: NDArray[np.bool_],
     thresholds: NDArray[np.float64] = THRESHOLDS,
 ) -> NDArray[np.int64]:
-    """Each detection's label or -1, as [lanes, detections]. `ignored` is [groups, labels]: those are a last resort."""
+    """Each detection's label or -1, as [criteria, detections]. The `ignored` [groups, labels] are a last resort."""
     least = np.tile(thresholds, len(ignored))[:, None]
     preference = 2.0 * ~ignored.repeat(len(thresholds), axis=0)
     pairs, free = np.full((len(least), len(fits)), -1), np.ones(preference.shape, bool)
     for row in np.flatnonzero((fits >= thresholds[0]).any(axis=1)):
         merit = np.where(free & (fits[row] >= least), fits[row] + preference, 0)
-        lanes = np.flatnonzero(merit.any(axis=1))
-        pairs[lanes, row] = best = merit[lanes].argmax(axis=1)
-        free[lanes, best] = crowd[best]
+        criteria = np.flatnonzero(merit.any(axis=1))
+        pairs[criteria, row] = best = merit[criteria].argmax(axis=1)
+        free[criteria, best] = crowd[best]
     return pairs
 
 
@@ -132,8 +133,8 @@ def _record(
     """`spared` is [groups, detections]: those are not false where they have no label."""
     ignored, spared = ignored.repeat(len(THRESHOLDS), axis=0), spared.repeat(len(THRESHOLDS), axis=0)
     on_ignored = np.take_along_axis(np.pad(ignored, ((0, 0), (0, 1))), pairs, axis=1)
-    first_lane = GROUPS.index(first_group) * len(THRESHOLDS)
-    bits = np.uint64(1) << np.arange(first_lane, first_lane + len(pairs), dtype=np.uint64)
+    first_bit = GROUPS.index(first_group) * len(THRESHOLDS)
+    bits = np.uint64(1) << np.arange(first_bit, first_bit + len(pairs), dtype=np.uint64)
     found["hit"] |= bits @ ((pairs >= 0) & ~on_ignored)
     found["ignored"] |= bits @ np.where(pairs >= 0, on_ignored, spared)
     known["ignored"] |= bits @ ignored
