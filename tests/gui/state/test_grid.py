@@ -232,3 +232,12 @@ def test_a_full_events_file_is_that_cameras_problem_alone(session, walk, tmp_pat
     session.tidy()
     (problem,) = [message for message in session.notifications.messages if message.kind == "problem"]
     assert problem.text.startswith("b: Cannot write") and "cross" in (tmp_path / "all.csv").read_text()
+
+
+def test_a_config_is_never_counted_with_the_model_that_ran_before(session, walk, tmp_path):
+    session.choose_model(model(FAST))
+    wait(lambda: session.model.loaded)
+    (path := tmp_path / "other.toml").write_text(f"model = 'missing.onnx'\n[cameras.a]\nsource = '{walk}'")
+    open_config(session, path)
+    wait(lambda: errors(session) and session.shown)
+    assert session.shown.panes[0].loaded is None

@@ -54,9 +54,9 @@ class Banner(QFrame):
         self._text, self._details = label(wrap=True), label("", "muted", size=12, wrap=True)
         self.offer = button("", lambda: self.content.offer and self.content.offer.accept(), "quiet")
         self.dismiss = GlyphButton("close", "Dismiss", lambda: self.content.dismiss and self.content.dismiss())
-        words = column(self._text, self._details, self._progress, gap=3, margins=(0, 3))
-        layout = row(4, self._glyph, words, self.offer, self.dismiss, gap=9, margins=(8, 6))
-        layout.setStretchFactor(words, 1)
+        self._words = column(self._text, self._details, self._progress, gap=3, margins=(0, 3))
+        layout = row(4, self._glyph, self._words, self.offer, self.dismiss, gap=9, margins=(8, 6))
+        layout.setStretchFactor(self._words, 1)
         self.setLayout(layout)
 
     def show_content(self, content: BannerContent) -> None:
@@ -73,6 +73,7 @@ class Banner(QFrame):
         self.offer.setText(content.offer.title if content.offer else "")
         self.offer.setVisible(content.offer is not None)
         self.dismiss.setVisible(content.dismiss is not None)
+        self._words.invalidate()  # Or the card is measured with the height of its last text.
 
 
 class Banners(QObject):

@@ -70,6 +70,9 @@ def start(session: Session, launch: Launch) -> None:
     session.change_shared(**usual | settings_of(shared))
     if any(tile.model is session.shared_model for tile in tiles):  # First, so that a video finds a model to wait for.
         request, *fallbacks = [_request(shared)] if launch.file else _requests(shared, session)
+        old = session.shared_model.loaded
+        if old and (old.request.name, old.request.options) != (request.name, request.options):
+            session.shared_model.unload()  # Or it would count and write events until the new one is ready.
         session.shared_model.load(request, fallbacks)
     for tile, config in zip(tiles, configs, strict=True):
         if tile.model.tried is None:

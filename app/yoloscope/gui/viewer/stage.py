@@ -182,6 +182,8 @@ class Stage(QWidget):
             return f"{sources.down} It is tried again until it answers."
         if sources.opening:
             return f"Opening {sources.opening}…"
+        if sources.feed:
+            return "Waiting for the first result…"
         if self._has_failed:
             return f"{title_of(sources.wanted or '')} could not be opened."
         return "Drop a video, picture or folder here, or choose a source above."
