@@ -20,7 +20,7 @@ picture.layout = ov.Layout("NHWC")
 fresh = core.compile_model(ov.Model([ops.relu(picture)], [picture]), "GPU", config)
 fresh.export_model(stream := io.BytesIO())
 for network in (fresh, core.import_model(stream, "GPU", config)):
-    print(network.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"))
+    print(network.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS"), network.get_property("GPU_QUEUE_THROTTLE"))
 """
 
 
@@ -32,8 +32,8 @@ def rig():
     return shared("software-gpu/with-gpu"), "--"
 
 
-def test_a_network_for_throughput_is_not_batched_and_can_be_cached(rig):
-    assert subprocess.check_output([*rig, sys.executable, "-c", THROUGHPUT], text=True).split() == ["2", "2"]
+def test_a_network_for_throughput_is_not_batched_waits_without_spinning_and_can_be_cached(rig):
+    assert subprocess.check_output([*rig, sys.executable, "-c", THROUGHPUT], text=True).split() == ["2", "LOW"] * 2
 
 
 def test_the_gpu_plugin_finds_what_the_cpu_finds(rig, tmp_path):

@@ -47,6 +47,8 @@ class Target:
             # The throughput hint would put it behind the batching device, which cannot be cached, asks for hundreds
             # of requests, and holds a lone frame for a second.
             config["ALLOW_AUTO_BATCHING"] = False
+            # Otherwise Intel's driver spins a core for as long as it waits for the GPU.
+            config["GPU_QUEUE_THROTTLE"] = "LOW"
         return config
 
     @property
