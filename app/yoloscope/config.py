@@ -52,6 +52,8 @@ class Config(
     """It may hold a password."""
     name: str | None = None
     """What a config file calls the camera. It stands for the source in results, events and notices."""
+    clips_from: str | None = None
+    """A second stream for `serve`'s clips, as a config file has it. Only `serve` fills in its variables."""
     drawn: Setup | None = None
     """What was drawn in the window, in place of `line`, `zone`, `ignore`, `ground` and `regions`."""
     in_source_pixels: frozenset[str] = frozenset()

@@ -31,7 +31,7 @@ _TOP = "to the top of the file, above the first [table]"
 _CAMERA = "under a camera"
 _KEYS_BY_PLACE: dict[str, Collection[str]] = {
     _TOP: (*OPTIONS, "version", "cameras", *_SERVICE_KEYS),
-    _CAMERA: (*(key for key in OPTIONS if key != "frames"), "source"),
+    _CAMERA: (*(key for key in OPTIONS if key != "frames"), "source", "clips_from"),
     "under [clips]": Clips.__struct_fields__,
     "under [web]": WebTable.__struct_fields__,
     "under [mqtt]": MqttTable.__struct_fields__,
@@ -106,7 +106,9 @@ def options_in(document: Table, path: Path) -> tuple[Config, dict[str, Config]]:
     """Give the options at the top of a checked document, and each camera's by its name, without its source."""
     shared = _with_table(Config(), document, path, str(path))
     cameras = {
-        name: _with_table(shared.but(name=name), table, path, _camera_place(path, name))
+        name: _with_table(
+            shared.but(name=name, clips_from=table.get("clips_from")), table, path, _camera_place(path, name)
+        )
         for name, table in document["cameras"].items()
     }
     return shared, cameras
@@ -184,6 +186,8 @@ def _checked_cameras(tables: object, path: Path) -> dict[str, Table]:
         source = table.get("source")
         if type(source) not in (str, int) or not str(source).strip():
             raise InputError(f"{where} has no source.", 'Add one, such as source = "rtsp://camera.local/stream".')
+        if not isinstance(cameras[name].get("clips_from", ""), str):
+            raise InputError(f"{where}: `clips_from` is no text.", 'Write clips_from = "rtsp://camera.local/main".')
     return cameras
 
 

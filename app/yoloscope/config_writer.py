@@ -8,7 +8,7 @@ from typing import Any
 import tomlkit
 
 from yoloscope.config import Config
-from yoloscope.config_file import VERSION, ConfigFile, beside, checked_document, options_in
+from yoloscope.config_file import VERSION, ConfigFile, Table, beside, checked_document, options_in
 from yoloscope.config_variables import escaped, variable_names, without_secrets
 from yoloscope.errors import InputError
 from yoloscope.options import GEOMETRY_KEYS, OPTIONS
@@ -138,7 +138,20 @@ def _write_sources(
             table["source"] = source
         if name in ours:
             variables += variable_names(source)
+            variables += _write_clips_from(table, ours[name], old_tables.get(name, {}), taken, is_new=not written)
     return list(dict.fromkeys(variables))
+
+
+def _write_clips_from(table: Any, camera: Config, old_table: Table, taken: set[str], *, is_new: bool) -> list[str]:
+    """Keep a camera's second stream, with variables in place of its secrets. Return those that are new."""
+    key = "clips-from" if "clips-from" in table else "clips_from"
+    written = camera.clips_from if is_new else table.get(key)
+    if not written or not (is_new or written == old_table.get("clips_from")):
+        return []
+    address = without_secrets(str(written), f"{camera.name} clips", taken)
+    if address != table.get(key):
+        table[key] = address
+    return [name for name in variable_names(address) if name not in variable_names(written)]
 
 
 def _check_spelling(source: str) -> None:

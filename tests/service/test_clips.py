@@ -14,20 +14,22 @@ from tests.service.box import Scene, running
 from tests.sources.material import make_video, number_in, played
 from yoloscope.sinks.media.encoder import DiskFile
 from yoloscope.sinks.media.remuxer import Remuxer
-from yoloscope.sources.network.tap import H264Packet, PacketTap, Track, annex_b
+from yoloscope.sources.network.tap import CodedPacket, PacketTap, Track, annex_b
 
 
+@pytest.mark.parametrize(("codec", "tag"), [("h264", "avc1"), ("hevc", "hvc1")])
 @pytest.mark.parametrize("suffix", ["mp4", "ts", "flv"])
-def test_packets_are_copied_with_every_frame_in_order(tmp_path, monkeypatch, suffix):
+def test_packets_are_copied_with_every_frame_in_order(tmp_path, monkeypatch, suffix, codec, tag):
     synced = []
     monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_size))
-    tap, packets = PacketTap(), []
+    tap, packets = PacketTap([codec]), []
     tap.listen(packets.append)
-    with av.open(make_video(tmp_path / f"camera.{suffix}", 40, options={"bf": "2"})) as container:
+    options = {"bf": "2"} if codec == "h264" else {"x265-params": "bframes=2:open-gop=0:log-level=none"}
+    with av.open(make_video(tmp_path / f"camera.{suffix}", 40, codec=codec, options=options)) as container:
         for number, packet in enumerate(packet for packet in container.demux(video=0) if packet.size):
             tap.add(packet, number / 25, is_early=False)
     start = [place for place, packet in enumerate(packets) if packet.is_keyframe][1]
-    with closing(Remuxer(tmp_path / "clip.mp4", (160, 120))) as remuxer:
+    with closing(Remuxer(tmp_path / "clip.mp4")) as remuxer:
         for packet in packets[start:]:
             remuxer.add(packet)
         shutil.copy(tmp_path / "clip.mp4", tmp_path / "killed.mp4")
@@ -36,6 +38,8 @@ def test_packets_are_copied_with_every_frame_in_order(tmp_path, monkeypatch, suf
     assert [number_in(pixels) for _, pixels in frames] == list(range(start, 40))
     assert [after[0] - before[0] for before, after in pairwise(frames)] == pytest.approx([0.04] * (39 - start))
     assert len(played(tmp_path / "killed.mp4")) >= 10
+    with av.open(tmp_path / "clip.mp4") as clip:
+        assert clip.streams.video[0].codec_context.codec_tag == tag
 
 
 def cross(box):
@@ -112,10 +116,10 @@ def test_a_copied_clip_declares_only_the_parameter_sets_of_its_keyframes(tmp_pat
         announced = other.streams.video[0].codec_context.extradata
     with av.open(make_video(tmp_path / "camera.ts", 20, options={"bf": "0"})) as camera:
         packets = [(bytes(packet), packet.is_keyframe) for packet in camera.demux(video=0) if packet.size]
-    with closing(Remuxer(tmp_path / "clip.mp4", (160, 120))) as remuxer:
+    with closing(Remuxer(tmp_path / "clip.mp4")) as remuxer:
         for number, (data, is_keyframe) in enumerate(packets):
-            data = annex_b(data, announced, is_keyframe=is_keyframe)
-            remuxer.add(H264Packet(data, is_keyframe, number / 25, None, None, Track()))
+            data = annex_b(data, announced, "h264", is_keyframe=is_keyframe)
+            remuxer.add(CodedPacket(data, is_keyframe, number / 25, None, None, Track("h264")))
     with av.open(tmp_path / "clip.mp4") as clip:
         header = clip.streams.video[0].codec_context.extradata
     sequence_set = header[8 : 8 + int.from_bytes(header[6:8])]

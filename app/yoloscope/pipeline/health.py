@@ -12,7 +12,7 @@ from yoloscope.sources.redaction import redact
 
 Status = Literal["waiting", "ok", "lost", "stalled", "ended"]
 """It waits for its first result, gives results, has an outage, gets frames but gives no results, or is done."""
-ProblemKind = Literal["lost", "stalled", "frames", "sink", "slow", "blur"]
+ProblemKind = Literal["lost", "stalled", "frames", "sink", "slow", "blur", "clips"]
 
 LEAST_COUNTING_FPS = 2
 """Line counts hold down to this rate. At 1 FPS a seventh of the crossings are missed, and at 0.5 over a third."""
@@ -156,6 +156,10 @@ class Health:
         self._problems[key] = problem, now + (_SINK_PROBLEM_SECONDS if problem.kind == "sink" else _PROBLEM_SECONDS)
         if is_new:
             self._notify(Notice(str(problem), "problem"))
+
+    def resolve(self, kind: ProblemKind) -> None:
+        """End a problem that is known to be over."""
+        self._problems.pop((kind, id(None)), None)
 
 
 class CountingRate:

@@ -20,6 +20,8 @@ from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.camera_log import sides_of
 from yoloscope.service.sinks.mqtt import Broker
 from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
+from yoloscope.sources.address import is_address
+from yoloscope.sources.network.connection import SCHEMES
 from yoloscope.system import schema
 from yoloscope.system.folders import user_path
 
@@ -54,6 +56,8 @@ class ServiceConfig:
     clips: Clips
     alerts: tuple[Alert, ...]
     broker: Broker | None
+    clips_from: Mapping[str, str] = field(repr=False)
+    """The addresses of second streams, by their cameras' names."""
 
 
 def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder: Path, where: str) -> ServiceConfig:
@@ -76,7 +80,22 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
         document.clips,
         tuple(alerts),
         _broker(mqtt, folder, f"{where}, [mqtt]") if mqtt else None,
+        {str(camera.name): _clips_from(camera, where) for camera in cameras if camera.clips_from},
     )
+
+
+def _clips_from(camera: Config, where: str) -> str:
+    """Give the address of a camera's second stream. No message quotes it, since it may hold a secret."""
+    where = f"{where}, camera {camera.name!r}"
+    if camera.blur:
+        raise InputError(
+            f"{where} blurs, but `clips_from` is copied as it is, so its clips would show everyone.",
+            "Leave out `clips_from`, or `blur`.",
+        )
+    address: str = with_variables(camera.clips_from, where, is_secret=True).strip()
+    if not is_address(address) or address.partition("://")[0].lower() not in SCHEMES:
+        raise InputError(f"{where}: `clips_from` is no stream's address.", "Write it as rtsp://camera.example/main")
+    return address
 
 
 def _address(text: str, schemes: Sequence[str], what: str, example: str) -> SplitResult:

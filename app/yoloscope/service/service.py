@@ -31,6 +31,7 @@ from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
 from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.camera_log import CameraLog
+from yoloscope.service.sinks.clip_stream import ClipStream
 from yoloscope.service.sinks.clips import ClipRecorder
 from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.database import Database
@@ -54,6 +55,7 @@ class Service:
         self._notify = notify
         self._is_from_file = file is not None
         self._size_mismatches: set[Pipeline] = set()
+        self._recorders: dict[str, ClipRecorder] = {}
         self._fatal_error: YoloscopeError | None = None
         video_sizes = {camera.name: _video_size(camera) for camera in config.cameras}
         with ExitStack() as stack:
@@ -106,9 +108,10 @@ class Service:
             pipeline.sinks.append(memory)
         clips = None
         if wanted.enabled and config.counts:
-            may_copy = config.blur is None
+            may_copy = not config.blur
             clips = ClipRecorder(name, state.store, state.clock, wanted.before, wanted.after, may_copy=may_copy)
             state.workers.append(clips)
+            self._recorders[name] = clips
         regions, health = config.named_regions(), pipeline.health
         log = CameraLog(name, regions, health, state.database, state.clock, self.events, state.store, clips)
         pipeline.sinks.append(log)
@@ -149,9 +152,17 @@ class Service:
             camera = self.state.cameras[alert.camera]
             camera.log.watch_for(_with_labels(alert, camera.pipeline))
         self._start_deliveries()
+        self._start_clip_streams()
         for pipeline in pipelines:
             self._supervisor.add(pipeline)
         self.state.is_running = True
+
+    def _start_clip_streams(self) -> None:
+        for name, address in self.config.clips_from.items():
+            if name in self._recorders:
+                listener = self._recorders[name].clips_from.add_packet
+                stream = ClipStream(address, listener, self.state.cameras[name].pipeline, self._supervisor)
+                self._closing.callback(stream.close)
 
     def _start_deliveries(self) -> None:
         config, state = self.config, self.state

@@ -3,7 +3,7 @@ import { $, address, box, dayName, element, json, repeat, sleep } from "./common
 
 const PAGE = 20;
 const LEAD_SECONDS = 5;
-const player = $("#player"), video = $("video", player);
+const player = $("#player"), video = $("video", player), picture = $("img", player), unplayable = $(".problem", player);
 let limit = PAGE, asked = 0, items = new Map();
 
 function duration(seconds) {
@@ -24,17 +24,20 @@ function titleOf(event) {
 }
 
 function play(event) {
-  const picture = $("img", player);
   $("h3", player).textContent = titleOf(event);
-  $("a", player).href = address(event.clip ?? event.thumbnail);
-  [video.hidden, picture.hidden] = [!event.clip, !!event.clip];
+  for (const link of player.querySelectorAll("a")) link.href = address(event.clip ?? event.thumbnail);
+  [video.hidden, picture.hidden, unplayable.hidden] = [!event.clip, !!event.clip, true];
+  if (event.thumbnail) picture.src = address(event.thumbnail);
+  else picture.removeAttribute("src");
   if (event.clip) {
     video.src = `${address(event.clip)}#t=${Math.max(0, event.clip_seconds - LEAD_SECONDS)}`;
     video.play().catch(() => {});
-  } else {
-    picture.src = address(event.thumbnail);
   }
   player.showModal();
+}
+
+function offerDownload() {
+  [video.hidden, picture.hidden, unplayable.hidden] = [true, !picture.hasAttribute("src"), false];
 }
 
 function itemFor(event) {
@@ -73,5 +76,7 @@ const reload = () => load().catch(() => {});
 $("#older").onclick = () => { limit += 2 * PAGE; reload(); };
 $("#event-camera").onchange = $("#only-alerts").onchange = () => { limit = PAGE; reload(); };
 player.onclick = (click) => { if (click.target === player) player.close(); };
+video.onerror = offerDownload;
+video.onloadedmetadata = () => { if (!video.videoWidth) offerDownload(); };
 player.onclose = () => { video.removeAttribute("src"); video.load(); };
 repeat(load, 2000);

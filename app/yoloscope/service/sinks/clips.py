@@ -21,14 +21,14 @@ from yoloscope.service.sinks.worker import Worker
 from yoloscope.sinks.media.encoder import Encoder
 from yoloscope.sinks.media.remuxer import Remuxer
 from yoloscope.sources.network.stream import StreamSource
-from yoloscope.sources.network.tap import H264Packet, PacketTap, Track
+from yoloscope.sources.network.tap import CodedPacket, PacketTap, Track
 from yoloscope.sources.source import Source
 
 LONGEST_SECONDS = 300
 """Once a clip is this long, the next event starts another."""
 _ENCODED_SIDE_PX, _ENCODED_FPS = 960, 10
 _MOST_BYTES = 96 * 2**20
-"""Of what one camera holds in memory."""
+"""Of what is held in memory of one stream."""
 _LATE_SECONDS = 1.5
 """An event is known a little after its frame was taken."""
 _FRAGMENT_SECONDS = 1.0
@@ -41,15 +41,46 @@ class _Buffered(NamedTuple):
     number: int
     at: float
     size: int
-    content: H264Packet | Result
+    content: CodedPacket | Result
 
     @property
     def track(self) -> Track | None:
-        return self.content.track if isinstance(self.content, H264Packet) else None
+        return self.content.track if isinstance(self.content, CodedPacket) else None
 
     @property
     def is_keyframe(self) -> bool:
-        return not isinstance(self.content, H264Packet) or self.content.is_keyframe
+        return not isinstance(self.content, CodedPacket) or self.content.is_keyframe
+
+
+class _Ring:
+    """The last seconds of one stream. Any thread may use it."""
+
+    def __init__(self) -> None:
+        self._held: deque[_Buffered] = deque()
+        self._bytes = self._count = 0
+        self._lock = threading.Lock()
+
+    def add_packet(self, packet: CodedPacket) -> None:
+        self.add(packet.at, len(packet.data), packet)
+
+    def add(self, at: float, size: int, content: CodedPacket | Result) -> None:
+        with self._lock:
+            self._count += 1
+            self._bytes += size
+            self._held.append(_Buffered(self._count, at, size, content))
+            while self._bytes > _MOST_BYTES:
+                self._bytes -= self._held.popleft().size
+
+    def contents(self) -> list[_Buffered]:
+        with self._lock:
+            return [held for held in self._held if held.track is None or held.track.is_plain]
+
+    def forget(self, before: float) -> None:
+        """Keep only the last keyframe before this time, and what follows it."""
+        with self._lock:
+            first = max((held.number for held in self._held if held.is_keyframe and held.at <= before), default=0)
+            while self._held and self._held[0].number < first:
+                self._bytes -= self._held.popleft().size
 
 
 @dataclass(eq=False)
@@ -57,6 +88,7 @@ class _Clip:
     """Its times are on `time.monotonic()`'s clock."""
 
     name: str
+    ring: _Ring
     track: Track | None
     since: float
     until: float
@@ -70,8 +102,9 @@ class _Clip:
 class ClipRecorder(Worker):
     """Keeps the last seconds in a ring buffer, from which a thread of its own writes the clips.
 
-    It copies the camera's packets if a browser can play them and nothing is to be blurred. Otherwise it holds results,
-    and draws and encodes only those that a clip needs.
+    It copies the packets of `clips_from` while those come. Otherwise it copies those of the analysed stream, if a
+    browser can play them and nothing is to be blurred. Failing that it holds results, and draws and encodes only those
+    that a clip needs.
     """
 
     def __init__(
@@ -88,8 +121,7 @@ class ClipRecorder(Worker):
         self._store, self._clock = store, clock
         self._before, self._after, self._may_copy = before_seconds, after_seconds, may_copy
         self._tap: PacketTap | None = None
-        self._ring: deque[_Buffered] = deque()
-        self._bytes = self._count = 0
+        self._analysed, self.clips_from = _Ring(), _Ring()
         self._next_at = 0.0
         self._clips: list[_Clip] = []
         self._lock = threading.Lock()
@@ -99,11 +131,12 @@ class ClipRecorder(Worker):
         """Call it with each source that is opened, before its first frame is read."""
         self._tap = source.tap if self._may_copy and isinstance(source, StreamSource) else None
         if self._tap:
-            self._tap.listen(lambda packet: self._hold(packet.at, len(packet.data), packet))
+            self._tap.listen(self._analysed.add_packet)
 
     @property
     def _copied_track(self) -> Track | None:
-        return self._tap.track if self._tap and self._tap.track.size else None
+        track = self._tap and self._tap.track
+        return track if track and track.codec and track.is_plain else None
 
     def write(self, result: Result) -> None:
         frame = result.frame
@@ -117,33 +150,33 @@ class ClipRecorder(Worker):
         most_frames = _MOST_BYTES / (3 * width * height)
         step = max(1 / _ENCODED_FPS, (self._before + 2 * _LATE_SECONDS) / most_frames)
         self._next_at = max(self._next_at, at - step / 2) + step
-        self._hold(at, 3 * width * height, result)
-
-    def _hold(self, at: float, size: int, content: H264Packet | Result) -> None:
-        with self._lock:
-            self._count += 1
-            self._bytes += size
-            self._ring.append(_Buffered(self._count, at, size, content))
-            while self._bytes > _MOST_BYTES:
-                self._bytes -= self._ring.popleft().size
+        self._analysed.add(at, 3 * width * height, result)
 
     def cover(self, wall_time: float) -> str | None:
         """The name of the clip that will show this moment. It waits for no disk."""
         if self._store.problem:
             return None
         at = wall_time - self._epoch_offset()
+        ring, track = self._best_recording(at)
         with self._lock:
-            # Visits that an outage cuts short belong to the connection that has gone.
-            held = next(
-                (held for held in reversed(self._ring) if held.at <= at + _WAKE_SECONDS and _is_fit(held)), None
-            )
-            track = held.track if held and (held.track is None or held.at >= at - _LATE_SECONDS) else self._copied_track
             clip = self._clips[-1] if self._clips else None
             if not (clip and clip.track is track and at - self._before <= clip.until and self._has_room(clip, at)):
-                clip = _Clip(self._store.new_name("clips", wall_time), track, at - self._before, at)
+                clip = _Clip(self._store.new_name("clips", wall_time), ring, track, at - self._before, at)
                 self._clips.append(clip)
             clip.until = max(clip.until, at + self._after)
             return clip.name
+
+    def _best_recording(self, at: float) -> tuple[_Ring, Track | None]:
+        """Choose the stream, and the connection of it, that has this moment."""
+        large = self.clips_from.contents()
+        if large and large[-1].at >= at - _LATE_SECONDS:
+            track = large[-1].track
+            if any(held.track is track and held.is_keyframe and held.at <= at for held in large):
+                return self.clips_from, track
+        # Visits that an outage cuts short belong to the connection that has gone.
+        held = next((held for held in reversed(self._analysed.contents()) if held.at <= at + _WAKE_SECONDS), None)
+        is_held = held and (held.track is None or held.at >= at - _LATE_SECONDS)
+        return self._analysed, held.track if held and is_held else self._copied_track
 
     def _has_room(self, clip: _Clip, at: float) -> bool:
         return at - clip.since < LONGEST_SECONDS and clip.size < self._store.max_bytes / 8
@@ -159,20 +192,12 @@ class ClipRecorder(Worker):
                     continue
                 self._clips.remove(clip)
             self._finish(clip)
-        self._forget(now - self._before - _LATE_SECONDS)
-
-    def _forget(self, before: float) -> None:
-        """All but the last keyframe before this time, and what follows it."""
-        with self._lock:
-            first = max((held.number for held in self._ring if held.is_keyframe and held.at <= before), default=0)
-            while self._ring and self._ring[0].number < first:
-                self._bytes -= self._ring.popleft().size
+        for ring in (self._analysed, self.clips_from):
+            ring.forget(now - self._before - _LATE_SECONDS)
 
     def _extend(self, clip: _Clip) -> bool:
         """False if writing has failed."""
-        with self._lock:
-            new = [held for held in self._ring if held.number > clip.last_number and held.track is clip.track]
-            until = clip.until
+        new = [held for held in clip.ring.contents() if held.number > clip.last_number and held.track is clip.track]
         if not clip.writer:
             starts = (place for place, held in enumerate(new) if held.is_keyframe and held.at <= clip.since)
             new = new[max(starts, default=0) :]
@@ -181,7 +206,7 @@ class ClipRecorder(Worker):
         written = clip.last_number
         try:
             for held in new:
-                if clip.writer and clip.ended >= until:
+                if clip.writer and clip.ended >= clip.until:
                     break
                 if held.is_keyframe or held.number == clip.last_number + 1:
                     self._add(clip, held)
@@ -198,9 +223,8 @@ class ClipRecorder(Worker):
         if clip.writer is None:
             clip.began = held.at
             self._note(clip, held.at - _FRAGMENT_SECONDS)
-        if isinstance(content, H264Packet):
-            assert content.track.size
-            clip.writer = clip.writer or Remuxer(path, content.track.size)
+        if isinstance(content, CodedPacket):
+            clip.writer = clip.writer or Remuxer(path)
             assert isinstance(clip.writer, Remuxer)
             clip.writer.add(content)
         else:
@@ -233,7 +257,3 @@ class ClipRecorder(Worker):
     def close(self) -> None:
         self.stop()
         self.step()
-
-
-def _is_fit(held: _Buffered) -> bool:
-    return held.track is None or held.track.size is not None

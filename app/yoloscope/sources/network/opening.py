@@ -34,9 +34,16 @@ def open_address(url: str, notify: Notify, fps: float | None, source_fps: float 
     if url.startswith("http"):
         make_source = BackgroundCall("connect", partial(_examine, url, name, notify, fps, source_fps)).wait()
         return make_source()
-    if url.startswith("rtsp"):
-        return _open_stream(name, lambda: Connection(connect_rtsp(url, name)), notify)
-    return _open_stream(name, lambda: Connection(connect(url, name, QUICK_START)), notify)
+    return _open_stream(name, partial(connect_stream, url, name), notify)
+
+
+def connect_stream(url: str, name: str) -> Connection:
+    """Connect to an address that is known to be live, and no playlist."""
+    scheme, _, rest = url.partition("://")
+    url = f"{scheme.lower()}://{rest}"
+    if url.startswith("http"):
+        return _connect_http(url, name)
+    return Connection(connect_rtsp(url, name) if url.startswith("rtsp") else connect(url, name, QUICK_START))
 
 
 def open_sdp(path: Path, notify: Notify) -> Source:
@@ -69,7 +76,7 @@ def _listen(description: str, name: str) -> Connection:
 def _examine(url: str, name: str, notify: Notify, fps: float | None, source_fps: float | None) -> Callable[[], Source]:
     """What makes the source. A live stream keeps this first connection, as some cameras allow no second."""
     video = partial(VideoSource, name, partial(connect_file, url, name), notify, source_fps=source_fps)
-    stream = partial(StreamSource, name, connect=partial(_reconnect, url, name), notify=notify)
+    stream = partial(StreamSource, name, connect=partial(_connect_http, url, name), notify=notify)
     suffix = Path(url.partition("?")[0]).suffix.lower()
     with ExitStack() as unless_live:
         download = unless_live.enter_context(closing(Download(url, name)))
@@ -126,7 +133,7 @@ def _comes_all_at_once(download: Download) -> bool:
     return len(download.ahead) >= _TRIAL_BYTES or (download.has_ended and time.monotonic() < deadline)
 
 
-def _reconnect(url: str, name: str) -> Connection:
+def _connect_http(url: str, name: str) -> Connection:
     with ExitStack() as unless_connected:
         download = unless_connected.enter_context(closing(Download(url, name)))
         head = download.head()

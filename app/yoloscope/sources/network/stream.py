@@ -54,7 +54,7 @@ class StreamSource(LiveSource):
 
     def __init__(self, name: str, first: Connection, connect: Callable[[], Connection], notify: Notify) -> None:
         super().__init__(name, f"Stream {name}", notify)
-        self.tap = PacketTap()
+        self.tap = PacketTap(["h264"])  # Not every browser plays H.265.
         self._connect = connect
         self._connected: Connection | None = first
         self._backlog: Backlog[av.Packet[av.VideoStream]] = Backlog()
@@ -138,7 +138,7 @@ class StreamSource(LiveSource):
         decoding = BackgroundCall("decode", decode)
         try:
             for packet in packets:
-                due_at = pacer.due_at(_seconds_of(packet), time.monotonic())
+                due_at = pacer.due_at(seconds_of(packet), time.monotonic())
                 self._grace_seconds = pacer.unpaced_seconds
                 self.tap.add(packet, due_at, is_early=self._first_read is None)
                 if not backlog.put(QueuedPacket(packet, due_at, packet.size, packet.is_keyframe)):
@@ -166,7 +166,7 @@ class StreamSource(LiveSource):
             if skipped:
                 self._pass_over("busy", skipped)
                 track.codec_context.flush_buffers()
-            clock.note(_seconds_of(waiting.packet), waiting.due_at)
+            clock.note(seconds_of(waiting.packet), waiting.due_at)
             try:
                 frames = decoder.decode(waiting.packet)
             except av.FFmpegError:
@@ -180,7 +180,7 @@ class StreamSource(LiveSource):
                 if frame.is_corrupt:
                     self._warn_of_loss()
                 if picture is None:
-                    self.tap.describe(codec, frame)
+                    self.tap.check(frame)
                     self.states_pixel_aspect = pictures.states_pixel_aspect
                 picture = pictures.picture(frame)
                 self.size = self.size or picture.size
@@ -198,7 +198,7 @@ class StreamSource(LiveSource):
         super().close()
 
 
-def _seconds_of(packet: av.Packet[av.VideoStream]) -> float | None:
+def seconds_of(packet: av.Packet[av.VideoStream]) -> float | None:
     stamp = packet.pts if packet.dts is None else packet.dts
     return None if stamp is None else float(stamp * packet.time_base)
 
