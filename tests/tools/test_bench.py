@@ -26,7 +26,7 @@ from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.system.child import Child
 from yoloscope.tools import footage
 from yoloscope.tools.bench import cell_child
-from yoloscope.tools.bench.benchmark import Benchmark, Plan, plan_targets
+from yoloscope.tools.bench.benchmark import Benchmark, BenchmarkPlan, plan_targets
 
 QUICK = "--seconds", "0.2", "--precision", "f32"
 SLOW = {"delay": 0.1}  # on a small machine no streams are then tried, which keeps the run short
@@ -173,7 +173,9 @@ def test_a_streams_password_reaches_no_child_and_no_report(tiny, plug_in, monkey
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
             address = f"http://admin:hunter2@127.0.0.1:{server.server_port}/video"
-            report = Benchmark(Plan([tiny], ["CPU"], ["f32"], source=address, seconds=0.1, aspect=Fraction(3, 2))).run()
+            report = Benchmark(
+                BenchmarkPlan([tiny], ["CPU"], ["f32"], source=address, seconds=0.1, aspect=Fraction(3, 2))
+            ).run()
         finally:
             over.set()
             server.shutdown()
@@ -185,10 +187,10 @@ def test_a_streams_password_reaches_no_child_and_no_report(tiny, plug_in, monkey
 
 def test_a_precision_is_left_out_where_it_is_lacking_and_refused_if_that_is_everywhere(plug_in):  # noqa: F811
     plug_in({"GPU": {}})
-    assert plan_targets(Plan(precisions=["F32", "f32"])) == [Target("CPU", "f32"), Target("GPU", "f32")]
+    assert plan_targets(BenchmarkPlan(precisions=["F32", "f32"])) == [Target("CPU", "f32"), Target("GPU", "f32")]
     for plan, words in (
-        (Plan(devices=["GPU"], precisions=["bf16"]), "GPU has f32"),
-        (Plan(devices=["NPU"]), "Present"),
+        (BenchmarkPlan(devices=["GPU"], precisions=["bf16"]), "GPU has f32"),
+        (BenchmarkPlan(devices=["NPU"]), "Present"),
     ):
         with pytest.raises(InputError, match=words):
             plan_targets(plan)

@@ -18,7 +18,7 @@ from yoloscope.system.folders import user_path
 from yoloscope.system.process import INTERRUPTED
 
 if TYPE_CHECKING:
-    from yoloscope.tools.bench.benchmark import Plan
+    from yoloscope.tools.bench.benchmark import BenchmarkPlan
     from yoloscope.tools.bench.cells import Report
     from yoloscope.tools.bench.columns import Reports
 
@@ -91,14 +91,14 @@ def bench(
     from yoloscope.config import Config
     from yoloscope.config_file import configs_for
     from yoloscope.option_parsers import parse_input_size
-    from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, Plan
+    from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, BenchmarkPlan
     from yoloscope.tools.bench.cells import CAMERA_FPS
 
     (footage, *other_cameras), _ = configs_for(["demo" if source is None else source], {"aspect": aspect})
     if other_cameras:
         say(f"Measuring on the first camera of {source}, {footage.name}.")
     result = _measure(
-        Plan(
+        BenchmarkPlan(
             names or (None,),
             _words(device),
             _words(precision),
@@ -143,7 +143,7 @@ def _checked_outputs(csv: str | None, html: str | None, overwrite: bool, read: S
     return paths
 
 
-def _measure(plan: Plan) -> Report:
+def _measure(plan: BenchmarkPlan) -> Report:
     from contextlib import ExitStack
 
     from yoloscope.catalog.titles import model_title

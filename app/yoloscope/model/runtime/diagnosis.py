@@ -36,7 +36,7 @@ class System:
 
 
 @dataclass(frozen=True)
-class Problem:
+class SetupProblem:
     kind: Literal["kernel", "container", "node", "group", "loader", "driver", "unknown"]
     cause: str
     fix: str
@@ -47,7 +47,7 @@ class Missing:
     kind: Kind
     address: str
     pci_id: str
-    problems: list[Problem]
+    problems: list[SetupProblem]
 
 
 @dataclass(frozen=True)
@@ -103,11 +103,11 @@ def missing_devices(gpu_ids: Collection[int], has_npu: bool, system: System | No
     return missing
 
 
-def _access_problems(kind: Kind, folder: Path, module: str | None, system: System) -> Iterator[Problem]:
+def _access_problems(kind: Kind, folder: Path, module: str | None, system: System) -> Iterator[SetupProblem]:
     family = _FAMILIES[kind]
     where = " on the host" if system.is_container else ""
     if module and module not in family.modules:
-        yield Problem(
+        yield SetupProblem(
             "kernel",
             f"The kernel has given it to {module}, not to {' or '.join(family.modules)}.",
             f"Take it back from {module}{where}, or run yoloscope in the virtual machine that has it.",
@@ -115,7 +115,7 @@ def _access_problems(kind: Kind, folder: Path, module: str | None, system: Syste
         return
     names = sorted(node.name for node in folder.glob(family.nodes))
     if not module or not names:
-        yield Problem(
+        yield SetupProblem(
             "kernel",
             f"No kernel driver ({' or '.join(family.modules)}) has started it.",
             f"Run `sudo modprobe -a {' '.join(family.modules)}`{where}, and read `sudo dmesg`. "
@@ -125,13 +125,13 @@ def _access_problems(kind: Kind, folder: Path, module: str | None, system: Syste
     shown, node = f"/{family.folder}/{names[0]}", system.root / family.folder / names[0]
     if not os.path.exists(node):  # noqa: PTH110
         if system.is_container:
-            yield Problem(
+            yield SetupProblem(
                 "container",
                 f"This container was not given {shown}.",
                 f"Start it with: --device {shown} --group-add $(stat -c %g {shown})",
             )
         else:
-            yield Problem("node", f"{shown} does not exist.", "Run `sudo udevadm trigger`, or leave the sandbox.")
+            yield SetupProblem("node", f"{shown} does not exist.", "Run `sudo udevadm trigger`, or leave the sandbox.")
     elif not system.may_open(node):
         group_id = node.stat().st_gid
         groups = (line.split(":") for line in _text(system.root / "etc/group").splitlines())
@@ -141,24 +141,24 @@ def _access_problems(kind: Kind, folder: Path, module: str | None, system: Syste
             fix = f"Start the container with: --device {shown} --group-add {group_id}"
         elif group == "root":
             fix = f"Run `sudo chgrp render {shown} && sudo chmod g+rw {shown}`, and join the group render."
-        yield Problem("group", f"You may not open {shown}, which belongs to the group {group}.", fix)
+        yield SetupProblem("group", f"You may not open {shown}, which belongs to the group {group}.", fix)
 
 
-def _library_problems(kind: Kind, system: System) -> Iterator[Problem]:
+def _library_problems(kind: Kind, system: System) -> Iterator[SetupProblem]:
     if kind == "NPU":
         if not system.has_library("libze_loader.so.1"):
-            yield Problem("loader", "The Level Zero loader is not installed.", _install("libze1"))
+            yield SetupProblem("loader", "The Level Zero loader is not installed.", _install("libze1"))
         if not system.has_library("libze_intel_npu.so.1", "libze_intel_vpu.so.1"):
-            yield Problem("driver", "Intel's NPU driver is not installed.", f"Install it from {_NPU_DRIVER}.")
+            yield SetupProblem("driver", "Intel's NPU driver is not installed.", f"Install it from {_NPU_DRIVER}.")
         return
     if not system.has_library("libOpenCL.so.1"):
-        yield Problem("loader", "The OpenCL loader is not installed.", _install("ocl-icd-libopencl1"))
+        yield SetupProblem("loader", "The OpenCL loader is not installed.", _install("ocl-icd-libopencl1"))
     chosen = system.environment.get("OCL_ICD_VENDORS")
     vendors = system.root / (chosen or "etc/OpenCL/vendors").lstrip("/")
     # Intel's OpenCL runtime for CPUs also has an intel.icd, so the library's name decides.
     if not any("igdrcl" in _text(file) for file in (vendors, *vendors.glob("*.icd"))):
         cause = "Intel's OpenCL driver is not " + (f"listed in {chosen}." if chosen else "installed.")
-        yield Problem("driver", cause, "Unset OCL_ICD_VENDORS." if chosen else _install("intel-opencl-icd"))
+        yield SetupProblem("driver", cause, "Unset OCL_ICD_VENDORS." if chosen else _install("intel-opencl-icd"))
 
 
 def _install(package: str) -> str:
@@ -167,12 +167,12 @@ def _install(package: str) -> str:
 
 _NPU_DRIVER = "github.com/intel/linux-npu-driver"
 _UNKNOWN = {
-    "GPU": Problem(
+    "GPU": SetupProblem(
         "unknown",
         "Its kernel driver, permissions and libraries look right, so the OpenCL driver may not know this GPU.",
         "See whether `clinfo -l` lists it, and install a matching driver from github.com/intel/compute-runtime.",
     ),
-    "NPU": Problem(
+    "NPU": SetupProblem(
         "unknown",
         "Its kernel driver, permissions and libraries look right, so their versions may not fit together.",
         f"Install the newest driver and firmware from {_NPU_DRIVER}.",

@@ -40,7 +40,7 @@ _NO_DRIVER_CACHES = {"NEO_CACHE_PERSISTENT": "0", "CUDA_CACHE_DISABLE": "1"}
 
 
 @dataclass(frozen=True)
-class Plan:
+class BenchmarkPlan:
     """An empty list of devices or precisions means all that there are."""
 
     models: Sequence[str | None] = (None,)
@@ -72,7 +72,7 @@ class Plan:
             raise InputError(f"--fps is {self.camera_fps:g}.", f"Give the cameras' rate, from {least} to {most}.")
 
 
-def plan_targets(plan: Plan, notify: Notify = ignore) -> list[Target]:
+def plan_targets(plan: BenchmarkPlan, notify: Notify = ignore) -> list[Target]:
     """A precision is left out on the devices that lack it, and refused if all do."""
     names: list[str] = []
     for wanted in plan.devices or ("AUTO",):
@@ -101,7 +101,7 @@ class Benchmark:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: BenchmarkPlan,
         *,
         notify: Notify = ignore,
         cancel: threading.Event | None = None,

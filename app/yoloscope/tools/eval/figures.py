@@ -18,7 +18,7 @@ Columns = dict[str, tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ModelChoice:
     best: str | None
     """The title of the model to deploy, if there is one."""
     reason: str = ""
@@ -27,17 +27,17 @@ class Verdict:
     """The models were scored on the same classes, by the same measure."""
 
 
-def judge(runs: Mapping[str, Scored]) -> Verdict:
+def judge(runs: Mapping[str, Scored]) -> ModelChoice:
     """Name the model that is best on the classes that all know, unless it lacks another's or has a problem."""
     evaluations = {title: run.evaluation for title, run in runs.items()}
     headlines = sorted({evaluation.headline_name for evaluation in evaluations.values()})
     if len(headlines) > 1:
         reason = f"None is named best: they are judged by different measures ({', '.join(headlines)})."
-        return Verdict(None, reason, is_like_for_like=False)
+        return ModelChoice(None, reason, is_like_for_like=False)
     known = {title: set(evaluation.labelled_classes) for title, evaluation in evaluations.items()}
     shared, every = set.intersection(*known.values()), set.union(*known.values())
     if every and not shared:
-        return Verdict(None, "None is named best: no class is known to all of them.", is_like_for_like=False)
+        return ModelChoice(None, "None is named best: no class is known to all of them.", is_like_for_like=False)
     scores = {title: evaluation.headline(shared) for title, evaluation in evaluations.items()}
     best = max(scores, key=lambda title: scores[title])
     reason = f"{best} has the highest {headlines[0]}."
@@ -50,10 +50,10 @@ def judge(runs: Mapping[str, Scored]) -> Verdict:
         )
     if known[best] != every:
         reason += f" None is named best, since {best} knows only {len(known[best])} of the {len(every)} classes."
-        return Verdict(None, reason, is_like_for_like=False)
+        return ModelChoice(None, reason, is_like_for_like=False)
     if runs[best].problem:
-        return Verdict(None, "None is named best." if len(runs) > 1 else "", shared == every)
-    return Verdict(best, reason if len(runs) > 1 else "", shared == every)
+        return ModelChoice(None, "None is named best." if len(runs) > 1 else "", shared == every)
+    return ModelChoice(best, reason if len(runs) > 1 else "", shared == every)
 
 
 def figures(run: Scored) -> Figures:

@@ -16,7 +16,7 @@ from yoloscope.gui.widgets.text import heading, tooltip
 from yoloscope.model.options import ModelOptions
 from yoloscope.option_parsers import format_input_size, parse_input_size
 from yoloscope.sources.opening import DEMO
-from yoloscope.tools.bench.benchmark import Plan
+from yoloscope.tools.bench.benchmark import BenchmarkPlan
 from yoloscope.tools.bench.cells import Device
 from yoloscope.tools.bench.machine import describe_machine
 
@@ -106,7 +106,7 @@ class Form(QWidget):
         for before, after in pairwise(order):
             self.setTabOrder(before, after)
 
-    def plan(self) -> Plan:
+    def plan(self) -> BenchmarkPlan:
         """Raises InputError where something is missing or mistyped."""
         models = [name for name, tick in self.models.items() if tick.isChecked()]
         devices, precisions = (
@@ -121,7 +121,9 @@ class Form(QWidget):
         source, seconds = DEMO if self.frames.index else self._source, list(_SECONDS.values())[self.length.index]
         # With none named, each device runs those that it has, and no note is made of the others.
         precisions = [] if len(precisions) == len(self.precisions) else precisions
-        plan = Plan(models, devices, precisions, sizes or ["auto"], source, seconds, options=self._options, own=own)
+        plan = BenchmarkPlan(
+            models, devices, precisions, sizes or ["auto"], source, seconds, options=self._options, own=own
+        )
         return replace(plan, camera_fps=_CAMERA_RATES[self.rate.index])
 
     def _browse(self) -> None:
