@@ -21,7 +21,7 @@ _MOST_PLACES = 400
 _EDGE_PX = 3
 _JITTER = 0.02
 """How far a detector misplaces feet at the least, as a share of the square root of the box's area."""
-_MOST_ERROR_SHARE, _MOST_ERROR_MS = 0.1, 0.15
+_MOST_ERROR_SHARE, _MOST_ERROR_MS = 0.12, 0.18
 """A speed is given if its standard error is within this share of it, or within so many m/s."""
 _FORGET_SECONDS = 10.0
 
