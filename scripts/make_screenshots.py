@@ -65,8 +65,8 @@ def photograph(window: Window, second: str) -> None:
     play_to(window, 0.9)
     save(window, window, "counting.webp")
 
-    for name in ("gate", "shelf"):
-        session.regions.delete(name)
+    for region in session.regions.all:
+        session.regions.delete(region)
     session.change(theme="dark", mask_opacity=0.4)
     session.compare_model.load(Request(second, ModelOptions()))
     window.show_page(window.timing)

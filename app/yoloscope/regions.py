@@ -171,12 +171,19 @@ def parse_ignored_area(text: str) -> IgnoredArea:
 def parse_ground(text: str) -> Ground:
     """Read `x1,y1,x2,y2,x3,y3,x4,y4=12x8`."""
     corners, _, lengths = text.partition("=")
+    return measured_ground(_without_repeats(_points(corners, "The ground", _GROUND_FORM)), lengths)
+
+
+def measured_ground(corners: Sequence[Point], lengths: str) -> Ground:
+    """Make the ground from its corners and its two lengths, written as `12x8`."""
     length = r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*m?\s*"
     match = re.fullmatch(f"{length}[x×*]{length}", lengths.lower())
     if not match:
-        raise InputError("The ground does not end in two lengths, such as =12x8 or =7.5x3.", _GROUND_FORM)
-    points = _without_repeats(_points(corners, "The ground", _GROUND_FORM))
-    ground = Ground(points, (float(match[1]), float(match[2])))
+        raise InputError(
+            "The ground needs two lengths in metres, such as 12x8 or 7.5x3.",
+            "Give the one from its first corner to its second, then the next. As an option, they follow an =.",
+        )
+    ground = Ground(tuple(corners), (float(match[1]), float(match[2])))
     check_region(ground)
     return ground
 

@@ -111,7 +111,7 @@ def test_a_rate_too_low_to_count_is_shown_with_its_remedy_until_it_is_over(loopb
     start(user.session, Launch(shared, cameras))
     assert "Raise fps to 2" in user.banner("north, south: Counts come out too low at 1.5 FPS").accessibleName()
     for tile in user.session.tiles:
-        tile.regions.delete("door")
+        tile.regions.delete(tile.regions.all[0])
     user.wait(lambda: "too low" not in words_on_screen(user))
 
 

@@ -7,16 +7,17 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtTest import QTest
 
-from tests.gui.state.rig import FAST, WALK_FRAMES
+from tests.gui.state.rig import FAST, WALK_FRAMES, model
 from tests.gui.user import LEFT
 from tests.support import shared
+from yoloscope.config import Config
 from yoloscope.gui.dialogs.questions import TextQuestion
 from yoloscope.gui.panels.region_card import named_side
-from yoloscope.gui.state.configs import run_command
+from yoloscope.gui.state.configs import Launch, open_config, run_command, save_config, start
 from yoloscope.gui.state.region_edits import recall
 from yoloscope.gui.viewer.captions import paint_booth, paint_sides, tally_words
 from yoloscope.gui.widgets.theme import DARK
-from yoloscope.regions import Line, Zone
+from yoloscope.regions import Ground, IgnoredArea, Line, Zone
 
 SQUARE = [(100, 100), (300, 100), (300, 250), (100, 250)]
 
@@ -121,7 +122,7 @@ def test_the_booths_figures_cover_neither_each_other_nor_a_comparisons_captions(
 def test_the_demo_opens_with_a_line_that_stays_deleted(user):
     user.open("demo")
     assert [region.name for region in user.session.regions.all] == ["gate"]
-    user.session.regions.delete("gate")
+    user.session.regions.delete(user.session.regions.all[0])
     user.wait(lambda: recall("demo", (960, 540), print))
     user.session.add_tile()
     user.open("demo")
@@ -212,3 +213,94 @@ def test_a_region_can_be_typed_instead_of_drawn(user, walk):
     user.window.menus.actions["type region"].trigger()
     QTest.keyClicks(user.dialogs(TextQuestion)[0].answer, "door=10 20 30 40\r")
     assert user.session.regions.all == (Line("door", ((10, 20), (30, 40))),)
+
+
+def test_an_ignored_area_drops_its_objects_at_once_also_in_a_comparison(user, walk):
+    user.open(walk, FAST)
+    user.session.change(classes=("person",))
+    user.session.compare_model.load(user.session.request)
+
+    def found():
+        return [len(pane.result.detections) for pane in user.stage.shown.panes]
+
+    user.wait(lambda: found() == [1, 1])
+    draw(user, "A", [(5, 5), (400, 5), (400, 355), (5, 355), (5, 5)])
+    user.wait(lambda: found() == [0, 0])
+    assert user.stage.shown.result.detections.track_ids is None
+    assert "--ignore" in run_command(user.session.tile)
+    user.press("Del")
+    user.wait(lambda: found() == [1, 1])
+
+
+def test_the_ground_is_four_corners_and_two_lengths(user, walk):
+    user.open(walk, FAST)
+    user.session.change(classes=("person",))
+    draw(user, "G", [(20, 350), (620, 350), (300, 300), (20, 150)])
+    user.banner("cannot be those of a rectangle")
+    assert not user.dialogs(TextQuestion)
+    user.press("Ctrl+Z", "Ctrl+Z")
+    for corner in ((620, 150), (20, 150)):
+        user.click(user.stage, user.on_screen(corner))
+    QTest.keyClicks(user.dialogs(TextQuestion)[0].answer, "6 x 2\r")
+    ground = user.wait(lambda: user.stage.shown.result.ground)
+    assert ground.metres == (6, 2)
+    card = user.window.counts.ground
+    user.wait(card.isVisible)
+    user.click(card.unit.buttons[1])
+    user.wait(lambda: user.stage.shown.panes[0].look.speed_text(10) == "22 mph")
+    card.lengths.setFocus()
+    card.lengths.selectAll()
+    QTest.keyClicks(card.lengths, "12x4\r")
+    assert user.session.regions.shapes == (Ground(ground.points, (12, 4)),)
+
+
+def test_ctrl_z_undoes_every_kind_of_change_in_turn(user, walk):
+    user.open(walk, FAST)
+    regions, tile = user.session.regions, user.session.tile
+    changes = [
+        lambda: draw(user, "Z", [*SQUARE, SQUARE[0]]),
+        lambda: user.drag(user.stage, user.on_screen((300, 250)), user.on_screen((400, 300))),
+        lambda: regions.change(regions.all[0], Zone("till", regions.all[0].points)),
+        lambda: regions.put(IgnoredArea(((0, 0), (50, 0), (50, 50)))),
+        lambda: regions.put(Ground(tuple(SQUARE), (3, 2))),
+        lambda: regions.set_anchor_point("bottom"),
+        lambda: tile.set_crop([(0, 0), (300, 300)]),
+        lambda: regions.delete(regions.all[0]),
+    ]
+    states = []
+    for change in changes:
+        states.append((regions.setup, tile.crop))
+        change()
+    assert len(set(states)) == len(changes)
+    user.wait(user.window.menus.actions["undo"].isEnabled)
+    for state in reversed(states):
+        user.press("Ctrl+Z")
+        assert (regions.setup, tile.crop) == state
+    assert not regions.can_undo
+
+
+def test_ignored_areas_and_the_ground_are_remembered_and_saved_in_a_config(user, walk, new_session, tmp_path):
+    user.open(walk, FAST)
+    shapes = Ground(tuple(SQUARE), (3, 2.5)), IgnoredArea(((0, 0), (50, 0), (50, 50)))
+    for shape in shapes:
+        user.session.regions.put(shape)
+    name = user.session.player.source.name
+    user.wait(lambda: getattr(recall(name, (640, 360), print), "shapes", None) == shapes)
+    save_config(user.session, tmp_path / "one.toml")
+    assert 'ground = "100,100,300,100,300,250,100,250=3x2.5"' in (tmp_path / "one.toml").read_text()
+    other = new_session()
+    open_config(other, tmp_path / "one.toml")
+    assert user.wait(lambda: other.regions.shapes) == shapes
+
+
+@pytest.mark.parametrize("blur", ["person", "visitor"])
+def test_a_merged_class_is_listed_filtered_and_blurred_under_either_name(user, walk, blur):
+    config = Config.parse(model=model(FAST), merge="visitor=person,dog", classes="visitor", blur=blur)
+    start(user.session, Launch(config, (config.but(source=walk),)))
+    user.wait(lambda: user.stage.shown and list(user.stage.shown.result.detections.labels) == ["visitor"])
+    pane = user.stage.shown.panes[0]
+    assert not pane.is_hidden and len(pane.result.to_blur)
+    rows = user.window.objects.classes.rows
+    user.wait(lambda: rows.ids)
+    names = [rows.name(class_id) for class_id in rows.ids]
+    assert names[0] == "visitor" and not {"person", "dog"} & set(names)

@@ -97,8 +97,9 @@ class MergedClasses:
         """Give the ids of classes that are named or numbered. A member's name stands for its whole merged class."""
         new_names = {plain_name(name): members[0] for name, members in self.groups}
         only_new = new_names.keys() - map(plain_name, self.model_labels) if new_names else set()
-        ids = {new_names[name] for name in map(plain_name, map(str, wanted)) if name in new_names}
-        old = [word for word in wanted if plain_name(str(word)) not in only_new]
+        names = [plain_name(word) for word in wanted if isinstance(word, str)]
+        ids = {new_names[name] for name in names if name in new_names}
+        old = [word for word in wanted if isinstance(word, int) or plain_name(word) not in only_new]
         if old:
             ids.update(self.merged_ids(np.array(list(class_ids(old, self.model_labels)))).tolist())
         return frozenset(ids)

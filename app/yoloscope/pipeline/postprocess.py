@@ -238,7 +238,7 @@ class Postprocessor:
 
     def _select(self, prediction: Prediction, thresholds: Thresholds) -> Detections:
         """Apply the thresholds and the ignored areas. An ignored object does not count towards `max_objects`."""
-        if not self._ignored:
+        if not self._ignored or prediction.head.task == "classify":  # The window may change to a classifier.
             return prediction.select(thresholds)
         found = prediction.select(replace(thresholds, max_objects=sys.maxsize))
         return outside(self._ignored, found, self._anchor_point)[: thresholds.max_objects]

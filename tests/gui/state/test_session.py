@@ -335,7 +335,7 @@ def test_moving_an_occupied_zone_ends_its_visit_first(session, walk, tmp_path):
     wait(lambda: session.events.path)
     for left in (0, 5):
         zone = Zone("all", ((left, 0), (640, 0), (640, 360), (left, 360)))
-        session.regions.change("all", zone) if left else session.regions.add(Zone, zone.points, "all")
+        session.regions.change(session.regions.all[-1], zone) if left else session.regions.add(Zone, zone.points, "all")
         wait(lambda zone=zone: [tally.region for tally in session.shown.result.tallies] == [zone])
         session.player.step(1)
         wait(lambda: is_settled(session) and session.shown.result.counts.get("all", {}).get("inside"))

@@ -36,6 +36,7 @@ class ClassRows(QAbstractListModel):
         self._model: weakref.ref[LoadedModel] | None = None
         """Weak, because a page that is out of view is not told of a new model, and would keep the old one alive."""
         self._labels: tuple[str, ...] = ()
+        self._merged_away: set[int] = set()
         self._first: dict[int, None] = {}
         self._query = ""
 
@@ -59,10 +60,12 @@ class ClassRows(QAbstractListModel):
 
     def refresh(self) -> None:
         settings, loaded = self._session.settings, self._session.model.loaded
-        self._labels = loaded.model.labels if loaded else ()
-        self.chosen, self.blurred = settings.thresholds(self._labels).classes, ids_of(settings.blur, self._labels)
+        labels = loaded.model.labels if loaded else ()
+        merged, labels_before = settings.merged(labels), self._labels
+        self._labels, self._merged_away = merged.labels, {each for _, members in merged.groups for each in members[1:]}
+        self.chosen, self.blurred = settings.thresholds(labels).classes, settings.ids(settings.blur, labels)
         model = weakref.ref(loaded) if loaded else None
-        if model != self._model:
+        if model != self._model or self._labels != labels_before:
             few = self.chosen if self.chosen and len(self.chosen) <= max(8, len(self._labels) / 2) else ()
             self._model, self._first, self.counts = model, dict.fromkeys(sorted({*few, *self.blurred})), Counter()
             self._arrange()
@@ -84,7 +87,7 @@ class ClassRows(QAbstractListModel):
         self._arrange()
 
     def toggle(self, class_id: int) -> None:
-        everything = frozenset(range(len(self._labels)) or self._first)
+        everything = frozenset(range(len(self._labels)) or self._first) - self._merged_away
         chosen = (everything if self.chosen is None else self.chosen) ^ self._namesakes(class_id)
         self._session.change(classes=None if chosen == everything else names_of(chosen, self._labels))
 
@@ -102,7 +105,8 @@ class ClassRows(QAbstractListModel):
         self.beginResetModel()
         named = (class_id for class_id, label in enumerate(self._labels) if label != _UNUSED)
         ids = dict.fromkeys((*self._first, *named)) if self._model else {}
-        self.ids = [class_id for class_id in ids if not self._query or self._query in plain_name(self.name(class_id))]
+        kept = (class_id for class_id in ids if class_id not in self._merged_away)
+        self.ids = [class_id for class_id in kept if not self._query or self._query in plain_name(self.name(class_id))]
         self.endResetModel()
 
     def _repaint(self) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QPushButton, QSizePolicy
 
-from yoloscope.gui.panels.region_card import RegionCard
+from yoloscope.gui.panels.region_card import GroundCard, RegionCard
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
@@ -16,6 +16,7 @@ from yoloscope.gui.widgets.text import ElidedLabel, clock_text, heading, label
 from yoloscope.regions import AnchorPoint, Region, Tally
 
 _ANCHOR_POINTS: tuple[AnchorPoint, ...] = ("center", "bottom")
+_TOOL_TITLES = {"line": "Draw line", "zone": "Draw zone", "ignore": "Ignore", "ground": "Ground"}
 
 
 class CountsPage(Page):
@@ -27,7 +28,8 @@ class CountsPage(Page):
         self.cards: list[RegionCard] = []
         self.track = Switch("Track objects", lambda on: session.change(track=on))
         self.anchor = SegmentedControl("The point that counts", ("Centre", "Bottom"), self._set_anchor_point)
-        self.tools = [GlyphButton.of(name, f"Draw {name}", actions[name]) for name in ("line", "zone")]
+        self.tools = [GlyphButton.of(name, title, actions[name]) for name, title in _TOOL_TITLES.items()]
+        self.ground = GroundCard(session)
         for tool in self.tools:
             tool.set_titled(True)
             tool.setObjectName("tool")
@@ -46,8 +48,10 @@ class CountsPage(Page):
             self.track,
             row(label("Count by"), None, self.anchor),
             2,
-            row(*self.tools, gap=6),
+            row(*self.tools[:2], gap=6),
+            row(*self.tools[2:], gap=6),
             self._hint,
+            self.ground,
             self._stack,
         )
         plot = (row(self._plot_title, None, self._reset), self.plot)
@@ -55,9 +59,11 @@ class CountsPage(Page):
 
     def refresh(self) -> None:
         session, setup, regions = self._session, self._session.regions.setup, self._session.regions.all
-        self.track.setChecked(session.settings.track or bool(regions))
-        self.track.setEnabled(setup is not None and not regions)
-        self.track.setToolTip("Lines and zones need tracking" if regions else "")
+        needs_tracking = session.regions.need_tracking
+        self.track.setChecked(session.settings.track or needs_tracking)
+        self.track.setEnabled(setup is not None and not needs_tracking)
+        self.track.setToolTip("Lines, zones and speeds need tracking" if needs_tracking else "")
+        self.ground.refresh()
         self.anchor.setEnabled(setup is not None)
         self.anchor.select(_ANCHOR_POINTS.index(setup.anchor_point if setup else session.settings.anchor_point))
         self._hint.setText(
@@ -105,15 +111,15 @@ class CountsPage(Page):
     def _change(self, region: Region, changed: Region) -> None:
         if changed != region:
             with self._session.workers.reporting(TOPIC):
-                self._session.regions.change(region.name, changed)
+                self._session.regions.change(region, changed)
             self.refresh()
 
-    def _delete(self, name: str) -> None:
+    def _delete(self, region: Region) -> None:
         for card in self.cards:  # Cards are reused by place, so one that is being typed in would keep the wrong name.
             for field in card.fields:
                 field.clearFocus()
         with self._session.workers.reporting(TOPIC):
-            self._session.regions.delete(name)
+            self._session.regions.delete(region)
 
     def _set_anchor_point(self, index: int) -> None:
         self._session.change(anchor_point=_ANCHOR_POINTS[index])

@@ -1,4 +1,4 @@
-"""One line or zone in the Counts page: its names, and what it has counted."""
+"""The cards of the Counts page: a line or zone with its names and counts, and the ground with its lengths."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -7,14 +7,18 @@ from functools import partial
 
 from PySide6.QtWidgets import QFrame, QLabel, QLineEdit
 
+from yoloscope.gui.panels.objects import toggle_overlay
+from yoloscope.gui.state.region_edits import TOPIC
+from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets import glyphs, theme
-from yoloscope.gui.widgets.controls import GlyphButton
+from yoloscope.gui.widgets.controls import GlyphButton, SegmentedControl, Switch
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.plot import series_color
 from yoloscope.gui.widgets.text import DOT, ElidedLabel, arrows, label
 from yoloscope.gui.widgets.theme import px
-from yoloscope.regions import MAX_NAME_CHARACTERS, Line, Region, Tally
+from yoloscope.regions import MAX_NAME_CHARACTERS, Ground, Line, Region, Tally, measured_ground
 
+_SPEED_UNITS = "km/h", "mph"
 _OPPOSITES = {"in": "out", "out": "in", "up": "down", "down": "up", "entry": "exit", "exit": "entry"}
 
 
@@ -29,14 +33,16 @@ def named_side(line: Line, index: int, name: str) -> Line:
 
 
 class RegionCard(QFrame):
-    def __init__(self, change: Callable[[Region, Region], None], delete: Callable[[str], None], region: Region) -> None:
+    def __init__(
+        self, change: Callable[[Region, Region], None], delete: Callable[[Region], None], region: Region
+    ) -> None:
         super().__init__()
         self.setObjectName("card")
         self.region, self._change = region, change
         self._glyph = QLabel()
         self.name = _field("Name", lambda name: change(self.region, replace(self.region, name=name)))
         self.name.setFont(theme.font(strong=True))
-        self.delete = GlyphButton("delete", "Delete", lambda: delete(self.region.name))
+        self.delete = GlyphButton("delete", "Delete", lambda: delete(self.region))
         self.arrows = [label("", "muted", size=15) for _ in range(2)]
         self.sides = [_field("Name this side", partial(self._name_side, index)) for index in range(2)]
         self.crossings = [label("0", size=17, strong=True) for _ in range(2)]
@@ -80,6 +86,44 @@ class RegionCard(QFrame):
     def _name_side(self, index: int, name: str) -> None:
         if isinstance(self.region, Line):
             self._change(self.region, named_side(self.region, index, name))
+
+
+class GroundCard(QFrame):
+    """Shows the ground's lengths, and how speeds and its grid are drawn."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.setObjectName("card")
+        self._session = session
+        self._ground: Ground | None = None
+        self.lengths = _field("The ground's sides in metres", self._set_lengths)
+        self.lengths.setToolTip("Click to correct the lengths")
+        self.delete = GlyphButton("delete", "Delete the ground", self._delete)
+        self.grid = Switch("Show its grid", lambda _: toggle_overlay(session, "grid"))
+        self.unit = SegmentedControl(
+            "Unit of speeds", _SPEED_UNITS, lambda index: session.change(speed_unit=_SPEED_UNITS[index])
+        )
+        head = row(label("Ground", strong=True), self.lengths, self.delete, gap=4)
+        self.setLayout(column(head, self.grid, row(label("Speeds in"), None, self.unit), 4, gap=4, margins=(10, 4)))
+
+    def refresh(self) -> None:
+        setup, settings = self._session.regions.setup, self._session.settings
+        self._ground = ground = setup.ground if setup else None
+        self.setVisible(ground is not None)
+        self.grid.setChecked("grid" not in settings.hide)
+        self.unit.select(_SPEED_UNITS.index(settings.speed_unit or "km/h"))
+        if ground and not self.lengths.isModified():
+            self.lengths.setText(f"{ground.metres[0]:g} × {ground.metres[1]:g} m")
+
+    def _set_lengths(self, lengths: str) -> None:
+        if self._ground:
+            with self._session.workers.reporting(TOPIC):
+                self._session.regions.put(measured_ground(self._ground.points, lengths))
+        self.refresh()
+
+    def _delete(self) -> None:
+        if self._ground:
+            self._session.regions.delete(self._ground)
 
 
 def _field(name: str, edited: Callable[[str], None]) -> QLineEdit:

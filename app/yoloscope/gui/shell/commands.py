@@ -12,9 +12,9 @@ from yoloscope.gui.shell.menus import Command, Menus
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.grid import TileGrid
-from yoloscope.gui.viewer.region_editor import Crop
+from yoloscope.gui.viewer.region_editor import Crop, Tool
 from yoloscope.gui.widgets.theme import px
-from yoloscope.regions import Line, Zone
+from yoloscope.regions import Ground, IgnoredArea, Line, Zone
 from yoloscope.sources.player import Player, next_speed
 
 _BESIDE_A_DATASET = (
@@ -257,33 +257,46 @@ def _count(window: WindowParts) -> list[Command | None]:
     def any_regions() -> object:
         return session.regions.all
 
-    def tool(kind: type[Line] | type[Zone], key: str) -> Command:
+    def tool(name: str, title: str, kind: Tool, key: str) -> Command:
         def take() -> None:
             grid.stage.editor.take_tool(None if grid.stage.editor.tool is kind else kind)
             window.show_counts()
 
-        name = kind.__name__.lower()
-        return Command(
-            name, f"Draw a {name}", take, (key,), can_count, lambda: grid.stage.editor.tool is kind, asks=True
-        )
+        return Command(name, title, take, (key,), can_count, lambda: grid.stage.editor.tool is kind, asks=True)
 
     def is_tracking() -> object:
-        return session.settings.track or any_regions()
+        return session.settings.track or session.regions.need_tracking
+
+    def can_track() -> object:
+        return can_count() and not session.regions.need_tracking
+
+    def can_undo() -> object:
+        return session.regions.can_undo or grid.stage.editor.tool
 
     def events_file() -> object:
         return session.events.path
 
     track, show = lambda: session.change(track=not session.settings.track), partial(toggle_overlay, session, "regions")
     return [
-        Command("track", "Track objects", track, ("T",), lambda: can_count() and not any_regions(), is_tracking),
-        tool(Line, "D"),
-        tool(Zone, "Z"),
+        Command("track", "Track objects", track, ("T",), can_track, is_tracking),
+        tool("line", "Draw a line", Line, "D"),
+        tool("zone", "Draw a zone", Zone, "Z"),
+        tool("ignore", "Ignore an area", IgnoredArea, "A"),
+        tool("ground", "Mark the ground, for speeds", Ground, "G"),
+        Command("undo", "Undo a change to regions", lambda: grid.stage.editor.undo(), ("Ctrl+Z",), can_undo),
         Command("type region", "Type a line or zone…", dialog_actions.type_region, (), can_count, asks=True),
         Command("regions", "Show lines and zones", show, checked=lambda: "regions" not in session.settings.hide),
         Command("reset counts", "Reset the counts", session.reset_counts, (), any_regions),
         None,
         Command("load regions", "Load a set-up…", dialog_actions.load_regions, (), can_count, asks=True),
-        Command("save regions", "Save the set-up…", dialog_actions.save_regions, (), any_regions, asks=True),
+        Command(
+            "save regions",
+            "Save the set-up…",
+            dialog_actions.save_regions,
+            (),
+            lambda: session.regions.shapes,
+            asks=True,
+        ),
         Command(
             "events",
             "Write events to a file…",

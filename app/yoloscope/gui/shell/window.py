@@ -29,7 +29,7 @@ from yoloscope.gui.widgets.dropdown import add_choice, refill
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.theme import px
-from yoloscope.regions import Region
+from yoloscope.regions import Line, Shape, Zone
 
 if TYPE_CHECKING:
     from yoloscope.gui.dataset.view import DatasetView
@@ -213,7 +213,7 @@ class Window(QMainWindow):
         for dialog in self.findChildren(QDialog):
             dialog.close()
 
-    def _offer_menu(self, region: Region | None, place: QPoint) -> None:
+    def _offer_menu(self, region: Shape | None, place: QPoint) -> None:
         def rename(name: str) -> None:
             self.show_page(self.counts)
             self.refresh()
@@ -221,12 +221,14 @@ class Window(QMainWindow):
 
         menu = self.picture_menu
         menu.clear()
-        if region:
+        if isinstance(region, Line | Zone):
             add_choice(menu, "Rename", lambda: rename(region.name))
             add_choice(menu, f"Delete {region.name}", self.stage.editor.delete_selected)
+        elif region:
+            add_choice(menu, "Delete", self.stage.editor.delete_selected)
         else:
             self.refresh()
-            menu.addActions([self.menus.actions[name] for name in ("line", "zone", "crop")])
+            menu.addActions([self.menus.actions[name] for name in ("line", "zone", "ignore", "ground", "crop")])
             menu.addSeparator()
             menu.addActions([self.menus.actions[name] for name in ("enlarge", "add source", "remove source")])
         menu.popup(place)

@@ -65,8 +65,11 @@ class TimelineScores:
     def marks(self, thresholds: Thresholds) -> dict[int, int | None]:
         """For each slot that was processed, the best of the chosen classes in it, if any."""
         marks: dict[int, int | None] = {}
+        classes = thresholds.classes
+        if classes and thresholds.merge:
+            classes = thresholds.merge.model_ids(classes)
         for slot, scores in self._best.copy().items():
-            chosen = [key for key in scores if thresholds.classes is None or key in thresholds.classes]
+            chosen = [key for key in scores if classes is None or key in classes]
             best = max(chosen, key=scores.__getitem__, default=None)
             marks[slot] = best if best is not None and scores[best] >= thresholds.conf else None
         return marks

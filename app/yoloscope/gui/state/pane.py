@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from yoloscope.analytics.greedy import greedy_pairs
 from yoloscope.draw.look import INK, WHITE, Look, View
 from yoloscope.gui.state.model_slot import LoadedModel
-from yoloscope.gui.state.settings import Settings, unknown_classes
+from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.viewport import to_view
 from yoloscope.model.options import plain_name
 from yoloscope.regions import Tally
@@ -36,7 +36,7 @@ class Pane:
     def styled(self, settings: Settings) -> "Pane":
         """Give the pane with the look of these settings, which may be newer than the result."""
         result = self.result
-        look, can_blur = _look(settings, result.detections.class_names)
+        look, can_blur = _look(settings, self.loaded.model.labels if self.loaded else ())
         if settings.blur and not (self.loaded and can_blur and result.look and look.blur <= result.look.blur):
             return replace(self, result=replace(result, to_blur=None), look=replace(look, blur=_EVERYTHING))
         return replace(self, look=look)
@@ -58,7 +58,7 @@ def unseen(frame: Frame, tallies: tuple[Tally, ...]) -> Pane:
 @functools.lru_cache(maxsize=64)
 def _look(settings: Settings, labels: tuple[str, ...]) -> tuple[Look, bool]:
     """Matching class names costs up to a millisecond, and they seldom change."""
-    return settings.look(labels), not unknown_classes(settings.blur, labels)
+    return settings.look(labels), not settings.unknown(settings.blur, labels)
 
 
 def pair_objects(first: Detections, second: Detections) -> dict[int, int]:

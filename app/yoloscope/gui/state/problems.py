@@ -7,8 +7,8 @@ from typing import Any
 from yoloscope.errors import InputError
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Message, Notifications, Offer
-from yoloscope.gui.state.settings import unknown_classes
 from yoloscope.gui.state.tile import Tile
+from yoloscope.model.options import MergedClasses
 from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.postprocess import check_trackable
 
@@ -28,7 +28,7 @@ class Problems:
         if compared:
             pairs.append((selected, compared))
         messages = list(_camera_problems(tiles))
-        for find in (self._cannot_blur, self._unknown_classes, _cannot_track):
+        for find in (self._cannot_blur, self._unknown_classes, _cannot_merge, _cannot_track):
             found = [message for tile, loaded in pairs for message in find(tile, loaded)]
             messages += found[:1]
         self._show(messages)
@@ -50,7 +50,7 @@ class Problems:
         blur = tile.settings.blur
         if loaded is None and tile.model.loading:
             return
-        unknown = unknown_classes(blur, loaded.model.labels) if loaded else list(blur)
+        unknown = tile.settings.unknown(blur, loaded.model.labels) if loaded else list(blur)
         if not unknown:
             return
         cause = f"{loaded.title} has no class {_listed(unknown)}" if loaded else "there is no model"
@@ -61,7 +61,7 @@ class Problems:
 
     def _unknown_classes(self, tile: Tile, loaded: LoadedModel | None) -> Iterator[Message]:
         classes = tile.settings.classes or ()
-        unknown = unknown_classes(classes, loaded.model.labels) if loaded else []
+        unknown = tile.settings.unknown(classes, loaded.model.labels) if loaded else []
         if not (loaded and unknown):
             return
         offer = Offer("Show all classes", lambda: self._change(tile, {"classes": None}))
@@ -72,8 +72,16 @@ class Problems:
             yield Message(cause, "error", f"Nothing is shown: the {cause}", offer=offer)
 
 
+def _cannot_merge(tile: Tile, loaded: LoadedModel | None) -> Iterator[Message]:
+    if loaded:
+        try:
+            MergedClasses.of(tile.settings.merge, loaded.model.labels)
+        except InputError as error:
+            yield Message(error.cause, "warning", f"Only a part of --merge is used. {error.cause}", error.remedy)
+
+
 def _cannot_track(tile: Tile, loaded: LoadedModel | None) -> Iterator[Message]:
-    if loaded and loaded is tile.model.loaded and (tile.settings.track or tile.regions.all):
+    if loaded and loaded is tile.model.loaded and (tile.settings.track or tile.regions.need_tracking):
         try:
             check_trackable(loaded.model)
         except InputError as error:

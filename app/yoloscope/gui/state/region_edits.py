@@ -1,9 +1,10 @@
-"""Adding, changing, saving and loading a source's lines and zones, and remembering them for the next time."""
+"""Adding, changing, saving and loading a source's regions and ground, and remembering them for the next time."""
 
 import hashlib
 import os
 import re
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -18,18 +19,19 @@ from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.settings import set_aside
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
-from yoloscope.regions import AnchorPoint, Line, Point, Region, Zone, check_names, check_region
+from yoloscope.regions import AnchorPoint, Line, Point, Region, Shape, Zone
 from yoloscope.results import Size
 from yoloscope.sources.address import is_address
 from yoloscope.system.folders import settings_folder
 
 TOPIC = "regions"
+_MOST_UNDOS = 200
 
 
 class RegionEdits:
-    """Edits the current source's lines and zones.
+    """Edits the current source's lines, zones, ignored areas and ground.
 
-    An edit that cannot count raises InputError and changes nothing. Every other one is remembered.
+    An edit that cannot count raises InputError and changes nothing. Every other one is remembered, and can be undone.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class RegionEdits:
     ) -> None:
         self._sources, self._workers, self._notifications, self._edited = sources, workers, notifications, edited
         self._writing = threading.Lock()
+        self._undos: deque[Callable[[], None]] = deque(maxlen=_MOST_UNDOS)
 
     @property
     def setup(self) -> Setup | None:
@@ -47,6 +50,20 @@ class RegionEdits:
     def all(self) -> tuple[Region, ...]:
         setup = self.setup
         return setup.regions if setup else ()
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        setup = self.setup
+        return setup.shapes if setup else ()
+
+    @property
+    def need_tracking(self) -> bool:
+        setup = self.setup
+        return bool(setup and (setup.regions or setup.ground))
+
+    @property
+    def can_undo(self) -> bool:
+        return bool(self._undos)
 
     @property
     def has_counts(self) -> bool:
@@ -61,14 +78,29 @@ class RegionEdits:
         taken = {region.name for region in self.all}
         numbered = (f"{kind.__name__.lower()} {number}" for number in count(1))
         region = kind(name or next(free for free in numbered if free not in taken), tuple(points), **more)
-        self._set_regions((*self.all, region))
+        self.put(region)
         return region
 
-    def change(self, name: str, changed: Region) -> None:
-        self._set_regions(tuple(changed if region.name == name else region for region in self.all))
+    def put(self, shape: Shape) -> None:
+        """Add a shape as it is. A ground takes the place of the one that was there."""
+        self._set_shapes([*self.shapes, shape])
 
-    def delete(self, name: str) -> None:
-        self._set_regions(tuple(region for region in self.all if region.name != name))
+    def change(self, shape: Shape, changed: Shape) -> None:
+        self._set_shapes([changed if each == shape else each for each in self.shapes])
+
+    def delete(self, shape: Shape) -> None:
+        self._set_shapes([each for each in self.shapes if each != shape])
+
+    def undo(self) -> None:
+        if self._undos:
+            self._undos.pop()()
+
+    def note_undo(self, undo: Callable[[], None]) -> None:
+        """Keep the way back from a change that is about to be made."""
+        self._undos.append(undo)
+
+    def forget_undo(self) -> None:
+        self._undos.clear()
 
     def set_anchor_point(self, anchor_point: AnchorPoint) -> None:
         feed, setup = self._current()
@@ -92,14 +124,17 @@ class RegionEdits:
             raise InputError("Counting needs moving pictures.", "Open a video, a camera or a stream.")
         return feed, feed.setup
 
-    def _set_regions(self, regions: tuple[Region, ...]) -> None:
+    def _set_shapes(self, shapes: Sequence[Shape]) -> None:
         feed, setup = self._current()
-        check_names(regions)
-        for region in regions:
-            check_region(region, setup.size)
-        self._commit(feed, replace(setup, regions=regions))
+        self._commit(feed, setup.with_shapes(shapes).checked())
 
     def _commit(self, feed: Feed, setup: Setup) -> None:
+        before = feed.setup
+        if before and before != setup and feed is self._sources.feed:
+            self.note_undo(lambda: self._apply(feed, before))
+        self._apply(feed, setup)
+
+    def _apply(self, feed: Feed, setup: Setup) -> None:
         feed.setup = setup
         self._notifications.dismiss(TOPIC)
         self._edited()

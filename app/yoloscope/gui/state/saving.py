@@ -13,7 +13,7 @@ from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError
 from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC, Recording, VideoExport
 from yoloscope.gui.state.presenter import RenderedFrame
-from yoloscope.gui.state.settings import Settings, unknown_classes
+from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.tile import Tile, TileServices
 from yoloscope.results import Pixels
 from yoloscope.sinks.paths import TIME, first_free, with_time
@@ -120,7 +120,7 @@ class Saving:
 
 def _check_blur(tile: Tile) -> None:
     blur, loaded = tile.settings.blur, tile.model.loaded
-    if blur and (loaded is None or unknown_classes(blur, loaded.model.labels)):
+    if blur and (loaded is None or tile.settings.unknown(blur, loaded.model.labels)):
         raise _not_blurred()
 
 

@@ -12,8 +12,8 @@ from msgspec import Meta
 from yoloscope.config import Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.model.options import Thresholds, class_ids, plain_name
-from yoloscope.option_parsers import format_merges, parse_input_size
+from yoloscope.model.options import MergedClasses, Thresholds, class_ids, plain_name
+from yoloscope.option_parsers import Merge, format_merges, parse_input_size
 from yoloscope.options import OPTIONS, LookOptions, ObjectOptions, parse_options
 from yoloscope.regions import AnchorPoint
 from yoloscope.sinks.paths import first_free
@@ -59,13 +59,37 @@ class Settings(ObjectOptions, LookOptions):
     geometry: _Text | None = None
 
     def thresholds(self, labels: Sequence[str]) -> Thresholds:
-        classes = None if self.classes is None else ids_of(self.classes, labels)
-        return Thresholds(self.conf, self.iou, self.max_objects, classes)
+        classes = None if self.classes is None else self.ids(self.classes, labels)
+        return Thresholds(self.conf, self.iou, self.max_objects, classes, self.merged(labels) if self.merge else None)
 
     def look(self, labels: Sequence[str]) -> Look:
         hidden: dict[str, Any] = dict.fromkeys(self.hide, False)
         switches = {name: getattr(self, name) for name in ("mask_opacity", "mirror", "annotate_blurred")}
-        return Look(blur=ids_of(self.blur, labels), **switches, **hidden)
+        return Look(
+            blur=self.ids(self.blur, labels), speed_unit=self.speed_unit or Look.speed_unit, **switches, **hidden
+        )
+
+    def merges_for(self, labels: Sequence[str]) -> tuple[Merge, ...]:
+        """Give the merges with only the classes that this model has, by id. A class that is named twice goes first."""
+        merges, taken = [], set[int]()
+        for name, classes in self.merge:
+            ids = ids_of(resolved([*map(str, classes)], labels), labels) - taken
+            taken |= ids
+            if ids:
+                merges.append(Merge(name, tuple(sorted(ids))))
+        return tuple(merges)
+
+    def merged(self, labels: Sequence[str]) -> MergedClasses:
+        return MergedClasses.of(self.merges_for(labels), labels)
+
+    def ids(self, names: Sequence[str], labels: Sequence[str]) -> frozenset[int]:
+        """Give the ids after merging of those classes that a model with these labels has, under either name."""
+        merged, wanted = self.merged(labels), set(map(plain_name, names))
+        new_names = [name for name, _ in merged.groups if plain_name(name) in wanted]
+        return merged.ids((*new_names, *ids_of(names, labels)))
+
+    def unknown(self, names: Sequence[str], labels: Sequence[str]) -> list[str]:
+        return [name for name in names if not self.ids([name], labels)]
 
     def options(self) -> dict[str, Any]:
         """Give those that are options of `run` too, as a `Config` has them."""
@@ -92,10 +116,6 @@ def resolved(words: Sequence[str], labels: Sequence[str]) -> tuple[str, ...]:
         except InputError:
             names.append(word)
     return tuple(names)
-
-
-def unknown_classes(names: Sequence[str], labels: Sequence[str]) -> list[str]:
-    return [name for name in names if not ids_of([name], labels)]
 
 
 def ids_of(names: Sequence[str], labels: Sequence[str]) -> frozenset[int]:

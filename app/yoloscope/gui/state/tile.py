@@ -18,7 +18,7 @@ from yoloscope.gui.state.presenter import Presenter
 from yoloscope.gui.state.preview import Comparison, NothingFound, Preview
 from yoloscope.gui.state.region_edits import RegionEdits, recall
 from yoloscope.gui.state.replay import PLAYBACK_FLOOR
-from yoloscope.gui.state.settings import Settings, SettingsStore, ids_of
+from yoloscope.gui.state.settings import Settings, SettingsStore
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
 from yoloscope.model.model import Model
@@ -57,7 +57,10 @@ class TileServices:
 
 
 def _untracked(config: Config) -> Config:
-    return config.but(track=False, line=(), zone=(), regions=None, anchor_point=None, drawn=None)
+    """Drop all that needs tracking. Ignored areas do not, but they do need the anchor point."""
+    config = config.with_drawn_as_options()
+    anchor_point = config.anchor_point if config.ignore else None
+    return config.but(track=False, line=(), zone=(), ground=None, regions=None, anchor_point=anchor_point)
 
 
 class Tile:
@@ -123,7 +126,12 @@ class Tile:
             raise InputError("That crop is too narrow to hold an object.", "Drag from one corner to the opposite one.")
         xs, ys = (sorted(round(corner[axis]) for corner in corners) for axis in (0, 1))
         crop = (xs[0], ys[0], xs[1], ys[1]) if corners else None
-        self.base = self.base.but(crop=crop, in_source_pixels=self.base.in_source_pixels | {"crop"})
+        before, in_source_pixels = self.base, self.base.in_source_pixels | {"crop"}
+        self.regions.note_undo(lambda: self._apply_crop(before.crop, before.in_source_pixels))
+        self._apply_crop(crop, in_source_pixels)
+
+    def _apply_crop(self, crop: Box | None, in_source_pixels: frozenset[str]) -> None:
+        self.base = self.base.but(crop=crop, in_source_pixels=in_source_pixels)
         self._services.notifications.dismiss("regions")
         self._services.reconfigure()
 
@@ -137,13 +145,14 @@ class Tile:
         if setup is None:
             return _untracked(config)
         drawn = None if setup == self._given_setup else setup
-        return config.but(track=config.track and not setup.regions, drawn=drawn)
+        return config.but(track=config.track and not self.regions.need_tracking, drawn=drawn)
 
     def runnable(self, loaded: LoadedModel) -> Config:
         """Give `config` with only the classes that this model has. `Pane` hides a picture whose blur that weakens."""
         config, settings, labels = self.config(), self.settings, loaded.model.labels
-        classes = None if settings.classes is None else tuple(ids_of(settings.classes, labels))
-        return config.but(classes=classes, blur=tuple(ids_of(settings.blur, labels)) or None, drawn=self._setup)
+        classes = None if settings.classes is None else tuple(settings.ids(settings.classes, labels))
+        blur = tuple(settings.ids(settings.blur, labels)) or None
+        return config.but(classes=classes, blur=blur, merge=settings.merges_for(labels), drawn=self._setup)
 
     def reconfigure(self, compare: ModelSlot | None) -> None:
         """Bring the pipeline up to date, and show the frame in hand again."""
@@ -192,12 +201,12 @@ class Tile:
         base, kept = self.base, old and old.text == feed.text and old.setup
         self._given_setup = None
         feed.setup = recall(source.name, source.size, notifications.notify, feed.text) if self.recalls_regions else None
-        shows_counting = feed.text == DEMO and not (base.counts or base.track)
+        shows_counting = feed.text == DEMO and not base.tracks
         feed.setup = feed.setup or Setup(source.size, (_DEMO_LINE,) * shows_counting, self.settings.anchor_point)
         try:
             if kept:  # The same camera in another mode.
-                feed.setup = kept.for_size(source.size) if kept.regions else feed.setup
-            elif base.counts or not self.recalls_regions:
+                feed.setup = kept.for_size(source.size) if kept.shapes else feed.setup
+            elif base.shapes or base.regions or not self.recalls_regions:
                 feed.setup = self._given_setup = base.setup(source.size)
             elif base.anchor_point:
                 feed.setup = replace(feed.setup, anchor_point=base.anchor_point)
@@ -208,6 +217,7 @@ class Tile:
 
     def _begin(self, feed: Feed, old: Feed | None) -> None:
         services = self._services
+        self.regions.forget_undo()
         if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
             self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
         self.recording = Recording(feed, self._pane_of, services.notifications, services.reconfigure)

@@ -1,13 +1,16 @@
 """One tile's picture: paints its newest rendering pixel for pixel, and takes zoom, pan and hover."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QRegion, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
+from yoloscope.gui.dialogs.questions import TextQuestion
 from yoloscope.gui.state.presenter import RenderedFrame
+from yoloscope.gui.state.region_edits import TOPIC
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.source_slot import title_of
 from yoloscope.gui.state.tile import Tile
@@ -17,7 +20,7 @@ from yoloscope.gui.viewer.region_editor import Grip, RegionEditor, paint_crop
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.text import DOT
 from yoloscope.gui.widgets.theme import px
-from yoloscope.regions import Zone
+from yoloscope.regions import IgnoredArea, Point, Zone, measured_ground
 
 _ZOOM_PER_NOTCH = 1.25
 
@@ -34,10 +37,10 @@ class Stage(QWidget):
         super().__init__(parent)
         self.is_captioned = self.is_framed = False
         self.shown: RenderedFrame | None = None
-        self.editor = RegionEditor(session, tile, self._show_tool)
+        self.editor = RegionEditor(session, tile, self._show_tool, self._ask_lengths)
         self.readout: tuple[str, str] | None = None
         """The booth's large figure, and the line under it."""
-        self._tile, self._presenter = tile, tile.presenter
+        self._session, self._tile, self._presenter = session, tile, tile.presenter
         self._silence: str | None = None
         self._recording: str | None = None
         self._is_new = False
@@ -214,7 +217,7 @@ class Stage(QWidget):
                 self.editor.take_back_point()
             elif is_editing:
                 grip = placement and self.editor.grip_at(placement, event.position())
-                self.editor.selected = grip.region.name if grip else None
+                self.editor.selected = grip.region if grip else None
                 self.menu_wanted.emit(grip and grip.region, event.globalPosition().toPoint())
         elif placement and not (
             is_editing
@@ -248,7 +251,7 @@ class Stage(QWidget):
         if event.button() != Qt.MouseButton.LeftButton:
             return
         self.pressed.emit()
-        if self.editor.tool is Zone:
+        if self.editor.tool in (Zone, IgnoredArea):
             self.editor.finish()
         elif not self.editor.tool and (self.is_captioned or self.placement):
             self.double_clicked.emit()
@@ -263,6 +266,14 @@ class Stage(QWidget):
         else:
             event.ignore()
         self.update()
+
+    def _ask_lengths(self, corners: Sequence[Point]) -> None:
+        def answered(lengths: str) -> None:
+            with self._session.workers.reporting(TOPIC):
+                self.editor.put(measured_ground(corners, lengths))
+
+        hint = "In metres, from corner 1 to 2 and from corner 2 to 3, such as 12x8."
+        TextQuestion(self.window(), "How long are its sides?", hint, "Measure speeds", answered).open()
 
     def _show_grip(self, grip: Grip | None) -> None:
         shape, is_zoomed = Qt.CursorShape, self._presenter.viewport.zoom > 1
