@@ -51,7 +51,7 @@ def test_a_mistake_is_named_without_quoting_a_secret(tmp_path, text, said):
 
 
 def test_the_manuals_example_is_a_valid_file(tmp_path, monkeypatch):
-    for name in ("DOOR_PASSWORD", "WEB_PASSWORD", "MQTT_PASSWORD"):
+    for name in ("DOOR_PASSWORD", "DRIVE_PASSWORD", "WEB_PASSWORD", "MQTT_PASSWORD"):
         monkeypatch.setenv(name, "p@ss/word#")
     pages = (ROOT / "docs" / name for name in ("serve.md", "serve-reference.md"))
     blocks = "".join(page.read_text(encoding="utf-8") for page in pages).split("```toml\n")[1:]

@@ -33,7 +33,8 @@ def rig():
 
 
 def test_a_network_for_throughput_is_not_batched_waits_without_spinning_and_can_be_cached(rig):
-    assert subprocess.check_output([*rig, sys.executable, "-c", THROUGHPUT], text=True).split() == ["2", "LOW"] * 2
+    printed = subprocess.check_output([*rig, sys.executable, "-c", THROUGHPUT], text=True)
+    assert printed.replace("Priority.", "").split() == ["2", "LOW"] * 2
 
 
 def test_the_gpu_plugin_finds_what_the_cpu_finds(rig, tmp_path):
