@@ -30,12 +30,15 @@ Table = NDArray[np.float64]
 """Labels are MOTChallenge's rows: frame (from 1), id, left, top, width, height, 1, and x and y in metres."""
 
 
-def ground_from(labels: Table) -> str:
-    """Fit the ground to the labels' feet, and give the rectangle round the middle half of their places."""
+def ground_from(labels: Table, size: tuple[int, int]) -> str:
+    """Fit the ground to the labels' feet, and give the largest rectangle among their places that is in the picture."""
     feet = labels[:, 2:4] + labels[:, 4:6] * (0.5, 1)
     to_picture, _ = cv2.findHomography(labels[:, 7:9], feet)
-    (x1, y1), (x2, y2) = np.percentile(labels[:, 7:9], [25, 75], axis=0)
-    corners = cv2.perspectiveTransform(np.array([[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]]), to_picture)
+    for percent in range(50):
+        (x1, y1), (x2, y2) = np.percentile(labels[:, 7:9], [percent, 100 - percent], axis=0)
+        corners = cv2.perspectiveTransform(np.array([[(x1, y1), (x2, y1), (x2, y2), (x1, y2)]]), to_picture)
+        if ((corners >= 0) & (corners <= size)).all():
+            break
     return f"{','.join(f'{value:.1f}' for value in corners.ravel())}={x2 - x1:.2f}x{y2 - y1:.2f}"
 
 
@@ -80,7 +83,7 @@ def main() -> int:
     vtest, tud = (np.loadtxt(folder / "gt.txt", delimiter=",") for folder in (SHARED / "tracking", TUD))
     clips = [
         ("vtest.avi", SHARED / "tracking" / "vtest.avi", vtest, 10, VTEST_GROUND),
-        (TUD.name, TUD / "clip.mp4", tud, 25, ground_from(tud)),
+        (TUD.name, TUD / "clip.mp4", tud, 25, ground_from(tud, (640, 480))),
     ]
     is_met = True
     print("| Clip | FPS | `--skip-still` | Median error | Nine in ten | With a speed | Around the frame |")

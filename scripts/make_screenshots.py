@@ -24,7 +24,7 @@ from yoloscope.gui.state.configs import Launch, start
 from yoloscope.gui.state.model_slot import Request
 from yoloscope.gui.state.session import Session
 from yoloscope.model.options import ModelOptions
-from yoloscope.regions import Zone
+from yoloscope.regions import Ground, IgnoredArea, Zone
 
 IMAGES = Path(__file__).resolve().parent.parent / "docs" / "images"
 SHARE_OF_CLIP = 0.42
@@ -65,9 +65,16 @@ def photograph(window: Window, second: str) -> None:
     play_to(window, 0.9)
     save(window, window, "counting.webp")
 
-    for region in session.regions.all:
-        session.regions.delete(region)
-    session.change(theme="dark", mask_opacity=0.4)
+    session.regions.delete(session.regions.all[-1])
+    session.regions.put(Ground(((80, 280), (880, 280), (880, 520), (80, 520)), (10, 3)))
+    session.regions.put(IgnoredArea(((20, 20), (400, 20), (400, 265), (20, 265))))
+    session.change(theme="dark")
+    play_to(window, SHARE_OF_CLIP)
+    save(window, window, "speeds.webp")
+
+    for shape in session.regions.shapes:
+        session.regions.delete(shape)
+    session.change(mask_opacity=0.4)
     session.compare_model.load(Request(second, ModelOptions()))
     window.show_page(window.timing)
     wait(window, lambda: len(window.stage.shown.panes) == 2)

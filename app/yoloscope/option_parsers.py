@@ -15,12 +15,12 @@ from typing import Any, Literal, NamedTuple, get_args
 from yoloscope.errors import InputError
 from yoloscope.regions import (
     MAX_COORDINATE,
-    MAX_REGIONS,
     AnyRegion,
     Ground,
     IgnoredArea,
     Line,
     Zone,
+    check_ignored_count,
     is_name,
     parse_ground,
     parse_ignored_area,
@@ -292,8 +292,7 @@ def zones(value: object, key: str) -> tuple[Zone, ...]:
 def ignored_areas(value: object, key: str) -> tuple[IgnoredArea, ...]:
     """Read one polygon or a list of them. Each is text, or its points, flat or in pairs."""
     polygons = value if isinstance(value, list | tuple) and not any(map(_is_number_or_point, value)) else [value]
-    if len(polygons) > MAX_REGIONS:
-        raise InputError(f"There are {len(polygons)} ignored areas.", f"Keep to {MAX_REGIONS} or fewer.")
+    check_ignored_count(len(polygons))
     return tuple(parse_ignored_area(_joined(polygon, key)) for polygon in polygons)
 
 

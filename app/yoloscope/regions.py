@@ -256,6 +256,11 @@ def check_names(regions: tuple[Region, ...]) -> None:
             raise InputError(f'Two lines or zones are named "{name}".', "Give each a name of its own.")
 
 
+def check_ignored_count(count: int) -> None:
+    if count > MAX_REGIONS:
+        raise InputError(f"There are {count} ignored areas.", f"Keep to {MAX_REGIONS} or fewer.")
+
+
 def _parse(text: str, default_name: str, kind: str, form: str) -> tuple[str, tuple[Point, ...]]:
     name, _, coordinates = text.rpartition("=")
     name = name.strip() or default_name

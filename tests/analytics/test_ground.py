@@ -9,9 +9,11 @@ import pytest
 from tests.analytics.scenes import detections, frame
 from yoloscope.analytics.ground import Speedometer
 from yoloscope.config import Config
+from yoloscope.draw.look import Look
 from yoloscope.errors import InputError
+from yoloscope.pictures import ArrayPicture
 from yoloscope.regions import Event, Ground, parse_ground
-from yoloscope.results import Result
+from yoloscope.results import Frame, Result
 
 FOCAL_PX, HORIZON_Y, CAMERA_METRES = 500, 100, 6
 
@@ -28,13 +30,11 @@ def person(across, away):
     return max(0, x - height / 5), y - height, min(640, x + height / 5), y, 0.9, 0
 
 
-def measured(path, ground=GROUND, speedometer=None, breaks=0):
+def measured(path, ground=GROUND, speedometer=None, resets=0):
     """The results for one track at (time, across, away)."""
     speedometer = speedometer or Speedometer(ground, (0, 0, 640, 480))
     return [
-        speedometer.measure(
-            Result(replace(frame(index, time), breaks=breaks), detections([person(*place)], track_ids=np.array([1])))
-        )
+        speedometer.measure(Result(frame(index, time), detections([person(*place)], track_ids=np.array([1]))), resets)
         for index, (time, *place) in enumerate(path)
     ]
 
@@ -84,11 +84,12 @@ def test_a_track_that_jumps_to_another_object_gives_no_wild_speed():
     assert found[-1] == pytest.approx(1, abs=0.01)
 
 
-def test_nothing_is_measured_across_a_break():
+def test_a_frame_that_comes_again_has_its_speed_again_until_the_ids_start_anew():
     speedometer = Speedometer(GROUND, (0, 0, 640, 480))
     path = steady((0, 12), (1, 0), np.arange(20) / 10)
     assert speeds(path[:-1], speedometer=speedometer)[-1] == pytest.approx(1, abs=0.01)
-    assert np.isnan(speeds(path[-1:], speedometer=speedometer, breaks=1)[0])
+    assert speeds([path[15], path[15], path[14]], speedometer=speedometer) == pytest.approx([1] * 3, abs=0.01)
+    assert np.isnan(speeds(path[-1:], speedometer=speedometer, resets=1)[0])
 
 
 def test_a_crossing_has_its_tracks_speed_also_after_the_track_has_gone():
@@ -129,3 +130,14 @@ def test_the_ground_and_ignored_areas_scale_with_the_picture_and_the_metres_do_n
     setup = Config.parse(ground="0,90,90,90,70,40,30,40=3x9", ignore="0,0,9,0,9,9", size=[320, 240]).setup((640, 480))
     assert setup.ground == Ground(((0, 180), (180, 180), (140, 80), (60, 80)), (3, 9))
     assert [area.points for area in setup.ignored] == [((0, 0), (18, 0), (18, 18))]
+
+
+def test_a_speed_is_written_on_the_label_in_the_chosen_unit_and_the_grid_can_be_hidden():
+    assert [Look(speed_unit=unit).speed_text(13.9) for unit in ("km/h", "mph")] == ["50 km/h", "31 mph"]
+    result = measured(steady((0, 12), (1.4, 0), np.arange(10) / 10))[-1]
+    result = replace(result, frame=Frame(ArrayPicture(np.zeros((480, 640, 3), np.uint8))))
+    unsure = replace(result, detections=replace(result.detections, speeds=None))
+    pictures = [unsure.draw(), result.draw(), result.render(Look(speed_unit="mph")), result.render(Look(grid=False))]
+    assert len({picture.tobytes() for picture in pictures}) == 4
+    on_a_grid_line = tuple(round(value) for value in pixel(-3.5, 12)[::-1])
+    assert pictures[1][on_a_grid_line].any() and not pictures[3][on_a_grid_line].any()

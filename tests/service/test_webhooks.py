@@ -93,3 +93,24 @@ def test_an_alert_that_is_given_up_shows(tmp_path, hook, status, age, tries):
         until(lambda: box.webhooks[0].delivered and len(box.problems()) == 1)
         assert "given up" in box.problems()[0]
     assert (hook.refused, ids(hook)) == (tries, [2])
+
+
+def test_a_speed_and_a_merged_class_reach_the_api_and_a_webhook(tmp_path, hook):
+    """The picture is 32 m wide, and the figure goes 10 of its 320 pixels in each fifth of a second."""
+    top = f"""{NO_CLIPS}
+        ground = "0,0,320,0,320,240,0,240=32x24"
+        merge = ["visitor=person"]
+        ignore = ["0,0,60,0,60,240,0,240"]
+        alerts = [{{name = "in", region = "gate", classes = ["visitor"], webhook = "{hook.url}"}}]"""
+    with running(tmp_path, top=top) as box:
+        scene = Scene(box)
+        scene.show(30, seconds=1)
+        assert len(box.cameras["door"].log.latest.detections) == 0
+        scene.walk(80, 260)
+        (body,) = until(lambda: hook.bodies)
+        (crossing,) = [event for event in box.json("/api/events") if event["event"] == "cross"]
+        (camera,) = box.json("/api/cameras")
+    assert (
+        (crossing["label"], crossing["speed"]) == (body["label"], body["speed"]) == ("visitor", pytest.approx(5, 0.03))
+    )
+    assert camera["counts"]["till"] == {"inside": 1, "entries": 1, "inside:visitor": 1}

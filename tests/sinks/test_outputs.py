@@ -21,7 +21,7 @@ from yoloscope.sinks.sink import Update
 from yoloscope.system.folders import MODELS
 
 HEADER = "source,frame,time,label,class_id,score,x1,y1,x2,y2,track_id,still," + ",".join(
-    f"corner{number}_{axis}" for number in "1234" for axis in "xy"
+    [*(f"corner{number}_{axis}" for number in "1234" for axis in "xy"), "speed"]
 )
 
 
@@ -40,7 +40,7 @@ def test_csv_has_a_row_per_object_that_a_spreadsheet_shows_as_text(tmp_path):
         sink.write_result(result(boxes=()))
     text = (tmp_path / "out.csv").read_bytes()
     assert text.startswith(
-        codecs.BOM_UTF8 + f"{HEADER}\r\n'-a.mp4,5,0.2,'=1+1,0,0.9,1.0,2.0,3.0,4.5,4,,,,,,,,,\r\n".encode()
+        codecs.BOM_UTF8 + f"{HEADER}\r\n'-a.mp4,5,0.2,'=1+1,0,0.9,1.0,2.0,3.0,4.5,4,,,,,,,,,,\r\n".encode()
     )
     assert [(row["label"], row["track_id"]) for row in rows_of("out.csv")][1:] == [(names[1], ""), ("' @SUM(A1)", "6")]
 
@@ -63,11 +63,11 @@ def test_events_reach_the_file_as_they_happen(tmp_path, name):
     with begun(events=name) as sink:
         sink.write(Update(events=(Event("demo", 2.0, 50, None, "leave", "bay", 3, "car", seconds=1.25),)))
         lines = (tmp_path / name).read_text(encoding="utf-8-sig").splitlines()
-    columns = "version,source,time,frame,wall_time,event,name,track_id,label,direction,seconds,side"
+    columns = "version,source,time,frame,wall_time,event,name,track_id,label,direction,seconds,side,speed"
     if name.endswith(".csv"):
-        assert lines == [columns, "1,demo,2.0,50,,leave,bay,3,car,,1.25,"]
+        assert lines == [columns, "1,demo,2.0,50,,leave,bay,3,car,,1.25,,"]
     else:
-        values = [1, "demo", 2.0, 50, None, "leave", "bay", 3, "car", None, 1.25, None]
+        values = [1, "demo", 2.0, 50, None, "leave", "bay", 3, "car", None, 1.25, None, None]
         assert [json.loads(line) for line in lines] == [dict(zip(columns.split(","), values, strict=True))]
 
 

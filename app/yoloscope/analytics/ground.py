@@ -1,7 +1,6 @@
 """Measures tracks' speeds on the ground, from the places of their feet and the frames' own times."""
 
 import math
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -10,20 +9,22 @@ import numpy as np
 
 from yoloscope.option_parsers import Box
 from yoloscope.regions import Event, Ground
-from yoloscope.results import NO_TRACK, Detections, Frame, Result
+from yoloscope.results import NO_TRACK, Detections, Result
 
-WINDOW_SECONDS = 1.5
-"""A speed is that of a straight line through the places of this long."""
+_WINDOWS_SECONDS = 1.5, 3.0
+"""A speed is that of a straight line through the places of the shortest of these that gives a sure one."""
 _LEAST_SECONDS, _LEAST_PLACES = 0.4, 3
-_MOST_SECONDS = 4.0
+_MOST_SECONDS = 4
 """At a low frame rate, the window grows up to this to hold `_LEAST_PLACES`."""
-_MOST_PLACES = 400
+_SLOTS_A_SECOND = 30
+"""A path keeps one place for each slot of time, so a higher frame rate costs no more."""
 _EDGE_PX = 3
 _JITTER = 0.02
 """How far a detector misplaces feet at the least, as a share of the square root of the box's area."""
-_MOST_ERROR_SHARE, _MOST_ERROR_MS = 0.12, 0.18
+_MOST_ERROR_SHARE, _MOST_ERROR_MS = 0.1, 0.15
 """A speed is given if its standard error is within this share of it, or within so many m/s."""
-_FORGET_SECONDS = 10.0
+_KEPT_SECONDS = 10
+"""A paused player gives frames again, and may step back."""
 
 
 class _Place(NamedTuple):
@@ -36,13 +37,31 @@ class _Place(NamedTuple):
 
 @dataclass(slots=True)
 class _Path:
-    places: deque[_Place] = field(default_factory=lambda: deque(maxlen=_MOST_PLACES))
+    """Where one track has been."""
+
+    places: dict[int, _Place] = field(default_factory=dict)
+    """By their slots of time."""
+    time: float = 0.0
     speed: float | None = None
-    """The latest that was sure, unless a later place has put it in doubt."""
+    """At that time, which is when it last had a place."""
+
+    def add(self, place: _Place) -> None:
+        slot = round(place.time * _SLOTS_A_SECOND)
+        self.places[slot] = place
+        if len(self.places) > _KEPT_SECONDS * _SLOTS_A_SECOND:
+            del self.places[next(iter(self.places))]
+        slots = range(slot - _MOST_SECONDS * _SLOTS_A_SECOND, slot + 1)
+        recent = [self.places[each] for each in slots if each in self.places]
+        self.time = place.time
+        for seconds in _WINDOWS_SECONDS:
+            window = [each for each in recent if place.time - each.time <= seconds + 1e-3]
+            self.speed = _fitted_speed(window if len(window) >= _LEAST_PLACES else recent[-_LEAST_PLACES:])
+            if self.speed is not None:
+                break
 
 
 class Speedometer:
-    """Is given one source's tracked results, in order."""
+    """Measures one source's tracks. It needs no word of a seek or an outage, since no moving track outlasts one."""
 
     def __init__(self, ground: Ground, area: Box) -> None:
         """`area` is the part of the picture that the model sees."""
@@ -51,18 +70,21 @@ class Speedometer:
         # With this sign, a point's third coordinate is positive below the horizon.
         self._to_metres = (to_metres * np.sign(to_metres[2] @ (*ground.points[0], 1))).tolist()
         self._paths: dict[int, _Path] = {}
-        self._latest: tuple[float, int] | None = None
-        """The last frame's time and breaks."""
+        self._resets = 0
 
-    def measure(self, result: Result) -> Result:
-        """Add speeds to a result's objects and crossings."""
-        frame, found = result.frame, result.detections
-        self._forget(frame)
+    def measure(self, result: Result, resets: int = 0) -> Result:
+        """Add speeds to a result's objects and crossings. `resets` is how often the ids have started again."""
+        if resets != self._resets:
+            self._paths, self._resets = {}, resets
+        time, found = result.frame.time, result.detections
+        self._paths = {key: path for key, path in self._paths.items() if abs(time - path.time) <= _KEPT_SECONDS}
         track_ids = [NO_TRACK] * len(found) if found.track_ids is None else found.track_ids.tolist()
         speeds = np.full(len(found), np.nan, np.float32)
-        for row, (track_id, place) in enumerate(zip(track_ids, self._places(frame.time, found), strict=True)):
+        for row, (track_id, place) in enumerate(zip(track_ids, self._places(time, found), strict=True)):
             if track_id != NO_TRACK and place:
-                speeds[row] = self._follow(track_id, place)
+                path = self._paths.setdefault(track_id, _Path())
+                path.add(place)
+                speeds[row] = math.nan if path.speed is None else path.speed
         found = replace(found, speeds=speeds)
         return replace(result, detections=found, events=self.with_speeds(result.events), ground=self.ground)
 
@@ -74,14 +96,7 @@ class Speedometer:
 
     def _speed_at(self, event: Event) -> float | None:
         path = self._paths.get(event.track_id or NO_TRACK)
-        return path.speed if path and event.time - path.places[-1].time <= _MOST_SECONDS else None
-
-    def _forget(self, frame: Frame) -> None:
-        if self._latest and (frame.time < self._latest[0] or frame.follows_break(self._latest[1])):
-            self._paths.clear()
-        self._latest = frame.time, frame.breaks
-        oldest = frame.time - _FORGET_SECONDS
-        self._paths = {track_id: path for track_id, path in self._paths.items() if path.places[-1].time >= oldest}
+        return path.speed if path and event.time - path.time <= _MOST_SECONDS else None
 
     def _places(self, time: float, found: Detections) -> list[_Place | None]:
         """Give each object's place. None where the edge cuts its box, or it is far from the rectangle."""
@@ -106,18 +121,6 @@ class Speedometer:
         (length, width), place = self.ground.metres, (along / scale, across / scale)
         beyond = max(-place[0], place[0] - length, -place[1], place[1] - width)
         return place if beyond <= max(length, width) else None
-
-    def _follow(self, track_id: int, place: _Place) -> float:
-        """Add a place to a track's path, and give its speed, or NaN."""
-        path = self._paths.setdefault(track_id, _Path())
-        places = path.places
-        if places and places[-1].time == place.time:  # A paused frame comes again.
-            places.pop()
-        places.append(place)
-        while place.time - places[0].time > (WINDOW_SECONDS + 1e-3 if len(places) > _LEAST_PLACES else _MOST_SECONDS):
-            places.popleft()
-        path.speed = _fitted_speed(places)
-        return math.nan if path.speed is None else path.speed
 
 
 def _fitted_speed(places: Sequence[_Place]) -> float | None:

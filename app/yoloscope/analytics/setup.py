@@ -19,6 +19,7 @@ from yoloscope.regions import (
     Region,
     Shape,
     Zone,
+    check_ignored_count,
     check_names,
     check_region,
     scaled_regions,
@@ -62,6 +63,7 @@ class Setup:
     def checked(self) -> "Setup":
         """Refuse shapes that cannot be used together, or on a picture of its size."""
         check_names(self.regions)
+        check_ignored_count(len(self.ignored))
         for shape in self.shapes:
             check_region(shape, self.size)
         return self

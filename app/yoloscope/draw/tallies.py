@@ -13,7 +13,7 @@ from yoloscope.regions import Ground, IgnoredArea, Line, Tally
 
 _GREY: Color = (190, 184, 180)
 _GRID_COLOR: Color = (190, 245, 255)
-_GRID_STEPS_METRES = 0.1, 1, 2, 5, 10, 20, 50, 100, 200
+_GRID_STEPS_METRES = 1, 2, 5, 10, 20, 50, 100, 200
 _MOST_GRID_LINES = 30
 
 
@@ -84,14 +84,13 @@ def draw_ground(canvas: Canvas, layout: TagLayout, ground: Ground) -> None:
     (length, width), to_picture = ground.metres, np.linalg.inv(ground.to_metres())
     lines = [((x, 0), (x, width)) for x in np.arange(0, length, step)]
     lines += [((0, y), (length, y)) for y in np.arange(0, width, step)]
-    canvas.stroke(canvas.project(cv2.perspectiveTransform(np.array(lines), to_picture)), _GRID_COLOR, 1)
+    canvas.stroke(canvas.project(cv2.perspectiveTransform(np.array(lines, float), to_picture)), _GRID_COLOR, 1)
     points = canvas.project(ground.points)
     _outline(canvas, points, _GRID_COLOR)
     for side, metres in enumerate(ground.metres):
-        words = [f"{metres:g} m"] + [f"· grid {step:g} m"] * (step != 1 and side == 0)
-        _place_at(
-            canvas, layout, make_tag(tuple(words), canvas.text_px, _GRID_COLOR), points[side : side + 2].mean(axis=0)
-        )
+        text = f"{metres:g} m" if step == 1 else f"{metres:g} m, in steps of {step}"
+        middle = points[side : side + 2].mean(axis=0)
+        _place_at(canvas, layout, make_tag((text,), canvas.text_px, _GRID_COLOR), middle)
 
 
 def _place_at(canvas: Canvas, layout: TagLayout, tag: Tag, centre: Points) -> None:

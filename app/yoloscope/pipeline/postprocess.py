@@ -230,7 +230,8 @@ class Postprocessor:
         result = Result(frame, detections)
         if self.tracking:
             result = self.tracking.update(frame, detections, conf, still=still)
-            result = self._speedometer.measure(result) if self._speedometer else result
+            if self._speedometer:
+                result = self._speedometer.measure(result, self.tracking.resets)
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
         result = replace(result, ignored=self._ignored, inferred_share=float(not still))
