@@ -51,6 +51,12 @@ def test_objects_whose_anchor_is_in_an_ignored_area_are_dropped(model, bus):
     assert list(result_of(bus, model, ignore=pavement, anchor_point="bottom", conf=0.5).detections.labels) == ["bus"]
 
 
+def test_a_run_that_ignores_all_that_it_finds_says_so():
+    model, everywhere = shared("models/yolo11n-ir"), "0,0,810,0,810,1080,0,1080"
+    done = cli_here("run", shared("pictures/bus.jpg"), "--model", model, "--ignore", everywhere)
+    assert "lies in an ignored area" in " ".join(done.stderr.split())
+
+
 def test_an_ignored_object_takes_no_place_under_max_objects(model, bus):
     x, y = centres(result_of(bus, model).detections)[0]
     kept = result_of(bus, model, ignore=[x - 9, y - 9, x + 9, y - 9, x, y + 9], max_objects=1).detections

@@ -40,6 +40,8 @@ class NoDetections:
 
 
 def _cause(best: Prediction, spec: ModelSpec, thresholds: Thresholds) -> str:
+    if len(best.select(thresholds, extras=False)):
+        return "What was found lies in an ignored area (--ignore)."
     if thresholds.classes is not None:
         others = list(dict.fromkeys(best.select(Thresholds(thresholds.conf, thresholds.iou)).labels))
         if others:
