@@ -21,14 +21,22 @@ Script = Iterator[float]
 """It runs on the GUI thread, and yields the seconds for which the window is left alone."""
 
 
-def enter_rig(*, webcam: Path | None = None, screen: str = "1400x900", env: Mapping[str, str] = {}) -> Path:
+def enter_rig(
+    *, webcam: Path | None = None, webcams: int = 1, screen: str = "1400x900", env: Mapping[str, str] = {}
+) -> Path:
     """Start this program again under Xvfb, and exit with its code. Inside, return a scratch folder."""
     tune_process()  # as the command line does
     if _INSIDE in os.environ:
         return Path(os.environ[_INSIDE])
     camera: Sequence[object] = ()
     if webcam:
-        camera = (SHARED / "virtual-webcam" / "with-webcam", "--video", webcam, "--python", sys.executable, "--")
+        camera = (
+            SHARED / "virtual-webcam" / "with-webcam",
+            *("--video", webcam) * webcams,
+            "--python",
+            sys.executable,
+            "--",
+        )
     server = ["Xvfb", "-displayfd", "1", "-screen", "0", f"{screen}x24", "-nolisten", "tcp"]
     with (
         tempfile.TemporaryDirectory(prefix="yoloscope-") as scratch,

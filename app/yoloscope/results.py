@@ -259,6 +259,7 @@ class Result:
             trails=self.trails,
             ignored=self.ignored,
             ground=self.ground,
+            parts=self.parts,
         )
         return render(self.frame.picture, overlay, look, view)
 

@@ -58,6 +58,8 @@ class Look:
     """Lines, zones, ignored areas and the ground."""
     grid: bool = True
     """The ground's metres, where regions are drawn."""
+    parts: bool = False
+    """The parts of the picture that `--skip-still` inferred."""
     mask_opacity: float = 0.4
     blur: frozenset[int] = frozenset()
     """Class ids. They are blurred whatever else is switched off."""

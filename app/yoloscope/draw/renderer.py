@@ -51,6 +51,8 @@ class Overlay(NamedTuple):
     trails: Mapping[int, Floats]
     ignored: Sequence[IgnoredArea]
     ground: Ground | None
+    parts: Sequence[Rect]
+    """In source pixels."""
 
 
 def render(picture: Picture, overlay: Overlay, look: Look, view: View | None = None) -> Pixels:
@@ -65,6 +67,8 @@ def render(picture: Picture, overlay: Overlay, look: Look, view: View | None = N
         if not look.annotate_blurred:
             class_ids = [found.class_id for found in overlay.objects]
             private = np.isin(class_ids, list(look.blur)) | _within_any(xyxy, hidden)
+    if look.parts:
+        _draw_parts(canvas, overlay.parts)
     layout = TagLayout(canvas)
     if look.regions:
         if overlay.ground and look.grid:
@@ -137,6 +141,12 @@ def _label(found: DrawnObject, box: Rect, look: Look) -> ObjectLabel:
 def _stroke_px(canvas: Canvas, box: Rect) -> int:
     is_tiny = max(box[2] - box[0], box[3] - box[1]) < 5 * canvas.text_px
     return max(1, round(canvas.stroke_px * 0.7)) if is_tiny else canvas.stroke_px
+
+
+def _draw_parts(canvas: Canvas, parts: Sequence[Rect]) -> None:
+    """Outline each in white, which is no object's colour."""
+    for rect in canvas.project_boxes(np.array(parts).reshape(-1, 4)):
+        canvas.frame(rect, WHITE, max(1, canvas.stroke_px // 2))
 
 
 def _draw_trails(canvas: Canvas, trails: Mapping[int, Floats]) -> None:

@@ -4,7 +4,7 @@ import threading
 import time
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from yoloscope.errors import InputError, Notify, YoloscopeError
 from yoloscope.imaging.geometry import fitted
@@ -19,11 +19,21 @@ _SILENT_FRAMES = 2.5
 """A slow camera may be silent for so many of its usual intervals, however long they are."""
 
 
-class _Capture(NamedTuple):
+@dataclass(eq=False)
+class _Capture:
     decode: Callable[[], Picture | None]
     number: int
     captured_at: float
     breaks: int
+    _decoded: list[Picture | None] = field(default_factory=list, init=False)
+    _decoding: threading.Lock = field(default_factory=threading.Lock, init=False)
+
+    def picture(self) -> Picture | None:
+        """Decode it, but only once for all who ask. None if it is damaged."""
+        with self._decoding:
+            if not self._decoded:
+                self._decoded.append(self.decode())
+            return self._decoded[0]
 
 
 class LiveSource(Source):
@@ -37,12 +47,16 @@ class LiveSource(Source):
         self.name = name
         self.overtaken = 0
         """Of the frames that were skipped as "busy", those that were ready and waited for the reader."""
+        self.on_frame: Callable[[], None] | None = None
+        """For someone beside the reader who wants to `peek`: it is called at each frame, and must return at once."""
         self._title = title
         self._notify = notify
         self._closing = threading.Event()
         self._changed = threading.Condition()
         self._capturing: BackgroundCall[None] | None = None
         self._newest: _Capture | None = None
+        self._last: _Capture | None = None
+        """The last one offered, read or not. It is kept only for `peek`."""
         self._first_read: _Capture | None = None
         self._count = self._breaks = 0
         self._last_captured_at = 0.0
@@ -124,15 +138,21 @@ class LiveSource(Source):
             self._last_captured_at = max(captured_at, self._last_captured_at + 1e-4)
             capture = _Capture(decode, self._count, self._last_captured_at, self._breaks)
             self._count += 1
-            if self._first_read is not None:
-                is_due = self._is_due(capture.captured_at - self._first_read.captured_at)
-                if not is_due and self._newest is None:
-                    return
-                if is_due and self._newest is not None:
-                    self.skipped["busy"] += 1
-                    self.overtaken += 1
-            self._newest = capture
-            self._changed.notify_all()
+            self._last = capture if self.on_frame else None
+            self._keep_for_reader(capture)
+        if self.on_frame:
+            self.on_frame()
+
+    def _keep_for_reader(self, capture: _Capture) -> None:
+        if self._first_read is not None:
+            is_due = self._is_due(capture.captured_at - self._first_read.captured_at)
+            if not is_due and self._newest is None:
+                return
+            if is_due and self._newest is not None:
+                self.skipped["busy"] += 1
+                self.overtaken += 1
+        self._newest = capture
+        self._changed.notify_all()
 
     def _pass_over(self, cause: str, count: int = 1) -> None:
         """Count frames that were captured and are not offered."""
@@ -170,15 +190,25 @@ class LiveSource(Source):
                 raise self._failure or InputError(f"{self._title} has stopped sending pictures.", "Check the camera.")
         if capture is None:
             return None
-        picture = capture.decode()
+        picture = capture.picture()
         with self._changed:
             if picture is None:
                 self.skipped["damaged"] += 1
                 return None
             if self._first_read is None:
-                self._first_read = capture._replace(decode=lambda: None)  # Or its picture would be kept for ever.
+                self._first_read = replace(capture, decode=lambda: None)  # Or its picture would be kept for ever.
                 self._is_due(0.0)
+        return self._frame_of(capture, picture)
+
+    def peek(self) -> Frame | None:
+        """Give the newest frame without taking it from the reader, from any thread. It needs `on_frame`."""
+        capture = self._last
+        picture = capture.picture() if capture and self._first_read else None
+        return self._frame_of(capture, picture) if capture and picture else None
+
+    def _frame_of(self, capture: _Capture, picture: Picture) -> Frame:
         first, picture = self._first_read, fitted(picture, self.size or picture.size)
+        assert first
         return Frame(
             picture,
             self.name,

@@ -196,6 +196,13 @@ class Player(Source):
     def hold(self, waiting: bool) -> None:
         """Keep a file on its frame without pausing it. A live source cannot wait."""
 
+    def watch(self, on_frame: Callable[[], None]) -> None:
+        """Have a live source call this at each of its frames, which `peek` then gives."""
+
+    def peek(self) -> Frame | None:
+        """Give a live source's newest frame, which may never be handed out."""
+        return None
+
     def _ask(self, seek: _Seek) -> None:
         if self.seekable:
             self._is_just_paused = False
@@ -227,7 +234,7 @@ def open_player(source: Source, *, changed: Callable[[], None], failed: Callable
 
 
 class _LivePlayer(Player):
-    """Takes a frame from its source only when the reader does, so that a JPEG which nobody uses is not decoded."""
+    """Takes a frame from its source only when someone asks, so that a JPEG which nobody uses is not decoded."""
 
     source: LiveSource
 
@@ -265,6 +272,13 @@ class _LivePlayer(Player):
             if self._held and self._has_rerun and not self._is_stopped:
                 return self._hand_out(self._held, is_asked_for=True)
             return None
+
+    def watch(self, on_frame: Callable[[], None]) -> None:
+        self.source.on_frame = on_frame
+
+    def peek(self) -> Frame | None:
+        frame = self.source.peek() if self._wants_next else None
+        return frame and replace(frame, breaks=frame.breaks + self._breaks)
 
     def reconnect(self) -> None:
         self.source.reconnect()

@@ -7,8 +7,9 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLabel
 
 from yoloscope.gui.panels.side import Page
+from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.session import Session
-from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, limit_in_words
+from yoloscope.gui.state.timing import HISTORY_SECONDS, STAGES, RecentTiming, limit_in_words
 from yoloscope.gui.widgets import glyphs
 from yoloscope.gui.widgets.controls import Switch, button
 from yoloscope.gui.widgets.layout import Part, column, frame, row
@@ -37,13 +38,18 @@ class TimingPage(Page):
         self._dots = [QLabel() for _ in STAGES]
         self.stages = {stage: label("", "muted") for stage in STAGES}
         self.skipped = {cause: label("", "muted") for cause in _CAUSES}
-        self.skip_still = Switch("Skip still frames", lambda on: session.change(skip_still=on))
-        self.skip_still.setToolTip("A frame in which nothing has moved keeps the last objects, and is not inferred")
+        self.skip_still = Switch("Skip what is still", lambda on: session.change(skip_still=on))
+        self.skip_still.setToolTip("Only the parts of a frame that have changed are inferred")
+        self.show_parts = Switch("Outline the inferred parts", lambda on: session.change(show_parts=on))
+        self.skip_advice = label("Most of this picture stands still, and need not be inferred.", size=12, wrap=True)
+        self.skip_offer = button("Infer only what changes", lambda: session.change(skip_still=True), "primary")
+        self._limited_feed: Feed | None = None
         self.still = label("", "muted", size=12, wrap=True)
         self.faster = button("Make it faster", actions["make faster"].trigger, "primary")
         self.faster.setToolTip(FASTER_HINT)
+        rate = row(self._fps, None, self._age)
         summary = frame(
-            "card", column(row(self._fps, None, self._age), self.limit, self.faster, gap=6, margins=(12, 10))
+            "card", column(rate, self.limit, self.faster, self.skip_advice, self.skip_offer, gap=6, margins=(12, 10))
         )
         stages = (
             row(dot, label(stage.capitalize()), None, self.stages[stage], gap=6)
@@ -54,6 +60,7 @@ class TimingPage(Page):
             summary,
             self.skip_still,
             self.still,
+            self.show_parts,
             4,
             heading("Milliseconds a frame"),
             self.plot,
@@ -67,15 +74,26 @@ class TimingPage(Page):
     def refresh(self) -> None:
         self._plotted_at = 0
         self.skip_still.setChecked(bool(self._session.settings.skip_still))
-        self.still.setVisible(self.skip_still.isChecked())
+        self.show_parts.setChecked(self._session.settings.show_parts)
+        for widget in (self.still, self.show_parts):
+            widget.setVisible(self.skip_still.isChecked())
         for index, dot in enumerate(self._dots):
             dot.setPixmap(glyphs.pixmap("dot", series_color(index).name(), px(12), self.devicePixelRatioF()))
 
     def _still_text(self) -> str:
         session, feed = self._session, self._session.sources.feed
         if session.settings.blur or session.compare_model.loaded:
-            return f"None is skipped while {'blur is on' if session.settings.blur else 'comparing'}."
-        return f"{feed.pipeline.stats.still_share if feed else 0:.0%} of recent frames were still, and not inferred."
+            return f"Nothing is skipped while {'blur is on' if session.settings.blur else 'comparing'}."
+        return f"{feed.pipeline.stats.inferred_share if feed else 1:.0%} of recent pixels were inferred."
+
+    def _advises_skipping(self, feed: Feed | None, summary: RecentTiming | None) -> bool:
+        """Whether the model limits the rate of a fixed camera. Once it has, the offer stays, and does not flicker."""
+        session = self._session
+        if feed is None or session.settings.skip_still or session.settings.blur or session.compare_model.loaded:
+            return False
+        if summary and summary.fps and summary.bottleneck == "model" and feed.player.kind != "pictures":
+            self._limited_feed = feed
+        return self._limited_feed is feed and feed.stillness.is_mostly_still
 
     def follow(self) -> None:
         feed, now = self._session.sources.feed, time.monotonic()
@@ -85,6 +103,9 @@ class TimingPage(Page):
         age_ms = summary.age_ms if summary and summary.fps and is_playing else None
         self._age.setText(f"{age_ms:.0f} ms to screen" if age_ms else "")
         self.faster.setVisible(self._session.speed_up.is_advised(self._session.tile))
+        advises_skipping = self._advises_skipping(feed, summary)
+        for widget in (self.skip_advice, self.skip_offer):
+            widget.setVisible(advises_skipping)
         self.still.setText(self._still_text())
         if feed is None or summary is None:
             self.limit.setText("No frames are coming.")

@@ -12,7 +12,16 @@ from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import RIGHT, row
-from yoloscope.gui.widgets.text import DOT, FASTER_HINT, ElidedLabel, clock_text, fps_text, milliseconds_text, plural
+from yoloscope.gui.widgets.text import (
+    DOT,
+    FASTER_HINT,
+    ElidedLabel,
+    clock_text,
+    fps_text,
+    milliseconds_text,
+    plural,
+    rates_text,
+)
 from yoloscope.gui.widgets.theme import px
 from yoloscope.option_parsers import format_aspect
 
@@ -49,7 +58,7 @@ class StatusLine(QFrame):
         elif shown.feed.silence:
             parts.append(shown.feed.silence)
         elif not is_still:
-            parts.append(fps_text(summary) if player.playing else "Ended" if player.at_end else "Paused")
+            parts.append(rates_text(summary) if player.playing else "Ended" if player.at_end else "Paused")
         if summary and summary.fps and summary.age_ms is not None and player.playing:
             parts.append(f"{summary.age_ms:.0f} ms {player.source.kind} to screen")
         if summary and loaded:

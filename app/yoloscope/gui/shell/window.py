@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QByteArray, QPoint, QSize, Qt, QTimer
+from PySide6.QtCore import QByteArray, QEvent, QPoint, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication, QKeyEvent
 from PySide6.QtWidgets import QDialog, QMainWindow, QMenu, QStackedWidget
 
@@ -184,6 +184,11 @@ class Window(QMainWindow):
             self.status.refresh()
         if not self.side.isHidden():
             self.side.page.follow()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.WindowStateChange:
+            self.grid.refresh()  # Nothing is drawn for a window that is minimised.
+        super().changeEvent(event)
 
     def _tidy(self) -> None:
         self.session.tidy()

@@ -1,18 +1,28 @@
 """An open source in the window, with what is gathered from it for the plot of counts and the timeline."""
 
+import statistics
+from collections import deque
 from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
 
 from yoloscope.analytics.setup import Setup
 from yoloscope.gui.state.timing import Timing
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
+from yoloscope.pictures import Pixels
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Tally
-from yoloscope.results import Result
+from yoloscope.results import Frame, Result
 from yoloscope.sources.player import Player
 
 _MOST_POINTS = 300
 SLOTS = 600
+_SAMPLE_SIZE, _SAMPLE_SECONDS = (96, 54), 0.5
+_CHANGED_LEVELS = 8
+_MOST_CHANGED_SHARE = 0.3
+"""In half a second, a fixed camera on a busy street changes by a fifth, and one that is carried by two thirds."""
 
 
 def headline(tally: Tally) -> int:
@@ -75,6 +85,27 @@ class TimelineScores:
         return marks
 
 
+class Stillness:
+    """Tells a fixed camera from one that moves, by how much of its picture changes. One thread adds; any may ask."""
+
+    def __init__(self) -> None:
+        self._last: tuple[float, Pixels] | None = None
+        self._changed_shares: deque[float] = deque(maxlen=5)
+
+    def add(self, frame: Frame) -> None:
+        if self._last and abs(frame.time - self._last[0]) < _SAMPLE_SECONDS:
+            return
+        grey = frame.picture.grey(_SAMPLE_SIZE)
+        if self._last:
+            self._changed_shares.append(float(np.mean(cv2.absdiff(grey, self._last[1]) > _CHANGED_LEVELS)))
+        self._last = frame.time, grey
+
+    @property
+    def is_mostly_still(self) -> bool:
+        shares = self._changed_shares.copy()
+        return len(shares) == shares.maxlen and statistics.median(shares) < _MOST_CHANGED_SHARE
+
+
 @dataclass(eq=False)
 class Feed:
     text: str = field(repr=False)
@@ -91,6 +122,7 @@ class Feed:
     """None where nothing can be counted: in still pictures."""
     timing: Timing = field(default_factory=Timing)
     history: CountHistory = field(default_factory=CountHistory)
+    stillness: Stillness = field(default_factory=Stillness)
     timeline_scores: TimelineScores | None = None
     undrawn: int = 0
     """Frames that were inferred and counted, and then overtaken while another was being drawn."""

@@ -123,6 +123,7 @@ class Preview(Sink):
 
     def _show_result(self, result: Result) -> None:
         self._feed.history.add(result, self._feed.pipeline.resets)
+        self._feed.stillness.add(result.frame)
         if self._loaded is None:  # Its model has just been replaced, and the frame comes again.
             return
         pane = Pane(self._loaded, result)

@@ -82,6 +82,7 @@ class Session:
             self.events,
             changed=self._changed,
             pictured=lambda: self.wake(),
+            tiles_in_view=lambda: sum(tile.presenter.is_visible and bool(tile.sources.feed) for tile in self.tiles),
             compile=self._compile,
             asked=self.review.close,
             begun=self._begun,

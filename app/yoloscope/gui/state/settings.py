@@ -49,6 +49,8 @@ class Settings(ObjectOptions, LookOptions):
     input_sizes: tuple[tuple[_Text | None, _Text], ...] = ()
     """Pairs of a model's name and the input size that was chosen for it. None is the default model."""
     anchor_point: AnchorPoint = "center"
+    show_parts: bool = False
+    """Whether the parts that `skip_still` infers are outlined."""
     loop: bool = False
     download_mirror: _Text | None = None
     save_folder: _Text | None = None
@@ -66,7 +68,11 @@ class Settings(ObjectOptions, LookOptions):
         hidden: dict[str, Any] = dict.fromkeys(self.hide, False)
         switches = {name: getattr(self, name) for name in ("mask_opacity", "mirror", "annotate_blurred")}
         return Look(
-            blur=self.ids(self.blur, labels), speed_unit=self.speed_unit or Look.speed_unit, **switches, **hidden
+            parts=self.show_parts,
+            blur=self.ids(self.blur, labels),
+            speed_unit=self.speed_unit or Look.speed_unit,
+            **switches,
+            **hidden,
         )
 
     def merges_for(self, labels: Sequence[str]) -> tuple[Merge, ...]:

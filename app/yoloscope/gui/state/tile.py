@@ -48,6 +48,7 @@ class TileServices:
     events: EventsFile
     changed: Callable[[], None]
     pictured: Callable[[], None]
+    tiles_in_view: Callable[[], int]
     compile: Callable[["Tile", Feed], None]
     """Prepares the tile's models for a source, before it is shown."""
     asked: Callable[[], None]
@@ -78,7 +79,7 @@ class Tile:
         self._preview: Preview | None = None
         self._given_setup: Setup | None = None
         workers, notifications = services.workers, services.notifications
-        self.presenter = Presenter(lambda: self.settings, workers, services.pictured)
+        self.presenter = Presenter(lambda: self.settings, workers, services.pictured, services.tiles_in_view)
         self.sources = SourceSlot(
             workers,
             notifications,
@@ -236,6 +237,7 @@ class Tile:
         feed.pipeline.sinks += self._preview, services.events, *self.new_event_sinks(), self.recording
         feed.pipeline.watch, feed.pipeline.on_failure = self._preview.watch, failed
         services.begun(feed)
+        feed.player.watch(self.presenter.note_camera_frame)
         feed.player.start()
         services.supervisor.replace(old.pipeline if old else None, feed.pipeline)
 

@@ -23,6 +23,9 @@ class RecentTiming:
     """The last few seconds. Times are medians, and the model's is over the frames that it saw."""
 
     fps: float
+    """Of results."""
+    shown_fps: float
+    """Of a live source's frames that reached the screen."""
     stage_ms: Mapping[str, float]
     age_ms: float | None
     """From capture to paint, for a live source."""
@@ -68,18 +71,17 @@ class Timing:
         recent = list(takewhile(lambda sample: sample.at > now - _RECENT_SECONDS, reversed(samples)))
         if len(recent) < 2:
             recent = [samples[-1], samples[-min(2, len(samples))]]
-        span = recent[0].at - recent[-1].at
-        is_flowing = span > 0 and now - recent[0].at < max(1.0, 2 * span / (len(recent) - 1))
-        ages = [age_ms for at, age_ms in self._ages.copy() if at >= recent[-1].at]
+        paints = [(at, age_ms) for at, age_ms in self._ages.copy() if at >= min(recent[-1].at, now - _RECENT_SECONDS)]
         skipped = {stage: recent[0].skipped.get(stage, 0) - recent[-1].skipped.get(stage, 0) for stage in STAGES}
         stage_ms = {stage: statistics.median(sample.stage_ms[stage] for sample in recent) for stage in STAGES}
         inferred = [sample for sample in recent if sample.stage_ms["model"]]
         inferred = inferred or list(islice((sample for sample in reversed(samples) if sample.stage_ms["model"]), 1))
         stage_ms["model"] = statistics.median(sample.stage_ms["model"] for sample in inferred or recent)
         return RecentTiming(
-            fps=(len(recent) - 1) / span if is_flowing else 0.0,
+            fps=_rate([sample.at for sample in reversed(recent)], now),
+            shown_fps=_rate([at for at, _ in paints], now),
             stage_ms=stage_ms,
-            age_ms=statistics.median(ages) if ages else None,
+            age_ms=statistics.median(age_ms for _, age_ms in paints) if paints else None,
             bottleneck=max(skipped, key=skipped.__getitem__) if sum(skipped.values()) > len(recent) / 20 else None,
         )
 
@@ -93,6 +95,14 @@ class Timing:
             stage: [(at - int(now), sum(row[stage] for row in rows) / len(rows)) for at, rows in seconds.items()]
             for stage in STAGES
         }
+
+
+def _rate(times: list[float], now: float) -> float:
+    """Give the rate of these times, oldest first, or 0 if they have stopped coming."""
+    if len(times) < 2 or times[-1] <= times[0]:
+        return 0.0
+    interval = (times[-1] - times[0]) / (len(times) - 1)
+    return 1 / interval if now - times[-1] < max(1.0, 2 * interval) else 0.0
 
 
 def limit_in_words(summary: RecentTiming, source_kind: str) -> str:

@@ -77,7 +77,8 @@ def object_words(detections: Detections, row: int) -> tuple[str, str]:
 
 def paint_hover(painter: QPainter, placement: ScreenPlacement, mouse: QPointF) -> None:
     pane = placement.pane_at(mouse)
-    detections, rect = placement.shown.panes[pane].result.detections, placement.rect(pane)
+    shown, rect = placement.shown, placement.rect(pane)
+    detections = (shown.carried or shown.panes[pane].result).detections
     row = object_at(detections, placement.to_source(mouse, pane))
     if row is None or not rect.contains(mouse):
         return

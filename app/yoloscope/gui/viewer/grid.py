@@ -79,7 +79,7 @@ class TileGrid(QWidget):
         places = dict(zip(visible, cells(len(visible), self.width(), self.height(), px(_GAP_PX)), strict=True))
         for tile, stage in self.stages.items():
             stage.is_captioned, stage.is_framed = len(tiles) > 1, len(visible) > 1 and tile is selected
-            tile.presenter.set_visible(tile in places)
+            tile.presenter.set_visible(tile in places and not self.window().isMinimized())
             if tile in places:
                 stage.setGeometry(places[tile])
             stage.setVisible(tile in places)

@@ -25,6 +25,11 @@ from yoloscope.regions import IgnoredArea, Point, Zone, measured_ground
 _ZOOM_PER_NOTCH = 1.25
 
 
+def _is_same_moment(old: RenderedFrame, new: RenderedFrame) -> bool:
+    is_same_capture = new.frame.captured_at is not None and new.frame.captured_at == old.frame.captured_at
+    return is_same_capture or new.frame.picture is old.frame.picture
+
+
 class Stage(QWidget):
     painted = Signal(object)
     """A `RenderedFrame`, once, when its frame first reaches the window."""
@@ -61,7 +66,7 @@ class Stage(QWidget):
             return
         if old and old.feed is not shown.feed:
             self.editor.take_tool(None)
-        self._is_new = self._is_new or old is None or old.result.frame.picture is not shown.result.frame.picture
+        self._is_new = self._is_new or old is None or not _is_same_moment(old, shown)
         is_plain = self._mouse is None and self.readout is None and not self.editor.selected and len(shown.panes) == 1
         if is_plain and old and (old.view, len(old.panes)) == (shown.view, 1):
             self.update(ScreenPlacement(shown, self.size()).rect().toAlignedRect())
@@ -142,7 +147,7 @@ class Stage(QWidget):
             self._paint_caption(painter)
         if self._is_new:
             self._is_new, shown, now = False, placement.shown, time.monotonic()
-            captured_at = shown.result.frame.captured_at
+            captured_at = shown.frame.captured_at
             if captured_at is not None:
                 shown.feed.timing.add_age(now, (now - captured_at) * 1000)
             self.painted.emit(shown)

@@ -76,7 +76,17 @@ def milliseconds_text(milliseconds: float) -> str:
 
 
 def fps_text(summary: RecentTiming | None) -> str:
-    fps = summary.fps if summary else 0
+    return _fps_text(summary.fps if summary else 0)
+
+
+def rates_text(summary: RecentTiming | None) -> str:
+    """Give the rate of a live source's picture as well as the model's."""
+    if summary is None or not summary.shown_fps:
+        return fps_text(summary)
+    return f"{_fps_text(summary.shown_fps)} shown{DOT}{fps_text(summary)} inferred"
+
+
+def _fps_text(fps: float) -> str:
     return f"{fps:.1f} FPS" if 0 < fps < 9.95 else f"{fps:.0f} FPS"
 
 

@@ -9,7 +9,7 @@ from yoloscope.errors import InputError
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.option_parsers import Box
-from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Size
+from yoloscope.results import ArrayPicture, Detections, Floats, Frame, Mask, Size
 
 
 class AreaError(InputError):
@@ -59,18 +59,20 @@ def cut_out(frame: Frame, box: Box) -> Frame:
     return replace(frame, picture=ArrayPicture(np.ascontiguousarray(frame.pixels[top:bottom, left:right])))
 
 
-def moved(found: Detections, x: int, y: int) -> Detections:
-    by = np.array([x, y, 0], np.float32)
+def moved(found: Detections, x: float | Floats, y: float | Floats) -> Detections:
+    """Move objects to the right and down, all by the same or each by its own."""
+    by = np.zeros((len(found), 3), np.float32)
+    by[:, 0], by[:, 1] = x, y
     return replace(
         found,
-        xyxy=found.xyxy + by[[0, 1, 0, 1]],
-        masks=found.masks and tuple(_moved_mask(mask, x, y) for mask in found.masks),
-        keypoints=None if found.keypoints is None else found.keypoints + by,
-        corners=None if found.corners is None else found.corners + by[:2],
+        xyxy=found.xyxy + by[:, [0, 1, 0, 1]],
+        masks=found.masks and tuple(map(_moved_mask, found.masks, by[:, 0].tolist(), by[:, 1].tolist())),
+        keypoints=None if found.keypoints is None else found.keypoints + by[:, None],
+        corners=None if found.corners is None else found.corners + by[:, None, :2],
     )
 
 
-def _moved_mask(mask: Mask, x: int, y: int) -> Mask:
+def _moved_mask(mask: Mask, x: float, y: float) -> Mask:
     left, top, right, bottom = mask.box
     origin = mask.origin[0] + x, mask.origin[1] + y
     return Mask(mask.logits, origin, mask.cell, (left + x, top + y, right + x, bottom + y))
