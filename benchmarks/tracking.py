@@ -47,9 +47,9 @@ PEERS = {
     "fasttrack": "FastTracker",
 }
 CHOICES = {
-    "tracker._MAX_COST": (9.5, 10.5, 11.5),
-    "tracker._LOST_SECONDS": (1.5, 2, 3),
-    "tracker._LEFT_SECONDS": (0.25, 0.5, 2),
+    "pairing._MAX_COST": (9.5, 10.5, 11.5),
+    "track.LOST_SECONDS": (1.5, 2, 3),
+    "track._LEFT_SECONDS": (0.25, 0.5, 2),
     "tracker._EVIDENCE_FOR_ID": (0.4, 0.7, 1.2),
     "matching._APPEARANCE_COST": (15, 25, 35),
     "matching._ALIKE": (0.1, 0.15, 0.2),
@@ -165,10 +165,10 @@ def crossings(path: Path) -> list[int]:
     """What yoloscope's counter makes of the tracks in this file at each line."""
     tracks: Tracks = np.loadtxt(path, delimiter=",", ndmin=2)
     tracks = tracks[np.argsort(tracks[:, 0], kind="stable"), :6]
-    now, margins = Moment("", 0, 0, None), hysteresis_px(np.pad(tracks[:, 4:], ((0, 0), (2, 0))).astype(np.float32))
+    now = Moment("", 0, 0, None)
     sightings = [
-        Sighting(int(track_id), "person", (left + width / 2, top + height / 2), margin_px)
-        for (_, track_id, left, top, width, height), margin_px in zip(tracks.tolist(), margins, strict=True)
+        Sighting(int(track_id), "person", (left + width / 2, top + height / 2), hysteresis_px((0, 0, width, height)))
+        for _, track_id, left, top, width, height in tracks.tolist()
     ]
     ids = sorted({sighting.track_id for sighting in sightings})
     return [len([*counter.see(now, sightings), *counter.forget(now, ids)]) for counter in map(LineCounter, LINES)]

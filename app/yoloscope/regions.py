@@ -128,6 +128,8 @@ class Tally:
     """Time spent in the zone, summed over all visits."""
     visits: Mapping[int, tuple[str, float]] = field(default_factory=dict, compare=False, repr=False)
     """For each track in the zone, its label and the seconds for which it has been seen there."""
+    scenery: frozenset[int] = field(default=frozenset(), compare=False, repr=False)
+    """Those of them that were there when the camera was first watched, and have not moved since."""
 
     def totals(self) -> dict[str, int]:
         """Over all classes."""

@@ -69,14 +69,14 @@ def test_an_event_says_when_and_where():
         now = frame(100 + index, 5 + index / 4, "camera 0", wall_time=1000 + index)
         events += analysis.update(now, detections([thing(x, 200)]), 0.25).events
     assert [tuple(vars(event).values()) for event in events] == [
-        ("camera 0", 5.5, 102, 1002, "cross", "door", 1, "person", "left", None, None)
+        ("camera 0", 5.5, 102, 1002, "cross", "door", 1, "person", "left", None, None, None)
     ]
 
 
 def test_a_zone_gives_occupancy_entries_and_time():
-    results = play(Analysis([TILL]), walk((100, 200), (500, 200), step_px=10))
+    results = play(Analysis([TILL]), walk((100, 200), (630, 200), step_px=10))
     enter, leave = events_of(results)
-    assert (enter.event, enter.time, leave.event) == ("enter", 1, "leave")
+    assert (enter.event, enter.time, leave.event, leave.time) == ("enter", 1, "leave", 3)
     assert leave.seconds == pytest.approx(2)
     assert results[20].tallies[0].inside == {"person": 1}
     last = results[-1].tallies[0]
@@ -90,10 +90,52 @@ def test_standing_on_a_zones_edge_is_one_visit():
 
 def test_a_track_lost_inside_leaves_with_the_time_that_it_was_seen():
     here = [[thing(300, 200)]]
-    results = play(Analysis([TILL]), here * 10 + [[]] * 10 + here * 11 + [[]] * 30)
+    results = play(Analysis([TILL]), here * 10 + [[]] * 10 + here * 11 + [[]] * 110)
     assert [(event.event, event.seconds) for event in events_of(results)] == [("enter", None), ("leave", 3)]
     assert results[15].tallies[0].inside == {"person": 1}
-    assert results[-1].tallies[0].inside == {}
+    assert results[55].tallies[0].inside == {}
+    assert events_of(results)[1].frame == 30
+
+
+@pytest.mark.parametrize(("frames_outside", "visits"), [(8, 1), (25, 2)])
+def test_stepping_out_for_a_moment_ends_no_visit(frames_outside, visits):
+    scene = walk((300, 200), (430, 200)) + [[thing(430, 200)]] * frames_outside + walk((430, 200), (300, 200))
+    results = play(Analysis([TILL]), scene)
+    assert results[20].tallies[0].inside == {}
+    assert results[-1].tallies[0].entries == {"person": visits}
+
+
+def test_a_box_that_shows_for_two_frames_makes_no_visit():
+    assert events_of(play(Analysis([TILL]), [[], *[[thing(300, 200)]] * 2, *[[]] * 120])) == []
+
+
+@pytest.mark.parametrize("start", [20, 308])
+def test_a_fast_car_visits_a_zone_that_is_narrower_than_its_hysteresis(start):
+    strip = Zone("strip", ((305, 100), (315, 100), (315, 300), (305, 300)))
+    scene = [[], *walk((start, 200), (596, 200), step_px=24, label="car", size=(90, 60))]
+    assert play(Analysis([strip]), scene, fps=30)[-1].tallies[0].entries == {"car": 1}
+
+
+def behind_a_wall(scene, left, right, top):
+    """The same scene with the lower parts of boxes hidden between two x."""
+    return [
+        [(*box[:3], min(box[3], top), *box[4:]) if left < box[0] < right else box for box in things] for things in scene
+    ]
+
+
+@pytest.mark.parametrize("anchor_point", ["bottom", "center"])
+def test_hidden_feet_cross_no_line_and_end_no_visit(anchor_point):
+    y = 235 if anchor_point == "bottom" else 190
+    regions = Line("kerb", ((0, y), (640, y))), Zone("path", ((0, y), (640, y), (640, 400), (0, 400)))
+    scene = behind_a_wall(walk((50, 200), (600, 200), step_px=6), 200, 400, 200)
+    assert [event.event for event in events_of(play(Analysis(regions, anchor_point), scene))] == ["enter"]
+
+
+def test_a_car_that_shrinks_into_the_distance_crosses_where_its_wheels_are():
+    sizes = 200 * 0.85 ** np.arange(10)
+    scene = [[thing(320, 100 + size / 2, size=(size, size), label="car")] for size in sizes]
+    results = play(Analysis([Line("kerb", ((0, 230), (640, 230)))], "bottom"), scene, fps=5)
+    assert [event.direction for event in events_of(results)] == ["left"]
 
 
 def stuttering(gap_seconds):
@@ -220,6 +262,7 @@ L_SHAPE = Zone("L", ((-30.5, -30.5), (0.5, -30.5), (0.5, 0.5), (30.5, 0.5), (30.
 
 @given(paths)
 def test_without_hysteresis_a_concave_zone_counts_every_entry(path):
+    path = [point for point in path for _ in range(3)]  # Three seconds outside end a visit.
     inside = [abs(x) <= 30 and abs(y) <= 30 and (x <= 0 or y > 0) for x, y in path]
     counter = ZoneCounter(L_SHAPE)
     follow(counter, path, 0)

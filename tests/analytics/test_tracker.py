@@ -95,6 +95,19 @@ def test_a_vehicle_seen_as_both_car_and_truck_is_one_track():
     ]
 
 
+def test_a_van_whose_cab_is_a_car_and_whose_load_is_a_truck_is_one_track():
+    scene = []
+    for index in range(30):
+        cab, load = (200 + 5 * index, 170 + 5 * index) if index > 5 else (200 + 5 * index,) * 2
+        scene.append([thing(300, cab, label="car", size=(60, 60)), thing(300, load, label="truck", size=(60, 60))])
+    assert ids_of(play(Analysis(), scene))[-1] == [1, -1]
+
+
+def test_a_rider_who_lines_up_with_a_vehicle_has_a_track_of_their_own():
+    scene = [[], *[[thing(300, 200, label="car", size=(60, 60)), thing(300, 170, size=(60, 60))]] * 4]
+    assert ids_of(play(Analysis(), [scene[1][:1], *scene]))[-1] == [1, 2]
+
+
 @pytest.mark.parametrize("upright", [True, False])
 def test_a_change_of_the_short_side_is_likelier_than_one_of_the_long_side(upright):
     turned = slice(None, None, 1 if upright else -1)
@@ -233,7 +246,7 @@ def _bytes_held(root):
 
 def test_state_does_not_grow_while_objects_come_and_go():
     analysis = Analysis([Line("a", ((320, 0), (320, 480))), Zone("b", ((200, 0), (640, 0), (640, 480), (200, 480)))])
-    visit = walk((100, 200), (500, 200), step_px=40) + [[]] * 5
+    visit = walk((100, 200), (500, 200), step_px=40) + [[]] * 55
     held = []
     for round_ in range(20):
         play(analysis, visit, fps=5, start=round_ * len(visit))

@@ -35,7 +35,7 @@ COUNTS = {"door": {"in": 1, "out": 0}, "middle": {"inside": 0, "entries": 1}}
 def clip(tmp_path_factory):
     """Someone stands, walks through a zone, and stops just past a line. So only the clip's end settles the crossing."""
     person, pictures = cv2.resize(cv2.imread(str(ASTRONAUT)), (300, 300), interpolation=cv2.INTER_AREA), []
-    for left in [20] * 5 + list(range(20, 300, 14)) + [300] * 10:
+    for left in [20] * 5 + list(range(20, 300, 14)) + [300] * 24:
         pictures.append(np.full((360, 640, 3), 110, np.uint8))
         pictures[-1][30:330, left : left + 300] = person
     return write_clip(tmp_path_factory.mktemp("fronts") / "walk.mp4", pictures, FPS)
@@ -68,10 +68,8 @@ def outcome(updates):
         counts = {tally.region.name: tally.totals() for tally in update.tallies}
         if counts:
             entries, leaves, crossings = (events.count(event) for event in EVENTS)
-            assert (counts["middle"], counts["door"]["in"]) == (
-                {"inside": entries - leaves, "entries": entries},
-                crossings,
-            )
+            assert (counts["middle"]["entries"], counts["door"]["in"]) == (entries, crossings)
+            assert counts["middle"]["inside"] <= entries - leaves  # Whoever has stepped out may yet come back.
     return events, counts
 
 

@@ -1,11 +1,14 @@
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.service.box import Scene, running
+from tests.service.box import NO_CLIPS, Scene, running
 from tests.sources.material import result
 from yoloscope.regions import Tally, Zone
 from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
@@ -18,7 +21,7 @@ def alerted(tmp_path):
 
         def start(*arguments, at=None, **options):
             alerts, log = [], box.cameras["door"].log
-            log.watch_for(AlertRule("late", "late", *arguments, **options))
+            log.add_watch(AlertWatch(AlertRule("late", "late", *arguments, **options)))
             events = box.service.events
             events.on_add.append(lambda: alerts.extend(events.after(events.last_id - 1, 1, "late")))
             scene = Scene(box, at=at)
@@ -42,15 +45,59 @@ def test_each_visit_that_lasts_gives_one_alert(alerted):
     assert len(alerts) == 3
 
 
-def test_whoever_is_there_through_a_brief_outage_is_not_reported_again(alerted):
+def test_whoever_stands_through_an_outage_is_not_reported_again_but_a_newcomer_is(alerted):
     scene, alerts = alerted("till", 1)
-    scene.show(250, seconds=3)
-    scene.outage(10)
-    scene.show(250, seconds=5)
-    assert len(alerts) == 1
+    scene.show(220, seconds=3)
     scene.outage(600)
-    scene.show(250, seconds=5)
+    scene.show(220, seconds=5)
+    assert len(alerts) == 1
+    scene.outage(5)
+    scene.show(290, seconds=3)
     assert len(alerts) == 2
+
+
+def test_a_stuttering_camera_raises_its_alert(alerted):
+    scene, alerts = alerted("till", 12)
+    for start in (210, 260, 210, 260):
+        scene.walk(start, start + 40)
+        scene.at += 6
+    assert len(alerts) == 1
+
+
+ALERT = f'{NO_CLIPS}\n[[alerts]]\nname = "late"\nregion = "till"\nseconds = 1\n'
+
+
+def story(box):
+    return [(event.event, event.track_id) for event in box.service.events.after(0, 100)]
+
+
+@pytest.mark.parametrize("old_database", [False, True])
+def test_objects_at_rest_and_their_alerts_outlast_a_restart(tmp_path, old_database):
+    if old_database:
+        (tmp_path / "data").mkdir()
+        with closing(sqlite3.connect(tmp_path / "data" / "yoloscope.db")) as connection:
+            connection.executescript(Path(__file__).with_name("version_1.sql").read_text())
+    poster, visitor, newcomer = 215, 255, 295
+    with running(tmp_path, top=ALERT) as box:
+        earlier, scene = len(story(box)), Scene(box)
+        assert bool(earlier) == old_database
+        scene.show(poster, seconds=3)
+        scene.show(poster, visitor, seconds=3)
+    with running(tmp_path, top=ALERT) as box:
+        scene = Scene(box, at=scene.at + 60)
+        scene.show(poster, visitor, newcomer, seconds=3)
+        assert box.cameras["door"].log.occupancy() == {"till": 3}
+        scene.show(poster, newcomer, seconds=3)
+        assert story(box)[earlier:] == [("enter", 2), ("alert", 2), ("alert", 3), ("leave", 2)]
+
+
+@pytest.mark.parametrize("saved", ["{", '{"version": 99}'])
+def test_a_saved_scene_that_cannot_be_read_is_passed_over(tmp_path, saved):
+    with running(tmp_path, top=ALERT) as box:
+        box.database.set_state("scene:door", saved)
+    with running(tmp_path, top=ALERT) as box:
+        Scene(box).show(250, seconds=3)
+        assert (story(box), box.cameras["door"].log.occupancy()) == ([], {"till": 1})
 
 
 @pytest.mark.parametrize(("x", "count"), [(22, 1), (100, 2)])

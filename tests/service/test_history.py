@@ -74,9 +74,7 @@ def test_restarts_and_outages_keep_todays_counts_and_add_no_entries(tmp_path):
         == drawn
         == {"gate": {"in": 2, "out": 0}, "till": {"inside": 1, "entries": 0, "inside:person": 1}}
     )
-    assert sorted(kinds) == sorted(
-        ["leave", "lost", "restored", "cross"] * 2 + ["leave"]
-    )  # The last is the first stop's.
+    assert sorted(kinds) == sorted(["lost", "restored", "cross"] * 2)
 
 
 def test_events_come_newest_first_and_can_be_filtered(tmp_path, time_zone):

@@ -9,6 +9,7 @@ _BANDS, _ROWS, _COLUMNS = 4, 16, 6
 _LEVELS, _BINS = 32, 7
 LENGTH = _BANDS * 3 * _BINS
 _SMALLEST_AREA_PX2 = 8 * 8
+_ALIKE_DISTANCE = 0.25
 
 # The edges of a box are mostly background.
 _ACROSS = np.linspace(0.25, 0.75, _COLUMNS, dtype=np.float32)
@@ -49,3 +50,8 @@ def distances(first: Floats, second: Floats) -> Floats:
     lengths = np.sqrt(np.vecdot(first, first) * np.vecdot(second, second))
     likeness = np.divide(np.vecdot(first, second), lengths, out=np.ones_like(lengths), where=lengths > 0)
     return np.asarray(np.sqrt(np.maximum(1 - likeness, 0)), np.float32)
+
+
+def are_alike(first: Floats, second: Floats) -> bool:
+    """Whether two descriptors are known, and near enough to be of one object."""
+    return bool(first.any() and second.any() and distances(first[None], second[None])[0] < _ALIKE_DISTANCE)

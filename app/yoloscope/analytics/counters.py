@@ -9,19 +9,23 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from yoloscope.analytics.boxes import Box, area
 from yoloscope.regions import Direction, Event, Line, Point, Region, Tally, Zone, leftness
-from yoloscope.results import Floats, Frame
+from yoloscope.results import Frame
 
 HYSTERESIS = 0.15
 """A share of the square root of the box's area."""
 _SMALLEST_AREA_PX2 = 20 * 20
 """Smaller boxes jitter no less than one of this size."""
+_STEP_OUT_SECONDS = 2.0
+"""Whoever is back in a zone within this time has not left it."""
+PROVING_SECONDS = 0.5
+"""How long a doubtful visit must last: one that only grazes the zone, or is made by a new track."""
 
 
-def hysteresis_px(xyxy: Floats) -> Floats:
-    """How far past an edge each box's point must be. It follows the box, as a detector's jitter does."""
-    sizes = xyxy[:, 2:] - xyxy[:, :2]
-    return np.sqrt(np.maximum(sizes[:, 0] * sizes[:, 1], _SMALLEST_AREA_PX2) * HYSTERESIS**2)
+def hysteresis_px(box: Box) -> float:
+    """How far past an edge a box's point must be. It follows the box, as a detector's jitter does."""
+    return HYSTERESIS * math.sqrt(max(area(box), _SMALLEST_AREA_PX2))
 
 
 class Sighting(NamedTuple):
@@ -32,6 +36,10 @@ class Sighting(NamedTuple):
     point: Point
     margin_px: float
     """The hysteresis for an object of this size."""
+    doubt_px: float = 0.0
+    """How much too high or too low the point may be, because the box has an unusual height."""
+    is_new: bool = False
+    """Whether its track is so young that it may be a passing mistake of the detector's."""
 
 
 class Moment(NamedTuple):
@@ -45,6 +53,16 @@ class Moment(NamedTuple):
     @classmethod
     def of(cls, frame: Frame) -> "Moment":
         return cls(frame.source, frame.time, frame.index, frame.wall_time)
+
+    def earlier(self, seconds: float) -> "Moment":
+        wall_time = None if self.wall_time is None else self.wall_time - seconds
+        return self._replace(time=self.time - seconds, wall_time=wall_time)
+
+    def back_to(self, wall_time: float | None) -> "Moment":
+        """Give the moment of an earlier date, or this one if the dates do not allow that."""
+        if wall_time is None or self.wall_time is None:
+            return self
+        return self.earlier(max(self.wall_time - wall_time, 0))
 
 
 @dataclass(slots=True)
@@ -70,6 +88,7 @@ class LineCounter:
         self.region = line
         self._start, self._end = line.points
         self._length = math.dist(*line.points)
+        self._flatness = abs(self._end[0] - self._start[0]) / self._length
 
     @property
     def tally(self) -> Tally:
@@ -88,7 +107,8 @@ class LineCounter:
                 approach.went_through = leftness(*step, self._start) * leftness(*step, self._end) <= 0
                 approach.is_left = distance > 0
             approach.last = sighting
-            if approach.is_left != approach.settled_left and abs(distance) > sighting.margin_px:
+            margin_px = sighting.margin_px + sighting.doubt_px * self._flatness
+            if approach.is_left != approach.settled_left and abs(distance) > margin_px:
                 yield from self._settle(now, approach)
 
     def forget(self, now: Moment, track_ids: Sequence[int]) -> Iterator[Event]:
@@ -111,17 +131,28 @@ class LineCounter:
 @dataclass(slots=True)
 class _Visit:
     label: str
-    entered_at: float
-    seen_at: float
+    entered: Moment
+    last_inside: Moment
+    is_present: bool = True
+    """False while it is clear of the zone, or has vanished."""
+    left_at: float | None = None
+    """When it was first seen clear of the zone, if it has not come back since."""
+
+    @property
+    def seconds(self) -> float:
+        return self.last_inside.time - self.entered.time
 
 
 class ZoneCounter:
-    """A visit starts at the zone's edge, and ends when the track is clear of the zone or is given up."""
+    """A visit starts inside the zone's edge. It ends when the track has stayed clear of the zone, or is given up."""
 
     def __init__(self, zone: Zone) -> None:
         self._entries: Counter[str] = Counter()
         self._seconds = 0.0
         self._visits: dict[int, _Visit] = {}
+        self._doubtful: dict[int, tuple[_Visit, Point]] = {}
+        """The visits that do not count yet, each with the point at which it began."""
+        self._has_looked = False
         self.place(zone)
 
     def place(self, zone: Region) -> None:
@@ -129,39 +160,74 @@ class ZoneCounter:
         self.region = zone
         self._contour = np.array(zone.points, np.float32)
 
-    def admit(self, now: Moment, sightings: Sequence[Sighting]) -> None:
-        """Those who were there before anyone looked occupy the zone, but nobody saw them enter."""
-        for track_id, label, point, _ in sightings:
-            if cv2.pointPolygonTest(self._contour, point, False) >= 0:
-                self._visits[track_id] = _Visit(label, now.time, now.time)
+    def admit(self, sighting: Sighting, entered: Moment, last_inside: Moment, slack_px: float = 0.0) -> None:
+        """Let in an object that nobody saw enter, if it is inside or within `slack_px` of that."""
+        if cv2.pointPolygonTest(self._contour, sighting.point, True) >= -slack_px:
+            self._visits[sighting.track_id] = _Visit(sighting.label, entered, last_inside)
+
+    def visit_of(self, track_id: int) -> tuple[float, Moment] | None:
+        """Give the seconds of a track's visit, and when it was last seen inside."""
+        visit = self._visits.get(track_id)
+        return (visit.seconds, visit.last_inside) if visit and visit.is_present else None
 
     def close(self, now: Moment) -> Iterator[Event]:
         return self.forget(now, list(self._visits))
 
     @property
     def tally(self) -> Tally:
-        inside = dict(Counter(visit.label for visit in self._visits.values()))
-        visits = {track_id: (visit.label, visit.seen_at - visit.entered_at) for track_id, visit in self._visits.items()}
+        present = {track_id: visit for track_id, visit in self._visits.items() if visit.is_present}
+        inside = dict(Counter(visit.label for visit in present.values()))
+        visits = {track_id: (visit.label, visit.seconds) for track_id, visit in present.items()}
         return Tally(self.region, inside=inside, entries=dict(self._entries), seconds=self._seconds, visits=visits)
 
     def see(self, now: Moment, sightings: Sequence[Sighting]) -> Iterator[Event]:
-        for track_id, label, point, margin_px in sightings:
-            depth = cv2.pointPolygonTest(self._contour, point, True)
-            visit = self._visits.get(track_id)
+        for sighting in sightings:
+            depth = cv2.pointPolygonTest(self._contour, sighting.point, True)
+            visit = self._visits.get(sighting.track_id)
             if visit is None:
-                if depth >= 0:
-                    self._visits[track_id] = _Visit(label, now.time, now.time)
-                    self._entries[label] += 1
-                    yield Event(*now, "enter", self.region.name, track_id, label)
+                yield from self._begin_visit(now, sighting, depth)
             elif depth >= 0:
-                self._seconds += now.time - visit.seen_at
-                visit.seen_at = now.time
-            elif depth < -margin_px:
-                yield from self.forget(now, [track_id])
+                self._seconds += now.time - visit.last_inside.time
+                visit.last_inside, visit.is_present, visit.left_at = now, True, None
+            elif depth < -sighting.margin_px - sighting.doubt_px and visit.left_at is None:
+                visit.is_present, visit.left_at = False, now.time
+        self._has_looked = True
+        gone = [
+            track_id
+            for track_id, visit in self._visits.items()
+            if visit.left_at is not None and now.time - visit.left_at >= _STEP_OUT_SECONDS
+        ]
+        yield from self.forget(now, gone)
+
+    def _begin_visit(self, now: Moment, sighting: Sighting, depth: float) -> Iterator[Event]:
+        """Count a visit once it is clear, has lasted, or is that of something too fast for either."""
+        track_id = sighting.track_id
+        if depth < 0 and track_id not in self._doubtful:
+            return
+        visit, start = self._doubtful.setdefault(track_id, (_Visit(sighting.label, now, now), sighting.point))
+        if depth >= 0:
+            visit.last_inside = now
+        is_clear = depth > sighting.margin_px + sighting.doubt_px and not sighting.is_new
+        is_fast = math.dist(start, sighting.point) >= sighting.margin_px / HYSTERESIS
+        was_there = not self._has_looked  # The zone's first frame shows no entry to doubt.
+        if is_clear or is_fast or was_there or visit.seconds >= PROVING_SECONDS:
+            del self._doubtful[track_id]
+            self._visits[track_id] = visit
+            self._seconds += visit.seconds
+            self._entries[visit.label] += 1
+            yield Event(*visit.entered, "enter", self.region.name, track_id, visit.label)
+        elif depth < 0 and now.time - visit.entered.time >= PROVING_SECONDS:
+            del self._doubtful[track_id]
+
+    def miss(self, track_ids: Sequence[int]) -> None:
+        """Stop counting these tracks as inside. Their visits go on if they turn up again."""
+        for track_id in self._visits.keys() & track_ids:
+            self._visits[track_id].is_present = False
 
     def forget(self, now: Moment, track_ids: Sequence[int]) -> Iterator[Event]:
-        """A visit lasts until the track was last seen inside, not until it was missed."""
+        """End these tracks' visits, as of the frame in which each was last seen inside."""
         for track_id in track_ids:
-            if visit := self._visits.pop(track_id, None):
-                seconds = visit.seen_at - visit.entered_at
-                yield Event(*now, "leave", self.region.name, track_id, visit.label, seconds=seconds)
+            self._doubtful.pop(track_id, None)
+            visit = self._visits.pop(track_id, None)
+            if visit:
+                yield Event(*visit.last_inside, "leave", self.region.name, track_id, visit.label, seconds=visit.seconds)

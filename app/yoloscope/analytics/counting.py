@@ -1,30 +1,45 @@
 """Tracking and counting, frame by frame."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from yoloscope.analytics.counters import LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
-from yoloscope.analytics.tracker import Tracker
-from yoloscope.regions import AnchorPoint, Event, Line, Region, Tally, check_names, check_region
+from yoloscope.analytics.boxes import Box
+from yoloscope.analytics.counters import PROVING_SECONDS, LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
+from yoloscope.analytics.scene import SavedVisit, Scene, restored_track, saved_object
+from yoloscope.analytics.track import Track
+from yoloscope.analytics.tracker import Step, Tracker
+from yoloscope.regions import AnchorPoint, Event, Line, Point, Region, Tally, check_names, check_region
 from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
 TRAIL_POINTS = 20
 TRAIL_STEP_SECONDS = 0.095
 # A detector misses some of those present in any one frame, and a track needs a few sightings for its id.
 _SETTLING_SECONDS, _SETTLING_FRAMES = 1.5, 4
+_RESTING_SECONDS = 2.0
 
 
 @dataclass(slots=True)
 class _TrackHistory:
-    trail: Floats
-    marked_at: float
+    trail: Floats = field(default_factory=lambda: np.zeros((0, 2), np.float32))
+    marked_at: float = -np.inf
     """When the trail's newest lasting point was set."""
-    votes: Counter[str] = field(default_factory=Counter)
+    votes: dict[str, float] = field(default_factory=dict)
     label: str = ""
     """The class with the highest sum of scores, so that a car is not counted as the truck of one frame."""
+
+    def vote(self, label: str, score: float) -> None:
+        self.votes[label] = self.votes.get(label, 0.0) + score
+        if label != self.label and self.votes[label] >= self.votes.get(self.label, 0.0):
+            self.label = label
+
+    def extend_trail(self, point: Point, time: float) -> Floats:
+        """Return the trail up to this point, which it keeps if enough time has passed."""
+        trail = np.concatenate((self.trail, [point]), dtype=np.float32)
+        if time - self.marked_at >= TRAIL_STEP_SECONDS:
+            self.trail, self.marked_at = trail[1 - TRAIL_POINTS :], time
+        return trail
 
 
 class Analysis:
@@ -44,7 +59,22 @@ class Analysis:
     @property
     def tallies(self) -> tuple[Tally, ...]:
         """The counts so far, in the order of the regions."""
-        return tuple(counter.tally for counter in self._counters)
+        tallies = tuple(counter.tally for counter in self._counters)
+        if not self._scenery:
+            return tallies
+        return tuple(replace(tally, scenery=frozenset(self._scenery & tally.visits.keys())) for tally in tallies)
+
+    @property
+    def resting_ids(self) -> set[int]:
+        return {track.id for track in self._tracker.tracks if track.is_resting}
+
+    @property
+    def _lines(self) -> list[LineCounter]:
+        return [counter for counter in self._counters if isinstance(counter, LineCounter)]
+
+    @property
+    def _zones(self) -> list[ZoneCounter]:
+        return [counter for counter in self._counters if isinstance(counter, ZoneCounter)]
 
     @property
     def is_settled(self) -> bool:
@@ -57,6 +87,12 @@ class Analysis:
         self._latest: Moment | None = None
         self._joined: tuple[float, int] | None = None
         """The time of the first frame after a `join`, and how many have come since."""
+        self._first_look_until: float = np.inf
+        """What has its id by then was there when the source was first watched."""
+        self._scenery: set[int] = set()
+        """The tracks that were there when a camera was first watched, and have not moved since."""
+        self._saved_scene: Scene | None = None
+        self._size = 1, 1
         self._counters = [_counter_for(counter.region) for counter in self._counters]
 
     def set_regions(self, regions: Sequence[Region]) -> tuple[Event, ...]:
@@ -83,6 +119,20 @@ class Analysis:
         self._joined = np.inf, 0
         return self.finish()
 
+    def interrupt(self) -> tuple[Event, ...]:
+        """Do as `join` does, but keep the objects at rest, since the next frame is of the same place."""
+        self._joined = np.inf, 0
+        ended = self._tracker.interrupt()
+        if self._latest is None:
+            return ()
+        resting = [track.id for track in self._tracker.tracks]
+        crossings = [event for line in self._lines for event in line.forget(self._latest, resting)]
+        return *crossings, *self._forget(self._latest, ended)
+
+    def forget_rest(self) -> None:
+        """Stop holding objects at rest, because what is detected has changed."""
+        self._tracker.forget_rest()
+
     def update(self, frame: Frame, detections: Detections, conf: float, *, still: bool = False) -> Result:
         """Take a frame's detections down to `FLOOR`, and return those at or above `conf` with their tracks.
 
@@ -93,20 +143,17 @@ class Analysis:
         if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
             events += self.finish()
         self._latest = now
-        picture = None if still else frame.picture
-        track_ids, begun, ended, jumped = self._tracker.update(now.time, detections, conf, picture)
-        events += self._forget(now, ended)
+        if not still:
+            self._size = frame.picture.size
+        if self._saved_scene:
+            self._take_up(self._saved_scene, now)
+        step = self._tracker.update(now.time, detections, conf, None if still else frame.picture)
+        track_ids = np.full(len(detections), NO_TRACK, np.int64)
+        track_ids[list(step.seen)] = [track.id for track in step.seen.values()]
         detections = replace(detections, track_ids=track_ids)
-        sightings, trails = self._follow(now.time, detections, conf)
-        is_settling = self._is_settling(now.time)
-        # A track earns its id over a few frames, in which a fast object may already have passed a line.
-        first = self._first_sightings(begun) if begun else []
-        for counter in self._counters:
-            if is_settling and isinstance(counter, ZoneCounter):
-                counter.admit(now, first)
-            if isinstance(counter, LineCounter):
-                events += counter.forget(now, jumped)
-            events += counter.see(now, first + sightings)
+        events += self._forget(now, step.ended)
+        sightings, trails = self._follow(now.time, detections, step.seen, conf)
+        events += self._count(now, step, sightings)
         shown = detections.scores >= conf
         shown_detections = detections if shown.all() else detections[shown]
         return Result(frame, shown_detections, trails=trails, tallies=self.tallies, events=tuple(events))
@@ -115,6 +162,69 @@ class Analysis:
         """End every track, as at the end of a source, and return the events that this causes. The counts stay."""
         self._tracker.reset()
         return tuple(self._forget(self._latest, list(self._histories))) if self._latest else ()
+
+    def scene(self) -> Scene | None:
+        """Describe the objects at rest. None until what was there at first has had the time to come to rest."""
+        if self._saved_scene or self._latest is None or self._latest.time < self._first_look_until + _RESTING_SECONDS:
+            return None
+        objects = []
+        for track, colours in zip(self._tracker.tracks, self._tracker.descriptors.tolist(), strict=True):
+            if track.is_resting:
+                label, is_scenery = self._histories[track.id].label, track.id in self._scenery
+                visits = self._visits_of(track.id)
+                objects.append(saved_object(track, self._size, label, colours, visits, is_scenery=is_scenery))
+        return Scene(self._tracker.next_id, objects)
+
+    def restore(self, scene: Scene) -> None:
+        """Go on from a scene with the first frame. Whatever else is in that frame has arrived meanwhile."""
+        self._saved_scene, self._first_look_until = scene, -np.inf
+
+    def _visits_of(self, track_id: int) -> dict[str, SavedVisit]:
+        visits = {zone.region.name: zone.visit_of(track_id) for zone in self._zones}
+        return {name: SavedVisit(visit[0], visit[1].wall_time) for name, visit in visits.items() if visit}
+
+    def _take_up(self, scene: Scene, now: Moment) -> None:
+        """Put a saved scene's objects back into the tracker, and into their zones."""
+        self._saved_scene = None
+        self._tracker.next_id = max(self._tracker.next_id, scene.next_id)
+        for saved in scene.objects:
+            track = restored_track(saved, self._size, now.time)
+            self._tracker.add([track], np.array([saved.colours], np.float32))
+            self._histories[track.id] = _TrackHistory(label=saved.label)
+            self._histories[track.id].vote(saved.label, saved.rested_seconds)
+            if saved.is_scenery:
+                self._scenery.add(track.id)
+            sighting = self._sighting(track, track.box)
+            for zone in self._zones:
+                visit = saved.visits.get(zone.region.name)
+                if visit:
+                    last_inside = now.back_to(visit.last_inside)
+                    zone.admit(sighting, last_inside.earlier(visit.seconds), last_inside, sighting.margin_px)
+                else:
+                    zone.admit(sighting, now, now)
+
+    def _count(self, now: Moment, step: Step, sightings: list[Sighting]) -> list[Event]:
+        """Show a frame's tracks to the lines and zones."""
+        is_settling = self._is_settling(now.time)
+        self._first_look_until = min(self._first_look_until, now.time + _SETTLING_SECONDS)
+        if is_settling and now.time <= self._first_look_until:
+            self._scenery.update(track.id for track in step.begun)
+        if self._scenery:
+            self._scenery.difference_update(track.id for track in step.seen.values() if track.has_moved)
+
+        # A track earns its id over a few frames, in which a fast object may already have passed a line.
+        first = [self._sighting(track, track.first_box) for track in step.begun]
+        vanished = [track.id for track in self._tracker.tracks if track.is_hidden and not track.rest]
+        events: list[Event] = []
+        for counter in self._counters:
+            if isinstance(counter, LineCounter):
+                events += counter.forget(now, step.jumped + vanished)
+            else:
+                counter.miss(vanished)
+                for sighting in first if is_settling else ():
+                    counter.admit(sighting, now, now)
+            events += counter.see(now, first + sightings)
+        return events
 
     def _is_settling(self, time: float) -> bool:
         if self._joined is None:
@@ -128,54 +238,33 @@ class Analysis:
             return []
         for track_id in track_ids:
             self._histories.pop(track_id, None)
+        self._scenery.difference_update(track_ids)
         return [event for counter in self._counters for event in counter.forget(now, track_ids)]
 
-    def _first_sightings(self, begun: dict[int, Floats]) -> list[Sighting]:
-        points, margins = _anchors(np.array(list(begun.values())), self.anchor_point)
-        return [
-            Sighting(track_id, self._histories[track_id].label, (x, y), margin_px)
-            for track_id, (x, y), margin_px in zip(begun, points.tolist(), margins.tolist(), strict=True)
-        ]
-
-    def _follow(self, time: float, detections: Detections, conf: float) -> tuple[list[Sighting], dict[int, Floats]]:
-        """Each track's place in this frame, and the trails of those that are shown."""
-        assert detections.track_ids is not None
-        points, margins = _anchors(detections.xyxy, self.anchor_point)
+    def _follow(
+        self, time: float, detections: Detections, seen: dict[int, Track], conf: float
+    ) -> tuple[list[Sighting], dict[int, Floats]]:
+        """Find each track's place in this frame, and the trails of those that are shown."""
+        labels, scores, are_shown = detections.labels, detections.scores.tolist(), (detections.scores >= conf).tolist()
         sightings, trails = [], {}
-        rows = zip(
-            detections.track_ids.tolist(),
-            detections.labels,
-            detections.scores.tolist(),
-            points.tolist(),
-            margins.tolist(),
-            (detections.scores >= conf).tolist(),
-            strict=True,
-        )
-        for row, (track_id, label, score, (x, y), margin_px, shown) in enumerate(rows):
-            if track_id == NO_TRACK:
-                continue
-            history = self._histories.get(track_id)
+        for index, track in sorted(seen.items()):
+            history = self._histories.get(track.id)
             if history is None:
-                history = self._histories[track_id] = _TrackHistory(points[:0], -np.inf)
-            history.votes[label] += score
-            if label != history.label and history.votes[label] >= history.votes[history.label]:
-                history.label = label
-            trail = np.concatenate((history.trail, points[row : row + 1]))
-            if time - history.marked_at >= TRAIL_STEP_SECONDS:
-                history.trail, history.marked_at = trail[1 - TRAIL_POINTS :], time
-            if shown:
-                trails[track_id] = trail
-            sightings.append(Sighting(track_id, history.label, (x, y), margin_px))
+                history = self._histories[track.id] = _TrackHistory()
+            history.vote(labels[index], scores[index])
+            sightings.append(self._sighting(track, track.box))
+            trail = history.extend_trail(sightings[-1].point, time)
+            if are_shown[index]:
+                trails[track.id] = trail
         return sightings, trails
+
+    def _sighting(self, track: Track, box: Box) -> Sighting:
+        left, top, right, bottom = box
+        point = (left + right) / 2, bottom if self.anchor_point == "bottom" else (top + bottom) / 2
+        doubt_px = track.feet.doubt_px if self.anchor_point == "bottom" else track.feet.doubt_px / 2
+        is_new = track.seen_at - track.first_seen_at < PROVING_SECONDS
+        return Sighting(track.id, self._histories[track.id].label, point, hysteresis_px(box), doubt_px, is_new)
 
 
 def _counter_for(region: Region) -> LineCounter | ZoneCounter:
     return LineCounter(region) if isinstance(region, Line) else ZoneCounter(region)
-
-
-def _anchors(xyxy: Floats, anchor_point: AnchorPoint) -> tuple[Floats, Floats]:
-    """For each box, the point that counts and its hysteresis in pixels."""
-    points = (xyxy[:, :2] + xyxy[:, 2:]) / np.float32(2)
-    if anchor_point == "bottom":
-        points[:, 1] = xyxy[:, 3]
-    return points, hysteresis_px(xyxy)

@@ -16,7 +16,7 @@ Rows = NDArray[np.intp]
 
 COLUMNS = 15
 _CENTRE, _LOG_SIZE, _VELOCITY = slice(0, 2), slice(2, 4), slice(4, 6)
-_CENTRE_VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _SIZE_VARIANCE, _UNREST = range(6, 11)
+_CENTRE_VARIANCE, _COVARIANCE, _VELOCITY_VARIANCE, _SIZE_VARIANCE, _PROCESS_NOISE = range(6, 11)
 _LAST_MEASUREMENT = slice(11, 15)
 
 _CENTRE_NOISE = 0.08**2
@@ -26,7 +26,7 @@ _LONG_SIDE_TRUST = 0.5
 _FIRST_VELOCITY_VARIANCE = 4.0**2
 _ACCELERATION = 0.06
 """The velocity variance that a calm object gains in a second."""
-_SWERVE_UNREST = 30.0
+_SWERVE_PROCESS_NOISE = 30.0
 """The same just after a swerve: what bounced once will bounce again."""
 _SWERVE_SIZE_VARIANCE = 0.2**2
 _CALMING_SECONDS = 0.7
@@ -76,14 +76,14 @@ def swerved(states: States, unseen_seconds: Values) -> States:
     restarted = begin(states[:, _LAST_MEASUREMENT])
     restarted[:, _SIZE_VARIANCE] += _SWERVE_SIZE_VARIANCE
     predict(restarted, unseen_seconds)
-    restarted[:, _UNREST] = _SWERVE_UNREST
+    restarted[:, _PROCESS_NOISE] = _SWERVE_PROCESS_NOISE
     return restarted
 
 
 def predict(states: States, seconds: float | Values) -> None:
     """Move the states on, in place."""
-    noise = _ACCELERATION + states[:, _UNREST]
-    states[:, _UNREST] *= np.exp(-seconds / _CALMING_SECONDS)
+    noise = _ACCELERATION + states[:, _PROCESS_NOISE]
+    states[:, _PROCESS_NOISE] *= np.exp(-seconds / _CALMING_SECONDS)
     states[:, _CENTRE] += (states[:, _VELOCITY].T * seconds).T
     states[:, _CENTRE_VARIANCE] += (
         2 * seconds * states[:, _COVARIANCE]

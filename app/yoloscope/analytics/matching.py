@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.analytics import appearance, kalman
+from yoloscope.analytics.boxes import Box
 from yoloscope.analytics.kalman import Measurements, Rows, States, Values
 from yoloscope.results import Detections, Floats, Ints, box_ious
 
@@ -43,11 +44,13 @@ class Observed(NamedTuple):
     """A frame's detections, as parallel arrays."""
 
     detections: Detections
+    boxes: list[Box]
     measurements: Measurements
     descriptors: Floats
 
     def take(self, columns: Rows) -> "Observed":
-        return Observed(self.detections[columns], self.measurements[columns], self.descriptors[columns])
+        boxes = [self.boxes[column] for column in columns.tolist()]
+        return Observed(self.detections[columns], boxes, self.measurements[columns], self.descriptors[columns])
 
 
 def match(expected: Expected, observed: Observed, *, strong_score: float, max_cost: float) -> tuple[Rows, Rows]:
@@ -94,6 +97,16 @@ def unmatched(detections: Detections, matched: Rows, min_score: float) -> Rows:
             overlap = _polygon_iou(detections.corners[candidates[row]], detections.corners[other])
             repeats[row, other] = overlap > limits[row, other]
     return candidates[~repeats.any(axis=1)]
+
+
+def other_classes(detections: Detections, columns: Rows) -> list[tuple[int, int]]:
+    """Find the further classes that these detections' objects are seen as. Each comes with its index in `columns`."""
+    class_ids = detections.class_ids
+    if len(columns) == len(detections) or class_ids.min() == class_ids.max():
+        return []
+    repeats = box_ious(detections.xyxy[columns], detections.xyxy) > _SAME_OBJECT_IOU_ACROSS_CLASSES
+    repeats[:, columns] = False
+    return [(index, int(class_ids[other])) for index, other in np.argwhere(repeats).tolist()]
 
 
 def stands_alone(xyxy: Floats, class_ids: Ints, detections: Detections, matched: Rows) -> NDArray[np.bool_]:

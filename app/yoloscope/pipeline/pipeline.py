@@ -100,7 +100,7 @@ class Pipeline:
         """Is asked before each result. False ends the run."""
         self.spare_floor: float | None = None
         """For a source that may give a frame again: the score down to which candidates are kept for that."""
-        self.tracking_type: type[Tracking] | None = None
+        self.tracking_type: Callable[..., Tracking] | None = None
 
         self._wanted: tuple[Config, Detector | None] = config, None
         self._first_id = first_id

@@ -141,7 +141,9 @@ class Postprocessor:
         self._newest: list[Result] = []
         """In a file that is counted, the newest result waits here in case it is the last."""
 
-    def start(self, source: Source, notify: Notify, first_id: int, tracking_type: type[Tracking] | None) -> None:
+    def start(
+        self, source: Source, notify: Notify, first_id: int, tracking_type: Callable[..., Tracking] | None
+    ) -> None:
         self._live, self._may_delay = source.live, source.may_delay
         self._notify, self._first_id, self._tracking_type = notify, first_id, tracking_type
 
@@ -163,7 +165,15 @@ class Postprocessor:
         events = self._configure_tracking(config, model, size)
         self._configure_ground(config, size)
         anchor_point = config.setup(size).anchor_point if config.drawn or config.regions else config.anchor_point
-        self._ignored, self._anchor_point, self._selected = config.ignored_for(size), anchor_point or "center", None
+        ignored = config.ignored_for(size)
+        if (
+            self.tracking
+            and before
+            and (before[1], before[0].crop, self._thresholds, self._ignored)
+            != (model, config.crop, thresholds, ignored)
+        ):
+            self.tracking.forget_rest()
+        self._ignored, self._anchor_point, self._selected = ignored, anchor_point or "center", None
         has_same_classes = before is not None and before[1] is model and before[0].merge == config.merge
         if not look.blur:
             self._hold = None

@@ -42,6 +42,10 @@ class Tracking:
         if self._live:
             self._analysis.join()
 
+    def forget_rest(self) -> None:
+        """Stop holding objects at rest, because what is detected has changed."""
+        self._analysis.forget_rest()
+
     def set_setup(self, setup: Setup) -> None:
         if setup == self._setup:
             return
@@ -64,13 +68,13 @@ class Tracking:
         return *self._take_events(), *self._analysis.finish()
 
     def interrupt(self, lost: Event) -> tuple[Event, ...]:
-        """End the visits with the last frame, because the source is lost. Whoever is there later has not entered."""
+        """End all visits but those of objects at rest, because the source is lost. Nobody enters meanwhile."""
         was_lost, self._has_bars = self._has_bars, False
-        return *self._take_events(), *self._analysis.join(), *(() if was_lost else (lost,))
+        return *self._take_events(), *self._analysis.interrupt(), *(() if was_lost else (lost,))
 
     def _count(self, frame: Frame, detections: Detections, conf: float, *, still: bool) -> Result:
         if self._breaks is not None and frame.follows_break(self._breaks):
-            self._events += self._analysis.join()
+            self._events += self._analysis.interrupt()
         self._breaks = frame.breaks
         return self._analysis.update(frame, detections, conf, still=still)
 
@@ -82,7 +86,7 @@ class Tracking:
         """A camera that returns in a mode of another shape sees another part of the scene. It counts as an outage."""
         had_bars, self._has_bars = self._has_bars, has_bars(frame.picture)
         if self._has_bars and not had_bars:
-            self._events += *self._analysis.join(), Event(*Moment.of(frame), "lost")
+            self._events += *self._analysis.interrupt(), Event(*Moment.of(frame), "lost")
             text = "The picture has changed its shape, so the lines and zones do not count until it changes back."
             self._notify(Notice(text, "warning"))
         elif had_bars and not self._has_bars:

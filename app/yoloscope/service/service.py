@@ -28,6 +28,7 @@ from yoloscope.service.history import HistoryReader
 from yoloscope.service.live_view import LiveView
 from yoloscope.service.mqtt_messages import mqtt_announcements, mqtt_states
 from yoloscope.service.routes import Routes
+from yoloscope.service.scene_memory import RememberedTracking, SceneMemory
 from yoloscope.service.server import WebServer
 from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.camera_log import CameraLog
@@ -147,10 +148,7 @@ class Service:
         pipelines = [camera.pipeline for camera in self.state.cameras.values()]
         self._supervisor.load_models(pipelines, load, cameras=pipelines)
         for camera in self.state.cameras.values():
-            camera.log.expect(_counted_labels(camera.pipeline))
-        for alert in self.config.alerts:
-            camera = self.state.cameras[alert.camera]
-            camera.log.watch_for(_with_labels(alert, camera.pipeline))
+            self._prepare_counting(camera)
         self._start_deliveries()
         self._start_clip_streams()
         for pipeline in pipelines:
@@ -163,6 +161,17 @@ class Service:
                 listener = self._recorders[name].clips_from.add_packet
                 stream = ClipStream(address, listener, self.state.cameras[name].pipeline, self._supervisor)
                 self._closing.callback(stream.close)
+
+    def _prepare_counting(self, camera: Camera) -> None:
+        """Give a camera, whose model is loaded, its alerts and what it remembers of its scene."""
+        pipeline = camera.pipeline
+        assert pipeline.detector
+        camera.log.expect(_counted_labels(pipeline))
+        memory = SceneMemory(pipeline.config, list(pipeline.detector.model.labels), self.state.database)
+        pipeline.tracking_type = partial(RememberedTracking, memory)
+        for alert in self.config.alerts:
+            if alert.camera == pipeline.name:
+                camera.log.add_watch(memory.watch_for(_with_labels(alert, pipeline)))
 
     def _start_deliveries(self) -> None:
         config, state = self.config, self.state

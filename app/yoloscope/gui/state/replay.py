@@ -110,8 +110,10 @@ class PlayedTracking(Tracking):
             result = self._replay.with_ids(position, Result(frame, detections[detections.scores >= conf]))
         else:
             follows_on = self._replay.follows_on(frame)
-            if not follows_on:
-                self._events += self._analysis.join() if position or self._live else self._analysis.finish()
+            if not follows_on and self._live:
+                self._events += self._analysis.interrupt()
+            elif not follows_on:
+                self._events += self._analysis.join() if position else self._analysis.finish()
             result = self._analysis.update(frame, detections, conf, still=still)
             self._replay.add(position, result, follows_on=follows_on)
         ending = self._analysis.finish() if playback.ended else ()

@@ -1,15 +1,15 @@
 """Decides when one camera's visits and crossings are worth an alert."""
 
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
+from yoloscope.analytics.counters import Moment
 from yoloscope.regions import Event
 from yoloscope.results import Floats, Result, box_ious
 
 _SAME_IOU = 0.3
-_BRIEF_OUTAGE_SECONDS = 60.0
-_SETTLING_SECONDS = 3.0
+_JUST_SECONDS = 2.5
 _MOST_CROSSERS = 1000
 
 
@@ -39,66 +39,62 @@ class AlertRule:
 
 
 class AlertWatch:
-    """One rule on one camera. A visit gives one alert, also if the tracker renumbers it or the camera blinks."""
+    """One rule on one camera. A visit gives one alert, also if the tracker renumbers it. Scenery gives none."""
 
-    def __init__(self, rule: AlertRule) -> None:
+    def __init__(self, rule: AlertRule, alerted: Iterable[int] = ()) -> None:
         self.rule = rule
+        self.alerted = set(alerted)
+        """The tracks whose visits have had their alert."""
         self._crossers: dict[int | None, None] = {}
-        self._alerted: dict[int, Floats | None] = {}
-        """The visits that have had their alert, each with the box in which it was last seen."""
+        self._last_seen: dict[int, tuple[Floats, float]] = {}
+        """Where and when each of `alerted` was."""
         self._visitors: set[int] = set()
-        self._cut_short = 0
-        """How many of them an outage has ended."""
-        self._seen_at = 0.0
-        self._back_at: float | None = None
 
-    def crossings(self, events: Sequence[Event], now: float) -> Iterator[Event]:
-        """The crossings that call for an alert. `now` is the box's time."""
+    def is_new_crossing(self, event: Event, now: float) -> bool:
+        """Whether an event is a crossing that calls for an alert. `now` is the box's time for it."""
         rule = self.rule
-        for event in events:
-            if event.event == "lost":
-                self._cut_short, self._back_at = self._cut_short + len(self._alerted), None
-                self._alerted, self._visitors = {}, set()
-            is_wanted = (event.event, event.name) == ("cross", rule.region) and event.track_id not in self._crossers
-            is_wanted &= rule.side in (None, event.side, event.direction)
-            if is_wanted and rule.applies(event.label, now):
-                self._crossers[event.track_id] = None
-                if len(self._crossers) > _MOST_CROSSERS:
-                    del self._crossers[next(iter(self._crossers))]
-                yield event
+        if (event.event, event.name) != ("cross", rule.region) or event.track_id in self._crossers:
+            return False
+        if rule.side not in (None, event.side, event.direction) or not rule.applies(event.label, now):
+            return False
+        self._crossers[event.track_id] = None
+        if len(self._crossers) > _MOST_CROSSERS:
+            del self._crossers[next(iter(self._crossers))]
+        return True
+
+    def note_leaving(self, event: Event) -> None:
+        """Forget a visit that this event ends, and where visitors were if it is an outage."""
+        if event.event == "lost":
+            self._last_seen.clear()
+        if (event.event, event.name) == ("leave", self.rule.region) and event.track_id is not None:
+            self.alerted.discard(event.track_id)
+            self._last_seen.pop(event.track_id, None)
 
     def visits(self, result: Result, now: float) -> Iterator[Event]:
         """An `enter`, with the seconds so far, for each visit that now calls for an alert."""
         rule, frame, found = self.rule, result.frame, result.detections
-        visits = next((tally.visits for tally in result.tallies if tally.region.name == rule.region), None)
-        if visits is None or found.track_ids is None:
+        tally = next((tally for tally in result.tallies if tally.region.name == rule.region), None)
+        if tally is None or found.track_ids is None:
             return
-        self._age_outage(now)
-        boxes = dict(zip(found.track_ids.tolist(), found.xyxy, strict=True)) if visits else {}
-        entered = {event.track_id for event in result.events if (event.event, event.name) == ("enter", rule.region)}
-        for track_id in visits.keys() - self._visitors:
-            if self._cut_short and track_id not in entered and rule.applies(visits[track_id][0], now):
-                self._cut_short -= 1
-                self._alerted[track_id] = None
-            elif self._takes_over(boxes.get(track_id), boxes):
-                self._alerted[track_id] = None
-        self._visitors = set(visits)
-        self._alerted = {each: boxes.get(each, box) for each, box in self._alerted.items() if each in visits}
-        for track_id, (label, seconds) in visits.items():
-            if track_id not in self._alerted and seconds >= rule.seconds and rule.applies(label, now):
-                self._alerted[track_id] = boxes.get(track_id)
-                visit = Event(
-                    frame.source, frame.time, frame.index, frame.wall_time, "enter", rule.region, track_id, label
-                )
-                yield replace(visit, seconds=seconds)
+        boxes = dict(zip(found.track_ids.tolist(), found.xyxy, strict=True)) if tally.visits else {}
+        for track_id, (label, seconds) in tally.visits.items():
+            if track_id not in self._visitors and self._takes_over(track_id, boxes, frame.time):
+                self.alerted.add(track_id)
+            is_due = track_id not in tally.scenery and seconds >= rule.seconds and rule.applies(label, now)
+            if is_due and track_id not in self.alerted:
+                self.alerted.add(track_id)
+                yield Event(*Moment.of(frame), "enter", rule.region, track_id, label, seconds=seconds)
+            if track_id in self.alerted and track_id in boxes:
+                self._last_seen[track_id] = boxes[track_id], frame.time
+        self._visitors = set(tally.visits)
 
-    def _age_outage(self, now: float) -> None:
-        self._back_at = self._back_at or now
-        if now - self._seen_at > _BRIEF_OUTAGE_SECONDS or now - self._back_at > _SETTLING_SECONDS:
-            self._cut_short = 0
-        self._seen_at = now
-
-    def _takes_over(self, box: Floats | None, boxes: dict[int, Floats]) -> bool:
+    def _takes_over(self, track_id: int, boxes: dict[int, Floats], time: float) -> bool:
         """Whether a new track stands where one that has had its alert has just gone missing."""
-        missing = (last for track_id, last in self._alerted.items() if last is not None and track_id not in boxes)
-        return box is not None and any(box_ious(box[None], last[None])[0, 0] >= _SAME_IOU for last in missing)
+        missing = [
+            box
+            for each, (box, seen_at) in self._last_seen.items()
+            if each not in boxes and time - seen_at <= _JUST_SECONDS
+        ]
+        return track_id in boxes and any(
+            box_ious(boxes[track_id][None], box[None])[0, 0] >= _SAME_IOU for box in missing
+        )

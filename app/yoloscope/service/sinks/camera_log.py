@@ -21,6 +21,8 @@ from yoloscope.sinks.sink import Sink, Update
 
 _THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280
 _SAVE_SECONDS = 1.0
+_OLDEST_CLIP_SECONDS = 3.0
+"""A hidden object's `leave` may be known only long after its pictures have gone. Its clip shows when it became so."""
 _LONGEST_STEP_SECONDS = 1.1 / LEAST_COUNTING_FPS
 """The time that one result vouches for, with a margin for jitter."""
 _LONGEST_GAP_SECONDS = 10.0
@@ -85,8 +87,8 @@ class CameraLog(Sink):
         tallies = result.tallies if result else ()
         return {tally.region.name: len(tally.visits) for tally in tallies if not isinstance(tally.region, Line)}
 
-    def watch_for(self, rule: AlertRule) -> None:
-        self._watches.append(AlertWatch(rule))
+    def add_watch(self, watch: AlertWatch) -> None:
+        self._watches.append(watch)
 
     def expect(self, labels: Iterable[str]) -> None:
         """Begin the totals of these classes at 0. Prometheus would miss the event with which a series appears."""
@@ -114,7 +116,9 @@ class CameraLog(Sink):
 
     def _raise_alerts(self, update: Update) -> None:
         for watch in self._watches:
-            alerts = list(watch.crossings(update.events, self._time_of(update.events[-1]))) if update.events else []
+            alerts = [event for event in update.events if watch.is_new_crossing(event, self._time_of(event))]
+            for event in update.events:
+                watch.note_leaving(event)
             if update.result:
                 alerts += watch.visits(update.result, self._time_of(update.result.frame))
             for alert in alerts:
@@ -168,7 +172,8 @@ class CameraLog(Sink):
             elif self._clips:
                 picture = self._thumbnail or self._store.add_picture(self.latest.jpeg(_THUMBNAIL_PX), at)
                 self._thumbnail = picture
-            clip = self._clips.cover(at) if self._clips else None
+            shown_at = max(at, self._time_of(self.latest.frame) - _OLDEST_CLIP_SECONDS)
+            clip = self._clips.cover(shown_at) if self._clips else None
         logged = LoggedEvent(
             id=0,
             camera=self.name,

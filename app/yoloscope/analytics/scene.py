@@ -1,0 +1,75 @@
+"""The objects at rest before one camera, in the form that outlasts a restart."""
+
+import msgspec
+import numpy as np
+
+from yoloscope.analytics.boxes import Box
+from yoloscope.analytics.rest import CELLS_SHAPE, OVERVIEW_SHAPE, PATCH_SHAPE, Place, Rest
+from yoloscope.analytics.track import Track
+from yoloscope.pictures import Size
+
+
+class SavedVisit(msgspec.Struct):
+    seconds: float
+    last_inside: float | None
+    """Seconds since the epoch."""
+
+
+class RestingObject(msgspec.Struct):
+    id: int
+    class_id: int
+    label: str
+    is_scenery: bool
+    colours: list[float]
+    visits: dict[str, SavedVisit]
+    """By the zone's name."""
+    rested_seconds: float
+    box: Box
+    """In shares of the picture's width and height."""
+    patch: bytes
+    clear: bytes
+    overview: bytes
+
+
+class Scene(msgspec.Struct):
+    next_id: int
+    objects: list[RestingObject]
+
+
+def saved_object(
+    track: Track, size: Size, label: str, colours: list[float], visits: dict[str, SavedVisit], *, is_scenery: bool
+) -> RestingObject:
+    """Describe a track that is at rest in a picture of this size."""
+    assert track.rest
+    place = track.rest.place
+    return RestingObject(
+        id=track.id,
+        class_id=track.class_id,
+        label=label,
+        is_scenery=is_scenery,
+        colours=colours,
+        visits=visits,
+        rested_seconds=track.rest.seconds,
+        box=_scaled(place.box, 1 / size[0], 1 / size[1]),
+        patch=place.patch.tobytes(),
+        clear=place.clear.tobytes(),
+        overview=place.overview.tobytes(),
+    )
+
+
+def restored_track(saved: RestingObject, size: Size, time: float) -> Track:
+    """Make the track of a saved object, hidden until it is seen in a picture of this size."""
+    place = Place(
+        _scaled(saved.box, *size),
+        np.frombuffer(saved.patch, np.uint8).reshape(PATCH_SHAPE),
+        np.frombuffer(saved.clear, np.bool_).reshape(CELLS_SHAPE),
+        np.frombuffer(saved.overview, np.uint8).reshape(OVERVIEW_SHAPE),
+    )
+    track = Track(place.box, saved.class_id, time - saved.rested_seconds)
+    track.id, track.rest = saved.id, Rest(place, saved.rested_seconds)
+    track.hide()
+    return track
+
+
+def _scaled(box: Box, across: float, down: float) -> Box:
+    return box[0] * across, box[1] * down, box[2] * across, box[3] * down
