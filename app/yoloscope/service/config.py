@@ -15,11 +15,12 @@ from yoloscope.config import Config
 from yoloscope.config_variables import with_variables
 from yoloscope.errors import InputError
 from yoloscope.option_parsers import Classes
+from yoloscope.options import RecordingOptions
 from yoloscope.regions import Line, Region
 from yoloscope.service.sinks.alerts import AlertRule
-from yoloscope.service.sinks.camera_log import sides_of
 from yoloscope.service.sinks.mqtt import Broker
 from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
+from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sources.address import is_address
 from yoloscope.sources.network.connection import SCHEMES
 from yoloscope.system import schema
@@ -65,6 +66,12 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
     document = schema.convert(with_variables(written, where), ServiceTables, where, _REMEDY)
     if any(camera.frames for camera in cameras):
         raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
+    for key in RecordingOptions.declared():
+        if any(key in camera.given() for camera in cameras):
+            raise InputError(
+                f"{where}: `{key}` is for recordings, and `serve` plays a video whole, as a camera.",
+                "Leave it out, or use `yoloscope run` or `yoloscope scan`.",
+            )
     alerts: list[Alert] = []
     names: Counter[str] = Counter()
     for alert in document.alerts:

@@ -6,32 +6,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-import msgspec
-
 from yoloscope.regions import Region
-from yoloscope.service.sinks.camera_log import sides_of
 from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.database import Database
 from yoloscope.service.sinks.event_log import LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.service.sinks.periods import Period, Span, day_key, hour_key, periods, start_of
+from yoloscope.sinks.records.counts import CountRow, count_rows, sides_of
 
 _USUAL_DAYS: dict[Span, int] = {"hour": 7, "day": 366}
 _MOST_DAYS = 20 * 366
 _PERIODS_AT_ONCE = 400
 _UNSAVED_SECONDS = 1.5
 """The present period's watched time is this far behind."""
-
-
-class CountRow(msgspec.Struct, gc=False):
-    period: str
-    camera: str
-    region: str
-    side: str
-    label: str | None = msgspec.field(name="class")
-    count: int | None
-    """None where nothing was watched."""
-    watched: float
 
 
 class HistoryReader:
@@ -129,17 +116,11 @@ class HistoryReader:
         for key, name, region_name, seconds in found:
             watched[bisect_right(keys, key) - 1, name, region_name] += seconds
         labels = {series: {label for each in places.values() for label in each} for series, places in counted.items()}
-        only_labels = {series: next(iter(each)) if len(each) == 1 else None for series, each in labels.items()}
         rows = []
         for place, period in enumerate(piece):
             end = min(period.end, now - _UNSAVED_SECONDS) if period.start <= now else period.end
             length = max(1e-3, end - period.start)
             for series, places in counted.items():
                 seconds = watched.get((place, series[0], series[1]), 0.0)
-                share = min(1.0, max(0.001, round(seconds / length, 3))) if seconds else 0.0
-                if place in places:
-                    for label, count in places[place].items():
-                        rows.append(CountRow(period.name, *series, label, count, share))
-                else:
-                    rows.append(CountRow(period.name, *series, only_labels[series], 0 if seconds else None, share))
+                rows += count_rows(period.name, series, places.get(place, {}), labels[series], seconds / length)
         return rows

@@ -10,9 +10,9 @@ from yoloscope import __version__
 from yoloscope.regions import Line, Region
 from yoloscope.service.cameras import Camera
 from yoloscope.service.config import ServiceConfig
-from yoloscope.service.sinks.camera_log import sides_of
 from yoloscope.service.sinks.mqtt import topic
 from yoloscope.service.state import ServiceState
+from yoloscope.sinks.records.counts import sides_of
 
 
 def mqtt_states(state: ServiceState) -> dict[str, str]:

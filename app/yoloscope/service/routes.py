@@ -23,12 +23,12 @@ from yoloscope.errors import Notice
 from yoloscope.pipeline.health import describe
 from yoloscope.regions import Line
 from yoloscope.service.cameras import Camera
-from yoloscope.service.history import CountRow
 from yoloscope.service.live_view import POLL_SECONDS, PictureSize
 from yoloscope.service.metrics import registry_for
 from yoloscope.service.sinks.database import DatabaseUnreadable
 from yoloscope.service.sinks.periods import Span
 from yoloscope.service.state import ServiceState
+from yoloscope.sinks.records.counts import CountRow
 from yoloscope.sinks.records.jsonl_csv import csv_text
 from yoloscope.system.folders import ASSETS
 

@@ -17,6 +17,7 @@ from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.service.sinks.periods import add_watched, day_key
+from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sinks.sink import Sink, Update
 
 _THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280
@@ -27,11 +28,6 @@ _LONGEST_STEP_SECONDS = 1.1 / LEAST_COUNTING_FPS
 """The time that one result vouches for, with a margin for jitter."""
 _LONGEST_GAP_SECONDS = 10.0
 """Of more time than this between two results, as when the box was asleep, none was watched."""
-
-
-def sides_of(region: Region) -> tuple[str, ...]:
-    """What is counted there."""
-    return (region.sides or ("left", "right")) if isinstance(region, Line) else ("entries",)
 
 
 class CameraLog(Sink):
