@@ -22,7 +22,7 @@ from yoloscope.options import OPTIONS, OutputOptions, flags
 def every_option(tmp_path):
     files = {key: str(tmp_path / key) for key in ("labels", "anchors", "regions", "output", "events", "dataset")}
     switches = dict.fromkeys(
-        ("skip_still", "annotate_blurred", "mirror", "track", "unsure", "overwrite", "append"), True
+        ("skip_still", "annotate_blurred", "mirror", "track", "unsure", "overwrite", "append", "join"), True
     )
     return Config.parse(
         model="yolo11n",
@@ -40,6 +40,9 @@ def every_option(tmp_path):
         aspect="16:9",
         source_fps=12.5,
         fps=0.2,
+        start="1:30",
+        end=3600.5,
+        recorded_at="2027-01-02T08:00:00+01:00",
         tiles=512,
         crop="900 500 10 20",
         conf=0.4,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sized
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from itertools import chain
 from numbers import Integral
@@ -19,7 +20,7 @@ from yoloscope.config import Config
 from yoloscope.config_file import ConfigFile, configs_for
 from yoloscope.errors import InputError, Notice
 from yoloscope.model.model import Model
-from yoloscope.options import OPTIONS, OutputOptions
+from yoloscope.options import OPTIONS, OutputOptions, RecordingOptions
 from yoloscope.pipeline.batch import expanded, updates_in_step, updates_of
 from yoloscope.pipeline.loading import load_model, log_notice
 from yoloscope.pipeline.postprocess import with_ending
@@ -75,6 +76,10 @@ def run(
     camera_mode: str | None = None,
     aspect: str | float | None = None,
     source_fps: float | None = None,
+    start: float | str | None = None,
+    end: float | str | None = None,
+    join: bool | None = None,
+    recorded_at: datetime | str | None = None,
     track: bool | None = None,
     lines: Regions | None = None,
     zones: Regions | None = None,
@@ -239,6 +244,10 @@ def _updates(
         return
     if not _is_name(first):
         config = Config.parse(name=ARRAYS_NAME, **options)
+        if any(options.get(key) for key in RecordingOptions.declared()):
+            raise InputError(
+                "start, end, join and recorded_at are for video files.", "Choose the arrays before passing them."
+            )
         frames = frames_of(chain([first], items), keep_size=config.tracks, fps=config.source_fps)
         arrays = FrameSource(ARRAYS_NAME, frames, may_delay=isinstance(source, Sized))
         arrays.aspect = config.aspect
@@ -251,7 +260,7 @@ def _updates(
     configs, file = configs_for([str(_plain(name)) for name in names], options)
     if file:
         _say_unused_keys(file)
-    yield from updates_of(expanded(configs), load, log_notice, stopping)
+    yield from updates_of(expanded(configs, log_notice), load, log_notice, stopping)
 
 
 def _ending_last_result(updates: _Updates) -> _Updates:

@@ -21,12 +21,14 @@ from yoloscope.options import (
     ObjectOptions,
     OutputOptions,
     ReadingOptions,
+    RecordingOptions,
     SourceOptions,
     parse_options,
 )
 from yoloscope.regions import IgnoredArea, Line, Region, Shape, Zone, check_names
 from yoloscope.results import Size
 from yoloscope.sources.opening import is_camera
+from yoloscope.sources.recording import VideoFile
 
 MAX_LIVE_SOURCES = 64
 MODEL_KEYS = (*ModelChoice.declared(), *DeviceOptions.declared(), *ReadingOptions.declared())
@@ -40,6 +42,7 @@ class Config(
     DeviceOptions,
     ReadingOptions,
     SourceOptions,
+    RecordingOptions,
     AreaOptions,
     ObjectOptions,
     LookOptions,
@@ -54,12 +57,16 @@ class Config(
     """What a config file calls the camera. It stands for the source in results, events and notices."""
     clips_from: str | None = None
     """A second stream for `serve`'s clips, as a config file has it. Only `serve` fills in its variables."""
+    files: tuple[VideoFile, ...] = ()
+    """Those of a recording, once they have been found and put in order. `source` is then the first."""
     drawn: Setup | None = None
     """What was drawn in the window, in place of `line`, `zone`, `ignore`, `ground` and `regions`."""
     in_source_pixels: frozenset[str] = frozenset()
     """The keys of geometry that `size` does not apply to, because it came from elsewhere, such as a flag."""
 
     def __post_init__(self) -> None:
+        if self.end is not None and self.end <= (self.start or 0):
+            raise InputError("--end is not after --start.", "Give both as times from the start of the recording.")
         check_names((*self.line, *self.zone))
 
     def __repr__(self) -> str:

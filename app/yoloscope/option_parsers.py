@@ -7,6 +7,8 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from fractions import Fraction
 from numbers import Integral, Real
 from pathlib import Path
@@ -38,6 +40,7 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom, in whole pixels."""
 Classes = tuple[str | int, ...]
 InputSize = Literal["auto", "export"] | tuple[int, int]
+RecordedAt = Literal["auto"] | datetime
 Parser = Callable[[Any, str], Any]
 
 
@@ -131,6 +134,52 @@ def source_fps(value: object, key: str) -> float:
     if rate > MAX_SOURCE_FPS:
         raise InputError(f"{flag(key)} is {rate:g}.", f"Give frames a second, up to {MAX_SOURCE_FPS}.")
     return rate
+
+
+def seconds(value: object, key: str) -> float:
+    """Read a time in a video: seconds, m:ss or h:mm:ss."""
+    if isinstance(value, time):  # TOML reads 00:01:30 without quotes as a time of day.
+        value = value.isoformat()
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    amount = math.nan
+    if not isinstance(value, str):
+        amount = number(value, key)
+    elif re.fullmatch(r"[0-9]{1,9}(:[0-5]?[0-9]){0,2}([.,][0-9]*)?", value.strip()):
+        pieces = reversed(value.replace(",", ".").split(":"))
+        amount = sum(float(piece) * 60**place for place, piece in enumerate(pieces))
+    if not 0 <= amount < math.inf:
+        raise InputError(
+            f"{flag(key)} is '{str(value)[:40]}'.", "Give seconds or h:mm:ss from the start, such as 90 or 1:02:30."
+        )
+    return amount
+
+
+def clock_text(seconds: float, *, exact: bool = False) -> str:
+    """Write a time in a video as m:ss or h:mm:ss, with hundredths if it is to be `exact`."""
+    whole, hundredths = divmod(int(max(0, seconds) * 100 + 1e-6), 100)
+    hours, minutes, rest = whole // 3600, whole // 60 % 60, whole % 60
+    text = f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+    return f"{text}.{hundredths:02}" if exact else text
+
+
+def recorded_at(value: object, key: str) -> RecordedAt:
+    """Read `auto`, or a date and time. One without an offset from UTC is local."""
+    written = value.isoformat() if isinstance(value, date) else text(value, key).strip()
+    if written.lower() == "auto":
+        return "auto"
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(written.upper())
+        if 1971 <= moment.year < 3000:
+            return moment
+    raise InputError(
+        f"{flag(key)} is '{written[:40]}'.",
+        "Give auto, or a date and time such as 2027-01-02T08:00:00 or 2027-01-02T08:00:00+01:00.",
+    )
+
+
+def format_recorded_at(value: RecordedAt) -> str:
+    return value if isinstance(value, str) else value.isoformat()
 
 
 def count(value: object, key: str) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from yoloscope import option_parsers as parsers
-from yoloscope.option_parsers import Box, Classes, InputSize, Merge, Parser, flag
+from yoloscope.option_parsers import Box, Classes, InputSize, Merge, Parser, RecordedAt, flag
 from yoloscope.regions import (
     AnchorPoint,
     Ground,
@@ -152,6 +152,20 @@ class SourceOptions(Group):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RecordingOptions(Group):
+    heading = "Recordings"
+
+    start: float | None = option(parsers.seconds, "Begin at this time of a video, in seconds or h:mm:ss.")
+    end: float | None = option(parsers.seconds, "Stop at this time of a video.")
+    join: bool = switch("The files are consecutive parts of one recording.")
+    recorded_at: RecordedAt | None = option(
+        parsers.recorded_at,
+        "When a recording began, as ISO 8601. auto reads the file's name, or else its metadata.",
+        write=parsers.format_recorded_at,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class AreaOptions(Group):
     heading = "Small objects"
 
@@ -277,7 +291,9 @@ PIPELINE_GROUPS = (
     CountingOptions,
 )
 """What the window, `run` and `serve` all take."""
-OPTIONS = {key: each for group in (*PIPELINE_GROUPS, OutputOptions) for key, each in group.declared().items()}
+OPTIONS = {
+    key: each for group in (*PIPELINE_GROUPS, RecordingOptions, OutputOptions) for key, each in group.declared().items()
+}
 GEOMETRY_KEYS = tuple(key for key, each in OPTIONS.items() if each.scale)
 
 

@@ -27,6 +27,7 @@ app = App(
 app.default(window)
 for _name, _target, _summary in (
     ("run", "run:run", "Process sources without a window, and write results or annotated copies."),
+    ("scan", "scan:scan", "Find what appears in recordings, cut it out, and report on it."),
     ("serve", "serve:serve", "Count, alert and keep clips without a window, and show it all on a web page."),
     ("inspect", "inspect:inspect", "Say what a model is, and how that is known."),
     ("bench", "bench:bench", "Time models on devices, and check their answers."),

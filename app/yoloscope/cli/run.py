@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from yoloscope.cli.console import show_notice, stderr
 from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError, Notice
-from yoloscope.options import PIPELINE_GROUPS, OutputOptions
+from yoloscope.options import PIPELINE_GROUPS, OutputOptions, RecordingOptions
 from yoloscope.system.process import INTERRUPTED, stopping_gently
 
 if TYPE_CHECKING:
     from yoloscope.config import Config
 
 
-@with_options(*PIPELINE_GROUPS, OutputOptions)
+@with_options(*PIPELINE_GROUPS, RecordingOptions, OutputOptions)
 def run(*sources: str, **options: Any) -> int:
     """Process sources without a window, and write results or annotated copies.
 
@@ -55,7 +55,7 @@ def run_configs(configs: Sequence[Config], protected: Sequence[Path] = ()) -> in
         show_notice(notice)
 
     with (
-        OutputFiles(expanded(configs), notify, protected) as files,
+        OutputFiles(expanded(configs, notify), notify, protected) as files,
         Batch(files.pipelines, lambda error: notify(Notice(str(error), "bad_input"))) as batch,
     ):
         summary = Summary(files.pipelines)

@@ -13,7 +13,7 @@ Color = tuple[int, int, int]
 INK: Color = (28, 22, 18)
 WHITE: Color = (255, 255, 255)
 
-_SPEED_UNITS = {"km/h": 3.6, "mph": 3600 / 1609.344}
+SPEED_UNITS = {"km/h": 3.6, "mph": 3600 / 1609.344}
 """What 1 m/s is in each."""
 
 
@@ -70,7 +70,7 @@ class Look:
 
     def speed_text(self, metres_per_second: float) -> str:
         """Spell a speed. Only a slow one gets a decimal."""
-        speed = metres_per_second * _SPEED_UNITS[self.speed_unit]
+        speed = metres_per_second * SPEED_UNITS[self.speed_unit]
         return f"{speed:.{0 if speed >= 9.95 else 1}f} {self.speed_unit}"
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from itertools import groupby
 from typing import Self
 
 from yoloscope.config import MAX_LIVE_SOURCES, Config
@@ -19,6 +20,7 @@ from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.results import Result
 from yoloscope.sinks.sink import Sink, Update
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES
+from yoloscope.sources.grouping import describe_files
 from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.redaction import source_name
 from yoloscope.sources.source import Source
@@ -27,12 +29,19 @@ from yoloscope.system.threads import BackgroundCall
 _WAKE_SECONDS = 0.02
 
 
-def expanded(configs: Iterable[Config]) -> list[Config]:
-    """Make a config for each source that a folder, pattern or list stands for. A camera may be named only once."""
+def expanded(configs: Iterable[Config], notify: Notify = ignore) -> list[Config]:
+    """Make a config for each source that a folder, pattern or list stands for. A camera may be named only once.
+
+    Files that are to be joined become one source: all that were named together, or each camera's in a config file.
+    """
     flat = []
-    for config in configs:
+    for config, alike in groupby(configs, key=lambda config: config.but(source="") if config.join else config):
+        if config.join:
+            flat.append(_joined(config, [text for each in alike for text in expand(each.source)], notify))
+            continue
         texts = expand(config.source)
-        flat += [config.but(source=text, name=config.name if len(texts) == 1 else None) for text in texts]
+        name = config.name if len(texts) == 1 else None
+        flat += [each.but(source=text, name=name) for each in alike for text in texts]
     live = Counter((config.name, config.source) for config in flat if liveness(config.source) != "file")
     for (_, text), times in live.items():
         if times > 1:
@@ -44,6 +53,13 @@ def expanded(configs: Iterable[Config]) -> list[Config]:
             "Split them between several runs.",
         )
     return flat
+
+
+def _joined(config: Config, names: Sequence[str], notify: Notify) -> Config:
+    files = describe_files(names, config.source_fps, notify)
+    if not files:
+        raise InputError("There is no video to join.", "Name video files, or their folder.")
+    return config.but(source=files[0].name, files=tuple(files))
 
 
 def _maybe_live(configs: Sequence[Config]) -> list[int]:
@@ -214,6 +230,17 @@ class Batch:
             if self._frames_left <= 0:
                 self.stop()
             return self._frames_left >= 0
+
+
+def run_alone(pipeline: Pipeline, model: Model) -> None:
+    """Run one file's pipeline to its end, and close it. A file that cannot be used raises."""
+
+    def refuse(error: InputError) -> None:
+        raise error
+
+    with Batch([pipeline], refuse) as batch:
+        if batch.prepare(lambda config: model):
+            batch.run()
 
 
 class _HandOver(Sink):

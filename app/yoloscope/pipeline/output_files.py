@@ -379,6 +379,7 @@ def _inputs_by_config(configs: Sequence[Config]) -> dict[Config, list[Input]]:
 def _files_read(configs: Sequence[Config], inputs: Mapping[Config, Sequence[Input]]) -> Iterable[Path]:
     named = {name for config in configs for name in (config.labels, config.anchors, config.regions, config.model)}
     yield from (user_path(name) for name in named if name)
+    yield from (Path(file.name) for config in configs for file in config.files)
     yield from (found.path for own in inputs.values() for found in own if found.path)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from yoloscope.config import Config
@@ -27,6 +28,7 @@ from yoloscope.results import Frame
 from yoloscope.sinks.sink import Sink, Update
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.read_ahead import ReadAhead
+from yoloscope.sources.recording import RecordingSource, VideoFile, clock_origin, on_clock, placed
 from yoloscope.sources.redaction import source_name
 from yoloscope.sources.source import Source, SpentSource
 from yoloscope.system.heap import trim_if_due
@@ -339,14 +341,7 @@ class Pipeline:
     def open(self, source: Source | None = None) -> Source:
         """Open the config's source, or take one that is open already. Its lines and zones are checked."""
         config = self.config
-        source = source or self.opener(
-            config.source,
-            notify=self.notify,
-            camera_mode=config.camera_mode,
-            fps=config.fps,
-            aspect=config.aspect,
-            source_fps=config.source_fps,
-        )
+        source = source or self._open_named_source()
         with self._closing, ExitStack() as unless_usable:
             unless_usable.push(source)
             if self.stopping.is_set():
@@ -360,6 +355,30 @@ class Pipeline:
         if stretched:
             self.notify(stretched)
         return source
+
+    def _open_named_source(self) -> Source:
+        config = self.config
+        open_named = partial(
+            self.opener,
+            notify=self.notify,
+            camera_mode=config.camera_mode,
+            fps=config.fps,
+            aspect=config.aspect,
+            source_fps=config.source_fps,
+        )
+        source = open_named(config.source)
+        is_plain = config.recorded_at is None or (config.recorded_at == "auto" and source.kind != "video")
+        if is_plain and not config.files and config.start is None and config.end is None:
+            return source
+        with ExitStack() as unless_usable:
+            unless_usable.push(source)
+            parts = placed(on_clock(config.files or [VideoFile.of(source)], config.recorded_at))
+            open_later = partial(open_named, aspect=source.aspect)
+            recording = RecordingSource(source, parts, open_later, self.notify, config.start, config.end)
+            unless_usable.pop_all()
+        if config.recorded_at == "auto":
+            self.notify(Notice(clock_origin(parts)))
+        return recording
 
     def configure(self, config: Config, detector: Detector | None) -> None:
         """Use these from the next frame on. Without a detector, frames go to the sinks unseen."""

@@ -109,6 +109,10 @@ class PathClaims:
     def is_taken(self, path: Path) -> bool:
         return os.path.lexists(path) or _identity(path) in self._claimed
 
+    def is_in_use(self, path: Path) -> bool:
+        """Whether this run reads or writes it."""
+        return self.is_read(path) or _identity(path) in self._claimed
+
     def claim(self, path: Path, *, overwrite: bool, remedy: str = "") -> None:
         """Refuse a file that cannot or must not be written. `remedy` is for one that exists."""
         identity = _identity(path)

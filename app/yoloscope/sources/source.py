@@ -3,8 +3,10 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from pathlib import Path
+from types import MappingProxyType
 from typing import Literal, Self
 
 from yoloscope.results import Frame, Size
@@ -28,6 +30,8 @@ class Source(ABC):
     """Whether its video says what shape its pixels are."""
     aspect: Fraction | None = None
     """The picture's true width over its height, where `size` does not show it."""
+    tags: Mapping[str, str] = MappingProxyType({})
+    """A video file's metadata."""
 
     def __init__(self) -> None:
         self.skipped: Counter[str] = Counter()
@@ -68,6 +72,10 @@ class Source(ABC):
     def widening(self, size: Size) -> float:
         """Give `Frame.widening` for one of its pictures."""
         return 1.0 if self.aspect is None else float(self.aspect * size[1] / size[0])
+
+    def sound_at(self, seconds: float) -> tuple[Path, float] | None:
+        """Give the file that would hold the sound of this time, and the time on that file's own clock."""
+        return None
 
     @abstractmethod
     def read(self) -> Frame | None:

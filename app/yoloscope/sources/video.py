@@ -47,6 +47,7 @@ class VideoSource(SeekableSource):
         super().__init__()
         self.name = name
         self.path = path
+        self._sound_from = path if path and path.is_file() else None  # A pipe can be read only once.
         self._connect = connect
         self._notify = notify
         self._source_fps = source_fps
@@ -102,7 +103,10 @@ class VideoSource(SeekableSource):
         self.size = self._size = self._pictures.picture(first).size
         self.states_pixel_aspect = self._pictures.states_pixel_aspect
         seconds = track.duration * self._tick_seconds if track.duration else (container.duration or 0) / av.time_base
+        if "matroska" in container.format.name and seconds > self.start_seconds:
+            seconds -= self.start_seconds  # It states its end, and a recorder's later files do not begin at 0.
         self.duration = seconds or None
+        self.tags = dict(container.metadata)
         self.frame_count = track.frames or round(seconds / self._step_seconds) or None
         self.description = describe(track.codec_context.codec.canonical_name, self.size, self.fps)
         self._frames = self._number(chain([first], decoded))
@@ -211,6 +215,9 @@ class VideoSource(SeekableSource):
             times = [frame.time for frame in takewhile(lambda _: not self._closed, twin)]
         self.frame_count = len(times)
         return times
+
+    def sound_at(self, seconds: float) -> tuple[Path, float] | None:
+        return (self._sound_from, self.start_seconds + seconds) if self._sound_from else None
 
     def read(self) -> Frame | None:
         with self._lock:

@@ -1,5 +1,7 @@
 """Fills the templates of reports: HTML pages that need no other file, script or network."""
 
+from yoloscope.tools.charts import COLORS
+
 
 def render(template: str, **values: object) -> bytes:
     import jinja2
@@ -12,4 +14,5 @@ def render(template: str, **values: object) -> bytes:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    return pages.get_template(template).render(values, zip=zip).encode(errors="replace")
+    pages.globals.update(zip=zip, colors=COLORS)
+    return pages.get_template(template).render(values).encode(errors="replace")

@@ -12,7 +12,8 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.controls import GlyphButton, SegmentedControl, Switch, button
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.plot import Plot, Series, series_color
-from yoloscope.gui.widgets.text import ElidedLabel, clock_text, heading, label
+from yoloscope.gui.widgets.text import ElidedLabel, heading, label
+from yoloscope.option_parsers import clock_text
 from yoloscope.regions import AnchorPoint, Region, Tally
 
 _ANCHOR_POINTS: tuple[AnchorPoint, ...] = ("center", "bottom")

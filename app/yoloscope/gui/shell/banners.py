@@ -15,8 +15,9 @@ from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import GlyphButton, button, progress_bar
 from yoloscope.gui.widgets.layout import column, row
-from yoloscope.gui.widgets.text import DOT, clock_text, label, plural
+from yoloscope.gui.widgets.text import DOT, label, plural
 from yoloscope.gui.widgets.theme import px
+from yoloscope.option_parsers import clock_text
 
 _FACES = {
     "info": ("info", "accent"),

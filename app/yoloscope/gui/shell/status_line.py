@@ -16,14 +16,13 @@ from yoloscope.gui.widgets.text import (
     DOT,
     FASTER_HINT,
     ElidedLabel,
-    clock_text,
     fps_text,
     milliseconds_text,
     plural,
     rates_text,
 )
 from yoloscope.gui.widgets.theme import px
-from yoloscope.option_parsers import format_aspect
+from yoloscope.option_parsers import clock_text, format_aspect
 
 
 class StatusLine(QFrame):

@@ -16,8 +16,8 @@ from yoloscope.gui.state.session import Session
 from yoloscope.gui.widgets.controls import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice, add_heading
 from yoloscope.gui.widgets.layout import row
-from yoloscope.gui.widgets.text import clock_text
 from yoloscope.gui.widgets.theme import px
+from yoloscope.option_parsers import clock_text
 from yoloscope.sources.camera.discovery import CameraInfo
 from yoloscope.sources.opening import DEMO
 

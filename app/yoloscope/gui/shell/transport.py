@@ -12,8 +12,9 @@ from yoloscope.gui.viewer.timeline import Timeline
 from yoloscope.gui.widgets.controls import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
 from yoloscope.gui.widgets.layout import RIGHT, Part, row
-from yoloscope.gui.widgets.text import DOT, ElidedLabel, clock_text, label
+from yoloscope.gui.widgets.text import DOT, ElidedLabel, label
 from yoloscope.gui.widgets.theme import px
+from yoloscope.option_parsers import clock_text
 from yoloscope.sources.player import SPEEDS
 
 

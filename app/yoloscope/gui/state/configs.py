@@ -17,7 +17,7 @@ from yoloscope.gui.state.review import is_dataset
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, ids_of, resolved, settings_of
 from yoloscope.gui.state.tile import Tile
-from yoloscope.options import GEOMETRY_KEYS, OPTIONS, OutputOptions, flags
+from yoloscope.options import GEOMETRY_KEYS, OPTIONS, OutputOptions, RecordingOptions, flags
 from yoloscope.pipeline.batch import expanded
 from yoloscope.sinks.paths import AlreadyExists
 from yoloscope.sources.files import is_list
@@ -27,7 +27,10 @@ from yoloscope.sources.redaction import redact
 TOPIC = "config"
 _EVENTS_TOPIC = "config events"
 _UNUSED_TOPIC = "unused keys"
-_UNUSED_KEYS = tuple(key for key in OutputOptions.declared() if key not in ("events", "append", "overwrite"))
+_UNUSED_KEYS = (
+    *(key for key in OutputOptions.declared() if key not in ("events", "append", "overwrite")),
+    *RecordingOptions.declared(),
+)
 _IF_EVENTS_EXIST = (
     "In the config file, add append = true or overwrite = true, or put {time} in the name. Then open it again."
 )

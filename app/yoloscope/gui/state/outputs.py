@@ -14,7 +14,7 @@ from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
 from yoloscope.model.model import Model
-from yoloscope.pipeline.batch import Batch
+from yoloscope.pipeline.batch import run_alone
 from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.results import Frame, Result
@@ -167,9 +167,7 @@ class VideoExport(ResultSink):
         try:
             with replacing(path) as partial:
                 pipeline = Pipeline(self._config, [VideoSink(partial, Result.draw, notify=notify), self], notify=notify)
-                with Batch([pipeline], _raise) as batch:
-                    batch.prepare(lambda config: self._model)
-                    batch.run()
+                run_alone(pipeline, self._model)
         except OSError as error:  # Windows does not replace a video that a player has opened meanwhile.
             raise write_failure(path, error) from None
 
@@ -178,10 +176,6 @@ class VideoExport(ResultSink):
             raise Cancelled
         self._first_at = self._first_at or time.monotonic()
         self.done += 1
-
-
-def _raise(error: YoloscopeError) -> None:
-    raise error
 
 
 class EventsFile(Sink):

@@ -64,13 +64,6 @@ class ElidedLabel(QLabel):
             painter.drawText(self.rect(), self.alignment() | Qt.TextFlag.TextSingleLine, shown)
 
 
-def clock_text(seconds: float, *, exact: bool = False) -> str:
-    whole, hundredths = divmod(int(max(0, seconds) * 100 + 1e-6), 100)
-    hours, minutes, rest = whole // 3600, whole // 60 % 60, whole % 60
-    text = f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
-    return f"{text}.{hundredths:02}" if exact else text
-
-
 def milliseconds_text(milliseconds: float) -> str:
     return f"{milliseconds:.1f} ms" if milliseconds < 9.95 else f"{milliseconds:.0f} ms"
 

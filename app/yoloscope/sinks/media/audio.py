@@ -18,8 +18,8 @@ _RATE = 48000
 class AudioTrack:
     """Copies AAC as it is, and converts anything else to AAC, which every browser plays."""
 
-    def __init__(self, original: InputContainer, track: av.AudioStream, output: OutputContainer) -> None:
-        self._original = original
+    def __init__(self, path: Path, original: InputContainer, track: av.AudioStream, output: OutputContainer) -> None:
+        self._path, self._original = path, original
         self._output = output
         self._track = track
         decoder = track.codec_context
@@ -41,9 +41,9 @@ class AudioTrack:
     @classmethod
     def of(cls, path: Path, output: OutputContainer) -> Self | None:
         original = open_file(path)
-        for track in original.streams.audio:
-            if track.codec_context and track.codec_context.sample_rate:
-                return cls(original, track, output)
+        track = _sound_of(original)
+        if track:
+            return cls(path, original, track, output)
         original.close()
         return None
 
@@ -55,8 +55,23 @@ class AudioTrack:
         except av.FFmpegError:
             return  # The video's reader reports a file that is cut off.
 
-    def seek(self, file_seconds: float, output_seconds: float) -> None:
-        """Go on from this time of the original, which is that time of the copy."""
+    def _go_on_in(self, path: Path) -> bool:
+        """Change to a recording's next file. False if that has no sound that fits the copy."""
+        original = open_file(path)
+        track = _sound_of(original)
+        if track is None or (self._copies and track.codec_context.extradata != self._track.codec_context.extradata):
+            original.close()
+            return False
+        self._original.close()
+        self._path, self._original, self._track = path, original, track
+        self._packets = self._read()
+        return True
+
+    def seek(self, path: Path, file_seconds: float, output_seconds: float) -> None:
+        """Go on from this time of a file, which is that time of the copy."""
+        if path != self._path and not self._go_on_in(path):
+            self._packets, self._waiting = iter(()), None
+            return
         self._shift_seconds = output_seconds - file_seconds
         self._from_seconds = output_seconds
         start_seconds = (self._original.start_time or 0) / av.time_base
@@ -119,3 +134,8 @@ class AudioTrack:
 
     def close(self) -> None:
         self._original.close()
+
+
+def _sound_of(container: InputContainer) -> av.AudioStream | None:
+    playable = (track for track in container.streams.audio if track.codec_context and track.codec_context.sample_rate)
+    return next(playable, None)

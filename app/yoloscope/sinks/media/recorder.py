@@ -74,7 +74,8 @@ class Recorder:
         if original and os.path.exists(first) and os.path.exists(original) and first.samefile(original):  # noqa: PTH110
             raise InputError(f"{first} is the video that is being read.", "Choose another name.")
         check_writable(first_free(first) if self._takes_free_name else first, overwrite=overwrite)
-        self._sound_from = original if original and original.is_file() else None
+        self._sound_from: Path | None = None
+        """The file that the last frame came from."""
 
         self._encoder: Encoder | None = None
         self._previous: _Queued | None = None
@@ -152,10 +153,14 @@ class Recorder:
         if self._encoder and self._segment_seconds and seconds >= self._segment_seconds - 1e-6:
             self._encoder.close(seconds)
             self._encoder = None
+        sound_from, file_seconds = self._source.sound_at(queued.time) or (None, 0.0)
+        is_next_file, self._sound_from = sound_from != self._sound_from, sound_from
         if self._encoder is None:
             self._encoder, self._zero, cut = self._begin_file(pixels, queued.wall_time), queued.time, True
-        if cut and self._encoder.sound and isinstance(self._source, VideoSource):
-            self._encoder.sound.seek(self._source.start_seconds + queued.time, queued.time - self._zero)
+        if sound_from and self._encoder.sound and (cut or is_next_file):
+            if not cut:
+                self._encoder.sound.copy_until(seconds)
+            self._encoder.sound.seek(sound_from, file_seconds, queued.time - self._zero)
         self._encoder.add(pixels, queued.time - self._zero)
 
     def _begin_file(self, pixels: Pixels, wall_time: float | None) -> Encoder:
@@ -163,12 +168,13 @@ class Recorder:
         if max(width, height) > _LONGEST_SIDE:
             raise InputError(f"H.264 cannot hold {width}x{height} pixels.", "Write the results only.")
         path = self._next_path(wall_time)
-        if self._sound_from and not self._sound_from.is_file():
-            self._notify(Notice(f"{self._sound_from} is gone, so {path} has no sound.", "warning"))
-            self._sound_from = None
+        sound_from = self._sound_from
+        if sound_from and not sound_from.is_file():
+            self._notify(Notice(f"{sound_from} is gone, so {path} has no sound.", "warning"))
+            sound_from = None
         overwrite = self._overwrite or is_device(path)
         try:
-            encoder = Encoder(path, (width, height), self._fps, sound_from=self._sound_from, overwrite=overwrite)
+            encoder = Encoder(path, (width, height), self._fps, sound_from=sound_from, overwrite=overwrite)
         except AlreadyExists:
             if not self._takes_free_name:
                 raise

@@ -63,17 +63,21 @@ def result_rows(result: Result) -> list[list[Any]]:
     ]
 
 
+def wall_time_text(seconds: float | None) -> str | None:
+    """Write seconds since the epoch as ISO 8601, in local time."""
+    if seconds is None:
+        return None
+    return datetime.fromtimestamp(round(seconds, 3)).astimezone().isoformat(timespec="milliseconds")
+
+
 def event_record(event: Event) -> dict[str, Any]:
     """`EVENT_COLUMNS`, in that order. What does not apply is None."""
-    wall_time = None
-    if event.wall_time is not None:
-        wall_time = datetime.fromtimestamp(event.wall_time).astimezone().isoformat(timespec="milliseconds")
     return {
         "version": RECORD_VERSION,
         "source": event.source,
         "time": round(event.time, 6),
         "frame": int(event.frame),
-        "wall_time": wall_time,
+        "wall_time": wall_time_text(event.wall_time),
         "event": event.event,
         "name": event.name,
         "track_id": None if event.track_id is None else int(event.track_id),

@@ -1,11 +1,11 @@
 """What a benchmark's charts show. The report's template draws them."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from yoloscope.tools.bench.cells import Cell
 from yoloscope.tools.bench.columns import STAGES, number, row_titles
+from yoloscope.tools.charts import Bar, BarRow, Tick, round_ticks
 
 STAGE_COLORS = ("#0e9f8e", "#e0a020", "#3b76e8", "#a565d8")
 _STRONG, _MEDIUM, _LIGHT = "#3b76e8", "#82a9f2", "#b9cff8"
@@ -30,12 +30,16 @@ class Chart:
     bars: tuple[ChartRow, ...]
 
     @property
-    def ticks(self) -> list[float]:
-        """Round values from 0 to just past the longest bar."""
-        longest = max((end for bar in self.bars for end in bar.ends if end > 1e-6), default=1)
-        power = 10 ** math.floor(math.log10(longest / 5))
-        step = next(power * factor for factor in (1, 2, 5, 10, 20) if power * factor * 5 >= longest)
-        return [step * n for n in range(math.ceil(longest / step) + 1)]
+    def axis(self) -> tuple[list[Tick], float]:
+        return round_ticks(max((end for bar in self.bars for end in bar.ends), default=0))
+
+    def rows(self) -> list[BarRow]:
+        rows = []
+        for row in self.bars:
+            colors = [WRONG_COLOR if row.status == "wrong" else color for _, color in self.series]
+            bars = [Bar(0, end / self.axis[1], color) for end, color in zip(row.ends, colors, strict=False)]
+            rows.append(BarRow(row.title, bars[::-1], row.text, row.status))
+        return rows
 
 
 def charts(cells: Sequence[Cell], titles: Sequence[str] | None = None) -> list[Chart]:

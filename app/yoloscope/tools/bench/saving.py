@@ -9,7 +9,7 @@ from yoloscope.sinks.paths import check_writable, write_whole
 from yoloscope.sinks.records.jsonl_csv import csv_text, encoded
 from yoloscope.tools.bench import columns
 from yoloscope.tools.bench.cells import VERSION, Cell, Report
-from yoloscope.tools.bench.charts import WRONG_COLOR, charts
+from yoloscope.tools.bench.charts import charts
 from yoloscope.tools.bench.columns import STAGES, Reports, caveats, side_by_side
 from yoloscope.tools.pages import render
 
@@ -56,7 +56,7 @@ def as_html(reports: Reports) -> bytes:
     else:
         pairs = [(f"{name}: {row.title}", c) for row in rows for name, c in zip(reports, row.cells, strict=True) if c]
         shown = charts([cell for _, cell in pairs], [title for title, _ in pairs])[:2]
-    words = {"columns": columns, "caveats": caveats(reports), "wrong_color": WRONG_COLOR}
+    words = {"columns": columns, "caveats": caveats(reports)}
     return render("bench.html", reports=reports, rows=rows, charts=shown, **words)
 
 
