@@ -22,6 +22,8 @@ _NEXT_FRAME_SECONDS = 0.08
 """So long after a drawing, a new result waits for the camera's next frame, so that no frame is drawn twice."""
 _GRID_CORES = min(0.5, (os.cpu_count() or 1) / 10)
 """What a grid may spend on frames that are not inferred. The rest is the model's, and Python's lock is shared too."""
+_LONG_PAUSE_SECONDS = 2.0
+"""For a tile whose turns would be fewer than its results, so that it does better to show those."""
 
 _Offer = tuple[Feed, tuple[Pane, ...]]
 
@@ -162,11 +164,16 @@ class Presenter:
         if is_stale or not is_on_screen or not (self._is_held_drawn or may_wait):
             self._draw(feed, tuple(pane.styled(settings) for pane in panes), frame)
             self._last_ms["read"] = read_ms
-            # With several tiles in view, each leaves the others their share of the time.
-            cost_seconds = time.thread_time() - started
-            self._next_turn_at = self._drawn_at + cost_seconds * (self._tiles_in_view() - 1) / _GRID_CORES
+            if frame is not panes[0].result.frame and not is_on_screen:
+                self._next_turn_at = self._drawn_at + self._pause_seconds(feed, time.thread_time() - started)
         if offer and (previous is None or _is_new_result(previous[1], panes)):
             self._note_timing(feed, panes)
+
+    def _pause_seconds(self, feed: Feed, cost_seconds: float) -> float:
+        """Give the time until this tile may show a frame ahead of the model again. A single tile always may."""
+        seconds = cost_seconds * (self._tiles_in_view() - 1) / _GRID_CORES
+        are_results_quicker = seconds * feed.pipeline.stats.fps > 1
+        return max(seconds, _LONG_PAUSE_SECONDS) if are_results_quicker else seconds
 
     def _is_smooth(self, feed: Feed, panes: tuple[Pane, ...], settings: Settings) -> bool:
         """Whether frames may be shown before they are inferred. Blur needs the model, and a comparison its frame."""
