@@ -83,6 +83,15 @@ SURVEYS = {
             *lines(768, 576, range(150, 701, 50), range(190, 391, 20)),
         ]
     ),
+    "TUD-Stadtmitte, set aside": Survey(
+        SHARED / "tracking/more/TUD-Stadtmitte/clip.mp4",
+        SHARED / "tracking/more/TUD-Stadtmitte/gt.txt",
+        25,
+        [
+            *random_zones(3, 10, (200, 280, 500, 320), (150, 120, 280, 200)),
+            *lines(640, 480, range(150, 601, 50), range(250, 321, 10)),
+        ],
+    ),
 }
 
 
@@ -195,7 +204,8 @@ def people(model: Model) -> bool:
             events = events_of(survey.video, model, classes="person", anchor_point="bottom", **shapes, **settings)
             found = errors(labelled, events)
             print_row(f"{name}, {title(settings)}", *(f"{total:+.1f}% ({each:.1f}%)" for total, each in found.values()))
-            met &= all(found[measure][1] <= most for measure, most in MOST_ERRORS.items())
+            if survey.video.name == "vtest.avi":  # The other has too few people for a target.
+                met &= all(found[measure][1] <= most for measure, most in MOST_ERRORS.items())
     return met
 
 

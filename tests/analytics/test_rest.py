@@ -155,6 +155,16 @@ def test_what_was_there_at_first_is_scenery_until_it_moves():
     assert (yard.inside, yard.result.tallies[0].scenery) == ({1}, set())
 
 
+@pytest.mark.parametrize(("colour", "scenery", "story"), [(RED, {1}, []), (BLUE, set(), [("enter", 1)])])
+def test_a_car_that_the_first_look_only_glimpsed_is_scenery_when_it_is_found(colour, scenery, story):
+    yard = Yard()
+    yard.analysis.join()
+    yard.show(1, car(), seen=[(*car()[:4], 0.15, 1)])
+    yard.show(20, car(), seen=[])
+    yard.show(2, car(), colour=colour)
+    assert (yard.inside, yard.result.tallies[0].scenery, yard.story) == ({1}, scenery, story)
+
+
 @pytest.mark.parametrize("unseen", ["dark", "outage", "restart"])
 def test_what_appears_later_is_no_scenery_although_nobody_saw_it_move(unseen):
     yard = Yard()

@@ -192,6 +192,13 @@ def test_a_still_frame_is_tracked_without_its_picture():
     assert result.detections.track_ids.tolist() == [1]
 
 
+def test_repeated_detections_keep_their_ids_while_a_missing_track_ends():
+    analysis, found = Analysis(), detections([thing(400, 200)])
+    play(analysis, [[thing(100, 200), thing(400, 200)]] * 2)
+    results = [analysis.update(frame(index, index / 10), found, 0.25, still=True) for index in range(2, 130)]
+    assert ids_of(results) == [[2]] * 128
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40_000), (300, 3)])
 def test_a_picture_of_any_shape_can_be_tracked_in(shape):
     pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)

@@ -16,6 +16,8 @@ _AGREEING_PX = 1.0
 _FEWEST_AGREEING = 8
 _RESTING_PX, _RESTING_SHARE = 0.1, 1 / 3
 """If this much of the background rests, so does the camera, and what moves is a passing bus or the like."""
+_NOISE_LEVELS, _CALM_SHARE = 4, 0.1
+"""So it does if less than this much of the picture has changed, which costs far less to find than the flow."""
 
 
 class CameraMotion:
@@ -33,6 +35,8 @@ class CameraMotion:
         covered = (x > boxes[:, 0]) & (y > boxes[:, 1]) & (x < boxes[:, 2]) & (y < boxes[:, 3])
         self._grey, self._background = grey, points[~covered.any(axis=1)]
         if before is None or before.shape != grey.shape or len(starts) < _FEWEST_AGREEING:
+            return None
+        if np.count_nonzero(cv2.absdiff(grey, before) > _NOISE_LEVELS) < _CALM_SHARE * grey.size:
             return None
         ends, found, _ = cv2.calcOpticalFlowPyrLK(
             before, grey, starts, starts.copy(), winSize=_WINDOW, maxLevel=_LEVELS, criteria=_STEPS

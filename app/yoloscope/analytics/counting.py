@@ -8,6 +8,7 @@ import numpy as np
 from yoloscope.analytics.boxes import Box
 from yoloscope.analytics.counters import PROVING_SECONDS, LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
 from yoloscope.analytics.scene import SavedVisit, Scene, restored_track, saved_object
+from yoloscope.analytics.scenery import Scenery
 from yoloscope.analytics.track import Track
 from yoloscope.analytics.tracker import Step, Tracker
 from yoloscope.regions import AnchorPoint, Event, Line, Point, Region, Tally, check_names, check_region
@@ -17,7 +18,6 @@ TRAIL_POINTS = 20
 TRAIL_STEP_SECONDS = 0.095
 # A detector misses some of those present in any one frame, and a track needs a few sightings for its id.
 _SETTLING_SECONDS, _SETTLING_FRAMES = 1.5, 4
-_RESTING_SECONDS = 2.0
 
 
 @dataclass(slots=True)
@@ -60,9 +60,9 @@ class Analysis:
     def tallies(self) -> tuple[Tally, ...]:
         """The counts so far, in the order of the regions."""
         tallies = tuple(counter.tally for counter in self._counters)
-        if not self._scenery:
+        if not self._scenery.ids:
             return tallies
-        return tuple(replace(tally, scenery=frozenset(self._scenery & tally.visits.keys())) for tally in tallies)
+        return tuple(replace(tally, scenery=frozenset(self._scenery.ids & tally.visits.keys())) for tally in tallies)
 
     @property
     def resting_ids(self) -> set[int]:
@@ -87,10 +87,7 @@ class Analysis:
         self._latest: Moment | None = None
         self._joined: tuple[float, int] | None = None
         """The time of the first frame after a `join`, and how many have come since."""
-        self._first_look_until: float = np.inf
-        """What has its id by then was there when the source was first watched."""
-        self._scenery: set[int] = set()
-        """The tracks that were there when a camera was first watched, and have not moved since."""
+        self._scenery = Scenery()
         self._saved_scene: Scene | None = None
         self._size = 1, 1
         self._counters = [_counter_for(counter.region) for counter in self._counters]
@@ -142,6 +139,8 @@ class Analysis:
         events: list[Event] = []
         if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
             events += self.finish()
+        if self._latest is None and self._joined is None:
+            self._scenery.skip_first_look()
         self._latest = now
         if not still:
             self._size = frame.picture.size
@@ -153,6 +152,7 @@ class Analysis:
         detections = replace(detections, track_ids=track_ids)
         events += self._forget(now, step.ended)
         sightings, trails = self._follow(now.time, detections, step.seen, conf)
+        self._scenery.update(now.time, step, detections, self._tracker.view)
         events += self._count(now, step, sightings)
         shown = detections.scores >= conf
         shown_detections = detections if shown.all() else detections[shown]
@@ -165,19 +165,20 @@ class Analysis:
 
     def scene(self) -> Scene | None:
         """Describe the objects at rest. None until what was there at first has had the time to come to rest."""
-        if self._saved_scene or self._latest is None or self._latest.time < self._first_look_until + _RESTING_SECONDS:
+        if self._saved_scene or self._latest is None or not self._scenery.is_known(self._latest.time):
             return None
         objects = []
         for track, colours in zip(self._tracker.tracks, self._tracker.descriptors.tolist(), strict=True):
             if track.is_resting:
-                label, is_scenery = self._histories[track.id].label, track.id in self._scenery
+                label, is_scenery = self._histories[track.id].label, track.id in self._scenery.ids
                 visits = self._visits_of(track.id)
                 objects.append(saved_object(track, self._size, label, colours, visits, is_scenery=is_scenery))
         return Scene(self._tracker.next_id, objects)
 
     def restore(self, scene: Scene) -> None:
         """Go on from a scene with the first frame. Whatever else is in that frame has arrived meanwhile."""
-        self._saved_scene, self._first_look_until = scene, -np.inf
+        self._saved_scene = scene
+        self._scenery.skip_first_look()
 
     def _visits_of(self, track_id: int) -> dict[str, SavedVisit]:
         visits = {zone.region.name: zone.visit_of(track_id) for zone in self._zones}
@@ -193,7 +194,7 @@ class Analysis:
             self._histories[track.id] = _TrackHistory(label=saved.label)
             self._histories[track.id].vote(saved.label, saved.rested_seconds)
             if saved.is_scenery:
-                self._scenery.add(track.id)
+                self._scenery.ids.add(track.id)
             sighting = self._sighting(track, track.box)
             for zone in self._zones:
                 visit = saved.visits.get(zone.region.name)
@@ -206,12 +207,6 @@ class Analysis:
     def _count(self, now: Moment, step: Step, sightings: list[Sighting]) -> list[Event]:
         """Show a frame's tracks to the lines and zones."""
         is_settling = self._is_settling(now.time)
-        self._first_look_until = min(self._first_look_until, now.time + _SETTLING_SECONDS)
-        if is_settling and now.time <= self._first_look_until:
-            self._scenery.update(track.id for track in step.begun)
-        if self._scenery:
-            self._scenery.difference_update(track.id for track in step.seen.values() if track.has_moved)
-
         # A track earns its id over a few frames, in which a fast object may already have passed a line.
         first = [self._sighting(track, track.first_box) for track in step.begun]
         vanished = [track.id for track in self._tracker.tracks if track.is_hidden and not track.rest]
@@ -221,8 +216,9 @@ class Analysis:
                 events += counter.forget(now, step.jumped + vanished)
             else:
                 counter.miss(vanished)
-                for sighting in first if is_settling else ():
-                    counter.admit(sighting, now, now)
+                for sighting in first:
+                    if is_settling or sighting.track_id in self._scenery.ids:
+                        counter.admit(sighting, now, now)
             events += counter.see(now, first + sightings)
         return events
 
@@ -238,7 +234,7 @@ class Analysis:
             return []
         for track_id in track_ids:
             self._histories.pop(track_id, None)
-        self._scenery.difference_update(track_ids)
+        self._scenery.ids.difference_update(track_ids)
         return [event for counter in self._counters for event in counter.forget(now, track_ids)]
 
     def _follow(

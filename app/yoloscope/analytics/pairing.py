@@ -124,7 +124,7 @@ class Pairing:
         class_ids = np.array([track.class_id for track in tracks], np.int64)
         on_trial = np.array([track.id == NO_TRACK for track in tracks], np.bool_)
         # What passes in front of an object at rest must not take its track along, so that one has to look as it did.
-        just_seen = np.array([track.misses == 1 and not track.rest for track in tracks], np.bool_)
+        just_seen = np.array([track.misses == 1 and not track.is_resting for track in tracks], np.bool_)
         has_left = np.array([track.is_outside for track in tracks], np.bool_) & ~just_seen
         return Expected(self._states, self._descriptors, class_ids, on_trial, just_seen, has_left)
 

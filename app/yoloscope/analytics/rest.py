@@ -81,7 +81,7 @@ class View:
         return np.asarray((x < place[0]) | (x > place[2]) | (y < place[1]) | (y > place[3]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Place:
     """A box, and how the picture looked while an object rested in it."""
 

@@ -86,7 +86,7 @@ class Track:
 
     @property
     def _may_be_moving(self) -> bool:
-        return not self.is_hidden and (self.rest is None or self.rest.verdict == "empty")
+        return not self.is_hidden and (self.rest is None or not self.is_resting or self.rest.verdict == "empty")
 
     def may_return_as(self, new: "Track") -> bool:
         """Whether it went missing before a new track began, and near there."""
@@ -121,7 +121,7 @@ class Track:
         self._missed_seconds += seconds
         self._was_in_gap |= is_gap
         if not self.is_hidden:
-            self.is_outside = is_outside and not self.rest
+            self.is_outside = is_outside and not self.is_resting
             self.is_hidden = self.misses > _FEWEST_MISSES and self._missed_seconds > LOST_SECONDS
 
     def hide(self) -> None:

@@ -52,11 +52,24 @@ class Step(NamedTuple):
     """Those that were found off their course after a gap. Nobody knows by which way they came."""
 
 
+class _SettledFrame(NamedTuple):
+    """A frame in which no track was on trial. Its pairs hold for as long as still frames repeat its detections."""
+
+    observed: Observed
+    conf: float
+    columns: dict[int, int]
+    seen: dict[int, Track]
+
+    def repeats(self, detections: Detections, conf: float) -> bool:
+        return detections is self.observed.detections and conf == self.conf
+
+
 class Tracker:
     """It has no clock: times are passed in, and never go back without a reset or an interruption."""
 
     def __init__(self, first_id: int = 1) -> None:
         self.next_id = first_id
+        self._last: _SettledFrame | None = None
         self.reset()
 
     def reset(self) -> None:
@@ -98,37 +111,52 @@ class Tracker:
 
         Without a picture, nothing in it is taken to have changed, and boxes are paired by their motion alone.
         """
-        is_first_frame, strong = self._time is None, min(conf, _STRONG_SCORE)
+        is_first_frame, count = self._time is None, len(self.tracks)
         ended = self._advance(time)
+        last = self._last
+        if picture is None and last and last.repeats(detections, conf) and len(self.tracks) == count:
+            self._continue_tracks(last.columns, last.observed, time, has_colours=False)
+            step = Step(last.seen, [], ended, [])
+        else:
+            step = self._follow(time, detections, conf, picture, is_first_frame=is_first_frame)._replace(ended=ended)
+        for track in self.tracks:
+            if track.rest and track.misses:
+                track.rest.miss(self.view, self._frame_seconds)
+        return step
+
+    def _follow(
+        self, time: float, detections: Detections, conf: float, picture: Picture | None, *, is_first_frame: bool
+    ) -> Step:
+        """Pair detections with tracks, start tracks for the others, and give ids to those that have earned one."""
+        strong = min(conf, _STRONG_SCORE)
         descriptors = self._look_at(picture, detections, strong)
         observed = Observed(detections, boxes_of(detections.xyxy), kalman.measure(detections.xyxy), descriptors)
         pairing = Pairing(self.tracks, self._states, self.descriptors, observed, strong)
-        pairing.run(time, self._view)
+        pairing.run(time, self.view)
         columns = pairing.columns
         self._continue_tracks(columns, observed, time, has_colours=picture is not None)
         columns |= self._start_tracks(columns, observed, time, conf)
         self._add_evidence(columns, detections)
+
         seen = {column: self.tracks[row] for row, column in columns.items()}
+        on_trial = [track for track in seen.values() if track.id == NO_TRACK]
+        self._last = None if on_trial else _SettledFrame(observed, conf, columns, seen)
         # Whoever lowers `conf` expects lower scores.
         needed = _EVIDENCE_FOR_ID * (strong / _STRONG_SCORE) ** 2
-        proven = [
-            track
-            for track in seen.values()
-            if track.id == NO_TRACK and (is_first_frame or (track.hits >= _HITS_FOR_ID and track.evidence >= needed))
-        ]
-        begun = [track for track in proven if not self._resume_lost_track(track)]
-        for track in begun:
-            track.id, self.next_id = self.next_id, self.next_id + 1
-        for track in self.tracks:
-            if track.rest and track.misses:
-                track.rest.miss(self._view, self._frame_seconds)
+        begun = []
+        for track in on_trial:
+            is_proven = is_first_frame or (track.hits >= _HITS_FOR_ID and track.evidence >= needed)
+            if is_proven and not self._resume_lost_track(track):
+                track.id, self.next_id = self.next_id, self.next_id + 1
+                begun.append(track)
         with_ids = {column: track for column, track in seen.items() if track.id != NO_TRACK}
-        return Step(with_ids, begun, ended, pairing.jumped)
+        return Step(with_ids, begun, [], pairing.jumped)
 
     def _begin_watching(self) -> None:
         self._camera = CameraMotion()
-        self._view: View | None = None
+        self.view: View | None = None
         """Of the newest picture that was looked at."""
+        self._last = None
         self._time: float | None = None
         self._interval = np.inf
         self._frame_seconds = 0.0
@@ -163,12 +191,12 @@ class Tracker:
     def _look_at(self, picture: Picture | None, detections: Detections, strong: float) -> Floats:
         """Take the view, move the tracks with the camera, and return the detections' descriptors."""
         if not len(detections) and all(track.is_hidden and not track.rest for track in self.tracks):
-            self._camera, self._view = CameraMotion(), None
+            self._camera, self.view = CameraMotion(), None
         elif picture is not None:
             self._picture_size, size = picture.size, thumbnail_size(picture.size)
             scale = np.divide(size * 2, picture.size * 2, dtype=np.float32)
             pixels, xyxy = picture.pixels(size), np.multiply(detections.xyxy, scale, dtype=np.float32)
-            self._view = View(pixels, picture.size, detections.xyxy[detections.scores >= strong])
+            self.view = View(pixels, picture.size, detections.xyxy[detections.scores >= strong])
             transform = self._camera.update(pixels, xyxy)
             if transform is not None:
                 transform[:, 2] /= scale[:2]
@@ -184,7 +212,7 @@ class Tracker:
         class_ids, boxes = detections.class_ids.tolist(), []
         for row, column in pairs.items():
             boxes.append(self.tracks[row].in_place(observed.boxes[column]))
-            self.tracks[row].see(boxes[-1], class_ids[column], time, self._frame_seconds, self._view)
+            self.tracks[row].see(boxes[-1], class_ids[column], time, self._frame_seconds, self.view)
         self._states[rows] = kalman.correct(self._states[rows], kalman.measure(np.array(boxes, np.float32)))
         if has_colours:
             kept = math.exp(-min(self._interval, _APPEARANCE_SECONDS) / _APPEARANCE_SECONDS)
