@@ -9,6 +9,7 @@ from tests.model.made_up import convolutional_detector, opened
 from yoloscope.model.options import Thresholds
 from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.detector import Detector
+from yoloscope.pipeline.plans.parts import Request
 from yoloscope.results import Frame
 from yoloscope.system.threads import BackgroundCall
 
@@ -31,7 +32,7 @@ def frame(index=0):
 
 
 def test_each_box_is_inferred_and_its_objects_lie_in_the_frames_coordinates(detector, model):
-    answer = detector.submit(frame(), [WHOLE, RIGHT], 0.01, "latency").result(30)
+    answer = detector.submit(Request(frame(), "latency", 0.01, None, [WHOLE, RIGHT])).result(30)
     whole, right = model(frame().pixels, conf=0.01), model(frame().pixels[:, 64:], conf=0.01)
     assert len(right)
     assert answer.prediction.select(Thresholds(0.01)).xyxy == pytest.approx(whole.xyxy, abs=0.01)
@@ -47,7 +48,7 @@ def test_it_holds_many_frames_and_answers_them_in_order_on_one_worker(detector, 
         return predict(frame, *more)
 
     monkeypatch.setattr(model, "predict", held)
-    requests = [detector.submit(frame(index), [WHOLE], 0.25, "latency") for index in range(6)]
+    requests = [detector.submit(Request(frame(index), "latency", 0.25, None, [WHOLE])) for index in range(6)]
     assert requests[3].cancel()
     may_start.set()
     assert requests[-1].result(30).prediction.frame.index == 5
@@ -56,8 +57,8 @@ def test_it_holds_many_frames_and_answers_them_in_order_on_one_worker(detector, 
 
 
 def test_a_failure_is_that_requests_alone(detector):
-    failing = detector.submit(Frame(None), [WHOLE], 0.25, "latency")
-    sound = detector.submit(frame(), [WHOLE], 0.25, "latency")
+    failing = detector.submit(Request(Frame(None), "latency", 0.25, None, [WHOLE]))
+    sound = detector.submit(Request(frame(), "latency", 0.25, None, [WHOLE]))
     assert isinstance(failing.exception(30), AttributeError)
     assert sound.exception(30) is None
 
@@ -79,9 +80,17 @@ def test_turns_come_one_at_a_time_and_nobody_jumps_the_queue(detector):
     assert order == ["a", "b", "c", "the first again"]
 
 
+def test_cameras_that_need_a_quarter_of_an_input_take_their_turns_four_at_a_time(detector):
+    with detector.turn(0.25), detector.turn(0.25), detector.turn(0.25):
+        with detector.turn(0.25):
+            fifth = BackgroundCall("test", lambda: detector.turn(0.25).__enter__())
+            wait(lambda: len(detector._waiting_turns) == 1, 10)
+        fifth.result(10)
+
+
 def test_closing_ends_the_workers_and_a_late_request_is_still_answered(model):
     before, detector = set(threading.enumerate()), Detector(model)
     for _ in range(2):
-        assert detector.submit(frame(), [WHOLE], 0.25, "latency").exception(30) is None
+        assert detector.submit(Request(frame(), "latency", 0.25, None, [WHOLE])).exception(30) is None
         detector.close()
         assert set(threading.enumerate()) <= before

@@ -1,3 +1,5 @@
+import itertools
+
 import av
 import cv2
 import numpy as np
@@ -13,7 +15,7 @@ from yoloscope.imaging import decoded
 from yoloscope.options import flags
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
-from yoloscope.pipeline.plans.changes import StillFrames
+from yoloscope.pipeline.plans.changes import Changes
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
@@ -47,13 +49,12 @@ def encoded(path, pictures, crf=26):
     return str(path)
 
 
-def inferred(frames):
-    still, indices = StillFrames(), []
-    for frame in frames:
-        if not still.is_still(frame):
-            still.keep(frame, 1.0, (0, 0, *SIZE))
-            indices.append(frame.index)
-    return indices
+def changed(frames, ignored=()):
+    """The boxes that changed, by the index of each frame that has any."""
+    frames, changes = iter(frames), Changes(SIZE, (0, 0, *SIZE), 1.0, ignored)
+    changes.start_over(next(frames))
+    boxes = {frame.index: changes.take(frame).tolist() for frame in frames}
+    return {index: each for index, each in boxes.items() if each}
 
 
 def frames(pictures):
@@ -61,11 +62,11 @@ def frames(pictures):
 
 
 @pytest.mark.parametrize(("sigma", "crf", "fade"), [(3, 23, 0), (10, 20, 0), (3, 26, 0.002)])
-def test_noise_keyframes_and_fading_light_leave_only_the_refresh(scene, tmp_path, monkeypatch, sigma, crf, fade):
-    pictures = [noisy(scene * np.float32(1 - fade * index), index, sigma) for index in range(35)]
+def test_noise_keyframes_and_fading_light_are_no_change(scene, tmp_path, monkeypatch, sigma, crf, fade):
+    pictures = [noisy(scene * np.float32(1 - fade * index), index, sigma) for index in range(30)]
     monkeypatch.delattr(decoded.DecodedPicture, "pixels")
     with open_source(encoded(tmp_path / "still.mp4", pictures, crf)) as source:
-        assert inferred(source) == [0, 30]
+        assert changed(source) == {}
 
 
 def with_blob(scene, x, contrast=25):
@@ -79,17 +80,19 @@ def with_blob(scene, x, contrast=25):
 
 
 def test_a_small_faint_object_is_seen_in_the_frame_where_it_appears(scene):
-    assert inferred(frames(noisy(with_blob(scene, 101, 25 * (index >= 7)), index) for index in range(12))) == [0, 7]
+    pictures = [noisy(with_blob(scene, 101, 25 * (index >= 7)), index) for index in range(12)]
+    assert changed(frames(pictures)) == {7: [pytest.approx([101, 60, 106, 70], abs=4)]}
+    assert changed(frames(pictures), ignored=[[(90, 50), (120, 50), (120, 80), (90, 80)]]) == {}
 
 
 def test_movement_of_a_fifth_of_a_pixel_a_frame_adds_up(scene):
-    indices = inferred(frames(noisy(with_blob(scene, 100 + index / 5), index) for index in range(28)))
+    indices = [0, *changed(frames(noisy(with_blob(scene, 100 + index / 5), index) for index in range(28)))]
     assert len(indices) >= 3
-    assert np.diff(indices).max() <= 10
+    assert np.diff(indices).max() <= 12
 
 
 def test_a_moving_camera_is_never_taken_for_noise(scene):
-    assert inferred(frames(np.roll(scene, 6 * index, axis=1) for index in range(6))) == list(range(6))
+    assert list(changed(frames(np.roll(scene, 6 * index, axis=1) for index in range(6)))) == [1, 2, 3, 4, 5]
 
 
 def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
@@ -111,8 +114,8 @@ def test_someone_who_stops_keeps_the_track_and_the_place_in_a_zone(tmp_path):
 
 def test_a_miss_in_the_last_inferred_frame_is_not_repeated_until_the_track_ends(scene):
     model = yoloscope.load(shared("models/yolo11n-ir"), precision="f32", input_size=320)
-    predict, cup = model.predict, [(scene, index / 10) for index in range(58)]
-    model.predict = lambda frame, floor, job: predict(frame, 0.999 if frame.index == 30 else floor, job)
+    predict, calls, cup = model.predict, itertools.count(), [(scene, index / 10) for index in range(58)]
+    model.predict = lambda frame, floor, *more: predict(frame, 0.999 if next(calls) == 1 else floor, *more)
     results = list(yoloscope.run(cup, model, classes="cup", track=True, skip_still=True))
     assert [result.frame.index for result in results if not result.still] == [0, 30, 31]
     assert results[-1].detections.track_ids.tolist() == results[0].detections.track_ids.tolist() != []
@@ -151,13 +154,13 @@ def test_a_still_camera_gives_results_while_another_holds_the_detector(scene, mo
     pipeline.step()
     with detector.turn():
         BackgroundCall("test", pipeline.run).result(20)
-    assert (pipeline.stats.still, pipeline.stats.still_share) == (9, 0.9)
+    assert (pipeline.stats.still, pipeline.stats.inferred_share) == (9, 0.1)
 
 
 def test_the_summary_gives_the_share(scene, tmp_path, capsys):
     video = encoded(tmp_path / "still.mp4", [scene] * 10)
     assert run_configs([Config(source=video, model=str(shared("models/yolo-fastest-darknet")), skip_still=True)]) == 0
-    assert "Still frames, not inferred: 9 (90%)." in capsys.readouterr().err
+    assert "Pixels inferred: 10%. Still frames, not inferred: 9 (90%)." in capsys.readouterr().err
 
 
 def test_a_config_file_tells_off_from_not_given(tmp_path):

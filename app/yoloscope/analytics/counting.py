@@ -76,10 +76,6 @@ class Analysis:
     def _zones(self) -> list[ZoneCounter]:
         return [counter for counter in self._counters if isinstance(counter, ZoneCounter)]
 
-    @property
-    def is_settled(self) -> bool:
-        return self._tracker.is_settled
-
     def reset(self) -> None:
         """Start afresh: no tracks, the first ids again and counts at zero."""
         self._tracker = Tracker(self._first_id)

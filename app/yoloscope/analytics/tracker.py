@@ -101,11 +101,6 @@ class Tracker:
         self.descriptors = np.concatenate((self.descriptors, descriptors))
         self._states = np.concatenate((self._states, kalman.begin(kalman.measure(xyxy))))
 
-    @property
-    def is_settled(self) -> bool:
-        """Every track has its id, and was seen in the last frame or has long been hidden."""
-        return all(track.id != NO_TRACK and (not track.misses or track.is_hidden) for track in self.tracks)
-
     def update(self, time: float, detections: Detections, conf: float, picture: Picture | None) -> Step:
         """Take a frame's detections, best first. Only those at or above `conf` can start a track.
 

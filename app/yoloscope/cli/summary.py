@@ -84,7 +84,7 @@ class Summary:
         if objects:
             say(f"Objects over all frames: {_counts(objects)}.")
         if any(pipeline.config.skip_still for pipeline in pipelines):
-            say(_still_frames(pipelines))
+            say(_inferred_pixels(pipelines))
         skipped = sum((pipeline.skipped for pipeline in pipelines), Counter[str]())
         if skipped:
             say(f"Frames skipped: {_counts(skipped)}.")
@@ -129,15 +129,18 @@ class Summary:
         ]
         for pipeline in live if len(live) > 1 else ():
             frames, seconds = pipeline.stats.frames, _seconds([pipeline])
-            still = f", {pipeline.stats.still / frames:.0%} still" if pipeline.stats.still else ""
-            say(f"  {pipeline.name}: {frames} frames ({frames / (seconds or 1):.1f} FPS){still}")
+            skips = pipeline.config.skips_still and frames
+            inferred = f", {pipeline.stats.inferred / frames:.0%} of the pixels inferred" if skips else ""
+            say(f"  {pipeline.name}: {frames} frames ({frames / (seconds or 1):.1f} FPS){inferred}")
 
 
-def _still_frames(pipelines: Sequence[Pipeline]) -> str:
-    still, frames = (sum(getattr(pipeline.stats, count) for pipeline in pipelines) for count in ("still", "frames"))
+def _inferred_pixels(pipelines: Sequence[Pipeline]) -> str:
+    frames = max(1, sum(pipeline.stats.frames for pipeline in pipelines))
+    still = sum(pipeline.stats.still for pipeline in pipelines)
+    inferred = sum(pipeline.stats.inferred for pipeline in pipelines)
     blurs = any(pipeline.config.skip_still and pipeline.config.blur for pipeline in pipelines)
-    why = " A source that blurs skips nothing." * blurs
-    return f"Still frames, not inferred: {still} ({still / max(1, frames):.0%}).{why}"
+    why = " A source that blurs skips nothing." if blurs else ""
+    return f"Pixels inferred: {inferred / frames:.0%}. Still frames, not inferred: {still} ({still / frames:.0%}).{why}"
 
 
 def _seconds(pipelines: Sequence[Pipeline]) -> float:

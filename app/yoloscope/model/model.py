@@ -16,7 +16,7 @@ from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.network import Network
 from yoloscope.model.spec import ModelSpec
 from yoloscope.option_parsers import InputSize
-from yoloscope.results import ArrayPicture, Detections, Frame, Size, Task, checked_picture
+from yoloscope.results import ArrayPicture, Detections, Frame, Picture, Size, Task, checked_picture
 
 _MOST_UNPICKLED = 4
 
@@ -109,9 +109,13 @@ class Model:
         found = [self.predict(frame, conf).select(thresholds) for frame in frames]
         return found if is_list else found[0]
 
-    def predict(self, frame: Frame, floor: float, job: Job = "latency") -> Prediction:
-        """One frame's candidates, down to a score of `floor`."""
-        return self._dispatcher.predict(frame, floor, job)
+    def predict(self, frame: Frame, floor: float, job: Job = "latency", input_size: Size | None = None) -> Prediction:
+        """One frame's candidates, down to a score of `floor`. `input_size` is that of a network that it has."""
+        return self._dispatcher.predict(frame, floor, job, input_size)
+
+    def add_input_size(self, size: Size, job: Job, sample: Picture) -> bool:
+        """Compile one more network, and check it on a picture too. False if the model or its device cannot have it."""
+        return self._dispatcher.add_input_size(size, job, sample)
 
     def network(self, source: Size, job: Job = "latency") -> Network:
         """The compiled network for pictures of this size. Ask ahead of the first frame to compile it early."""

@@ -2,19 +2,22 @@
 
 import sys
 import threading
+import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job, Thresholds
-from yoloscope.option_parsers import Box
-from yoloscope.pictures import Size
-from yoloscope.pipeline.plans.parts import Answer, PartDetections, cut_out, moved
-from yoloscope.results import Frame
+from yoloscope.model.prediction import Prediction
+from yoloscope.pictures import ArrayPicture, Size
+from yoloscope.pipeline.plans.mosaics import Mosaic, small_sizes
+from yoloscope.pipeline.plans.parts import Answer, PartDetections, Request, cut_out, moved
+from yoloscope.results import Detections, Frame
 from yoloscope.sources.source import Source
 from yoloscope.system.threads import BackgroundCall
 
@@ -22,8 +25,47 @@ FAILURES_IN_A_ROW = 10
 """After so many, it is not one frame that is to blame."""
 
 
+_LEAST_TURN = 0.2
+"""As a share of an input. With smaller turns, more frames would wait than a worker can take at once."""
+_CLOSING_SECONDS = 3.0
+"""How long closing waits for a compile. A CPU's takes less, and another device's is mostly in a child process."""
+
+
+@dataclass(eq=False)
+class _Order:
+    """A request for parts. They may lie in several mosaics."""
+
+    request: Request
+    future: Future[Answer]
+    found: dict[int, PartDetections] = field(default_factory=dict)
+    """By the index of their `Parts`."""
+    stage_ms: Counter[str] = field(default_factory=Counter)
+    best_score: float = 0.0
+
+    def add(self, index: int, found: Detections, mosaic: Prediction, share: float) -> Answer | None:
+        """Take the objects of one `Parts`, which bears a `share` of its mosaic's time. The last gives the answer."""
+        self.found[index] = PartDetections(self.request.parts[index].view.box, found)
+        self.stage_ms.update({stage: share * ms for stage, ms in mosaic.stage_ms.items()})
+        self.best_score = max(self.best_score, mosaic.candidates.best_score)
+        if len(self.found) < len(self.request.parts):
+            return None
+        in_order = [self.found[index] for index in range(len(self.found))]
+        return Answer(replace(mosaic, stage_ms=dict(self.stage_ms)), in_order, self.best_score)
+
+
+@dataclass(eq=False)
+class _Load:
+    """A mosaic, and for each of its members the order and the index of its `Parts`."""
+
+    kind: tuple[object, ...]
+    """Only parts of one kind can share a mosaic."""
+    mosaic: Mosaic
+    live: bool
+    members: list[tuple[_Order, int]] = field(default_factory=list)
+
+
 class Detector:
-    """Owns the workers that run a model. They serve requests in the order in which those were made.
+    """Owns the workers that run a model, and packs parts into its inputs. Requests are served in order.
 
     A hung GPU or NPU is given up by the model itself, on the worker that waits for it.
     """
@@ -32,14 +74,20 @@ class Detector:
         self.model = model
         self.shared = shared
         """Several live sources use it, so their frames run side by side."""
-        self._requests: deque[tuple[Future[Answer], Callable[[], Answer]]] = deque()
+        self._tasks: deque[Callable[[], None]] = deque()
+        self._queued_loads: list[_Load] = []
+        """Those of `_tasks`. Parts may join one until a worker takes it."""
+        self._held_loads: WeakKeyDictionary[object, _Load] = WeakKeyDictionary()
+        """Each batch's mosaic that is not queued yet."""
+        self._small_inputs: dict[tuple[Size, Job], BackgroundCall[bool]] = {}
+        """Each tells whether its size can be used, once that has been compiled and checked."""
         self._workers: list[BackgroundCall[None]] = []
         self._workers_running = 0
         self._workers_wanted = 1
         self._is_closed = False
         self._changed = threading.Condition()
-        self._waiting_turns: deque[threading.Event] = deque()
-        self._turns_taken = 0
+        self._waiting_turns: deque[tuple[threading.Event, float]] = deque()
+        self._turns_taken: list[float] = []
         self._failures = 0
 
     @property
@@ -62,28 +110,39 @@ class Detector:
             self._give_turns()
         return count
 
-    def submit(
-        self, frame: Frame, boxes: Sequence[Box], floor: float, job: Job, iou: float | None = None
-    ) -> Future[Answer]:
-        """Ask for the objects in these boxes of a frame, down to a score of `floor`. `iou` is for their NMS."""
+    def submit(self, request: Request, *, batch: object = None, live: bool = False) -> Future[Answer]:
+        """Ask for the objects in a request's boxes or parts.
+
+        Parts join a mosaic that waits for a worker. What else is in it changes the scores a little, so the parts of a
+        `batch` share only with each other, and wait until their mosaic is full or `hurry` is called. Parts that are
+        not `live` also wait for the best size of input to be compiled. So a file gives the same results every time.
+        """
         future = Future[Answer]()
         with self._changed:
-            self._requests.append((future, partial(self._infer, frame, boxes, floor, job, iou)))
-            if self._workers_running < self._workers_wanted:
-                self._workers_running += 1
-                self._workers.append(BackgroundCall("infer", self._work))
-            self._changed.notify()
+            if request.parts:
+                order = _Order(request, future)
+                for index in range(len(request.parts)):
+                    self._pack(order, index, batch, live=live)
+            else:
+                self._queue(partial(self._answer_boxes, request, future))
         return future
 
+    def hurry(self, future: Future[Answer] | None, batch: object) -> None:
+        """Let a request of a batch wait no longer for more parts."""
+        with self._changed:
+            held = self._held_loads.get(batch)
+            if held and any(order.future is future for order, _ in held.members):
+                self._queue(partial(self._answer_parts, self._held_loads.pop(batch)))
+
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """Wait until a worker is free, so that a live source can take its newest frame only then.
+    def turn(self, share: float = 1.0) -> Iterator[None]:
+        """Wait until a worker has room for this share of an input, so that a live source takes its newest frame then.
 
         Turns come in the order of asking. A semaphore would let a pipeline that has just finished jump the queue.
         """
-        turn = threading.Event()
+        turn, share = threading.Event(), min(max(share, _LEAST_TURN), 1.0)
         with self._changed:
-            self._waiting_turns.append(turn)
+            self._waiting_turns.append((turn, share))
             self._give_turns()
         try:
             turn.wait()
@@ -91,9 +150,9 @@ class Detector:
         finally:
             with self._changed:
                 if turn.is_set():
-                    self._turns_taken -= 1
+                    self._turns_taken.remove(share)
                 else:
-                    self._waiting_turns.remove(turn)
+                    self._waiting_turns.remove((turn, share))
                 self._give_turns()
 
     def close(self, *, wait: bool = True) -> None:
@@ -104,46 +163,137 @@ class Detector:
         if wait:
             for worker in self._workers.copy():
                 worker.join()
+            for compiling in self._small_inputs.copy().values():
+                compiling.join(_CLOSING_SECONDS)
+
+    # With the lock held
 
     def _give_turns(self) -> None:
-        while self._waiting_turns and self._turns_taken < self._workers_wanted:
-            self._turns_taken += 1
-            self._waiting_turns.popleft().set()
+        while self._waiting_turns and sum(self._turns_taken) < self._workers_wanted:
+            turn, share = self._waiting_turns.popleft()
+            self._turns_taken.append(share)
+            turn.set()
+
+    def _queue(self, task: Callable[[], None]) -> None:
+        self._tasks.append(task)
+        if self._workers_running < self._workers_wanted:
+            self._workers_running += 1
+            self._workers.append(BackgroundCall("infer", self._work))
+        self._changed.notify()
+
+    def _pack(self, order: _Order, index: int, batch: object, *, live: bool) -> None:
+        """Put one view's parts into a mosaic that has room, or else into a new one."""
+        request, parts = order.request, order.request.parts[index]
+        size = parts.view.placement.network
+        kind = size, request.job, request.floor, request.iou
+        held = None if batch is None else self._held_loads.get(batch)
+        for load in filter(None, self._queued_loads if live else [held]):
+            if load.kind == kind and load.mosaic.add(request.frame, parts):
+                load.members.append((order, index))
+                return
+        load = _Load(kind, Mosaic(size), live, [(order, index)])
+        load.mosaic.add(request.frame, parts)
+        if batch is None or parts.is_whole:
+            self._queued_loads += [load] if live else []
+            self._queue(partial(self._answer_parts, load))
+            return
+        if held:
+            self._queue(partial(self._answer_parts, held))
+        self._held_loads[batch] = load
+
+    # On the workers
 
     def _work(self) -> None:
-        while self._answer_next():
+        while self._do_next_task():
             pass
 
-    def _answer_next(self) -> bool:
-        """Wait for a request, and answer it. As a call of its own, it leaves an idle worker holding no frame."""
+    def _do_next_task(self) -> bool:
+        """Wait for a task, and do it. As a call of its own, it leaves an idle worker holding no frame."""
         with self._changed:
-            self._changed.wait_for(lambda: self._requests or self._is_closed)
-            if not self._requests:
+            self._changed.wait_for(lambda: self._tasks or self._is_closed)
+            if not self._tasks:
                 self._workers_running -= 1
                 return False
-            future, infer = self._requests.popleft()
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(infer())
-            except BaseException as error:  # It is raised again for whoever asks for the result.
-                future.set_exception(error)
+            task = self._tasks.popleft()
+        task()
         return True
 
-    def _infer(self, frame: Frame, boxes: Sequence[Box], floor: float, job: Job, iou: float | None) -> Answer:
-        everything, stage_ms, best_score = Thresholds(floor, iou, sys.maxsize), Counter[str](), 0.0
-        others = []
+    @contextmanager
+    def _answering(self, futures: Iterable[Future[Answer]]) -> Iterator[None]:
+        """Count a failure, and have it raised again for whoever asks for one of these results."""
         try:
-            for box in boxes[1:]:
+            yield
+        except BaseException as error:
+            self._failures += 1
+            for future in futures:
+                with suppress(InvalidStateError):  # It was cancelled, or has failed in another mosaic.
+                    future.set_exception(error)
+
+    def _give(self, future: Future[Answer], answer: Answer) -> None:
+        self._failures = 0
+        with suppress(InvalidStateError):
+            future.set_result(answer)
+
+    def _answer_boxes(self, request: Request, future: Future[Answer]) -> None:
+        if future.cancelled():
+            return
+        frame, floor, job = request.frame, request.floor, request.job
+        everything, stage_ms, best_score = Thresholds(floor, request.iou, sys.maxsize), Counter[str](), 0.0
+        others = []
+        with self._answering([future]):
+            for box in request.boxes[1:]:
                 prediction = self.model.predict(cut_out(frame, box), floor, job)
                 others.append(PartDetections(box, moved(prediction.select(everything), *box[:2])))
                 stage_ms.update(prediction.stage_ms)
                 best_score = max(best_score, prediction.candidates.best_score)
-            first = self.model.predict(cut_out(frame, boxes[0]), floor, job)
-        except Exception:
-            self._failures += 1
-            raise
-        self._failures = 0
-        if others:
-            stage_ms.update(first.stage_ms)
-            first = replace(first, stage_ms=dict(stage_ms))
-        return Answer(boxes[0], first, others, max(best_score, first.candidates.best_score))
+            first = self.model.predict(cut_out(frame, request.boxes[0]), floor, job)
+            if others:
+                stage_ms.update(first.stage_ms)
+                first = replace(first, stage_ms=dict(stage_ms))
+            self._give(future, Answer(first, others, max(best_score, first.candidates.best_score)))
+
+    def _answer_parts(self, load: _Load) -> None:
+        with self._changed:
+            if load.live:
+                self._queued_loads.remove(load)
+        futures = [order.future for order, _ in load.members]
+        if all(future.done() for future in futures):
+            return
+        request, mosaic = load.members[0][0].request, load.mosaic
+        with self._answering(futures):
+            self._shrink(mosaic, request.job, wait=not load.live)
+            prediction, each = self._infer_mosaic(mosaic, request)
+            for (order, index), found in zip(load.members, each, strict=True):
+                with self._changed:
+                    answer = order.add(index, found, prediction, 1 / len(each))
+                if answer:
+                    self._give(order.future, answer)
+
+    def _infer_mosaic(self, mosaic: Mosaic, request: Request) -> tuple[Prediction, list[Detections]]:
+        """Return a mosaic's own prediction, and each member's objects."""
+        started = time.perf_counter()
+        frame = Frame(ArrayPicture(mosaic.pixels(self.model.spec.pad)))
+        fitted = time.perf_counter()
+        prediction = self.model.predict(frame, request.floor, request.job, mosaic.size)
+        predicted = time.perf_counter()
+        each = mosaic.split(prediction.select(Thresholds(request.floor, request.iou, sys.maxsize)))
+        stage_ms = dict(prediction.stage_ms)
+        stage_ms["fit"] += 1000 * (fitted - started)
+        stage_ms["decode"] += 1000 * (time.perf_counter() - predicted)
+        return replace(prediction, stage_ms=stage_ms), each
+
+    def _shrink(self, mosaic: Mosaic, job: Job, *, wait: bool) -> None:
+        """Move a mosaic into the smallest input that holds it and is ready. The best is compiled if it is not."""
+        for size in small_sizes(mosaic.size, self.model.spec.stride):
+            if not mosaic.fits(size):
+                continue
+            with self._changed:
+                is_idle = wait or all(each.done() for each in self._small_inputs.values())
+                if (size, job) not in self._small_inputs and is_idle:
+                    sample = ArrayPicture(mosaic.pixels(self.model.spec.pad))
+                    adding = partial(self.model.add_input_size, size, job, sample)
+                    self._small_inputs[size, job] = BackgroundCall("compile", adding)
+                compiling = self._small_inputs.get((size, job))
+            if compiling and (wait or compiling.done()) and compiling.result():
+                mosaic.shrink_to(size)
+                return

@@ -65,13 +65,11 @@ class Stats:
         self.started_at: float | None = None
         self.ended_at: float | None = None
         self._recent: deque[float] = deque(maxlen=240)
-        self._recent_still: deque[bool] = deque(maxlen=100)
         self._recent_inferred: deque[float] = deque(maxlen=100)
 
     def add(self, result: Result) -> None:
         self.frames += 1
         self.still += result.still
-        self._recent_still.append(result.still)
         self.inferred += result.inferred_share
         self._recent_inferred.append(result.inferred_share)
         self.objects.update(result.detections.labels[: 1 if result.detections.task == "classify" else None])
@@ -80,12 +78,6 @@ class Stats:
     @property
     def last_result_at(self) -> float | None:
         return self._recent[-1] if self._recent else None
-
-    @property
-    def still_share(self) -> float:
-        """Of the last hundred results, from 0 to 1."""
-        recent = self._recent_still.copy()
-        return sum(recent) / max(1, len(recent))
 
     @property
     def inferred_share(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections import Counter, deque
@@ -16,12 +17,11 @@ from yoloscope.config import Config
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
 from yoloscope.imaging.limits import is_out_of_memory, out_of_memory
 from yoloscope.model.prediction import Prediction
-from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.detector import FAILURES_IN_A_ROW, Detector
 from yoloscope.pipeline.health import CountingRate, Health, Problem, Stats
-from yoloscope.pipeline.plans.parts import Answer, AreaError
-from yoloscope.pipeline.plans.plan import Plan
+from yoloscope.pipeline.plans.parts import Answer, AreaError, Request
+from yoloscope.pipeline.plans.plan import Plan, plan_for
 from yoloscope.pipeline.postprocess import Postprocessor, Watch, check_fit
 from yoloscope.regions import Event, Tally
 from yoloscope.results import Frame
@@ -43,6 +43,12 @@ _WAKE_SECONDS = 0.2
 _ANSWER_WAKE_SECONDS = 0.02
 """How soon one that waits for a slow file notices an answer."""
 _WARM_UP_SECONDS = 0.5
+_BATCH_FRAMES = 10
+"""How many frames of a file are in flight, if their parts share inputs."""
+_BATCH_SECONDS = 0.4
+"""They span no more of the video than this, since parts are planned round the objects of the last finished frame."""
+_SILENT_SECONDS = 1.0
+"""A file that gives no frame for so long, as a pipe may, gets the results of those in flight."""
 
 
 class SourceFailure(Exception):
@@ -56,17 +62,16 @@ class SourceFailure(Exception):
 class _InFlight(NamedTuple):
     """A frame on its way through the detector."""
 
-    frame: Frame
+    request: Request
     plan: Plan
     detector: Detector
-    floor: float
-    request: Future[Answer] | None
+    answer: Future[Answer] | None
     """None where the plan had nothing to infer."""
     submitted_at: float
 
     @property
     def is_answered(self) -> bool:
-        return self.request is None or self.request.done()
+        return self.answer is None or self.answer.done()
 
 
 def _raise(problem: Problem, error: Exception) -> None:
@@ -111,9 +116,10 @@ class Pipeline:
         self._plan: Plan | None = None
         self._in_flight: deque[_InFlight] = deque()
         self._most_in_flight = 1
+        self._recent_share = 1.0
         self._postprocessor = Postprocessor(self.name)
         self._counting_rate = CountingRate()
-        self._was_still = self._is_warm = self._has_begun = False
+        self._is_batching = self._is_warm = self._has_begun = False
         self._failures_in_a_row = 0
         self._closing = threading.Lock()
 
@@ -129,14 +135,20 @@ class Pipeline:
         reader, in_flight = self._start_reading(), self._in_flight
         timeout = _WAKE_SECONDS
         if in_flight:
-            timeout = 0 if in_flight[0].is_answered else _ANSWER_WAKE_SECONDS
+            timeout = 0 if self._is_due(in_flight[0]) else _ANSWER_WAKE_SECONDS
         if len(in_flight) < self._most_in_flight and reader.wait(timeout):
             self._submit_next_frame(reader)
 
         must_wait = len(in_flight) >= self._most_in_flight or reader.ended
-        if in_flight and (must_wait or in_flight[0].is_answered):
+        if in_flight and (must_wait or self._is_due(in_flight[0])):
             self._finish(in_flight.popleft())
         return not self.stopping.is_set() and bool(in_flight or not reader.ended)
+
+    def _is_due(self, oldest: _InFlight) -> bool:
+        """Whether to finish a frame although there is room for more. Batched results must not depend on timing."""
+        if self._is_batching:
+            return time.monotonic() - self._in_flight[-1].submitted_at > _SILENT_SECONDS
+        return oldest.is_answered
 
     def _submit_next_frame(self, reader: Source | ReadAhead) -> None:
         """Take a frame, plan it, and ask the detector. A live source takes its newest frame once a worker is free."""
@@ -146,8 +158,8 @@ class Pipeline:
             with suppress(YoloscopeError):  # The frame meets it again, and reports it.
                 self._apply_config(source.size)  # This may compile, and no frame should age meanwhile.
         # A camera that was still probably needs no worker, and so does not wait for one.
-        takes_turn = detector and source.paced and not self._was_still
-        with detector.turn() if detector and takes_turn else nullcontext():
+        takes_turn = detector and source.paced and self._recent_share
+        with detector.turn(self._recent_share) if detector and takes_turn else nullcontext():
             damaged = source.skipped["damaged"]
             frame = self._next_frame(reader)
             if frame is None:
@@ -161,6 +173,9 @@ class Pipeline:
                 self._send(Update(frame, tallies=self.tallies))
                 return
             self._in_flight.append(sent)
+            if self._is_batching and len(self._in_flight) > self._most_in_flight // 2:
+                halfway = self._in_flight[-1 - self._most_in_flight // 2]
+                halfway.detector.hurry(halfway.answer, halfway.plan)  # So its answer is there when it is due.
             if takes_turn:
                 self._wait_for(sent)
 
@@ -170,28 +185,31 @@ class Pipeline:
         if detector is None or self._plan is None:
             self.health.expect_nothing()
             return None
-        return self._request(frame, self._plan, detector, self._plan.boxes_for(frame))
+        floor = min(self._postprocessor.floor, self.spare_floor or 1.0)
+        return self._ask(self._plan.request_for(frame, floor), self._plan, detector)
 
-    def _request(self, frame: Frame, plan: Plan, detector: Detector, boxes: Sequence[Box]) -> _InFlight:
-        floor = plan.floor(min(self._postprocessor.floor, self.spare_floor or 1.0))
-        request = detector.submit(frame, boxes, floor, plan.job, plan.iou) if boxes else None
-        return _InFlight(frame, plan, detector, floor, request, time.monotonic())
+    def _ask(self, request: Request, plan: Plan, detector: Detector) -> _InFlight:
+        answer = None
+        if request.boxes or request.parts:
+            answer = detector.submit(request, batch=plan if self._is_batching else None, live=self._open_source.paced)
+        return _InFlight(request, plan, detector, answer, time.monotonic())
 
     def _finish(self, sent: _InFlight) -> None:
         """Merge a frame's answer with what was known, track and count its objects, and tell the sinks."""
-        updates = [Update(sent.frame, tallies=self.tallies)]  # It stays so if the frame fails.
-        with self._surviving_failure(sent.frame):
+        frame, plan = sent.request.frame, sent.plan
+        updates = [Update(frame, tallies=self.tallies)]  # It stays so if the frame fails.
+        with self._surviving_failure(frame):
             prediction = self._prediction(sent)
             if prediction is None or self._was_warm_up(sent):
                 return
             if not self.admit():
                 self.stop()
                 return
-            self.inferred_by, self._was_still = sent.detector, sent.plan.has_recalled(prediction)
-            blur = sent.plan.blur
+            self.inferred_by, self._recent_share = sent.detector, plan.inferred.share
+            blur = plan.blur
             if blur and blur.problem:
                 self.health.note(blur.problem)
-            results = self._postprocessor.results(prediction, blur, self.watch, still=self._was_still)
+            results = self._postprocessor.results(prediction, blur, self.watch, plan.inferred)
             updates, self._failures_in_a_row = [Update.of(result) for result in results], 0
         for update in updates:
             self._send(update)
@@ -201,16 +219,12 @@ class Pipeline:
 
     def _prediction(self, sent: _InFlight) -> Prediction | None:
         """Wait for a frame's prediction. None if the pipeline is stopped first."""
-        frame, plan = sent.frame, sent.plan
-        if sent.request is None:
-            # One frame's miss or false positive must not be repeated until it ends or starts a track.
-            may_recall = self._postprocessor.is_settled or not plan.is_new(frame)
-            recalled = plan.recall(frame, self._postprocessor.floor) if may_recall else None
-            if recalled:
-                return recalled
-            sent = self._request(frame, plan, sent.detector, plan.all_boxes())
-        answer = self._wait_for(sent)
-        return plan.merge(frame, answer.result(), sent.floor) if answer else None
+        while self._wait_for(sent):
+            merged = sent.plan.merge(sent.request, sent.answer.result() if sent.answer else None)
+            if isinstance(merged, Prediction):
+                return merged
+            sent = self._ask(merged, sent.plan, sent.detector)
+        return None
 
     def _send(self, update: Update) -> None:
         """Give an update to every sink. One that fails holds up no other."""
@@ -269,19 +283,24 @@ class Pipeline:
         self._send_events(self._postprocessor.configure(config, detector.model, size))
         job = detector.job_for(source)
         if self._plan is None or not self._plan.serves(config, detector.model, job, size):
-            plan = Plan(config, detector.model, job, size, source, repeats=self.spare_floor is not None)
+            plan = plan_for(config, detector.model, job, size, source, repeats=self.spare_floor is not None)
             workers = detector.prepare(plan.sizes, job)
             self._plan, self._most_in_flight = plan, workers + 1 if source.reads_ahead else 1
+            self._is_batching = plan.packs and source.reads_ahead
+            if self._is_batching:
+                fps = min(source.fps or math.inf, config.fps or math.inf)
+                self._most_in_flight = max(self._most_in_flight, int(min(_BATCH_FRAMES, _BATCH_SECONDS * fps)))
         return detector
 
-    def _wait_for(self, sent: _InFlight) -> Future[Answer] | None:
-        """Wait until a request is answered. None if the pipeline is stopped first."""
-        while sent.request and not sent.request.done():
+    def _wait_for(self, sent: _InFlight) -> bool:
+        """Wait until a request is answered. False if the pipeline is stopped first."""
+        while sent.answer and not sent.answer.done():
             if self.stopping.is_set():
-                sent.request.cancel()
-                return None
-            wait([sent.request], _WAKE_SECONDS)
-        return None if self.stopping.is_set() else sent.request
+                sent.answer.cancel()
+                break
+            sent.detector.hurry(sent.answer, sent.plan)
+            wait([sent.answer], _WAKE_SECONDS)
+        return not self.stopping.is_set()
 
     def _was_warm_up(self, sent: _InFlight) -> bool:
         """Whether a camera's first frame went stale while the model got ready. That time must not count as a visit."""
@@ -405,9 +424,9 @@ class Pipeline:
 
     def _release_source(self) -> None:
         while self._in_flight:
-            request = self._in_flight.pop().request
-            if request:
-                request.cancel()
+            answer = self._in_flight.pop().answer
+            if answer:
+                answer.cancel()
         if isinstance(self._reader, ReadAhead):
             self._reader.close()
         if self.source:

@@ -20,7 +20,7 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import MergedClasses, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.plans.blur import BlurPlan
-from yoloscope.pipeline.plans.parts import crop_within
+from yoloscope.pipeline.plans.parts import Inferred, crop_within
 from yoloscope.pipeline.plans.seams import concatenated
 from yoloscope.regions import AnchorPoint, Event, IgnoredArea, Line, Tally
 from yoloscope.results import Detections, Frame, Result, Size
@@ -151,11 +151,6 @@ class Postprocessor:
     def tallies(self) -> tuple[Tally, ...]:
         return self.tracking.tallies if self.tracking else ()
 
-    @property
-    def is_settled(self) -> bool:
-        """Whether every track has its id, and was seen in the last frame."""
-        return self.tracking is None or self.tracking.is_settled
-
     def configure(self, config: Config, model: Model, size: Size) -> tuple[Event, ...]:
         """Follow a config on a source of this size. The events are those of tracks that end because tracking does."""
         before = self._configured
@@ -209,10 +204,10 @@ class Postprocessor:
             self._speedometer = Speedometer(ground, area) if ground else None
 
     def results(
-        self, prediction: Prediction, blur: BlurPlan | None, watch: Watch | None, *, still: bool
+        self, prediction: Prediction, blur: BlurPlan | None, watch: Watch | None, inferred: Inferred
     ) -> list[Result]:
         """Take a frame's prediction, and return the results that are ready. In a file they may be earlier frames'."""
-        result = self._tracked(prediction, still=still)
+        result = self._tracked(prediction, inferred)
         if watch:
             watch(prediction, result)
         ready = [result]
@@ -227,8 +222,9 @@ class Postprocessor:
             ready, self._newest = ready[:-1], ready[-1:]
         return ready
 
-    def _tracked(self, prediction: Prediction, *, still: bool) -> Result:
-        """Select a frame's objects, and track and count them. A `still` frame has the objects of the one before."""
+    def _tracked(self, prediction: Prediction, inferred: Inferred) -> Result:
+        """Select a frame's objects, and track and count them. A still frame has the objects of the one before."""
+        still = not inferred.share
         frame, conf, started = prediction.frame, self._thresholds.conf, time.perf_counter()
         wanted = replace(self._thresholds, conf=min(conf, self.tracking.FLOOR)) if self.tracking else self._thresholds
         if not (still and self._selected and self._selected[0] == wanted):
@@ -244,8 +240,16 @@ class Postprocessor:
                 result = self._speedometer.measure(result, self.tracking.resets)
             stage_ms["track"] = (time.perf_counter() - selected) * 1000
         age_ms = None if frame.captured_at is None else (time.monotonic() - frame.captured_at) * 1000
-        result = replace(result, ignored=self._ignored, inferred_share=float(not still))
-        return replace(result, age_ms=age_ms, stage_ms=stage_ms, still=still, look=self._look)
+        return replace(
+            result,
+            age_ms=age_ms,
+            stage_ms=stage_ms,
+            still=still,
+            look=self._look,
+            ignored=self._ignored,
+            parts=inferred.parts,
+            inferred_share=inferred.share,
+        )
 
     def _select(self, prediction: Prediction, thresholds: Thresholds) -> Detections:
         """Apply the thresholds and the ignored areas. An ignored object does not count towards `max_objects`."""

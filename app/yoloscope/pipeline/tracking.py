@@ -30,10 +30,6 @@ class Tracking:
     def tallies(self) -> tuple[Tally, ...]:
         return self._analysis.tallies
 
-    @property
-    def is_settled(self) -> bool:
-        return self._analysis.is_settled
-
     def reset(self) -> None:
         """Start the counts and the ids again."""
         self._events += self._analysis.finish()

@@ -24,7 +24,7 @@ from yoloscope.results import Frame, Picture, Size
 
 
 class Dispatcher:
-    """It compiles when it first meets a shape. `snug_size` gives seven at most, so every network is kept.
+    """It compiles when it first meets a shape. There are ten at most, so every network is kept.
 
     A frame whose network is compiled and checked takes no lock, so another shape's compile does not hold it up.
     """
@@ -44,6 +44,7 @@ class Dispatcher:
         self._unproven: WeakSet[Engine] = WeakSet()
         self._warm: WeakSet[Engine] = WeakSet()
         self._compiling = threading.RLock()
+        self._adding = threading.Lock()
         self._fixed_size: Size | None = None
         if not isinstance(input_size, str):
             self._fixed_size = round_up(input_size[0], spec.stride), round_up(input_size[1], spec.stride)
@@ -63,13 +64,13 @@ class Dispatcher:
     def input_size(self) -> Size:
         return self._fixed_size or self.spec.size
 
-    def predict(self, frame: Frame, floor: float, job: Job) -> Prediction:
-        network = self.network(widened(frame.picture.size, frame.widening), job)
+    def predict(self, frame: Frame, floor: float, job: Job, size: Size | None = None) -> Prediction:
+        network = self._network_for(frame, job, size)
         target, engine = network.target, network.engine
         if engine in self._unproven:
             self._admit(Variant(target, engine.size, job), network, frame.picture)
         if target != self.target:
-            return self.predict(frame, floor, job)
+            return self.predict(frame, floor, job, size)
         if self._guard is None or target.device == "CPU":
             return network.predict(frame, floor)
         try:
@@ -78,9 +79,32 @@ class Dispatcher:
         except DeviceError as error:
             if not self._leave(target, error.cause, to_cpu=True):
                 raise
-            return self.predict(frame, floor, job)
+            return self.predict(frame, floor, job, size)
         self._warm.add(engine)
         return prediction
+
+    def _network_for(self, frame: Frame, job: Job, size: Size | None) -> Network:
+        if size and (size, job) not in self._networks:  # Its target has been left since.
+            self.add_input_size(size, job, frame.picture)
+        network = self._networks.get((size, job)) if size else None
+        return network or self.network(widened(frame.picture.size, frame.widening), job)
+
+    def add_input_size(self, size: Size, job: Job, sample: Picture) -> bool:
+        """Add a network that the model can do without, so that a fault in it costs only that size."""
+        with self._adding:
+            variant = Variant(self.target, size, job)
+            if (size, job) in self._networks:
+                return True
+            work = partial(build, self.spec, size, variant.target, job)
+            guard = None if variant.target == REFERENCE else self._guard
+            try:
+                network = guard.approved(variant, work, sample) if guard else work()
+            except (RefitError, DeviceError):
+                return False
+        with self._compiling:
+            if network and variant.target == self.target:
+                self._networks.setdefault((size, job), network)
+        return network is not None
 
     def network(self, source: Size, job: Job) -> Network:
         refuse_if_forked()

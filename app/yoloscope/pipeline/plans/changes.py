@@ -1,20 +1,23 @@
-"""Decides, for `--skip-still`, which frames of a source need no inference."""
+"""Finds where a source's picture has changed since it was last inferred there."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
-from yoloscope.results import Floats, Frame, Picture, Size
+from yoloscope.pictures import Floats, Pixels, Size
+from yoloscope.results import Frame
 
-REFRESH_SECONDS = 3.0
-"""A frame is inferred at least this often, for what changes too faintly or only in colour."""
 CELL_PIXELS = 4
 """The longest side of a grey pixel, in the network's pixels. The smallest objects cover two of them."""
 
 _LIGHT_CELLS = 15
-"""A change that is smooth over so many cells is one of light."""
+"""A faint change that is smooth over so many cells is one of light."""
+_MOST_LIGHT_LEVELS = 6
+"""More than this would spread an object's own change over the cells around it."""
 _LEAST_LEVELS = 4.0
 _MOST_LEVELS = 24.0
 """Where all of the picture moves, the motion must not pass for noise."""
@@ -22,55 +25,83 @@ _NOISE_MEDIANS = 8.5
 """Of the absolute change. That is 5.7 standard deviations, which noise passes in one picture of several thousand."""
 _EDGE_SHARE = 0.12
 """Compression, keyframes, light and a trembling mount change an edge in proportion to its contrast."""
+_LEAST_PATCH = 2.5
+"""A patch's cells must together change by so many times what one cell must. Less is a speck of noise."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_NO_BOXES = np.zeros((0, 4), np.float32)
 
 
-class Background:
-    """A grey picture that later ones of its size are compared with."""
+class Changes:
+    """Compares each cell with what it was when last inferred, not with the frame before, so slow movement adds up."""
 
-    def __init__(self, grey: Floats) -> None:
-        self._grey = grey
-        self._allowance: Floats | None = None
+    def __init__(self, size: Size, area: Box, shrink: float, ignored: Sequence[Sequence[tuple[float, float]]]) -> None:
+        """Watch an area of pictures of this size, but for some polygons. The model sees it `shrink` times smaller."""
+        cell = 2 ** max(1, int(math.log2(CELL_PIXELS * shrink)))  # Halving is fastest.
+        self._grey_size = width, height = max(1, size[0] // cell), max(1, size[1] // cell)
+        left, top = min(area[0] // cell, width - 1), min(area[1] // cell, height - 1)
+        self._cells = np.s_[top : math.ceil(area[3] / cell), left : math.ceil(area[2] / cell)]
+        self._cell, self._corner = cell, (left, top)
+        watched = np.full((height, width), 255, np.uint8)
+        for polygon in ignored:
+            cv2.fillPoly(watched, [np.round(np.divide(polygon, cell) - 0.5).astype(np.int32)], (0,))
+        self._unwatched = ~watched[self._cells]
+        self._background = np.zeros_like(self._unwatched)
+        self._allowance = self._unwatched
 
-    def differs_from(self, grey: Floats) -> bool:
-        if self._allowance is None:
-            self._allowance = np.asarray(cv2.morphologyEx(self._grey, cv2.MORPH_GRADIENT, _NEIGHBOURS) * _EDGE_SHARE)
-        change = grey - self._grey
-        change = np.abs(change - cv2.blur(change, (_LIGHT_CELLS, _LIGHT_CELLS)))
-        noise = _NOISE_MEDIANS * float(np.median(change[::3, ::3]))
-        return bool((change - self._allowance).max() > min(max(noise, _LEAST_LEVELS), _MOST_LEVELS))
+    def start_over(self, frame: Frame) -> None:
+        """Compare later frames with this one, all of which is inferred."""
+        self._background = self._grey(frame).copy()
+        self._note_edges()
+
+    def take(self, frame: Frame, *, whole: bool = False) -> Floats:
+        """Return the xyxy of each patch that has changed. The caller infers those, or else the `whole` frame."""
+        grey = self._grey(frame)
+        strength = self._strength(grey)
+        boxes = np.zeros((0, 4), np.int32) if strength is None else _patches(strength)
+        if whole:
+            self._background = grey.copy()
+        for left, top, right, bottom in boxes.tolist():
+            patch = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
+            self._background[patch] = grey[patch]
+        if not (whole or len(boxes)):
+            return _NO_BOXES
+        self._note_edges()
+        return ((boxes + self._corner * 2) * self._cell).astype(np.float32)
+
+    def _grey(self, frame: Frame) -> Pixels:
+        return frame.picture.grey(self._grey_size)[self._cells]
+
+    def _note_edges(self) -> None:
+        contrast = cv2.morphologyEx(self._background, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+        self._allowance = cv2.convertScaleAbs(contrast, alpha=_EDGE_SHARE) | self._unwatched
+
+    def _strength(self, grey: Pixels) -> Floats | None:
+        """Measure each cell's change by what noise can cause, so that above 1 it counts. None if no cell's does."""
+        if cv2.subtract(cv2.absdiff(grey, self._background), self._allowance).max() <= _LEAST_LEVELS:
+            return None
+        change = np.subtract(grey, self._background, dtype=np.float32)
+        change -= _median(change)
+        change -= cv2.blur(change.clip(-_MOST_LIGHT_LEVELS, _MOST_LIGHT_LEVELS), (_LIGHT_CELLS, _LIGHT_CELLS))
+        change = np.abs(change)
+        noise = min(max(_NOISE_MEDIANS * _median(change), _LEAST_LEVELS), _MOST_LEVELS)
+        strength = (change - self._allowance) / np.float32(noise)
+        return strength if strength.max() > 1 else None
 
 
-class StillFrames:
-    """Compares with the last frame that was inferred, not with the one before, so that slow movement adds up."""
+def _patches(strength: Floats) -> NDArray[np.int32]:
+    """Give the xyxy, in cells, of each group of changed cells that lie close together."""
+    changed = strength > 1
+    # With a border, the patches at the picture's edge grow by one cell too, and so all can lose it again.
+    grown = cv2.dilate(cv2.copyMakeBorder(changed.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT), _NEIGHBOURS)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
+    totals = np.bincount(labels[1:-1, 1:-1][changed], strength[changed], count)
+    boxes = np.asarray(stats[totals >= _LEAST_PATCH, :4], np.int32)
+    boxes[:, 2:] += boxes[:, :2] - 2
+    return boxes
 
-    def __init__(self) -> None:
-        self._background: Background | None = None
-        self._view: tuple[Size, Box, int] = (0, 0), (0, 0, 0, 0), 1
-        """The source's size, the part that is watched, and the side of a cell."""
-        self._time, self._breaks = 0.0, 0
-        self._newest: tuple[Picture, Floats] | None = None
 
-    def is_still(self, frame: Frame) -> bool:
-        if self._background is None or not 0 <= frame.time - self._time < REFRESH_SECONDS:
-            return False
-        if frame.follows_break(self._breaks):
-            return False
-        return frame.picture.size == self._view[0] and not self._background.differs_from(self._grey(frame.picture))
-
-    def keep(self, frame: Frame, shrink: float, box: Box) -> None:
-        """This `box` of the frame is inferred, at `shrink` of its pixels to one of the network's."""
-        view = frame.picture.size, box, 2 ** max(1, int(math.log2(CELL_PIXELS * shrink)))  # halving is fastest
-        if view != self._view:
-            self._view, self._newest = view, None
-        self._background = Background(self._grey(frame.picture))
-        self._time, self._breaks = frame.time, frame.breaks
-
-    def _grey(self, picture: Picture) -> Floats:
-        if not (self._newest and self._newest[0] is picture):
-            size, box, cell = self._view
-            width, height = max(1, size[0] // cell), max(1, size[1] // cell)
-            left, top = min(box[0] // cell, width - 1), min(box[1] // cell, height - 1)
-            grey = picture.grey((width, height))[top : math.ceil(box[3] / cell), left : math.ceil(box[2] / cell)]
-            self._newest = picture, grey.astype(np.float32)
-        return self._newest[1]
+def _median(values: Floats) -> float:
+    """Estimate it from every 25th value."""
+    sample = values[::5, ::5].flatten()
+    sample.partition(len(sample) // 2)
+    return float(sample[len(sample) // 2])

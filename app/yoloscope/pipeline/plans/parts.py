@@ -1,19 +1,100 @@
 """Infers a part of a picture, and answers in the coordinates of the whole."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from yoloscope.errors import InputError
-from yoloscope.model.options import Thresholds
+from yoloscope.model.letterbox import Placement
+from yoloscope.model.options import Job, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.option_parsers import Box
-from yoloscope.results import ArrayPicture, Detections, Floats, Frame, Mask, Size
+from yoloscope.results import ArrayPicture, Detections, Floats, Frame, Ints, Mask, Size
 
 
 class AreaError(InputError):
     """The crop or the tiles do not suit a picture of this size."""
+
+
+@dataclass(frozen=True)
+class View:
+    """A box of a picture, and where it lies in the network's input."""
+
+    box: Box
+    placement: Placement
+
+    @cached_property
+    def scale(self) -> Floats:
+        """The picture's pixels to one of the input's, across and down."""
+        return np.array(self.placement.source_per_pixel, np.float32)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        """Where the input's top left corner lies in the picture."""
+        return np.asarray(self.box[:2] - self.placement.offset * self.scale, np.float32)
+
+    def to_source(self, xy: Floats) -> Floats:
+        return xy * self.scale + self._origin
+
+    def boxes_to_source(self, xyxy: Floats) -> Floats:
+        """Map boxes of the input to the picture, and clip them to the view."""
+        return self.clipped(self.to_source(xyxy.reshape(-1, 2, 2)))
+
+    def clipped(self, xyxy: Floats) -> Floats:
+        corners = np.maximum(xyxy.reshape(-1, 2, 2), self.box[:2], dtype=np.float32)
+        return np.minimum(corners, self.box[2:], dtype=np.float32).reshape(-1, 4)
+
+    def boxes_to_input(self, xyxy: Floats) -> Floats:
+        return ((xyxy.reshape(-1, 2, 2) - self._origin) / self.scale).reshape(-1, 4)
+
+
+class Parts(NamedTuple):
+    """The parts of a view that are to be inferred. They keep its scale."""
+
+    view: View
+    windows: Sequence[Box]
+    """In the pixels of the view's input. They may overlap."""
+    cores: Sequence[Box]
+    """What each is there to show, without its margin. These do not overlap."""
+    changes: Floats
+    """The xyxy of the changes that they show, in the picture's pixels."""
+
+    @property
+    def pixel_count(self) -> int:
+        return sum((right - left) * (bottom - top) for left, top, right, bottom in self.windows)
+
+    @property
+    def is_whole(self) -> bool:
+        return size_of(self.windows[0]) == self.view.placement.network
+
+    def owners(self, xyxy: Floats) -> Ints:
+        """Tell which window answers for each box of the input: the one whose core it overlaps most."""
+        return np.asarray(shared_areas(xyxy, np.array(self.cores, np.float32)).argmax(axis=1))
+
+
+class Request(NamedTuple):
+    """What a plan asks of the detector: some boxes of a frame, or some parts, or nothing."""
+
+    frame: Frame
+    job: Job
+    floor: float
+    """The lowest score that is wanted."""
+    iou: float | None
+    """For NMS."""
+    boxes: Sequence[Box] = ()
+    """Each gets an input of its own."""
+    parts: Sequence[Parts] = ()
+    """These may share an input with others."""
+
+
+class Inferred(NamedTuple):
+    """How much of a frame was inferred, as `Result` tells it."""
+
+    parts: tuple[Box, ...] = ()
+    share: float = 1.0
 
 
 class PartDetections(NamedTuple):
@@ -25,14 +106,12 @@ class PartDetections(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """What the detector found in the boxes of a request."""
+    """What the detector found for a request."""
 
-    box: Box
-    """The first of them."""
     prediction: Prediction
-    """For that box, in its coordinates. Its `stage_ms` are for all boxes."""
+    """For the first box, in its coordinates, or else for the parts' mosaic. Its `stage_ms` are the request's."""
     others: list[PartDetections]
-    """The other boxes' objects. There may be hundreds of boxes, so their features and prototypes are not kept."""
+    """For the other boxes, or each of the `Parts`. There may be hundreds, so features and prototypes are not kept."""
     best_score: float
 
 
@@ -50,6 +129,18 @@ def crop_within(crop: Box | None, size: Size) -> Box:
 
 def size_of(box: Box) -> Size:
     return box[2] - box[0], box[3] - box[1]
+
+
+def areas(xyxy: Floats) -> Floats:
+    sides = np.maximum(xyxy[..., 2:] - xyxy[..., :2], 0)
+    return np.asarray(sides[..., 0] * sides[..., 1])
+
+
+def shared_areas(first: Floats, second: Floats) -> Floats:
+    """Measure the overlap of every xyxy in `first` with every one in `second`, as [len(first), len(second)]."""
+    sides = np.minimum(first[:, None, 2:], second[:, 2:]) - np.maximum(first[:, None, :2], second[:, :2])
+    np.maximum(sides, 0, out=sides)
+    return np.asarray(sides[..., 0] * sides[..., 1])
 
 
 def cut_out(frame: Frame, box: Box) -> Frame:

@@ -1,9 +1,14 @@
-"""One source's plan: which boxes of each frame to infer, and what is known without asking."""
+"""One source's plan: which boxes or parts of each frame to infer, and what is known without asking."""
 
+import math
+import time
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from yoloscope.config import Config
-from yoloscope.model.letterbox import widened
+from yoloscope.model.letterbox import place, widened
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
 from yoloscope.model.prediction import Prediction
@@ -11,23 +16,48 @@ from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.plans import tiles
 from yoloscope.pipeline.plans.blur import BlurPlan
-from yoloscope.pipeline.plans.changes import StillFrames
-from yoloscope.pipeline.plans.parts import Answer, CroppedPrediction, crop_within, size_of
+from yoloscope.pipeline.plans.changes import Changes
+from yoloscope.pipeline.plans.known import KnownObjects
+from yoloscope.pipeline.plans.parts import (
+    Answer,
+    CroppedPrediction,
+    Inferred,
+    PartDetections,
+    Parts,
+    Request,
+    View,
+    crop_within,
+    size_of,
+)
 from yoloscope.results import Frame
 from yoloscope.sources.source import Source
 
+REFRESH_SECONDS = 3.0
+"""The whole frame is inferred at least this often, for what changes too faintly or only in colour."""
+_DOUBT_SECONDS = 1.0
+"""The least time between two second looks for a doubt. A track outlasts it."""
+_NO_CHANGES = np.zeros((0, 4), np.float32)
+
+
+def plan_for(config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> "Plan":
+    """Plan for pictures of one size. A source that `repeats` may give a frame again, which is not inferred again."""
+    plan_type = ChangesPlan if config.skips_still and source.kind != "pictures" else Plan
+    return plan_type(config, model, job, size, source, repeats=repeats)
+
 
 class Plan:
-    """Combines the crop, the tiles and `--skip-still` for pictures of one size.
+    """Infers all of each frame: the picture or its crop, and any tiles.
 
-    `boxes_for` may run several frames ahead of `merge` and `recall`. Each is given the frames in order.
+    `request_for` may run several frames ahead of `merge`. Each is given the frames in order.
     """
 
+    packs = False
+    """Whether it asks for parts, which the detector packs into mosaics."""
+
     def __init__(self, config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> None:
-        """A source that `repeats` may give a frame again, which is then not inferred again."""
         self._settings = _settings(config, model, job, size)
-        self._model, self.job = model, job
-        self.iou = None if config.blur and not config.tiles else config.iou
+        self._job, self._repeats = job, repeats
+        self._iou = None if config.blur and not config.tiles else config.iou
         """For the NMS of further boxes. Where those feed only the blur, a low --iou must not thin them out."""
         is_classifier = model.task == "classify"  # Only the window gets here with one, by a change of model.
         area = crop_within(None if is_classifier else config.crop_for(size), size)
@@ -41,68 +71,154 @@ class Plan:
         blur_tiles = self.blur.tiles if self.blur else []
         self.sizes = [widened(size_of(box), widening) for box in self.boxes[:2] + blur_tiles[:1]]
         """The sizes that the model is given, the finest last."""
-        self._still = StillFrames() if config.skips_still and source.kind != "pictures" else None
-        self._keeps_last = repeats or self._still is not None
+        self.inferred = Inferred()
+        """Of the frame that was merged last."""
         self._last: Prediction | None = None
-        self._last_floor = 1.0
+        self._floor = math.inf
+        """How far down the scores go that are known."""
 
     def serves(self, config: Config, model: Model, job: Job, size: Size) -> bool:
         return _settings(config, model, job, size) == self._settings
 
-    def floor(self, wanted: float) -> float:
-        """The lowest score to ask for, so that all objects down to `wanted` come out right."""
-        return min(wanted, tiles.FLOOR) if len(self.boxes) > 1 else wanted
+    def request_for(self, frame: Frame, floor: float) -> Request:
+        """Ask for what it takes to know all of a frame's objects down to a score of `floor`."""
+        request = Request(frame, self._job, min(floor, tiles.FLOOR) if len(self.boxes) > 1 else floor, self._iou)
+        if self._is_repeat(request):
+            return request
+        return request._replace(boxes=self.boxes + self.blur.affordable_tiles() if self.blur else self.boxes)
 
-    def all_boxes(self) -> list[Box]:
-        """The boxes for a frame of which nothing is skipped, and after them the blur's own tiles."""
-        return self.boxes + self.blur.affordable_tiles() if self.blur else self.boxes
-
-    def boxes_for(self, frame: Frame) -> list[Box]:
-        """The boxes to infer. None, if the frame was inferred before or nothing has moved in it."""
-        if self._last and self._last.frame.picture is frame.picture:
-            return []
-        if self._still is None:
-            return self.all_boxes()
-        if self._still.is_still(frame):
-            return []
-        finest = size_of(self.boxes[-1])
-        network = self._model.network(self.sizes[-1], self.job).engine.size
-        self._still.keep(frame, max(finest[0] / network[0], finest[1] / network[1]), self.boxes[0])
-        return self.boxes
-
-    def merge(self, frame: Frame, answer: Answer, floor: float) -> Prediction:
-        """Make the detector's answer, which goes down to `floor`, one prediction for the whole frame."""
+    def merge(self, request: Request, answer: Answer | None) -> Prediction | Request:
+        """Make a request's answer, if it needed one, a prediction for the whole frame. Or ask for a second look."""
+        frame = request.frame
+        if answer is None:
+            assert self._last
+            return replace(self._last, frame=frame)
         if self.blur:
             answer = self.blur.take_tiles(answer)
         prediction = answer.prediction
         if answer.others:
-            prediction = tiles.TiledPrediction.of(frame, answer, floor, self.iou)
+            prediction = tiles.MergedPrediction.of_tiles(request, answer)
         elif prediction.frame is not frame:
-            prediction = CroppedPrediction.of(frame, prediction, answer.box)
-        if self._keeps_last:
-            self._last, self._last_floor = prediction, floor
+            prediction = CroppedPrediction.of(frame, prediction, request.boxes[0])
+        if self._repeats:
+            self._last, self._floor = prediction, request.floor
         return prediction
 
-    def is_new(self, frame: Frame) -> bool:
-        """Whether this is another picture than the one that was last inferred."""
-        return self._last is None or self._last.frame.picture is not frame.picture
+    def forget(self) -> None:
+        """Drop what is known, since a frame has failed and the next may be like that one."""
+        self._last, self._floor = None, math.inf
 
-    def has_recalled(self, prediction: Prediction) -> bool:
-        """Whether a prediction is that of an earlier picture, as a still frame's is."""
-        return self._keeps_last and self.is_new(prediction.frame)
+    def _is_repeat(self, request: Request) -> bool:
+        is_same = self._last is not None and self._last.frame.picture is request.frame.picture
+        return is_same and request.floor >= self._floor
 
-    def recall(self, frame: Frame, floor: float) -> Prediction | None:
-        """The last prediction, as that of a frame with no boxes to infer. None if it does not reach down to `floor`."""
-        if self._last is None or self._last_floor > floor:
-            return None
-        stage_ms = dict.fromkeys(self._last.stage_ms, 0.0) if self.is_new(frame) else self._last.stage_ms
-        return replace(self._last, frame=frame, stage_ms=stage_ms)
+
+class ChangesPlan(Plan):
+    """For `--skip-still`. In the picture or its crop, and in each tile, it infers only the parts that have changed."""
+
+    packs = True
+
+    def __init__(self, config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> None:
+        super().__init__(config, model, job, size, source, repeats=repeats)
+        views = [_view_of(box, model, job, source.widening(size)) for box in self.boxes]
+        self._known = {view: KnownObjects(view) for view in views}
+        self._area = views[0]
+        self._pixel_count = sum(math.prod(view.placement.network) for view in views)
+        ignored = [area.points for area in config.ignored_for(size)]
+        self._changes = Changes(size, self._area.box, float(views[-1].scale.max()), ignored)
+        self._may_cut = model.task != "classify" and model.spec.fit != "crop"
+        self._refreshed: tuple[float, int] = -math.inf, 0
+        """The time and the breaks of the last frame that was asked for whole."""
+        self._doubted_at = -math.inf
+        self._first_look: tuple[Sequence[Parts], Mapping[str, float]] | None = None
+        """The parts and the `stage_ms` so far, of a frame that waits for a second look."""
+
+    def request_for(self, frame: Frame, floor: float) -> Request:
+        request = Request(frame, self._job, min(floor, tiles.FLOOR), self._iou)
+        if self._is_repeat(request):
+            return request
+        since_refresh = frame.time - self._refreshed[0]
+        if request.floor < self._floor or since_refresh < 0 or frame.follows_break(self._refreshed[1]):
+            self._changes.start_over(frame)
+            changes, is_due = np.array([self._area.box], np.float32), True
+        else:
+            is_due = since_refresh >= REFRESH_SECONDS
+            changes = self._changes.take(frame, whole=is_due)
+        self._floor = request.floor
+
+        parts: list[Parts] = []
+        if is_due or (len(changes) and not self._may_cut):
+            parts = [known.whole(changes) for known in self._known.values()]
+        elif len(changes):
+            parts = list(filter(None, (known.parts_for(changes) for known in self._known.values())))
+        if len(parts) == len(self._known) and all(each.is_whole for each in parts):
+            self._refreshed = frame.time, frame.breaks
+        return request._replace(parts=parts)
+
+    def merge(self, request: Request, answer: Answer | None) -> Prediction | Request:
+        frame, started = request.frame, time.perf_counter()
+        if answer is None and self._last and self._is_repeat(request):
+            self._last = replace(self._last, frame=frame)
+            return self._last
+        first_look, self._first_look = self._first_look, None
+        wanted = self._take(request, answer, is_second_look=first_look is not None)
+        if wanted:
+            self._first_look = request.parts, answer.prediction.stage_ms if answer else {}
+            return request._replace(parts=[known.whole(_NO_CHANGES) for known in wanted])
+
+        earlier_parts, earlier_ms = first_look or ((), {})
+        self.inferred = self._inferred([*earlier_parts, *request.parts])
+        if answer is None:
+            assert self._last
+            self._last = replace(self._last, frame=frame, stage_ms=dict.fromkeys(self._last.stage_ms, 0.0))
+            return self._last
+        area, *tile_views = (
+            PartDetections(view.box, known.found) for view, known in self._known.items() if known.found is not None
+        )
+        self._last = tiles.MergedPrediction.of(frame, [*tile_views, area], self._area, answer, started)
+        if earlier_ms:
+            stage_ms = {stage: ms + earlier_ms[stage] for stage, ms in self._last.stage_ms.items()}
+            self._last = replace(self._last, stage_ms=stage_ms)
+        return self._last
 
     def forget(self) -> None:
-        """Drop the last prediction, since a later frame has failed and the next may be like that one."""
-        self._last = None
+        super().forget()
+        self._first_look = None
+        for known in self._known.values():
+            known.found = None
+
+    def _take(self, request: Request, answer: Answer | None, *, is_second_look: bool) -> list[KnownObjects]:
+        """Update what is known, and return the views that need a second look, as a whole."""
+        now = request.frame.time
+        may_doubt = not is_second_look and not 0 <= now - self._doubted_at < _DOUBT_SECONDS
+        doubted = {view for view, known in self._known.items() if may_doubt and known.is_in_doubt}
+        unclear = set()
+        for parts, seen in zip(request.parts, answer.others if answer else (), strict=True):
+            known = self._known[parts.view]
+            if not known.update(parts, seen.found):
+                unclear.add(parts.view)
+            if parts.is_whole:
+                doubted.discard(parts.view)
+                known.is_in_doubt &= not is_second_look
+        if doubted:
+            self._doubted_at = now
+
+        return [known for view, known in self._known.items() if known.found is None or view in doubted | unclear]
+
+    def _inferred(self, parts: list[Parts]) -> Inferred:
+        boxes = []
+        for each in parts:
+            boxes += each.view.boxes_to_source(np.array(each.windows, np.float32)).round().astype(int).tolist()
+        return Inferred(tuple(map(tuple, boxes)), sum(each.pixel_count for each in parts) / self._pixel_count)
+
+
+def _view_of(box: Box, model: Model, job: Job, widening: float) -> View:
+    size, spec = size_of(box), model.spec
+    network = model.network(widened(size, widening), job)
+    return View(box, place(size, network.engine.size, spec.fit, centred=spec.head.centred, widening=widening))
 
 
 def _settings(config: Config, model: Model, job: Job, size: Size) -> tuple[object, ...]:
-    geometry = config.crop, config.size, config.tiles, config.tiles and config.iou
+    is_merged = config.tiles or config.skips_still
+    geometry = config.crop, config.size, config.tiles, is_merged and config.iou, config.skips_still and config.ignore
     return model, job, size, config.skips_still, bool(config.blur), geometry

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
-from yoloscope.pipeline.plans.parts import PartDetections
+from yoloscope.pipeline.plans.parts import PartDetections, areas
 from yoloscope.results import Detections, Floats, Mask, box_ious
 
 _EDGE = 0.01
@@ -38,6 +38,8 @@ def merged(views: Sequence[PartDetections], area: Box) -> Detections:
 
     Two detections of one view never replace each other: its own NMS or its head has judged them.
     """
+    if len(views) == 1:
+        return views[0].found
     found, cuts = concatenated([view.found for view in views]), [_is_cut(view, area) for view in views]
     is_cut, starts = np.concatenate(cuts), [0, *accumulate(len(view.found) for view in views)]
     view_of = np.repeat(np.arange(len(views)), np.diff(starts)).tolist()
@@ -76,20 +78,20 @@ def _pairs(a: PartDetections, a_is_cut: Flags, b: PartDetections, b_is_cut: Flag
     if min(a.box[2], b.box[2]) <= max(a.box[0], b.box[0]) or min(a.box[3], b.box[3]) <= max(a.box[1], b.box[1]):
         return
     a_seen, b_seen = _clipped(a.found.xyxy, b.box), _clipped(b.found.xyxy, a.box)
-    a_rows, b_rows = np.flatnonzero(_areas(a_seen)), np.flatnonzero(_areas(b_seen))
+    a_rows, b_rows = np.flatnonzero(areas(a_seen)), np.flatnonzero(areas(b_seen))
     rows, others = np.nonzero(box_ious(a_seen[a_rows], b_seen[b_rows]))
     rows, others = a_rows[rows], b_rows[others]
     a_cut, b_cut = a_is_cut[rows], b_is_cut[others]
     # A piece is held against as much of the other detection as its view could see.
     first = np.where(b_cut[:, None], a_seen[rows], a.found.xyxy[rows])
     second = np.where(a_cut[:, None], b_seen[others], b.found.xyxy[others])
-    shared = _areas(np.hstack([np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:]]))
-    iou = shared / (_areas(first) + _areas(second) - shared)
+    shared = areas(np.hstack([np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:]]))
+    iou = shared / (areas(first) + areas(second) - shared)
     is_same_class = a.found.class_ids[rows] == b.found.class_ids[others]
     is_alike = is_same_class & (iou > _SAME_IOU)
     a_scores, b_scores = a.found.scores[rows], b.found.scores[others]
     is_trusted = np.where(a_cut, b_scores >= _TRUSTED * a_scores, a_scores >= _TRUSTED * b_scores)
-    is_inside = shared > _INSIDE * np.where(a_cut, _areas(first), _areas(second))
+    is_inside = shared > _INSIDE * np.where(a_cut, areas(first), areas(second))
     is_part = (a_cut != b_cut) & is_trusted & ((is_same_class & is_inside) | (iou > _MISREAD_IOU))
     for pair in np.flatnonzero(is_alike | is_part).tolist():
         row, other = int(rows[pair]), int(others[pair])
@@ -105,10 +107,6 @@ def _overlap(first: Floats, second: Floats) -> bool:
 
 def _clipped(xyxy: Floats, box: Box) -> Floats:
     return np.asarray(xyxy.clip(box[:2] * 2, box[2:] * 2), np.float32)
-
-
-def _areas(xyxy: Floats) -> Floats:
-    return np.asarray((xyxy[:, 2:] - xyxy[:, :2]).clip(0).prod(axis=1))
 
 
 def concatenated(lists: Sequence[Detections]) -> Detections:

@@ -6,13 +6,11 @@ import time
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction, chosen, merged_after_nms
 from yoloscope.option_parsers import Box
-from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, moved, size_of
+from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, Request, View, moved, size_of
 from yoloscope.pipeline.plans.seams import merged
 from yoloscope.results import Detections, Frame, Size
 
@@ -43,8 +41,8 @@ def _starts(first: int, length: int, tile: int) -> list[int]:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class TiledPrediction(Prediction):
-    """NMS is done already, so that no tile's features or prototypes are kept. Its placement is the whole area's."""
+class MergedPrediction(Prediction):
+    """Comes of several inferences. NMS is done already, so that no features or prototypes are kept."""
 
     views: list[PartDetections]
     """The tiles, and last the whole area."""
@@ -52,18 +50,20 @@ class TiledPrediction(Prediction):
     """The objects of all views, by the model's own classes."""
 
     @classmethod
-    def of(cls, frame: Frame, answer: Answer, floor: float, iou: float | None) -> Self:
+    def of(cls, frame: Frame, views: list[PartDetections], area: View, answer: Answer, started: float) -> Self:
+        """The work of merging, which counts as decoding, `started` at that time on `time.perf_counter()`'s clock."""
+        found, last = merged(views, area.box), answer.prediction
+        candidates = Candidates(area.boxes_to_input(found.xyxy), found.scores, found.class_ids, answer.best_score)
+        stage_ms = dict(last.stage_ms, decode=last.stage_ms["decode"] + (time.perf_counter() - started) * 1000)
+        return cls(frame, candidates, area.placement, last.head, last.labels, stage_ms, views=views, found=found)
+
+    @classmethod
+    def of_tiles(cls, request: Request, answer: Answer) -> Self:
         """Merge an answer for an area and its tiles."""
-        whole, started = answer.prediction, time.perf_counter()
-        left, top = answer.box[:2]
-        in_whole = moved(whole.select(Thresholds(floor, iou, sys.maxsize)), left, top)
-        views = [*answer.others, PartDetections(answer.box, in_whole)]
-        found = merged(views, answer.box)
-        placement = whole.placement
-        xyxy = (found.xyxy - (left, top) * 2) / (placement.source_per_pixel * 2) + placement.offset * 2
-        candidates = Candidates(xyxy.astype(np.float32), found.scores, found.class_ids, answer.best_score)
-        stage_ms = dict(whole.stage_ms, decode=whole.stage_ms["decode"] + (time.perf_counter() - started) * 1000)
-        return cls(frame, candidates, placement, whole.head, whole.labels, stage_ms, views=views, found=found)
+        whole, area, started = answer.prediction, request.boxes[0], time.perf_counter()
+        in_whole = moved(whole.select(Thresholds(request.floor, request.iou, sys.maxsize)), *area[:2])
+        views = [*answer.others, PartDetections(area, in_whole)]
+        return cls.of(request.frame, views, View(area, whole.placement), answer, started)
 
     def prepare(self, thresholds: Thresholds) -> None:
         """No work is left."""

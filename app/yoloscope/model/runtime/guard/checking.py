@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from yoloscope.errors import Notice, Notify, YoloscopeError
+from yoloscope.errors import Notice, Notify, YoloscopeError, ignore
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.engine import DeviceError, wait_for_device
@@ -49,7 +49,7 @@ class _Case:
 
 
 class Guard:
-    """One model's checks. Only `compile` and `patience_seconds` may be called from several threads at a time."""
+    """One model's checks. Only `approved`, `compile` and `patience_seconds` may run on several threads at a time."""
 
     def __init__(self, recipe: Recipe, spec: ModelSpec, notify: Notify, cancel: threading.Event | None = None) -> None:
         self._name, self._recipe = recipe.name, recipe.as_json()
@@ -82,6 +82,21 @@ class Guard:
             return None
         self._objected.add(target)
         return objection + _RECALLED * case.recalled
+
+    def approved(self, variant: Variant, work: Callable[[], Network], picture: Picture) -> Network | None:
+        """Compile a further network for a target that is in use. None if it fails its check, which takes one picture.
+
+        The check has a guard of its own, so it holds up no frame, and its verdict does not count against the target.
+        """
+        target, guard = variant.target, Guard(Recipe.from_json(self._recipe), self._spec, ignore)
+        guard._admitted.add(target)
+        network = work() if target.device == "CPU" else None
+        try:
+            if guard.objection(variant, network, picture):
+                return None
+        finally:
+            guard.dismiss(target)
+        return network or self.compile(target, work)
 
     def wants_frames(self, variant: Variant) -> bool:
         return bool(self._cases[variant].frames_left)

@@ -1,0 +1,182 @@
+"""What is known of a view's objects: which parts a change calls for, and how their answers join the rest.
+
+A part shows the model less of the scene than the whole view does. That hardly matters for an object that the model is
+sure of. But the score of a weak one, and the choice between two classes, go by the surroundings.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yoloscope.option_parsers import Box
+from yoloscope.pictures import Floats
+from yoloscope.pipeline.plans.mosaics import GRID, fits
+from yoloscope.pipeline.plans.parts import Parts, View, areas, shared_areas
+from yoloscope.pipeline.plans.seams import concatenated
+from yoloscope.results import Detections, box_ious
+
+MARGIN = 8
+"""What a part shows around its objects, in the network's pixels."""
+MARGIN_SHARE = 0.2
+"""A large object needs more: this share of its shorter side."""
+_LEAST_SCORE = 0.25
+"""Weaker objects neither widen a part nor ask for a second look. So the parts do not depend on `--conf`."""
+_SURE_SCORE = 0.55
+_MOST_UNSURE_SHARE = 1 / 3
+_MOST_UNSURE_SHARE_SEEN = 1 / 2
+"""Once the parts have been inferred. Then the whole view comes on top of their cost."""
+_RIVAL_SCORE = 0.1
+_RIVAL_IOU = 0.7
+_MOST_SHARE = 0.7
+"""Parts that cover more of a view would save nothing."""
+_MOST_PATCHES = 100
+_EDGE = 2
+"""A box that ends within so many of the network's pixels from a part's edge is cut by it."""
+_SAME_IOU = 0.5
+_INSIDE = 0.8
+_MOVED_IOU = 0.3
+_UNCHANGED_SHARE = 0.3
+
+
+Flags = NDArray[np.bool_]
+
+
+class KnownObjects:
+    """One view's objects, each as it was when its place was last inferred."""
+
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.found: Detections | None = None
+        self.is_in_doubt = False
+        """An object has come or gone although its place hardly changed. The model may have erred just that once."""
+
+    def whole(self, changes: Floats) -> Parts:
+        everything = [(0, 0, *self.view.placement.network)]
+        return Parts(self.view, everything, everything, changes)
+
+    def parts_for(self, changes: Floats) -> Parts | None:
+        """Choose the parts that show these changes, and all of each object that they touch. None if none is in view."""
+        view, known = self.view, self.found
+        changes = view.clipped(changes)
+        changes = changes[areas(changes) > 0]
+        if not len(changes):
+            return None
+        if len(changes) > _MOST_PATCHES:
+            return self.whole(changes)
+        wanted = changes
+        if known is not None:
+            is_touched = (known.scores >= _LEAST_SCORE) & _touches(known.xyxy, changes)
+            if _is_unsure(known, is_touched, _MOST_UNSURE_SHARE):
+                return self.whole(changes)
+            wanted = np.concatenate((changes, known.xyxy[is_touched]))
+        cores, windows = self._grouped(view.boxes_to_input(wanted))
+        parts = Parts(view, windows, cores, changes)
+        is_worth_it = parts.pixel_count <= _MOST_SHARE * math.prod(view.placement.network)
+        return parts if is_worth_it and fits(parts) else self.whole(changes)
+
+    def _grouped(self, xyxy: Floats) -> tuple[list[Box], list[Box]]:
+        """Group boxes of the input that overlap, or are cheaper in one window. Return the groups' cores and windows."""
+        sides = xyxy[:, 2:] - xyxy[:, :2]
+        margins = (MARGIN + MARGIN_SHARE * sides.min(axis=1))[:, None]
+        starts = np.maximum((xyxy[:, :2] - margins) // GRID * GRID, 0)
+        ends = np.minimum(np.ceil((xyxy[:, 2:] + margins) / GRID) * GRID, self.view.placement.network)
+        cores = np.hstack((np.floor(xyxy[:, :2]), np.ceil(xyxy[:, 2:]))).astype(int).tolist()
+        waiting = list(zip(cores, np.hstack((starts, ends)).astype(int).tolist(), strict=True))
+        groups: list[tuple[Box, Box]] = []
+        while waiting:
+            core, window = waiting.pop()
+            for other_core, other_window in groups:
+                if not _overlap(window, other_window):
+                    continue
+                joined = _around(window, other_window)
+                if _overlap(core, other_core) or _area(joined) <= _area(window) + _area(other_window):
+                    groups.remove((other_core, other_window))
+                    waiting.append((_around(core, other_core), joined))
+                    break
+            else:
+                groups.append((core, window))
+        return [core for core, _ in groups], [window for _, window in groups]
+
+    def update(self, parts: Parts, seen: Detections) -> bool:
+        """Take what the model saw in some parts. False if they showed too little, so that it needs the whole view."""
+        known = self.found
+        if parts.is_whole:
+            self.is_in_doubt = known is not None and _raises_doubt(known, seen, parts.changes)
+            self.found = seen
+            return True
+        if known is None:
+            return False
+
+        is_touched, is_shown = _touches(known.xyxy, parts.changes), self._is_uncut(known.xyxy, parts)
+        if (is_touched & ~is_shown & (known.scores >= _LEAST_SCORE)).any():
+            return False
+        replaced, kept = known[is_touched & is_shown], known[~(is_touched & is_shown)]
+
+        # A part also shows still objects, or pieces of them. What is known of those is better.
+        is_news = _touches(seen.xyxy, parts.changes) | (box_ious(seen.xyxy, replaced.xyxy) > _SAME_IOU).any(axis=1)
+        is_news &= ~_repeats(seen, kept)
+        counts, is_uncut = is_news & (seen.scores >= _LEAST_SCORE), self._is_uncut(seen.xyxy, parts)
+        if (counts & ~is_uncut).any():
+            return False
+        if _is_unsure(seen, counts, _MOST_UNSURE_SHARE_SEEN):
+            return False
+        news = seen[is_news & is_uncut]
+        self.is_in_doubt |= _raises_doubt(replaced, news, parts.changes)
+        found = concatenated([kept, news])
+        self.found = found[np.argsort(-found.scores, kind="stable")]
+        return True
+
+    def _is_uncut(self, xyxy: Floats, parts: Parts) -> Flags:
+        """Tell which boxes lie inside their own part, clear of those of its edges that are not the view's."""
+        boxes, placement = self.view.boxes_to_input(xyxy), self.view.placement
+        windows = np.array(parts.windows)[parts.owners(boxes)]
+        starts, ends = windows[:, :2], windows[:, 2:]
+        starts_inside = (boxes[:, :2] >= starts + _EDGE) | (starts <= placement.offset)
+        ends_inside = (boxes[:, 2:] <= ends - _EDGE) | (ends - placement.offset >= placement.scaled)
+        return np.asarray((starts_inside & ends_inside).all(axis=1))
+
+
+def _is_unsure(found: Detections, is_moving: Flags, most_share: float) -> bool:
+    """Whether the model is unsure of many of the moving objects, or of the class of one."""
+    scores = found.scores[is_moving]
+    if np.count_nonzero(scores < _SURE_SCORE) > most_share * len(scores):
+        return True
+    are_rivals = (found.class_ids[is_moving, None] != found.class_ids) & (found.scores >= _RIVAL_SCORE)
+    return bool((are_rivals & (box_ious(found.xyxy[is_moving], found.xyxy) > _RIVAL_IOU)).any())
+
+
+def _repeats(seen: Detections, kept: Detections) -> Flags:
+    """Tell which of the objects seen are one that is kept, or a piece of it."""
+    is_alike = seen.class_ids[:, None] == kept.class_ids
+    is_alike &= kept.scores >= np.minimum(seen.scores, _LEAST_SCORE)[:, None]
+    if not is_alike.any():
+        return np.zeros(len(seen), np.bool_)
+    is_piece = shared_areas(seen.xyxy, kept.xyxy) > _INSIDE * areas(seen.xyxy)[:, None]
+    return np.asarray((is_alike & (is_piece | (box_ious(seen.xyxy, kept.xyxy) > _SAME_IOU))).any(axis=1))
+
+
+def _raises_doubt(before: Detections, after: Detections, changes: Floats) -> bool:
+    overlap = box_ious(before.xyxy, after.xyxy) > _MOVED_IOU
+    gone = before.xyxy[(before.scores >= _LEAST_SCORE) & ~overlap.any(axis=1)]
+    come = after.xyxy[(after.scores >= _LEAST_SCORE) & ~overlap.any(axis=0)]
+    if not (len(gone) or len(come)):
+        return False
+    boxes = np.concatenate((gone, come))
+    return bool((shared_areas(boxes, changes).sum(axis=1) < _UNCHANGED_SHARE * areas(boxes)).any())
+
+
+def _touches(xyxy: Floats, others: Floats) -> Flags:
+    return np.asarray(shared_areas(xyxy, others).any(axis=1))
+
+
+def _overlap(a: Box, b: Box) -> bool:
+    return a[0] <= b[2] and b[0] <= a[2] and a[1] <= b[3] and b[1] <= a[3]
+
+
+def _around(a: Box, b: Box) -> Box:
+    return min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
+
+
+def _area(box: Box) -> int:
+    return (box[2] - box[0]) * (box[3] - box[1])

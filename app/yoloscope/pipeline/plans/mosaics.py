@@ -1,0 +1,171 @@
+"""Packs the parts of one or more frames into one input of the network, and takes its answer apart again."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from yoloscope.masks import Mask
+from yoloscope.model.letterbox import fitted_pixels, round_up
+from yoloscope.pictures import Floats, Pixels, Size
+from yoloscope.pipeline.plans.parts import Parts, View, areas, cut_out
+from yoloscope.results import Detections, Frame
+
+GRID = 16
+"""Parts are cut and laid on this grid of the network's pixels, so that its finer cells stay where they were."""
+_SMALL_SIZES = ((128, 128), (256, 192), (384, 288))
+_MOST_SMALL_SHARE = 0.65
+
+Corner = tuple[int, int]
+
+
+def small_sizes(full: Size, stride: int) -> list[Size]:
+    """Give the inputs that save enough against the `full` one to be worth compiling, smallest first."""
+    sizes = [(round_up(width, stride), round_up(height, stride)) for width, height in _SMALL_SIZES]
+    return [size for size in sizes if math.prod(size) <= _MOST_SMALL_SHARE * math.prod(full)]
+
+
+class _Piece(NamedTuple):
+    """A window's size, and the edges of the input on which it lies.
+
+    It must lie on the same edges of the mosaic. Only there does the model take half an object for one that is cut off.
+    """
+
+    width: int
+    height: int
+    at_left: bool
+    at_top: bool
+    at_right: bool
+    at_bottom: bool
+
+
+def _pieces_of(parts: Parts) -> list[_Piece]:
+    placement = parts.view.placement
+    (x, y), (width, height) = placement.offset, placement.network
+    end_x, end_y = x + placement.scaled[0], y + placement.scaled[1]  # Padding between them does as well as an edge.
+    return [
+        _Piece(
+            right - left,
+            bottom - top,
+            left == x == 0,
+            top == y == 0,
+            right == end_x == width,
+            bottom == end_y == height,
+        )
+        for left, top, right, bottom in parts.windows
+    ]
+
+
+def _packed(pieces: Sequence[_Piece], size: Size) -> list[Corner] | None:
+    """Find each piece a top left corner in an input of this size, on a skyline. None if they do not fit."""
+    if sum(piece.width * piece.height for piece in pieces) > math.prod(size):
+        return None
+
+    def rank(index: int) -> tuple[int, ...]:
+        piece = pieces[index]
+        return not piece.at_top, piece.at_bottom, not (piece.at_left or piece.at_right), -piece.height, -piece.width
+
+    skyline, corners = [0] * math.ceil(size[0] / GRID), [(0, 0)] * len(pieces)
+    steps = {0}  # The lowest place begins where another piece does, or ends.
+    for index in sorted(range(len(pieces)), key=rank):
+        piece = pieces[index]
+        span, last = math.ceil(piece.width / GRID), (size[0] - piece.width) // GRID
+        columns = [0] if piece.at_left else [last] if piece.at_right else steps
+        places = [(max(skyline[column : column + span]), column) for column in columns if 0 <= column <= last]
+        top, column = min(places, default=(size[1], 0))
+        if top + piece.height > size[1] or (piece.at_top and top > 0):
+            return None
+        if piece.at_bottom and not piece.at_top:
+            top = size[1] - piece.height
+        skyline[column : column + span] = [top + round_up(piece.height, GRID)] * span
+        steps |= {column, column + span}
+        corners[index] = column * GRID, top
+    return corners
+
+
+def fits(parts: Parts) -> bool:
+    """Whether they fit in one mosaic, as large as their view's input."""
+    return _packed(_pieces_of(parts), parts.view.placement.network) is not None
+
+
+class Mosaic:
+    """One input, and where the parts lie in it."""
+
+    def __init__(self, size: Size) -> None:
+        self.size = size
+        self._members: list[tuple[Frame, Parts]] = []
+        self._pieces: list[_Piece] = []
+        self._corners: list[Corner] = []
+
+    def add(self, frame: Frame, parts: Parts) -> bool:
+        """Make room for a frame's parts. False if there is none."""
+        pieces = self._pieces + _pieces_of(parts)
+        corners = _packed(pieces, self.size)
+        if corners is not None:
+            self._members.append((frame, parts))
+            self._pieces, self._corners = pieces, corners
+        return corners is not None
+
+    def fits(self, size: Size) -> bool:
+        return _packed(self._pieces, size) is not None
+
+    def shrink_to(self, size: Size) -> None:
+        """Move the parts into a smaller input, which they must fit."""
+        corners = _packed(self._pieces, size)
+        assert corners is not None
+        self.size, self._corners = size, corners
+
+    def pixels(self, pad: int) -> Pixels:
+        mosaic, corners = np.full((self.size[1], self.size[0], 3), pad, np.uint8), iter(self._corners)
+        for frame, parts in self._members:
+            fitted = fitted_pixels(cut_out(frame, parts.view.box).picture, parts.view.placement, pad)
+            if parts.is_whole:
+                return fitted
+            for (left, top, right, bottom), (x, y) in zip(parts.windows, corners, strict=False):
+                mosaic[y : y + bottom - top, x : x + right - left] = fitted[top:bottom, left:right]
+        return mosaic
+
+    def split(self, found: Detections) -> list[Detections]:
+        """Give each member its objects, in its frame's pixels. One that two of its windows show comes only once."""
+        windows = np.array([window for _, parts in self._members for window in parts.windows], np.float32)
+        corners = np.array(self._corners, np.float32)
+        centres = (found.xyxy[:, None, :2] + found.xyxy[:, None, 2:]) / 2
+        ends = corners + windows[:, 2:] - windows[:, :2]
+        holds = np.asarray(((centres >= corners) & (centres <= ends)).all(axis=2))
+        holders = holds.argmax(axis=1)
+        shifts = (windows[:, :2] - corners)[holders]
+        in_input, is_held = found.xyxy + shifts[:, [0, 1, 0, 1]], holds.any(axis=1)
+        each, first = [], 0
+        for _, parts in self._members:
+            rows = np.flatnonzero(is_held & (holders == first + parts.owners(in_input)))
+            each.append(_in_source(found[rows], shifts[rows], windows[holders[rows]], parts.view))
+            first += len(parts.windows)
+        return each
+
+
+def _in_source(found: Detections, shifts: Floats, windows: Floats, view: View) -> Detections:
+    """Move each object from the mosaic to the view's input by its shift, and from there to the picture."""
+    origins, scale = view.to_source(shifts)[:, None], view.scale
+    xyxy = (found.xyxy.reshape(-1, 2, 2) * scale + origins).reshape(-1, 4)
+    limits = view.boxes_to_source(windows)
+    inside = xyxy.clip(np.tile(limits[:, :2], 2), np.tile(limits[:, 2:], 2))
+    corners = keypoints = masks = None
+    if found.corners is not None:
+        corners = found.corners * scale + origins
+    if found.keypoints is not None:
+        keypoints = found.keypoints.copy()
+        keypoints[..., :2] = keypoints[..., :2] * scale + origins
+    if found.masks is not None:
+        places = zip(found.masks, origins[:, 0].tolist(), inside.tolist(), strict=True)
+        masks = tuple(_mask_in_source(mask, origin, view, box) for mask, origin, box in places)
+    moved = replace(found, xyxy=inside if corners is None else xyxy, masks=masks, keypoints=keypoints, corners=corners)
+    is_visible = areas(inside) > 0  # A box may lie wholly in the padding.
+    return moved if is_visible.all() else moved[is_visible]
+
+
+def _mask_in_source(mask: Mask, origin: list[float], view: View, box: list[float]) -> Mask:
+    per_x, per_y = view.placement.source_per_pixel
+    corner = mask.origin[0] * per_x + origin[0], mask.origin[1] * per_y + origin[1]
+    return Mask(mask.logits, corner, (mask.cell[0] * per_x, mask.cell[1] * per_y), (box[0], box[1], box[2], box[3]))
