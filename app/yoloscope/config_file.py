@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from yoloscope.config import MAX_LIVE_SOURCES, Config
+from yoloscope.config_secrets import read_secrets
 from yoloscope.config_variables import check_variables, with_variables
 from yoloscope.errors import InputError
 from yoloscope.options import GEOMETRY_KEYS, OPTIONS, parse_options
@@ -52,39 +53,56 @@ class ConfigFile:
     """The keys and tables that are for `serve`, with their variables' names: only `serve` needs those set."""
     text: str = field(default="", repr=False)
     """All of it, as it was when it was read."""
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The values that are stored beside it, by their variables' names."""
 
 
 def is_config_file(text: str) -> bool:
     return text.lower().endswith(SUFFIX) and not is_address(text)
 
 
-def configs_for(sources: Sequence[str], options: Mapping[str, Any]) -> tuple[list[Config], ConfigFile | None]:
-    """Give a config for each source that the user named, or for each camera of a config file, and that file."""
+def config_file_in(sources: Sequence[str]) -> Path | None:
+    """Give the config file that the user named in place of sources, if they did."""
     if not any(map(is_config_file, sources)):
-        shared = Config.parse(**options)
-        return [shared.but(source=source) for source in sources], None
+        return None
     if len(sources) > 1:
         raise InputError("A config file was named together with other sources.", "Add them to the file as cameras.")
-    file = read_config(Path(sources[0]), options)
+    return user_path(sources[0])
+
+
+def configs_for(sources: Sequence[str], options: Mapping[str, Any]) -> tuple[list[Config], ConfigFile | None]:
+    """Give a config for each source that the user named, or for each camera of a config file, and that file."""
+    path = config_file_in(sources)
+    if path is None:
+        shared = Config.parse(**options)
+        return [shared.but(source=source) for source in sources], None
+    file = read_config(path, options)
     return list(file.cameras), file
 
 
 def read_config(path: Path, options: Mapping[str, Any] | None = None) -> ConfigFile:
     """Read a config file. `options` are from the command line or a program, and win over the file's."""
     path = user_path(path)
-    overrides = parse_options(options or {})
-    text = read_text(path)
-    document = checked_document(text, path)
+    return parse_config(read_text(path), read_secrets(path), path, options or {})
+
+
+def parse_config(
+    text: str, secrets: Mapping[str, str], path: Path, options: Mapping[str, Any], *, may_be_empty: bool = False
+) -> ConfigFile:
+    """Read the text that the file at `path` has, or is to have. If it `may_be_empty`, a bare [cameras] will do."""
+    overrides = parse_options(options)
+    document = checked_document(text, path, may_be_empty=may_be_empty)
     shared, by_name = options_in(document, path)
     cameras = []
     for name, camera in by_name.items():
-        source = _source(document["cameras"][name], path, _camera_place(path, name))
+        source = _source(document["cameras"][name], secrets, path, _camera_place(path, name))
         cameras.append(_overridden(camera, overrides).but(source=source))
     service = {key: document[key] for key in _SERVICE_KEYS if key in document}
-    return ConfigFile(path, _overridden(shared, overrides), tuple(cameras), frozenset(overrides), service, text)
+    shared = _overridden(shared, overrides)
+    return ConfigFile(path, shared, tuple(cameras), frozenset(overrides), service, text, secrets)
 
 
-def checked_document(text: str, path: Path) -> Table:
+def checked_document(text: str, path: Path, *, may_be_empty: bool = False) -> Table:
     """Parse a file, and check the keys and variables of all its tables. Keys come back with `_` for `-`."""
     document = _parse_toml(text, path)
     schema.check_version(document, VERSION, str(path))
@@ -96,7 +114,8 @@ def checked_document(text: str, path: Path) -> Table:
             document[key] = _checked_keys(document[key], f"under [{key}]", f"{path}, [{key}]")
     if "alerts" in document:
         document["alerts"] = _checked_alerts(document["alerts"], path)
-    document["cameras"] = _checked_cameras(document.get("cameras"), path)
+    if not (may_be_empty and document.get("cameras") == {}):
+        document["cameras"] = _checked_cameras(document.get("cameras"), path)
     service = {key: document[key] for key in _SERVICE_KEYS if key in document}
     schema.convert(service, ServiceTables, str(path), _REMEDY)
     return document
@@ -195,8 +214,8 @@ def _camera_place(path: Path, name: str) -> str:
     return f"{path}, camera {name[:80]!r}"
 
 
-def _source(table: Table, path: Path, where: str) -> str:
-    text = with_variables(str(table["source"]).strip(), where, is_secret=True)
+def _source(table: Table, secrets: Mapping[str, str], path: Path, where: str) -> str:
+    text = with_variables(str(table["source"]).strip(), where, secrets, is_secret=True)
     return text if text == DEMO or is_live(text) else beside(path, text)
 
 

@@ -28,12 +28,12 @@ def check_variables(value: object, where: str) -> None:
     _map_texts(value, where, _check_text)
 
 
-def with_variables(value: Any, where: str, *, is_secret: bool = False) -> Any:
-    """Replace each `${NAME}` from the environment, in any text within `value`.
+def with_variables(value: Any, where: str, stored: Mapping[str, str] = {}, *, is_secret: bool = False) -> Any:
+    """Replace each `${NAME}` from `stored`, or else from the environment, in any text within `value`.
 
     What goes into an address, or into a value that `is_secret`, is hidden in every later name and message.
     """
-    return _map_texts(value, where, lambda text, place: _filled(text, place, is_secret))
+    return _map_texts(value, where, lambda text, place: _filled(text, place, stored, is_secret))
 
 
 def escaped(value: Any) -> Any:
@@ -100,8 +100,8 @@ def _check_text(text: str, where: str) -> None:
             )
 
 
-def _filled(text: str, where: str, is_secret: bool) -> str:
-    values = {name: _environment(name, where) for name in variable_names(text)}
+def _filled(text: str, where: str, stored: Mapping[str, str], is_secret: bool) -> str:
+    values = {name: stored.get(name) or _environment(name, where) for name in variable_names(text)}
     replacements = values | {"$": "$"}
     plain = _VARIABLE_OR_DOLLAR.sub(lambda match: replacements[match[1]], text)
     if is_secret or is_address(plain):

@@ -17,7 +17,7 @@ from yoloscope.sources.address import is_address
 from yoloscope.sources.opening import DEMO, is_live
 from yoloscope.sources.redaction import redact_mistyped
 from yoloscope.system.documents import read_text
-from yoloscope.system.folders import replacing, user_path
+from yoloscope.system.folders import save_text, user_path
 
 
 def write_config(
@@ -47,8 +47,7 @@ def write_config(
 
     text = tomlkit.dumps(document)
     try:
-        with replacing(path.resolve()) as partial:
-            partial.write_text(text, encoding="utf-8")
+        save_text(path, text)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}.", "Choose a folder that you can write to.") from None
     return ConfigFile(path, shared, tuple(cameras), text=text), variables

@@ -86,6 +86,10 @@ class Frame:
         """The full-size BGR picture. It may be shared: copy it before drawing on it."""
         return self.picture.pixels()
 
+    def is_from(self, source: str) -> bool:
+        """Whether it goes on from a frame of that source. A live one stays the same when its camera is renamed."""
+        return self.source == source or self.captured_at is not None
+
     def follows_break(self, earlier_breaks: int) -> bool:
         """Whether a seek, a lap or an outage lies between it and an earlier frame. Nothing is counted across one."""
         return self.breaks != earlier_breaks

@@ -83,7 +83,7 @@ def read(folder, text):
 def running(folder, *cameras, text=None, size=SIZE, **parts):
     """Gives the service's state, with a client for its page. Cameras at `STAGED` wait for a `Scene`."""
     config, file = read(folder, text or config_text(*cameras, **parts))
-    staged = {camera.source: StagedCamera(size) for camera in config.cameras if camera.source.startswith(STAGED)}
+    staged = {f"{STAGED}{n}": StagedCamera(size) for n in range(len(config.cameras) + 3)}
     notices, open_source = [], cameras_module.open_source
     with (
         mock.patch.object(

@@ -21,7 +21,7 @@ def alerted(tmp_path):
 
         def start(*arguments, at=None, **options):
             alerts, log = [], box.cameras["door"].log
-            log.add_watch(AlertWatch(AlertRule("late", "late", *arguments, **options)))
+            log._watches.append(AlertWatch(AlertRule("late", "late", *arguments, **options)))
             events = box.service.events
             events.on_add.append(lambda: alerts.extend(events.after(events.last_id - 1, 1, "late")))
             scene = Scene(box, at=at)

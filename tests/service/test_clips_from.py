@@ -49,7 +49,7 @@ def clip_of_a_crossing(box):
     def finished_clip():
         crossing = next(event for event in box.json("/api/events") if event["event"] == "cross")
         path = crossing["clip"] and box.config.data / crossing["clip"].lstrip("/")
-        return path and not box.service._recorders["door"]._clips and path
+        return path and not box.cameras["door"].log.clips._clips and path
 
     return until(finished_clip)
 
@@ -61,7 +61,7 @@ def codec_and_size(path):
 
 
 def wait_for_lead_in(box):
-    ring = box.service._recorders["door"].clips_from
+    ring = box.cameras["door"].log.clips.clips_from
     since = time.monotonic()
     until(lambda: any(held.at > since + 1.5 for held in ring.contents()))
 

@@ -98,7 +98,7 @@ class BlurHold:
 
     def _continues(self, frame: Frame) -> bool:
         last = self._last
-        return last is not None and last[:2] == (frame.source, frame.picture.size) and frame.time >= last[3]
+        return last is not None and frame.is_from(last[0]) and last[1] == frame.picture.size and frame.time >= last[3]
 
     def _is_due(self, oldest: _Waiting, newest: Frame) -> bool:
         count = len(self._waiting)

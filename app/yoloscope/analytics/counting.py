@@ -133,7 +133,7 @@ class Analysis:
         """
         now = Moment.of(frame)
         events: list[Event] = []
-        if self._latest and (now.source != self._latest.source or now.time < self._latest.time):
+        if self._latest and (not frame.is_from(self._latest.source) or now.time < self._latest.time):
             events += self.finish()
         if self._latest is None and self._joined is None:
             self._scenery.skip_first_look()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,12 @@ from yoloscope.cli.options import load_with_progress, with_options
 from yoloscope.errors import InputError, counted
 from yoloscope.options import PIPELINE_GROUPS
 from yoloscope.sources.redaction import redact
-from yoloscope.system.folders import user_path
+from yoloscope.system.folders import data_folder
 from yoloscope.system.heap import limit_fragmentation
-from yoloscope.system.process import stopping_gently
+from yoloscope.system.process import reloading_with, stopping_gently
 
 if TYPE_CHECKING:
-    from yoloscope.service.config import ServiceConfig
+    from yoloscope.service.config import ServiceConfig, ServiceFile
 
 _EXTRA = ("starlette", "uvicorn", "paho", "prometheus_client", "filelock")
 
@@ -47,7 +48,8 @@ def serve(*sources: str, listen: str | None = None, data: Path | None = None, **
     try:
         with Service(config, show_notice, file) as service:
             service.start(lambda camera: load_with_progress(camera.model, camera.model_options()))
-            with stopping_gently(service.stop, stderr.show_cursor):
+            reloading = reloading_with(service.reloader.reload) if service.reloader else nullcontext()
+            with stopping_gently(service.stop, stderr.show_cursor), reloading:
                 cameras = counted(len(config.cameras), "camera")
                 say(f"Serving {cameras} at {service.state.server.url}/ with data in {config.data}. Ctrl-C stops it.")
                 service.wait()
@@ -58,26 +60,15 @@ def serve(*sources: str, listen: str | None = None, data: Path | None = None, **
 
 def read_service_config(
     sources: Sequence[str], options: Mapping[str, Any], listen: str | None = None, data: Path | None = None
-) -> tuple[ServiceConfig, Path | None]:
+) -> tuple[ServiceConfig, ServiceFile | None]:
     """The config, and its file."""
-    from yoloscope.config_file import configs_for, is_config_file
+    from yoloscope.config_file import config_file_in
     from yoloscope.service.cameras import unnamed_cameras
-    from yoloscope.service.config import service_config
-    from yoloscope.system.folders import data_folder
+    from yoloscope.service.config import CommandLine, ServiceFile, service_config
 
-    file = None
-    if any(map(is_config_file, sources)):
-        cameras, file = configs_for(sources, options)
-    else:
-        cameras = unnamed_cameras(sources, options, show_notice)
-    cameras = [camera.but(skip_still=camera.skip_still is not False) for camera in cameras]
-    written: dict[str, Any] = dict(file.service) if file else {"data": str(data_folder().absolute())}
-    if data:
-        written["data"] = str(user_path(data).absolute())
-    web = written.get("web", {})
-    if listen is not None and isinstance(web, dict):
-        written["web"] = web | {"listen": listen}
-    if file is None:
-        return service_config(cameras, written, Path(), "The command line"), None
-    config = service_config(cameras, written, file.path.absolute().parent, str(file.path))
-    return config, file.path
+    command_line, path = CommandLine(options, listen, data), config_file_in(sources)
+    if path:
+        file = ServiceFile(path, command_line)
+        return file.read(), file
+    written = command_line.laid_over({"data": str(data_folder().absolute())})
+    return service_config(unnamed_cameras(sources, options, show_notice), written, None), None

@@ -44,6 +44,7 @@ from yoloscope.sources.source import Source
 from yoloscope.system.folders import user_path
 
 STDOUT = "-"
+_OUTPUT_KEYS = "results", "output", "events", "dataset"
 _FORMAT_OF_SUFFIX = {".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv", ".json": "coco", ".txt": "yolo", "": "jsonl"}
 _IF_TABLE_EXISTS = "Pass --overwrite to replace it or --append to continue it, or put {time} in the name."
 _IF_VIDEO_EXISTS = "Pass --overwrite to replace it, or put {time} in the name, or use --segment."
@@ -64,20 +65,29 @@ class OutputFiles:
         self, configs: Sequence[Config], notify: Notify, protected: Sequence[Path] = (), draw: Draw = Result.draw
     ) -> None:
         _check_options(configs)
-        self._configs, self._notify, self._draw = configs, notify, draw
+        self._configs, self._notify, self._draw = list(configs), notify, draw
         self._started = time.time()
         self._inputs = _inputs_by_config(configs)
         self._claims = PathClaims([*protected, *_files_read(configs, self._inputs)])
         self._is_stdout_taken = self._has_renamed = False
         self._sink_makers: dict[Config, list[Callable[[], Sink]]] = defaultdict(list)
-        self._tables: list[tuple[TableFile, Mode]] = []
+        self._tables: dict[tuple[str, str, str, Mode], tuple[TableFile, Mode]] = {}
         self._datasets: dict[Path, DatasetWriter] = {}
         self._closing = ExitStack()
         self._lock = threading.Lock()
         self._written: dict[Path, None] = {}
         self._recorded: set[str] = set()
         self._unclosed: set[Sink] = set()
-        self._plan()
+        self._plan(configs)
+
+    def add(self, config: Config) -> None:
+        """Plan for one more config, unless it is known. It shares the results and events files that it names too."""
+        if config not in self._configs and any(getattr(config, key) for key in _OUTPUT_KEYS):
+            _check_options([config])
+            self._inputs |= _inputs_by_config([*self._configs, config])
+            self._sink_makers.pop(config, None)  # An earlier try may have been refused halfway.
+            self._plan([config])
+            self._configs.append(config)
 
     def sinks(self, config: Config) -> list[Sink]:
         """Make the sinks of one of the configs. Closing them leaves open the files that others share."""
@@ -103,11 +113,11 @@ class OutputFiles:
 
     def first_track_id(self) -> int:
         """Find an id above all those in the files that are appended to. Ask before the first result."""
-        return 1 + max((last_track_id(file.table) for file, mode in self._tables if mode == "a"), default=0)
+        return 1 + max((last_track_id(file.table) for file, mode in self._tables.values() if mode == "a"), default=0)
 
     def open(self) -> None:
         """Make the results and events files now, instead of with the first frame."""
-        for file, _ in self._tables:
+        for file, _ in self._tables.values():
             file.open()
 
     def close(self) -> None:
@@ -128,36 +138,36 @@ class OutputFiles:
             # A full disk stops every output, and the user needs to hear how far each one got.
             self._notify(Notice(failure.cause, "warning"))
 
-    def _plan(self) -> None:
+    def _plan(self, configs: Sequence[Config]) -> None:
         """Plan each output. Those that can refuse a source come first, so that the others then replace nothing."""
-        results = self._writers("results", _results_format)
+        results = _writers(configs, "results", _results_format)
         for text, chosen, writers in results:
             if chosen == "yolo":
                 self._plan_labels(text, writers)
             elif chosen == "coco":
                 self._plan_coco(text, writers)
-        for text, _, writers in self._writers("output", lambda config: config.segment):
+        for text, _, writers in _writers(configs, "output", lambda config: config.segment):
             self._plan_annotated(text, writers)
         for text, chosen, writers in results:
             if chosen in ("jsonl", "csv"):
                 self._plan_table(text, chosen, "results", writers)
-        for text, chosen, writers in self._writers("events", _events_format):
+        for text, chosen, writers in _writers(configs, "events", _events_format):
             self._plan_table(text, chosen, "events", writers)
-        for config in dict.fromkeys(self._configs):
+        for config in dict.fromkeys(configs):
             if config.dataset:
                 self._plan_dataset(config.dataset, config)
 
-    def _writers(self, option: str, setting: Callable[[Config], Hashable]) -> list[tuple[str, Any, Writers]]:
-        """Group the configs that give an option one text, and agree in a setting and in what may be replaced."""
-        groups: dict[tuple[str, Hashable, Mode], list[Config]] = defaultdict(list)
-        for config in dict.fromkeys(self._configs):
-            text = getattr(config, option)
-            if text is not None:
-                groups[text, setting(config), "x" if text == STDOUT else _mode(config)].append(config)
-        return [(text, chosen, writers) for (text, chosen, _), writers in groups.items()]
-
     def _plan_table(self, text: str, chosen: str, content: Literal["results", "events"], writers: Writers) -> None:
-        mode = _mode(writers[0])
+        key = text, chosen, content, _mode(writers[0])
+        if key not in self._tables:
+            self._tables[key] = self._table_file(text, chosen, content, _mode(writers[0]))
+        file, _ = self._tables[key]
+        for config in writers:
+            self._sink_makers[config].append(partial(ResultsSink if content == "results" else EventsSink, file))
+
+    def _table_file(
+        self, text: str, chosen: str, content: Literal["results", "events"], mode: Mode
+    ) -> tuple[TableFile, Mode]:
         path = None
         if text == STDOUT:
             self._claim_stdout()
@@ -171,10 +181,8 @@ class OutputFiles:
         if takes_free_name and mode == "w":
             mode = "x"
         file = TableFile(table, mode, takes_free_name=takes_free_name, notify=self._notify, on_file=self._note)
-        self._tables.append((file, mode))
         self._closing.callback(file.close)
-        for config in writers:
-            self._sink_makers[config].append(partial(ResultsSink if content == "results" else EventsSink, file))
+        return file, mode
 
     def _plan_coco(self, text: str, writers: Writers) -> None:
         self._check_only_pictures(text, "COCO results", writers)
@@ -366,6 +374,18 @@ def _check_options(configs: Sequence[Config]) -> None:
         raise InputError("--segment splits a recording, and there is none.", "Add --output, such as cam.mp4.")
     if any(config.unsure for config in configs) and not any(config.dataset for config in configs):
         raise InputError("--unsure chooses frames for a data set.", "Add --dataset DIR.")
+
+
+def _writers(
+    configs: Sequence[Config], option: str, setting: Callable[[Config], Hashable]
+) -> list[tuple[str, Any, Writers]]:
+    """Group the configs that give an option one text, and agree in a setting and in what may be replaced."""
+    groups: dict[tuple[str, Hashable, Mode], list[Config]] = defaultdict(list)
+    for config in dict.fromkeys(configs):
+        text = getattr(config, option)
+        if text is not None:
+            groups[text, setting(config), "x" if text == STDOUT else _mode(config)].append(config)
+    return [(text, chosen, writers) for (text, chosen, _), writers in groups.items()]
 
 
 def _inputs_by_config(configs: Sequence[Config]) -> dict[Config, list[Input]]:

@@ -450,6 +450,12 @@ class Pipeline:
         return self._wanted[1]
 
     @property
+    def inferred_sizes(self) -> Sequence[Size]:
+        """The sizes of what it gives the model. There are none before its first frame."""
+        plan = self._plan
+        return plan.sizes if plan else ()
+
+    @property
     def tallies(self) -> tuple[Tally, ...]:
         return self._postprocessor.tallies
 

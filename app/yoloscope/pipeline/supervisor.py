@@ -10,7 +10,7 @@ from functools import partial
 from typing import Self, TypeVar
 
 from yoloscope.config import MODEL_KEYS, Config
-from yoloscope.errors import Cancelled, LoginRefused, Notice
+from yoloscope.errors import Cancelled, LoginRefused, Notice, YoloscopeError
 from yoloscope.model.model import Model
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.health import Problem
@@ -61,13 +61,26 @@ class Supervisor:
     ) -> None:
         """Give each pipeline its detector, with one copy of each model. `cameras` are those that run at once."""
         for pipeline in pipelines:
-            key = tuple(getattr(pipeline.config, name) for name in MODEL_KEYS)
-            if key not in self._detectors:
-                self._detectors[key] = Detector(load(pipeline.config))
-            check_config(pipeline.config, self._detectors[key].model)
-            pipeline.configure(pipeline.config, self._detectors[key])
+            pipeline.configure(pipeline.config, self.detector_for(pipeline.config, load))
+        self.share_models(cameras)
+
+    def detector_for(self, config: Config, load: Callable[[Config], Model]) -> Detector:
+        """Give the detector of a config's model, which is loaded if it is new. What it cannot do is refused."""
+        key = tuple(getattr(config, name) for name in MODEL_KEYS)
+        if key not in self._detectors:
+            self._detectors[key] = Detector(load(config))
+        check_config(config, self._detectors[key].model)
+        return self._detectors[key]
+
+    def share_models(self, cameras: Collection[Pipeline]) -> None:
+        """Set each detector up for the cameras that use it. It is compiled first, so that none that runs stalls."""
         for detector in self._detectors.values():
-            detector.shared = sum(camera.detector is detector for camera in cameras) > 1
+            users = [camera for camera in cameras if camera.detector is detector]
+            if len(users) > 1 and not detector.shared:
+                for size in {size for camera in users for size in camera.inferred_sizes}:
+                    with suppress(YoloscopeError):  # The next frame meets it again, and reports it.
+                        detector.model.network(size, "throughput")
+                detector.shared = True
 
     def add(
         self, pipeline: Pipeline, outage: Exception | None = None, after: Pipeline | None = None

@@ -8,7 +8,7 @@ import re
 import secrets
 import socket
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -36,16 +36,23 @@ class Access:
     quicker. A browser that has given the right one gets a cookie with which to skip that queue, and nothing more.
     """
 
-    def __init__(self, app: ASGIApp, web: Web) -> None:
-        self._app = app
-        own = socket.gethostname().lower()
-        self._hosts = {own, f"{own.partition('.')[0]}.local", web.host, *web.hosts}
-        self._digest = _digest(web.password.encode(errors="surrogateescape")) if web.password else None
-        self._cookie, self._token = f"yoloscope-{web.port}", secrets.token_hex(16)
+    def __init__(self, app: ASGIApp, current: Callable[[], Web]) -> None:
+        """`current` gives the settings, which may change while it runs."""
+        self._app, self._current = app, current
+        self._follow(current())
         self._turns: dict[str, asyncio.Lock] = {}
         self._waiting: Counter[str] = Counter()
 
+    def _follow(self, web: Web) -> None:
+        own = socket.gethostname().lower()
+        self._web = web
+        self._hosts = {own, f"{own.partition('.')[0]}.local", web.host, *web.hosts}
+        self._digest = _digest(web.password.encode(errors="surrogateescape")) if web.password else None
+        self._cookie, self._token = f"yoloscope-{web.port}", secrets.token_hex(16)
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._current() != self._web:
+            self._follow(self._current())
         request, headers = HTTPConnection(scope), dict(_HEADERS)
         refusal: Response | None = None
         if not self._is_ours(request):

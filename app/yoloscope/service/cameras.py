@@ -11,9 +11,10 @@ from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.pictures import Size
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.service.live_view import LiveView
+from yoloscope.service.scene_memory import SceneMemory
 from yoloscope.service.sinks.camera_log import CameraLog
+from yoloscope.service.sinks.clip_stream import ClipStream
 from yoloscope.service.sinks.database import Database
-from yoloscope.sinks.sink import Sink
 from yoloscope.sources.address import is_address
 from yoloscope.sources.looped import LoopedSource
 from yoloscope.sources.opening import DEMO, is_live, open_first_camera, open_source
@@ -30,6 +31,15 @@ class Camera:
     pipeline: Pipeline
     log: CameraLog
     view: LiveView
+    outputs: Config
+    """The config under which its output files were planned."""
+    source: Source | None = None
+    """From the moment that it is open, which is a little before its pipeline has it."""
+    size_memory: "SizeMemory | None" = None
+    scene: SceneMemory | None = None
+    clip_settings: object = None
+    """All that its log's recorder was made of."""
+    clip_stream: ClipStream | None = None
 
     @property
     def status(self) -> Literal["ok", "lost"]:
@@ -53,29 +63,43 @@ class Camera:
             text = text.replace(source_name(source), self.pipeline.name)
         return redact(text)
 
+    def stop_clips(self) -> None:
+        if self.clip_stream:
+            self.clip_stream.close()
+            self.pipeline.health.resolve("clips")
+        clips, self.log.clips, self.clip_stream = self.log.clips, None, None
+        if clips:
+            clips.close()
 
-class SizeMemory(Sink):
+
+class SizeMemory:
     """Remembers the size at which a camera was first counted, for a config file that states none."""
 
-    def __init__(self, config: Config, database: Database, notify: Notify) -> None:
-        self._database, self._notify, self._key = database, notify, f"size:{config.name}"
+    def __init__(self, config: Config, database: Database, old_name: str) -> None:
+        """`old_name` is the one that the camera has had so far."""
+        self._database, self._key = database, f"size:{config.name}"
         shapes = [shape.points for shape in config.shapes]
         self._shapes = [json.dumps(shape) for shape in (*shapes, config.crop) if shape]
-        size, shapes_then = json.loads(database.state(self._key, "[null, []]"))
+        size, shapes_then = json.loads(database.state(f"size:{old_name}", "[null, []]"))
         self.size: Size | None = None
         """None at first, and once all its lines, zones and crop have been drawn anew."""
         if set(self._shapes) & set(shapes_then):
             self.size = size[0], size[1]
 
-    def begin(self, source: Source, labels: Sequence[str]) -> None:
+    def announce_scaling(self, source: Source, notify: Notify) -> None:
         if self.size and source.size and source.size != self.size:
             first, now = (f"{width}x{height}" for width, height in (self.size, source.size))
             text = (
                 f"It was first counted at {first}, and now gives {now}, so its lines, zones and crop are scaled. "
                 "If they were drawn on another size, set `size`."
             )
-            self._notify(Notice(text))
-        self._database.set_state(self._key, json.dumps([self.size or source.size, self._shapes]))
+            notify(Notice(text))
+
+    def save(self, source: Source | None) -> None:
+        """Store it under the camera's present name. `source` is None while that is not open."""
+        size = self.size or (source and source.size)
+        if size:
+            self._database.set_state(self._key, json.dumps([size, self._shapes]))
 
 
 def open_as_camera(text: str, *, notify: Notify, fps: float | None, **options: Any) -> Source:

@@ -6,12 +6,14 @@ import socket
 import ssl
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from yoloscope.config import Config
+from yoloscope.config_file import ConfigFile, parse_config
+from yoloscope.config_secrets import read_secrets
 from yoloscope.config_variables import with_variables
 from yoloscope.errors import InputError
 from yoloscope.option_parsers import Classes
@@ -24,6 +26,7 @@ from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sources.address import is_address
 from yoloscope.sources.network.connection import SCHEMES
 from yoloscope.system import schema
+from yoloscope.system.documents import read_text
 from yoloscope.system.folders import user_path
 
 _REMEDY = "docs/serve-reference.md lists the keys."
@@ -59,11 +62,47 @@ class ServiceConfig:
     broker: Broker | None
     clips_from: Mapping[str, str] = field(repr=False)
     """The addresses of second streams, by their cameras' names."""
+    file: ConfigFile | None
 
 
-def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder: Path, where: str) -> ServiceConfig:
-    """`written` is `ConfigFile.service`. Paths count from `folder`, and `where` begins each message."""
-    document = schema.convert(with_variables(written, where), ServiceTables, where, _REMEDY)
+@dataclass(frozen=True)
+class CommandLine:
+    """What `serve` was given besides its sources. It wins over a config file, also when that is read again."""
+
+    options: Mapping[str, Any]
+    listen: str | None = None
+    data: Path | None = None
+
+    def laid_over(self, tables: Mapping[str, Any]) -> dict[str, Any]:
+        written = dict(tables)
+        if self.data:
+            written["data"] = str(user_path(self.data).absolute())
+        if self.listen is not None:
+            written["web"] = written.get("web", {}) | {"listen": self.listen}
+        return written
+
+
+@dataclass(frozen=True)
+class ServiceFile:
+    """A config file, and how this run reads it."""
+
+    path: Path
+    command_line: CommandLine
+
+    def read(self) -> ServiceConfig:
+        return self.parse(read_text(self.path), read_secrets(self.path))
+
+    def parse(self, text: str, secrets: Mapping[str, str]) -> ServiceConfig:
+        file = parse_config(text, secrets, self.path, self.command_line.options, may_be_empty=True)
+        return service_config(file.cameras, self.command_line.laid_over(file.service), file)
+
+
+def service_config(cameras: Sequence[Config], written: Mapping[str, Any], file: ConfigFile | None) -> ServiceConfig:
+    """Check the keys and tables that are for `serve`. Without a `file`, they are from the command line."""
+    folder, where = (file.path.absolute().parent, str(file.path)) if file else (Path(), "The command line")
+    secrets = file.secrets if file else {}
+    document = schema.convert(with_variables(written, where, secrets), ServiceTables, where, _REMEDY)
+    cameras = [camera.but(skip_still=camera.skip_still is not False) for camera in cameras]
     if any(camera.frames for camera in cameras):
         raise InputError(f"{where}: `frames` would end the service.", "Leave it out, or use `yoloscope run`.")
     for key in RecordingOptions.declared():
@@ -87,11 +126,22 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], folder
         document.clips,
         tuple(alerts),
         _broker(mqtt, folder, f"{where}, [mqtt]") if mqtt else None,
-        {str(camera.name): _clips_from(camera, where) for camera in cameras if camera.clips_from},
+        {str(camera.name): _clips_from(camera, secrets, where) for camera in cameras if camera.clips_from},
+        file,
     )
 
 
-def _clips_from(camera: Config, where: str) -> str:
+def with_fixed_keys(config: ServiceConfig, running: ServiceConfig) -> tuple[ServiceConfig, tuple[str, ...]]:
+    """Give an edited config the address and the data folder that are in use, and name the keys that this undoes."""
+    host, port = running.web.host, running.web.port
+    if not config.web.password and running.web.password and not is_loopback(host):
+        raise InputError(f"The box listens on {host}, and so needs a password.", "Put it back, or restart the box.")
+    is_changed = {"listen": (config.web.host, config.web.port) != (host, port), "data": config.data != running.data}
+    fixed = replace(config, data=running.data, web=replace(config.web, host=host, port=port))
+    return fixed, tuple(key for key in is_changed if is_changed[key])
+
+
+def _clips_from(camera: Config, secrets: Mapping[str, str], where: str) -> str:
     """Give the address of a camera's second stream. No message quotes it, since it may hold a secret."""
     where = f"{where}, camera {camera.name!r}"
     if camera.blur:
@@ -99,7 +149,7 @@ def _clips_from(camera: Config, where: str) -> str:
             f"{where} blurs, but `clips_from` is copied as it is, so its clips would show everyone.",
             "Leave out `clips_from`, or `blur`.",
         )
-    address: str = with_variables(camera.clips_from, where, is_secret=True).strip()
+    address: str = with_variables(camera.clips_from, where, secrets, is_secret=True).strip()
     if not is_address(address) or address.partition("://")[0].lower() not in SCHEMES:
         raise InputError(f"{where}: `clips_from` is no stream's address.", "Write it as rtsp://camera.example/main")
     return address
@@ -166,7 +216,8 @@ def _broker(mqtt: MqttTable, folder: Path, where: str) -> Broker:
     prefix = "homeassistant" if mqtt.discovery is True else mqtt.discovery or None
     if prefix and not re.fullmatch(r"[\w-]+(/[\w-]+)*", prefix):
         raise InputError(f"{where}: `discovery` cannot begin a topic.", "Give true, false or Home Assistant's prefix.")
-    return Broker(parts.hostname or "", parts.port or (8883 if tls else 1883), username, password, tls, prefix)
+    port = parts.port or (8883 if tls else 1883)
+    return Broker(parts.hostname or "", port, username, password, tls, prefix, (parts.scheme, mqtt.ca))
 
 
 def _alerts(alert: AlertTable, key: str, cameras: Sequence[Config], where: str) -> list[Alert]:

@@ -32,12 +32,12 @@ class HistoryReader:
     ) -> None:
         """`regions` has each camera's. An event's clip is offered once it has the `after_seconds` that follow."""
         self._database, self._clock, self._store = database, clock, store
-        self._regions, self._after = regions, after_seconds
+        self.regions, self.after_seconds = regions, after_seconds
 
     def knows(self, camera: str) -> bool:
         """One that has left the config keeps its history."""
         query = "SELECT 1 FROM events WHERE camera = ? LIMIT 1"
-        return camera in self._regions or bool(self._database.read(query, camera))
+        return camera in self.regions or bool(self._database.read(query, camera))
 
     def events(
         self, camera: str | None, since: float | None, before_id: int | None, limit: int, *, only_alerts: bool = False
@@ -60,7 +60,9 @@ class HistoryReader:
         records = []
         for *row, began, ended, is_whole, stored in self._database.read(query, *given.values(), limit):
             event = LoggedEvent(*row)
-            plays = began is not None and (event.at <= ended + 2 if is_whole else event.at + self._after <= ended)
+            plays = began is not None and (
+                event.at <= ended + 2 if is_whole else event.at + self.after_seconds <= ended
+            )
             has_picture = stored or (event.thumbnail and self._store.recent_picture(event.thumbnail))
             event = event._replace(
                 clip=event.clip if plays else None, thumbnail=event.thumbnail if has_picture else None
@@ -104,7 +106,7 @@ class HistoryReader:
         where = "WHERE span = ? AND period BETWEEN ? AND ? AND camera = coalesce(?, camera)"
         values = span, keys[0], last, camera
         counted: defaultdict[tuple[str, str, str], dict[int, dict[str, int]]] = defaultdict(dict)
-        for name, regions in self._regions.items():
+        for name, regions in self.regions.items():
             for region in regions if camera in (None, name) else ():
                 counted.update({(name, region.name, side): {} for side in sides_of(region)})
         watched: defaultdict[tuple[int, str, str], float] = defaultdict(float)

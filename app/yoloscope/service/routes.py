@@ -65,12 +65,11 @@ class Routes:
     def __init__(self, state: ServiceState) -> None:
         self._state = state
         self._registry = registry_for(state)
-        template = jinja2.Template((_PAGE / "index.html").read_text("utf-8"), autoescape=True)
-        self._page = template.render(box=state.config.box, cameras=list(state.cameras))
+        self._template = jinja2.Template((_PAGE / "index.html").read_text("utf-8"), autoescape=True)
 
     def app(self) -> Starlette:
         routes = [
-            Route("/", lambda request: HTMLResponse(self._page)),
+            Route("/", self._page),
             Route("/static/{name}", self._static),
             Route("/api/cameras", self._cameras),
             Route("/api/cameras/{name:path}/snapshot.jpg", self._snapshot),
@@ -89,6 +88,9 @@ class Routes:
     def _failed(self, request: Request, error: Exception) -> Response:
         self._state.notify(Notice(f"A request to the page failed. {describe(error)}", "warning"))
         return PlainTextResponse("The box could not answer. Its log says why.", 500)
+
+    async def _page(self, request: Request) -> Response:
+        return HTMLResponse(self._template.render(box=self._state.config.box, cameras=list(self._state.cameras)))
 
     async def _static(self, request: Request) -> Response:
         found = _STATIC.get(request.path_params["name"])
@@ -133,14 +135,17 @@ class Routes:
         return Response(picture.data, media_type="image/jpeg")
 
     async def _stream(self, request: Request) -> Response:
-        view = self._camera(request.path_params["name"]).view
+        name = self._camera(request.path_params["name"]).log.name
 
         async def parts() -> AsyncIterator[bytes]:
             """A viewer that is slow to take one picture gets the newest next."""
             stamp = None
             yield f"--{_BOUNDARY}\r\n".encode()
             while request.method == "GET" and not (self._state.server.is_closing or await request.is_disconnected()):
-                picture = await view.picture("full")
+                camera = self._state.cameras.get(name)  # An edit of the config may replace or remove it.
+                if camera is None:
+                    return
+                picture = await camera.view.picture("full")
                 if picture and picture.stamp != stamp:
                     stamp = picture.stamp
                     yield _part(f"Content-Length: {len(picture.data)}", picture.data) + b"\r\n"

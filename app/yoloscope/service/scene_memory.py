@@ -1,5 +1,7 @@
 """Keeps each camera's objects at rest in the database, so that after a restart they neither arrive nor alert again."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from yoloscope.analytics.scene import Scene
@@ -29,10 +31,10 @@ class _Saved(msgspec.Struct):
 class SceneMemory:
     """One camera's entry in the database. A database that has none, or one of another version, gives no scene."""
 
-    def __init__(self, config: Config, labels: list[str], database: Database) -> None:
-        self._database, self._key = database, f"scene:{config.name}"
-        self._detection = repr((labels, config.classes, config.merge, config.ignore, config.crop))
+    def __init__(self, config: Config, labels: Sequence[str], database: Database) -> None:
+        self._database = database
         self._watches: list[AlertWatch] = []
+        self.follow(config, labels)
         self.scene: Scene | None = None
         self._alerted: dict[str, list[int]] = {}
         try:
@@ -42,11 +44,18 @@ class SceneMemory:
         if (saved.version, saved.detection) == (VERSION, self._detection):
             self.scene, self._alerted = saved.scene, saved.alerted
 
-    def watch_for(self, rule: AlertRule) -> AlertWatch:
-        """Make a rule's watch, which knows whom it has reported."""
-        watch = AlertWatch(rule, self._alerted.get(rule.key, ()))
-        self._watches.append(watch)
-        return watch
+    def follow(self, config: Config, labels: Sequence[str]) -> None:
+        """Save under the camera's present name and settings."""
+        self._key = f"scene:{config.name}"
+        self._detection = repr((list(labels), config.classes, config.merge, config.ignore, config.crop))
+
+    def watches_for(self, rules: Sequence[AlertRule]) -> list[AlertWatch]:
+        """Give each rule its watch, which knows whom it has reported. A rule that was there before keeps its own."""
+        kept = {watch.rule.key: watch for watch in self._watches}
+        self._watches = [kept.get(rule.key) or AlertWatch(rule, self._alerted.get(rule.key, ())) for rule in rules]
+        for watch, rule in zip(self._watches, rules, strict=True):
+            watch.rule = rule
+        return self._watches
 
     def alerted(self, ids: set[int]) -> dict[str, list[int]]:
         """Find those of these objects that have had their alert, by rule."""

@@ -28,10 +28,16 @@ class WebServer:
         # Connections inherit it. asyncio sets it only on sockets of its own, and without it each answer waits 40 ms.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         shown = socket.gethostname() if web.host in ("0.0.0.0", "::") else host
-        self.url = web.url or f"http://{shown}:{self._socket.getsockname()[1]}"
+        self.port: int = self._socket.getsockname()[1]
+        self.public_url = web.url
+        self._own_url = f"http://{shown}:{self.port}"
         self.is_closing = False
         """Answers that never end by themselves look at this."""
         self._running: tuple[uvicorn.Server, threading.Thread] | None = None
+
+    @property
+    def url(self) -> str:
+        return self.public_url or self._own_url
 
     def start(self, app: ASGIApp) -> None:
         config = uvicorn.Config(

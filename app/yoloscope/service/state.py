@@ -29,15 +29,26 @@ class ServiceState:
     store: MediaStore
     history: HistoryReader
     cameras: dict[str, Camera] = field(default_factory=dict)
-    workers: list[Worker] = field(default_factory=list)
-    """All that work in the background, those above and below included."""
+    """A change replaces the whole mapping, so it is safe to iterate over."""
+    parts: list[Worker] = field(default_factory=list)
+    """The workers that last as long as the service, those above included."""
     webhooks: list[DeliveryQueue] = field(default_factory=list)
     mqtt: MqttPublisher | None = None
+    mqtt_queue: DeliveryQueue | None = None
     is_running: bool = False
+    waiting_keys: tuple[str, ...] = ()
+    """Those that have been edited in the config file, and cannot change while the service runs."""
+
+    @property
+    def workers(self) -> list[Worker]:
+        """All that work in the background."""
+        recorders = [camera.log.clips for camera in self.cameras.values()]
+        return [worker for worker in (*self.parts, *recorders, *self.webhooks, self.mqtt, self.mqtt_queue) if worker]
 
     def problems(self) -> list[str]:
         """What is wrong with the box. Each camera has its own problems too."""
-        return [redact(text) for worker in self.workers for text in worker.problems()]
+        waiting = [f"The new `{key}` in the config file applies from the next start." for key in self.waiting_keys]
+        return [redact(text) for worker in self.workers for text in worker.problems()] + waiting
 
 
 class ProblemLog(Worker):
@@ -54,10 +65,13 @@ class ProblemLog(Worker):
     def step(self) -> None:
         if self._state.server.has_died:
             self._give_up(YoloscopeError("The web server has stopped.", "Start `yoloscope serve` again."))
-        for worker in self._state.workers:
+        workers = self._state.workers
+        self._told = {worker: self._told.get(worker, []) for worker in workers}
+        self._failing.intersection_update(workers)
+        for worker in workers:
             problems = worker.problems()
             for text in problems:
-                if text not in self._told.get(worker, []):
+                if text not in self._told[worker]:
                     self._state.notify(Notice(text, "warning"))
             self._told[worker] = problems
             if not worker.is_working:

@@ -1,6 +1,8 @@
 """Where bundled files, the cache and the settings live, and how stored files are replaced."""
 
+import errno
 import os
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -58,3 +60,22 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save_text(path: Path, text: str, *, is_private: bool = False) -> None:
+    """Replace a file that users also edit. It keeps its permissions and links, and is whole after a power cut.
+
+    One that `is_private` is for its owner alone, from its first byte on.
+    """
+    path = path.resolve()
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    kept_mode = stat.S_IMODE(path.stat().st_mode) if path.exists() and not is_private else None
+    with replacing(path) as partial:
+        partial.touch(0o666 if kept_mode is None and not is_private else 0o600)
+        with partial.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if kept_mode is not None:
+            partial.chmod(kept_mode)

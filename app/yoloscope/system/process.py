@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
+from types import FrameType
 
 INTERRUPTED = 130
 POOL_LIMITS = {"OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
@@ -68,6 +69,29 @@ def stopping_with(stop: Callable[[], object]) -> Iterator[None]:
         for number, handler in before.items():
             if is_wanted(number):
                 signal.signal(number, handler)
+
+
+@contextmanager
+def reloading_with(reload: Callable[[], object]) -> Iterator[None]:
+    """Call `reload` on SIGHUP. One that comes because the terminal has gone goes to the handler from before."""
+    if _HANG_UP is None:
+        yield
+        return
+    terminals = [descriptor for descriptor in (1, 2) if os.isatty(descriptor)]
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        if all(map(os.isatty, terminals)):
+            reload()
+        elif callable(before):
+            before(number, frame)
+
+    before = signal.getsignal(_HANG_UP)
+    signal.signal(_HANG_UP, handle)
+    try:
+        yield
+    finally:
+        if signal.getsignal(_HANG_UP) is handle:
+            signal.signal(_HANG_UP, before)
 
 
 @contextmanager

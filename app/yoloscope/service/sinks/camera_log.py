@@ -1,8 +1,9 @@
 """The sink that puts one camera's events, alerts and watched time on record, and knows its counts for today."""
 
+import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.service.sinks.periods import add_watched, day_key
+from yoloscope.service.sinks.renaming import Renaming
 from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sinks.sink import Sink, Update
 
@@ -36,23 +38,27 @@ class CameraLog(Sink):
     def __init__(
         self,
         name: str,
-        regions: Sequence[Region],
         health: Health,
         database: Database,
         clock: Clock,
         log: EventLog,
         store: MediaStore,
-        clips: ClipRecorder | None,
     ) -> None:
-        """It feeds `clips`, and closes it."""
-        self.name, self.regions = name, tuple(regions)
+        self.name = name
+        self.regions: tuple[Region, ...] = ()
+        self.clips: ClipRecorder | None = None
+        """It feeds this, and closes it."""
         self.latest: Result | None = None
         """With today's counts on its lines and zones, so that pictures agree with the page."""
         self.totals: Counter[tuple[str, str, str]] = Counter()
         """Since the start, by region, side and label."""
-        self._database, self._clock, self._log, self._store, self._clips = database, clock, log, store, clips
+        self._database, self._clock, self._log, self._store = database, clock, log, store
         self._watches: list[AlertWatch] = []
         self._health = health
+        self._writing = threading.Lock()
+        """Held from an event's count in memory until it is on record."""
+        self._new_region_names: Mapping[str, str] = {}
+        """For the events of a frame that was under way when its regions were renamed."""
         self._seen: Frame | None = None
         """The last frame that had a result, unless an outage followed it."""
         self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
@@ -83,32 +89,65 @@ class CameraLog(Sink):
         tallies = result.tallies if result else ()
         return {tally.region.name: len(tally.visits) for tally in tallies if not isinstance(tally.region, Line)}
 
-    def add_watch(self, watch: AlertWatch) -> None:
-        self._watches.append(watch)
+    def configure(
+        self, renaming: Renaming, regions: Sequence[Region], watches: Sequence[AlertWatch], labels: Sequence[str]
+    ) -> None:
+        """Count at these regions from now on, with the history of their old names, and watch for these alerts.
 
-    def expect(self, labels: Iterable[str]) -> None:
-        """Begin the totals of these classes at 0. Prometheus would miss the event with which a series appears."""
-        sides = [(region.name, side) for region in self.regions for side in sides_of(region)]
-        self.totals.update({(*side, label): 0 for label in labels for side in sides})
+        The totals of `labels` begin at 0, since Prometheus would miss the event with which a series appears.
+        """
+        series = [(region.name, side) for region in regions for side in sides_of(region)]
+        with self._clock.lock:
+            self.take_names(renaming)
+            renaming.move_history(self._database)
+            self.regions = tuple(regions)
+            totals = Counter({key: count for key, count in self.totals.items() if key[:2] in series})
+            totals.update({(*each, label): 0 for label in labels for each in series})
+            self.totals = totals
+            self._watches = list(watches)
+        if not renaming.is_empty:
+            self.catch_up()
+
+    def take_names(self, renaming: Renaming) -> None:
+        """Put what comes from now on under the new names."""
+        with self._clock.lock:
+            self.name, self._new_region_names = renaming.name, renaming.regions
+
+    def catch_up(self) -> None:
+        """Take today's counts from the database, once all that waits is in it."""
+        self._database.commit()  # This one may take long, and must not hold up the other cameras.
+        with self._writing, self._clock.lock:
+            self._database.commit()
+            self._load_today()
 
     def write(self, update: Update) -> None:
+        with self._writing:
+            self._write(update)
+
+    def _write(self, update: Update) -> None:
         with self._clock.lock:
             for event in update.events:
-                self._count(event)
-        result = update.result
+                self._count(self._renamed(event))
+        result, clips = update.result, self.clips
         if result:
             self.latest = replace(result, tallies=tuple(map(self._for_today, result.tallies)))
             self._thumbnail = None
             self._note_watched(result)
-            if self._clips:
-                self._clips.write(self.latest)
+            if clips:
+                clips.write(self.latest)
         with self._clock.lock:
             for event in update.events:
-                self._add(event)
+                self._add(self._renamed(event))
             self._raise_alerts(update)
         if any(event.event == "lost" for event in update.events):
             self._save_watched()
             self._seen = None
+
+    def _renamed(self, event: Event) -> Event:
+        """Give an event the present names of its region and its side."""
+        name = event.name and self._new_region_names.get(event.name, event.name)
+        line = next((region for region in self.regions if region.name == name and isinstance(region, Line)), None)
+        return replace(event, name=name, side=line.side(event.direction) if line and event.direction else event.side)
 
     def _raise_alerts(self, update: Update) -> None:
         for watch in self._watches:
@@ -161,15 +200,15 @@ class CameraLog(Sink):
 
     def _add(self, event: Event, rule: AlertRule | None = None) -> None:
         """Put an event on record, with its picture and clip. With a `rule`, it is that one's alert."""
-        at, picture, clip = self._time_of(event), None, None
+        at, picture, clip, clips = self._time_of(event), None, None, self.clips
         if event.name is not None and self.latest:
             if rule:
                 picture = self._store.add_picture(self.latest.jpeg(_ALERT_PICTURE_PX), at)
-            elif self._clips:
+            elif clips:
                 picture = self._thumbnail or self._store.add_picture(self.latest.jpeg(_THUMBNAIL_PX), at)
                 self._thumbnail = picture
             shown_at = max(at, self._time_of(self.latest.frame) - _OLDEST_CLIP_SECONDS)
-            clip = self._clips.cover(shown_at) if self._clips else None
+            clip = clips.cover(shown_at) if clips else None
         logged = LoggedEvent(
             id=0,
             camera=self.name,
@@ -220,5 +259,7 @@ class CameraLog(Sink):
 
     def close(self) -> None:
         self._save_watched()
-        if self._clips:
-            self._clips.close()
+        with self._clock.lock:
+            self._clock.on_move.remove(self._load_today)
+        if self.clips:
+            self.clips.close()

@@ -255,5 +255,7 @@ class ClipRecorder(Worker):
         return self._clock.now() - time.monotonic()
 
     def close(self) -> None:
+        if self._tap:
+            self._tap.stop_listening()
         self.stop()
         self.step()

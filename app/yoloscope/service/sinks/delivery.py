@@ -148,3 +148,4 @@ class DeliveryQueue(Worker):
             self.wake()
             time.sleep(0.02)
         self.stop(0.2)
+        self._log.on_add.remove(self.wake)

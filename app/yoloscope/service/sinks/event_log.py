@@ -73,7 +73,7 @@ class EventLog:
             self._recent.append(event)
             self.last_id = event.id
         self._database.wake()
-        for listener in self.on_add:
+        for listener in self.on_add.copy():
             listener()
 
     def after(self, last_id: int, limit: int, rule: str | None = None) -> list[LoggedEvent]:

@@ -43,7 +43,7 @@ class MediaStore(Worker):
         self.folder = database.path.parent
         self.max_bytes = max_bytes
         self.used_bytes = 0
-        self._database, self._clock, self._keep_seconds = database, clock, keep_seconds
+        self._database, self._clock, self.keep_seconds = database, clock, keep_seconds
         self._write_failure: tuple[float, str] | None = None
         self._recent: dict[str, bytes] = {}
         """The newest thumbnails, which can be shown before they are written, and when they cannot be."""
@@ -204,7 +204,7 @@ class MediaStore(Worker):
         # It is reckoned and not measured again, because some file systems are slow to show what was freed.
         missing = max(self._missing_bytes(kind, _HEADROOM) for kind in _SUFFIXES)
         for name, ended, size in self._oldest_first():
-            is_due = ended < now - self._keep_seconds or used > self.max_bytes
+            is_due = ended < now - self.keep_seconds or used > self.max_bytes
             if not is_due and (missing <= 0 or ended >= now - _SPARED_SECONDS):
                 break
             makes_room = name.partition("/")[0] in short_kinds

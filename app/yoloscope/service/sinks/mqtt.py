@@ -31,8 +31,10 @@ class Broker:
     port: int
     username: str | None = field(default=None, repr=False)
     password: str | None = field(default=None, repr=False)
-    tls: ssl.SSLContext | None = None
+    tls: ssl.SSLContext | None = field(default=None, compare=False)
     discovery_prefix: str | None = "homeassistant"
+    tls_settings: object = None
+    """What `tls` was made of, by which two brokers are compared."""
 
 
 def topic(*names: str) -> str:
@@ -86,6 +88,10 @@ class MqttPublisher(Worker):
     def is_ready(self) -> bool:
         return self.is_connected and time.monotonic() >= self._events_from
 
+    def announce(self, announcements: Mapping[str, str]) -> None:
+        """Publish these from now on, and withdraw the topics of cameras and regions that have gone."""
+        self._announcements, self._is_announced = announcements, False
+
     def _connected(self, reason: ReasonCode) -> None:
         if reason.is_failure:
             self._report(f"refuses this box ({str(reason).lower()})")
@@ -107,9 +113,9 @@ class MqttPublisher(Worker):
     def step(self) -> None:
         if not self.is_connected:
             return
+        was_announced, self._is_announced = self._is_announced, True
         states = self._states()
-        if not self._is_announced:
-            self._is_announced = True
+        if not was_announced:
             self._announce([*self._announcements, *states])
         for name, payload in states.items():
             self._retain(name, payload)

@@ -53,6 +53,10 @@ class PacketTap:
                 listener(packet)
             self._listener, self._held = listener, []
 
+    def stop_listening(self) -> None:
+        with self._lock:
+            self._listener = None
+
     def reset(self) -> None:
         self.track = Track()
 
