@@ -1,5 +1,6 @@
 import asyncio
 import json
+import logging
 import re
 import shutil
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 
 import yoloscope
 from tests.gui.state.rig import wait, walk  # noqa: F401
-from tests.pipeline.cameras import cameras  # noqa: F401
+from tests.pipeline.cameras import PERSON, WHOLE_PICTURE, cameras  # noqa: F401
 from tests.support import ROOT, cli_here, program, shared
 
 EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.DOTALL)
@@ -268,3 +269,46 @@ def test_closing_before_the_first_result_loads_and_opens_nothing():
     with yoloscope.run("nowhere.mp4", "nothing.onnx") as results:
         pass
     assert list(results) == []
+
+
+def test_a_run_that_is_collected_on_one_of_its_own_threads_ends(model, cameras, monkeypatch):  # noqa: F811
+    before, is_collected = set(threading.enumerate()), threading.Event()
+    kept = [yoloscope.run(cameras.url("a"), model)]
+    next(kept[0])
+
+    def let_go(record):
+        kept.clear()
+        is_collected.set()
+
+    monkeypatch.setattr(logging.getLogger("yoloscope"), "handle", let_go)
+    cameras.down.add("a")
+    stream = kept[0]._stream
+    while not is_collected.wait(1):  # The pipeline meets the outage only once its results have been taken.
+        stream.next_update()
+    wait(lambda: all(thread in before or "process_request" in thread.name for thread in threading.enumerate()), 15)
+
+
+def test_closing_from_on_event_keeps_the_events_in_order(model):
+    heard = []
+
+    def close_at_once(event):
+        heard.append(event.event)
+        results.close()
+
+    results = yoloscope.run([PERSON] * 9, model, zones={"a": WHOLE_PICTURE, "b": WHOLE_PICTURE}, on_event=close_at_once)
+    list(results)
+    assert heard == ["enter", "enter", "leave", "leave"]
+
+
+def test_a_close_from_inside_the_run_delivers_the_last_events_before_the_loop_ends(model):
+    heard = []
+
+    def frames():
+        while not heard:
+            yield PERSON
+        results.close()  # As a signal handler would.
+        yield PERSON
+
+    results = yoloscope.run(frames(), model, zones={"a": WHOLE_PICTURE}, on_event=heard.append)
+    list(results)
+    assert [event.event for event in heard] == ["enter", "leave"]

@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sized
 from concurrent.futures import Future
 from contextlib import closing
@@ -28,7 +29,7 @@ from yoloscope.regions import Event
 from yoloscope.results import Result
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.frames import ARRAYS_NAME, FrameSource, frames_of
-from yoloscope.system.threads import BackgroundCall
+from yoloscope.system.threads import BackgroundCall, is_background_thread
 
 Name = str | int | os.PathLike[str]
 Classes = str | int | Iterable[str | int]
@@ -130,6 +131,7 @@ class Results:
             result = self._stream.deliver(update)
             if result:
                 return result
+        self._stream.tell()
         raise StopIteration
 
     def __aiter__(self) -> Self:
@@ -148,6 +150,7 @@ class Results:
                 raise
             self._awaited = None
             if update is None:
+                self._stream.tell()
                 raise StopAsyncIteration
             result = self._stream.deliver(update)
             if result:
@@ -184,8 +187,8 @@ class _Stream:
         self._is_reading = False
         self._frameless: dict[str, tuple[Event, ...]] = {}
         """By source, the events that wait for its next result."""
-        self._undelivered: list[Event] = []
-        """The events that came after `stop`."""
+        self._untold: deque[Event] = deque()
+        """The events that `on_event` has yet to get. It may close the run, which adds those of the end."""
 
     def next_update(self) -> Update | None:
         """Wait for the next update. None at the end."""
@@ -195,14 +198,15 @@ class _Stream:
                 for update in self._updates:
                     if not self._stopping.is_set():
                         return update
-                    self._undelivered += update.events
+                    self._untold += update.events
             finally:
                 self._is_reading = False
         return None
 
     def deliver(self, update: Update) -> Result | None:
         """Pass an update's events to `on_event`, and return its result with the events that have waited for one."""
-        self._tell(update.events)
+        self._untold += update.events
+        self.tell()
         result = update.result
         if result is None:
             for event in update.events:
@@ -222,13 +226,28 @@ class _Stream:
                 self._reading.release()
 
     def close(self) -> None:
-        self.stop()
-        events, self._undelivered = self._undelivered, []
-        self._tell(events)
+        """End the run, and tell its last events.
 
-    def _tell(self, events: Iterable[Event]) -> None:
-        if self._on_event:
-            for event in events:
+        The garbage collector or a logging handler may call this on a thread of the run, which cannot wait for itself.
+        """
+        self._stopping.set()
+        if is_background_thread():
+            BackgroundCall("close", self._end)
+        else:
+            self._end()
+
+    def _end(self) -> None:
+        self.stop()
+        self.tell()
+
+    def tell(self) -> None:
+        """Pass the events that wait to `on_event`, in order."""
+        while True:
+            try:
+                event = self._untold.popleft()  # Another thread may have closed the run, and take some too.
+            except IndexError:
+                return
+            if self._on_event:
                 self._on_event(event)
 
 

@@ -8,8 +8,14 @@ from typing import TypeVar
 from yoloscope.errors import Cancelled
 
 _WAKE_SECONDS = 0.05
+_PREFIX = "yoloscope-"
 
 Outcome = TypeVar("Outcome")
+
+
+def is_background_thread() -> bool:
+    """Whether the caller runs in a `BackgroundCall`."""
+    return threading.current_thread().name.startswith(_PREFIX)
 
 
 class BackgroundCall(Future[Outcome]):
@@ -21,7 +27,7 @@ class BackgroundCall(Future[Outcome]):
     def __init__(self, name: str, work: Callable[[], Outcome]) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
-        self._thread = threading.Thread(target=self._run, args=[work], name=f"yoloscope-{name}", daemon=True)
+        self._thread = threading.Thread(target=self._run, args=[work], name=_PREFIX + name, daemon=True)
         self._thread.start()
 
     def _run(self, work: Callable[[], Outcome]) -> None:
