@@ -10,9 +10,15 @@ import yaml
 import yoloscope
 from tests.gui.state.rig import read_clip, write_clip
 from tests.support import cli_here, shared
+from yoloscope.analytics.setup import Setup
 from yoloscope.config import Config
 from yoloscope.errors import InputError
-from yoloscope.results import box_ious
+from yoloscope.pictures import ArrayPicture
+from yoloscope.pipeline.batch import InStep
+from yoloscope.pipeline.detector import Detector
+from yoloscope.regions import IgnoredArea
+from yoloscope.results import Frame, box_ious
+from yoloscope.sources.frames import FrameSource
 
 LEFT_HALF = [(0, 0), (380, 0), (380, 1080), (0, 1080)]
 
@@ -49,6 +55,23 @@ def test_objects_whose_anchor_is_in_an_ignored_area_are_dropped(model, bus):
     pavement = "0,800,810,800,810,1080,0,1080"
     assert len(result_of(bus, model, ignore=pavement).detections) == len(everything)
     assert list(result_of(bus, model, ignore=pavement, anchor_point="bottom", conf=0.5).detections.labels) == ["bus"]
+
+
+def test_change_in_an_ignored_area_is_no_movement_until_the_window_deletes_that_area(model):
+    def picture(index):
+        pixels = np.full((360, 640, 3), 110, np.uint8)
+        pixels[100:160, 60 + 10 * index : 120 + 10 * index] = 250
+        return Frame(ArrayPicture(pixels), "flag", index, index / 10)
+
+    in_step, detector = InStep(FrameSource("flag", map(picture, range(12))), Config()), Detector(model)
+    flag, still = IgnoredArea(((0, 50), (320, 50), (320, 210), (0, 210))), []
+    for ignored in ((flag,), ()):
+        in_step.pipeline.configure(Config(skip_still=True, drawn=Setup((640, 360), ignored=ignored)), detector)
+        for _ in range(6):
+            in_step.pipeline.step()
+        still.append([update.result.still for update in in_step.take()])
+    detector.close()
+    assert all(still[0][-2:]) and not any(still[1][-4:])
 
 
 def test_a_run_that_ignores_all_that_it_finds_says_so():

@@ -159,16 +159,12 @@ class Postprocessor:
         thresholds, look = config.thresholds(model.labels), config.look(model.labels)
         events = self._configure_tracking(config, model, size)
         self._configure_ground(config, size)
-        anchor_point = config.setup(size).anchor_point if config.drawn or config.regions else config.anchor_point
-        ignored = config.ignored_for(size)
-        if (
-            self.tracking
-            and before
-            and (before[1], before[0].crop, self._thresholds, self._ignored)
-            != (model, config.crop, thresholds, ignored)
-        ):
-            self.tracking.forget_rest()
-        self._ignored, self._anchor_point, self._selected = ignored, anchor_point or "center", None
+        ignored_before = self._ignored
+        self._configure_ignored(config, size)
+        if self.tracking and before:
+            detected_before = before[1], before[0].crop, self._thresholds, ignored_before
+            if detected_before != (model, config.crop, thresholds, self._ignored):
+                self.tracking.forget_rest()
         has_same_classes = before is not None and before[1] is model and before[0].merge == config.merge
         if not look.blur:
             self._hold = None
@@ -195,6 +191,11 @@ class Postprocessor:
             tracking_type = self._tracking_type or Tracking
             self.tracking = tracking_type(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
         return ()
+
+    def _configure_ignored(self, config: Config, size: Size) -> None:
+        anchor_point = config.setup(size).anchor_point if config.drawn or config.regions else config.anchor_point
+        self._ignored, self._anchor_point = config.ignored_for(size), anchor_point or "center"
+        self._selected = None
 
     def _configure_ground(self, config: Config, size: Size) -> None:
         ground = config.setup(size).ground if config.tracks else None

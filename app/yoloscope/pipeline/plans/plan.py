@@ -220,5 +220,6 @@ def _view_of(box: Box, model: Model, job: Job, widening: float) -> View:
 
 def _settings(config: Config, model: Model, job: Job, size: Size) -> tuple[object, ...]:
     is_merged = config.tiles or config.skips_still
-    geometry = config.crop, config.size, config.tiles, is_merged and config.iou, config.skips_still and config.ignore
+    ignored = config.drawn.ignored if config.drawn else config.ignore
+    geometry = config.crop, config.size, config.tiles, is_merged and config.iou, config.skips_still and ignored
     return model, job, size, config.skips_still, bool(config.blur), geometry
