@@ -102,7 +102,7 @@ def test_a_damaged_database_is_kept_and_its_counts_go_into_a_new_one(tmp_path, i
             spoil_table(path, "events")
         assert ids(box) == []
         record(box)
-        assert (len(ids(box)), total(box)) == (1, 4)
+        assert (ids(box), total(box)) == ([4], 4)  # A receiver takes an id that it has had for a repeat.
         (kept,) = path.parent.glob("*.damaged-*[0-9a-f]")
         assert f"damaged. It is kept as {kept.name}" in box.problems()[0]
     assert b"\xaa" * 4096 in kept.read_bytes()

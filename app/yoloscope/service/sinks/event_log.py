@@ -59,7 +59,9 @@ class EventLog:
 
     def __init__(self, database: Database) -> None:
         self.on_add: list[Callable[[], None]] = []
-        self.last_id: int = database.read("SELECT coalesce(max(id), 0) FROM events")[0][0]
+        last_saved_id = database.read("SELECT coalesce(max(id), 0) FROM events")[0][0]
+        self.last_id: int = max(last_saved_id, database.state("last_event_id", 0))
+        """The ids go on in a new database, since receivers tell repeats by them."""
         self._database = database
         self._lock = threading.Lock()
         self._recent: deque[LoggedEvent] = deque(maxlen=_MOST_RECENT)
@@ -72,6 +74,7 @@ class EventLog:
             self._database.write(f"INSERT INTO events ({_COLUMNS}) VALUES ({', '.join('?' * len(event))})", *event)
             self._recent.append(event)
             self.last_id = event.id
+            self._database.set_state("last_event_id", event.id)
         self._database.wake()
         for listener in self.on_add.copy():
             listener()
