@@ -212,6 +212,7 @@ def test_run_says_when_its_rate_is_too_low_to_count(fps, is_said):
         (range(0, 20, 2), 0.5, ["someone"], "frame rate"),
         (range(0, 20, 2), 0.5, [], None),  # a camera that slows down in a quiet scene
         ([0, 0.2, 0.4, 0.6, 8, 8.2, 8.4, 8.6, 8.8], 5, ["someone"], None),  # one that stutters
+        ([0, 0.6, 1, 1.6, 2, 2.6, 3, 3.6, 4], 5, ["someone"], None),  # 2 FPS, picked from 5
     ],
 )
 def test_a_low_rate_is_traced_to_its_cause(times, source_fps, objects, remedy):

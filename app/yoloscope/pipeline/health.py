@@ -25,6 +25,8 @@ _SINK_PROBLEM_SECONDS = 600.0
 """The same for a sink, which may have nothing to write for a long time."""
 _RECENT_SECONDS = 5.0
 _RATE_INTERVALS = 7
+_STUTTERS = 2
+"""So many of the longest intervals are left out of the rate."""
 _RATE_TOLERANCE = 0.9
 
 
@@ -169,7 +171,8 @@ class CountingRate:
         self._add(result.frame)
         if len(self._intervals) < _RATE_INTERVALS:
             return None
-        seconds, frames = statistics.median_low(self._intervals)
+        usual = sorted(self._intervals)[:-_STUTTERS]
+        seconds, frames = map(statistics.fmean, zip(*usual, strict=True))
         if seconds * LEAST_COUNTING_FPS * _RATE_TOLERANCE <= 1:
             return None
         if frames / seconds >= LEAST_COUNTING_FPS:
