@@ -4,7 +4,8 @@ Ages come from the stamp that the rig burns into each frame, and include the cam
 paint is taken once Qt has handed the picture to the X server.
 
 `--alternate N` makes N pairs of runs in one window: with every frame shown, and with only the inferred ones, as blur
-has it. That tells what the smooth picture costs the model.
+has it. The last line then holds the medians against the targets, which are for a model that manages 10 FPS: choose
+an `--input-size` that slows it down to that.
 """
 
 import argparse
@@ -18,6 +19,23 @@ from window_rig import SHARED, Script, drive, enter_rig, model_path, until_detec
 
 WARM_UP_SECONDS = 2
 MOST_STAMPS = 150
+LEAST_SHOWN_FPS, MOST_AGE_MS, LEAST_KEPT_SHARE = 29, 70, 0.8
+
+
+def against_targets(reports: list[dict]) -> dict:
+    def median(key: str, *, smooth: bool) -> float:
+        return statistics.median(report[key] for report in reports if report["smooth"] == smooth)
+
+    shown_fps, age_ms = median("shown_fps", smooth=True), median("age_at_paint_ms", smooth=True)
+    kept_share = median("fps", smooth=True) / median("fps", smooth=False)
+    return {
+        "model_fps_alone": median("fps", smooth=False),
+        "age_when_waiting_ms": median("age_at_paint_ms", smooth=False),
+        "shown_fps": shown_fps,
+        "age_at_paint_ms": age_ms,
+        "kept_share": round(kept_share, 2),
+        "meets_targets": shown_fps >= LEAST_SHOWN_FPS and age_ms <= MOST_AGE_MS and kept_share >= LEAST_KEPT_SHARE,
+    }
 
 
 def main() -> None:
@@ -41,6 +59,7 @@ def main() -> None:
     sys.path.insert(0, str(SHARED / "virtual-webcam"))
     import stamp
 
+    reports = []
     every = 1 + int(arguments.seconds * 30 / MOST_STAMPS)
 
     def measure(window: Window, *, is_smooth: bool) -> Script:
@@ -81,6 +100,7 @@ def main() -> None:
             "stage_ms": {stage: round(milliseconds, 1) for stage, milliseconds in summary.stage_ms.items()},
             "cores": round(cpu_seconds / seconds, 2),
         }
+        reports.append(report)
         print(json.dumps(report), flush=True)
 
     def script(window: Window) -> Script:
@@ -91,6 +111,8 @@ def main() -> None:
             yield from until_detecting(window)
         for is_smooth in [True, False] * arguments.alternate or [True]:
             yield from measure(window, is_smooth=is_smooth)
+        if arguments.alternate:
+            print(json.dumps(against_targets(reports)))
 
     options = {"device": arguments.device, "precision": "auto", "input_size": arguments.input_size}
     drive(script, "0", model=model_path(arguments.model), camera_mode=arguments.camera_mode, **options)
