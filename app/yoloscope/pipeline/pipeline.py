@@ -160,24 +160,23 @@ class Pipeline:
         # A camera that was still probably needs no worker, and so does not wait for one.
         takes_turn = detector and source.paced and self._recent_share
         with detector.turn(self._recent_share) if detector and takes_turn else nullcontext():
-            damaged = source.skipped["damaged"]
-            frame = self._next_frame(reader)
+            frame, sent = self._next_frame(reader), None
             if frame is None:
-                if source.skipped["damaged"] == damaged:
-                    self.health.expect_nothing()
                 return
-            sent = None
             with self._surviving_failure(frame):
                 sent = self._submit(frame)
-            if sent is None:
-                self._send(Update(frame, tallies=self.tallies))
-                return
-            self._in_flight.append(sent)
-            if self._is_batching and len(self._in_flight) > self._most_in_flight // 2:
-                halfway = self._in_flight[-1 - self._most_in_flight // 2]
-                halfway.detector.hurry(halfway.answer, halfway.plan)  # So its answer is there when it is due.
-            if takes_turn:
+            if sent and takes_turn:
                 self._wait_for(sent)
+
+        # The sinks are told only after the turn, so that a slow one holds up no other camera.
+        self._note_return(frame)
+        if sent is None:
+            self._send(Update(frame, tallies=self.tallies))
+            return
+        self._in_flight.append(sent)
+        if self._is_batching and len(self._in_flight) > self._most_in_flight // 2:
+            halfway = self._in_flight[-1 - self._most_in_flight // 2]
+            halfway.detector.hurry(halfway.answer, halfway.plan)  # So its answer is there when it is due.
 
     def _submit(self, frame: Frame) -> _InFlight | None:
         """None while there is no model."""
@@ -254,22 +253,27 @@ class Pipeline:
         return self._reader
 
     def _next_frame(self, reader: Source | ReadAhead) -> Frame | None:
+        source = self._open_source
+        damaged = source.skipped["damaged"]
         try:
             frame = reader.poll()
         except Exception as error:
             while self._in_flight:
                 self._finish(self._in_flight.popleft())
             raise SourceFailure(error) from error
-        if frame is None:
-            return None
-        if self.config.name and self._open_source.kind != "pictures":
-            frame = replace(frame, source=self.name)
+        if frame is None and source.skipped["damaged"] == damaged:
+            self.health.expect_nothing()
+        if frame and self.config.name and source.kind != "pictures":
+            return replace(frame, source=self.name)
+        return frame
+
+    def _note_return(self, frame: Frame) -> None:
+        """End the outage, if there is one and this frame came after it."""
         restored = self._postprocessor.outages.see(frame)
         if restored:
             self.health.outage = None
             self.notify(Notice("It is back.", "restored"))
             self._send_events((restored,))
-        return frame
 
     def _apply_config(self, size: Size) -> Detector | None:
         """Take up what `configure` and `reset_counts` last asked for, and plan for pictures of this size."""
