@@ -61,6 +61,8 @@ class ScanRun:
     def __init__(self, outputs: ScanOutputs) -> None:
         self._outputs = outputs
         self._exit_code = 0
+        self._unread: list[str] = []
+        """What the report must say was not scanned."""
         self._stop_clips = threading.Event()
 
     def run(self, configs: Sequence[Config], protected: Sequence[Path]) -> int:
@@ -69,7 +71,8 @@ class ScanRun:
             raise InputError(
                 "--counts has nothing to write without a line or zone.", "Add --line, --zone or --regions."
             )
-        configs = recording_configs(configs, self._outputs.clips, self._notify)
+        with step_bar("Reading the files' times", None):
+            configs = recording_configs(configs, self._outputs.clips, self._note_unread)
         if not configs:
             return 2
         files = [Path(file.name) for config in configs for file in config.files]
@@ -90,6 +93,10 @@ class ScanRun:
             with stopping_gently(stop, stderr.show_cursor) as interrupted:
                 with step_bar(f"Scanning {counted(len(files), 'file')}", None) as progress.bar:
                     self._attempt(batch.run)
+                for scanner in scanners:
+                    if scanner.scan is None:
+                        self._unread.append(f"{scanner.camera} was not scanned.")
+                        say(self._unread[-1], "yellow")
                 self._write([scanner for scanner in scanners if scanner.scan], claims)
         return INTERRUPTED if interrupted.is_set() else self._exit_code
 
@@ -107,7 +114,7 @@ class ScanRun:
         if outputs.counts:
             self._write_file(outputs.counts, partial(outputs.write_counts, scans))
         planned = {scan.camera: outputs.name_clips(scan, claims) for scan in scans}
-        report = partial(write_report, scans, minutes=outputs.minutes)
+        report = partial(write_report, scans, minutes=outputs.minutes, unread=self._unread)
         has_report = outputs.report and self._write_file(
             outputs.report, partial(report, clips=planned, overwrite=outputs.overwrite)
         )
@@ -155,6 +162,11 @@ class ScanRun:
     def _fail(self, error: YoloscopeError) -> None:
         say(str(error), "red")
         self._exit_code = self._exit_code or error.exit_code
+
+    def _note_unread(self, notice: Notice) -> None:
+        self._notify(notice)
+        if notice.kind == "bad_input":
+            self._unread.append(notice.text.partition("\n")[0])
 
     def _notify(self, notice: Notice) -> None:
         show_notice(notice)

@@ -35,11 +35,12 @@ def check_size(name: str, size: Size) -> None:
         raise too_large(name, size)
 
 
-def codec_threads(size: Size) -> int:
+def codec_threads(size: Size, *, is_most_work: bool = False) -> int:
     """Half the cores, because inference wants the rest and each extra thread costs CPU time of its own.
 
-    Above 1080p one thread would hold everything else up, so there are at least two.
+    Above 1080p one thread would hold everything else up, so there are at least two. A codec that `is_most_work` gets
+    every core.
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     least = 2 if size[0] * size[1] > 1920 * 1088 else 1
-    return min(cores, 8, max(least, cores // 2))
+    return min(cores, 16) if is_most_work else min(cores, 8, max(least, cores // 2))

@@ -35,7 +35,8 @@ _RECORDING_MODE = re.compile(r"^(?:NO|EV|PA|LA|REC|EVT|MOT|PAK|MAN)[-_]?$|(?<=^R
 """What a dashcam or a Reolink puts before the time, and changes from file to file."""
 _NOT_THE_CAMERA = re.compile(
     r"\[[^\]]*\]"  # Dahua's flags
-    r"|(?<![a-z\d])(?=[a-f]*\d)[\da-f]{6,}(?<!\dF)(?![a-z\d])"  # sizes and hashes
+    r"|(?<![a-z\d])(?!\d+[FB]$)(?=[a-f]*\d)[\da-f]{6,}(?![a-z\d])"  # hashes, but no counter with a camera's letter
+    r"|^_\d{6}(?:_[\da-f]+){2,}$"  # Reolink's end, flags and size
     r"|(?<![a-z])(?:part|seg|segment|clip|chunk)[-_ ]?\d+"
     r"|\d{3,}|\d\d[-.:]\d\d[-.:]\d\d"  # counters, and the time of the end
     r"|(?<![a-z])[NEPM](?=_?[FRIAB]$)",  # a dashcam's mode, before its camera's letter

@@ -100,8 +100,10 @@ def _runs(files: Sequence[VideoFile]) -> list[list[VideoFile]]:
 def camera_name(files: Sequence[VideoFile]) -> str:
     """Name a recording by what its files' names share, or else by their folder."""
     first = Path(files[0].name)
-    if files[0].began_from != "name":
+    if len(files) == 1 and files[0].began_from != "name":
         return first.stem
+    if files[0].began_from != "name":
+        return first.stem.rstrip("0123456789-_. ") or first.absolute().parent.name or first.stem
     numbered = {camera_of(Path(file.name), keep_numbers=True) for file in files}
     folder, words = numbered.pop() if len(numbered) == 1 else camera_of(first)
     return words or Path(folder).name or first.stem

@@ -102,7 +102,8 @@ def open_source(
 ) -> Source:
     """Open a camera, stream, video, picture, folder or pattern, or "demo".
 
-    With `fps`, a picture's address is a snapshot camera that is asked that often. It changes no other source.
+    With `fps`, a picture's address is a snapshot camera that is asked that often, and a video file whose
+    frames are mostly left out is decoded on every core.
     `aspect` is the picture's true shape, and `source_fps` the rate of a file that has no timing.
     """
     source = _open(text, notify, camera_mode, fps, source_fps)
@@ -142,7 +143,7 @@ def _open(text: str, notify: Notify, camera_mode: str | None, fps: float | None,
         return _open(first, notify, camera_mode, fps, source_fps)
     files = input_files(text)
     if not _is_collection(text):
-        return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify, source_fps)
+        return _open_file(files[0], DEMO if text == DEMO else str(files[0]), notify, fps, source_fps)
     if not files:
         raise InputError(
             f"No pictures or videos {'match' if is_pattern(local_name(text)) else 'are in'} {redact_mistyped(text)}.",
@@ -154,7 +155,7 @@ def _open(text: str, notify: Notify, camera_mode: str | None, fps: float | None,
         shown = "its pictures" if pictures else files[0].name
         notify(Notice(f"Showing {shown} from {text}. Open its videos one at a time ({left_out} left out)."))
     if not pictures:
-        return _open_file(files[0], str(files[0]), notify, source_fps)
+        return _open_file(files[0], str(files[0]), notify, fps, source_fps)
     from yoloscope.sources.images import PictureSource
 
     return PictureSource(source_name(text), pictures, notify)
@@ -187,7 +188,7 @@ def _is_collection(text: str) -> bool:
     return os.path.isdir(local_name(text)) or is_pattern(local_name(text))  # noqa: PTH112
 
 
-def _open_file(path: Path, name: str, notify: Notify, source_fps: float | None) -> Source:
+def _open_file(path: Path, name: str, notify: Notify, fps: float | None, source_fps: float | None) -> Source:
     try:
         if path.stat().st_size == 0 and path.is_file():
             raise InputError(f"{path} is empty.", "Get a fresh copy of it.")
@@ -216,4 +217,4 @@ def _open_file(path: Path, name: str, notify: Notify, source_fps: float | None) 
     from yoloscope.sources.containers import open_file
     from yoloscope.sources.video import VideoSource
 
-    return VideoSource(name, lambda: open_file(path), notify, path, source_fps)
+    return VideoSource(name, lambda: open_file(path), notify, path, source_fps, fps)

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -42,7 +43,7 @@ class VideoFile:
     def of(cls, source: Source, *, measures: bool = False) -> Self:
         """Describe an open video. Its name is trusted before its metadata, which editors and recorders get wrong.
 
-        With `measures`, a video that does not state its length is read for it.
+        With `measures`, a video that does not state its length has its packets counted.
         """
         if source.kind != "video" or source.size is None:
             raise InputError(
@@ -51,7 +52,7 @@ class VideoFile:
             )
         seconds, frame_count = source.duration or 0.0, source.frame_count or 0
         if measures and not seconds:
-            frame_count = sum(1 for _ in source)
+            frame_count = _count_packets(source.name)
             seconds = frame_count / (source.fps or 25)
         file = cls(source.name, source.size, seconds, frame_count)
         named = time_in_name(Path(source.name))
@@ -59,6 +60,18 @@ class VideoFile:
             return replace(file, began=named.time, began_from="name")
         tagged = time_in_tags(source.tags, seconds)
         return file if tagged is None else replace(file, began=tagged, began_from="metadata")
+
+
+def _count_packets(name: str) -> int:
+    import av
+
+    from yoloscope.sources.containers import open_file, packets_of, video_of
+
+    count = 0
+    with suppress(av.FFmpegError), open_file(Path(name)) as container:  # Reading it reports the damage.
+        for _ in packets_of(container, video_of(container, name)):
+            count += 1
+    return count
 
 
 def most_overlap(file: VideoFile) -> float:

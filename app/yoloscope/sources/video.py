@@ -17,6 +17,7 @@ from av.container import InputContainer
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.imaging.decoded import TrackPictures
 from yoloscope.imaging.geometry import fitted
+from yoloscope.imaging.limits import codec_threads
 from yoloscope.results import Frame
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.decoding import TrackDecoder
@@ -42,15 +43,16 @@ class VideoSource(SeekableSource):
         notify: Notify,
         path: Path | None = None,
         source_fps: float | None = None,
+        used_fps: float | None = None,
     ) -> None:
-        """`source_fps` is the rate of a file that has no timestamps."""
+        """`source_fps` is the rate of a file without timestamps, and `used_fps` that of the frames that are used."""
         super().__init__()
         self.name = name
         self.path = path
         self._sound_from = path if path and path.is_file() else None  # A pipe can be read only once.
         self._connect = connect
         self._notify = notify
-        self._source_fps = source_fps
+        self._source_fps, self._used_fps = source_fps, used_fps
         self._lock = threading.Lock()
         self._closed = False
         self._warned: set[str] = set()
@@ -73,10 +75,14 @@ class VideoSource(SeekableSource):
                 raise InputError(f"Cannot read {self.name}: {error.strerror}.", "Check its permissions.") from None
             raise self._holds_nothing() from None
         try:
-            return container, video_of(container, self.name)
+            track = video_of(container, self.name)
         except InputError:
             container.close()
             raise
+        if self._used_fps and 2 * self._used_fps <= (track.average_rate or _ASSUMED_FPS):
+            codec = track.codec_context
+            codec.thread_count = codec_threads((codec.width, codec.height), is_most_work=True)
+        return container, track
 
     def _holds_nothing(self) -> InputError:
         return InputError(

@@ -21,6 +21,7 @@ LONG_REST_SECONDS = 60.0
 """An object that rests for longer is not worth watching meanwhile."""
 _STEP = 0.35
 """An object has moved if two opposite edges have, by this share of its size. Hiding a part of it moves only one."""
+_FAINT_SCORE, _FLICKER_SECONDS = 0.4, 3.0
 _MOST_PLACES = 32
 _MOST_SPEEDS = 64
 _WALKING_MS = 0.3
@@ -92,14 +93,15 @@ class Appearances:
                 self._undrawn[track_id] = result, row
         self._draw_until(time - _DRAW_AFTER_SECONDS)
 
-    def finished(self, passages: Sequence[Passage]) -> list[Appearance]:
-        """Give the appearances so far, in the order of their starts."""
+    def finished(self, passages: Sequence[Passage], conf: float) -> list[Appearance]:
+        """Give the appearances so far, in the order of their starts. `conf` is the lowest score that was kept."""
         self._draw_until(math.inf)
         for passage in sorted(passages, key=lambda passage: passage.time - (passage.seconds or 0)):
             trace = self._traces.get(passage.track_id)
             if trace:
                 trace.appearance.first_region = trace.appearance.first_region or passage.region
                 trace.appearance.last_region = passage.region
+                trace.appearance.moved |= passage.event == "cross"
         for trace in self._traces.values():
             appearance = trace.appearance
             appearance.class_id, appearance.label = max(trace.votes, key=trace.votes.__getitem__)
@@ -107,7 +109,7 @@ class Appearances:
                 _extend(appearance.active, appearance.end)
             moving = [speed for speed in trace.speeds if speed >= _WALKING_MS]
             appearance.speed = statistics.median(moving or trace.speeds) if trace.speeds else None
-        return [trace.appearance for trace in self._traces.values()]
+        return [trace.appearance for trace in self._traces.values() if not _is_flicker(trace.appearance, conf)]
 
     def _begin(self, track_id: int, label: str, time: float, box: Box) -> _Trace:
         appearance = Appearance(track_id, label, 0, 0.0, time, time, False, time, [(time, time)])
@@ -161,6 +163,13 @@ class Appearances:
                 del self._undrawn[track_id]
                 if self._traces[track_id].has_picture:
                     self._traces[track_id].appearance.jpeg = _picture(result, row)
+
+
+def _is_flicker(appearance: Appearance, conf: float) -> bool:
+    """Whether it is a piece of the scene that barely passed for an object for a moment, as noise makes one do."""
+    is_faint = appearance.score < min(_FAINT_SCORE, 1.6 * conf)
+    is_brief = appearance.end - appearance.start < _FLICKER_SECONDS
+    return is_faint and is_brief and not appearance.moved and appearance.first_region is None
 
 
 def _has_moved(before: Box, now: Box) -> bool:

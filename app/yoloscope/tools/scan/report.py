@@ -22,6 +22,7 @@ from yoloscope.option_parsers import clock_text
 from yoloscope.regions import Line, Region, Zone
 from yoloscope.sinks.paths import write_whole
 from yoloscope.sinks.records.counts import sides_of
+from yoloscope.sinks.records.jsonl_csv import wall_time_text
 from yoloscope.sources.recording import clock_origin, part_at
 from yoloscope.tools import pages
 from yoloscope.tools.charts import COLORS, Bar, BarRow, Tick, round_ticks
@@ -42,7 +43,6 @@ _TIMELINE_STEPS = 500
 _ROUND_SECONDS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200, 86_400)
 
 Item = TypeVar("Item")
-Cell = str | int | float | None
 Box = tuple[float, float, float, float]
 
 
@@ -52,9 +52,13 @@ def write_report(
     *,
     minutes: float = DEFAULT_MINUTES,
     clips: Mapping[str, Sequence[Clip]] | None = None,
+    unread: Sequence[str] = (),
     overwrite: bool = True,
 ) -> None:
-    """Write the report. `clips` has each camera's. It leaves out what would make it too large, and says so."""
+    """Write the report. It leaves out what would make it too large, and says so.
+
+    `clips` has each camera's, and `unread` a sentence for each file or recording that no scan holds.
+    """
     share = 1.0
     while True:
         by_size = sorted(scans, key=lambda scan: -len(scan.appearances))
@@ -69,6 +73,7 @@ def write_report(
             detailed=[section for section in sections if section.scan.camera in shown],
             moved=Counter(each.label for scan in scans for each in scan.appearances if each.moved).most_common(),
             footage=length_text(sum(scan.watched_seconds for scan in scans)),
+            unread=unread,
             counted=counted,
             data_address=_data_address,
         )
@@ -82,7 +87,7 @@ def length_text(seconds: float) -> str:
     """Word a length of time: 1.4 s, 3 min 5 s, 2 h 10 min."""
     whole = round(seconds)
     if whole < 60:
-        return f"{seconds:.1f} s" if seconds < 9.95 else f"{whole} s"
+        return f"{round(seconds, 1) if seconds < 10 else whole:g} s"
     if whole < 3570:
         return f"{whole // 60} min {whole % 60} s".removesuffix(" 0 s")
     return "{} h {} min".format(*divmod(round(seconds / 60), 60)).removesuffix(" 0 min")
@@ -95,6 +100,16 @@ def _data_address(kind: str, content: bytes) -> str:
 def _spread(items: Sequence[Item], most: int) -> Sequence[Item]:
     """Choose at most so many, evenly."""
     return items if len(items) <= most else [items[place * len(items) // most] for place in range(most)]
+
+
+class Worded(NamedTuple):
+    """A cell that the page words for people, and the CSV gives as a plain value."""
+
+    text: str
+    value: str | float
+
+
+Cell = str | int | float | Worded | None
 
 
 @dataclass(frozen=True)
@@ -110,11 +125,14 @@ class Table:
 
     @property
     def shown_rows(self) -> Sequence[Sequence[Cell]]:
-        return self.rows[:_MOST_SHOWN_ROWS]
+        return [
+            [cell.text if isinstance(cell, Worded) else cell for cell in row] for row in self.rows[:_MOST_SHOWN_ROWS]
+        ]
 
     @property
     def csv(self) -> bytes:
-        return csv_file(self.header, self.rows)
+        rows = ([cell.value if isinstance(cell, Worded) else cell for cell in row] for row in self.rows)
+        return csv_file(self.header, rows)
 
 
 class Columns(NamedTuple):
@@ -308,19 +326,20 @@ class Section:
         counts = {side: periods.counts(region.name, side) for side in sides_of(region)}
         seen = Counter(each.label for each in self.scan.passages if each.region == region.name and each.side)
         keys = [(side, label) for side in counts for label, _ in seen.most_common()]
+        has_total = len(keys) != 1
         levels = periods.occupancy(periods.visits(region.name)) if isinstance(region, Zone) else None
 
         def row(place: int) -> list[Cell]:
             cells = [counts[side].get(place, Counter())[label] for side, label in keys]
-            known: list[Cell] = [*cells, sum(cells)]
+            known: list[Cell] = [*cells, *[sum(cells)] * has_total]
             if levels:
                 level = levels[place]
                 known += [round(level.mean, 2), level.most] if level else [None, None]
-            share = periods.share_watched(place)
-            when = self._time_text(periods.edges[place], seconds=False)
-            return [when, *(known if share else [None] * len(known)), f"{min(share, 1):.0%}"]
+            share = min(1.0, periods.share_watched(place))
+            when = Worded(self._time_text(periods.edges[place], seconds=self._minutes % 1 > 0), periods.name(place))
+            return [when, *(known if share else [None] * len(known)), Worded(f"{share:.0%}", round(share, 3))]
 
-        header = ["Period", *(f"{side}: {label}" for side, label in keys), "Total"]
+        header = ["Period", *(f"{side}: {label}" for side, label in keys), *["Total"] * has_total]
         header += ["Mean inside", "Most inside", "Watched"] if levels else ["Watched"]
         return self._table(region.name, header, map(row, range(len(periods))), len(periods))
 
@@ -338,7 +357,7 @@ class Section:
         rows: list[list[Cell]] = [
             [*key, len(own), *np.percentile(own, (50, 85)).round(1).tolist()] for key, own in sorted(values.items())
         ]
-        header = first, "Class", "Measured", f"Median, {unit}", f"85th percentile, {unit}"
+        header = first, "Class", "Count", f"Median {unit}", f"85% {unit}"
         return self._table(name, header, rows) if rows else None
 
     @property
@@ -412,7 +431,11 @@ class Section:
     def file_table(self) -> Table:
         scan = self.scan
         rows: list[list[Cell]] = [
-            [Path(part.file.name).name, self._time_text(scan.clock(part.start)), length_text(part.file.seconds)]
+            [
+                Path(part.file.name).name,
+                Worded(self._time_text(scan.clock(part.start)), wall_time_text(part.wall_time) or part.start),
+                Worded(length_text(part.file.seconds), round(part.file.seconds, 3)),
+            ]
             for part in scan.parts
         ]
         return self._table("files", ("File", "Begins", "Length"), rows, len(rows))

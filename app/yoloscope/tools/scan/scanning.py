@@ -11,6 +11,7 @@ from yoloscope.config import Config
 from yoloscope.draw.look import View
 from yoloscope.errors import Cancelled, Notice, Notify, ignore
 from yoloscope.model.model import Model
+from yoloscope.model.options import Thresholds
 from yoloscope.pictures import Pixels, fitted_size
 from yoloscope.pipeline.batch import run_alone
 from yoloscope.pipeline.pipeline import Pipeline
@@ -106,6 +107,7 @@ class Scanner(Sink):
         config, detector = self.pipeline.config, self.pipeline.detector
         self._source, self._size = source, source.size
         self._model = detector.model.name if detector else ""
+        self._conf = Thresholds().conf if config.conf is None else config.conf
         self._setup = config.setup(source.size)
         self._fps = min(config.fps or math.inf, source.fps or 25)
         self._appearances = Appearances(source.size, self._setup.anchor_point, 1 / self._fps)
@@ -146,7 +148,7 @@ class Scanner(Sink):
             parts=source.parts,
             watched=[(start, max(start, min(end, last))) for start, end in self._watched],
             is_finished=source.is_at_end,
-            appearances=self._appearances.finished(self._passages),
+            appearances=self._appearances.finished(self._passages, self._conf),
             lines=[region for region in regions if isinstance(region, Line)],
             zones=[region for region in regions if isinstance(region, Zone)],
             passages=sorted(self._passages, key=lambda passage: passage.time),
@@ -160,7 +162,7 @@ class Scanner(Sink):
 
     def _note(self, notice: Notice) -> None:
         if notice.kind != "info" and len(self._problems) < _MOST_PROBLEMS:
-            self._problems.append(notice.text)
+            self._problems.append(notice.text.partition("\n")[0])
         self._notify(notice)
 
 
