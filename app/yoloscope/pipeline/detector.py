@@ -9,6 +9,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from yoloscope.model.model import Model
@@ -165,6 +166,11 @@ class Detector:
                 worker.join()
             for compiling in self._small_inputs.copy().values():
                 compiling.join(_CLOSING_SECONDS)
+
+    @property
+    def threads(self) -> list[BackgroundCall[Any]]:
+        """Its workers and its compiles, for someone who closes it without waiting."""
+        return [*self._workers.copy(), *self._small_inputs.copy().values()]
 
     # With the lock held
 

@@ -34,6 +34,7 @@ from yoloscope.options import flags, parse_options
 from yoloscope.regions import Line, Zone
 from yoloscope.results import Detections
 from yoloscope.system.shell import quoted
+from yoloscope.system.threads import BackgroundCall
 
 GATE = ((300, 0), (300, 360))
 
@@ -469,3 +470,14 @@ def test_finding_nothing_is_explained_on_request(session, numbered):
     offer = wait(lambda: [message.offer for message in session.notifications.messages if message.offer])[0]
     offer.accept()
     wait(lambda: any("frames are black" in message.text for message in session.notifications.messages))
+
+
+def test_closing_tells_of_a_model_that_is_still_compiling_for_changed_parts(session):
+    """The process must then leave without unloading OpenVINO, which would abort it."""
+    session.choose_model(model(FAST))
+    detector, compiled = wait(lambda: session.model.loaded).detector, threading.Event()
+    detector._small_inputs[(64, 64), "latency"] = BackgroundCall("compile", compiled.wait)
+    try:
+        assert not session.close(0.5)
+    finally:
+        compiled.set()

@@ -21,6 +21,7 @@ from yoloscope.model.options import ModelOptions
 from yoloscope.option_parsers import InputSize, format_input_size, parse_input_size
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.loading import load_model
+from yoloscope.system.threads import BackgroundCall
 
 _MOST_INPUT_SIZES = 100
 
@@ -87,6 +88,7 @@ class ModelSlot:
         self.tried: Request | None = None
         """The last request, whatever came of it."""
         self._workers, self._notifications, self._hooks = workers, notifications, hooks
+        self._ending: list[BackgroundCall[Any]] = []
         self._requests = NewestRequest()
         self._turn = threading.Lock()
 
@@ -126,12 +128,20 @@ class ModelSlot:
     def close(self) -> None:
         self._requests.close()
         if self.loaded:
-            self.loaded.detector.close(wait=False)
+            self._retire(self.loaded.detector)
+
+    def join(self, timeout_seconds: float) -> bool:
+        """After `close`, wait for its models' threads. One that is inside OpenVINO at exit aborts the process."""
+        return all(thread.join(timeout_seconds) for thread in self._ending)
+
+    def _retire(self, detector: Detector) -> None:
+        detector.close(wait=False)
+        self._ending = [thread for thread in (*self._ending, *detector.threads) if not thread.join(0)]
 
     def _swap_in(self, loaded: LoadedModel | None) -> None:
         old, self.loaded = self.loaded, loaded
         if old:
-            old.detector.close(wait=False)
+            self._retire(old.detector)
 
     def _load(self, ticket: threading.Event, requests: list[Request]) -> None:
         request = requests[0]

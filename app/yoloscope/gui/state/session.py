@@ -256,7 +256,8 @@ class Session:
         """Finish every file, and stop every thread. False if one is stuck in a driver, a compiler or the network."""
         self.wake = lambda: None
         self.review.close()
-        for slot in (self.shared_model, self.compare_model, *(tile.model for tile in self.tiles)):
+        slots = {self.shared_model, self.compare_model, *(tile.model for tile in self.tiles)}
+        for slot in slots:
             slot.close()
         for tile in self.tiles:
             tile.close()
@@ -266,6 +267,7 @@ class Session:
         with self.workers.reporting(EVENTS_TOPIC):
             self.events.close_all()
         self._store.save()
+        has_stopped = has_stopped and all(slot.join(timeout_seconds) for slot in slots)
         return self.workers.join(timeout_seconds + 10 * bool(self.saving.export)) and has_stopped
 
     def _changed(self) -> None:
