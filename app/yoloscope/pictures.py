@@ -34,7 +34,13 @@ class Picture(Protocol):
 
 
 def averaged(plane: NDArray[Any], size: Size) -> NDArray[Any]:
-    """Shrunk by halves while that is possible, which OpenCV does three times faster. An odd last line is left out."""
+    """Shrunk by halves while that is possible, which OpenCV does three times faster. An odd last line is left out.
+
+    Where eight pixels or more make one each way, only a quarter of them are read, since memory is what takes the time.
+    """
+    if plane.shape[1] >= 8 * size[0] and plane.shape[0] >= 8 * size[1]:
+        height, width = plane.shape[0] // 4, plane.shape[1] // 4
+        plane = cv2.resize(plane[: 4 * height, : 4 * width], (width, height), interpolation=cv2.INTER_LINEAR)
     while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1]:
         height, width = plane.shape[0] // 2, plane.shape[1] // 2
         plane = cv2.resize(plane[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)

@@ -75,7 +75,7 @@ def test_parts_give_what_whole_frames_give_and_still_objects_are_kept(name, opti
     first, *_, before, last = yoloscope.run(pictures, model, skip_still=True, **options)
     found = left_to_right(last)
     assert (first.inferred_share, len(whole), len(found)) == (1, 2, 2)
-    assert 0 < last.inferred_share < 0.3
+    assert 0 < last.inferred_share < 0.5
     assert all(right < 760 for _, _, right, _ in last.parts)
     assert box_ious(found.xyxy, whole.xyxy).diagonal().min() > 0.85
     assert found.xyxy[1].tolist() == left_to_right(before).xyxy[1].tolist()
@@ -183,13 +183,25 @@ def test_a_piece_of_a_still_neighbour_is_neither_added_nor_looked_at_again():
     ("rows", "is_whole"),
     [
         ([(200, 150, 230, 200, 0.9, 0)], False),
-        ([(200, 150, 230, 200, 0.35, 0)], True),
+        ([(200, 150, 230, 200, 0.35, 0), (220, 150, 250, 200, 0.35, 0)], True),
         ([(200, 150, 230, 200, 0.9, 0), (200, 150, 231, 200, 0.2, 1)], True),
         ([(200, 150, 230, 200, 0.9, 0), (400, 150, 430, 200, 0.35, 0)], False),
     ],
 )
 def test_the_whole_view_is_inferred_where_the_model_is_unsure_of_what_moves(rows, is_whole):
     assert knowing(*rows).parts_for(boxes((200, 150, 230, 200))).is_whole == is_whole
+
+
+def test_a_lone_weak_object_gets_more_of_its_surroundings():
+    sure, weak = (
+        knowing((200, 150, 230, 200, score, 0)).parts_for(boxes((200, 150, 230, 200))) for score in (0.9, 0.3)
+    )
+    assert 4 * sure.pixel_count < weak.pixel_count < 640 * 384 / 4
+
+
+def test_an_object_whose_class_differs_in_its_part_needs_the_whole_view():
+    known = knowing((200, 150, 230, 200, 0.9, 0))
+    assert not known.update(known.parts_for(boxes((200, 150, 232, 200))), objects((202, 150, 232, 200, 0.8, 1)))
 
 
 @given(st.lists(st.tuples(st.integers(0, 630), st.integers(0, 374), *[st.integers(4, 90)] * 2), max_size=9))
@@ -202,8 +214,9 @@ def test_each_object_comes_back_from_a_mosaic_once_in_its_own_frame_and_place(pl
         picture, parts = np.zeros((384, 640, 3), np.uint8), knowing().parts_for(own)
         for colour, (left, top, right, bottom) in enumerate(own.astype(int), first_colour):
             picture[top:bottom, left:right] = colour
-        if parts and mosaic.add(Frame(ArrayPicture(picture)), parts):
-            members.append(own)
+        taken = mosaic.add(Frame(ArrayPicture(picture)), parts, range(len(parts.windows))) if parts else []
+        if taken:
+            members.append(own[np.isin(parts.owners(own), taken)])
             assert not any(box_ious(boxes(a), boxes(b)).any() for a, b in combinations(parts.cores, 2))
     if not members:
         return
@@ -218,7 +231,7 @@ def test_each_object_comes_back_from_a_mosaic_once_in_its_own_frame_and_place(pl
 def test_oriented_boxes_come_back_from_a_mosaic_at_the_pictures_scale():
     view = View((100, 0, 1380, 768), place((1280, 768), (640, 384), "letterbox"))
     parts, mosaic = KnownObjects(view).parts_for(boxes((700, 400, 780, 460))), Mosaic((640, 384))
-    mosaic.add(Frame(None), parts)
+    mosaic.add(Frame(None), parts, [0])
     corners = boxes((320, 200), (340, 215), (320, 230), (300, 215)) - parts.windows[0][:2]
     (found,) = mosaic.split(objects((*corners.min(axis=0), *corners.max(axis=0), 0.9, 0), corners=corners[None]))
     assert found.corners.tolist() == [[[740, 400], [780, 430], [740, 460], [700, 430]]]

@@ -18,6 +18,7 @@ from yoloscope.model.prediction import Prediction
 from yoloscope.pictures import ArrayPicture, Size
 from yoloscope.pipeline.plans.mosaics import Mosaic, small_sizes
 from yoloscope.pipeline.plans.parts import Answer, PartDetections, Request, cut_out, moved
+from yoloscope.pipeline.plans.seams import concatenated
 from yoloscope.results import Detections, Frame
 from yoloscope.sources.source import Source
 from yoloscope.system.threads import BackgroundCall
@@ -32,37 +33,48 @@ _CLOSING_SECONDS = 3.0
 """How long closing waits for a compile. A CPU's takes less, and another device's is mostly in a child process."""
 
 
-@dataclass(eq=False)
 class _Order:
-    """A request for parts. They may lie in several mosaics."""
+    """A request for parts, which may lie in several mosaics, and what those have found so far."""
 
-    request: Request
-    future: Future[Answer]
-    found: dict[int, PartDetections] = field(default_factory=dict)
-    """By the index of their `Parts`."""
-    stage_ms: Counter[str] = field(default_factory=Counter)
-    best_score: float = 0.0
+    def __init__(self, request: Request) -> None:
+        self.request, self.future = request, Future[Answer]()
+        self.shares: list[tuple[int, Detections | None]] = []
+        """For each mosaic that has some of one `Parts`: the index of those, and in time their objects."""
+        self._stage_ms = Counter[str]()
+        self._best_score = 0.0
 
-    def add(self, index: int, found: Detections, mosaic: Prediction, share: float) -> Answer | None:
-        """Take the objects of one `Parts`, which bears a `share` of its mosaic's time. The last gives the answer."""
-        self.found[index] = PartDetections(self.request.parts[index].view.box, found)
-        self.stage_ms.update({stage: share * ms for stage, ms in mosaic.stage_ms.items()})
-        self.best_score = max(self.best_score, mosaic.candidates.best_score)
-        if len(self.found) < len(self.request.parts):
-            return None
-        in_order = [self.found[index] for index in range(len(self.found))]
-        return Answer(replace(mosaic, stage_ms=dict(self.stage_ms)), in_order, self.best_score)
+    def add(self, share: int, found: Detections, mosaic: Prediction, member_count: int) -> Answer | None:
+        """Take the objects of one of the shares, and its part of the mosaic's time. The last gives the answer."""
+        self.shares[share] = self.shares[share][0], found
+        self._stage_ms.update({stage: ms / member_count for stage, ms in mosaic.stage_ms.items()})
+        self._best_score = max(self._best_score, mosaic.candidates.best_score)
+        by_parts: list[list[Detections]] = [[] for _ in self.request.parts]
+        for index, objects in self.shares:
+            if objects is None:
+                return None
+            by_parts[index].append(objects)
+        pairs = zip(self.request.parts, by_parts, strict=True)
+        others = [PartDetections(parts.view.box, concatenated(each)) for parts, each in pairs]
+        return Answer(replace(mosaic, stage_ms=dict(self._stage_ms)), others, self._best_score)
 
 
 @dataclass(eq=False)
 class _Load:
-    """A mosaic, and for each of its members the order and the index of its `Parts`."""
+    """A mosaic, and for each of its members the order and the index of its share."""
 
     kind: tuple[object, ...]
     """Only parts of one kind can share a mosaic."""
     mosaic: Mosaic
     live: bool
     members: list[tuple[_Order, int]] = field(default_factory=list)
+
+    def add(self, order: _Order, index: int, windows: list[int]) -> list[int]:
+        """Take what fits of these windows of one of an order's `Parts`, and return the others."""
+        taken = self.mosaic.add(order.request.frame, order.request.parts[index], windows)
+        if taken:
+            self.members.append((order, len(order.shares)))
+            order.shares.append((index, None))
+        return [window for window in windows if window not in taken]
 
 
 class Detector:
@@ -118,22 +130,20 @@ class Detector:
         `batch` share only with each other, and wait until their mosaic is full or `hurry` is called. Parts that are
         not `live` also wait for the best size of input to be compiled. So a file gives the same results every time.
         """
-        future = Future[Answer]()
+        order = _Order(request)
         with self._changed:
-            if request.parts:
-                order = _Order(request, future)
-                for index in range(len(request.parts)):
-                    self._pack(order, index, batch, live=live)
-            else:
-                self._queue(partial(self._answer_boxes, request, future))
-        return future
+            if request.boxes:
+                self._queue(partial(self._answer_boxes, request, order.future))
+            for index in range(len(request.parts)):
+                self._pack(order, index, batch, live=live)
+        return order.future
 
     def hurry(self, future: Future[Answer] | None, batch: object) -> None:
         """Let a request of a batch wait no longer for more parts."""
         with self._changed:
             held = self._held_loads.get(batch)
             if held and any(order.future is future for order, _ in held.members):
-                self._queue(partial(self._answer_parts, self._held_loads.pop(batch)))
+                self._release(batch)
 
     @contextmanager
     def turn(self, share: float = 1.0) -> Iterator[None]:
@@ -188,24 +198,28 @@ class Detector:
         self._changed.notify()
 
     def _pack(self, order: _Order, index: int, batch: object, *, live: bool) -> None:
-        """Put one view's parts into a mosaic that has room, or else into a new one."""
+        """Put one view's parts into mosaics that have room, and the rest into new ones."""
         request, parts = order.request, order.request.parts[index]
-        size = parts.view.placement.network
+        size, windows = parts.view.placement.network, list(range(len(parts.windows)))
         kind = size, request.job, request.floor, request.iou
         held = None if batch is None else self._held_loads.get(batch)
         for load in filter(None, self._queued_loads if live else [held]):
-            if load.kind == kind and load.mosaic.add(request.frame, parts):
-                load.members.append((order, index))
-                return
-        load = _Load(kind, Mosaic(size), live, [(order, index)])
-        load.mosaic.add(request.frame, parts)
-        if batch is None or parts.is_whole:
-            self._queued_loads += [load] if live else []
-            self._queue(partial(self._answer_parts, load))
-            return
-        if held:
-            self._queue(partial(self._answer_parts, held))
-        self._held_loads[batch] = load
+            if windows and load.kind == kind:
+                windows = load.add(order, index, windows)
+        while windows:
+            load = _Load(kind, Mosaic(size), live)
+            windows = load.add(order, index, windows)
+            if live:
+                self._queued_loads.append(load)
+            if batch is None or parts.is_whole:
+                self._queue(partial(self._answer_parts, load))
+            else:
+                self._release(batch)
+                self._held_loads[batch] = load
+
+    def _release(self, batch: object) -> None:
+        if batch in self._held_loads:
+            self._queue(partial(self._answer_parts, self._held_loads.pop(batch)))
 
     # On the workers
 
@@ -269,9 +283,9 @@ class Detector:
         with self._answering(futures):
             self._shrink(mosaic, request.job, wait=not load.live)
             prediction, each = self._infer_mosaic(mosaic, request)
-            for (order, index), found in zip(load.members, each, strict=True):
+            for (order, share), found in zip(load.members, each, strict=True):
                 with self._changed:
-                    answer = order.add(index, found, prediction, 1 / len(each))
+                    answer = order.add(share, found, prediction, len(each))
                 if answer:
                     self._give(order.future, answer)
 

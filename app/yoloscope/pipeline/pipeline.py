@@ -43,7 +43,7 @@ _WAKE_SECONDS = 0.2
 _ANSWER_WAKE_SECONDS = 0.02
 """How soon one that waits for a slow file notices an answer."""
 _WARM_UP_SECONDS = 0.5
-_BATCH_FRAMES = 10
+_BATCH_FRAMES = 8
 """How many frames of a file are in flight, if their parts share inputs."""
 _BATCH_SECONDS = 0.4
 """They span no more of the video than this, since parts are planned round the objects of the last finished frame."""

@@ -11,21 +11,21 @@ from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Floats
-from yoloscope.pipeline.plans.mosaics import GRID, fits
+from yoloscope.pipeline.plans.mosaics import GRID
 from yoloscope.pipeline.plans.parts import Parts, View, areas, shared_areas
 from yoloscope.pipeline.plans.seams import concatenated
 from yoloscope.results import Detections, box_ious
 
 MARGIN = 8
 """What a part shows around its objects, in the network's pixels."""
+WIDE_MARGIN = 64
+"""The same where one or two objects move, and the model is unsure of one."""
 MARGIN_SHARE = 0.2
 """A large object needs more: this share of its shorter side."""
 _LEAST_SCORE = 0.25
 """Weaker objects neither widen a part nor ask for a second look. So the parts do not depend on `--conf`."""
-_SURE_SCORE = 0.55
+_SURE_SCORE = 0.5
 _MOST_UNSURE_SHARE = 1 / 3
-_MOST_UNSURE_SHARE_SEEN = 1 / 2
-"""Once the parts have been inferred. Then the whole view comes on top of their cost."""
 _RIVAL_SCORE = 0.1
 _RIVAL_IOU = 0.7
 _MOST_SHARE = 0.7
@@ -64,21 +64,25 @@ class KnownObjects:
             return None
         if len(changes) > _MOST_PATCHES:
             return self.whole(changes)
-        wanted = changes
+        wanted, margin = changes, MARGIN
         if known is not None:
             is_touched = (known.scores >= _LEAST_SCORE) & _touches(known.xyxy, changes)
-            if _is_unsure(known, is_touched, _MOST_UNSURE_SHARE):
+            moving = known[is_touched]
+            unsure_count = np.count_nonzero(moving.scores < _SURE_SCORE)
+            is_unsure = unsure_count > _MOST_UNSURE_SHARE * len(moving)
+            if (is_unsure and unsure_count > 1) or _have_rivals(moving, known):
                 return self.whole(changes)
-            wanted = np.concatenate((changes, known.xyxy[is_touched]))
-        cores, windows = self._grouped(view.boxes_to_input(wanted))
+            margin = WIDE_MARGIN if is_unsure else MARGIN
+            wanted = np.concatenate((changes, moving.xyxy))
+        cores, windows = self._grouped(view.boxes_to_input(wanted), margin)
         parts = Parts(view, windows, cores, changes)
         is_worth_it = parts.pixel_count <= _MOST_SHARE * math.prod(view.placement.network)
-        return parts if is_worth_it and fits(parts) else self.whole(changes)
+        return parts if is_worth_it else self.whole(changes)
 
-    def _grouped(self, xyxy: Floats) -> tuple[list[Box], list[Box]]:
+    def _grouped(self, xyxy: Floats, margin: int) -> tuple[list[Box], list[Box]]:
         """Group boxes of the input that overlap, or are cheaper in one window. Return the groups' cores and windows."""
         sides = xyxy[:, 2:] - xyxy[:, :2]
-        margins = (MARGIN + MARGIN_SHARE * sides.min(axis=1))[:, None]
+        margins = (margin + MARGIN_SHARE * sides.min(axis=1))[:, None]
         starts = np.maximum((xyxy[:, :2] - margins) // GRID * GRID, 0)
         ends = np.minimum(np.ceil((xyxy[:, 2:] + margins) / GRID) * GRID, self.view.placement.network)
         cores = np.hstack((np.floor(xyxy[:, :2]), np.ceil(xyxy[:, 2:]))).astype(int).tolist()
@@ -108,20 +112,21 @@ class KnownObjects:
         if known is None:
             return False
 
-        is_touched, is_shown = _touches(known.xyxy, parts.changes), self._is_uncut(known.xyxy, parts)
+        # A part also shows still objects, or pieces of them. What is known of those is better.
+        is_touched, overlaps = _touches(known.xyxy, parts.changes), box_ious(seen.xyxy, known.xyxy)
+        is_news = _touches(seen.xyxy, parts.changes) | (overlaps[:, is_touched] > _SAME_IOU).any(axis=1)
+        is_uncut = self._is_uncut(np.concatenate((seen.xyxy, known.xyxy)), parts)
+        is_whole, is_shown = is_uncut[: len(seen)], is_uncut[len(seen) :]
+        is_shown |= (overlaps[is_news & is_whole] > _SAME_IOU).any(axis=0)
         if (is_touched & ~is_shown & (known.scores >= _LEAST_SCORE)).any():
             return False
         replaced, kept = known[is_touched & is_shown], known[~(is_touched & is_shown)]
-
-        # A part also shows still objects, or pieces of them. What is known of those is better.
-        is_news = _touches(seen.xyxy, parts.changes) | (box_ious(seen.xyxy, replaced.xyxy) > _SAME_IOU).any(axis=1)
         is_news &= ~_repeats(seen, kept)
-        counts, is_uncut = is_news & (seen.scores >= _LEAST_SCORE), self._is_uncut(seen.xyxy, parts)
-        if (counts & ~is_uncut).any():
+        if (is_news & ~is_whole & (seen.scores >= _LEAST_SCORE)).any():
             return False
-        if _is_unsure(seen, counts, _MOST_UNSURE_SHARE_SEEN):
+        news = seen[is_news & is_whole]
+        if _have_rivals(news, news) or _have_rivals(news, replaced):
             return False
-        news = seen[is_news & is_uncut]
         self.is_in_doubt |= _raises_doubt(replaced, news, parts.changes)
         found = concatenated([kept, news])
         self.found = found[np.argsort(-found.scores, kind="stable")]
@@ -137,13 +142,13 @@ class KnownObjects:
         return np.asarray((starts_inside & ends_inside).all(axis=1))
 
 
-def _is_unsure(found: Detections, is_moving: Flags, most_share: float) -> bool:
-    """Whether the model is unsure of many of the moving objects, or of the class of one."""
-    scores = found.scores[is_moving]
-    if np.count_nonzero(scores < _SURE_SCORE) > most_share * len(scores):
-        return True
-    are_rivals = (found.class_ids[is_moving, None] != found.class_ids) & (found.scores >= _RIVAL_SCORE)
-    return bool((are_rivals & (box_ious(found.xyxy[is_moving], found.xyxy) > _RIVAL_IOU)).any())
+def _have_rivals(found: Detections, others: Detections) -> bool:
+    """Whether one of the objects is also among the others, but as another class."""
+    are_rivals = found.class_ids[:, None] != others.class_ids
+    if not are_rivals.any():
+        return False
+    are_rivals &= (found.scores[:, None] >= _LEAST_SCORE) & (others.scores >= _RIVAL_SCORE)
+    return bool((are_rivals & (box_ious(found.xyxy, others.xyxy) > _RIVAL_IOU)).any())
 
 
 def _repeats(seen: Detections, kept: Detections) -> Flags:

@@ -13,10 +13,10 @@ from yoloscope.pictures import Floats, Pixels, Size
 from yoloscope.pipeline.plans.parts import Parts, View, areas, cut_out
 from yoloscope.results import Detections, Frame
 
-GRID = 16
+GRID = 8
 """Parts are cut and laid on this grid of the network's pixels, so that its finer cells stay where they were."""
-_SMALL_SIZES = ((128, 128), (256, 192), (384, 288))
-_MOST_SMALL_SHARE = 0.65
+_SMALL_SIZES = ((128, 128), (256, 192), (384, 288), (512, 320))
+_MOST_SMALL_SHARE = 0.7
 
 Corner = tuple[int, int]
 
@@ -85,9 +85,13 @@ def _packed(pieces: Sequence[_Piece], size: Size) -> list[Corner] | None:
     return corners
 
 
-def fits(parts: Parts) -> bool:
-    """Whether they fit in one mosaic, as large as their view's input."""
-    return _packed(_pieces_of(parts), parts.view.placement.network) is not None
+class Member(NamedTuple):
+    """Those of a frame's parts that lie in one mosaic."""
+
+    frame: Frame
+    parts: Parts
+    indices: list[int]
+    """Of their windows."""
 
 
 class Mosaic:
@@ -95,17 +99,26 @@ class Mosaic:
 
     def __init__(self, size: Size) -> None:
         self.size = size
-        self._members: list[tuple[Frame, Parts]] = []
+        self._members: list[Member] = []
         self._pieces: list[_Piece] = []
         self._corners: list[Corner] = []
 
-    def add(self, frame: Frame, parts: Parts) -> bool:
-        """Make room for a frame's parts. False if there is none."""
-        pieces = self._pieces + _pieces_of(parts)
-        corners = _packed(pieces, self.size)
+    def add(self, frame: Frame, parts: Parts, indices: Sequence[int]) -> list[int]:
+        """Make room for as many of these windows of a frame's parts as fit, and return those."""
+        pieces, taken = _pieces_of(parts), list(indices)
+        if not self._take([pieces[index] for index in indices]):
+            taken = []
+            for index in sorted(indices, key=lambda index: -pieces[index].width * pieces[index].height):
+                if self._take([pieces[index]]):
+                    taken.append(index)
+        if taken:
+            self._members.append(Member(frame, parts, taken))
+        return taken
+
+    def _take(self, pieces: list[_Piece]) -> bool:
+        corners = _packed(self._pieces + pieces, self.size)
         if corners is not None:
-            self._members.append((frame, parts))
-            self._pieces, self._corners = pieces, corners
+            self._pieces, self._corners = self._pieces + pieces, corners
         return corners is not None
 
     def fits(self, size: Size) -> bool:
@@ -119,17 +132,19 @@ class Mosaic:
 
     def pixels(self, pad: int) -> Pixels:
         mosaic, corners = np.full((self.size[1], self.size[0], 3), pad, np.uint8), iter(self._corners)
-        for frame, parts in self._members:
+        for frame, parts, indices in self._members:
             fitted = fitted_pixels(cut_out(frame, parts.view.box).picture, parts.view.placement, pad)
             if parts.is_whole:
                 return fitted
-            for (left, top, right, bottom), (x, y) in zip(parts.windows, corners, strict=False):
+            for index, (x, y) in zip(indices, corners, strict=False):
+                left, top, right, bottom = parts.windows[index]
                 mosaic[y : y + bottom - top, x : x + right - left] = fitted[top:bottom, left:right]
         return mosaic
 
     def split(self, found: Detections) -> list[Detections]:
         """Give each member its objects, in its frame's pixels. One that two of its windows show comes only once."""
-        windows = np.array([window for _, parts in self._members for window in parts.windows], np.float32)
+        indices = np.array([index for member in self._members for index in member.indices])
+        windows = np.array([parts.windows[index] for _, parts, own in self._members for index in own], np.float32)
         corners = np.array(self._corners, np.float32)
         centres = (found.xyxy[:, None, :2] + found.xyxy[:, None, 2:]) / 2
         ends = corners + windows[:, 2:] - windows[:, :2]
@@ -138,10 +153,11 @@ class Mosaic:
         shifts = (windows[:, :2] - corners)[holders]
         in_input, is_held = found.xyxy + shifts[:, [0, 1, 0, 1]], holds.any(axis=1)
         each, first = [], 0
-        for _, parts in self._members:
-            rows = np.flatnonzero(is_held & (holders == first + parts.owners(in_input)))
+        for _, parts, own in self._members:
+            rows = np.flatnonzero(is_held & (holders >= first) & (holders < first + len(own)))
+            rows = rows[indices[holders[rows]] == parts.owners(in_input[rows])]
             each.append(_in_source(found[rows], shifts[rows], windows[holders[rows]], parts.view))
-            first += len(parts.windows)
+            first += len(own)
         return each
 
 

@@ -111,6 +111,8 @@ def _clipped(xyxy: Floats, box: Box) -> Floats:
 
 def concatenated(lists: Sequence[Detections]) -> Detections:
     full = [each for each in lists if len(each)] or lists
+    if len(full) == 1:
+        return full[0]
     arrays: dict[str, Any] = {
         name: np.concatenate([getattr(each, name) for each in full])
         for name in ("xyxy", "scores", "class_ids", "keypoints", "corners")
