@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 
 import yoloscope
-from yoloscope.analytics.counters import LineCounter, Moment, Sighting, hysteresis_px
+from yoloscope.analytics.counters import LineCounter, Moment, Position, hysteresis_px
 from yoloscope.model.model import Model
 from yoloscope.regions import Event, Line, Region, Zone
 
@@ -113,12 +113,12 @@ def labelled_lengths(survey: Survey, zone: Region) -> list[float]:
 def labelled_crossings(survey: Survey, line: Line) -> int:
     """How often the labelled people's feet cross a line, with the same hysteresis as detections have."""
     rows = np.loadtxt(survey.labels, delimiter=",")[:, :6]
-    sightings = [
-        Sighting(int(person), "person", (left + width / 2, top + height), hysteresis_px((0, 0, width, height)))
+    positions = [
+        Position(int(person), "person", (left + width / 2, top + height), hysteresis_px((0, 0, width, height)))
         for _, person, left, top, width, height in rows.tolist()
     ]
     counter, now = LineCounter(line), Moment("", 0, 0, None)
-    return len([*counter.see(now, sightings), *counter.forget(now, sorted({each.track_id for each in sightings}))])
+    return len([*counter.see(now, positions), *counter.forget(now, sorted({each.track_id for each in positions}))])
 
 
 def labelled_figures(survey: Survey) -> dict[str, dict[str, float]]:

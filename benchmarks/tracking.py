@@ -25,7 +25,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import yoloscope
-from yoloscope.analytics.counters import LineCounter, Moment, Sighting, hysteresis_px
+from yoloscope.analytics.counters import LineCounter, Moment, Position, hysteresis_px
 from yoloscope.analytics.counting import Analysis
 from yoloscope.analytics.tracker import thumbnail_size
 from yoloscope.config import Config
@@ -166,12 +166,12 @@ def crossings(path: Path) -> list[int]:
     tracks: Tracks = np.loadtxt(path, delimiter=",", ndmin=2)
     tracks = tracks[np.argsort(tracks[:, 0], kind="stable"), :6]
     now = Moment("", 0, 0, None)
-    sightings = [
-        Sighting(int(track_id), "person", (left + width / 2, top + height / 2), hysteresis_px((0, 0, width, height)))
+    positions = [
+        Position(int(track_id), "person", (left + width / 2, top + height / 2), hysteresis_px((0, 0, width, height)))
         for _, track_id, left, top, width, height in tracks.tolist()
     ]
-    ids = sorted({sighting.track_id for sighting in sightings})
-    return [len([*counter.see(now, sightings), *counter.forget(now, ids)]) for counter in map(LineCounter, LINES)]
+    ids = sorted({position.track_id for position in positions})
+    return [len([*counter.see(now, positions), *counter.forget(now, ids)]) for counter in map(LineCounter, LINES)]
 
 
 def ask_peer(peer: Path, command: str, folder: Path) -> None:

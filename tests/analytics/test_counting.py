@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.analytics.scenes import detections, events_of, frame, ids_of, play, thing, walk
 from tests.support import shared
-from yoloscope.analytics.counters import LineCounter, Moment, Sighting, ZoneCounter
+from yoloscope.analytics.counters import LineCounter, Moment, Position, ZoneCounter
 from yoloscope.analytics.counting import Analysis
 from yoloscope.regions import Line, Zone
 
@@ -204,7 +204,7 @@ def test_renaming_keeps_the_counts_and_moving_restarts_them():
 def follow(counter, path, margin_px):
     events = []
     for index, point in enumerate(path):
-        events += counter.see(Moment("", index, index, None), [Sighting(1, "person", point, margin_px)])
+        events += counter.see(Moment("", index, index, None), [Position(1, "person", point, margin_px)])
     return events + list(counter.forget(Moment("", len(path), len(path), None), [1]))
 
 

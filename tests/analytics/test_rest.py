@@ -122,6 +122,14 @@ def test_a_car_that_drives_off_is_let_go(yard):
     assert not yard.analysis.resting_ids
 
 
+def test_whoever_stood_and_then_moved_far_in_a_gap_between_frames_keeps_the_visit():
+    yard = Yard(regions=[Zone("all", ((0, 0), (288, 0), (288, 216), (0, 216)))])
+    yard.show(3, car(50))
+    yard.time += 7
+    yard.show(4, car(230))
+    assert yard.story == [("enter", 1)]
+
+
 def test_an_object_whose_place_never_clears_is_given_up_in_the_end(yard):
     yard.show(65, seen=[], change=covered)
     assert yard.story == [("enter", 1), ("leave", 1)]

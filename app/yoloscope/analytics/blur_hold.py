@@ -24,7 +24,7 @@ _RENAMED_IOU = 0.5
 _MARGIN = 0.15
 """Of the box's size, on each side. Boxes tend to cut off hair and fingers."""
 _DRIFT = 0.2
-"""The margin's growth in each second without a sighting."""
+"""The margin's growth in each second without a hit."""
 _VELOCITY_SECONDS = 0.5
 _MOST_FRAMES_AHEAD = 60
 _MOST_PIXELS_AHEAD = 64_000_000
@@ -42,7 +42,7 @@ class _HeldObject:
     class_id: int
     score: float
     """Its best as a blurred class."""
-    sightings: deque[_TimedBox] = field(default_factory=deque)
+    hits: deque[_TimedBox] = field(default_factory=deque)
 
 
 class _Waiting(NamedTuple):
@@ -110,34 +110,34 @@ class BlurHold:
     def _follow(self, time: float, found: Detections, others: Floats) -> None:
         step = self._step
         for track in self._tracks:  # A frame that is shown again replaces what was seen in it.
-            while track.sightings and track.sightings[-1].step == step:
-                track.sightings.pop()
-        self._tracks = [track for track in self._tracks if track.sightings]
-        alive = [track for track in self._tracks if _holds(track.sightings[-1], step, time)]
+            while track.hits and track.hits[-1].step == step:
+                track.hits.pop()
+        self._tracks = [track for track in self._tracks if track.hits]
+        alive = [track for track in self._tracks if _holds(track.hits[-1], step, time)]
         expected = np.array([_carried(track, -1, time) for track in alive], np.float32).reshape(-1, 4)
         owners = greedy_pairs(box_ious(found.xyxy, expected), _SAME_IOU)
         for row, (class_id, score) in enumerate(zip(found.class_ids.tolist(), found.scores.tolist(), strict=True)):
             track = alive[owners[row]] if row in owners else _HeldObject(class_id, score)
             track.score = max(track.score, score)
-            track.sightings.append(_TimedBox(step, time, found.xyxy[row]))
+            track.hits.append(_TimedBox(step, time, found.xyxy[row]))
             if row not in owners:
                 self._trace_back(track)
                 self._tracks.append(track)
         missed = [
             number
             for number, track in enumerate(alive)
-            if track.sightings[-1].step != step and track.score >= self._strong_score
+            if track.hits[-1].step != step and track.score >= self._strong_score
         ]
         for row, number in greedy_pairs(box_ious(others, expected[missed]), _RENAMED_IOU).items():
-            alive[missed[number]].sightings.append(_TimedBox(step, time, others[row]))
+            alive[missed[number]].hits.append(_TimedBox(step, time, others[row]))
 
     def _trace_back(self, track: _HeldObject) -> None:
         """Follow a new object back through the waiting frames in which it was called something else."""
         for step, result, others, _ in reversed(self._waiting):
-            if len(others) and step < track.sightings[0].step:
-                overlaps = box_ious(track.sightings[0].box[None], others)[0]
+            if len(others) and step < track.hits[0].step:
+                overlaps = box_ious(track.hits[0].box[None], others)[0]
                 if overlaps.max() >= _RENAMED_IOU:
-                    track.sightings.appendleft(_TimedBox(step, result.frame.time, others[overlaps.argmax()]))
+                    track.hits.appendleft(_TimedBox(step, result.frame.time, others[overlaps.argmax()]))
 
     def _release(self) -> Result:
         step, result, _, unseen = self._waiting.popleft()
@@ -155,11 +155,11 @@ class BlurHold:
 
     def _box_at(self, track: _HeldObject, step: int, time: float) -> Floats | None:
         before = after = None
-        for sighting in track.sightings:
-            if sighting.step > step:
-                after = sighting
+        for hit in track.hits:
+            if hit.step > step:
+                after = hit
                 break
-            before = sighting
+            before = hit
         if before and before.step == step:
             return _grown(before.box, _MARGIN)
         if before and after:
@@ -177,30 +177,25 @@ class BlurHold:
     def _forget(self, step: int, time: float) -> None:
         """Drop what no frame after this one needs."""
         self._tracks = [
-            track
-            for track in self._tracks
-            if track.sightings[-1].step > step or _holds(track.sightings[-1], step, time)
+            track for track in self._tracks if track.hits[-1].step > step or _holds(track.hits[-1], step, time)
         ]
         for track in self._tracks:
-            sightings = track.sightings
-            while len(sightings) > 2 and sightings[1].step < step:
-                if (
-                    sightings[-1].time - sightings[1].time < _VELOCITY_SECONDS
-                    and len(sightings) < 2 * _MOST_FRAMES_AHEAD
-                ):
+            hits = track.hits
+            while len(hits) > 2 and hits[1].step < step:
+                if hits[-1].time - hits[1].time < _VELOCITY_SECONDS and len(hits) < 2 * _MOST_FRAMES_AHEAD:
                     break
-                sightings.popleft()
+                hits.popleft()
 
 
-def _holds(sighting: _TimedBox, step: int, time: float) -> bool:
-    frames = abs(step - sighting.step)
-    return frames <= _HOLD_FRAMES or (frames <= _MOST_HELD_FRAMES and abs(time - sighting.time) <= _HOLD_SECONDS + 1e-6)
+def _holds(hit: _TimedBox, step: int, time: float) -> bool:
+    frames = abs(step - hit.step)
+    return frames <= _HOLD_FRAMES or (frames <= _MOST_HELD_FRAMES and abs(time - hit.time) <= _HOLD_SECONDS + 1e-6)
 
 
 def _carried(track: _HeldObject, end: int, time: float) -> Floats:
     """The track's first (0) or last (-1) box, moved to `time` at the speed that it had there."""
-    edge = other = track.sightings[end]
-    for other in reversed(track.sightings) if end else track.sightings:
+    edge = other = track.hits[end]
+    for other in reversed(track.hits) if end else track.hits:
         if abs(other.time - edge.time) >= _VELOCITY_SECONDS:
             break
     if other.time == edge.time:

@@ -28,7 +28,7 @@ def hysteresis_px(box: Box) -> float:
     return HYSTERESIS * math.sqrt(max(area(box), _SMALLEST_AREA_PX2))
 
 
-class Sighting(NamedTuple):
+class Position(NamedTuple):
     """Where a track is in one frame."""
 
     track_id: int
@@ -70,7 +70,7 @@ class _Approach:
     settled_left: bool
     """The side on which the track was last clear of the line."""
     is_left: bool
-    last: Sighting
+    last: Position
     went_through: bool = False
     """Whether its latest change of side was between the line's ends."""
 
@@ -94,20 +94,20 @@ class LineCounter:
     def tally(self) -> Tally:
         return Tally(self.region, left=dict(self._counts["left"]), right=dict(self._counts["right"]))
 
-    def see(self, now: Moment, sightings: Sequence[Sighting]) -> Iterator[Event]:
-        for sighting in sightings:
-            distance = leftness(self._start, self._end, sighting.point) / self._length
-            approach = self._approaches.get(sighting.track_id)
+    def see(self, now: Moment, positions: Sequence[Position]) -> Iterator[Event]:
+        for position in positions:
+            distance = leftness(self._start, self._end, position.point) / self._length
+            approach = self._approaches.get(position.track_id)
             if approach is None:
                 if distance:
-                    self._approaches[sighting.track_id] = _Approach(distance > 0, distance > 0, sighting)
+                    self._approaches[position.track_id] = _Approach(distance > 0, distance > 0, position)
                 continue
             if distance and (distance > 0) != approach.is_left:
-                step = approach.last.point, sighting.point
+                step = approach.last.point, position.point
                 approach.went_through = leftness(*step, self._start) * leftness(*step, self._end) <= 0
                 approach.is_left = distance > 0
-            approach.last = sighting
-            margin_px = sighting.margin_px + sighting.doubt_px * self._flatness
+            approach.last = position
+            margin_px = position.margin_px + position.doubt_px * self._flatness
             if approach.is_left != approach.settled_left and abs(distance) > margin_px:
                 yield from self._settle(now, approach)
 
@@ -160,10 +160,10 @@ class ZoneCounter:
         self.region = zone
         self._contour = np.array(zone.points, np.float32)
 
-    def admit(self, sighting: Sighting, entered: Moment, last_inside: Moment, slack_px: float = 0.0) -> None:
+    def admit(self, position: Position, entered: Moment, last_inside: Moment, slack_px: float = 0.0) -> None:
         """Let in an object that nobody saw enter, if it is inside or within `slack_px` of that."""
-        if cv2.pointPolygonTest(self._contour, sighting.point, True) >= -slack_px:
-            self._visits[sighting.track_id] = _Visit(sighting.label, entered, last_inside)
+        if cv2.pointPolygonTest(self._contour, position.point, True) >= -slack_px:
+            self._visits[position.track_id] = _Visit(position.label, entered, last_inside)
 
     def visit_of(self, track_id: int) -> tuple[float, Moment] | None:
         """Give the seconds of a track's visit, and when it was last seen inside."""
@@ -180,16 +180,16 @@ class ZoneCounter:
         visits = {track_id: (visit.label, visit.seconds) for track_id, visit in present.items()}
         return Tally(self.region, inside=inside, entries=dict(self._entries), seconds=self._seconds, visits=visits)
 
-    def see(self, now: Moment, sightings: Sequence[Sighting]) -> Iterator[Event]:
-        for sighting in sightings:
-            depth = cv2.pointPolygonTest(self._contour, sighting.point, True)
-            visit = self._visits.get(sighting.track_id)
+    def see(self, now: Moment, positions: Sequence[Position]) -> Iterator[Event]:
+        for position in positions:
+            depth = cv2.pointPolygonTest(self._contour, position.point, True)
+            visit = self._visits.get(position.track_id)
             if visit is None:
-                yield from self._begin_visit(now, sighting, depth)
+                yield from self._begin_visit(now, position, depth)
             elif depth >= 0:
                 self._seconds += now.time - visit.last_inside.time
                 visit.last_inside, visit.is_present, visit.left_at = now, True, None
-            elif depth < -sighting.margin_px - sighting.doubt_px and visit.left_at is None:
+            elif depth < -position.margin_px - position.doubt_px and visit.left_at is None:
                 visit.is_present, visit.left_at = False, now.time
         self._has_looked = True
         gone = [
@@ -199,16 +199,16 @@ class ZoneCounter:
         ]
         yield from self.forget(now, gone)
 
-    def _begin_visit(self, now: Moment, sighting: Sighting, depth: float) -> Iterator[Event]:
+    def _begin_visit(self, now: Moment, position: Position, depth: float) -> Iterator[Event]:
         """Count a visit once it is clear, has lasted, or is that of something too fast for either."""
-        track_id = sighting.track_id
+        track_id = position.track_id
         if depth < 0 and track_id not in self._doubtful:
             return
-        visit, start = self._doubtful.setdefault(track_id, (_Visit(sighting.label, now, now), sighting.point))
+        visit, start = self._doubtful.setdefault(track_id, (_Visit(position.label, now, now), position.point))
         if depth >= 0:
             visit.last_inside = now
-        is_clear = depth > sighting.margin_px + sighting.doubt_px and not sighting.is_new
-        is_fast = math.dist(start, sighting.point) >= sighting.margin_px / HYSTERESIS
+        is_clear = depth > position.margin_px + position.doubt_px and not position.is_new
+        is_fast = math.dist(start, position.point) >= position.margin_px / HYSTERESIS
         was_there = not self._has_looked  # The zone's first frame shows no entry to doubt.
         if is_clear or is_fast or was_there or visit.seconds >= PROVING_SECONDS:
             del self._doubtful[track_id]

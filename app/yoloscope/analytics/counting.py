@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from yoloscope.analytics.boxes import Box
-from yoloscope.analytics.counters import PROVING_SECONDS, LineCounter, Moment, Sighting, ZoneCounter, hysteresis_px
+from yoloscope.analytics.counters import PROVING_SECONDS, LineCounter, Moment, Position, ZoneCounter, hysteresis_px
 from yoloscope.analytics.scene import SavedVisit, Scene, restored_track, saved_object
 from yoloscope.analytics.scenery import Scenery
 from yoloscope.analytics.track import Track
@@ -16,7 +16,7 @@ from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
 TRAIL_POINTS = 20
 TRAIL_STEP_SECONDS = 0.095
-# A detector misses some of those present in any one frame, and a track needs a few sightings for its id.
+# A detector misses some of those present in any one frame, and a track needs a few positions for its id.
 _SETTLING_SECONDS, _SETTLING_FRAMES = 1.5, 4
 
 
@@ -147,9 +147,9 @@ class Analysis:
         track_ids[list(step.seen)] = [track.id for track in step.seen.values()]
         detections = replace(detections, track_ids=track_ids)
         events += self._forget(now, step.ended)
-        sightings, trails = self._follow(now.time, detections, step.seen, conf)
+        positions, trails = self._follow(now.time, detections, step.seen, conf)
         self._scenery.update(now.time, step, detections, self._tracker.view)
-        events += self._count(now, step, sightings)
+        events += self._count(now, step, positions)
         shown = detections.scores >= conf
         shown_detections = detections if shown.all() else detections[shown]
         return Result(frame, shown_detections, trails=trails, tallies=self.tallies, events=tuple(events))
@@ -191,20 +191,20 @@ class Analysis:
             self._histories[track.id].vote(saved.label, saved.rested_seconds)
             if saved.is_scenery:
                 self._scenery.ids.add(track.id)
-            sighting = self._sighting(track, track.box)
+            position = self._position(track, track.box)
             for zone in self._zones:
                 visit = saved.visits.get(zone.region.name)
                 if visit:
                     last_inside = now.back_to(visit.last_inside)
-                    zone.admit(sighting, last_inside.earlier(visit.seconds), last_inside, sighting.margin_px)
+                    zone.admit(position, last_inside.earlier(visit.seconds), last_inside, position.margin_px)
                 else:
-                    zone.admit(sighting, now, now)
+                    zone.admit(position, now, now)
 
-    def _count(self, now: Moment, step: Step, sightings: list[Sighting]) -> list[Event]:
+    def _count(self, now: Moment, step: Step, positions: list[Position]) -> list[Event]:
         """Show a frame's tracks to the lines and zones."""
         is_settling = self._is_settling(now.time)
         # A track earns its id over a few frames, in which a fast object may already have passed a line.
-        first = [self._sighting(track, track.first_box) for track in step.begun]
+        first = [self._position(track, track.first_box) for track in step.begun]
         vanished = [track.id for track in self._tracker.tracks if track.is_hidden and not track.rest]
         events: list[Event] = []
         for counter in self._counters:
@@ -212,10 +212,10 @@ class Analysis:
                 events += counter.forget(now, step.jumped + vanished)
             else:
                 counter.miss(vanished)
-                for sighting in first:
-                    if is_settling or sighting.track_id in self._scenery.ids:
-                        counter.admit(sighting, now, now)
-            events += counter.see(now, first + sightings)
+                for position in first:
+                    if is_settling or position.track_id in self._scenery.ids:
+                        counter.admit(position, now, now)
+            events += counter.see(now, first + positions)
         return events
 
     def _is_settling(self, time: float) -> bool:
@@ -235,27 +235,27 @@ class Analysis:
 
     def _follow(
         self, time: float, detections: Detections, seen: dict[int, Track], conf: float
-    ) -> tuple[list[Sighting], dict[int, Floats]]:
+    ) -> tuple[list[Position], dict[int, Floats]]:
         """Find each track's place in this frame, and the trails of those that are shown."""
         labels, scores, are_shown = detections.labels, detections.scores.tolist(), (detections.scores >= conf).tolist()
-        sightings, trails = [], {}
+        positions, trails = [], {}
         for index, track in sorted(seen.items()):
             history = self._histories.get(track.id)
             if history is None:
                 history = self._histories[track.id] = _TrackHistory()
             history.vote(labels[index], scores[index])
-            sightings.append(self._sighting(track, track.box))
-            trail = history.extend_trail(sightings[-1].point, time)
+            positions.append(self._position(track, track.box))
+            trail = history.extend_trail(positions[-1].point, time)
             if are_shown[index]:
                 trails[track.id] = trail
-        return sightings, trails
+        return positions, trails
 
-    def _sighting(self, track: Track, box: Box) -> Sighting:
+    def _position(self, track: Track, box: Box) -> Position:
         left, top, right, bottom = box
         point = (left + right) / 2, bottom if self.anchor_point == "bottom" else (top + bottom) / 2
         doubt_px = track.feet.doubt_px if self.anchor_point == "bottom" else track.feet.doubt_px / 2
         is_new = track.seen_at - track.first_seen_at < PROVING_SECONDS
-        return Sighting(track.id, self._histories[track.id].label, point, hysteresis_px(box), doubt_px, is_new)
+        return Position(track.id, self._histories[track.id].label, point, hysteresis_px(box), doubt_px, is_new)
 
 
 def _counter_for(region: Region) -> LineCounter | ZoneCounter:

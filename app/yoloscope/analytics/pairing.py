@@ -43,9 +43,13 @@ class Pairing:
         if not self._has_leftovers:
             return
         spare = unmatched(self._observed.detections, self._taken_columns(), self._strong_score)
-        if len(spare):
-            self._pair_swerved(spare, time)
-            self._pair_after_gap(spare)
+        if not len(spare):
+            return
+        for row, track in enumerate(self._tracks):
+            if track.rest and row not in self.columns:
+                track.rest.look(view)  # If its place is empty, it may have set off.
+        self._pair_swerved(spare, time)
+        self._pair_after_gap(spare)
 
     def _pair_undisturbed(self) -> None:
         """Pair the objects at rest that were just seen, or whose place looks as it did, with boxes that fill it."""

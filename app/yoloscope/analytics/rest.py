@@ -34,6 +34,8 @@ _COVERED_SHARE = 0.3
 _MOST_CHANGED = 0.4
 """So many cells may differ in what is still the same, such as those of a shadow that went with its car."""
 
+_VERDICT_SECONDS = 0.3
+"""A verdict stands for so long, since making one costs as much as tracking a frame."""
 _EMPTY_SECONDS = 2.0
 """An object is let go once its place has been seen empty for so long."""
 _PATIENCE_SECONDS = 60.0, 3600.0
@@ -169,6 +171,7 @@ class Rest:
     empty_seconds: float = 0.0
     doubt_seconds: float = 0.0
     _judged: View | None = None
+    _verdict_seconds: float = 0.0
 
     @property
     def is_over(self) -> bool:
@@ -177,7 +180,7 @@ class Rest:
 
     def see(self, box: Box, seconds: float) -> None:
         """Note a frame in which the object has this box."""
-        self.verdict, self._judged = "unclear", None
+        self.forget_verdict()
         self.empty_seconds = self.doubt_seconds = 0.0
         if is_at(box, self.place.box):
             self.seconds += seconds
@@ -185,10 +188,18 @@ class Rest:
         else:
             self.away_seconds += seconds
 
+    def look(self, view: View | None) -> None:
+        """Bring the verdict up to date, unless it is recent or the picture is the same."""
+        if view and view is not self._judged and (self._judged is None or self._verdict_seconds >= _VERDICT_SECONDS):
+            self.verdict, self._judged, self._verdict_seconds = self.place.judge(view), view, 0.0
+
+    def forget_verdict(self) -> None:
+        self.verdict, self._judged = "unclear", None
+
     def miss(self, view: View | None, seconds: float) -> None:
         """Note a frame in which the object is not detected."""
-        if view and view is not self._judged:
-            self.verdict, self._judged = self.place.judge(view), view
+        self.look(view)
+        self._verdict_seconds += seconds
         self.doubt_seconds += seconds * _DOUBT[self.verdict]
         has_gone = self.verdict == "empty" or (self.away_seconds > 0 and self.verdict != "there")
         self.empty_seconds = self.empty_seconds + seconds if has_gone else 0.0

@@ -1,12 +1,20 @@
 """The objects at rest before one camera, in the form that outlasts a restart."""
 
+import math
+from typing import Annotated
+
 import msgspec
 import numpy as np
 
+from yoloscope.analytics.appearance import LENGTH
 from yoloscope.analytics.boxes import Box
 from yoloscope.analytics.rest import CELLS_SHAPE, OVERVIEW_SHAPE, PATCH_SHAPE, Place, Rest
 from yoloscope.analytics.track import Track
 from yoloscope.pictures import Size
+
+
+def _of_length(*shape: int) -> msgspec.Meta:
+    return msgspec.Meta(min_length=math.prod(shape), max_length=math.prod(shape))
 
 
 class SavedVisit(msgspec.Struct):
@@ -20,15 +28,15 @@ class RestingObject(msgspec.Struct):
     class_id: int
     label: str
     is_scenery: bool
-    colours: list[float]
+    colours: Annotated[list[float], _of_length(LENGTH)]
     visits: dict[str, SavedVisit]
     """By the zone's name."""
     rested_seconds: float
     box: Box
     """In shares of the picture's width and height."""
-    patch: bytes
-    clear: bytes
-    overview: bytes
+    patch: Annotated[bytes, _of_length(*PATCH_SHAPE)]
+    clear: Annotated[bytes, _of_length(*CELLS_SHAPE)]
+    overview: Annotated[bytes, _of_length(*OVERVIEW_SHAPE)]
 
 
 class Scene(msgspec.Struct):

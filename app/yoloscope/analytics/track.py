@@ -128,7 +128,7 @@ class Track:
         """Take it for hidden, as after a time in which nobody watched."""
         self.misses, self._missed_seconds, self.is_hidden = 1, math.inf, True
         if self.rest:
-            self.rest.verdict = "unclear"
+            self.rest.forget_verdict()
 
     def see(self, box: Box, class_id: int, time: float, seconds: float, view: View | None) -> None:
         """Note its box, from `in_place`, in a frame that stands for so many seconds."""
