@@ -114,6 +114,15 @@ def test_a_place_that_is_seen_empty_ends_the_visit_as_of_the_last_sight(yard, un
     assert (yard.events[1].wall_time, yard.events[1].seconds) == pytest.approx((5, 4.8))
 
 
+@pytest.mark.parametrize(("ground", "seconds_before"), [(TEXTURED, 2), (PLAIN, 0)], ids=["seen before", "bare"])
+def test_a_place_that_shows_its_background_is_empty_although_its_surroundings_went_too(ground, seconds_before):
+    yard, tent = Yard(ground), thing(144, 108, size=(120, 90))
+    yard.show(seconds_before)
+    yard.show(3, tent, car(), seen=[car()])
+    yard.show(3)
+    assert yard.story == [("enter", 1), ("leave", 1)]
+
+
 def test_a_car_that_drives_off_is_let_go(yard):
     for x in range(144, 260, 8):
         yard.show(0.2, car(x))

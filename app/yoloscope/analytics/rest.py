@@ -26,7 +26,8 @@ CELLS_SHAPE = _GRID, _GRID
 PATCH_SHAPE = _GRID * _CELL_PX, _GRID * _CELL_PX, 3
 OVERVIEW_SHAPE = 12, 16, 3
 _DARK_GAIN = 0.35
-_SAME_LIGHT_LEVELS = 20
+_FAINTEST_LEVELS, _CLEAR_LEVELS = 6, 20
+"""A difference below the first is noise, and one above the second is a change."""
 _COLOURLESS_LEVELS = _BLANK_LEVELS = 2
 _LIKE_CORRELATION = 0.8
 _FEWEST_SURROUNDINGS = 4
@@ -48,7 +49,10 @@ class View:
     """One frame's thumbnail, with the boxes of its clear detections."""
 
     def __init__(self, thumbnail: Pixels, size: Size, xyxy: Floats) -> None:
-        self._thumbnail, self._size, self._xyxy = thumbnail, size, xyxy
+        self._thumbnail = (
+            thumbnail.copy()
+        )  # A small picture is its own thumbnail, and a program may draw on that later.
+        self._size, self._xyxy = size, xyxy
 
     @cached_property
     def overview(self) -> Pixels:
@@ -75,6 +79,13 @@ class View:
                 clear &= ~_cells_in(box, place)
         return clear
 
+    def is_plain_ground(self, patch: Pixels) -> bool:
+        """Whether a patch has only the one colour that most of the picture has, such as that of a bare wall."""
+        colour = patch.mean(axis=(0, 1))
+        if np.abs(patch - colour).max() > _FAINTEST_LEVELS:
+            return False
+        return bool(np.median(np.abs(self.overview - colour).max(axis=2)) <= _FAINTEST_LEVELS)
+
     def outside(self, place: Box) -> NDArray[np.bool_]:
         """Find the overview's pixels that do not show a place."""
         rows, columns, _ = OVERVIEW_SHAPE
@@ -91,10 +102,13 @@ class Place:
     patch: Pixels
     clear: Cells
     overview: Pixels
+    earlier: "Place | None" = None
+    """The same box before the object came, if that was seen."""
 
     @classmethod
-    def seen(cls, box: Box, view: View) -> "Place":
-        return cls(box, view.patch(box), view.clear_cells(box), view.overview)
+    def seen(cls, box: Box, view: View, earlier: View | None = None) -> "Place":
+        before = cls.seen(box, earlier) if earlier else None
+        return cls(box, view.patch(box), view.clear_cells(box), view.overview, before)
 
     @property
     def is_blank(self) -> bool:
@@ -104,7 +118,8 @@ class Place:
     def judge(self, view: View) -> Verdict:
         """Say why the object may not have been detected in a later picture.
 
-        What hides an object reaches beyond it. So the place is empty if it has changed and its surroundings have not.
+        The place is empty if it shows the background. It also is if it has changed and its surroundings have not, since
+        what hides an object reaches beyond it.
         """
         gain, is_same_light = self._light(view)
         if gain < _DARK_GAIN:
@@ -112,6 +127,8 @@ class Place:
         patch = view.patch(self.box)
         if self._looks_the_same(patch, in_colour=is_same_light):
             return "there"
+        if (self.earlier and self.earlier.is_unchanged(view)) or (is_same_light and view.is_plain_ground(patch)):
+            return "empty"
         newly_covered = self.clear & ~view.clear_cells(self.box, in_front_only=True)
         if newly_covered[_INNER].mean() >= _COVERED_SHARE:
             return "covered"
@@ -122,6 +139,11 @@ class Place:
         inner = changed[_INNER]
         has_changed_throughout = min(inner.any(axis=0).sum(), inner.any(axis=1).sum()) >= 3
         return "empty" if has_changed_throughout and changed[surroundings].mean() <= _MOST_CHANGED else "unclear"
+
+    def is_unchanged(self, view: View) -> bool:
+        """Whether the box looks as it did, but for the picture's brightness."""
+        gain, is_same_light = self._light(view)
+        return is_same_light and not self._changed_cells(view.patch(self.box), gain)[_INNER].any()
 
     def shows_another(self, view: View, box: Box) -> bool:
         """Whether most of a box in this place has changed, and not because the light has."""
@@ -149,11 +171,12 @@ class Place:
         gain = float(np.median((now.mean(axis=1) + 1) / (then.mean(axis=1) + 1)))
         was_grey, is_grey = (np.ptp(pixels, axis=1).mean() < _COLOURLESS_LEVELS for pixels in (then, now))
         error = np.median(np.abs(now / gain - then).max(axis=1))
-        return gain, bool(was_grey == is_grey and error < _SAME_LIGHT_LEVELS)
+        return gain, bool(was_grey == is_grey and error < _CLEAR_LEVELS)
 
     def _changed_cells(self, patch: Pixels, gain: float) -> Cells:
         differences = np.abs(patch / gain - self.patch).max(axis=2)
-        limit = np.clip(self.patch.mean(axis=2).std() / 2, 6, 20)  # A faint object leaves a faint change.
+        # A faint object leaves a faint change.
+        limit = np.clip(self.patch.mean(axis=2).std() / 2, _FAINTEST_LEVELS, _CLEAR_LEVELS)
         return np.asarray(differences.reshape(_GRID, _CELL_PX, _GRID, _CELL_PX).mean(axis=(1, 3)) > limit)
 
 

@@ -29,8 +29,10 @@ _WHOLE_IOU = 0.9
 class Track:
     """What is known of an object, besides its filter's state and its colours."""
 
-    def __init__(self, box: Box, class_id: int, time: float) -> None:
+    def __init__(self, box: Box, class_id: int, time: float, earlier_view: View | None = None) -> None:
+        """`earlier_view` is from before it came, and so shows what its places look like when empty."""
         self.id = NO_TRACK
+        self._earlier_view = earlier_view
         self.first_box = self.box = box
         self.first_seen_at = self.seen_at = time
         self.class_id = class_id
@@ -156,7 +158,7 @@ class Track:
             self._steady_seconds += seconds
         if view and self.id != NO_TRACK and self._steady_seconds >= _REST_SECONDS:
             # This repeats while it rests, so that the place's looks follow the light.
-            place = Place.seen(box, view)
+            place = Place.seen(box, view, self._earlier_view)
             if not place.is_blank:
                 self.rest = Rest(place, self.rest.seconds if self.rest else self._steady_seconds)
             self._steady_box, self._steady_seconds = box, 0.0

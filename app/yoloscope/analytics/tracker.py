@@ -6,6 +6,7 @@ A thumbnail of each frame gives the objects' colours, the camera's motion, and t
 """
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +32,8 @@ _NESTED_EVIDENCE = 0.2
 _STRONG_SCORE = 0.25
 _APPEARANCE_SECONDS = 1.0
 """The time in view over which an earlier appearance fades."""
+_EARLIER_SECONDS = 1.0
+"""How often a view is put by, for the tracks that begin later."""
 _THUMBNAIL_AREA_PX2, _THUMBNAIL_SIDE_PX = 288 * 216, 640
 
 
@@ -124,7 +127,7 @@ class Tracker:
     ) -> Step:
         """Pair detections with tracks, start tracks for the others, and give ids to those that have earned one."""
         strong = min(conf, _STRONG_SCORE)
-        descriptors = self._look_at(picture, detections, strong)
+        descriptors = self._look_at(picture, detections, time, strong)
         observed = Observed(detections, boxes_of(detections.xyxy), kalman.measure(detections.xyxy), descriptors)
         pairing = Pairing(self.tracks, self._states, self.descriptors, observed, strong)
         pairing.run(time, self.view)
@@ -151,6 +154,7 @@ class Tracker:
         self._camera = CameraMotion()
         self.view: View | None = None
         """Of the newest picture that was looked at."""
+        self._earlier_views: deque[tuple[float, View]] = deque(maxlen=2)
         self._last = None
         self._time: float | None = None
         self._interval = np.inf
@@ -183,21 +187,28 @@ class Tracker:
         self._states, self.descriptors = self._states[alive], self.descriptors[alive]
         return [track_id for track_id in ended if track_id != NO_TRACK]
 
-    def _look_at(self, picture: Picture | None, detections: Detections, strong: float) -> Floats:
+    def _look_at(self, picture: Picture | None, detections: Detections, time: float, strong: float) -> Floats:
         """Take the view, move the tracks with the camera, and return the detections' descriptors."""
-        if not len(detections) and all(track.is_hidden and not track.rest for track in self.tracks):
-            self._camera, self.view = CameraMotion(), None
-        elif picture is not None:
-            self._picture_size, size = picture.size, thumbnail_size(picture.size)
-            scale = np.divide(size * 2, picture.size * 2, dtype=np.float32)
-            pixels, xyxy = picture.pixels(size), np.multiply(detections.xyxy, scale, dtype=np.float32)
-            self.view = View(pixels, picture.size, detections.xyxy[detections.scores >= strong])
-            transform = self._camera.update(pixels, xyxy)
-            if transform is not None:
-                transform[:, 2] /= scale[:2]
-                kalman.follow_camera(self._states, transform)
-            return appearance.describe(pixels, xyxy)
-        return np.zeros((len(detections), appearance.LENGTH), np.float32)
+        is_view_due = not self._earlier_views or time - self._earlier_views[-1][0] >= _EARLIER_SECONDS
+        if not len(detections) and not is_view_due and all(track.is_hidden and not track.rest for track in self.tracks):
+            self._camera, picture = CameraMotion(), None
+        if picture is None:
+            return np.zeros((len(detections), appearance.LENGTH), np.float32)
+        self._picture_size, size = picture.size, thumbnail_size(picture.size)
+        scale = np.divide(size * 2, picture.size * 2, dtype=np.float32)
+        pixels, xyxy = picture.pixels(size), np.multiply(detections.xyxy, scale, dtype=np.float32)
+        self.view = View(pixels, picture.size, detections.xyxy[detections.scores >= strong])
+        if is_view_due:
+            self._earlier_views.append((time, self.view))
+        transform = self._camera.update(pixels, xyxy)
+        if transform is not None:
+            transform[:, 2] /= scale[:2]
+            kalman.follow_camera(self._states, transform)
+        return appearance.describe(pixels, xyxy)
+
+    def _earlier_view(self) -> View | None:
+        """Give a view from a second or more ago. The very last one may show what is only now detected."""
+        return self._earlier_views[0][1] if len(self._earlier_views) > 1 else None
 
     def _continue_tracks(self, pairs: dict[int, int], observed: Observed, time: float, *, has_colours: bool) -> None:
         """Show each of these rows its detection."""
@@ -222,7 +233,7 @@ class Tracker:
         for column in unmatched(detections, np.array(list(pairs.values()), np.intp), conf).tolist():
             box, class_id = observed.boxes[column], int(detections.class_ids[column])
             if not any(track.has_piece(box, class_id) for track in self.tracks):
-                tracks.append(Track(box, class_id, time))
+                tracks.append(Track(box, class_id, time, self._earlier_view()))
                 columns.append(column)
         started = dict(enumerate(columns, len(self.tracks)))
         if started:
