@@ -1,10 +1,12 @@
 """The keys and tables of a config file that are for `serve`. Every command checks them, so they need no extra."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
 _Name = Annotated[str, msgspec.Meta(min_length=1, max_length=80)]
+
+_Seconds = Annotated[float, msgspec.Meta(ge=0, le=604_800)]
 
 
 class _TomlTable(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -38,12 +40,16 @@ class MqttTable(_TomlTable, frozen=True):
 class AlertTable(_TomlTable, frozen=True, kw_only=True):
     name: _Name
     camera: str | None = None
-    region: str
+    region: str | None = None
+    when: Literal["lost"] | None = None
     classes: str | tuple[str | int, ...] | None = None
-    seconds: Annotated[float, msgspec.Meta(ge=0, le=604_800)] = 0
+    more_than: Annotated[int, msgspec.Meta(ge=0, le=10_000)] | None = None
+    seconds: _Seconds = 0
+    cooldown: _Seconds = 0
     side: str | None = None
     between: str | None = None
     webhook: str | None = None
+    notify: str | Annotated[tuple[str, ...], msgspec.Meta(max_length=20)] = ()
 
 
 class ServiceTables(_TomlTable, frozen=True):

@@ -21,7 +21,7 @@ def alerted(tmp_path):
 
         def start(*arguments, at=None, **options):
             alerts, log = [], box.cameras["door"].log
-            log._watches.append(AlertWatch(AlertRule("late", "late", *arguments, **options)))
+            log._alerts.watches.append(AlertWatch(AlertRule("late", "late", *arguments, **options)))
             events = box.service.events
             events.on_add.append(lambda: alerts.extend(events.after(events.last_id - 1, 1, "late")))
             scene = Scene(box, at=at)
@@ -68,7 +68,7 @@ ALERT = f'{NO_CLIPS}\n[[alerts]]\nname = "late"\nregion = "till"\nseconds = 1\n'
 
 
 def story(box):
-    return [(event.event, event.track_id) for event in box.service.events.after(0, 100)]
+    return [(event.event, event.track_id) for event in box.service.events.after(0, 100) if event.name]
 
 
 @pytest.mark.parametrize("old_database", [False, True])

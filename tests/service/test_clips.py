@@ -55,7 +55,7 @@ def test_events_whose_seconds_overlap_share_a_clip(tmp_path):
         for x in [150] * 9 + [170] * 7 + [150] * 15 + [170] * 6:
             scene.show(x)
     with running(tmp_path) as box:
-        third, second, first = box.json("/api/events")
+        third, second, first = (event for event in box.json("/api/events") if event["name"])
         assert first["clip"] == second["clip"] != third["clip"]
         (tmp_path / "got.mp4").write_bytes(box.client.get(first["clip"]).content)
         assert box.client.get(first["clip"], headers={"Range": "bytes=4-7"}).content == b"ftyp"

@@ -15,7 +15,7 @@ from yoloscope.service.sinks.database import Database
 
 
 def ids(box):
-    return [event["id"] for event in box.json("/api/events")]
+    return [event["id"] for event in box.json("/api/events") if event["event"] != "restarted"]
 
 
 def total(box):
@@ -53,7 +53,25 @@ def test_a_database_of_the_first_release_opens_whole_and_counts_on(tmp_path, tim
             ("out", 0, 0.001),
             ("entries", 1, 0.001),
         ]
+        assert events[2]["reason"] == "visit"
+        quarters = box.json(
+            "/api/counts", by="15min", region="till", since="2024-05-01T10:00", until="2024-05-01T10:30"
+        )
+        assert [(row["count"], row["mean_seconds"], row["mean_inside"]) for row in quarters] == [
+            (1, 1.0, None),
+            (None, None, None),
+        ]
         assert not box.database.problems()
+
+
+def test_the_quarters_of_an_hour_that_the_first_release_watched_whole_are_known(tmp_path, time_zone):
+    time_zone("UTC")
+    (tmp_path / "data").mkdir()
+    with closing(sqlite3.connect(tmp_path / "data" / "yoloscope.db")) as old:
+        old.executescript(Path(__file__).with_name("version_1.sql").read_text() + "UPDATE watched SET seconds = 3600")
+    with running(tmp_path, top=NO_CLIPS) as box:
+        rows = box.json("/api/counts", by="15min", region="till", since="2024-05-01T10:00", until="2024-05-01T11:15")
+    assert [(row["count"], row["watched"]) for row in rows] == [(1, 1), (0, 1), (0, 1), (0, 1), (None, 0)]
 
 
 def test_every_upsert_names_its_conflict_as_sqlite_3_34_needs():
@@ -102,7 +120,7 @@ def test_a_damaged_database_is_kept_and_its_counts_go_into_a_new_one(tmp_path, i
             spoil_table(path, "events")
         assert ids(box) == []
         record(box)
-        assert (ids(box), total(box)) == ([4], 4)  # A receiver takes an id that it has had for a repeat.
+        assert (ids(box), total(box)) == ([5], 4)  # A receiver takes an id that it has had for a repeat.
         (kept,) = path.parent.glob("*.damaged-*[0-9a-f]")
         assert f"damaged. It is kept as {kept.name}" in box.problems()[0]
     assert b"\xaa" * 4096 in kept.read_bytes()

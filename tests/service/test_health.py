@@ -12,7 +12,7 @@ from tests.pipeline.cameras import cameras  # noqa: F401
 from tests.service.box import NO_CLIPS, REGIONS, STAGED, Scene, config_text, figure_model, mosquitto, picture, running
 from yoloscope.pipeline import health
 
-TOP = f"{REGIONS}{NO_CLIPS}\nweb.listen = 0\n"
+TOP = f"{REGIONS}{NO_CLIPS}\nskip_still = false\nweb.listen = 0\n"
 
 
 def camera(box, name="door"):

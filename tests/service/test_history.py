@@ -4,11 +4,15 @@ import sqlite3
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
 from benchmarks.serve_rig import until
 from tests.service.box import HOSTILE, NO_CLIPS, Scene, record, running
+from yoloscope.regions import Tally, Zone
+from yoloscope.service.sinks.occupancy import add_occupancy
+from yoloscope.sinks.records.counts import occupancies
 
 BERLIN = "CET-1CEST,M3.5.0,M10.5.0/3"
 
@@ -74,7 +78,7 @@ def test_restarts_and_outages_keep_todays_counts_and_add_no_entries(tmp_path):
         == drawn
         == {"gate": {"in": 2, "out": 0}, "till": {"inside": 1, "entries": 0, "inside:person": 1}}
     )
-    assert sorted(kinds) == sorted(["lost", "restored", "cross"] * 2)
+    assert sorted(kinds) == sorted(["lost", "restored", "cross"] * 2 + ["restarted"])
 
 
 def test_events_come_newest_first_and_can_be_filtered(tmp_path, time_zone):
@@ -90,6 +94,7 @@ def test_events_come_newest_first_and_can_be_filtered(tmp_path, time_zone):
         assert ids(camera="door", limit=2) == [4, 3]
         assert ids(camera="door", before=3) == [1]
         assert ids(since="2024-01-01T03:00") == ids(since="2024-01-01T02:00Z") == ids(since=1704074400) == [4, 3]
+        assert ids(until="2024-01-01T03:00") == [2, 1]
         assert ids(since="2024-01-01T03:00:00.000 01:00") == [4, 3]
         for query in ("events?limit=-1", "events?since=soon", "counts?by=week", "counts?format=xls"):
             assert box.client.get(f"/api/{query}").status_code == 400
@@ -102,12 +107,73 @@ def test_the_csv_has_the_same_rows_and_no_formula(tmp_path):
         record(box, camera=HOSTILE, label="@cat")
         record(box, camera=HOSTILE, count=2)
         expected = box.json("/api/counts", by="day")
-        rows = list(csv.DictReader(io.StringIO(box.client.get("/api/counts?by=day&format=csv").text)))
-    assert [list(row) for row in rows] == [list(row) for row in expected]
+        rows = list(csv.DictReader(io.StringIO(box.client.get("/api/counts?by=day&format=csv").text[1:])))
+        assert box.client.get("/api/counts?format=csv").content.startswith(b"\xef\xbb\xbfperiod,")
+    assert [list(row) for row in rows] == [list(expected[-1])] * len(expected)
     assert [(row["camera"], row["class"], row["count"]) for row in rows[:2]] == [
         (f"'{HOSTILE}", "'@cat", "1"),
         (f"'{HOSTILE}", "person", "2"),
     ]
+
+
+def test_quarters_add_up_to_their_hour_also_when_the_clocks_go_back(tmp_path, time_zone):
+    time_zone(BERLIN)
+    with running(tmp_path, top=NO_CLIPS) as box:
+        for number in range(8):
+            record(box, count=number + 1, at=utc("2024-10-27T00:00") + 900 * number + 899.9 * (number % 2))
+        hours = {"since": "2024-10-27T00:00Z", "until": "2024-10-27T02:00Z"}
+        quarters = {name: count for name, (count, _) in series(box, by="15min", **hours).items()}
+        assert list(quarters.values()) == [1, 2, 3, 4, 5, 6, 7, 8]
+        assert list(quarters)[3:5] == ["2024-10-27T02:45:00+02:00", "2024-10-27T02:00:00+01:00"]
+        assert [count for count, _ in series(box, **hours).values()] == [10, 26]
+
+
+def test_a_zone_has_its_occupancy_and_waits(tmp_path, time_zone):
+    time_zone("UTC")
+    with running(tmp_path, top=NO_CLIPS) as box:
+        scene = Scene(box, at=utc("2024-05-01T10:14:40"))
+        scene.show(seconds=4)
+        scene.show(220, seconds=4)
+        scene.show(220, 290, seconds=4)
+        scene.show(seconds=20)
+        scene.outage()
+        query = {"region": "till", "since": "2024-05-01T10:00", "until": "2024-05-01T10:45"}
+        busy, quiet, unwatched = (
+            [row[key] for key in ("count", "mean_inside", "most_inside", "mean_seconds")]
+            for row in box.json("/api/counts", by="15min", **query)
+        )
+        (hour,) = box.json("/api/counts", **query)
+        assert "mean_inside" not in box.json("/api/counts", **query | {"region": "gate"})[0]
+    assert busy == [2, pytest.approx(12 / 20, abs=0.15), 2, pytest.approx(6, abs=0.5)]
+    assert (quiet, unwatched) == ([0, 0, 0, None], [None] * 4)
+    assert hour["mean_inside"] == pytest.approx(busy[1] * 20 / 32, abs=0.02)
+
+
+def test_classes_come_apart_alone_or_together(tmp_path, time_zone):
+    time_zone("UTC")
+    at = utc("2024-05-01T10:00")
+    moments = [{"car": 2}, {"person": 2, "car": 1}, {}, {"person": 1}]
+    with running(tmp_path, top=NO_CLIPS) as box:
+        for number, inside in enumerate(moments):
+            figures = dict(occupancies([Tally(Zone("till", ()), inside=inside)], 10))
+            box.database.change(partial(add_occupancy, camera="door", figures=figures, start=at + number, end=at + 9))
+        for label, seconds in (("person", 10), ("person", 20), ("car", 90)):
+            record(box, at=at, event="enter", name="till", label=label, side=None, direction=None)
+            record(box, at=at, event="leave", name="till", label=label, seconds=seconds)
+
+        def figures(**query):
+            rows = box.json("/api/counts", by="day", region="till", until="2024-05-02", since=0, **query)
+            keys = "count", "mean_inside", "most_inside", "mean_seconds"
+            return {row["class"]: [row[key] for key in keys] for row in rows}
+
+        assert figures() == {"car": [1, 0.75, 2, 90], "person": [2, 0.75, 2, 15]}
+        assert figures(**{"class": "car"}) == {"car": [1, 0.75, 2, 90]}
+        assert figures(**{"class": "cat"}) == {"cat": [None, 0, 0, None]}
+        assert figures(together="true") == {None: [3, 1.5, 3, 40]}
+        assert box.json("/api/regions") == [
+            {"camera": "door", "region": "gate", "is_zone": False, "classes": []},
+            {"camera": "door", "region": "till", "is_zone": True, "classes": ["car", "person"]},
+        ]
 
 
 def test_counts_wait_in_memory_while_the_database_cannot_be_written(tmp_path):

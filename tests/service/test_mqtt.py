@@ -70,7 +70,7 @@ def test_a_broker_gets_what_it_missed_also_across_a_restart_of_the_box(tmp_path,
         with publishing(tmp_path, url) as box:
             record(box)
             broker.start()
-            until(lambda: event_ids(messages) == list(range(1, 123)))
+            until(lambda: event_ids(messages) == list(range(1, 124)))
         until(lambda: latest(messages)["yoloscope/shop/status"] == "offline")
         with subscribed(broker.port) as retained:
             until(lambda: "yoloscope/shop/door/counts" in latest(retained))

@@ -50,7 +50,7 @@ def test_alerts_outlast_a_receiver_that_is_down_and_a_restart(tmp_path, hook):
     with alerting(tmp_path, hook.url) as box:
         alert(box)
         until(lambda: len(hook.bodies) >= 231)
-    assert ids(hook) == list(range(2, 233))
+    assert ids(hook) == [*range(2, 232), 234]  # The two between are those of the restarts.
 
 
 def test_alerts_go_on_over_a_deleted_database(tmp_path, hook):
@@ -66,7 +66,7 @@ def test_alerts_go_on_over_a_deleted_database(tmp_path, hook):
 
 def test_a_receiver_that_is_behind_shows_and_loses_nothing(tmp_path, hook, monkeypatch):
     seen, send = set(), Webhook.send
-    monkeypatch.setattr(Webhook, "send", lambda webhook, event: (seen.update(box.problems()), send(webhook, event)))
+    monkeypatch.setattr(Webhook, "send", lambda webhook, event: seen.update(box.problems()) or send(webhook, event))
     with alerting(tmp_path, hook.url) as box:
         alert(box, at=time.time() - 100, count=20)
         until(lambda: len(hook.bodies) == 20 and not box.problems())

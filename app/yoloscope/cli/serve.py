@@ -20,7 +20,7 @@ from yoloscope.system.process import reloading_with, stopping_gently
 if TYPE_CHECKING:
     from yoloscope.service.config import ServiceConfig, ServiceFile
 
-_EXTRA = ("starlette", "uvicorn", "paho", "prometheus_client", "filelock")
+_EXTRA = ("starlette", "uvicorn", "paho", "prometheus_client", "filelock", "apprise")
 
 
 @with_options(*PIPELINE_GROUPS)
@@ -38,7 +38,7 @@ def serve(*sources: str, listen: str | None = None, data: Path | None = None, **
     """
     if not all(map(find_spec, _EXTRA)):
         raise InputError(
-            "`serve` needs a web server and an MQTT client, which are not installed.",
+            "`serve` needs a web server, an MQTT client and Apprise, which are not installed.",
             'Install yoloscope with its serve extra: in its folder, pip install ".[serve]"',
         )
     limit_fragmentation()

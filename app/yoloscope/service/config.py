@@ -21,6 +21,7 @@ from yoloscope.options import RecordingOptions
 from yoloscope.regions import Line, Region
 from yoloscope.service.sinks.alerts import AlertRule
 from yoloscope.service.sinks.mqtt import Broker
+from yoloscope.service.sinks.notification import is_notify_address
 from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
 from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sources.address import is_address
@@ -226,7 +227,39 @@ def _alerts(alert: AlertTable, key: str, cameras: Sequence[Config], where: str) 
     if not chosen:
         names = ", ".join(str(camera.name) for camera in cameras)
         raise InputError(f"{where}: there is no camera {alert.camera!r}.", f"Choose from: {names}.")
-    regions = [(camera, region) for camera in chosen for region in camera.named_regions()]
+    if alert.when == "lost":
+        _check_outage_alert(alert, where)
+    else:
+        chosen = _cameras_with_region(alert, chosen, where)
+    webhook = None
+    if alert.webhook is not None:
+        example = "https://hooks.example/shop"
+        webhook = _address(alert.webhook, ("http", "https"), f"{where}: the webhook", example).geturl()
+    rule = AlertRule(
+        name=alert.name,
+        key=key,
+        region=alert.region,
+        more_than=alert.more_than,
+        seconds=alert.seconds,
+        cooldown=alert.cooldown,
+        side=alert.side,
+        between=None if alert.between is None else _hours(alert.between, where),
+        webhook=webhook,
+        notify=_notify_addresses(alert.notify, where),
+    )
+    return [Alert(str(camera.name), rule, alert.classes) for camera in chosen]
+
+
+def _check_outage_alert(alert: AlertTable, where: str) -> None:
+    for key in ("region", "classes", "more_than", "side"):
+        if getattr(alert, key) is not None:
+            raise InputError(f'{where}: `when = "lost"` is about a whole camera.', f"Leave `{key}` out.")
+
+
+def _cameras_with_region(alert: AlertTable, cameras: Sequence[Config], where: str) -> list[Config]:
+    if alert.region is None:
+        raise InputError(f"{where} has no `region`.", 'Name a line or zone, or write when = "lost".')
+    regions = [(camera, region) for camera in cameras for region in camera.named_regions()]
     named = [(camera, region) for camera, region in regions if region.name == alert.region]
     if not named:
         names = ", ".join(dict.fromkeys(region.name for _, region in regions))
@@ -234,25 +267,31 @@ def _alerts(alert: AlertTable, key: str, cameras: Sequence[Config], where: str) 
         raise InputError(f"{where}: there is no line or zone {alert.region!r}.", remedy)
     for _, region in named:
         _check_against(alert, region, where)
-    webhook = None
-    if alert.webhook is not None:
-        webhook = _address(alert.webhook, ("http", "https"), f"{where}: the webhook", "https://hooks.example/shop")
-    between = None if alert.between is None else _hours(alert.between, where)
-    rule = AlertRule(
-        alert.name, key, alert.region, alert.seconds, alert.side, None, between, webhook and webhook.geturl()
-    )
-    return [Alert(str(camera.name), rule, alert.classes) for camera, _ in named]
+    return [camera for camera, _ in named]
 
 
 def _check_against(alert: AlertTable, region: Region, where: str) -> None:
     if not isinstance(region, Line):
         if alert.side is not None:
             raise InputError(f"{where}: {region.name} is a zone, which has no sides.", "Leave `side` out.")
-    elif alert.seconds:
-        raise InputError(f"{where}: {region.name} is a line, and nobody stays in a line.", "Leave `seconds` out.")
+    elif alert.seconds or alert.more_than is not None:
+        key = "seconds" if alert.seconds else "more_than"
+        raise InputError(f"{where}: {region.name} is a line, and nobody stays in a line.", f"Leave `{key}` out.")
     elif alert.side not in (None, *sides_of(region)):
         sides = sides_of(region)
         raise InputError(f"{where}: {region.name} has no side {alert.side!r}.", f"Choose {' or '.join(sides)}.")
+
+
+def _notify_addresses(given: str | Sequence[str], where: str) -> tuple[str, ...]:
+    """Check the addresses of `notify`. No message quotes one, since all of it may be a secret."""
+    addresses = [address.strip() for address in ([given] if isinstance(given, str) else given)]
+    for number, address in enumerate(addresses, 1):
+        if not is_notify_address(address):
+            raise InputError(
+                f"{where}: address {number} of `notify` is not one that Apprise can send to.",
+                "Write it as ntfys://ntfy.example/TOPIC, or as docs/serve-reference.md shows for other services.",
+            )
+    return tuple(dict.fromkeys(addresses))
 
 
 def _hours(text: str, where: str) -> tuple[int, int]:

@@ -1,13 +1,15 @@
 """Keeps a queue running for each receiver that the config names."""
 
+from collections import Counter
 from functools import partial
 from typing import NamedTuple
 
 from yoloscope.service.mqtt_messages import mqtt_announcements, mqtt_states
 from yoloscope.service.sinks.alerts import AlertRule
-from yoloscope.service.sinks.delivery import DeliveryQueue, Receiver
+from yoloscope.service.sinks.delivery import DeliveryQueue, Receiver, forget_other_places
 from yoloscope.service.sinks.event_log import EventLog
 from yoloscope.service.sinks.mqtt import MqttPublisher
+from yoloscope.service.sinks.notification import Notification
 from yoloscope.service.sinks.webhook import Webhook
 from yoloscope.service.state import ServiceState
 
@@ -16,7 +18,7 @@ class Destination(NamedTuple):
     """One place to which a rule's alerts go."""
 
     name: str
-    """For messages. It holds nothing of the address."""
+    """For messages. It holds no more of the address than its scheme."""
     address: str
     receiver: Receiver
 
@@ -27,6 +29,13 @@ def receivers_of(rule: AlertRule, state: ServiceState) -> dict[str, Destination]
     if rule.webhook:
         webhook = Webhook(rule.webhook, state.config.box, state.server.url)
         destinations[f"webhook {rule.key}"] = Destination(f"webhook of the alert {rule.key}", rule.webhook, webhook)
+    schemes: Counter[str] = Counter()
+    for address in rule.notify:
+        scheme = address.partition("://")[0].lower()
+        schemes[scheme] += 1
+        kind = f"{scheme}:// receiver" if schemes[scheme] == 1 else f"{scheme}:// receiver {schemes[scheme]}"
+        notification = Notification(address, state.config.box, state.store.read_picture)
+        destinations[f"{kind} {rule.key}"] = Destination(f"{kind} of the alert {rule.key}", address, notification)
     return destinations
 
 
@@ -53,6 +62,7 @@ class Deliveries:
         }
         for settings in self._queues.keys() - wanted.keys():
             self._queues.pop(settings).close()
+        forget_other_places(state.database, {"mqtt", *(key for key, _, _ in wanted.values())})
         for settings, (key, destination, rule) in wanted.items():
             if settings not in self._queues:
                 self._queues[settings] = self._queue(destination.name, key, destination.receiver, rule.key)

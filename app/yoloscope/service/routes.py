@@ -1,8 +1,10 @@
 """The page and its API. Every address only reads."""
 
 import asyncio
+import codecs
 import math
 import re
+import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from datetime import datetime
@@ -19,16 +21,19 @@ from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, R
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from yoloscope.errors import Notice
+from yoloscope.errors import InputError, Notice
 from yoloscope.pipeline.health import describe
 from yoloscope.regions import Line
 from yoloscope.service.cameras import Camera
+from yoloscope.service.history import CountQuery
 from yoloscope.service.live_view import POLL_SECONDS, PictureSize
 from yoloscope.service.metrics import registry_for
 from yoloscope.service.sinks.database import DatabaseUnreadable
 from yoloscope.service.sinks.periods import Span
 from yoloscope.service.state import ServiceState
-from yoloscope.sinks.records.counts import CountRow
+from yoloscope.sinks.media.cutting import cut_video
+from yoloscope.sinks.media.encoder import has_fragment
+from yoloscope.sinks.records.counts import ALL_CLASSES, COLUMNS, CountRow, cells
 from yoloscope.sinks.records.jsonl_csv import csv_text
 from yoloscope.system.folders import ASSETS
 
@@ -37,11 +42,12 @@ _PAGE = Path(__file__).with_name("page")
 _STATIC = {
     "style.css": (_PAGE / "style.css", "text/css"),
     "icon.svg": (ASSETS / "icon.svg", "image/svg+xml"),
-    **{f"{name}.js": (_PAGE / f"{name}.js", "text/javascript") for name in ("common", "cameras", "chart", "events")},
+    **{path.name: (path, "text/javascript") for path in _PAGE.glob("*.js")},
 }
 _BOUNDARY = "yoloscope-picture-5f1c9a7e"
 _WAIT_SECONDS = 2.0
 _CHUNK_BYTES = 2**18
+_EXCERPT_SECONDS = 20
 _TILES_A_SECOND = 16
 """For one page, over all its tiles, whose pictures come together. More would take a small box's time from counting."""
 
@@ -77,6 +83,7 @@ class Routes:
             Route("/api/pictures", self._pictures),
             Route("/api/status", self._status),
             Route("/api/events", self._events),
+            Route("/api/regions", lambda request: _json(self._state.history.counted_regions())),
             Route("/api/counts", self._counts),
             Route("/clips/{name:path}", self._media),
             Route("/thumbnails/{name:path}", self._media),
@@ -183,14 +190,17 @@ class Routes:
     def _events(self, request: Request) -> Response:
         limit, before_id = _number(request, "limit", MOST_EVENTS), _number(request, "before", 2**62)
         only_alerts = _choice(request, "alerts", ("false", "true")) == "true"
-        camera, since = self._chosen_camera(request), _time(request, "since")
+        camera, since, until = self._chosen_camera(request), _time(request, "since"), _time(request, "until")
         limit = 100 if limit is None else limit
-        return _json(self._state.history.events(camera, since, before_id, limit, only_alerts=only_alerts))
+        return _json(self._state.history.events(camera, since, until, before_id, limit, only_alerts=only_alerts))
 
     def _counts(self, request: Request) -> Response:
-        spans: tuple[Span, ...] = "hour", "day"
+        spans: tuple[Span, ...] = "hour", "day", "15min"
         span, since, until = _choice(request, "by", spans), _time(request, "since"), _time(request, "until")
-        pieces = self._state.history.counts(self._chosen_camera(request), span, since, until)
+        region, label = (request.query_params.get(key) or None for key in ("region", "class"))
+        if label is None and _choice(request, "together", ("false", "true")) == "true":
+            label = ALL_CLASSES
+        pieces = self._state.history.counts(CountQuery(span, self._chosen_camera(request), region, label), since, until)
         if _choice(request, "format", ("json", "csv")) == "json":
             return StreamingResponse(_json_list(pieces), media_type="application/json")
         download = {"Content-Disposition": f'attachment; filename="counts-by-{span}.csv"'}
@@ -207,11 +217,26 @@ class Routes:
             raise HTTPException(404, "There is no such file. It may have been deleted for its age, or to make room.")
         if path.suffix == ".jpg":
             return FileResponse(path, headers=kept, media_type="image/jpeg")
+        if "excerpt" in request.query_params:
+            return _excerpt(path, _number(request, "excerpt", 86_400) or 0)
         if "range" in request.headers or request.method == "HEAD":
             return FileResponse(path, media_type="video/mp4")
         size = path.stat().st_size
         headers = {"Content-Length": str(size), "Accept-Ranges": "bytes"}
         return _UncancelledResponse(_first_bytes(path, size), headers=headers, media_type="video/mp4")
+
+
+def _excerpt(path: Path, start: int) -> Response:
+    """Answer with some seconds of a clip that has no index yet, as a file with one. Other clips need none."""
+    if not has_fragment(path):
+        return Response(status_code=204)
+    with tempfile.TemporaryDirectory() as folder:
+        excerpt = Path(folder, "excerpt.mp4")
+        try:
+            cut_video(str(path), start, start + _EXCERPT_SECONDS, excerpt)
+        except InputError:
+            raise HTTPException(404, "It has no pictures of that moment.") from None
+        return Response(excerpt.read_bytes(), media_type="video/mp4")
 
 
 def _unreadable(request: Request, error: Exception) -> Response:
@@ -225,6 +250,7 @@ def _camera_record(camera: Camera) -> dict[str, Any]:
         "status": status,
         "fps": round(camera.pipeline.stats.fps, 1) if status == "ok" else 0.0,
         "counts": log.counts(),
+        "watched_today": log.is_watched_today,
         "zones": [region.name for region in log.regions if not isinstance(region, Line)],
         "problem": problems[0] if problems else None,
         "problems": problems,
@@ -257,9 +283,9 @@ def _json_list(pieces: Iterable[list[CountRow]]) -> Iterator[bytes]:
 
 
 def _csv(pieces: Iterable[list[CountRow]]) -> Iterator[str]:
-    yield csv_text([CountRow.__struct_encode_fields__])
+    yield codecs.BOM_UTF8.decode() + csv_text([COLUMNS])
     for piece in pieces:
-        yield csv_text(map(msgspec.structs.astuple, piece))
+        yield csv_text(map(cells, piece))
 
 
 def _choice(request: Request, key: str, choices: Sequence[Choice]) -> Choice:

@@ -18,6 +18,7 @@ from yoloscope.service.camera_set import CameraSet, Load, video_size
 from yoloscope.service.config import ServiceConfig, ServiceFile, with_fixed_keys
 from yoloscope.service.deliveries import Deliveries
 from yoloscope.service.history import HistoryReader
+from yoloscope.service.outages import OutageTimer
 from yoloscope.service.reloading import Reloader
 from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
@@ -55,6 +56,8 @@ class Service:
             stack.callback(self._cameras.close)
             stack.enter_context(self._supervisor)
             self._cameras.apply(self._cameras.check(config, None))
+            self._outages = stack.enter_context(closing(OutageTimer(self.state, self.events)))
+            self.state.parts.append(self._outages)
             if self.reloader:
                 self.state.parts.append(stack.enter_context(closing(self.reloader)))
             self.state.server.start(Access(Routes(self.state).app(), lambda: self.state.config.web))
@@ -114,6 +117,8 @@ class Service:
             state.history.after_seconds = clips.after
             self._cameras.apply(changes)
             self._deliveries.follow()
+            if not state.is_running:
+                self._outages.start()
             self._cameras.start()
 
     def wait(self) -> None:

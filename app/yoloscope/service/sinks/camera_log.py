@@ -2,27 +2,30 @@
 
 import threading
 import time
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from yoloscope.analytics.counters import Moment
 from yoloscope.pipeline.health import LEAST_COUNTING_FPS, Health
 from yoloscope.regions import Event, Line, Region, Tally
 from yoloscope.results import Frame, Result
-from yoloscope.service.sinks.alerts import AlertRule, AlertWatch
+from yoloscope.service.sinks.alerts import AlertWatch
+from yoloscope.service.sinks.camera_alerts import CameraAlerts, ReadyAlert, recall_last_alert
 from yoloscope.service.sinks.clips import ClipRecorder
 from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 from yoloscope.service.sinks.event_log import EventLog, LoggedEvent
 from yoloscope.service.sinks.media_store import MediaStore
+from yoloscope.service.sinks.occupancy import add_occupancy
 from yoloscope.service.sinks.periods import add_watched, day_key
 from yoloscope.service.sinks.renaming import Renaming
-from yoloscope.sinks.records.counts import sides_of
+from yoloscope.sinks.records.counts import OccupancyTotals, occupancies, sides_of
 from yoloscope.sinks.sink import Sink, Update
 
-_THUMBNAIL_PX, _ALERT_PICTURE_PX = 400, 1280
+_THUMBNAIL_PX = 400
 _SAVE_SECONDS = 1.0
 _OLDEST_CLIP_SECONDS = 3.0
 """A hidden object's `leave` may be known only long after its pictures have gone. Its clip shows when it became so."""
@@ -53,7 +56,7 @@ class CameraLog(Sink):
         self.totals: Counter[tuple[str, str, str]] = Counter()
         """Since the start, by region, side and label."""
         self._database, self._clock, self._log, self._store = database, clock, log, store
-        self._watches: list[AlertWatch] = []
+        self._alerts = CameraAlerts(self._time_of)
         self._health = health
         self._writing = threading.Lock()
         """Held from an event's count in memory until it is on record."""
@@ -63,17 +66,29 @@ class CameraLog(Sink):
         """The last frame that had a result, unless an outage followed it."""
         self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
         """The time up to that frame that is not saved yet, and how much of it was watched."""
+        self._unsaved_occupancy: defaultdict[tuple[str, str], OccupancyTotals] = defaultdict(OccupancyTotals)
+        self._is_lost = False
+        """Whether its last event of an outage, in this run or an earlier one, is `lost`."""
+        self._worked_at = clock.now()
+        """The box's time of its last result, from which an outage is timed."""
+        self._watched_day = 0
+        """The last day on which it is known to have given a result."""
         self._thumbnail: str | None = None
         self._day = 0
         self._today: Counter[tuple[str, str]] = Counter()
         with clock.lock:
             self._load_today()
-            clock.on_move.append(self._load_today)
+            clock.on_move += self._load_today, self._load_outage
 
     @property
     def current(self) -> Result | None:
         """The latest result, unless the camera has stopped giving any. An old one would pass for the present."""
         return self.latest if self._health.status == "ok" else None
+
+    @property
+    def is_watched_today(self) -> bool:
+        """Whether today's counts are known at all."""
+        return self._watched_day == day_key(self._clock.now()) or bool(self._todays())
 
     def counts(self) -> dict[str, dict[str, int]]:
         """Today's counts, in the shape of `Result.counts`."""
@@ -104,9 +119,12 @@ class CameraLog(Sink):
             totals = Counter({key: count for key, count in self.totals.items() if key[:2] in series})
             totals.update({(*each, label): 0 for label in labels for each in series})
             self.totals = totals
-            self._watches = list(watches)
-        if not renaming.is_empty:
+        new_watches = [watch for watch in watches if watch not in self._alerts.watches]
+        if not renaming.is_empty or new_watches or self.latest is None:
             self.catch_up()
+        for watch in new_watches:
+            recall_last_alert(watch, self.name, self._database)
+        self._alerts.watches = list(watches)
 
     def take_names(self, renaming: Renaming) -> None:
         """Put what comes from now on under the new names."""
@@ -114,11 +132,12 @@ class CameraLog(Sink):
             self.name, self._new_region_names = renaming.name, renaming.regions
 
     def catch_up(self) -> None:
-        """Take today's counts from the database, once all that waits is in it."""
+        """Take today's counts and an open outage from the database, once all that waits is in it."""
         self._database.commit()  # This one may take long, and must not hold up the other cameras.
         with self._writing, self._clock.lock:
             self._database.commit()
             self._load_today()
+            self._load_outage()
 
     def write(self, update: Update) -> None:
         with self._writing:
@@ -135,29 +154,42 @@ class CameraLog(Sink):
             self._note_watched(result)
             if clips:
                 clips.write(self.latest)
-        with self._clock.lock:
-            for event in update.events:
-                self._add(self._renamed(event))
-            self._raise_alerts(update)
+        for event in self._with_outage_events(update):
+            self._add(self._renamed(event))
+        self._add_alerts(self._alerts.see(update, self.latest))
+        if result and self.latest:
+            at = self._time_of(result.frame)
+            self._add_alerts(self._alerts.recovery(self.latest, max(0.0, at - self._worked_at)))
+            self._worked_at, self._watched_day = at, day_key(at)
         if any(event.event == "lost" for event in update.events):
             self._save_watched()
             self._seen = None
+
+    def _with_outage_events(self, update: Update) -> list[Event]:
+        """Give an update's events, with `lost` and `restored` in turn also where an outage outlasts a pipeline."""
+        events = [event for event in update.events if event.event not in ("lost", "restored")]
+        lost = next((event for event in update.events if event.event == "lost"), None)
+        if update.result and self._is_lost:
+            seconds = max(0.0, self._time_of(update.result.frame) - self._worked_at)
+            events.insert(0, Event(*Moment.of(update.result.frame), "restored", seconds=seconds))
+            self._is_lost = False
+        if lost and not self._is_lost:
+            events.append(lost)
+            self._is_lost, self._worked_at = True, self._time_of(lost)
+        return events
+
+    def check_outage(self) -> None:
+        """Raise the alerts that are due for a camera that gives no results. Any thread may call it."""
+        with self._writing:
+            if self._health.status in ("lost", "stalled"):
+                now = self._clock.now()
+                self._add_alerts(self._alerts.outage(max(0.0, now - self._worked_at), now))
 
     def _renamed(self, event: Event) -> Event:
         """Give an event the present names of its region and its side."""
         name = event.name and self._new_region_names.get(event.name, event.name)
         line = next((region for region in self.regions if region.name == name and isinstance(region, Line)), None)
         return replace(event, name=name, side=line.side(event.direction) if line and event.direction else event.side)
-
-    def _raise_alerts(self, update: Update) -> None:
-        for watch in self._watches:
-            alerts = [event for event in update.events if watch.is_new_crossing(event, self._time_of(event))]
-            for event in update.events:
-                watch.note_leaving(event)
-            if update.result:
-                alerts += watch.visits(update.result, self._time_of(update.result.frame))
-            for alert in alerts:
-                self._add(alert, watch.rule)
 
     def _time_of(self, happening: Event | Frame) -> float:
         """The box's time for it."""
@@ -169,10 +201,22 @@ class CameraLog(Sink):
         query = """
             SELECT region, side, sum(count) FROM counts WHERE span = 'day' AND period = ? AND camera = ?
             GROUP BY region, side"""
+        watched = "SELECT 1 FROM watched WHERE span = 'day' AND period = ? AND camera = ?"
         with suppress(DatabaseUnreadable):
+            if self._database.read(watched, self._day, self.name):
+                self._watched_day = self._day
             rows = self._database.read(query, self._day, self.name)
             if not (self._database.problem and self._today):
                 self._today = Counter({(region, side): count for region, side, count in rows})
+
+    def _load_outage(self) -> None:
+        query = """
+            SELECT event, at FROM events INDEXED BY outages WHERE event IN ('lost', 'restored') AND camera = ?
+            ORDER BY id DESC LIMIT 1"""
+        with suppress(DatabaseUnreadable):
+            last = self._database.read(query, self.name)
+            if last and last[0][0] == "lost" and (self._is_lost or self.latest is None):
+                self._is_lost, self._worked_at = True, last[0][1]
 
     def _todays(self) -> Counter[tuple[str, str]]:
         """Today's counts, by region and side. They start again at midnight."""
@@ -198,35 +242,24 @@ class CameraLog(Sink):
             self._today[key] += 1
         self.totals[*key, event.label or ""] += 1
 
-    def _add(self, event: Event, rule: AlertRule | None = None) -> None:
-        """Put an event on record, with its picture and clip. With a `rule`, it is that one's alert."""
-        at, picture, clip, clips = self._time_of(event), None, None, self.clips
-        if event.name is not None and self.latest:
-            if rule:
-                picture = self._store.add_picture(self.latest.jpeg(_ALERT_PICTURE_PX), at)
-            elif clips:
-                picture = self._thumbnail or self._store.add_picture(self.latest.jpeg(_THUMBNAIL_PX), at)
-                self._thumbnail = picture
-            shown_at = max(at, self._time_of(self.latest.frame) - _OLDEST_CLIP_SECONDS)
-            clip = clips.cover(shown_at) if clips else None
-        logged = LoggedEvent(
-            id=0,
-            camera=self.name,
-            at=at,
-            event="alert" if rule else event.event,
-            name=event.name,
-            track_id=None if event.track_id is None else int(event.track_id),
-            label=event.label,
-            direction=event.direction,
-            side=event.side,
-            seconds=None if event.seconds is None else round(event.seconds, 3),
-            alert=rule.name if rule else None,
-            thumbnail=picture,
-            clip=clip,
-            rule=rule.key if rule else None,
-            speed=None if event.speed is None else round(event.speed, 2),
-        )
-        self._log.add(logged)
+    def _add_alerts(self, alerts: Iterable[ReadyAlert]) -> None:
+        for alert in alerts:
+            self._add(self._renamed(alert.raised.event), alert)
+
+    def _add(self, event: Event, alert: ReadyAlert | None = None) -> None:
+        """Put an event on record, with its picture and clip, or else the alert that it has raised."""
+        clips, picture = self.clips, None
+        shown = self.latest if clips and event.name is not None else None
+        if alert and alert.jpeg:
+            picture = self._store.add_picture(alert.jpeg, self._time_of(event))
+        elif shown:
+            picture = self._thumbnail or self._store.add_picture(shown.jpeg(_THUMBNAIL_PX), self._time_of(event))
+            self._thumbnail = picture
+        with self._clock.lock:
+            at, clip = self._time_of(event), None
+            if clips and shown:
+                clip = clips.cover(max(at, self._time_of(shown.frame) - _OLDEST_CLIP_SECONDS))
+            self._log.add(_logged(event, alert, self.name, at)._replace(thumbnail=picture, clip=clip))
 
     def _note_watched(self, result: Result) -> None:
         """Add the time since the last result. At too low a rate, only a part of it counts as watched."""
@@ -234,6 +267,8 @@ class CameraLog(Sink):
         gap = frame.time - self._seen.time if self._seen else 0.0
         if 0 < gap <= _LONGEST_GAP_SECONDS:
             self._unsaved_seconds += gap
+            for (zone, label), totals in occupancies(result.tallies, gap):
+                self._unsaved_occupancy[self._new_region_names.get(zone, zone), label].add(totals)
             self._unsaved_watched_seconds += gap if self._is_idling(result) else min(gap, _LONGEST_STEP_SECONDS)
         else:
             self._save_watched()
@@ -252,14 +287,41 @@ class CameraLog(Sink):
             share = self._unsaved_watched_seconds / self._unsaved_seconds
             with self._clock.lock:
                 end = self._time_of(self._seen)
-                add = partial(add_watched, camera=self.name, start=end - self._unsaved_seconds, end=end, share=share)
+                start, name, occupancy = end - self._unsaved_seconds, self.name, self._unsaved_occupancy
+                add = partial(add_watched, camera=name, start=start, end=end, share=share)
                 for region in self.regions:
                     self._database.change(partial(add, region=region.name))
+                self._database.change(partial(add_occupancy, camera=name, figures=occupancy, start=start, end=end))
         self._unsaved_seconds = self._unsaved_watched_seconds = 0.0
+        self._unsaved_occupancy = defaultdict(OccupancyTotals)
 
     def close(self) -> None:
+        with self._writing:
+            self._add_alerts(self._alerts.take_all())
         self._save_watched()
         with self._clock.lock:
             self._clock.on_move.remove(self._load_today)
+            self._clock.on_move.remove(self._load_outage)
         if self.clips:
             self.clips.close()
+
+
+def _logged(event: Event, alert: ReadyAlert | None, camera: str, at: float) -> LoggedEvent:
+    logged = LoggedEvent(
+        id=0,
+        camera=camera,
+        at=at,
+        event=event.event,
+        name=event.name,
+        track_id=None if event.track_id is None else int(event.track_id),
+        label=event.label,
+        direction=event.direction,
+        side=event.side,
+        seconds=None if event.seconds is None else round(event.seconds, 3),
+        speed=None if event.speed is None else round(event.speed, 2),
+    )
+    if alert is None:
+        return logged
+    reason, _, track_ids = alert.raised
+    inside = len(track_ids) if reason == "crowd" else None
+    return logged._replace(event="alert", alert=alert.rule.name, rule=alert.rule.key, reason=reason, inside=inside)

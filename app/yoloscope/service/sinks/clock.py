@@ -9,7 +9,8 @@ from functools import partial
 from pathlib import Path
 
 from yoloscope.service.sinks.database import Database
-from yoloscope.service.sinks.periods import add_watched, hour_key
+from yoloscope.service.sinks.occupancy import move_occupancy
+from yoloscope.service.sinks.periods import add_watched, key_of
 from yoloscope.service.sinks.worker import Worker
 
 _MINUTE, _HOUR, _DAY = 60.0, 3600.0, 86_400.0
@@ -54,8 +55,8 @@ class Clock(Worker):
         guessed_since: float | None = database.state("time_guessed_since", None)
         self._installed_at = installed_at()
         self._earliest = max(self._installed_at, saved - _JUMP_SECONDS)
-        self._is_guess = guessed_since is not None or system_time < self._earliest
-        now = saved + _SAVE_SECONDS if self._is_guess else system_time  # The last run may have gone on for that long.
+        self.is_guess = guessed_since is not None or system_time < self._earliest
+        now = saved + _SAVE_SECONDS if self.is_guess else system_time  # The last run may have gone on for that long.
         self._offset = now - uptime()
         self._since = now if guessed_since is None else guessed_since
         """The records from this time on stand or fall with the present one."""
@@ -91,7 +92,7 @@ class Clock(Worker):
     def step(self) -> None:
         with self.lock:
             self._check()
-            if not self._is_guess and self._jumped_at is None and uptime() - self._steady_since > _HOUR:
+            if not self.is_guess and self._jumped_at is None and uptime() - self._steady_since > _HOUR:
                 self._unproven_seconds = 0.0
             if uptime() - self._saved_at > _SAVE_SECONDS:
                 self._save()
@@ -108,7 +109,7 @@ class Clock(Worker):
         """Follow the system clock if it is time to."""
         error = self._measure_error()
         takes_back_unproven_time = _JUMP_SECONDS < -error < self._unproven_seconds + _JUMP_SECONDS
-        if self.now() + error >= self._earliest and (self._is_guess or takes_back_unproven_time):
+        if self.now() + error >= self._earliest and (self.is_guess or takes_back_unproven_time):
             self._follow(error, self._since)
         elif abs(error) <= _JUMP_SECONDS:
             self._offset += error
@@ -124,7 +125,7 @@ class Clock(Worker):
         wait_seconds = max(_LEAST_WAIT_SECONDS, min(lasted_before, abs(error), _DAY))
         if self.now() - jumped_at > wait_seconds:
             # A time that stood for a day was right, and the machine has been paused or has drifted since.
-            was_right = lasted_before >= _DAY and not self._is_guess
+            was_right = lasted_before >= _DAY and not self.is_guess
             self._follow(error, jumped_at if was_right else self._since)
 
     def _follow(self, seconds: float, since: float) -> None:
@@ -135,26 +136,26 @@ class Clock(Worker):
         self._unproven_seconds = max(0.0, self._unproven_seconds + seconds)
         self._steady_since = uptime()
         self._errors = self._errors[0] - seconds, 0.0
-        self._is_guess, self._jumped_at = False, None
+        self.is_guess, self._jumped_at = False, None
         self._save()
         self._database.commit()
         for listener in self.on_move:
             listener()
 
     def _describe(self, error: float) -> str | None:
-        if self._is_guess:
+        if self.is_guess:
             return (
                 "The clock is wrong: it is in the past. Counting goes on, and the times are put right when it is set. "
                 "Check that the box reaches a time server."
             )
         if self._jumped_at is not None:
             return (
-                f"The clock is wrong: it has jumped {_in_words(abs(error))} {'ahead' if error > 0 else 'back'}. "
+                f"The clock is wrong: it has jumped {duration_text(abs(error))} {'ahead' if error > 0 else 'back'}. "
                 "The box keeps its own time, and takes on the new one only if that lasts."
             )
         if min(self._off_seconds, self._unproven_seconds) > _SUSPICIOUS_OFF_SECONDS:
             return (
-                f"The clock is wrong, unless the box was off for {_in_words(self._off_seconds)}. If it is, set it "
+                f"The clock is wrong, unless the box was off for {duration_text(self._off_seconds)}. If it is, set it "
                 "within an hour of the start, or clips will be deleted for their age."
             )
         return None
@@ -163,7 +164,7 @@ class Clock(Worker):
         self._saved_at = uptime()
         self._database.set_state("time", self.now())
         self._database.set_state("proven_time", self.proven_time())
-        self._database.set_state("time_guessed_since", self._since if self._is_guess else None)
+        self._database.set_state("time_guessed_since", self._since if self.is_guess else None)
 
     def close(self) -> None:
         self.stop()
@@ -171,17 +172,19 @@ class Clock(Worker):
 
 
 def _move_records(connection: sqlite3.Connection, since: float, until: float, seconds: float) -> None:
-    """Move the events, files and watched time from between `since` and `until` by this many seconds."""
+    """Move the events, files, watched time and occupancy from between `since` and `until` by this many seconds."""
     values = {"seconds": seconds, "since": since, "until": until}
     connection.execute("UPDATE events SET at = at + :seconds WHERE at BETWEEN :since AND :until", values)
     connection.execute("DELETE FROM counts WHERE count = 0")
+    connection.execute("DELETE FROM waits WHERE visits = 0")
+    move_occupancy(connection, since, until, seconds)
     connection.execute(
         "UPDATE files SET began = began + :seconds, ended = ended + :seconds WHERE ended BETWEEN :since AND :until",
         values,
     )
-    query = "SELECT period, camera, region, seconds FROM watched WHERE span = 'hour' AND period BETWEEN ? AND ?"
-    for hour, camera, region, watched in connection.execute(query, (hour_key(since), until)).fetchall():
-        start, end = max(hour, since), min(hour + _HOUR, until)
+    query = "SELECT period, camera, region, seconds FROM watched WHERE span = '15min' AND period BETWEEN ? AND ?"
+    for key, camera, region, watched in connection.execute(query, (key_of("15min", since), until)).fetchall():
+        start, end = max(key, since), min(key + 15 * _MINUTE, until)
         if start < end:
             share = min(1.0, watched / (end - start))
             add_watched(connection, camera, region, start, end, -share)
@@ -189,7 +192,9 @@ def _move_records(connection: sqlite3.Connection, since: float, until: float, se
     connection.execute("DELETE FROM watched WHERE seconds < 0.01")
 
 
-def _in_words(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     if seconds >= 2 * _DAY:
         return f"{seconds / _DAY:.0f} days"
-    return f"{seconds / _HOUR:.0f} hours" if seconds >= 2 * _HOUR else f"{seconds / _MINUTE:.0f} min"
+    if seconds >= 2 * _HOUR:
+        return f"{seconds / _HOUR:.0f} hours"
+    return f"{seconds / _MINUTE:.0f} min" if seconds >= 2 * _MINUTE else f"{seconds:.0f} s"

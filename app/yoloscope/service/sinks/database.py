@@ -21,7 +21,7 @@ _FLUSH_SECONDS = 0.5
 _MOST_WAITING = 200_000
 _RESERVE_BYTES = 8 * 2**20
 _SIDE_FILES = "-wal", "-shm"
-_RESCUED_TABLES = "counts", "watched", "state"
+_RESCUED_TABLES = "counts", "watched", "waits", "occupancy", "state"
 
 Change = Callable[[sqlite3.Connection], object]
 Row = tuple[Any, ...]
@@ -92,6 +92,9 @@ class Database(Worker):
     def state(self, key: str, default: Any) -> Any:
         """A value that lasts from one run to the next."""
         return self._state.get(key, default)
+
+    def state_keys(self) -> list[str]:
+        return list(self._state)
 
     def set_state(self, key: str, value: object) -> None:
         """It is saved with the next commit, and goes into a new database too."""

@@ -3,6 +3,7 @@
 import json
 import time
 from collections import Counter, deque
+from collections.abc import Collection
 from typing import Literal, Protocol
 
 from yoloscope.service.sinks.clock import Clock
@@ -16,6 +17,7 @@ _MOST_REFUSALS = 5
 _ALERT_LIFETIME_SECONDS = 86_400
 _LATE_SECONDS = 60
 _BATCH = 50
+_PLACE = "delivered:"
 _CLOSING_SECONDS = 2.0
 
 
@@ -35,8 +37,11 @@ class Receiver(Protocol):
     def is_ready(self) -> bool:
         """False while it knows that sending is no use, and says so itself."""
 
-    def send(self, event: LoggedEvent) -> None:
-        """Return once the receiver has it, or raise `NotDelivered`."""
+    def send(self, event: LoggedEvent) -> str | None:
+        """Return once the receiver has it, or raise `NotDelivered`.
+
+        If it took only a part, give the words that complete a sentence which begins with its name.
+        """
 
 
 class DeliveryQueue(Worker):
@@ -60,9 +65,9 @@ class DeliveryQueue(Worker):
         super().__init__(name, 0.5)
         self.delivered = 0
         self.dropped = 0
-        self._key, self._receiver, self._rule = f"delivered:{key}", receiver, rule
+        self._key, self._receiver, self._rule = _PLACE + key, receiver, rule
         self._database, self._log, self._clock = database, log, clock
-        last_id, pending_ids = json.loads(database.state(self._key, f"[{log.last_id}, []]"))
+        last_id, pending_ids = json.loads(database.state(self._key, None) or f"[{log.last_id}, []]")
         self._last_id: int = min(last_id, log.last_id)
         """Events up to this one are done with, or pending."""
         self._pending = deque(log.saved(pending_ids))
@@ -104,10 +109,12 @@ class DeliveryQueue(Worker):
     def _deliver_next(self) -> None:
         event = self._pending[0]
         try:
-            self._receiver.send(event)
+            shortfall = self._receiver.send(event)
         except NotDelivered as failure:
             self._put_off(event, failure)
         else:
+            if shortfall:
+                self.warn(f"The {self.name} {shortfall}.")
             self.delivered += 1
             self._finish(event)
             self._failures = 0
@@ -147,5 +154,12 @@ class DeliveryQueue(Worker):
                 break
             self.wake()
             time.sleep(0.02)
-        self.stop(0.2)
         self._log.on_add.remove(self.wake)
+        self.stop(0.2)
+
+
+def forget_other_places(database: Database, keys: Collection[str]) -> None:
+    """Forget how far any other receivers had got. One that is put back must not get all that came in between."""
+    for key in database.state_keys():
+        if key.startswith(_PLACE) and key.removeprefix(_PLACE) not in keys:
+            database.set_state(key, None)

@@ -4,11 +4,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from yoloscope.service.sinks.clock import duration_text
 from yoloscope.service.sinks.database import Database, DatabaseUnreadable
 
 _MOST_RECENT = 1000
+
+Reason = Literal["cross", "visit", "crowd", "lost", "restored", "test"]
 
 
 class LoggedEvent(NamedTuple):
@@ -33,21 +36,44 @@ class LoggedEvent(NamedTuple):
     """For an alert, the key of the rule that raised it."""
     speed: float | None = None
     """For a crossing, in m/s."""
+    reason: Reason | None = None
+    """For an alert, what raised it."""
+    inside: int | None = None
+    """For a crowd, how many it has."""
+
+    @property
+    def local_time(self) -> datetime:
+        return datetime.fromtimestamp(self.at).astimezone()
+
+    @property
+    def text(self) -> str:
+        """Say in words what an alert is about."""
+        lasted = duration_text(self.seconds or 0)
+        match self.reason:
+            case "cross":
+                return f"{self.label} crossed {self.name} ({self.side or self.direction}), at {self.camera}"
+            case "crowd":
+                return f"{self.inside} in {self.name} for {lasted}, at {self.camera}"
+            case "lost":
+                return f"{self.camera} has been lost for {lasted}"
+            case "restored":
+                return f"{self.camera} is back after {lasted}"
+            case "test":
+                return f"this is a test, from {self.camera}"
+        return f"{self.label} in {self.name} for {lasted}, at {self.camera}"
 
     def record(self, base_url: str = "") -> dict[str, Any]:
         """For JSON. The files' names become addresses."""
         record = self._asdict()
-        del record["rule"]
-        record["wall_time"] = datetime.fromtimestamp(record.pop("at")).astimezone().isoformat(timespec="milliseconds")
+        del record["rule"], record["at"]
+        record["wall_time"] = self.local_time.isoformat(timespec="milliseconds")
         return record | {key: record[key] and f"{base_url}/{record[key]}" for key in ("thumbnail", "clip")}
 
     def message(self, box: str, base_url: str) -> dict[str, Any]:
         """For MQTT and webhooks, whose readers are elsewhere. An alert also says in words what happened."""
         message = {"box": box} | self.record(base_url)
         if self.alert:
-            crossed = f"crossed {self.name} ({self.side or self.direction})"
-            what = crossed if self.direction else f"in {self.name} for {self.seconds or 0:.0f} s"
-            message |= {"picture": message["thumbnail"], "text": f"{self.alert}: {self.label} {what}, at {self.camera}"}
+            message |= {"picture": message["thumbnail"], "text": f"{self.alert}: {self.text}"}
         return message
 
 

@@ -77,6 +77,14 @@ class MediaStore(Worker):
     def recent_picture(self, name: str) -> bytes | None:
         return self._recent.get(name)
 
+    def read_picture(self, name: str) -> bytes | None:
+        """Give a thumbnail's JPEG file, from memory or from the disk. None if it is gone."""
+        recent, path = self.recent_picture(name), self._own_path(name)
+        try:
+            return recent or (path.read_bytes() if path else None)
+        except OSError:
+            return None
+
     def path_of(self, name: str) -> Path | None:
         """Where a file is. None unless it is one of ours, and no link has taken its place."""
         if not self._database.read("SELECT 1 FROM files WHERE name = ?", name):

@@ -11,12 +11,15 @@ from typing import Any
 from yoloscope.config import Config
 from yoloscope.regions import Region
 from yoloscope.service.sinks.database import Database
+from yoloscope.service.sinks.occupancy import JOIN_OCCUPANCY
 from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sources.redaction import source_name
 
 TOTALS = {
     "counts": "count = count + excluded.count",
     "watched": "seconds = seconds + excluded.seconds",
+    "waits": "visits = visits + excluded.visits, seconds = seconds + excluded.seconds",
+    "occupancy": JOIN_OCCUPANCY,
 }
 """The tables that have rows for each camera and region, and how a row joins one that has the new name already."""
 _KEY = "names"

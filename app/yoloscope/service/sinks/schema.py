@@ -8,8 +8,8 @@ from yoloscope.errors import InputError
 
 _APPLICATION_ID = 0x594F4C4F
 
-# An hour is named by its start in seconds since the epoch, which tells the two hours of one name apart when the clocks
-# go back. A day is named as 20261231.
+# An hour or a quarter is named by its start in seconds since the epoch, which tells the two of one name apart when the
+# clocks go back. A day is named as 20261231.
 _VERSION_1 = f"""
 CREATE TABLE events (
     id INTEGER PRIMARY KEY, camera TEXT NOT NULL, at REAL NOT NULL, event TEXT NOT NULL, name TEXT, track_id INTEGER,
@@ -35,23 +35,69 @@ PRAGMA application_id = {_APPLICATION_ID};
 """
 
 
+def _period_keys(at: str) -> dict[str, str]:
+    """Give for each span the expression for the period that holds the time in the column `at`."""
+    second = f"CAST({at} AS INTEGER)"
+    return {
+        "15min": f"{second} - {second} % 900",
+        "hour": f"{second} - strftime('%s', {second}, 'unixepoch', 'localtime') % 3600",
+        "day": f"strftime('%Y%m%d', {second}, 'unixepoch', 'localtime') + 0",
+    }
+
+
 def _add_to_counts(row: str, amount: int) -> str:
     """The statement with which a trigger counts its `new` or `old` event. SQLite 3.34 needs the conflict's columns."""
-    second = f"CAST({row}.at AS INTEGER)"
-    side = f"coalesce({row}.side, {row}.direction, 'entries')"
+    rest = f"{row}.camera, {row}.name, coalesce({row}.side, {row}.direction, 'entries'), {row}.label, {amount}"
+    values = ", ".join(f"('{span}', {key}, {rest})" for span, key in _period_keys(f"{row}.at").items())
     return f"""
-    INSERT INTO counts
-    SELECT span, period, {row}.camera, {row}.name, {side}, {row}.label, {amount}
-    FROM (
-        SELECT 'hour' AS span, {second} - strftime('%s', {second}, 'unixepoch', 'localtime') % 3600 AS period
-        UNION ALL SELECT 'day', strftime('%Y%m%d', {second}, 'unixepoch', 'localtime') + 0
-    ) WHERE true
+    INSERT INTO counts VALUES {values}
     ON CONFLICT (span, period, camera, region, side, label) DO UPDATE SET count = count + excluded.count;"""
 
 
-# Triggers keep `counts`, so that they cannot disagree with the events.
+def _add_to_waits(row: str, amount: int) -> str:
+    """The same for a visit that has ended."""
+    rest = f"{row}.camera, {row}.name, {row}.label, {amount}, {amount} * {row}.seconds"
+    values = ", ".join(f"('{span}', {key}, {rest})" for span, key in _period_keys(f"{row}.at").items())
+    return f"""
+    INSERT INTO waits VALUES {values}
+    ON CONFLICT (span, period, camera, region, label) DO UPDATE SET
+        visits = visits + excluded.visits, seconds = seconds + excluded.seconds;"""
+
+
+_EARLIER_WAITS = "".join(
+    f"""
+    INSERT OR IGNORE INTO waits SELECT '{span}', {key}, camera, name, label, count(*), sum(seconds) FROM events
+    WHERE event = 'leave' GROUP BY 2, 3, 4, 5;"""
+    for span, key in _period_keys("at").items()
+)
+
+# Version 1 has the watched time only by the hour. Of an hour that was watched in part, a quarter is known to have been
+# watched only if something happened in it.
+_EARLIER_QUARTERS = f"""
+INSERT OR IGNORE INTO counts
+SELECT '15min', {_period_keys("at")["15min"]}, camera, name, coalesce(side, direction, 'entries'), label, count(*)
+FROM events WHERE event IN ('cross', 'enter') GROUP BY 2, 3, 4, 5, 6;
+INSERT OR IGNORE INTO watched
+SELECT '15min', period + column1, camera, region, seconds / 4 FROM watched, (VALUES (0), (900), (1800), (2700))
+WHERE span = 'hour' AND (seconds >= 0.99 * 3600 OR EXISTS (
+    SELECT 1 FROM events
+    WHERE camera = watched.camera AND name IS NOT NULL AND at >= period + column1 AND at < period + column1 + 900
+));"""
+
+# Triggers keep `counts` and `waits`, so that they cannot disagree with the events.
 _VERSION_2 = f"""
 DROP TRIGGER IF EXISTS counting;
+CREATE TABLE waits (
+    span TEXT, period INTEGER, camera TEXT, region TEXT, label TEXT, visits INTEGER NOT NULL, seconds REAL NOT NULL,
+    PRIMARY KEY (span, period, camera, region, label)
+) WITHOUT ROWID;
+CREATE TABLE occupancy (
+    span TEXT, period INTEGER, camera TEXT, region TEXT, label TEXT,
+    seconds REAL NOT NULL, object_seconds REAL NOT NULL, most INTEGER NOT NULL,
+    PRIMARY KEY (span, period, camera, region, label)
+) WITHOUT ROWID;
+{_EARLIER_WAITS}
+{_EARLIER_QUARTERS}
 CREATE TRIGGER counting AFTER INSERT ON events WHEN new.event IN ('cross', 'enter') BEGIN
     {_add_to_counts("new", 1)}
 END;
@@ -59,8 +105,19 @@ CREATE TRIGGER recounting AFTER UPDATE OF at ON events WHEN new.event IN ('cross
     {_add_to_counts("old", -1)}
     {_add_to_counts("new", 1)}
 END;
+CREATE TRIGGER timing AFTER INSERT ON events WHEN new.event = 'leave' BEGIN
+    {_add_to_waits("new", 1)}
+END;
+CREATE TRIGGER retiming AFTER UPDATE OF at ON events WHEN new.event = 'leave' BEGIN
+    {_add_to_waits("old", -1)}
+    {_add_to_waits("new", 1)}
+END;
 ALTER TABLE events ADD COLUMN rule TEXT;
 ALTER TABLE events ADD COLUMN speed REAL;
+ALTER TABLE events ADD COLUMN reason TEXT;
+ALTER TABLE events ADD COLUMN inside INTEGER;
+UPDATE events SET reason = iif(direction IS NULL, 'visit', 'cross') WHERE event = 'alert';
+CREATE INDEX outages ON events (camera, id) WHERE event IN ('lost', 'restored');
 CREATE INDEX alerts_by_rule ON events (rule, id) WHERE rule IS NOT NULL;
 CREATE TABLE replaced_files (name TEXT PRIMARY KEY) WITHOUT ROWID;
 UPDATE state SET key = 'delivered:mqtt', value = '[' || value || ', []]' WHERE key = 'mqtt_sent';
