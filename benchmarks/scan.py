@@ -1,6 +1,6 @@
 """`yoloscope scan` against its targets.
 
-    python benchmarks/scan.py FOLDER [--only hour|pieces|turns|real|peer] [--peer PYTHON] [--model FOLDER] [--fps N]
+    python benchmarks/scan.py FOLDER [--only hour|busy|pieces|turns|real|peer] [--peer PYTHON] [--model FOLDER]
 
 FOLDER keeps the footage between runs: three minutes of ../shared/quiet-street by day and three by night, with four
 visitors each. The hour is those two ten times over, as twenty files with a recorder's names. The exit code is 1 if a
@@ -133,23 +133,41 @@ def check_visitors(footage: Path, run: Run, files: int) -> bool:
     )
 
 
+def check_growth(short: Run, long: Run) -> list[bool]:
+    growth = long.cpu_seconds / short.cpu_seconds
+    memory = f"{long.megabytes:.0f} MB against {short.megabytes:.0f}"
+    report = f"its report of {len(long.appearances)} appearances has {long.report_megabytes:.1f} MB"
+    return [
+        verdict(f"ten times the footage takes {growth:.1f}x the CPU time", is_met=growth <= 10),
+        verdict(f"and {memory}", is_met=long.megabytes <= 1.2 * short.megabytes),
+        verdict(report, is_met=long.report_megabytes < 15),
+    ]
+
+
 def hour(footage: Path, options: Sequence[object]) -> list[bool]:
     """Scan six minutes and an hour. Decoding is timed before and after, since the machine's load changes it."""
     folders = recorder_folder(footage, 2), recorder_folder(footage, 20)
     before = sum(decoding_seconds(footage / f"{name}.mp4") for name in PIECES)
     short, long = (scan(folder, [*options, *MIDDLE]) for folder in folders)
     decoding = 5 * (before + sum(decoding_seconds(footage / f"{name}.mp4") for name in PIECES))
-    ratio, growth = long.cpu_seconds / decoding, long.cpu_seconds / short.cpu_seconds
+    ratio = long.cpu_seconds / decoding
     print(f"       the hour took {long.wall_seconds:.0f} s, on {long.cpu_seconds / long.wall_seconds:.1f} cores")
     return [
         check_visitors(footage, long, 20),
         verdict(f"{long.cpu_seconds:.0f} s of CPU time, {ratio:.2f}x decoding's {decoding:.0f} s", is_met=ratio <= 1.5),
-        verdict(f"ten times the footage takes {growth:.1f}x the CPU time", is_met=growth <= 10.5),
-        verdict(
-            f"and {long.megabytes:.0f} MB against {short.megabytes:.0f}; its report has {long.report_megabytes:.1f} MB",
-            is_met=long.megabytes <= 1.2 * short.megabytes and long.report_megabytes < 15,
-        ),
+        *check_growth(short, long),
     ]
+
+
+def busy(footage: Path, options: Sequence[object]) -> list[bool]:
+    """Scan a highway 4 and 40 times over. That makes more appearances than a report has pictures."""
+    runs = []
+    for times in (4, 40):
+        with tempfile.TemporaryDirectory() as folder:
+            for number in range(times):
+                Path(folder, f"{number}.mp4").symlink_to(SHARED / "fixed-cameras/highway.mp4")
+            runs.append(scan(Path(folder), [*options, *REAL["highway"], "--join"]))
+    return check_growth(*runs)
 
 
 def pieces(footage: Path, options: Sequence[object]) -> list[bool]:
@@ -225,7 +243,7 @@ def peer(footage: Path, options: Sequence[object], python: Path, model: Path) ->
 
 
 def main() -> int:
-    steps = {"hour": hour, "pieces": pieces, "turns": turns, "real": real}
+    steps = {"hour": hour, "busy": busy, "pieces": pieces, "turns": turns, "real": real}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("footage", type=Path)
     parser.add_argument("--only", choices=[*steps, "peer"])

@@ -196,7 +196,7 @@ def follow(sightings):
     """Give the appearances for rows of a time, a track's id, its class, its left edge and its score."""
     followed = Appearances((160, 120), "center", 1)
     for seconds, track_id, class_id, left, score in sightings:
-        xyxy, scores = np.float32([[left, 40, left + 20, 80]]), np.float32([score])
+        xyxy, scores = np.float32([[max(left, 0), 40, left + 20, 80]]), np.float32([score])
         found = Detections(xyxy, scores, np.int64([class_id]), ("car", "cat"), track_ids=np.int64([track_id]))
         followed.add(Result(Frame(ArrayPicture(NOISE), time=float(seconds)), found))
     return followed.finished([], conf=0.25)
@@ -209,6 +209,12 @@ def test_a_parked_car_gets_clips_of_its_coming_and_going_and_a_flicker_gets_none
     scan = survey()
     scan.appearances = found
     assert [(clip.start, clip.end) for clip in plan_clips(scan, tmp_path)] == [(8, 15), (611, 616)]
+
+
+@pytest.mark.parametrize(("start", "moved"), [(9, True), (0, False)])
+def test_leaning_in_at_the_border_is_movement_unless_the_object_was_always_there(start, moved):
+    found = follow([(0, 1, 0, 100, 0.8), (start, 2, 1, -16, 0.8), (start + 1, 2, 1, -1, 0.8)])
+    assert found[1].moved is moved
 
 
 def test_overlapping_clips_are_merged(tmp_path):

@@ -21,7 +21,11 @@ LONG_REST_SECONDS = 60.0
 """An object that rests for longer is not worth watching meanwhile."""
 _STEP = 0.35
 """An object has moved if two opposite edges have, by this share of its size. Hiding a part of it moves only one."""
+_ARRIVAL_SECONDS = 3.0
+_EDGE_PX = 3
 _FAINT_SCORE, _FLICKER_SECONDS = 0.4, 3.0
+_SURE_SCORE = 0.5
+"""Of an object that never moves, only the first moment is worth watching, unless it scores this and soon goes."""
 _MOST_PLACES = 32
 _MOST_SPEEDS = 64
 _WALKING_MS = 0.3
@@ -62,6 +66,7 @@ class Appearances:
 
     def __init__(self, size: Size, anchor_point: AnchorPoint, step_seconds: float) -> None:
         self._size, self._anchor_point, self._step_seconds = size, anchor_point, step_seconds
+        self._first_time = math.inf
         self._traces: dict[int, _Trace] = {}
         self._undrawn: dict[int, tuple[Result, int]] = {}
         """For each track, the result that shows it best and its row there."""
@@ -74,6 +79,7 @@ class Appearances:
     def add(self, result: Result) -> None:
         found, time = result.detections, result.frame.time
         assert found.track_ids is not None
+        self._first_time = min(self._first_time, time)
         speeds = [math.nan] * len(found) if found.speeds is None else found.speeds.tolist()
         columns = found.track_ids.tolist(), found.class_ids.tolist(), found.labels, found.scores.tolist()
         for row, (track_id, class_id, label, score, box, speed) in enumerate(
@@ -105,7 +111,8 @@ class Appearances:
         for trace in self._traces.values():
             appearance = trace.appearance
             appearance.class_id, appearance.label = max(trace.votes, key=trace.votes.__getitem__)
-            if appearance.moved or appearance.end - appearance.start <= LONG_REST_SECONDS:
+            is_visit = appearance.score >= _SURE_SCORE and appearance.end - appearance.start <= LONG_REST_SECONDS
+            if appearance.moved or is_visit:
                 _extend(appearance.active, appearance.end)
             moving = [speed for speed in trace.speeds if speed >= _WALKING_MS]
             appearance.speed = statistics.median(moving or trace.speeds) if trace.speeds else None
@@ -135,7 +142,8 @@ class Appearances:
     def _follow(self, trace: _Trace, time: float, box: Box) -> None:
         """Note where a track has moved to, if it has."""
         appearance = trace.appearance
-        if _has_moved(trace.box, box):
+        is_arriving = time - appearance.start < _ARRIVAL_SECONDS < appearance.start - self._first_time
+        if _has_moved(trace.box, box, is_coming_in=is_arriving and self._is_cut(trace.box)):
             trace.box, appearance.moved = box, True
             _extend(appearance.active, time)
             if trace.has_picture:
@@ -154,8 +162,10 @@ class Appearances:
     def _quality(self, box: Box, score: float) -> float:
         """Rate a view of an object: it should be sure, large, and not cut by the picture's edge."""
         left, top, right, bottom = box
-        is_cut = min(left, top, self._size[0] - right, self._size[1] - bottom) < 3
-        return score * math.sqrt(max(1.0, (right - left) * (bottom - top))) * (0.4 if is_cut else 1.0)
+        return score * math.sqrt(max(1.0, (right - left) * (bottom - top))) * (0.4 if self._is_cut(box) else 1.0)
+
+    def _is_cut(self, box: Box) -> bool:
+        return min(box[0], box[1], self._size[0] - box[2], self._size[1] - box[3]) < _EDGE_PX
 
     def _draw_until(self, time: float) -> None:
         for track_id, (result, row) in list(self._undrawn.items()):
@@ -172,10 +182,12 @@ def _is_flicker(appearance: Appearance, conf: float) -> bool:
     return is_faint and is_brief and not appearance.moved and appearance.first_region is None
 
 
-def _has_moved(before: Box, now: Box) -> bool:
+def _has_moved(before: Box, now: Box, *, is_coming_in: bool) -> bool:
+    """One edge is enough for an object that is coming in, since the picture's border holds the other in place."""
     size = math.sqrt(max((box[2] - box[0]) * (box[3] - box[1]) for box in (before, now)))
     left, top, right, bottom = (abs(new - old) for old, new in zip(before, now, strict=True))
-    return max(min(left, right), min(top, bottom)) > _STEP * max(size, 20)
+    shift = max(left, top, right, bottom) if is_coming_in else max(min(left, right), min(top, bottom))
+    return shift > _STEP * max(size, 20)
 
 
 def _extend(active: list[Span], time: float) -> None:

@@ -106,7 +106,7 @@ class Scanner(Sink):
         assert source.size
         config, detector = self.pipeline.config, self.pipeline.detector
         self._source, self._size = source, source.size
-        self._model = detector.model.name if detector else ""
+        self._model = Path(detector.model.name).name if detector else ""
         self._conf = Thresholds().conf if config.conf is None else config.conf
         self._setup = config.setup(source.size)
         self._fps = min(config.fps or math.inf, source.fps or 25)
