@@ -21,6 +21,7 @@ from yoloscope.tools.scan.appearances import Appearances, jpeg_of
 from yoloscope.tools.scan.clips import plan_clips
 from yoloscope.tools.scan.counts import Periods
 from yoloscope.tools.scan.findings import Appearance, Passage, Scan
+from yoloscope.tools.scan.records import counts_csv
 from yoloscope.tools.scan.report import write_report
 
 HOSTILE = '=<img src=x onerror=alert(1)>"</style>{{ 1 }}'
@@ -171,6 +172,15 @@ def test_a_gap_is_unknown_and_an_empty_period_is_zero():
     rows = [row for row in Periods(survey(began=None), 15).rows() if row.side == "in"]
     expected = [(str(60 * minute), CROSSINGS.get(minute), float(minute != 90)) for minute in range(0, 120, 15)]
     assert [(row.period, row.count, row.watched) for row in rows] == expected
+
+
+def test_a_zones_rows_have_its_occupancy_and_waits():
+    table = list(csv.reader(counts_csv([survey(began=None)], 15).decode("utf-8-sig").splitlines()))
+    assert table[0][5:] == ["count", "watched", "mean_inside", "most_inside", "mean_seconds"]
+    rows = {row[0]: row[5:] for row in table if row[2] == "till"}
+    assert rows["3600"] == ["4", "1.0", "0.378", "2", "85.0"]
+    assert rows["900"] == ["0", "1.0", "0.0", "0", ""]
+    assert rows["5400"] == ["", "0.0", "", "", ""]
 
 
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the time zone cannot be changed here")

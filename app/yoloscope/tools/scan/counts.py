@@ -5,19 +5,12 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
-from yoloscope.sinks.records.counts import CountRow, count_rows, sides_of
+from yoloscope.regions import Line, Region
+from yoloscope.sinks.records.counts import ALL_CLASSES, CountRow, OccupancyTotals, count_rows, sides_of, zone_rows
 from yoloscope.tools.scan.findings import Scan, Span
 
 _DAY_SECONDS = 86_400
-
-
-class Occupancy(NamedTuple):
-    """How many were in a zone at once during a period."""
-
-    mean: float
-    most: int
 
 
 class Periods:
@@ -78,39 +71,62 @@ class Periods:
                 counts[self.place_of(self._scan.clock(passage.time))][passage.label] += 1
         return dict(counts)
 
-    def visits(self, zone: str, label: str | None = None) -> list[Span]:
-        """List the visits to a zone, of one class or of all."""
-        return [
-            (self._scan.clock(passage.time - (passage.seconds or 0)), self._scan.clock(passage.time))
-            for passage in self._scan.passages
-            if passage.event == "leave" and passage.region == zone and label in (None, passage.label)
-        ]
+    def _visits(self, zone: str) -> dict[str, list[Span]]:
+        """List the visits to a zone by class, and all of them under `ALL_CLASSES`."""
+        visits: dict[str, list[Span]] = {ALL_CLASSES: []}
+        for passage in self._scan.passages:
+            if passage.event == "leave" and passage.region == zone:
+                span = self._scan.clock(passage.time - (passage.seconds or 0)), self._scan.clock(passage.time)
+                for label in (ALL_CLASSES, passage.label):
+                    visits.setdefault(label, []).append(span)
+        return visits
 
-    def occupancy(self, visits: Iterable[Span]) -> list[Occupancy | None]:
-        """Give each period's occupancy over the time that was scanned. None where none was."""
+    def occupancy(self, zone: str) -> list[OccupancyTotals]:
+        """Give a zone's occupancy by all classes in each period."""
+        return self._occupancy(self._visits(zone)[ALL_CLASSES])
+
+    def _occupancy(self, visits: Iterable[Span]) -> list[OccupancyTotals]:
+        """Go through the entries and exits in order. Only the time that was scanned counts."""
         changes = sorted(change for start, end in visits for change in ((start, 1), (end + 1e-2, -1)))
-        seconds, most = [0.0] * len(self), [0] * len(self)
+        totals = [OccupancyTotals(seconds) for seconds in self.watched]
         inside, since = 0, 0.0
         for at, change in changes:
             for span in _within((since, at), self._watched_spans) if inside else ():
-                for place, length in self._pieces(span):
-                    seconds[place] += inside * length
-                    most[place] = max(most[place], inside)
+                for place, seconds in self._pieces(span):
+                    totals[place].add(OccupancyTotals(0, inside * seconds, inside))
             inside, since = inside + change, at
-        return [
-            Occupancy(total / watched, peak) if watched else None
-            for total, peak, watched in zip(seconds, most, self.watched, strict=True)
-        ]
+        return totals
+
+    def _waits(self, visits: Iterable[Span]) -> dict[int, tuple[int, float]]:
+        """Give by period the number of visits that ended, and their seconds together."""
+        waits: dict[int, tuple[int, float]] = {}
+        for start, end in visits:
+            count, seconds = waits.get(self.place_of(end), (0, 0.0))
+            waits[self.place_of(end)] = count + 1, seconds + end - start
+        return waits
 
     def rows(self) -> Iterator[CountRow]:
         """Give the rows that `/api/counts` would, oldest first."""
-        scan = self._scan
-        series = {(each.name, side): self.counts(each.name, side) for each in scan.regions for side in sides_of(each)}
-        labels = {key: {label for each in counts.values() for label in each} for key, counts in series.items()}
+        series = [self._series(region, side) for region in self._scan.regions for side in sides_of(region)]
+        for period in zip(*series, strict=True):
+            for rows in period:
+                yield from rows
+
+    def _series(self, region: Region, side: str) -> Iterator[list[CountRow]]:
+        """Give one side's rows for each period."""
+        counts, visits = self.counts(region.name, side), self._visits(region.name)
+        labels = {label for each in (*counts.values(), visits) for label in each} - {ALL_CLASSES}
+        occupancy = {label: self._occupancy(own) for label, own in visits.items()}
+        waits = {label: self._waits(own) for label, own in visits.items() if label != ALL_CLASSES}
+        series = self._scan.camera, region.name, side
         for place in range(len(self)):
-            name, share = self.name(place), self.share_watched(place)
-            for key, counts in series.items():
-                yield from count_rows(name, (scan.camera, *key), counts.get(place, {}), labels[key], share)
+            name, counted, share = self.name(place), counts.get(place, Counter()), self.share_watched(place)
+            if isinstance(region, Line):
+                yield count_rows(name, series, counted, labels, share)
+                continue
+            inside = {label: own[place] for label, own in occupancy.items() if own[place].most or label == ALL_CLASSES}
+            ended = {label: own[place] for label, own in waits.items() if place in own}
+            yield zone_rows(name, series, counted, labels, share, inside, ended)
 
 
 def _utc_offset(at: float) -> int:

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import msgspec
-
 from yoloscope.results import RECORD_VERSION
-from yoloscope.sinks.records.counts import CountRow
+from yoloscope.sinks.records.counts import COLUMNS, cells
 from yoloscope.sinks.records.jsonl_csv import csv_text, encoded, json_text, wall_time_text
 from yoloscope.sources.recording import part_at
 from yoloscope.tools.scan.counts import Periods
@@ -59,4 +57,4 @@ def appearances_jsonl(scans: Sequence[Scan]) -> bytes:
 
 def counts_csv(scans: Sequence[Scan], minutes: float) -> bytes:
     rows = (row for scan in scans for row in Periods(scan, minutes).rows())
-    return csv_file(CountRow.__struct_encode_fields__, map(msgspec.structs.astuple, rows))
+    return csv_file(COLUMNS, map(cells, rows))

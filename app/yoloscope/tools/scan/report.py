@@ -21,7 +21,7 @@ from yoloscope.errors import counted
 from yoloscope.option_parsers import clock_text
 from yoloscope.regions import Line, Region, Zone
 from yoloscope.sinks.paths import write_whole
-from yoloscope.sinks.records.counts import sides_of
+from yoloscope.sinks.records.counts import OccupancyTotals, sides_of
 from yoloscope.sinks.records.jsonl_csv import wall_time_text
 from yoloscope.sources.recording import clock_origin, part_at
 from yoloscope.tools import pages
@@ -314,10 +314,9 @@ class Section:
         return self._columns("Crossings to each side" if isinstance(region, Line) else "Entries", series)
 
     def occupancy_chart(self, zone: Zone) -> Columns:
-        periods = self._chart_periods[0]
-        levels = periods.occupancy(periods.visits(zone.name))
-        most = [(0.0, float(level.most) if level else 0.0) for level in levels]
-        mean = [(0.0, level.mean if level else 0.0) for level in levels]
+        levels = self._chart_periods[0].occupancy(zone.name)
+        most = [(0.0, float(level.most)) for level in levels]
+        mean = [(0.0, _mean_inside(level)) for level in levels]
         return self._columns("Inside at once,", [("most", f"{COLORS[2]}50", most), ("mean", COLORS[2], mean)])
 
     def count_table(self, region: Region) -> Table:
@@ -327,14 +326,13 @@ class Section:
         seen = Counter(each.label for each in self.scan.passages if each.region == region.name and each.side)
         keys = [(side, label) for side in counts for label, _ in seen.most_common()]
         has_total = len(keys) != 1
-        levels = periods.occupancy(periods.visits(region.name)) if isinstance(region, Zone) else None
+        levels = periods.occupancy(region.name) if isinstance(region, Zone) else None
 
         def row(place: int) -> list[Cell]:
             cells = [counts[side].get(place, Counter())[label] for side, label in keys]
             known: list[Cell] = [*cells, *[sum(cells)] * has_total]
             if levels:
-                level = levels[place]
-                known += [round(level.mean, 2), level.most] if level else [None, None]
+                known += [round(_mean_inside(levels[place]), 2), levels[place].most]
             share = min(1.0, periods.share_watched(place))
             when = Worded(self._time_text(periods.edges[place], seconds=self._minutes % 1 > 0), periods.name(place))
             return [when, *(known if share else [None] * len(known)), Worded(f"{share:.0%}", round(share, 3))]
@@ -439,6 +437,10 @@ class Section:
             for part in scan.parts
         ]
         return self._table("files", ("File", "Begins", "Length"), rows, len(rows))
+
+
+def _mean_inside(totals: OccupancyTotals) -> float:
+    return totals.object_seconds / totals.seconds if totals.seconds else 0.0
 
 
 def _shares(spans: Iterable[Span], whole: Span) -> list[Span]:
