@@ -1,4 +1,5 @@
 import os
+import subprocess
 import time
 from datetime import datetime
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.sources.material import make_video, number_in
+from tests.support import program
 from yoloscope.config import Config
 from yoloscope.errors import InputError
 from yoloscope.pipeline.batch import expanded
@@ -175,6 +177,24 @@ def test_a_gap_in_the_names_is_a_break_and_an_overlap_is_read_once(tmp_path):
     assert [frame.breaks for frame in frames] == [0] * 500 + [1] * 400
     assert number_in(frames[750].pixels) == 100
     assert "2027-01-02 08:00:00 +0100, going by its file's name" in notices[0].text
+
+
+def test_a_range_inside_a_gap_is_refused(tmp_path):
+    for minute in "01":
+        make_video(tmp_path / f"20270102_080{minute}00.mp4", 5)
+    with pytest.raises(InputError, match="has a gap"):
+        read(tmp_path, join=True, recorded_at="auto", start=20, end=30)
+
+
+def test_metadata_dates_a_recording_but_makes_no_gap(tmp_path):
+    for minute in "05":
+        video = make_video(tmp_path / "plain.mkv", 5)
+        tag = "-metadata", f"creation_time=2027-01-02T08:0{minute}:00Z"
+        subprocess.run([program("ffmpeg"), "-i", video, "-c", "copy", *tag, tmp_path / f"{minute}.mp4"], check=True)
+        video.unlink()
+    frames, notices = read(tmp_path, join=True, recorded_at="auto")
+    assert [frame.wall_time - EIGHT_UTC for frame in frames] == pytest.approx([n / 25 for n in range(10)], abs=1e-3)
+    assert "metadata" in notices[0].text
 
 
 def test_a_damaged_file_is_reported_and_is_a_break(tmp_path):

@@ -128,7 +128,7 @@ def test_models_of_one_file_name_are_told_apart():
 
 @given(st.floats(0, 1e9))
 def test_an_axis_reaches_past_its_longest_bar_in_a_few_steps(fps):
-    ticks = charts([replace(CPU, fps=fps)])[0].ticks
+    ticks = [float(tick.text) for tick in charts([replace(CPU, fps=fps)])[0].axis[0]]
     assert ticks[0] == 0 and ticks[-1] >= fps * 0.999999 and 2 <= len(ticks) <= 7
 
 

@@ -56,7 +56,9 @@ def expanded(configs: Iterable[Config], notify: Notify = ignore) -> list[Config]
 
 
 def _joined(config: Config, names: Sequence[str], notify: Notify) -> Config:
-    files = describe_files(names, config.source_fps, notify)
+    """Make one source of some videos. A recorder's snapshots between them are passed over."""
+    videos = [name for name in names if not name.lower().endswith(tuple(PICTURE_SUFFIXES))]
+    files = describe_files(videos, config.source_fps, notify)
     if not files:
         raise InputError("There is no video to join.", "Name video files, or their folder.")
     return config.but(source=files[0].name, files=tuple(files))

@@ -94,10 +94,13 @@ class Part:
         return self.start + self.file.seconds
 
     def followed_by(self, file: VideoFile) -> "Part":
-        """Place the next file: at this one's end, unless their times show a gap or an overlap."""
+        """Place the next file: at this one's end, unless its name shows a gap or an overlap.
+
+        Metadata shows neither, since it may have the time at which the file was exported.
+        """
         ends_at = None if self.wall_time is None else self.wall_time + self.file.seconds
         following = Part(file, self.end, ends_at, self.first_index + self.file.frame_count)
-        if ends_at is None or file.began is None:
+        if ends_at is None or file.began is None or file.began_from == "metadata":
             return following
         gap = file.began - ends_at
         if abs(gap) <= _NAME_ERROR_SECONDS or gap < -most_overlap(self.file):
@@ -118,9 +121,9 @@ def on_clock(files: Sequence[VideoFile], recorded_at: RecordedAt | None) -> list
     return moved
 
 
-def placed(files: Sequence[VideoFile], first: Part | None = None) -> list[Part]:
-    """Place files one after the other, after `first` if that is given."""
-    parts = [first] if first else []
+def placed(files: Sequence[VideoFile]) -> list[Part]:
+    """Place files one after the other."""
+    parts: list[Part] = []
     for file in files:
         parts.append(parts[-1].followed_by(file) if parts else Part(file, wall_time=file.began))
     return parts
@@ -167,7 +170,7 @@ class RecordingSource(Source):
         self.name, self.size, self.fps, self.description = first.name, first.size, first.fps, first.description
         self.aspect = first.aspect
         self.parts = list(parts)
-        """A file's length is corrected once it has been read, and with it the places of those after it."""
+        """A file's length is corrected once it has been read, and its place when its turn comes."""
         self.start, self.end = start or 0.0, math.inf if end is None else end
         self._open_file, self._notify = open_file, notify
         self._size = parts[0].file.size
@@ -180,6 +183,8 @@ class RecordingSource(Source):
                 f"--start is {clock_text(self.start)}, but {self.name} ends at {clock_text(length)}.",
                 "Give a time from the start of the recording, not the time of day.",
             )
+        if all(part.file.seconds for part in parts) and not footage_seconds(parts, start, end):
+            raise InputError(f"{self.name} has a gap from --start to --end.", "Choose a time that was recorded.")
         self.duration = footage_seconds(parts, start, end) or None
         self.frame_count = round(self.duration * self.fps) if self.duration and self.fps else None
         self._frames = self._read_parts()
@@ -198,6 +203,8 @@ class RecordingSource(Source):
         breaks, read_until = 0, None
         is_after_loss = False
         for place in range(len(self.parts)):
+            if place:
+                self.parts[place] = self.parts[place - 1].followed_by(self.parts[place].file)
             part = self.parts[place]
             if part.start >= self.end or self._is_closed:
                 return
@@ -236,7 +243,7 @@ class RecordingSource(Source):
             self.skipped.update(source.skipped)
         if last:
             file = replace(part.file, seconds=last.time + 1 / (source.fps or 25), frame_count=last.index + 1)
-            self.parts[place:] = placed([later.file for later in self.parts[place + 1 :]], replace(part, file=file))
+            self.parts[place] = replace(part, file=file)
 
     def _moved(self, frame: Frame, part: Part, time: float, breaks: int) -> Frame:
         return Frame(

@@ -155,7 +155,6 @@ def test_ctrl_c_leaves_valid_outputs_for_the_part_that_is_done(street, model, tm
 
 def test_run_and_python_join_files_and_date_their_events(recorder, model, tmp_path):
     folder = recorder / "2027-01-02"
-    next(folder.glob("*.jpg")).unlink()
     zone = "--zone", "right=240,0,479,0,479,269,240,269"
     options = "--join", "--recorded-at", "auto", "--end", 8, "--fps", 5
     done = cli_here("run", folder, *model, *zone, *options, "--events", tmp_path / "e.csv")

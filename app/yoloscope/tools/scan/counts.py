@@ -115,7 +115,7 @@ class Periods:
     def _series(self, region: Region, side: str) -> Iterator[list[CountRow]]:
         """Give one side's rows for each period."""
         counts, visits = self.counts(region.name, side), self._visits(region.name)
-        labels = {label for each in (*counts.values(), visits) for label in each} - {ALL_CLASSES}
+        labels = set(visits).union(*counts.values()) - {ALL_CLASSES}
         occupancy = {label: self._occupancy(own) for label, own in visits.items()}
         waits = {label: self._waits(own) for label, own in visits.items() if label != ALL_CLASSES}
         series = self._scan.camera, region.name, side

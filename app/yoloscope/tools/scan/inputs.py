@@ -20,9 +20,9 @@ def recording_configs(configs: Sequence[Config], clips: Path | None, notify: Not
         names = [name for config in alike for name in _videos_of(config.source, clips)]
         files = describe_files(dict.fromkeys(names), shared.source_fps, notify)
         recordings = [Recording(camera_name(files), tuple(files))] if shared.join and files else recordings_of(files)
-        timeless = [recording for recording in recordings if recording.files[0].began is None]
+        timeless = [each for each in recordings if len(each.files) == 1 and each.files[0].began_from != "name"]
         if len(timeless) > 1:
-            text = f"{counted(len(timeless), 'file')} give no time, so each is scanned by itself."
+            text = f"{counted(len(timeless), 'file')} have no time in their names, so each is scanned by itself."
             notify(Notice(f"{text} If they are consecutive parts of one recording, pass --join."))
         found += [(shared, recording) for recording in recordings]
     names = distinct([config.name or recording.name for config, recording in found])
