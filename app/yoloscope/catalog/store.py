@@ -149,8 +149,8 @@ def remove(entry: Entry) -> int:
 
 
 def clear() -> int:
-    """Delete every download and every compiled model, and return the bytes freed."""
-    return delete(cache_folder() / "models") + delete(cache_folder() / "compiled")
+    """Delete every download, compiled model and stored scan, and return the bytes freed."""
+    return sum(delete(cache_folder() / name) for name in ("models", "compiled", "scans"))
 
 
 def delete(folder: Path) -> int:

@@ -54,6 +54,8 @@ class _Seek:
     seconds: float = 0.0
     """From the frame in hand. If it is not zero, it counts instead of the position."""
     is_new_lap: bool = False
+    time: float | None = None
+    """From the start of the video. If it is given, it counts instead of the position."""
 
 
 class Player(Source):
@@ -85,6 +87,7 @@ class Player(Source):
         self._is_stopped = False
         self._is_just_paused = False
         self._position = 0
+        self._time = 0.0
         self._breaks = 0
         self._serial = 0
         self._withdrawn_serial = 0
@@ -109,6 +112,11 @@ class Player(Source):
     def position(self) -> int:
         """Of the frame in hand, or of the one that was last asked for."""
         return self._position
+
+    @property
+    def time(self) -> float:
+        """Of the frame in hand, or the one that `seek_time` last asked for."""
+        return self._time
 
     @property
     def serial(self) -> int:
@@ -170,6 +178,11 @@ class Player(Source):
         with self._orders:
             self._ask(_Seek(position))
 
+    def seek_time(self, seconds: float) -> None:
+        with self._orders:
+            self._time = seconds
+            self._ask(_Seek(self._position, time=seconds))
+
     def step(self, frames: int) -> None:
         """Pause, and move by whole frames."""
         with self._orders:
@@ -223,7 +236,7 @@ class Player(Source):
         self._held, self._is_rerun_wanted = read, False
         self._serial += 1
         if not self._seek:
-            self._position = read.position
+            self._position, self._time = read.position, read.frame.time
         marks = Playback(read.position, read.laps, is_asked_for, self.at_end, self._serial)
         return replace(read.frame, playback=marks, breaks=read.breaks, read_ms=read.read_ms)
 
@@ -413,6 +426,8 @@ class _FilePlayer(Player):
         source, held = self._seekable, self._held
         assert source
         target = source.position_at(held.frame.time + seek.seconds) if seek.seconds and held else seek.position
+        if seek.time is not None:
+            target = source.position_at(seek.time)
         read, self._upcoming = self._upcoming, None
         if read is None or read.position != target:
             source.seek(target)

@@ -23,7 +23,7 @@ def user_path(name: str | Path) -> Path:
 
 
 def cache_folder() -> Path:
-    """Downloads, compiled models and device verdicts. It may not exist yet, and may be read-only."""
+    """Downloads, compiled models, device verdicts and scans. It may not exist yet, and may be read-only."""
     home = os.environ.get("YOLOSCOPE_HOME")
     return Path(home).expanduser() / "cache" if home else platformdirs.user_cache_path("yoloscope", appauthor=False)
 

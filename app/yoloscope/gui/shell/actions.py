@@ -133,9 +133,18 @@ class Actions:
         title, session = "Folder for snapshots and recordings", self._session
         ask_folder(self._window, title, lambda path: session.change(save_folder=str(path)), str(session.saving.folder))
 
-    def export(self) -> None:
-        start = self._reporting("export", self._session.saving.start_export)
-        ask_new_file(self._window, "Export the video", "Video (*.mp4 *.mkv *.mov)", start, self._name("-annotated.mp4"))
+    def export(self, *, annotated: bool) -> None:
+        feed = self._session.sources.feed
+        title = f"Export {feed.marked}" if feed and feed.marked else "Export the whole video"
+        start = self._reporting("export", partial(self._session.saving.start_export, annotated=annotated))
+        if annotated:
+            ask_new_file(self._window, title, "Video (*.mp4 *.mkv *.mov)", start, self._name("-annotated.mp4"))
+        else:
+            ask_new_file(self._window, title, "Video (*.mp4)", start, self._name("-cut.mp4"))
+
+    def save_report(self) -> None:
+        save = self._reporting("report", self._session.scans.save_report)
+        ask_new_file(self._window, "Save the scan’s report", "Web page (*.html)", save, self._name("-report.html"))
 
     def load_regions(self) -> None:
         ask_file(self._window, "Load a set-up", _SETUP_FILES, self._reporting("regions", self._session.regions.load))

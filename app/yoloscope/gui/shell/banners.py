@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from PySide6.QtCore import QObject, Qt
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtCore import QObject, Qt, QUrl
+from PySide6.QtGui import QDesktopServices, QGuiApplication
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 from yoloscope.catalog.download import size_text
@@ -131,6 +131,9 @@ class Banners(QObject):
             self._session.notifications.dismiss(message.topic)
 
         offer = message.offer
+        if message.file:
+            folder = QUrl.fromLocalFile(str(message.file.absolute().parent))
+            offer = Offer("Show in folder", lambda: QDesktopServices.openUrl(folder))
         if offer is None and message.kind == "error" and message.remedy:  # A remedy may hold a command to type.
             offer = Offer("Copy", lambda: QGuiApplication.clipboard().setText(f"{message.text}\n{message.remedy}"))
         return BannerContent(message.kind, message.text, message.remedy, offer, dismiss)
@@ -155,6 +158,8 @@ class Banners(QObject):
             left = "" if export.seconds_left is None else f"{DOT}{clock_text(export.seconds_left)} left"
             details = f"{export.done:,} of {export.total:,} frames{left}" if export.total else f"{export.done:,} frames"
             cancel, share = Offer("Cancel", session.saving.cancel_export), export.done / (export.total or float("inf"))
+            if not export.done:  # A copy counts no frames.
+                details = ""
             jobs.append(BannerContent("video", f"Exporting {export.path.name}", details, cancel, None, share))
         return jobs
 

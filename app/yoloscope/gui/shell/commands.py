@@ -36,6 +36,7 @@ class WindowParts:
     toggle_timing: Callable[[], None]
     add_source: Callable[[], None]
     show_counts: Callable[[], None]
+    show_scan: Callable[[], None]
     show_keys: Callable[[], None]
     offer_comparisons: Callable[[], None]
 
@@ -45,6 +46,7 @@ def commands_of(window: WindowParts) -> Menus:
         "&File": _file(window),
         "&Model": _model(window),
         "&Playback": _playback(window),
+        "&Search": _search(window),
         "&View": _view(window),
         "&Grid": _grid(window),
         "&Count": _count(window),
@@ -68,6 +70,14 @@ def _file(window: WindowParts) -> list[Command | None]:
     def can_export() -> object:
         return kind() == "video" and session.model.loaded and not saving.export
 
+    def can_mark() -> object:
+        return session.shown and session.shown.feed.is_video_file
+
+    def has_marks() -> object:
+        return session.shown and session.shown.feed.marked
+
+    export, cut = partial(dialog_actions.export, annotated=True), partial(dialog_actions.export, annotated=False)
+
     return [
         Command("open", "Open a file…", dialog_actions.open_file, ("Ctrl+O",), asks=True),
         Command("open folder", "Open a folder…", dialog_actions.open_folder, ("Ctrl+Shift+O",), asks=True),
@@ -78,7 +88,6 @@ def _file(window: WindowParts) -> list[Command | None]:
         Command("snapshot", "Save a snapshot", saving.snapshot, ("S",), kind),
         Command("copy", "Copy the picture", dialog_actions.copy_picture, ("Ctrl+C",), kind),
         Command("record", "Record or stop", saving.toggle_recording, ("R",), lambda: kind() not in (None, "pictures")),
-        Command("export", "Export the whole video…", dialog_actions.export, ("Ctrl+E",), can_export, asks=True),
         Command("save folder", "Folder for snapshots and recordings…", dialog_actions.choose_save_folder, asks=True),
         Command(
             "command",
@@ -87,6 +96,12 @@ def _file(window: WindowParts) -> list[Command | None]:
             ("Ctrl+Shift+C",),
             lambda: kind() and session.model.loaded,
         ),
+        None,
+        Command("mark in", "Mark in", partial(saving.mark, "in"), ("Shift+I",), can_mark),
+        Command("mark out", "Mark out", partial(saving.mark, "out"), ("Shift+O",), can_mark),
+        Command("clear marks", "Clear the marks", saving.clear_marks, ("Shift+X",), has_marks),
+        Command("export", "Export annotated…", export, ("Ctrl+E",), can_export, asks=True),
+        Command("cut", "Export as it is…", cut, ("Ctrl+Shift+E",), lambda: can_mark() and not saving.export, asks=True),
         None,
         Command("quit", "Quit", window.close, ("Q", "Ctrl+Q")),
     ]
@@ -188,6 +203,33 @@ def _playback(window: WindowParts) -> list[Command | None]:
         None,
         Command("previous", "Previous file", lambda: session.sources.go(-1), ("<", "PgUp"), has_neighbours),
         Command("next", "Next file", lambda: session.sources.go(1), (">", "PgDown"), has_neighbours),
+    ]
+
+
+def _search(window: WindowParts) -> list[Command | None]:
+    scans = window.session.scans
+
+    def scan() -> None:
+        """Turn to the list, and start a scan unless the one in hand is whole and up to date."""
+        window.show_scan()
+        shown = scans.shown
+        if scans.can_start and not (shown and shown.is_current and shown.scan.is_finished):
+            scans.start()
+
+    def can_scan() -> object:
+        return scans.can_start or scans.running or scans.shown
+
+    def jump(name: str, key: str, *, forwards: bool) -> Command:
+        return Command(name, name.capitalize(), partial(scans.jump, forwards=forwards), (key,), lambda: scans.shown)
+
+    return [
+        Command("scan", "Scan this video", scan, ("Ctrl+F",), can_scan, asks=True),
+        Command("stop scan", "Stop the scan", scans.stop, (), lambda: scans.running),
+        None,
+        jump("next appearance", "Ctrl+Right", forwards=True),
+        jump("previous appearance", "Ctrl+Left", forwards=False),
+        None,
+        Command("report", "Save the report…", window.dialog_actions.save_report, (), lambda: scans.shown, asks=True),
     ]
 
 

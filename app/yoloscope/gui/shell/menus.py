@@ -15,7 +15,7 @@ from yoloscope.gui.widgets.text import heading, label, tooltip
 
 # A shortcut would take these from a focused button, slider or list. They act only when no widget wants them.
 _SHARED_KEYS = ("Space", "Left", "Right", "Up", "Down", "Home", "PgUp", "PgDown")
-_COLUMNS = (("&Playback",), ("&View", "&Count"), ("&File", "&Model", "&Grid"))
+_COLUMNS = (("&Playback", "&Search"), ("&View", "&Count"), ("&File", "&Model", "&Grid"))
 _MOUSE = "The wheel zooms, a drag pans, and a double click enlarges. Delete removes the selected line or zone."
 
 

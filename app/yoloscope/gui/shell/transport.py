@@ -1,17 +1,20 @@
-"""The bar under the picture: play, step, timeline, speed and loop."""
+"""The bar under the picture: play, step, timeline, a scan's lanes, the range to export, speed and loop."""
 
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QPoint
 from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QFrame, QMenu
 
+from yoloscope.gui.state.feed import MarkedRange
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.viewer.lanes import Lanes
 from yoloscope.gui.viewer.timeline import Timeline
 from yoloscope.gui.widgets.controls import GlyphButton
 from yoloscope.gui.widgets.dropdown import Dropdown, add_choice
-from yoloscope.gui.widgets.layout import RIGHT, Part, row
+from yoloscope.gui.widgets.layout import RIGHT, Part, column, row
 from yoloscope.gui.widgets.text import DOT, ElidedLabel, label
 from yoloscope.gui.widgets.theme import px
 from yoloscope.option_parsers import clock_text
@@ -37,14 +40,19 @@ class Transport(QFrame):
         self.timeline.sought.connect(self._seek)
         self.timeline.sliderPressed.connect(self._hold)
         self.timeline.sliderReleased.connect(lambda: self._set_playing(self._resumes))
+        self.lanes = Lanes(self.timeline)
+        self.lanes.sought.connect(self._seek_time)
+        self.scan = GlyphButton.of("search", "Scan", actions["scan"])
+        self.cut_menu = QMenu(self)
+        self.cut_menu.addActions([actions[name] for name in ("mark in", "mark out", "clear marks", "export", "cut")])
+        self.cut = GlyphButton("cut", "Mark and export a range", self._offer_cuts)
         booth = GlyphButton.of("fullscreen", "Full screen", actions["fullscreen"])
         left: tuple[Part, ...] = (self.play, *self._steps, *self._files, 6)
-        layout = row(
-            *left, self.timeline, self._about, self.time, 8, self._speed, self._loop, booth, gap=2, margins=(8, 4)
-        )
+        right: tuple[Part, ...] = (8, self.scan, self.cut, self._speed, self._loop, booth)
+        layout = row(*left, self.timeline, self._about, self.time, *right, gap=2, margins=(8, 4))
         for stretching in (self.timeline, self._about):
             layout.setStretchFactor(stretching, 1)
-        self.setLayout(layout)
+        self.setLayout(column(layout, self.lanes, gap=0))
 
     def refresh(self) -> None:
         feed = self._session.sources.feed
@@ -57,6 +65,10 @@ class Transport(QFrame):
             widget.setVisible(bool(player and seekable and player.source.kind == "video"))
         for widget in self._files:
             widget.setVisible(widget.isEnabled() and (self.width() >= px(640) or self._steps[0].isHidden()))
+        for widget in (self.scan, self.cut):
+            widget.setVisible(bool(feed and feed.is_video_file) and self.width() >= px(520))
+        self.lanes.show_scan(self._session.scans.shown, player.source.duration if player else None)
+        self.timeline.show_range(feed.marked if feed else MarkedRange())
         self._about.setVisible(not seekable)
         self._speed.show_value(f"{player.speed if player else 1:g}×")
         self.follow()
@@ -78,6 +90,7 @@ class Transport(QFrame):
             )
             return
         self.timeline.show_position(shown.position if player.playing else player.position, source.frame_count or 1)
+        self.lanes.show_time(frame.time)
         if source.kind == "pictures":
             self.time.setText(f"{shown.position + 1} / {source.frame_count}")
             longest = f"{source.frame_count} / {source.frame_count}"
@@ -91,7 +104,7 @@ class Transport(QFrame):
     def refresh_marks(self) -> None:
         feed, loaded = self._session.sources.feed, self._session.model.loaded
         timeline_scores = feed.timeline_scores if feed else None
-        if timeline_scores and loaded:
+        if timeline_scores and loaded and not self.lanes.lanes:
             marks = timeline_scores.marks(self._session.settings.thresholds(loaded.model.labels))
             self.timeline.show_marks(marks, timeline_scores.slot_count)
         else:
@@ -101,6 +114,14 @@ class Transport(QFrame):
         player = self._session.player
         if player:
             player.seek(position)
+
+    def _seek_time(self, seconds: float) -> None:
+        player = self._session.player
+        if player:
+            player.seek_time(seconds)
+
+    def _offer_cuts(self) -> None:
+        self.cut_menu.popup(self.cut.mapToGlobal(QPoint(0, -self.cut_menu.sizeHint().height())))
 
     def _hold(self) -> None:
         player = self._session.player

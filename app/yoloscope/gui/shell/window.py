@@ -11,6 +11,7 @@ from yoloscope.gui.dialogs.questions import Confirmation
 from yoloscope.gui.panels.counts import CountsPage
 from yoloscope.gui.panels.model import ModelPage
 from yoloscope.gui.panels.objects import ObjectsPage
+from yoloscope.gui.panels.scan import ScanPage
 from yoloscope.gui.panels.side import Page, SidePanel
 from yoloscope.gui.panels.timing import TimingPage
 from yoloscope.gui.shell.actions import Actions
@@ -67,6 +68,7 @@ class Window(QMainWindow):
             self.toggle_timing,
             self.add_source,
             show_counts=lambda: self.show_page(self.counts),
+            show_scan=lambda: self.show_page(self.scan),
             show_keys=lambda: KeysSheet(self, self.menus.table).open(),
             offer_comparisons=lambda: self.top_bar.offer_comparisons(),
         )
@@ -77,7 +79,8 @@ class Window(QMainWindow):
         self.status = StatusLine(session, actions)
         self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
         self.model, self.timing = ModelPage(session, actions), TimingPage(session, actions)
-        self.side = SidePanel([self.objects, self.counts, self.model, self.timing])
+        self.scan = ScanPage(session, actions)
+        self.side = SidePanel([self.objects, self.counts, self.scan, self.model, self.timing])
         self.picture_menu = QMenu(self)
         self._lay_out()
         self._connect()
@@ -279,6 +282,9 @@ class Window(QMainWindow):
         export, calibration = self.session.saving.export, self.session.speed_up.running
         if export:
             return f"The export to {export.path.name} is not finished, and would be discarded."
+        scan = self.session.scans.running
+        if scan:
+            return f"The scan of {scan.feed.title} is not finished, and would be discarded."
         if calibration:
             return f"The faster copy of {calibration.title} is not finished, and would be discarded."
         if self.session.suspended:

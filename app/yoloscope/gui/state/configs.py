@@ -179,9 +179,11 @@ def save_config(session: Session, path: Path) -> None:
     session.file, variables = write_config(path, _shared(session), cameras, session.file)
     if variables:
         remedy = f"Variables stand for its passwords. Before it is opened, set: {', '.join(variables)}."
-        session.notifications.post(TOPIC, "warning", f"Saved {path}", remedy)
+        session.notifications.post(TOPIC, "warning", f"Saved {path}", remedy, file=path)
     else:
-        session.notifications.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` and `yoloscope serve` take it too.")
+        session.notifications.post(
+            TOPIC, "info", f"Saved {path}", "`yoloscope run` and `yoloscope serve` take it too.", file=path
+        )
 
 
 def _shared(session: Session) -> Config:

@@ -1,8 +1,11 @@
 """An open source in the window, with what is gathered from it for the plot of counts and the timeline."""
 
+from __future__ import annotations
+
 import statistics
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
@@ -11,11 +14,16 @@ from yoloscope.analytics.setup import Setup
 from yoloscope.gui.state.timing import Timing
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction
+from yoloscope.option_parsers import clock_text
 from yoloscope.pictures import Pixels
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Tally
 from yoloscope.results import Frame, Result
 from yoloscope.sources.player import Player
+
+if TYPE_CHECKING:
+    from yoloscope.gui.state.scan_cache import ScanKey
+    from yoloscope.tools.scan.findings import Scan
 
 _MOST_POINTS = 300
 SLOTS = 600
@@ -106,6 +114,43 @@ class Stillness:
         return len(shares) == shares.maxlen and statistics.median(shares) < _MOST_CHANGED_SHARE
 
 
+class Mark(NamedTuple):
+    position: int
+    time: float
+
+
+@dataclass(frozen=True)
+class MarkedRange:
+    """The first and the last frame to export. None is the video's own."""
+
+    first: Mark | None = None
+    last: Mark | None = None
+
+    def __bool__(self) -> bool:
+        return self.first is not None or self.last is not None
+
+    def starting(self, mark: Mark) -> MarkedRange:
+        """Move the in mark. An out mark before it is dropped."""
+        return replace(self, first=mark) if self.last and self.last >= mark else MarkedRange(first=mark)
+
+    def ending(self, mark: Mark) -> MarkedRange:
+        """Move the out mark. An in mark after it is dropped."""
+        return replace(self, last=mark) if self.first and self.first <= mark else MarkedRange(last=mark)
+
+    def seconds(self, fps: float | None) -> tuple[float | None, float | None]:
+        """Give the range as the options `start` and `end`. It ends just before the frame that follows the last."""
+        start = self.first.time if self.first else None
+        return start, self.last.time + 0.9 / (fps or 25) if self.last else None
+
+    def frame_count(self, of_video: int | None) -> int | None:
+        stop = self.last.position + 1 if self.last else of_video
+        return stop and stop - (self.first.position if self.first else 0)
+
+    def __str__(self) -> str:
+        start = clock_text(self.first.time, exact=True) if self.first else "the start"
+        return f"from {start} to {clock_text(self.last.time, exact=True) if self.last else 'the end'}"
+
+
 @dataclass(eq=False)
 class Feed:
     text: str = field(repr=False)
@@ -124,8 +169,15 @@ class Feed:
     history: CountHistory = field(default_factory=CountHistory)
     stillness: Stillness = field(default_factory=Stillness)
     timeline_scores: TimelineScores | None = None
+    scan: tuple[ScanKey, Scan] | None = None
+    marked: MarkedRange = field(default_factory=MarkedRange)
     undrawn: int = 0
     """Frames that were inferred and counted, and then overtaken while another was being drawn."""
+
+    @property
+    def is_video_file(self) -> bool:
+        """Whether it is a video that can be read again, as a pipe cannot."""
+        return self.player.kind == "video" and self.player.seekable
 
     @property
     def skipped(self) -> dict[str, int]:

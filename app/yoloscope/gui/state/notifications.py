@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from yoloscope.errors import Notice, YoloscopeError
@@ -34,6 +35,8 @@ class Message:
     offer: Offer | None = None
     stays: bool = False
     """It is the outcome of a long wait, which nobody may have watched."""
+    file: Path | None = None
+    """The file that it says was saved, which the window offers to show."""
     posted_at: float = field(default_factory=time.monotonic)
 
     @property
@@ -56,10 +59,18 @@ class Notifications:
         self._lock = threading.Lock()
 
     def post(
-        self, topic: str, kind: Kind, text: str, remedy: str = "", offer: Offer | None = None, *, stays: bool = False
+        self,
+        topic: str,
+        kind: Kind,
+        text: str,
+        remedy: str = "",
+        offer: Offer | None = None,
+        *,
+        stays: bool = False,
+        file: Path | None = None,
     ) -> None:
         """Show a message. Only a note can be pushed out by later ones, and an "info" before a "warning"."""
-        message = Message(topic, kind, redact(text), redact(remedy), offer, stays)
+        message = Message(topic, kind, redact(text), redact(remedy), offer, stays, file)
         with self._lock:
             kept = [other for other in self.messages if other.topic != topic]
             notes = [other for other in kept if other.is_note]

@@ -1,5 +1,6 @@
-"""The sinks that write the window's files: a tile's recording, the export of a whole video, and events."""
+"""The sinks that write the window's files: a tile's recording, the export of a video, and events."""
 
+import math
 import os
 import threading
 import time
@@ -14,6 +15,7 @@ from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.pane import Pane
 from yoloscope.model.model import Model
+from yoloscope.pictures import Pixels
 from yoloscope.pipeline.batch import run_alone
 from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.pipeline import Pipeline
@@ -132,24 +134,27 @@ class Recording(Sink):
             text = f"Saved {paths[0]}, without {self._missed:,} of its {self._missed + self._written:,} frames."
             remedy = "A camera does not wait. For a smoother recording, use a smaller model, input size or picture."
             self._notifications.post(
-                self._topic, "warning", text, remedy if self._player.source.live else "", stays=True
+                self._topic, "warning", text, remedy if self._player.source.live else "", stays=True, file=paths[0]
             )
         else:
-            self._notifications.post(self._topic, "info", f"Saved {paths[0]}", f"{self._written:,} frames")
+            self._notifications.post(
+                self._topic, "info", f"Saved {paths[0]}", f"{self._written:,} frames", file=paths[0]
+            )
 
 
 class VideoExport(ResultSink):
-    """Writes an annotated copy of a whole video, losing no frame.
+    """Writes a video from its config's `start` to its `end`, with every frame and its sound.
 
+    One that is not `annotated` has only its blur drawn. Without a model, it is copied as it is.
     The file appears only when it is whole, so cancelling leaves nothing behind and replaces nothing.
     """
 
-    def __init__(self, config: Config, model: Model, path: Path, total: int | None) -> None:
+    def __init__(self, config: Config, model: Model | None, path: Path, total: int | None, *, annotated: bool) -> None:
         self.path = path
         self.done = 0
         self.total = total
         self.cancelled = threading.Event()
-        self._config, self._model = config, model
+        self._config, self._model, self._annotated = config, model, annotated
         self._first_at = 0.0
 
     @property
@@ -164,12 +169,32 @@ class VideoExport(ResultSink):
         if os.path.exists(path) and any(path.samefile(file) for file in inputs if file.exists()):  # noqa: PTH110
             raise InputError(f"{path} is the video that is being read.", "Choose another name.")
         check_writable(path, overwrite=True)
+        if self._model:
+            self._encode(self._model, notify)
+        else:
+            self._copy()
+
+    def _copy(self) -> None:
+        from yoloscope.sinks.media.cutting import cut_video
+
+        config = self._config
+        if self.path.suffix.lower() != ".mp4":
+            raise InputError(f"A video cannot be copied as it is into {self.path}.", "End the name with .mp4.")
+        cut_video(
+            config.source, config.start or 0, config.end or math.inf, self.path, self.cancelled, config.source_fps
+        )
+
+    def _encode(self, model: Model, notify: Notify) -> None:
+        from yoloscope.tools.scan.appearances import without_overlays
+
+        def draw(result: Result) -> Pixels:
+            return result.draw() if self._annotated else result.render(without_overlays(result.look))
+
         try:
-            with replacing(path) as partial:
-                pipeline = Pipeline(self._config, [VideoSink(partial, Result.draw, notify=notify), self], notify=notify)
-                run_alone(pipeline, self._model)
+            with replacing(self.path) as partial:
+                run_alone(Pipeline(self._config, [VideoSink(partial, draw, notify=notify), self], notify=notify), model)
         except OSError as error:  # Windows does not replace a video that a player has opened meanwhile.
-            raise write_failure(path, error) from None
+            raise write_failure(self.path, error) from None
 
     def write_result(self, result: Result) -> None:
         if self.cancelled.is_set():

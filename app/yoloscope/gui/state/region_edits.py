@@ -109,7 +109,9 @@ class RegionEdits:
     def save(self, path: Path) -> None:
         def write(setup: Setup) -> None:
             write_setup(path, setup)
-            self._notifications.post(TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it with --regions.")
+            self._notifications.post(
+                TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it with --regions.", file=path
+            )
 
         setup = self._current()[1]
         self._workers.start(TOPIC, lambda: write(setup))

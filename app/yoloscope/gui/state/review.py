@@ -80,7 +80,7 @@ class DatasetReview:
             from yoloscope.tools.eval.report import as_html
 
             write_whole(path, as_html({title: scored}, {title: figures(scored)}), overwrite=True)
-            self._notifications.post("report", "info", f"Saved {path}")
+            self._notifications.post("report", "info", f"Saved {path}", file=path)
 
         scored = self.scored
         loaded = self._loaded

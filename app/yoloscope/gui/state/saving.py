@@ -4,13 +4,15 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import platformdirs
 
 from yoloscope.catalog.titles import model_titles
 from yoloscope.draw.text import rasterise
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, counted
+from yoloscope.gui.state.feed import Mark, MarkedRange
 from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC, Recording, VideoExport
 from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.settings import Settings
@@ -50,7 +52,7 @@ class Saving:
             with self._naming:  # Two in one second must not pick the same name.
                 path = self._fresh_path(shown, ".png")
                 write_picture(path, pixels)
-            self._notifications.post("snapshot", "info", f"Saved {path}")
+            self._notifications.post("snapshot", "info", f"Saved {path}", file=path)
 
         tile = self._selected()
         settings = tile.settings
@@ -64,7 +66,7 @@ class Saving:
                 if recorder.started_at is not None:
                     recorder.close()
                 elif shown.feed.player.kind != "pictures":
-                    _check_blur(tile)
+                    check_blur(tile)
                     recorder.start(self._fresh_path(shown, ".mp4"))
 
         tile = self._selected()
@@ -81,24 +83,43 @@ class Saving:
             try:
                 self._events.write_to(path if texts else None, texts)
                 if finished:
-                    self._notifications.post(EVENTS_TOPIC, "info", f"Saved {finished}")
+                    self._notifications.post(EVENTS_TOPIC, "info", f"Saved {finished}", file=finished)
             finally:
                 self._changed()
 
         self._workers.start(EVENTS_TOPIC, switch)
 
-    def start_export(self, path: Path) -> None:
-        """Begin to export the video. Playback pauses, to leave the processor to the export."""
+    def mark(self, side: Literal["in", "out"]) -> None:
+        """Make the frame on the screen the first or the last to export."""
+        shown = self._selected().presenter.shown
+        if shown:
+            feed, mark = shown.feed, Mark(shown.position, shown.result.frame.time)
+            feed.marked = feed.marked.starting(mark) if side == "in" else feed.marked.ending(mark)
+            self._notifications.post("marks", "info", f"The range to export is {feed.marked}.")
+
+    def clear_marks(self) -> None:
+        feed = self._selected().sources.feed
+        if feed:
+            feed.marked = MarkedRange()
+            self._notifications.dismiss("marks")
+            self._changed()
+
+    def start_export(self, path: Path, *, annotated: bool = True) -> None:
+        """Begin to export the marked range, or else the whole video. Playback pauses, to leave it the processor."""
         tile = self._selected()
         feed, loaded = tile.sources.feed, tile.model.loaded
         if self.export:
             raise InputError("Another export is running.", "Wait for it, or cancel it.")
-        if not (feed and loaded and feed.player.kind == "video"):
+        if not (feed and feed.player.kind == "video") or (annotated and not loaded):
             raise InputError("An export needs a video and a model.", "Open both first.")
-        _check_blur(tile)
-        self.export = export = VideoExport(tile.runnable(loaded), loaded.model, path, feed.player.source.frame_count)
+        check_blur(tile)
+        model = loaded.model if loaded and (annotated or tile.settings.blur) else None
+        start, end = feed.marked.seconds(feed.player.fps)
+        config = (tile.runnable(loaded) if loaded else tile.config()).but(start=start, end=end, fps=None, frames=None)
+        total = feed.marked.frame_count(feed.player.source.frame_count) if model else None
+        self.export = export = VideoExport(config, model, path, total, annotated=annotated)
         feed.player.set_playing(False)
-        self._notifications.dismiss(EXPORT)
+        self._notifications.dismiss(EXPORT, "marks")
         self._workers.start(EXPORT, lambda: self._export(export))
 
     def cancel_export(self) -> None:
@@ -109,7 +130,8 @@ class Saving:
     def _export(self, export: VideoExport) -> None:
         try:
             export.run(self._notifications.notify)
-            self._notifications.post(EXPORT, "info", f"Saved {export.path}", f"{export.done} frames")
+            frames = counted(export.done, "frame") if export.done else ""
+            self._notifications.post(EXPORT, "info", f"Saved {export.path}", frames, stays=True, file=export.path)
         finally:
             self.export = None
             self._changed()
@@ -118,7 +140,8 @@ class Saving:
         return first_free(self.folder / f"{file_stem(shown)}-{with_time(TIME)}{suffix}")
 
 
-def _check_blur(tile: Tile) -> None:
+def check_blur(tile: Tile) -> None:
+    """Refuse to save anything while blur is on and the model cannot do it."""
     blur, loaded = tile.settings.blur, tile.model.loaded
     if blur and (loaded is None or tile.settings.unknown(blur, loaded.model.labels)):
         raise _not_blurred()

@@ -29,6 +29,7 @@ from yoloscope.gui.state.problems import Problems
 from yoloscope.gui.state.region_edits import RegionEdits
 from yoloscope.gui.state.review import DatasetReview
 from yoloscope.gui.state.saving import Saving
+from yoloscope.gui.state.scans import Scans
 from yoloscope.gui.state.settings import Settings, SettingsStore, resolved
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.speed_up import SpeedUp
@@ -93,6 +94,7 @@ class Session:
         self.tiles: tuple[Tile, ...] = (self.tile,)
         self.speed_up = SpeedUp(self.workers, self.notifications, self._changed, self._choose_for)
         self.saving = Saving(lambda: self.tile, lambda: self.tiles, self._services)
+        self.scans = Scans(lambda: self.tile, lambda: self.tiles, lambda: self.suspended, self._services)
 
     @property
     def settings(self) -> Settings:
@@ -262,6 +264,7 @@ class Session:
         for tile in self.tiles:
             tile.close()
         self.saving.cancel_export()
+        self.scans.stop()
         self.speed_up.cancel()
         has_stopped = self._supervisor.close(timeout_seconds)
         with self.workers.reporting(EVENTS_TOPIC):
@@ -298,6 +301,7 @@ class Session:
                 tile.reconfigure(self.compare_model if tile is self.tile else None)
             self._problems.check(self.tiles, self.tile, self.compare_model.loaded)
             self.review.follow(self.model.loaded, self.shared)
+            self.scans.follow()
         self._changed()
 
     def _compile(self, tile: Tile, feed: Feed) -> None:

@@ -1,4 +1,4 @@
-"""A slider over a file's frames, with marks where the chosen classes were seen."""
+"""A slider over a file's frames, with marks where the chosen classes were seen and the range to export."""
 
 from itertools import groupby
 
@@ -6,6 +6,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QSizePolicy, QSlider
 
+from yoloscope.gui.state.feed import MarkedRange
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.theme import px
 
@@ -17,6 +18,7 @@ class Timeline(QSlider):
         super().__init__(Qt.Orientation.Horizontal)
         self.stretches: list[tuple[float, float, int | None]] = []
         """The processed parts, as fractions from and to, with the class that was seen there."""
+        self.marked = MarkedRange()
         self.setAccessibleName("Timeline")
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setFixedHeight(px(30))
@@ -38,7 +40,12 @@ class Timeline(QSlider):
             self.stretches = stretches
             self.update()
 
-    def _groove(self) -> QRectF:
+    def show_range(self, marked: MarkedRange) -> None:
+        if marked != self.marked:
+            self.marked = marked
+            self.update()
+
+    def groove(self) -> QRectF:
         return QRectF(px(8), (self.height() - px(4)) / 2, self.width() - px(16), px(4))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -48,17 +55,31 @@ class Timeline(QSlider):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self.isSliderDown():
-            groove = self._groove()
+            groove = self.groove()
             share = max(0, min((event.position().x() - groove.left()) / groove.width(), 1))
             self.setSliderPosition(round(share * self.maximum()))
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.setSliderDown(False)
 
+    def _x_of(self, position: int) -> float:
+        groove = self.groove()
+        return groove.left() + groove.width() * position / max(1, self.maximum())
+
+    def _paint_range(self, painter: QPainter) -> None:
+        first, last = self.marked.first, self.marked.last
+        left, right = self._x_of(first.position if first else 0), self._x_of(last.position if last else self.maximum())
+        top, height = px(3), self.height() - px(6)
+        painter.fillRect(QRectF(left, top, right - left, height), QColor(theme.colors.accent_wash))
+        for mark in filter(None, (first, last)):
+            painter.fillRect(QRectF(self._x_of(mark.position) - px(1), top, px(2), height), QColor(theme.colors.accent))
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, groove = theme.colors, self._groove()
-        x = groove.left() + groove.width() * self.sliderPosition() / max(1, self.maximum())
+        colors, groove = theme.colors, self.groove()
+        x = self._x_of(self.sliderPosition())
         with QPainter(self) as painter:
+            if self.marked:
+                self._paint_range(painter)
             for start, end, class_id in self.stretches:
                 left, width = groove.left() + start * groove.width(), max(1.0, (end - start) * groove.width())
                 color = QColor(colors.hover) if class_id is None else theme.color_of_class(class_id)

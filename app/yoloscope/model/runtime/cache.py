@@ -109,7 +109,7 @@ def keep(key: str, facts: dict[str, Any], compiled: ov.CompiledModel | None = No
             file.write(json.dumps(header).encode() + b"\n")
             file.write(stream.getbuffer())
         if compiled is not None:  # facts alone are small, and come with a network
-            _prune(_path(key))
+            prune(_path(key))
 
 
 def _digest(blob: bytes | memoryview) -> str:
@@ -117,9 +117,12 @@ def _digest(blob: bytes | memoryview) -> str:
     return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
 
 
-def _prune(newest: Path) -> None:
+def prune(newest: Path) -> None:
+    """Delete the networks and the window's scans that were unused for longest, until together they fit the limit."""
+    folders = [cache_folder() / name for name in ("compiled", "scans")]
+    entries = [entry for folder in folders if folder.is_dir() for entry in os.scandir(folder)]
     total = 0
-    for entry in sorted(os.scandir(newest.parent), key=lambda entry: -entry.stat().st_mtime):
+    for entry in sorted(entries, key=lambda entry: -entry.stat().st_mtime):
         total += entry.stat().st_size
         if total > MAX_BYTES and entry.name != newest.name:
             Path(entry).unlink(missing_ok=True)

@@ -34,11 +34,18 @@ class _CannotCopy(Exception):
     """The packets do not fit into one MP4 as they are."""
 
 
-def cut_video(name: str, start: float, end: float, path: Path, cancel: threading.Event | None = None) -> None:
+def cut_video(
+    name: str,
+    start: float,
+    end: float,
+    path: Path,
+    cancel: threading.Event | None = None,
+    source_fps: float | None = None,
+) -> None:
     """Cut a range out of one video file, as `cut` does."""
-    with open_source(name) as source:
+    with open_source(name, source_fps=source_fps) as source:
         file = VideoFile.of(source, measures=True)
-    cut([Part(file)], start, end, path, cancel)
+    cut([Part(file)], start, end, path, cancel, source_fps)
 
 
 def cut(
