@@ -16,7 +16,7 @@ _TRIAL_SECONDS = 0.25
 """The same for a track that has no id yet."""
 _FEWEST_MISSES = 2
 """However slow the source is, a track is looked for in so many frames."""
-_RETURN_SECONDS, _RETURN_SIZES = 10.0, 1.5
+_RETURN_SECONDS, _RETURN_SIZES = 10.0, 2.5
 """An object that vanished inside the picture may turn up again so much later, and so far from there."""
 _SWERVE_SECONDS = 1.0
 _REST_SECONDS = 1.5
