@@ -104,7 +104,7 @@ def parse_config(
 
 def checked_document(text: str, path: Path, *, may_be_empty: bool = False) -> Table:
     """Parse a file, and check the keys and variables of all its tables. Keys come back with `_` for `-`."""
-    document = _parse_toml(text, path)
+    document = parse_toml(text, path)
     schema.check_version(document, VERSION, str(path))
     if document.get("version", VERSION) != VERSION:
         raise InputError(f"{path} has an impossible version.", f"Write version = {VERSION}.")
@@ -140,7 +140,7 @@ def beside(path: Path, text: str) -> str:
     return os.path.join(os.path.abspath(path.parent), os.path.expanduser(text))  # noqa: PTH100, PTH111, PTH118
 
 
-def _parse_toml(text: str, path: Path) -> Table:
+def parse_toml(text: str, path: Path) -> Table:
     import tomllib
 
     try:

@@ -65,11 +65,16 @@ def _next_variable(names: Iterator[str]) -> str:
     return _MARK if name is None else f"${{{name}}}"
 
 
-def _free_name(camera: str, secret: str, taken: set[str]) -> str:
-    prefix = re.sub(r"[^A-Z0-9]+", "_", camera.upper()).strip("_")
+def variable_stem(owner: str, secret: str) -> str:
+    """Make a variable's name from that of a camera or an alert, and the kind of its secret."""
+    prefix = re.sub(r"[^A-Z0-9]+", "_", owner.upper()).strip("_")
     if not re.match(r"[A-Z]", prefix):
         prefix = f"CAMERA_{prefix}".rstrip("_")
-    stem = f"{prefix}_{secret.upper()}"
+    return f"{prefix}_{secret.upper()}"
+
+
+def _free_name(camera: str, secret: str, taken: set[str]) -> str:
+    stem = variable_stem(camera, secret)
     names = (stem if number == 1 else f"{stem}_{number}" for number in count(1))
     return next(name for name in names if name not in taken)
 

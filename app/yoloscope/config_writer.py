@@ -41,9 +41,9 @@ def write_config(
     document["version"] = VERSION
     variables = _write_sources(document, merged, ours, opened, path)
     top = _top_of(merged_shared, list(merged.values()))
-    _write_options(document, top, _read_back(document, path)[0], Config(), path)
+    write_options(document, top, _read_back(document, path)[0], Config(), path)
     for name, written in _read_back(document, path)[1].items():
-        _write_options(document["cameras"][name], merged[name], written, top, path)
+        write_options(document["cameras"][name], merged[name], written, top, path)
 
     text = tomlkit.dumps(document)
     try:
@@ -192,7 +192,7 @@ def _read_back(document: Any, path: Path) -> tuple[Config, dict[str, Config]]:
     return options_in(checked_document(tomlkit.dumps(document), path), path)
 
 
-def _write_options(table: Any, wanted: Config, written: Config, inherited: Config, path: Path) -> None:
+def write_options(table: Any, wanted: Config, written: Config, inherited: Config, path: Path) -> None:
     """Change the keys of a table that reads as `written`, so that it reads as `wanted`."""
     spellings = {key.replace("-", "_"): key for key in table}
     for key, declared in OPTIONS.items():

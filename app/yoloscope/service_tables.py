@@ -26,6 +26,7 @@ class WebTable(_TomlTable, frozen=True):
     password: str | None = None
     url: str | None = None
     hosts: tuple[str, ...] = ()
+    new_camera_blur: tuple[str | int, ...] = ()
 
 
 class MqttTable(_TomlTable, frozen=True):

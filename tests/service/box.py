@@ -74,15 +74,15 @@ def config_text(*cameras, top="", web=""):
     return f'{REGIONS}skip_still = false\n{top}\n[web]\nlisten = "127.0.0.1:0"\n{web}\n{"".join(tables)}'
 
 
-def read(folder, text):
+def read(folder, text, setup=False):
     (folder / "cameras.toml").write_text(text, encoding="utf-8")
-    return read_service_config([str(folder / "cameras.toml")], {})
+    return read_service_config([str(folder / "cameras.toml")], {}, setup=setup)
 
 
 @contextmanager
-def running(folder, *cameras, text=None, size=SIZE, **parts):
+def running(folder, *cameras, text=None, size=SIZE, setup=False, **parts):
     """Gives the service's state, with a client for its page. Cameras at `STAGED` wait for a `Scene`."""
-    config, file = read(folder, text or config_text(*cameras, **parts))
+    config, file = read(folder, text or config_text(*cameras, **parts), setup)
     staged = {f"{STAGED}{n}": StagedCamera(size) for n in range(len(config.cameras) + 3)}
     notices, open_source = [], cameras_module.open_source
     with (

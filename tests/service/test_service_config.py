@@ -51,6 +51,7 @@ def test_a_mistake_is_named_without_quoting_a_secret(tmp_path, text, said):
 
 
 def test_the_manuals_example_is_a_valid_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("TOPIC", "garden")
     for name in ("DOOR_PASSWORD", "DRIVE_PASSWORD", "WEB_PASSWORD", "MQTT_PASSWORD"):
         monkeypatch.setenv(name, "p@ss/word#")
     pages = (ROOT / "docs" / name for name in ("serve.md", "serve-reference.md"))
@@ -129,4 +130,5 @@ def test_the_manuals_systemd_unit_lets_the_box_write_beside_its_config_and_to_an
     unit.read_string((ROOT / "docs/serve.md").read_text("utf-8").split("```ini")[1].split("```")[0])
     service = unit["Service"]
     assert (service["User"], service.get("DynamicUser"), service["ProtectSystem"]) == ("yoloscope", None, "full")
-    assert service["ExecStart"].endswith(f"serve /var/lib/{service['StateDirectory']}/cameras.toml")
+    assert service["ExecStart"].endswith(f" /var/lib/{service['StateDirectory']}/cameras.toml")
+    assert "serve --setup" in service["ExecStart"]

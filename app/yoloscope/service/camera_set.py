@@ -19,7 +19,7 @@ from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.postprocess import RegionError, check_fit
 from yoloscope.pipeline.supervisor import Supervisor
-from yoloscope.service.cameras import Camera, SizeMemory, open_as_camera
+from yoloscope.service.cameras import Camera, SizeMemory, counted_classes, open_as_camera
 from yoloscope.service.config import Alert, ServiceConfig
 from yoloscope.service.live_view import LiveView
 from yoloscope.service.scene_memory import RememberedTracking, SceneMemory
@@ -107,7 +107,7 @@ class CameraSet:
         detector = self._supervisor.detector_for(config, load)
         alerts = [alert for alert in whole.alerts if alert.camera == config.name]
         rules = tuple(_with_labels(alert, config, detector.model) for alert in alerts)
-        return CameraChange(config, renaming, memory, outputs, detector, rules, _counted_labels(config, detector.model))
+        return CameraChange(config, renaming, memory, outputs, detector, rules, counted_classes(config, detector.model))
 
     def apply(self, changes: Sequence[CameraChange]) -> None:
         """Make these the cameras. The state has their config already."""
@@ -257,18 +257,6 @@ def _naming(config: Config) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{config.name}: {error.cause}", error.remedy) from None
-
-
-def class_names(config: Config, model: Model) -> dict[int, str]:
-    """Give the names of all the classes that a camera could count, by their ids."""
-    merged = MergedClasses.of(config.merge, model.labels)
-    every_class = tuple(range(len(model.labels) or model.spec.head.class_count or 0))
-    return {class_id: merged.label(class_id) for class_id in sorted(merged.ids(every_class))}
-
-
-def _counted_labels(config: Config, model: Model) -> tuple[str, ...]:
-    kept = config.thresholds(model.labels).classes
-    return tuple(name for class_id, name in class_names(config, model).items() if kept is None or class_id in kept)
 
 
 def _with_labels(alert: Alert, config: Config, model: Model) -> AlertRule:

@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from yoloscope.config import Config
 from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.model.model import Model
+from yoloscope.model.options import MergedClasses
 from yoloscope.pictures import Size
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.service.live_view import LiveView
@@ -63,6 +65,16 @@ class Camera:
             text = text.replace(source_name(source), self.pipeline.name)
         return redact(text)
 
+    def class_names(self) -> dict[int, str]:
+        assert self.pipeline.detector
+        return class_names(self.pipeline.config, self.pipeline.detector.model)
+
+    def chosen_classes(self) -> list[str]:
+        """The names of the classes that it keeps. It is empty where none is left out."""
+        assert self.pipeline.detector
+        config, model = self.pipeline.config, self.pipeline.detector.model
+        return [] if config.classes is None else list(counted_classes(config, model))
+
     def stop_clips(self) -> None:
         if self.clip_stream:
             self.clip_stream.close()
@@ -100,6 +112,18 @@ class SizeMemory:
         size = self.size or (source and source.size)
         if size:
             self._database.set_state(self._key, json.dumps([size, self._shapes]))
+
+
+def class_names(config: Config, model: Model) -> dict[int, str]:
+    """Give the names of all the classes that a camera could count, by their ids."""
+    merged = MergedClasses.of(config.merge, model.labels)
+    every_class = tuple(range(len(model.labels) or model.spec.head.class_count or 0))
+    return {class_id: merged.label(class_id) for class_id in sorted(merged.ids(every_class))}
+
+
+def counted_classes(config: Config, model: Model) -> tuple[str, ...]:
+    kept = config.thresholds(model.labels).classes
+    return tuple(name for class_id, name in class_names(config, model).items() if kept is None or class_id in kept)
 
 
 def open_as_camera(text: str, *, notify: Notify, fps: float | None, **options: Any) -> Source:

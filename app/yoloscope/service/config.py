@@ -42,6 +42,8 @@ class Web:
     url: str | None = None
     """How others reach the page, if that is through a proxy."""
     hosts: tuple[str, ...] = ()
+    new_camera_blur: Classes = ()
+    """Blurred on each camera that the page adds, besides what other cameras blur."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class ServiceConfig:
     clips_from: Mapping[str, str] = field(repr=False)
     """The addresses of second streams, by their cameras' names."""
     file: ConfigFile | None
+    alert_tables: tuple[AlertTable, ...] = field(repr=False)
+    """The alerts as the file lists them, with their variables filled in."""
 
 
 @dataclass(frozen=True)
@@ -89,16 +93,20 @@ class ServiceFile:
 
     path: Path
     command_line: CommandLine
+    is_setup: bool = False
+    """Whether a one-use code guards the page for as long as the file has no password."""
 
     def read(self) -> ServiceConfig:
         return self.parse(read_text(self.path), read_secrets(self.path))
 
     def parse(self, text: str, secrets: Mapping[str, str]) -> ServiceConfig:
         file = parse_config(text, secrets, self.path, self.command_line.options, may_be_empty=True)
-        return service_config(file.cameras, self.command_line.laid_over(file.service), file)
+        return service_config(file.cameras, self.command_line.laid_over(file.service), file, has_code=self.is_setup)
 
 
-def service_config(cameras: Sequence[Config], written: Mapping[str, Any], file: ConfigFile | None) -> ServiceConfig:
+def service_config(
+    cameras: Sequence[Config], written: Mapping[str, Any], file: ConfigFile | None, *, has_code: bool = False
+) -> ServiceConfig:
     """Check the keys and tables that are for `serve`. Without a `file`, they are from the command line."""
     folder, where = (file.path.absolute().parent, str(file.path)) if file else (Path(), "The command line")
     secrets = file.secrets if file else {}
@@ -123,12 +131,13 @@ def service_config(cameras: Sequence[Config], written: Mapping[str, Any], file: 
         tuple(cameras),
         folder / user_path(document.data),
         (mqtt and mqtt.name) or socket.gethostname(),
-        _web(document.web, where),
+        _web(document.web, where, has_code=has_code),
         document.clips,
         tuple(alerts),
         _broker(mqtt, folder, f"{where}, [mqtt]") if mqtt else None,
         {str(camera.name): _clips_from(camera, secrets, where) for camera in cameras if camera.clips_from},
         file,
+        document.alerts,
     )
 
 
@@ -174,24 +183,25 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _web(web: WebTable, where: str) -> Web:
+def _web(web: WebTable, where: str, *, has_code: bool) -> Web:
     match = re.fullmatch(r"(?:(?:\[([0-9a-f:.]+)\]|([a-z0-9.-]*)):)?([0-9]{1,5})", str(web.listen).strip().lower())
     if not match or int(match[3]) > 65535:
         raise InputError(f"{where}: `listen` is not a host and a port.", "Write it as 127.0.0.1:8080.")
     host = "0.0.0.0" if match[2] == "" else match[1] or match[2] or "127.0.0.1"
     if web.password is not None and not web.password.strip():
         raise InputError(f"{where}: the password of [web] is empty.", "Give one, or leave the key out.")
-    if not (web.password or is_loopback(host)):
+    if not (web.password or has_code or is_loopback(host)):
         raise InputError(
             f"{where}: listening on {host} would show the cameras to others, and there is no password.",
-            'Add password = "${WEB_PASSWORD}" under [web] in a config file, or listen on 127.0.0.1.',
+            'Add password = "${WEB_PASSWORD}" under [web] in a config file, choose one with --setup, '
+            "or listen on 127.0.0.1.",
         )
     hosts, url = [name.strip().lower() for name in web.hosts], None
     if web.url is not None:
         parts = _address(web.url, ("http", "https"), f"{where}: the url of [web]", "https://shop.example")
         url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         hosts.append(parts.hostname or "")
-    return Web(host, int(match[3]), web.password, url, tuple(hosts))
+    return Web(host, int(match[3]), web.password, url, tuple(hosts), web.new_camera_blur)
 
 
 def _broker(mqtt: MqttTable, folder: Path, where: str) -> Broker:

@@ -1,4 +1,4 @@
-"""The page and its API. Every address only reads."""
+"""The page and its API. Every address here only reads."""
 
 import asyncio
 import codecs
@@ -40,7 +40,7 @@ from yoloscope.system.folders import ASSETS
 MOST_EVENTS = 1000
 _PAGE = Path(__file__).with_name("page")
 _STATIC = {
-    "style.css": (_PAGE / "style.css", "text/css"),
+    **{path.name: (path, "text/css") for path in _PAGE.glob("*.css")},
     "icon.svg": (ASSETS / "icon.svg", "image/svg+xml"),
     **{path.name: (path, "text/javascript") for path in _PAGE.glob("*.js")},
 }
@@ -73,7 +73,7 @@ class Routes:
         self._registry = registry_for(state)
         self._template = jinja2.Template((_PAGE / "index.html").read_text("utf-8"), autoescape=True)
 
-    def app(self) -> Starlette:
+    def app(self, more: Sequence[Route] = ()) -> Starlette:
         routes = [
             Route("/", self._page),
             Route("/static/{name}", self._static),
@@ -89,6 +89,7 @@ class Routes:
             Route("/thumbnails/{name:path}", self._media),
             Route("/healthz", self._health),
             Route("/metrics", self._metrics),
+            *more,
         ]
         return Starlette(routes=routes, exception_handlers={DatabaseUnreadable: _unreadable, Exception: self._failed})
 

@@ -13,7 +13,7 @@ from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
 from yoloscope.pipeline.batch import expanded
 from yoloscope.pipeline.output_files import OutputFiles
 from yoloscope.pipeline.supervisor import Supervisor
-from yoloscope.service.access import Access
+from yoloscope.service.access import Access, new_code
 from yoloscope.service.camera_set import CameraSet, Load, video_size
 from yoloscope.service.config import ServiceConfig, ServiceFile, with_fixed_keys
 from yoloscope.service.deliveries import Deliveries
@@ -22,6 +22,8 @@ from yoloscope.service.outages import OutageTimer
 from yoloscope.service.reloading import Reloader
 from yoloscope.service.routes import Routes
 from yoloscope.service.server import WebServer
+from yoloscope.service.setup.editor import Editor
+from yoloscope.service.setup.routes import SetupRoutes
 from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.database import Database
 from yoloscope.service.sinks.event_log import EventLog
@@ -58,9 +60,15 @@ class Service:
             self._cameras.apply(self._cameras.check(config, None))
             self._outages = stack.enter_context(closing(OutageTimer(self.state, self.events)))
             self.state.parts.append(self._outages)
+            editor = None
             if self.reloader:
+                editor = Editor(self.state, self.reloader, self._supervisor)
                 self.state.parts.append(stack.enter_context(closing(self.reloader)))
-            self.state.server.start(Access(Routes(self.state).app(), lambda: self.state.config.web))
+            if file and file.is_setup:
+                self.state.setup_code = None if config.web.password else new_code()
+                self._cameras.can_be_mended = True
+            setup = SetupRoutes(self.state, editor)
+            self.state.server.start(Access(Routes(self.state).app(setup.routes()), self.state))
             stack.callback(self.state.server.close)
             self._closing = stack.pop_all()
 
@@ -112,6 +120,8 @@ class Service:
                 raise YoloscopeError("The box is shutting down.", "Try again when it is back.")
             once_checked()
             state.config = config
+            if config.web.password:
+                state.setup_code = None
             state.server.public_url = config.web.url
             state.store.keep_seconds, state.store.max_bytes = clips.keep_days * 86_400, clips.max_gb * 1e9
             state.history.after_seconds = clips.after

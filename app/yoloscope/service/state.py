@@ -36,6 +36,8 @@ class ServiceState:
     mqtt: MqttPublisher | None = None
     mqtt_queue: DeliveryQueue | None = None
     is_running: bool = False
+    setup_code: str | None = field(default=None, repr=False)
+    """With it, the first password is chosen. None once the box has had one."""
     waiting_keys: tuple[str, ...] = ()
     """Those that have been edited in the config file, and cannot change while the service runs."""
 

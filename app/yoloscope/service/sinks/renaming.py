@@ -82,7 +82,7 @@ def _described(cameras: Sequence[Config]) -> dict[str, Any]:
 
 
 def _described_region(region: Region) -> dict[str, Any]:
-    return {"points": [list(point) for point in region.points], "sides": list(sides_of(region))}
+    return {"points": [[round(x, 1), round(y, 1)] for x, y in region.points], "sides": list(sides_of(region))}
 
 
 def _old_names(before: Mapping[str, Any], now: Mapping[str, Any], key: str) -> dict[str, str]:

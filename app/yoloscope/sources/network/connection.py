@@ -125,7 +125,8 @@ def reason_of(error: av.FFmpegError) -> str:
 def wrong_login(name: str) -> LoginRefused:
     return LoginRefused(
         f"{name} refuses the user name or password.",
-        "The login goes before the host, as user:password@host, with characters such as / ? # written as %2F %3F %23.",
+        "Check both. Within an address they go before the host, as user:password@host, with characters such as / ? # "
+        "written as %2F %3F %23.",
     )
 
 

@@ -1,0 +1,1 @@
+"""Changing the set-up from the page."""
