@@ -1,12 +1,14 @@
-"""Runs `serve` for a long time under camera, broker, webhook and viewer faults. It needs mediamtx and mosquitto.
+"""Runs `serve` for a long time under camera, broker, webhook and viewer faults, while its config file is edited.
 
-One camera's clips are copied, one blurs and so encodes, and one is a looped file. Each round of a minute has one fault,
-and prints a line of JSON. The last line is the verdict. The exit code is 1 if a target is missed.
+One camera's clips are copied, one blurs and so encodes, and one is a looped file. Each round of a minute has one fault
+and one edit, and prints a line of JSON. The last line is the verdict. The exit code is 1 if a target is missed. It
+needs mediamtx and mosquitto.
 """
 
 import argparse
 import json
 import os
+import re
 import socket
 import sqlite3
 import statistics
@@ -22,6 +24,14 @@ from camera_rig import SHARED, busy_clip, cameras
 from serve_rig import Hook, Mosquitto, Served, free_port, subscribed, until
 
 FAULTS = ("camera gone", "broker gone", "camera frozen", "broker frozen", "webhook failing")
+EDITS = {
+    "zone moved": ("crossing=780,210", "crossing=760,200"),
+    "camera added": ("# cameras.extra", "cameras.extra"),
+    "camera renamed": ("cameras.copied", "cameras.renamed"),
+    "alert changed": ("seconds = 2", "seconds = 3"),
+    "bad edit": ("fps = 3", "fps = -3"),
+}
+"""Each is taken back later in its round."""
 MEMORY_GROWTH_PERCENT = 5
 CONFIG = """
 model = '{model}'
@@ -32,7 +42,12 @@ zone = ["crossing=780,210,1215,290,1165,475,750,410"]
 cameras.copied.source = "{addresses[0]}"
 cameras.blurred = {{source = "{addresses[1]}", blur = "person"}}
 cameras.looped.source = '{clip}'
-alerts = [{{name = "waiting", region = "crossing", seconds = 2, webhook = "{hook}"}}]
+# cameras.extra.source = "{addresses[2]}"
+alerts = [
+    {{name = "waiting", region = "crossing", seconds = 2, webhook = "{hook}"}},
+    {{name = "crowd", region = "crossing", more_than = 1, cooldown = 10, notify = "{phone}"}},
+    {{name = "down", when = "lost", notify = "{phone}"}},
+]
 clips = {{before = 2, after = 2, max_gb = 0.05}}
 web = {{listen = "127.0.0.1:0", password = "soak"}}
 mqtt = {{url = "mqtt://127.0.0.1:{broker}", name = "soak"}}
@@ -58,6 +73,13 @@ def view_badly(served: Served, seconds: float) -> None:
                 served.client.get(clip, headers={"Range": "bytes=0-99999"})
 
 
+def apply_edit(served: Served, file: Path, text: str) -> None:
+    """Save the config file, and wait until the log says that it was applied or refused."""
+    before = len(served.log.read_text())
+    file.write_text(text)
+    until(lambda: re.search("Applied|is not used", served.log.read_text()[before:]))
+
+
 def own_memory_mb(process: psutil.Process, seconds: float) -> float:
     """The mean over some time, without the pages of mapped files."""
     samples = []
@@ -67,27 +89,34 @@ def own_memory_mb(process: psutil.Process, seconds: float) -> float:
     return round(statistics.mean(samples), 1)
 
 
-def agreement(served: Served, database: Path, messages: list, hook: Hook) -> dict[str, int]:
+def agreement(served: Served, database: Path, messages: list, hook: Hook, phone: Hook) -> dict[str, int]:
     """The same things, counted in different places."""
     with closing(sqlite3.connect(database)) as connection:
         kinds = Counter(dict(connection.execute("SELECT event, count(*) FROM events GROUP BY event")))
+        alerts = Counter(dict(connection.execute("SELECT alert, count(*) FROM events GROUP BY alert")))
+        query = "SELECT count(*) FROM events WHERE camera = 'extra' AND event IN ('cross', 'enter')"
+        (of_removed_camera,) = connection.execute(query).fetchone()
     published = {json.loads(message.payload)["id"] for message in messages if message.topic.endswith("/events")}
     return {
         "crossings_and_entries": kinds["cross"] + kinds["enter"],
+        "counted_by_15min": sum(row["count"] or 0 for row in served.json("/api/counts", by="15min")),
         "counted_by_hour": sum(row["count"] or 0 for row in served.json("/api/counts", by="hour")),
         "counted_by_day": sum(row["count"] or 0 for row in served.json("/api/counts", by="day")),
-        "counted_in_memory": round(served.metric("yoloscope_count_total")),
+        "counted_in_memory": round(served.metric("yoloscope_count_total")) + of_removed_camera,
         "events": kinds.total(),
         "events_over_mqtt": len(published),
-        "alerts": kinds["alert"],
-        "alerts_at_webhook": len(hook.bodies),
+        "alerts_for_webhook": alerts["waiting"],
+        "alerts_at_webhook": len({body["id"] for body in hook.bodies}),
+        "alerts_for_phone": alerts["crowd"] + alerts["down"],
+        "alerts_at_phone": len(phone.bodies),
         "outages": kinds["lost"],
     }
 
 
 def agrees(found: dict[str, int]) -> bool:
     counts = {found[key] for key in found if key.startswith(("counted", "crossings"))}
-    is_delivered = found["events"] == found["events_over_mqtt"] and found["alerts"] == found["alerts_at_webhook"]
+    sent = [found[key] for key in ("events", "alerts_for_webhook", "alerts_for_phone")]
+    is_delivered = sent == [found[key] for key in ("events_over_mqtt", "alerts_at_webhook", "alerts_at_phone")]
     return len(counts) == 1 and is_delivered and all(found.values())
 
 
@@ -103,14 +132,18 @@ def main() -> None:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         os.environ["YOLOSCOPE_HOME"] = str(scratch)
         clip, port, rtsp = busy_clip(scratch), free_port(), stack.enter_context(ExitStack())
-        addresses = rtsp.enter_context(cameras([clip] * 2, port))
+        addresses = rtsp.enter_context(cameras([clip] * 3, port))
         broker, hook = stack.enter_context(Mosquitto(scratch)), stack.enter_context(Hook())
         messages = stack.enter_context(subscribed(broker.port))
         values = {"addresses": addresses, "clip": clip, "hook": hook.url, "broker": broker.port}
-        (scratch / "soak.toml").write_text(CONFIG.format(model=arguments.model.absolute(), **values))
-        served = stack.enter_context(Served(scratch / "soak.toml", log=scratch / "log", password="soak"))
+        phone, file = stack.enter_context(Hook()), scratch / "soak.toml"
+        config = CONFIG.format(model=arguments.model.absolute(), phone=phone.url.replace("http", "json"), **values)
+        file.write_text(config)
+        served = stack.enter_context(Served(file, log=scratch / "log", password="soak"))
         process, rounds = psutil.Process(served.process.pid), []
         for number in range(count):
+            edit = list(EDITS)[number % len(EDITS)]
+            apply_edit(served, file, config.replace(*EDITS[edit]))
             with ExitStack() as mending:
                 part, _, how = (fault := FAULTS[number % cycle]).partition(" ")
                 if how == "frozen":
@@ -120,7 +153,7 @@ def main() -> None:
                     mending.callback(server.resume)
                 elif part == "camera":
                     rtsp.close()
-                    mending.callback(lambda: rtsp.enter_context(cameras([clip] * 2, port)))
+                    mending.callback(lambda: rtsp.enter_context(cameras([clip] * 3, port)))
                 elif part == "broker":
                     broker.stop()
                     mending.callback(broker.start)
@@ -128,8 +161,10 @@ def main() -> None:
                     hook.status = 503
                     mending.callback(setattr, hook, "status", 200)
                 view_badly(served, third)
-            time.sleep(third)
-            row = {"round": number + 1, "fault": fault, "memory_mb": own_memory_mb(process, third)}
+            time.sleep(third / 2)
+            apply_edit(served, file, config)
+            time.sleep(third / 2)
+            row = {"round": number + 1, "fault": fault, "edit": edit, "memory_mb": own_memory_mb(process, third)}
             rounds.append(row | {"threads": process.num_threads(), "handles": process.num_fds()})
             print(
                 json.dumps(rounds[-1] | {"media_mb": round(served.metric("yoloscope_media_bytes") / 1e6)}), flush=True
@@ -139,7 +174,7 @@ def main() -> None:
 
         def has_settled() -> bool:
             """The looped file plays on, so this looks for a moment between two of its events."""
-            found.update(agreement(served, scratch / "data" / "yoloscope.db", messages, hook))
+            found.update(agreement(served, scratch / "data" / "yoloscope.db", messages, hook, phone))
             return agrees(found)
 
         try:
