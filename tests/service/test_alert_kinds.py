@@ -117,8 +117,8 @@ def test_the_picture_marks_only_its_object_and_draws_nothing_else(tmp_path):
         plain = box.cameras["door"].log.latest.frame.pixels
     rows, columns = np.nonzero(np.abs((picture - plain) @ (0.114, 0.587, 0.299))[60:] > 30)
     assert len(rows) > 100
-    assert 228 <= columns.min() <= 235 and 265 <= columns.max() <= 272
-    assert 93 <= rows.min() + 60 <= 100 and 180 <= rows.max() + 60 <= 187
+    assert 224 <= columns.min() <= 235 and 265 <= columns.max() <= 276
+    assert 89 <= rows.min() + 60 <= 100 and 180 <= rows.max() + 60 <= 191
     assert np.abs(picture[104:176, 239:261] - (0, 255, 0)).max() < 60
 
 

@@ -1,4 +1,4 @@
-// The list of events. Rows that can be seen never move: newer ones wait behind a button, and older ones go below.
+// The list of events. Rows that are being read never move: newer ones wait behind a button, and older ones go below.
 import { $, addDays, address, box, dayName, duration, element, explain, json, repeat, say, sleep } from "./common.js";
 import { openPlayer } from "./player.js";
 
@@ -73,7 +73,7 @@ class Row {
 function showFirstPage(events) {
   rows = new Map(events.map((event) => [event.id, rows.get(event.id) ?? new Row(event)]));
   list.replaceChildren(...[...rows.values()].map((row) => row.item));
-  [isLoaded, hasOlderPages] = [true, false];
+  [isLoaded, hasOlderPages, note.style.minHeight] = [true, false, ""];
   showEnd(events.length < PAGE);
 }
 
@@ -85,7 +85,7 @@ function showEnd(isOldest) {
 
 function isBeingRead() {
   const { top, bottom } = list.getBoundingClientRect();
-  return rows.size > 0 && (hasOlderPages || (top < innerHeight && bottom > 0));
+  return rows.size > 0 && (hasOlderPages || (top < 0.8 * innerHeight && bottom > 0));
 }
 
 // Rows that newer events have pushed off the first page may still be waiting for their clips.

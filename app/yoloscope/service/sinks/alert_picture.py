@@ -4,9 +4,11 @@ from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
-from yoloscope.draw.look import Look
+from yoloscope.draw.look import Look, View
+from yoloscope.pictures import fitted_size
 from yoloscope.results import Detections, Result
 
 PICTURE_PX = 1280
@@ -14,8 +16,10 @@ _KEPT_FRAMES, _KEPT_STEP_SECONDS = 3, 1.0
 _MOST_WAIT_SECONDS = 2.0
 _EDGE = 0.005
 """A box this close to the picture's edge, as a share of its longer side, is taken to be cut by it."""
-_GAP = 0.008
-"""Between an object and its mark, as such a share too."""
+_GAP, _LEAST_GAP_PX = 0.01, 6
+"""From an object to the outside of its mark, as such a share too."""
+_BOLDNESS = 2.0
+"""Of the mark, which must show in a phone's small preview."""
 _LEAST_HEIGHT = 0.75
 """An object that has less of its greatest recent height is taken to be partly hidden."""
 
@@ -68,11 +72,14 @@ class AlertPicture:
     def jpeg(self) -> bytes:
         """Draw the best view. Its blur is the camera's."""
         result, found = self._best, self._objects(self._best)
-        gap = np.array([-1, -1, 1, 1], np.float32) * _GAP * max(result.frame.picture.size)
+        size = result.frame.picture.size
+        gap = np.array([-1, -1, 1, 1], np.float32) * max(_GAP * max(size), _LEAST_GAP_PX)
         marks = replace(found, xyxy=found.xyxy + gap, corners=None)
         look = result.look or Look()
         look = replace(look, boxes=True, masks=False, labels=False, skeletons=False, trails=False, regions=False)
-        return replace(result, detections=marks, look=look).jpeg(PICTURE_PX)
+        view = View((0, 0, *size), fitted_size(size, PICTURE_PX), _BOLDNESS)
+        pixels = replace(result, detections=marks).render(look, view)
+        return cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, 85))[1].tobytes()
 
     def _objects(self, result: Result) -> Detections:
         found = result.detections
