@@ -88,6 +88,7 @@ def main() -> None:
     parser.add_argument("--cameras", type=int, default=8)
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--runs", type=int, default=2)
+    parser.add_argument("--no-viewers", action="store_true", help="compare only with nobody watching")
     parser.add_argument("--model", type=Path, default=SHARED / "models" / "yolo11n-ir-dynamic")
     arguments = parser.parse_args()
     count, port = arguments.cameras, free_port()
@@ -97,6 +98,7 @@ def main() -> None:
         "`serve`, the requests of three browsers": ("serve", requests_only),
         "`serve`, three Chromiums on the same cores": ("serve", browser),
     }
+    sides = {side: how for side, how in sides.items() if how[1] is None or not arguments.no_viewers}
     rates: dict[str, list[float]] = {side: [] for side in sides}
     with tempfile.TemporaryDirectory() as scratch, cameras([busy_clip(Path(scratch))] * count) as addresses:
         os.environ["YOLOSCOPE_HOME"] = scratch
@@ -108,6 +110,7 @@ def main() -> None:
             for side, (name, viewer) in sides.items():
                 command = [sys.executable, "-m", "yoloscope", name, config]
                 rates[side].append(total_fps(command, count, arguments.seconds, f"http://127.0.0.1:{port}", viewer))
+    print(f"Each run: {rates}", file=sys.stderr)
     print("| | FPS, all cameras together | Of `run` |\n| --- | --- | --- |")
     medians = {side: statistics.median(own) for side, own in rates.items()}
     for side, fps in medians.items():

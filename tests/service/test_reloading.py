@@ -1,9 +1,11 @@
 """Edits of the config file while the box runs."""
 
+import gc
 import json
 import os
 import signal
 import sqlite3
+import weakref
 from contextlib import closing
 
 import pytest
@@ -187,3 +189,16 @@ def test_sighup_reads_the_files_again_and_does_not_stop_the_box(tmp_path):
         save_regions("after")
         os.kill(served.process.pid, signal.SIGHUP)
         until(lambda: "after" in served.json("/api/cameras")[0]["counts"])
+
+
+def test_a_removed_camera_is_freed_without_waiting_for_pythons_collector(tmp_path, monkeypatch):
+    monkeypatch.setattr("yoloscope.system.heap._ENDING_SECONDS", 0.5)
+    with running(tmp_path, top=NO_CLIPS) as box:
+        edit(box, "", NEW_CAMERA)
+        log = weakref.ref(box.cameras["yard"].log)
+        gc.collect()  # It is now of the oldest generation.
+        edit(box, NEW_CAMERA, "")
+        until(lambda: len(box.service._supervisor.pipelines) == 1)
+        edit(box, "", NEW_CAMERA)
+        scene = Scene(box)
+        until(lambda: scene.show() or log() is None, 20)

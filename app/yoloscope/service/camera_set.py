@@ -32,6 +32,7 @@ from yoloscope.service.sinks.renaming import Renaming, find_renamings, remember_
 from yoloscope.service.state import ServiceState
 from yoloscope.sources.opening import expand, liveness
 from yoloscope.sources.source import Source
+from yoloscope.system.heap import collect_soon
 
 Load = Callable[[Config], Model]
 
@@ -195,6 +196,7 @@ class CameraSet:
 
     def _stop(self, camera: Camera) -> None:
         self._supervisor.remove(camera.pipeline)
+        collect_soon()
         if camera.clip_stream:
             camera.clip_stream.close()
 
