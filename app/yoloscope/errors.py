@@ -29,6 +29,14 @@ class LoginRefused(InputError):
     """A camera turned a login down. Each further try counts towards its locking the account."""
 
 
+class WrongLabelCount(InputError):
+    """A labels file has more or fewer names than the model has classes."""
+
+    def __init__(self, cause: str, remedy: str = "", class_count: int = 0) -> None:
+        super().__init__(cause, remedy)
+        self.class_count = class_count
+
+
 class Cancelled(Exception):
     """A long job stopped because its owner asked it to."""
 

@@ -187,7 +187,12 @@ def test_no_note_or_outage_pushes_out_an_error(user):
         notifications.post(f"snapshot {number}", "info", f"Saved {number}.png")
         notifications.post(f"camera {number}", "lost", f"Camera {number} is lost.")
     words = words_on_screen(user)
-    assert words.count("The disk is full") == words.count("Saved") == 3 and "5 more messages" in words
+    assert "The disk is full: c" in words and "Saved 4" in words and len(user.window.banners.cards) == 2
+    more = user.window.banners.cards[0].more
+    assert more.text() == "9 more"
+    user.click(more)
+    words = words_on_screen(user)
+    assert words.count("The disk is full") == words.count("Saved") == 3
     notifications.dismiss("a")
     notifications.expire(time.monotonic() + 3600)
     words = words_on_screen(user)

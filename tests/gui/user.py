@@ -98,7 +98,16 @@ class User:
         self.idle()
 
     def banner(self, words):
-        return self.wait(lambda: [card for card in self.window.banners.cards if words in card.accessibleName()])[0]
+        """The card with these words. It is looked for behind the "more" button too."""
+
+        def find():
+            cards = self.window.banners.cards
+            found = [card for card in cards if words in card.accessibleName()]
+            if not found and cards and cards[0].more.text().endswith("more"):
+                cards[0].more.click()
+            return found
+
+        return self.wait(find)[0]
 
     def seen(self):
         """The picture's part of the screen, in BGR."""

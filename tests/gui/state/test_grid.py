@@ -219,7 +219,7 @@ def test_the_window_replaces_no_events_file_unasked_and_names_the_keys_that_it_l
     open_config(session, two_doors(tmp_path, walk, 'results = "out.jsonl"', "[clips]\nmax_gb = 5"))
     error, unused = session.notifications.messages[:2]
     assert "b.csv already exists" in error.text and "append = true" in error.remedy
-    assert "leaves results to `yoloscope run`, and clips to `yoloscope serve`" in unused.text
+    assert "leaves results to “yoloscope run”, and clips to “yoloscope serve”" in unused.text
     wait(lambda: all(map(labels, session.tiles)))
     session.close()
     assert (tmp_path / "b.csv").read_text() == "precious" and not (tmp_path / "out.jsonl").exists()

@@ -119,7 +119,7 @@ class ModelPicker(QDialog):
                 word in f"{listing.title} {listing.family} {listing.task}".casefold()
                 for word in typed.casefold().split()
             )
-            and all(value in ("", getattr(listing, name)) for name, value in self.wanted.items())
+            and self._passes_filters(listing)
         ]
         named = typed_model(typed) if typed else None
         if named:
@@ -144,6 +144,11 @@ class ModelPicker(QDialog):
         for name, dropdown in self.filters.items():
             dropdown.show_value(TASKS.get(self.wanted[name], self.wanted[name]) or _FILTERS[name])
         self._describe()
+
+    def _passes_filters(self, listing: Listing) -> bool:
+        """Only the catalog says a model's family, size and task. The others may be of any, so no filter hides them."""
+        is_in_catalog = bool(listing.family)
+        return not is_in_catalog or all(value in ("", getattr(listing, name)) for name, value in self.wanted.items())
 
     def _describe(self) -> None:
         listing = self.current

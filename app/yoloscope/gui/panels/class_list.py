@@ -24,7 +24,7 @@ _UNUSED = "N/A"
 
 
 class ClassRows(QAbstractListModel):
-    """Classes that have been seen or chosen come first."""
+    """Classes that have been seen in this source, or chosen, come first."""
 
     def __init__(self, session: Session, parent: QListView) -> None:
         super().__init__(parent)
@@ -35,6 +35,7 @@ class ClassRows(QAbstractListModel):
         self._session = session
         self._model: weakref.ref[LoadedModel] | None = None
         """Weak, because a page that is out of view is not told of a new model, and would keep the old one alive."""
+        self._source: str | None = None
         self._labels: tuple[str, ...] = ()
         self._merged_away: set[int] = set()
         self._first: dict[int, None] = {}
@@ -65,7 +66,9 @@ class ClassRows(QAbstractListModel):
         self._labels, self._merged_away = merged.labels, {each for _, members in merged.groups for each in members[1:]}
         self.chosen, self.blurred = settings.thresholds(labels).classes, settings.ids(settings.blur, labels)
         model = weakref.ref(loaded) if loaded else None
-        if model != self._model or self._labels != labels_before:
+        feed = self._session.sources.feed
+        source_before, self._source = self._source, feed.text if feed else None
+        if model != self._model or self._labels != labels_before or self._source != source_before:
             few = self.chosen if self.chosen and len(self.chosen) <= max(8, len(self._labels) / 2) else ()
             self._model, self._first, self.counts = model, dict.fromkeys(sorted({*few, *self.blurred})), Counter()
             self._arrange()
@@ -73,7 +76,9 @@ class ClassRows(QAbstractListModel):
 
     def follow(self, *, may_move: bool) -> None:
         shown = self._session.shown
-        is_current = shown and self._model and shown.panes[0].loaded is self._model()
+        is_current = (
+            shown and self._model and shown.panes[0].loaded is self._model() and shown.feed.text == self._source
+        )
         counts = Counter(shown.result.detections.class_ids.tolist() if shown and is_current else ())
         if may_move and counts.keys() - self._first.keys():
             self._first |= dict.fromkeys(class_id for class_id, _ in counts.most_common())

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QLabel
 from yoloscope.gui.panels.side import Page
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.wording import for_window
 from yoloscope.gui.widgets.controls import Switch, button
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.text import DOT, TASKS, heading, label
@@ -56,7 +57,7 @@ def fact_texts(loaded: LoadedModel) -> dict[str, str]:
     labels, given, steps = facts["labels"], facts["input"], facts["preprocessing"]
 
     def origin(name: str) -> str:
-        return f" (from {facts['origins'][name]})" if name in facts["origins"] else ""
+        return for_window(f" (from {facts['origins'][name]})") if name in facts["origins"] else ""
 
     def tensor(described: Mapping[str, Any]) -> str:
         return (
@@ -72,5 +73,5 @@ def fact_texts(loaded: LoadedModel) -> dict[str, str]:
         "Outputs": "\n".join(f"{each['index']}: {tensor(each)}, {each['role']}" for each in facts["outputs"][:12]),
         "Preprocessing": f"{steps['fit'].capitalize()} on the host, as {given['fed_as']}.\n"
         f"In the graph: {', '.join(steps['fused_steps']) or 'nothing'}.",
-        "Notes": "\n".join(facts["notes"]),
+        "Notes": for_window("\n".join(facts["notes"])),
     }

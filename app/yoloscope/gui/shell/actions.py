@@ -186,7 +186,9 @@ class Actions:
             words = configs.run_command(session.tile)
             QGuiApplication.clipboard().setText(quoted(words))
             note = "" if feed.text in words else " Put the password in place of ***."
-            session.notifications.post("command", "info", f"The command is on the clipboard.{note}", quoted(words))
+            session.notifications.post(
+                "command", "info", f"The command is on the clipboard.{note}", f"  {quoted(words)}"
+            )
 
     def open_config(self) -> None:
         ask_file(self._window, "Open a config file", _CONFIG_FILES, lambda path: self.take_dropped([str(path)]))

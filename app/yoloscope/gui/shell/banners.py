@@ -1,7 +1,8 @@
 """Messages and running jobs, as cards over the picture. They never block it."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from PySide6.QtCore import QObject, Qt, QUrl
 from PySide6.QtGui import QDesktopServices, QGuiApplication
@@ -15,7 +16,7 @@ from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import GlyphButton, button, progress_bar
 from yoloscope.gui.widgets.layout import column, row
-from yoloscope.gui.widgets.text import DOT, label, plural
+from yoloscope.gui.widgets.text import DOT, label
 from yoloscope.gui.widgets.theme import px
 from yoloscope.option_parsers import clock_text
 
@@ -31,7 +32,7 @@ _FACES = {
     "video": ("video", "accent"),
 }
 _LONGEST_TEXT = 600
-_MOST_LASTING_MESSAGES = 3
+_BOOTH_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,12 @@ class BannerContent:
     offer: Offer | None = field(default=None, compare=False)
     dismiss: Callable[[], object] | None = field(default=None, compare=False)
     share_done: float | None = None
+    more: str = ""
+    """The title of the button that shows or hides the other cards."""
 
 
 class Banner(QFrame):
-    def __init__(self, parent: QWidget) -> None:
+    def __init__(self, parent: QWidget, toggle_more: Callable[[], object]) -> None:
         super().__init__(parent)
         self.setObjectName("banner")
         self.setCursor(Qt.CursorShape.ArrowCursor)
@@ -55,8 +58,9 @@ class Banner(QFrame):
         self._text, self._details = label(wrap=True), label("", "muted", size=12, wrap=True)
         self.offer = button("", lambda: self.content.offer and self.content.offer.accept(), "quiet")
         self.dismiss = GlyphButton("close", "Dismiss", lambda: self.content.dismiss and self.content.dismiss())
+        self.more = button("", toggle_more, "quiet")
         self._words = column(self._text, self._details, self._progress, gap=3, margins=(0, 3))
-        layout = row(4, self._glyph, self._words, self.offer, self.dismiss, gap=9, margins=(8, 6))
+        layout = row(4, self._glyph, self._words, self.offer, self.more, self.dismiss, gap=9, margins=(8, 6))
         layout.setStretchFactor(self._words, 1)
         self.setLayout(layout)
 
@@ -73,17 +77,24 @@ class Banner(QFrame):
         self._progress.setValue(min(100, round((content.share_done or 0) * 100)))
         self.offer.setText(content.offer.title if content.offer else "")
         self.offer.setVisible(content.offer is not None)
+        self.more.setText(content.more)
+        self.more.setVisible(bool(content.more))
         self.dismiss.setVisible(content.dismiss is not None)
         self._words.invalidate()  # Or the card is measured with the height of its last text.
 
 
 class Banners(QObject):
+    """Shows one lasting message, one job and one note. The others are behind a button, so as not to cover the tiles."""
+
     def __init__(self, session: Session, grid: TileGrid) -> None:
         super().__init__(grid)
         self.cards: list[Banner] = []
         self._session, self._grid = session, grid
         self._stage: QWidget = grid
         self._laid_out: object = None
+        self._is_expanded = False
+        self._is_booth = False
+        self._in_booth_since: dict[object, float] = {}
 
     def move_to(self, stage: QWidget) -> None:
         self._stage, self._laid_out = stage, None
@@ -91,9 +102,10 @@ class Banners(QObject):
             card.setParent(stage)
 
     def refresh(self, *, booth: bool) -> None:
-        contents = self._jobs() + self._messages(booth=booth)
+        self._is_booth = booth
+        contents = self._contents()
         while len(self.cards) < len(contents):
-            self.cards.append(Banner(self._stage))
+            self.cards.append(Banner(self._stage, self._toggle_more))
         while len(self.cards) > len(contents):
             card = self.cards.pop()
             card.hide()
@@ -109,22 +121,43 @@ class Banners(QObject):
                 card.setGeometry((self._stage.width() - width) // 2, top, width, card.heightForWidth(width))
                 top += card.height() + px(6)
 
-    def _messages(self, *, booth: bool) -> list[BannerContent]:
-        """Make the cards for the messages. A booth shows no notes, and a tile in a grid tells of its own outage."""
+    def _toggle_more(self) -> None:
+        self._is_expanded = not self._is_expanded
+        self.refresh(booth=self._is_booth)
+
+    def _contents(self) -> list[BannerContent]:
+        newest_first = self._messages()[::-1]
+        notes = [message for message in newest_first if message.is_note]
+        lasting = [message for message in newest_first if not message.is_note]
+        lasting.sort(key=lambda each: (each.kind != "question", each.kind != "error", each.kind != "problem"))
+        groups = [list(map(self._of, lasting)), self._jobs(), list(map(self._of, notes))]
+        contents = [group[0] for group in groups if group]
+        others = [content for group in groups for content in group[1:]]
+        self._is_expanded = self._is_expanded and bool(others) and not self._is_booth
+        if others and not self._is_booth:
+            contents[0] = replace(contents[0], more="Fewer" if self._is_expanded else f"{len(others)} more")
+        return contents + others if self._is_expanded else contents
+
+    def _messages(self) -> list[Message]:
+        """List the messages to show. A tile in a grid tells of its own outage."""
         told = {("lost", tile.sources.topic) for tile in self._grid.captioned}
         messages = [each for each in self._session.notifications.messages if (each.kind, each.topic) not in told]
-        if booth:
-            messages = [message for message in messages if message.kind not in ("info", "warning")]
-        lasting = [message for message in messages if not message.is_note]
-        lasting.sort(
-            key=lambda message: (message.kind == "question", message.kind == "error", message.kind == "problem")
-        )
-        waiting = lasting[:-_MOST_LASTING_MESSAGES]
-        contents = [self._of(message) for message in messages if message not in waiting]
-        if waiting:
-            text = f"{plural(len(waiting), 'more message')} will show as these are dismissed."
-            contents.append(BannerContent("warning", text))
-        return contents
+        if self._is_booth:
+            return self._for_booth(messages)
+        self._in_booth_since = {}
+        return messages
+
+    def _for_booth(self, messages: list[Message]) -> list[Message]:
+        """Leave out notes, and what has had its time, since nobody may be there to dismiss it. The window keeps it."""
+        now = time.monotonic()
+        # A problem or an outage is posted again whenever its words change, and is no news then.
+        by_key = {
+            (message.topic, None if message.kind in ("problem", "lost") else message.posted_at): message
+            for message in messages
+            if message.kind not in ("info", "warning")
+        }
+        self._in_booth_since = {key: self._in_booth_since.get(key, now) for key in by_key}
+        return [message for key, message in by_key.items() if now - self._in_booth_since[key] < _BOOTH_SECONDS]
 
     def _of(self, message: Message) -> BannerContent:
         def dismiss() -> None:

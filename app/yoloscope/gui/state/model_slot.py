@@ -12,7 +12,7 @@ from yoloscope.catalog import store
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.titles import model_title
 from yoloscope.config import model_values
-from yoloscope.errors import Cancelled, YoloscopeError
+from yoloscope.errors import Cancelled, WrongLabelCount, YoloscopeError, counted
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.settings import Settings, SettingsStore
 from yoloscope.gui.state.workers import NewestRequest, Workers
@@ -155,7 +155,7 @@ class ModelSlot:
                 if not (requests[1:] and isinstance(error, YoloscopeError)):
                     self.loading = None
                     self._hooks.changed()
-                    self._notifications.report(self.topic, error, Offer("Try again", lambda: self.load(request)))
+                    self._report(request, error)
                     return
                 self._notifications.post("last model", "warning", f"What was last used cannot be had. {error.cause}")
             self._load(ticket, requests[1:])
@@ -164,6 +164,16 @@ class ModelSlot:
             self._ask_before_swap(ticket, loaded)
         else:
             self._swap(ticket, loaded)
+
+    def _report(self, request: Request, error: Exception) -> None:
+        """Say why a model did not load. Any dropped text file is tried as labels, so that gets no arithmetic."""
+        labels = request.options.labels
+        if labels and isinstance(error, WrongLabelCount):
+            text = f"{labels.name} is not a list of the classes of {title_of(request.name)}."
+            remedy = f"A labels file for this model has {counted(error.class_count, 'name')}, one on each line."
+            self._notifications.post(self.topic, "error", text, remedy)
+        else:
+            self._notifications.report(self.topic, error, Offer("Try again", lambda: self.load(request)))
 
     def _ask_before_swap(self, ticket: threading.Event, classifier: LoadedModel) -> None:
         question = f"Use {classifier.title}, and lose the counts so far?"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from yoloscope.errors import Notice, YoloscopeError
+from yoloscope.gui.state.wording import for_window
 from yoloscope.pipeline.health import describe
 from yoloscope.sources.redaction import redact
 
@@ -70,7 +71,7 @@ class Notifications:
         file: Path | None = None,
     ) -> None:
         """Show a message. Only a note can be pushed out by later ones, and an "info" before a "warning"."""
-        message = Message(topic, kind, redact(text), redact(remedy), offer, stays, file)
+        message = Message(topic, kind, for_window(redact(text)), for_window(redact(remedy)), offer, stays, file)
         with self._lock:
             kept = [other for other in self.messages if other.topic != topic]
             notes = [other for other in kept if other.is_note]

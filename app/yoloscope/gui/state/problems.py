@@ -77,7 +77,9 @@ def _cannot_merge(tile: Tile, loaded: LoadedModel | None) -> Iterator[Message]:
         try:
             MergedClasses.of(tile.settings.merge, loaded.model.labels)
         except InputError as error:
-            yield Message(error.cause, "warning", f"Only a part of --merge is used. {error.cause}", error.remedy)
+            yield Message(
+                error.cause, "warning", f"Only some of the merged classes are used. {error.cause}", error.remedy
+            )
 
 
 def _cannot_track(tile: Tile, loaded: LoadedModel | None) -> Iterator[Message]:

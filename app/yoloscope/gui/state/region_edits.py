@@ -110,7 +110,7 @@ class RegionEdits:
         def write(setup: Setup) -> None:
             write_setup(path, setup)
             self._notifications.post(
-                TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it with --regions.", file=path
+                TOPIC, "info", f"Saved {path}", "`yoloscope run` takes it too, as its regions.", file=path
             )
 
         setup = self._current()[1]

@@ -13,6 +13,7 @@ from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.notifications import Notifications, Offer
 from yoloscope.gui.state.replay import PLAYBACK_FLOOR, PlayedTracking
+from yoloscope.gui.state.wording import for_window
 from yoloscope.gui.state.workers import NewestRequest, Workers
 from yoloscope.pipeline.health import describe
 from yoloscope.pipeline.pipeline import Pipeline
@@ -98,7 +99,7 @@ class SourceSlot:
     ) -> None:
         def show_down(error: Exception) -> None:
             with self._requests.committing(ticket):
-                self.down = describe(error)
+                self.down = for_window(describe(error))
             self._changed()
 
         again = Offer("Try again", lambda: self.open(text, mode, playlist))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from yoloscope.errors import InputError, counted
+from yoloscope.errors import WrongLabelCount, counted
 from yoloscope.model.export import Export
 from yoloscope.model.formats.labels import read_labels
 from yoloscope.model.formats.opening import is_named_labels
@@ -31,10 +31,11 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
     if labels_file:
         labels = read_labels(labels_file)
         if count is not None and len(labels) != count:
-            raise InputError(
+            raise WrongLabelCount(
                 f"{export.path.name} predicts {counted(count, 'class', 'classes')}, but {labels_file.name} has "
                 f"{counted(len(labels), 'label')}.\n{head.arithmetic(len(labels))}",
                 f"Pass a file with {counted(count, 'label')}, or leave out --labels.",
+                count,
             )
         return Naming(labels, "--labels")
 
