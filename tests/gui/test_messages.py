@@ -56,7 +56,7 @@ def test_no_remedy_in_the_source_keeps_a_flag_or_a_backtick():
 
 def test_a_card_speaks_of_no_command(user):
     user.session.choose_model("nonesuch")
-    assert "The model picker shows the named models." in user.banner("nonesuch").accessibleName()
+    assert "The model picker shows the named models." in user.banner("nonesuch is neither").accessibleName()
 
 
 def test_a_dropped_text_file_that_is_no_labels_file_gets_a_plain_answer(user, walk, tmp_path):

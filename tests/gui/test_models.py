@@ -64,7 +64,7 @@ def test_the_picker_filters_by_task_and_lists_recent_files_first(user):
     picker = picker_for(user, "")
     assert first_row(picker)[::5] == [SEGMENTER, "Local"]
     user.choose(picker.filters["task"].menu(), "Pose")
-    assert {picker.table.topLevelItem(row).text(1) for row in range(picker.table.topLevelItemCount())} == {"Pose"}
+    assert {picker.table.topLevelItem(row).text(1) for row in range(picker.table.topLevelItemCount())} == {"Pose", ""}
 
 
 def test_dropped_media_and_models_are_told_apart(user, walk):

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QLabel
 from yoloscope.gui.dataset.marked_picture import COLORS
 from yoloscope.gui.dialogs.questions import ask_new_file
 from yoloscope.gui.state.session import Session
+from yoloscope.gui.state.wording import for_window
 from yoloscope.gui.widgets import glyphs
 from yoloscope.gui.widgets.controls import FractionSlider, GlyphButton, button
 from yoloscope.gui.widgets.layout import column, frame, row, scrolling
@@ -103,7 +104,7 @@ class ScoresPanel(QFrame):
             shown.setText(f"{getattr(counts, name):.1%}")
         self.confidence.show_value(conf)
         self.best.setText(f"F1 is best at {evaluation.best_conf:g}")
-        self.problem.setText(f"Not ready to deploy. {scored.problem}")
+        self.problem.setText(for_window(f"Not ready to deploy. {scored.problem}"))
         self.problem.setVisible(scored.problem is not None)
         self.command.setEnabled(scored.problem is None)
         self.confidence.setVisible(evaluation.measure != "classify")

@@ -8,7 +8,9 @@ from PySide6.QtCore import QPointF
 
 from yoloscope.gui.panels.objects import toggle_overlay
 from yoloscope.gui.shell.actions import Actions
+from yoloscope.gui.shell.booth_controls import LOCK_KEY
 from yoloscope.gui.shell.menus import Command, Menus
+from yoloscope.gui.state.booth import TASKS, Booth
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.grid import TileGrid
@@ -31,6 +33,8 @@ class WindowParts:
     session: Session
     dialog_actions: Actions
     grid: TileGrid
+    booth: Booth
+    show_booth_controls: Callable[[], None]
     close: Callable[[], object]
     toggle_booth: Callable[[], None]
     toggle_timing: Callable[[], None]
@@ -50,13 +54,17 @@ def commands_of(window: WindowParts) -> Menus:
         "&View": _view(window),
         "&Grid": _grid(window),
         "&Count": _count(window),
+        "&Booth": _booth(window),
         "&Help": [Command("keys", "Keys", window.show_keys, ("?", "F1"), asks=True)],
     }
 
     def guarded(command: Command) -> Command:
-        if command.name in _BESIDE_A_DATASET:
-            return command
-        return replace(command, enabled=lambda: not window.session.review.path and command.enabled())
+        def is_enabled() -> object:
+            if window.booth.is_locked:
+                return command.name == "lock"
+            return (command.name in _BESIDE_A_DATASET or not window.session.review.path) and command.enabled()
+
+        return replace(command, enabled=is_enabled)
 
     return {title: [command and guarded(command) for command in commands] for title, commands in menus.items()}
 
@@ -265,6 +273,28 @@ def _view(window: WindowParts) -> list[Command | None]:
         theme("dark", "Dark"),
         theme("light", "Light"),
         theme("system", "As the system"),
+    ]
+
+
+def _booth(window: WindowParts) -> list[Command | None]:
+    booth = window.booth
+
+    def command(name: str, title: str, act: Callable[[], None], key: str) -> Command:
+        def run() -> None:
+            act()
+            window.show_booth_controls()
+
+        return Command(name, title, run, (key,), lambda: booth.is_open)
+
+    return [
+        *(
+            command(task, task.capitalize(), partial(booth.choose_task, task), str(number))
+            for number, task in enumerate(TASKS, 1)
+        ),
+        command("size", "Next model size", booth.next_size, "4"),
+        command("device", "Next device", booth.next_device, "5"),
+        command("tour", "Tour of the tasks", booth.toggle_tour, "6"),
+        command("lock", "Lock or unlock the keys", booth.toggle_lock, LOCK_KEY),
     ]
 
 

@@ -15,7 +15,7 @@ from yoloscope.gui.widgets.text import heading, label, tooltip
 
 # A shortcut would take these from a focused button, slider or list. They act only when no widget wants them.
 _SHARED_KEYS = ("Space", "Left", "Right", "Up", "Down", "Home", "PgUp", "PgDown")
-_COLUMNS = (("&Playback", "&Search"), ("&View", "&Count"), ("&File", "&Model", "&Grid"))
+_COLUMNS = (("&Playback", "&Search"), ("&View", "&Count", "&Booth"), ("&File", "&Model", "&Grid"))
 _MOUSE = "The wheel zooms, a drag pans, and a double click enlarges. Delete removes the selected line or zone."
 
 
@@ -56,6 +56,7 @@ class MenuSet:
                     self.actions[command.name] = action = self._action(window, command)
                     menu.addAction(action)
                     window.addAction(action)  # Its keys then work while the menu bar is hidden.
+        self.menus["&Booth"].menuAction().setVisible(False)  # The booth has no menu bar, and only there do they act.
 
     def _action(self, window: QMainWindow, command: Command) -> QAction:
         shown_key = key_text(command.keys[0]) if command.keys else ""

@@ -79,6 +79,7 @@ class StatusLine(QFrame):
 
 
 def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
+    """Give the rate and the inference time, and the line under them."""
     shown, loaded = tile.presenter.shown, tile.model.loaded
     details = tile.title if titled else DOT.join((loaded.title, loaded.place)) if loaded else "No model"
     summary = shown.feed.timing.summary(time.monotonic()) if shown else None
@@ -86,7 +87,10 @@ def booth_readout(tile: Tile, *, titled: bool) -> tuple[str, str]:
         return shown.feed.silence, details
     if shown and summary and shown.feed.player.kind == "pictures":
         return milliseconds_text(summary.stage_ms["model"]), details
-    return fps_text(summary) if shown is None or shown.feed.player.playing else "Paused", details
+    rate = fps_text(summary) if shown is None or shown.feed.player.playing else "Paused"
+    if summary and loaded:
+        return f"{rate} · {milliseconds_text(summary.stage_ms['model'])}", details
+    return rate, details
 
 
 def recording_text(tiles: Sequence[Tile]) -> str | None:

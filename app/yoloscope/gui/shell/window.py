@@ -16,12 +16,14 @@ from yoloscope.gui.panels.side import Page, SidePanel
 from yoloscope.gui.panels.timing import TimingPage
 from yoloscope.gui.shell.actions import Actions
 from yoloscope.gui.shell.banners import Banners
+from yoloscope.gui.shell.booth_controls import BoothControls
 from yoloscope.gui.shell.commands import WindowParts, commands_of
 from yoloscope.gui.shell.hardware import Hardware
 from yoloscope.gui.shell.menus import KeysSheet, MenuSet
 from yoloscope.gui.shell.status_line import StatusLine, booth_readout, recording_text
 from yoloscope.gui.shell.top_bar import TopBar
 from yoloscope.gui.shell.transport import Transport
+from yoloscope.gui.state.booth import Booth
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.viewer.grid import TileGrid
 from yoloscope.gui.viewer.stage import Stage
@@ -48,7 +50,6 @@ class Window(QMainWindow):
         super().__init__()
         theme.apply(session.settings.theme)
         self.session = session
-        self.is_booth = False
         self._may_close = False
         self._revision = -1
         self._timeline_at = 0.0
@@ -56,6 +57,9 @@ class Window(QMainWindow):
         self.bridge = QtBridge(session, self)
         self.dialog_actions = Actions(self, session, self.bridge)
         self.grid = TileGrid(session)
+        hardware = Hardware(self.bridge)
+        self.booth = Booth(session, lambda: hardware.devices)
+        self.booth_controls = BoothControls(session, self.booth, self.grid, self.toggle_booth)
         self.dataset: DatasetView | None = None
         self._pages = QStackedWidget()
         self.banners = Banners(session, self.grid)
@@ -63,6 +67,8 @@ class Window(QMainWindow):
             session,
             self.dialog_actions,
             self.grid,
+            self.booth,
+            self.booth_controls.wake,
             self.close,
             self.toggle_booth,
             self.toggle_timing,
@@ -74,7 +80,7 @@ class Window(QMainWindow):
         )
         self.menus = MenuSet(self, commands_of(parts), session.workers)
         actions = self.menus.actions
-        self.top_bar = TopBar(session, actions, Hardware(self.bridge))
+        self.top_bar = TopBar(session, actions, hardware)
         self.transport = Transport(session, actions)
         self.status = StatusLine(session, actions)
         self.objects, self.counts = ObjectsPage(session), CountsPage(session, actions)
@@ -90,6 +96,10 @@ class Window(QMainWindow):
     def stage(self) -> Stage:
         """The selected tile's picture."""
         return self.grid.stage
+
+    @property
+    def is_booth(self) -> bool:
+        return self.booth.is_open
 
     def _lay_out(self) -> None:
         picture = column(self.grid, self.transport, gap=0)
@@ -177,6 +187,8 @@ class Window(QMainWindow):
     def _follow(self) -> None:
         if self.dataset and self.dataset.isVisible():
             self.dataset.follow()
+        self.booth.follow()
+        self.booth_controls.refresh()
         self.banners.refresh(booth=self.is_booth)
         for tile, stage in self.grid.stages.items():
             readout = booth_readout(tile, titled=stage.is_captioned) if self.is_booth else None
@@ -206,13 +218,16 @@ class Window(QMainWindow):
         self.show_page(self.objects if is_shown else self.timing)
 
     def toggle_booth(self) -> None:
-        self.is_booth = not self.is_booth
         self.stage.editor.take_tool(None)
-        if self.is_booth:
+        if not self.is_booth:
+            self.booth.open()
+            self.booth_controls.start()
             self._windowed = self.saveGeometry()
             self._close_dialogs()
             self.setWindowState(self.windowState() | Qt.WindowState.WindowFullScreen)
         else:
+            self.booth.close()
+            self.booth_controls.stop()
             self.setWindowState(self.windowState() & ~Qt.WindowState.WindowFullScreen)
         self.stage.setFocus()
         self.refresh()
@@ -247,6 +262,8 @@ class Window(QMainWindow):
         self.top_bar.offer_sources()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
+        if self.booth.is_locked:
+            return
         if event.key() != Qt.Key.Key_Escape:
             event.setAccepted(self.menus.press(event))
         elif self.dataset and self.dataset.isVisible() and not self.is_booth:
@@ -260,7 +277,7 @@ class Window(QMainWindow):
             self.stage.setFocus()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
-        if event.mimeData().hasUrls():
+        if event.mimeData().hasUrls() and not self.booth.is_locked:
             event.setDropAction(Qt.DropAction.CopyAction)  # A file manager deletes what it believes was moved.
             event.accept()
 
@@ -300,6 +317,8 @@ class Window(QMainWindow):
             return
         self._timer.stop()
         self._tidier.stop()
+        self.booth_controls.stop()
         self._close_dialogs()
         geometry = self._windowed if self.is_booth else self.saveGeometry()
+        self.booth.close()
         self.session.change(geometry=bytes(geometry.toBase64().data()).decode())

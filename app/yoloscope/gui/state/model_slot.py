@@ -34,6 +34,9 @@ class Request:
     chosen: frozenset[str] = frozenset()
     """The options that were set in the window. The others may come from the command line, and are not saved."""
 
+    def is_same_model(self, other: "Request") -> bool:
+        return (self.name, self.options) == (other.name, other.options)
+
 
 @dataclass(frozen=True, eq=False)
 class LoadedModel:
@@ -91,6 +94,10 @@ class ModelSlot:
         self._ending: list[BackgroundCall[Any]] = []
         self._requests = NewestRequest()
         self._turn = threading.Lock()
+        self.preloaded: tuple[tuple[Request, Model], ...] = ()
+        """Compiled models, for which a request need not wait."""
+        self._preloads = NewestRequest()
+        self._preload_turn = threading.Lock()
 
     def options(self) -> dict[str, Any]:
         """The options of `run` that give the model in use, or else the one that was tried."""
@@ -106,6 +113,16 @@ class ModelSlot:
         self._notifications.dismiss(self.topic)
         self._hooks.changed()
         self._workers.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
+
+    def preload(self, requests: Sequence[Request]) -> None:
+        """Compile these models in the background, and let go of all others that were preloaded."""
+        ticket, loaded = self._preloads.begin(), self.loaded
+        if loaded:
+            self.preloaded += ((replace(loaded.request, name=loaded.name), loaded.model),)
+        found = [(request, self._preloaded_model(request)) for request in requests]
+        self.preloaded = tuple((request, model) for request, model in found if model)
+        if len(self.preloaded) < len(requests):
+            self._workers.start(self.topic, lambda: self._preload(ticket, requests))
 
     def cancel(self) -> None:
         self._requests.begin()
@@ -127,6 +144,7 @@ class ModelSlot:
 
     def close(self) -> None:
         self._requests.close()
+        self._preloads.close()
         if self.loaded:
             self._retire(self.loaded.detector)
 
@@ -142,6 +160,20 @@ class ModelSlot:
         old, self.loaded = self.loaded, loaded
         if old:
             self._retire(old.detector)
+
+    def _preloaded_model(self, request: Request) -> Model | None:
+        return next((model for other, model in self.preloaded if request.is_same_model(other)), None)
+
+    def _preload(self, ticket: threading.Event, requests: Sequence[Request]) -> None:
+        with self._preload_turn:
+            for request in requests:
+                if ticket.is_set() or self._preloaded_model(request):
+                    continue
+                with suppress(YoloscopeError):  # It is reported if somebody chooses that model.
+                    model = load_model(request.name, request.options, notify=self._notifications.notify, cancel=ticket)
+                    self._hooks.warm_up(self, model, ticket)
+                    with self._preloads.committing(ticket):
+                        self.preloaded += ((request, model),)
 
     def _load(self, ticket: threading.Event, requests: list[Request]) -> None:
         request = requests[0]
@@ -201,12 +233,14 @@ class ModelSlot:
                 show(download)
 
         show(None)
-        notify, mirror = self._notifications.notify, self._hooks.mirror()
-        model = load_model(
-            request.name, request.options, notify=notify, progress=progress, cancel=ticket, mirror=mirror
-        )
-        show(None)
-        self._hooks.warm_up(self, model, ticket)
+        model = self._preloaded_model(request)
+        if model is None:
+            notify, mirror = self._notifications.notify, self._hooks.mirror()
+            model = load_model(
+                request.name, request.options, notify=notify, progress=progress, cancel=ticket, mirror=mirror
+            )
+            show(None)
+            self._hooks.warm_up(self, model, ticket)
         is_path = os.path.exists(model.name) and not model.spec.export.path.is_relative_to(store.root())  # noqa: PTH110
         name = os.path.abspath(model.name) if is_path else model.name  # noqa: PTH100
         return LoadedModel(

@@ -58,6 +58,8 @@ class Settings(ObjectOptions, LookOptions):
     recent_models: tuple[_Text, ...] = ()
     theme: Literal["system", "dark", "light"] = "dark"
     panel: bool = True
+    booth_lock: bool = False
+    booth_tour: bool = False
     geometry: _Text | None = None
 
     def thresholds(self, labels: Sequence[str]) -> Thresholds:

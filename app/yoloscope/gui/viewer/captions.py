@@ -1,7 +1,9 @@
 """Words painted over the picture: the object under the mouse, the sides of a comparison, and the booth's figures."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
@@ -21,6 +23,7 @@ _PLATE = QColor(11, 12, 15, 215)
 _PAD_IN_LINES = 0.45
 _MOST_TALLIES = 6
 _FULL_SIZE_TALLIES = 2
+_MOST_CLASSES = 6
 RECORDING_RED = QColor(200, 30, 40)
 
 
@@ -149,6 +152,35 @@ def paint_booth(painter: QPainter, room: QRectF, shown: RenderedFrame, readout: 
         covered.append(plate(painter, words, row.topRight() if is_on_top else row.bottomRight(), row))
         row.setRight(covered[-1].left() - gap)
     return covered
+
+
+class ClassCount(NamedTuple):
+    class_id: int
+    label: str
+    objects: int
+
+
+def class_tally(shown: RenderedFrame) -> list[ClassCount]:
+    """Count the objects of the commonest classes. A comparison has its own counts under each side."""
+    detections = shown.result.detections
+    if len(shown.panes) > 1 or detections.task == "classify":
+        return []
+    counts = Counter(zip(detections.class_ids.tolist(), detections.labels, strict=True))
+    tally = [ClassCount(class_id, label, count) for (class_id, label), count in counts.items()]
+    return sorted(tally, key=lambda each: (-each.objects, each.class_id))[:_MOST_CLASSES]
+
+
+def paint_class_tally(painter: QPainter, room: QRectF, tally: Sequence[ClassCount]) -> None:
+    """Paint it down the top right corner, with a bar in each class's colour."""
+    margin = room.height() / 36
+    within = room.adjusted(room.width() * 0.7, margin, -margin, -margin)
+    size = max(11, 3 * min(room.height(), room.width() * 9 / 16) / px(100))
+    for class_id, label, objects in tally:
+        covered = plate(painter, [(f"{objects:,}  {label}", size)], within.topRight(), within)
+        bar = covered.height() / 9
+        place = QRectF(covered.left() + bar, covered.top() + 2 * bar, bar, 5 * bar)
+        painter.fillRect(place, theme.color_of_class(class_id))
+        within.setTop(covered.bottom() + margin / 4)
 
 
 def paint_recording_sign(painter: QPainter, room: QRectF, text: str, panes: int) -> None:

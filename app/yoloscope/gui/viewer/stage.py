@@ -45,6 +45,7 @@ class Stage(QWidget):
         self.editor = RegionEditor(session, tile, self._show_tool, self._ask_lengths)
         self.readout: tuple[str, str] | None = None
         """The booth's large figure, and the line under it."""
+        self.classes: list[captions.ClassCount] = []
         self._session, self._tile, self._presenter = session, tile, tile.presenter
         self._silence: str | None = None
         self._recording: str | None = None
@@ -78,9 +79,10 @@ class Stage(QWidget):
         feed = self._tile.sources.feed
         silence = feed.silence if feed else None
         if (readout is None) != (self.readout is None):
-            self.setCursor(Qt.CursorShape.BlankCursor if readout else Qt.CursorShape.ArrowCursor)
-        if (readout, recording, silence) != (self.readout, self._recording, self._silence):
-            self.readout, self._recording, self._silence = readout, recording, silence
+            self.unsetCursor()
+        classes = captions.class_tally(self.shown) if readout and self.shown else []
+        if (readout, classes, recording, silence) != (self.readout, self.classes, self._recording, self._silence):
+            self.readout, self.classes, self._recording, self._silence = readout, classes, recording, silence
             self.update()
 
     def zoom(self, factor: float, place: QPointF | None = None) -> None:
@@ -133,6 +135,7 @@ class Stage(QWidget):
                 captions.paint_sides(painter, placement)
             if self.readout:
                 captions.paint_booth(painter, QRectF(self.rect()), placement.shown, self.readout)
+                captions.paint_class_tally(painter, QRectF(self.rect()), self.classes)
                 if self._recording:
                     captions.paint_recording_sign(
                         painter, QRectF(self.rect()), self._recording, len(placement.shown.panes)
