@@ -1,6 +1,6 @@
 """Times a switch of task in the booth, from the key to the paint of the new model's first result.
 
-    python benchmarks/booth_switch.py [--source demo] [--switches 30] [MODEL ...]
+    python benchmarks/booth_switch.py [--webcam VIDEO] [--switches 30] [MODEL ...]
 
 The first model is the one that the booth opens with. It also gives the memory before and after the others are loaded.
 """
@@ -8,6 +8,7 @@ The first model is the one that the booth opens with. It also gives the memory b
 import argparse
 import statistics
 import time
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
@@ -63,12 +64,13 @@ def measure(window: "Window", models: list[str], switches: int) -> Script:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=["yolo26n-seg-ir", "yolo11n-ir", "yolov8n-pose-ir"])
-    parser.add_argument("--source", default="demo")
+    parser.add_argument("--webcam", type=Path, help="a video to play as a camera, in place of the demo clip")
     parser.add_argument("--switches", type=int, default=30)
     arguments = parser.parse_args()
-    enter_rig(screen="1920x1080")
+    enter_rig(webcam=arguments.webcam, screen="1920x1080")
     models = [model_path(name) for name in arguments.models]
-    drive(lambda window: measure(window, models, arguments.switches), arguments.source, model=models[0])
+    source = "0" if arguments.webcam else "demo"
+    drive(lambda window: measure(window, models, arguments.switches), source, model=models[0])
 
 
 if __name__ == "__main__":

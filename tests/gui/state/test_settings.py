@@ -27,7 +27,8 @@ def test_every_setting_survives_a_restart(tmp_path):
         mask_opacity=0.9, mirror=True, track=True, skip_still=True, tiles=512, anchor_point="bottom", loop=True,
         download_mirror="http://mirror", save_folder="out", recent_sources=("a.mp4",), recent_models=("m.onnx",),
         show_parts=True,
-        theme="light", panel=False, booth_lock=True, booth_tour=True, geometry="AAAA", speed_unit="mph", merge=(Merge("vehicle", ("car", "bus")),),
+        theme="light", panel=False, booth_lock=True, booth_tour=True,
+        geometry="AAAA", speed_unit="mph", merge=(Merge("vehicle", ("car", "bus")),),
     )  # fmt: skip
     assert all(getattr(chosen, field.name) != field.default for field in fields(Settings))
     store = SettingsStore(tmp_path / "settings.json", ignore)
