@@ -2,9 +2,11 @@ import threading
 import weakref
 from pathlib import Path
 
+import cv2
 import pytest
 from PySide6.QtTest import QTest
 
+import yoloscope
 from tests.gui.state.rig import ASTRONAUT, FAST, QUANTISED, SEGMENTER, model
 from tests.model.formats.made_up_checkpoint import finished, save
 from yoloscope.catalog import store
@@ -150,10 +152,11 @@ def benchmark_dialog(user):
         for name, tick in ticks.items():
             tick.setChecked(name == wanted)
     dialog.form.length.select(0)
+    dialog.form.sizes.setText("auto")
     return dialog
 
 
-def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user, monkeypatch):
+def test_the_benchmark_suspends_the_window_and_its_choice_is_kept_saved_and_used(user, monkeypatch, tmp_path):
     def measure(benchmark, recipe, *_):  # The dialog's own tests take a real measurement.
         may_finish.wait(60)
         return Cell(recipe.name, "CPU", "f32", "auto", "ok", fps=4.0, streams=0)
@@ -164,12 +167,24 @@ def test_the_benchmark_suspends_the_window_and_its_choice_is_used(user, monkeypa
     dialog = benchmark_dialog(user)
     user.click(dialog.form.models[None])
     user.click(dialog.form.add)
-    user.answer_file(next(Path(model(FAST)).glob("*.cfg")))
+    picker = user.dialogs(ModelPicker)[0]
+    picker.search.setText(model(FAST))
+    user.click(picker.use)
     user.click(dialog.start_button)
     assert user.session.suspended and dialog.results.answer.text() == "Measuring…"
     may_finish.set()
     user.wait(lambda: dialog.status.text() == "Done.")
-    assert not user.session.suspended and "Too slow for a camera at 30 FPS" in dialog.results.how.text()
+    assert not user.session.suspended and "would keep up with 3 FPS" in dialog.results.reason.text()
+    report = dialog.report
+    dialog.close()
+    dialog = benchmark_dialog(user)
+    assert dialog.report == report and dialog.form.models[model(FAST)].isChecked()
+    user.click(dialog.results.save_best)
+    user.answer_file(tmp_path / "shipped")
+    user.wait(lambda: dialog.status.text().startswith("Saved"))
+    picture = cv2.imread(str(ASTRONAUT))
+    saved, original = (yoloscope.load(name, precision="f32")(picture) for name in (tmp_path / "shipped", model(FAST)))
+    assert list(saved.labels) == list(original.labels) and saved.xyxy == pytest.approx(original.xyxy, abs=1)
     user.click(dialog.results.use_best)
     user.settle()
     assert user.session.model.loaded.place == "CPU f32" and "person" in user.stage.shown.result.detections.labels

@@ -50,7 +50,19 @@ def run(tmp_path_factory):
     files = "--csv", folder / "a.csv", "--report", folder / "a.html"
     source = "--source", folder / "bus.jpg"
     model = shared("models/yolo-fastest-darknet")
-    done = cli("bench", model, *QUICK, *source, "--fps", 240, "--json", *files, env=environment(devices))
+    done = cli(
+        "bench",
+        model,
+        *QUICK,
+        *source,
+        "--fps",
+        240,
+        "--input-size",
+        "auto",
+        "--json",
+        *files,
+        env=environment(devices),
+    )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout), folder
 
@@ -58,7 +70,7 @@ def run(tmp_path_factory):
 def test_a_sound_cell_has_every_figure(run):
     report, _ = run
     cell = report["cells"][0]
-    assert report["version"] == 1 and report["machine"]["cpu"]
+    assert report["version"] == 2 and report["machine"]["cpu"]
     assert (cell["device"], cell["precision"], cell["status"], cell["agreement"]) == ("CPU", "f32", "ok", 1)
     assert 25 <= cell["latency_ms"]["p50"] <= cell["latency_ms"]["p95"] <= cell["latency_ms"]["p99"]
     assert list(cell["stage_ms"]) == ["read", "fit", "infer", "decode"] and cell["stage_ms"]["infer"] >= 25
@@ -66,6 +78,8 @@ def test_a_sound_cell_has_every_figure(run):
     assert all(cell[name] > 0 for name in positive.split())
     assert (cell["streams"], cell["stream_fps"]) == (0, 240)  # a frame every 4 ms, and 25 ms for each
     assert cell["spread_percent"] is not None
+    assert 0 < cell["live_fps"] <= 40 and not report["recommendation"]["keeps_up"]
+    assert cell["accuracy"] == 100 and cell["accuracy_measure"].startswith("agreement with yolo-fastest-darknet at ")
 
 
 def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, monkeypatch):
@@ -79,9 +93,14 @@ def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, mon
         "frame_size": (64, 64),
         "seconds": 0.1,
         "camera_fps": 0.5,
+        "data": None,
+        "strongest_title": "tiny",
     }
+    request["strongest"] = request["recipe"]
+    monkeypatch.setattr(cell_child, "live_rate", lambda *_: 0.4)
     figures = cell_child.Measurement(SimpleNamespace(step=lambda name, seconds: None), request).take()
     assert (figures["streams"], figures["stream_fps"]) == (3, 0.5)
+    assert figures["live_fps"] == 0.5, "a row that keeps up with cameras is never shown as slower than they are"
 
 
 def test_a_device_with_wrong_answers_is_never_recommended(run):
@@ -201,6 +220,7 @@ def test_a_precision_is_left_out_where_it_is_lacking_and_refused_if_that_is_ever
     [
         (["junk.onnx"], "junk.onnx"),
         (["--source", "absent.mp4"], "does not exist"),
+        (["--data", "absent.yaml"], "does not exist"),
         (["--seconds", "nan"], "--seconds"),
         (["--csv", "junk.onnx"], "already exists"),
         (["junk.onnx", "--report", "junk.onnx", "--overwrite"], "also read"),

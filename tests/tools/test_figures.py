@@ -17,7 +17,7 @@ from tests.support import shared
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
-from yoloscope.tools.bench.benchmark import command_line, recommend
+from yoloscope.tools.bench.advice import Deployment, command_line, recommend
 from yoloscope.tools.bench.cameras import most_cameras, sustains
 from yoloscope.tools.bench.cells import (
     Cell,
@@ -50,8 +50,8 @@ REPORT = Report(Machine(devices=[Device("CPU")]), [CPU, GPU], recommendation=Rec
         ([replace(GPU, status="wrong")], None),
     ],
 )
-def test_the_fastest_cell_that_is_known_to_be_right_is_recommended(cells, best):
-    advice = recommend(cells, [ModelOptions()] * len(cells), None)
+def test_of_equal_cells_the_fastest_that_is_known_to_be_right_is_recommended(cells, best):
+    advice = recommend(cells, [ModelOptions()] * len(cells), Deployment())
     assert (advice and advice.cell) == best
 
 
@@ -59,7 +59,7 @@ def test_the_fastest_cell_that_is_known_to_be_right_is_recommended(cells, best):
 def test_the_command_keeps_the_reading_options_and_quotes_names():
     options = ModelOptions(labels=Path("my names.txt"), overrides=Hints(color="bgr", mean=(-1.0, 2.5, 3.0)))
     cell = replace(GPU, model="a $(b).onnx", input_size="320x320")
-    assert shlex.split(recommend([cell], [options], "-x.mp4").command) == [
+    assert shlex.split(recommend([cell], [options], Deployment("-x.mp4")).command) == [
         *("yoloscope", "./-x.mp4", "--model", "a $(b).onnx", "--device", "GPU", "--precision", "f16"),
         *("--input-size", "320x320", "--labels", "my names.txt", "--color", "bgr", "--mean=-1,2.5,3"),
     ]
@@ -80,7 +80,7 @@ def test_the_rate_leaves_out_filling_and_draining_the_queues():
 
 def test_the_command_is_safe_for_both_of_windows_shells():
     options, cell = ModelOptions(overrides=Hints(mean=(1.0, 2.0, 3.0))), replace(GPU, model="R&D\\m.onnx")
-    command = command_line(cell, options, "C:\\my clips\\", "win32")
+    command = command_line(cell, options, Deployment("C:\\my clips\\"), "win32")
     assert command.startswith('yoloscope "C:\\my clips\\\\" --model "R&D\\m.onnx" ')
     assert command.endswith('--mean "1,2,3"')
 
@@ -128,14 +128,14 @@ def test_models_of_one_file_name_are_told_apart():
 
 @given(st.floats(0, 1e9))
 def test_an_axis_reaches_past_its_longest_bar_in_a_few_steps(fps):
-    ticks = [float(tick.text) for tick in charts([replace(CPU, fps=fps)])[0].axis[0]]
-    assert ticks[0] == 0 and ticks[-1] >= fps * 0.999999 and 2 <= len(ticks) <= 7
+    ticks, end = charts([replace(CPU, fps=fps)])[0].axis
+    assert ticks[0].text == "0" and end >= fps * 0.999999 and 2 <= len(ticks) <= 7
 
 
 def test_a_report_survives_its_json():
     assert parse_report(json.loads(as_json(REPORT)), "x") == REPORT
-    with pytest.raises(InputError, match="has version 2"):
-        parse_report({**REPORT.as_json(), "version": 2}, "x")
+    with pytest.raises(InputError, match="has version 3"):
+        parse_report({**REPORT.as_json(), "version": 3}, "x")
 
 
 @given(
@@ -160,8 +160,9 @@ def test_a_damaged_report_is_refused_or_can_be_shown(field, value):
 def test_users_text_stays_text_and_the_page_needs_nothing_else(count):
     odd = '=1+1"><img src=x>'
     cell = replace(GPU, model=odd, device=odd, weights=odd, network_size=odd, reason=odd, warnings=[odd])
+    cell = replace(cell, accuracy=50.0, accuracy_measure=odd)
     machine = Machine(odd, system=odd, devices=[Device(odd, odd, driver=odd)])
-    report = Report(machine, [CPU, cell], odd, odd, odd, recommendation=Recommendation(1, odd, odd))
+    report = Report(machine, [CPU, cell], odd, odd, odd, recommendation=Recommendation(1, odd, odd), not_tried=[odd])
     reports = {f"{odd}{n}": report for n in range(count)}
     tags, words = [], []
     parser = HTMLParser()

@@ -33,6 +33,7 @@ def bench(
     source: str | None = None,
     aspect: str | None = None,
     fps: float | None = None,
+    data: Path | None = None,
     seconds: float | None = None,
     timeout: float | None = None,
     json: bool = False,
@@ -42,7 +43,7 @@ def bench(
     compare: Annotated[list[Path] | None, Parameter(consume_multiple=True)] = None,
     **reading: Any,
 ) -> int:
-    """Time models on devices, check their answers, and say what to run.
+    """Find the model, size, precision and device that sees most at the rate you need.
 
     Parameters
     ----------
@@ -53,14 +54,16 @@ def bench(
     precision
         auto, f32, f16, bf16 or int8; repeatable. Default: all that each device has.
     input_size
-        auto, export, N or WxH; repeatable. Default: auto.
+        auto, export, N or WxH; repeatable. Default: auto, or a few sizes if --fps is given.
     source
         The frames to measure on. A camera or stream is recorded for 4 s. A config file gives its first camera.
         Default: demo.
     aspect
         The true shape of its pictures, such as 16:9, where the file does not say.
     fps
-        The rate of your cameras, for the count of how many it keeps up with. Default: 30.
+        The rate that each camera needs. Without --input-size, a few sizes and INT8 are tried too. Default: 30.
+    data
+        A data set, as for eval, to measure mAP on. Default: agreement with the strongest candidate on the source.
     seconds
         How long each row is timed. Default: 4 to 15, by the number of rows.
     timeout
@@ -77,11 +80,11 @@ def bench(
         Set two or more saved JSON results side by side, instead of measuring.
     """
     names = (*models, *(model or ()))
-    read = [*(compare or ()), *names, source, reading.get("labels"), reading.get("anchors")]
+    read = [*(compare or ()), *names, source, data, reading.get("labels"), reading.get("anchors")]
     csv_path, html_path = _checked_outputs(csv, report, overwrite, [user_path(path) for path in read if path])
     write = partial(_write, csv_path, html_path, overwrite)
     if compare is not None:
-        if len(compare) < 2 or any((names, device, precision, input_size, source, aspect, fps, seconds)):
+        if len(compare) < 2 or any((names, device, precision, input_size, source, aspect, fps, data, seconds)):
             raise InputError(
                 "--compare takes two or more saved results, and measures nothing itself.",
                 "Run `yoloscope bench --json > a.json` on each machine, then give --compare a.json b.json.",
@@ -92,7 +95,6 @@ def bench(
     from yoloscope.config_file import configs_for
     from yoloscope.option_parsers import parse_input_size
     from yoloscope.tools.bench.benchmark import DEFAULT_TIMEOUT, BenchmarkPlan
-    from yoloscope.tools.bench.cells import CAMERA_FPS
 
     (footage, *other_cameras), _ = configs_for(["demo" if source is None else source], {"aspect": aspect})
     if other_cameras:
@@ -102,12 +104,13 @@ def bench(
             names or (None,),
             _words(device),
             _words(precision),
-            [parse_input_size(word) for word in _words(input_size)] or ["auto"],
+            [parse_input_size(word) for word in _words(input_size)],
             footage.source,
             seconds,
             DEFAULT_TIMEOUT if timeout is None else timeout,
             Config.parse(**reading).model_options(),
-            camera_fps=CAMERA_FPS if fps is None else fps,
+            fps=fps,
+            data=data and user_path(data),
             aspect=footage.aspect,
         )
     )
@@ -152,7 +155,7 @@ def _measure(plan: BenchmarkPlan) -> Report:
 
     def show_cell(report: Report) -> None:
         cell = report.cells[-1]
-        outcome = f"{number(cell.fps)} FPS" if cell.status == "ok" else f"{cell.status}. {cell.reason}"
+        outcome = f"{number(cell.camera_rate)} FPS live" if cell.status == "ok" else f"{cell.status}. {cell.reason}"
         say(f"{model_title(cell.model)} on {cell.device} at {cell.precision}, {cell.input_size}: {outcome}", "dim")
 
     with ExitStack() as bars:

@@ -38,6 +38,7 @@ def opened(qtbot, plug_in, monkeypatch):  # noqa: F811
         for name, box in dialog.form.precisions.items():
             box.setChecked(name == "f32")
         dialog.form.length.select(0)
+        dialog.form.sizes.setText("auto")
         return dialog
 
     yield open_dialog
@@ -49,26 +50,28 @@ def test_a_run_gives_an_answer_and_a_chart_that_can_be_used_and_saved(opened, qt
     dialog.form.sizes.setText("256")
     dialog.start_button.click()
     qtbot.waitUntil(lambda: dialog.states == [True, False], **PATIENCE)
-    results, chart = dialog.results, dialog.results.chart
-    assert results.answer.text() == f"{number(dialog.report.cells[0].fps)} frames a second"
-    assert "on CPU f32" in results.how.text()
-    assert [(bar.share, bar.tone) for bar in chart.bars] == [(1, "accent"), (0, "danger")]
+    results, chart = dialog.results, dialog.results.list
+    assert results.answer.text() == "Nothing keeps up with 30 FPS"
+    assert f"CPU f32, input 256x256: up to {number(dialog.report.cells[0].live_fps)} FPS" in results.how.text()
+    assert [(dot.number, dot.kind) for dot in results.plot.chart.dots] == [(1, "best")]
+    assert [each.figure.split()[0] for each in chart.rows] == ["100.0%", "Failed"]
     assert [each.isEnabled() for each in chart.use_buttons] == [True, False]
     with qtbot.waitSignal(dialog.chosen) as chosen:
         results.use_best.click()
     wanted = replace(OPTIONS, device="CPU", precision="f32", input_size=(256, 256))
     assert chosen.args == [str(shared("models/yolo-fastest-darknet")), wanted]
 
-    counted = replace(dialog.report.cells[0], streams=3, stream_fps=10)
+    counted = replace(dialog.report.cells[0], streams=3, stream_fps=10, others_percent=60)
     results.show_report(replace(dialog.report, cells=[counted, dialog.report.cells[1]]))
     assert "3 cameras at 10 FPS" in results.how.text()
+    assert results.busy.isVisible() and "60%" in results.busy.text()
     assert not results.details.content.isVisible()
     results.details.button.click()
     dialog.resize(780, 430)
     qtbot.wait(1)
     assert sum(value.isVisible() for _, value in results.figures.values()) >= 10
     assert results.width() <= results.parentWidget().width()
-    chart.bars[1].click()
+    chart.rows[1].click()
     assert "CL_OUT_OF_RESOURCES" in results.remarks.text()
 
     for name, words in (("a.json", "Saved"), ("a.txt", "cannot be saved")):

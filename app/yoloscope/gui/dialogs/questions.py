@@ -7,6 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QLineEdit, QToolButton, QWidget
 
+from yoloscope.gui.state import review
 from yoloscope.gui.widgets import glyphs, theme
 from yoloscope.gui.widgets.controls import button
 from yoloscope.gui.widgets.layout import column, row
@@ -15,6 +16,7 @@ from yoloscope.gui.widgets.theme import px
 from yoloscope.model.formats.readers import MODEL_SUFFIXES, PARTNER_SUFFIXES
 
 MODEL_FILES = f"Models ({' '.join(f'*{suffix}' for suffix in (*MODEL_SUFFIXES, *PARTNER_SUFFIXES))})"
+DATASET_FILES = f"Data sets ({' '.join(f'*{suffix}' for suffix in review.SUFFIXES)})"
 
 
 def ask_file(
@@ -36,11 +38,12 @@ def ask_folder(parent: QWidget, title: str, chosen: Callable[[Path], object], ne
 def ask_new_file(parent: QWidget, title: str, filters: str, chosen: Callable[[Path], object], name: str) -> None:
     """Ask where to save a file.
 
-    A name without a suffix gets the filter's first. The dialog asks before an existing file is chosen.
+    A name without a suffix gets the filter's first, if any. The dialog asks before an existing file is chosen.
     """
 
     def follow_filter() -> None:
-        dialog.setDefaultSuffix(re.findall(r"\*\.(\w+)", f"{dialog.selectedNameFilter()} {filters}")[0])
+        suffixes = re.findall(r"\*\.(\w+)", f"{dialog.selectedNameFilter()} {filters}")
+        dialog.setDefaultSuffix(suffixes[0] if suffixes else "")
 
     dialog = _file_dialog(parent, title, chosen, "")
     dialog.setNameFilter(filters)

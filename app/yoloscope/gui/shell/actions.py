@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from yoloscope.config_file import is_config_file
 from yoloscope.gui.dialogs.model_picker import ModelPicker
-from yoloscope.gui.dialogs.questions import TextQuestion, ask_file, ask_folder, ask_new_file
+from yoloscope.gui.dialogs.questions import DATASET_FILES, TextQuestion, ask_file, ask_folder, ask_new_file
 from yoloscope.gui.state import configs, review
 from yoloscope.gui.state.notifications import Offer
 from yoloscope.gui.state.saving import file_stem, full_picture
@@ -28,9 +28,11 @@ from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_list
 from yoloscope.sources.opening import is_live
 from yoloscope.system.shell import quoted
 
+if TYPE_CHECKING:
+    from yoloscope.gui.dialogs.benchmark.dialog import BenchmarkDialog
+
 _MEDIA_FILES = f"Videos and pictures ({' '.join(f'*{suffix}' for suffix in sorted(VIDEO_SUFFIXES | PICTURE_SUFFIXES))})"
 _LABEL_FILES = "Labels (*.txt *.names *.yaml *.yml *.json)"
-_DATASET_FILES = f"Data sets ({' '.join(f'*{suffix}' for suffix in review.SUFFIXES)})"
 _CONFIG_FILES = "Config files (*.toml)"
 _SETUP_FILES = "Lines and zones (*.json)"
 
@@ -39,7 +41,7 @@ class Actions:
     def __init__(self, window: QWidget, session: Session, bridge: QtBridge) -> None:
         self._window, self._session, self._bridge = window, session, bridge
         self._pickers: dict[str, ModelPicker] = {}
-        self._benchmark: QDialog | None = None
+        self._benchmark: BenchmarkDialog | None = None
 
     def take_dropped(self, texts: list[str]) -> None:
         """Each is a model, labels, a config file, a data set or a source. Several files become the list for next."""
@@ -106,7 +108,7 @@ class Actions:
         ask_folder(self._window, "Open a folder", lambda path: self._session.sources.open(str(path)), self._near())
 
     def open_dataset(self) -> None:
-        ask_file(self._window, "Open a data set", _DATASET_FILES, self._session.open_dataset)
+        ask_file(self._window, "Open a data set", DATASET_FILES, self._session.open_dataset)
 
     def open_dataset_folder(self) -> None:
         ask_folder(self._window, "Open a data set’s folder", self._session.open_dataset)
@@ -214,8 +216,6 @@ class Actions:
         is_open = self._benchmark and self._benchmark.isVisible()
         if self._window.isFullScreen() or not self._window.isVisible() or is_open:
             return
-        if self._benchmark:
-            self._benchmark.deleteLater()
         # A camera has one owner, and that is the window.
         source = feed.text if feed and not is_live(feed.text) else None
         request = loaded.request if loaded else session.request
@@ -226,11 +226,19 @@ class Actions:
             source,
             session.settings.download_mirror,
         )
+        if self._benchmark:
+            dialog.take_over(self._benchmark)
+            self._benchmark.deleteLater()
+        dialog.model_wanted.connect(lambda: self._pick("Add a model to the benchmark", self._add_to_benchmark))
         dialog.chosen.connect(session.choose_model)
         dialog.running.connect(session.suspend)
         dialog.finished.connect(lambda _: session.suspend(False))
         dialog.show()
         self._benchmark = dialog
+
+    def _add_to_benchmark(self, name: str) -> None:
+        if self._benchmark:
+            self._benchmark.form.add_model(name, ticked=True)
 
     def _pick(self, title: str, chosen: Callable[[str], object]) -> None:
         if title not in self._pickers:

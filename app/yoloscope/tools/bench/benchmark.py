@@ -1,10 +1,8 @@
 """Runs models × devices × precisions × input sizes, each cell in a child process, and recommends one."""
 
-import itertools
-import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from fractions import Fraction
@@ -14,21 +12,24 @@ import msgspec
 
 from yoloscope.catalog.download import Progress
 from yoloscope.catalog.resolving import resolve
-from yoloscope.catalog.titles import model_title
-from yoloscope.config import model_values
+from yoloscope.catalog.titles import model_title, model_titles
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, YoloscopeError, ignore
+from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime import devices
-from yoloscope.model.runtime.devices import Target, not_quantised
+from yoloscope.model.runtime.devices import REFERENCE, Target, not_quantised
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.option_parsers import InputSize, format_input_size
-from yoloscope.options import flags
 from yoloscope.sources.opening import open_source
-from yoloscope.system.child import Child, ChildFailure
-from yoloscope.system.shell import quoted
-from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Recommendation, Report
+from yoloscope.system.child import Child, ChildFailure, Message
+from yoloscope.tools.bench.advice import Deployment, recommend
+from yoloscope.tools.bench.candidates import Candidate, ModelFacts, strongest
+from yoloscope.tools.bench.cells import CAMERA_FPS, Cell, Report
 from yoloscope.tools.bench.machine import describe_machine
+from yoloscope.tools.eval.layouts import open_dataset
 from yoloscope.tools.footage import Footage, is_read_once, repeatable_footage
+from yoloscope.tools.quantize.faster import make_faster
+from yoloscope.tools.quantize.quantising import require_nncf
 
 MAX_SECONDS = 3600
 CAMERA_RATES = 1, 240
@@ -46,7 +47,8 @@ class BenchmarkPlan:
     models: Sequence[str | None] = (None,)
     devices: Sequence[str] = ()
     precisions: Sequence[str] = ()
-    input_sizes: Sequence[InputSize] = ("auto",)
+    input_sizes: Sequence[InputSize] = ()
+    """With none, each model runs at `auto`, unless `fps` is given."""
     source: str = "demo"
     seconds: float | None = None
     """For timing each cell. None makes a run of a few cells last about a minute."""
@@ -58,8 +60,10 @@ class BenchmarkPlan:
     """For the models that are read in another way."""
     mirror: str | None = None
     """Where catalog models are downloaded from."""
-    camera_fps: float = CAMERA_FPS
-    """The rate of the cameras that are counted."""
+    fps: float | None = None
+    """The rate that each camera needs."""
+    data: Path | None = None
+    """A data set to measure accuracy on."""
     aspect: Fraction | None = None
     """The true shape of the source's pictures."""
 
@@ -67,9 +71,14 @@ class BenchmarkPlan:
         for name, value in (("seconds", self.seconds), ("timeout", self.timeout)):
             if value is not None and not 0 < value <= MAX_SECONDS:
                 raise InputError(f"--{name} is {value:g}.", f"Give a number above 0, up to {MAX_SECONDS}.")
-        if not CAMERA_RATES[0] <= self.camera_fps <= CAMERA_RATES[1]:
+        if self.fps is not None and not CAMERA_RATES[0] <= self.fps <= CAMERA_RATES[1]:
             least, most = CAMERA_RATES
-            raise InputError(f"--fps is {self.camera_fps:g}.", f"Give the cameras' rate, from {least} to {most}.")
+            raise InputError(f"--fps is {self.fps:g}.", f"Give the cameras' rate, from {least} to {most}.")
+
+    @property
+    def explores(self) -> bool:
+        """Whether to try a few input sizes, and INT8."""
+        return self.fps is not None and not self.input_sizes
 
 
 def plan_targets(plan: BenchmarkPlan, notify: Notify = ignore) -> list[Target]:
@@ -112,6 +121,8 @@ class Benchmark:
         self._plan, self._notify, self._cancel = plan, notify, cancel or threading.Event()
         self._on_download, self._on_step, self._on_cell = on_download, on_step, on_cell
         self._recipes: list[Recipe] = []
+        self._not_tried: list[str] = []
+        self._data_name: str | None = None
         self.measured: list[Recipe] = []
         """What each finished cell ran."""
 
@@ -121,6 +132,8 @@ class Benchmark:
         plan_targets(plan)  # what can be refused now must not wait for a download
         if not is_read_once(plan.source):
             open_source(plan.source).close()
+        if plan.data:
+            self._data_name = open_dataset(plan.data, notify=self._notify).name
         for name in dict.fromkeys(plan.models):
             found = resolve(
                 name, notify=self._notify, progress=self._on_download, cancel=self._cancel, mirror=self._plan.mirror
@@ -135,54 +148,129 @@ class Benchmark:
             footage = repeatable_footage(plan.source, plan.aspect, Path(scratch), self._notify, self._cancel)
             if not self._recipes:
                 self.fetch_models()
-            grid = [row for recipe in self._recipes for row in self._rows(recipe, targets)]
+            candidates = [self._read(recipe, footage) for recipe in self._recipes]
+            if plan.explores:
+                candidates += self._int8_copies(candidates, targets, footage)
+            grid = [row for candidate in candidates for row in _rows(candidate, targets)]
             if not grid:
                 raise not_quantised()
             seconds = plan.seconds or min(max(_DEFAULT_TOTAL_SECONDS / len(grid), _DEFAULT_RANGE[0]), _DEFAULT_RANGE[1])
             date = datetime.now().astimezone().isoformat(timespec="seconds")
-            report = Report(describe_machine(), [], footage.name, format_input_size(footage.size), date, seconds)
+            report = Report(
+                describe_machine(),
+                [],
+                footage.name,
+                format_input_size(footage.size),
+                date,
+                seconds,
+                needed_fps=plan.fps or CAMERA_FPS,
+                data=self._data_name,
+                not_tried=self._not_tried,
+            )
             # An address is left out of the recommended command, which could not hold its password.
             shown = None if plan.source == "demo" or "://" in plan.source else plan.source
+            deployment = Deployment(shown, plan.aspect, plan.fps)
+            titles = model_titles(candidate.recipe.name for candidate in candidates)
             try:
-                for recipe, weights, size, target in grid:
-                    run = replace(recipe, options=replace(recipe.options, **asdict(target), input_size=size))
-                    cell = self._measure(run, footage, seconds, len(report.cells), len(grid))
-                    cells = [*report.cells, replace(cell, weights=weights)]
-                    self.measured.append(run)
-                    advice = recommend(cells, [done.options for done in self.measured], shown, plan.aspect)
+                for recipe, facts in grid:
+                    reference = strongest(candidates, facts.task)
+                    request = {
+                        "seconds": seconds,
+                        "strongest": reference.as_json(),
+                        "strongest_title": titles[reference.name],
+                    }
+                    cell = self._measure(recipe, self._common_request(footage) | request, len(report.cells), len(grid))
+                    cells = [*report.cells, replace(cell, weights=facts.weights)]
+                    self.measured.append(recipe)
+                    advice = recommend(cells, [done.options for done in self.measured], deployment)
                     report = replace(report, cells=cells, recommendation=advice)
                     self._on_cell(report)
             except (KeyboardInterrupt, Cancelled):
                 return replace(report, interrupted=True)
             return report
 
-    def _rows(self, recipe: Recipe, targets: list[Target]) -> list[tuple[Recipe, str | None, InputSize, Target]]:
-        """Reads the model, so that one that cannot be used is refused before any time is spent."""
-        self._on_step(f"Reading {model_title(recipe.name)}", 0, 0)
-        request = {"do": "read", "recipe": recipe.as_json(), "timeout": max(self._plan.timeout, DEFAULT_TIMEOUT)}
+    def _common_request(self, footage: Footage) -> Message:
+        plan = self._plan
+        return {
+            "footage": footage.text,
+            "frame_size": footage.true_size,
+            "camera_fps": plan.fps or CAMERA_FPS,
+            "data": plan.data and str(plan.data.absolute()),
+        }
+
+    def _read(self, recipe: Recipe, footage: Footage) -> Candidate:
+        """Read a model, so that one that cannot be used is refused before any time is spent."""
+        plan, title = self._plan, model_title(recipe.name)
+        self._on_step(f"Reading {title}", 0, 0)
+        request = {
+            "do": "read",
+            "recipe": recipe.as_json(),
+            "with_sizes": plan.explores,
+            "timeout": max(plan.timeout, DEFAULT_TIMEOUT),
+        }
         try:
             with Child(_CHILD) as child:
-                facts = child.ask(request, cancel=self._cancel)
+                answer = child.ask(self._common_request(footage) | request, cancel=self._cancel)
+            facts = msgspec.convert(answer, ModelFacts)
         except ChildFailure:
-            facts = {"weights": None, "notes": [], "quantised": False}  # its cells fail in the same way, and say why
-        for note in facts["notes"]:
+            facts = ModelFacts()  # Its cells fail in the same way, and say why.
+        for note in facts.notes:
             self._notify(Notice(note))
-        usable = [target for target in targets if facts["quantised"] or target.precision != "int8"]
-        pairs = itertools.product(dict.fromkeys(self._plan.input_sizes), usable)
-        return [(recipe, facts["weights"], size, target) for size, target in pairs]
+        if facts.why_no_sizes:
+            self._not_tried.append(f"No other input size is tried for {title}: {facts.why_no_sizes}.")
+        sizes: Sequence[InputSize] = plan.input_sizes or facts.sizes or ("auto",)
+        return Candidate(recipe, facts, list(dict.fromkeys(sizes)))
 
-    def _measure(self, recipe: Recipe, footage: Footage, seconds: float, done: int, total: int) -> Cell:
+    def _int8_copies(self, candidates: list[Candidate], targets: list[Target], footage: Footage) -> list[Candidate]:
+        """Quantise each float model on the source, or note why not."""
+        floats = [each.recipe for each in candidates if each.facts.task and not each.facts.quantised]
+        device = next((target.device for target in targets if target.precision == "int8"), None)
+        if device is None:
+            if floats:
+                self._not_tried.append("INT8 is not tried: it is not among the chosen devices' precisions.")
+            return []
+        copies = []
+        for recipe in floats:
+            try:
+                folder = self._quantise(recipe, device, footage)
+            except YoloscopeError as error:
+                why = " ".join(str(error).splitlines())
+                self._not_tried.append(f"INT8 is not tried for {model_title(recipe.name)}. {why}")
+            else:
+                copy = self._read(Recipe(folder, Path(folder), None, ModelOptions()), footage)
+                copies.append(replace(copy, is_int8_copy=True))
+        return copies
+
+    def _quantise(self, recipe: Recipe, device: str, footage: Footage) -> str:
+        """Make an INT8 copy among the optimized models, where the recommended command will still find it."""
+        require_nncf()
+        options = replace(recipe.options, device=device, input_size="auto")
+        title = f"Quantising {model_title(recipe.name)}"
+        self._on_step(title, 0, 0)
+        gain = make_faster(
+            Model(recipe.name, recipe.read(), [REFERENCE], "auto"),
+            options,
+            footage.text,
+            source_name=footage.name,
+            on_progress=lambda text, share: self._on_step(f"{title}: {text.lower()}", 0, 0),
+            cancel=self._cancel,
+            keep_unproven=True,
+        )
+        if gain.name is None:
+            raise YoloscopeError(gain.objection or "")
+        return gain.name
+
+    def _measure(self, recipe: Recipe, request: Message, done: int, total: int) -> Cell:
         options = recipe.options
         cell = Cell(recipe.name, options.device, options.precision, format_input_size(options.input_size), "failed")
         title = f"{model_title(cell.model)} on {cell.device} at {cell.precision}"
         self._on_step(title, done, total)
         with tempfile.TemporaryDirectory(prefix="yoloscope-cell-", ignore_cleanup_errors=True) as home:
-            request = {"do": "measure", "recipe": recipe.as_json(), "empty_home": home, "timeout": self._plan.timeout}
-            frames = {"footage": footage.text, "frame_size": footage.true_size, "seconds": seconds}
+            own = {"do": "measure", "recipe": recipe.as_json(), "empty_home": home, "timeout": self._plan.timeout}
             try:
                 with Child(_CHILD, _NO_DRIVER_CACHES) as child:
                     figures = child.ask(
-                        request | frames | {"camera_fps": self._plan.camera_fps},
+                        request | own,
                         cancel=self._cancel,
                         on_step=lambda step: self._on_step(f"{title}: {step}", done, total),
                     )
@@ -191,38 +279,13 @@ class Benchmark:
         return msgspec.convert(asdict(cell) | figures, Cell)
 
 
-def recommend(
-    cells: Sequence[Cell], options: Sequence[ModelOptions], source: str | None, aspect: Fraction | None = None
-) -> Recommendation | None:
-    """The fastest cell that is right. One whose answers are not proven is chosen only for want of another."""
-    usable = [n for n, cell in enumerate(cells) if cell.status == "ok" and cell.fps]
-    proven = [n for n in usable if cells[n].agreement is not None or cells[n].is_reference]
-    if not usable:
-        return None
-    best = max(proven or usable, key=lambda n: cells[n].fps or 0)
-    cell = cells[best]
-    reason = f"It gives {cell.fps:.1f} FPS"
-    if not proven:
-        reason += ", but its answers are not proven on these frames."
-    elif len(cells) > 1:
-        reason += ", the most of those whose answers are right."
-    else:
-        reason += "."
-    if len({(cells[n].model, cells[n].network_size) for n in usable}) > 1:
-        reason += " A smaller model or input is usually less accurate, which is not weighed here."
-    return Recommendation(best, command_line(cell, options[best], source, aspect=aspect), reason)
-
-
-def command_line(
-    cell: Cell, options: ModelOptions, source: str | None, platform: str = sys.platform, aspect: Fraction | None = None
-) -> str:
-    values = model_values(cell.model, options) | {
-        "device": cell.device,
-        "precision": cell.precision,
-        "input_size": None if cell.input_size == "auto" else cell.input_size,
-        "labels": options.labels,
-        "anchors": options.anchors,
-        "aspect": aspect,
-    }
-    words = ["yoloscope", *([f"./{source}" if source.startswith("-") else source] if source else [])]
-    return quoted([*words, *flags({key: value for key, value in values.items() if value is not None})], platform)
+def _rows(candidate: Candidate, targets: list[Target]) -> Iterator[tuple[Recipe, ModelFacts]]:
+    """Give the ways to run a model. INT8 is only for a quantised one, and a copy made for INT8 runs in nothing else."""
+    if candidate.is_int8_copy:
+        targets = [target for target in targets if target.precision == "int8"]
+    elif not candidate.facts.quantised:
+        targets = [target for target in targets if target.precision != "int8"]
+    for size in candidate.input_sizes:
+        recipe = candidate.at(size)
+        for target in targets:
+            yield replace(recipe, options=replace(recipe.options, **asdict(target))), candidate.facts

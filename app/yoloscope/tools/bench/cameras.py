@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
+from typing import NamedTuple
 
 from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.errors import YoloscopeError, ignore
@@ -20,7 +21,16 @@ from yoloscope.tools.footage import looping
 _LEAST_SHARE = 0.97
 _LEAST_FRAMES = 20
 """A camera's newest frame may wait for a whole interval, which must not hide an overload."""
+_LEAST_LIVE_FRAMES = 5
 _OPENING_SECONDS = 60
+
+
+class Trial(NamedTuple):
+    fewest_results: int
+    """Those of the camera that fared worst."""
+    seconds: float
+    late_seconds: float
+    """How far the slowest decoder fell behind."""
 
 
 class PlayedCamera(LiveSource):
@@ -71,7 +81,22 @@ def trial_seconds(fps: float, least_seconds: float) -> float:
 
 def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float) -> bool:
     """Whether each of so many cameras gets results for its frames, tracked, while they share the model."""
-    count, detector = math.ceil(fps * seconds), Detector(model, shared=cameras > 1)
+    count = math.ceil(fps * seconds)
+    trial = _play(text, model, cameras, fps, count)
+    is_decoded_in_time = trial.late_seconds <= max(1 / fps, (1 - _LEAST_SHARE) * seconds)
+    return trial.fewest_results >= _LEAST_SHARE * count and is_decoded_in_time
+
+
+def live_rate(text: str, model: Model, fps: float, seconds: float) -> float:
+    """Measure the results a second that one camera gets when it plays at `fps`."""
+    count = max(math.ceil(fps * seconds), _LEAST_LIVE_FRAMES)
+    trial = _play(text, model, 1, fps, count)
+    return trial.fewest_results / max(trial.seconds, count / fps)
+
+
+def _play(text: str, model: Model, cameras: int, fps: float, count: int) -> Trial:
+    """Play `count` frames on each camera."""
+    detector = Detector(model, shared=cameras > 1)
     config = Config(track=model.task != "classify")
     with closing(detector), ExitStack() as opened, Supervisor() as supervisor:
         sources = [opened.enter_context(PlayedCamera(text, fps, count)) for _ in range(cameras)]
@@ -88,8 +113,9 @@ def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float) 
         for number, source in enumerate(sources):  # Cameras do not tick together.
             source.play(now + (1 + number / cameras) / fps)
         supervisor.wait()
-    have_results = all(pipeline.stats.frames - 1 >= _LEAST_SHARE * count for pipeline in pipelines)
-    return have_results and all(source.late_seconds <= max(1 / fps, (1 - _LEAST_SHARE) * seconds) for source in sources)
+        seconds = time.monotonic() - now - 1 / fps
+    fewest_results = min(pipeline.stats.frames for pipeline in pipelines) - 1
+    return Trial(max(fewest_results, 0), seconds, max(source.late_seconds for source in sources))
 
 
 def most_cameras(estimate: float, sustained: Callable[[int], bool]) -> int:

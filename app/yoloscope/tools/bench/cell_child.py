@@ -3,12 +3,16 @@
 import os
 import statistics
 import time
+from collections.abc import Callable, Iterator
 from contextlib import closing
+from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from yoloscope.config import Config
 from yoloscope.errors import Notice, counted
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
@@ -17,15 +21,20 @@ from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.network import latencies_ms, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.option_parsers import format_input_size
-from yoloscope.results import Pixels
+from yoloscope.results import Frame, Pixels, Size
 from yoloscope.system.child import Message, Parent
-from yoloscope.tools.bench.cameras import most_cameras, sustains, trial_seconds
+from yoloscope.tools.bench.accuracy import accuracy_on, agreement_with
+from yoloscope.tools.bench.cameras import live_rate, most_cameras, sustains, trial_seconds
+from yoloscope.tools.bench.candidates import read_facts
 from yoloscope.tools.bench.machine import Meter, peak_memory_mb
 from yoloscope.tools.bench.running import run_flat_out, spread_percent, unsteadiness
+from yoloscope.tools.eval.layouts import open_dataset
+from yoloscope.tools.eval.scoring import Matcher
 from yoloscope.tools.footage import looping, spread_frames
 
 REPEATS = 3
 _SAMPLES = 12
+_ACCURACY_SAMPLES = 24
 _LEAST_COMPARED = 4
 _LEAST_CAMERA_SECONDS = 1.5
 _LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES = 30, 50
@@ -37,6 +46,7 @@ class Measurement:
         self._parent, self._request = parent, request
         self._text: str = request["footage"]
         self._seconds: float = request["seconds"]
+        self._source_size: Size = tuple(request["frame_size"])
         self._figures: dict[str, Any] = {}
         self._warnings: list[str] = []
 
@@ -65,17 +75,16 @@ class Measurement:
         size = inputs[0].shape[1], inputs[0].shape[0]
         self._check(model, Model(recipe.name, spec, [REFERENCE], size))
         if self._figures["status"] == "ok":
-            fps = self._figures["stream_fps"] = self._request["camera_fps"]
-            self._figures["streams"] = most_cameras(self._figures["fps"] / fps, partial(self._sustains, model, fps))
-        figures = {name: round(x, 3) if isinstance(x, float) else x for name, x in self._figures.items()}
-        return {**figures, "network_size": format_input_size(size), "warnings": self._warnings}
+            self._count_cameras(model)
+            self._measure_accuracy(model, recipe, target)
+        return {**self._figures, "network_size": format_input_size(size), "warnings": self._warnings}
 
     def _compile(self, cold: Model, target: Target) -> tuple[Model, list[Pixels]]:
         """A model held to the first frame's size, so that a folder of mixed pictures is still one cell."""
         self._step("compiling")
-        spec, source_size = cold.spec, tuple(self._request["frame_size"])
+        spec = cold.spec
         started = time.perf_counter()
-        network = cold.network(source_size)
+        network = cold.network(self._source_size)
         self._figures["compile_cold_ms"] = (time.perf_counter() - started) * 1000
         size = network.engine.size
         inputs = [spec.network_input(frame.picture, size) for frame in spread_frames(self._text, _SAMPLES)]
@@ -116,12 +125,13 @@ class Measurement:
         self._figures |= {
             "fps": statistics.median(rates),
             "throughput_fps": statistics.median(throughputs),
-            "latency_ms": {f"p{rank}": round(float(np.percentile(latencies, rank)), 3) for rank in (50, 95, 99)},
+            "latency_ms": {f"p{rank}": float(np.percentile(latencies, rank)) for rank in (50, 95, 99)},
             "latency_samples": len(latencies),
-            "stage_ms": {s: round(sum(run.stage_ms[s] for run in runs) / frame_count, 3) for s in runs[0].stage_ms},
+            "stage_ms": {s: sum(run.stage_ms[s] for run in runs) / frame_count for s in runs[0].stage_ms},
             "cpu_load_percent": statistics.mean(usage.own_percent for usage in usages),
             "energy_mj_per_frame": 1000 * sum(joules) / frame_count if len(joules) == REPEATS else None,
             "spread_percent": spread_percent(rates),
+            "others_percent": others_percent,
         }
 
     def _check(self, model: Model, reference: Model) -> None:
@@ -147,18 +157,65 @@ class Measurement:
                 "not proven. Give a --source that shows the model's classes."
             )
 
-    def _sustains(self, model: Model, fps: float, count: int) -> bool:
-        seconds = trial_seconds(fps, max(_LEAST_CAMERA_SECONDS, self._seconds / 4))
-        self._step(f"running {counted(count, 'camera')} at {fps:g} FPS", seconds)
-        return sustains(self._text, model, count, fps, seconds)
+    def _count_cameras(self, model: Model) -> None:
+        """Count cameras at the needed rate, and find one camera's best rate.
+
+        That can be well below the rate on a file, which has several frames in flight.
+        """
+        needed, flat_out = self._request["camera_fps"], self._figures["fps"]
+        seconds = max(_LEAST_CAMERA_SECONDS, self._seconds / 4)
+
+        def is_sustained(count: int) -> bool:
+            self._step(f"running {counted(count, 'camera')} at {needed:g} FPS", trial_seconds(needed, seconds))
+            return sustains(self._text, model, count, needed, trial_seconds(needed, seconds))
+
+        streams = most_cameras(flat_out / needed, is_sustained)
+        self._step("finding a camera's best rate", trial_seconds(flat_out, seconds))
+        live_fps = live_rate(self._text, model, flat_out, seconds)
+        # Either trial can prove that one camera gets the needed rate, and then both figures say so.
+        if streams:
+            live_fps = max(live_fps, needed)
+        elif live_fps >= needed:
+            streams = 1
+        self._figures |= {"streams": streams, "stream_fps": needed, "live_fps": live_fps}
+
+    def _measure_accuracy(self, timed: Model, recipe: Recipe, target: Target) -> None:
+        step = partial(self._step, "measuring its accuracy")
+        step()
+        accuracy: float | None
+        if self._request["data"]:
+            # The timed model is held to the source's shape, which `auto` would not do to the data set's pictures.
+            model = Model(recipe.name, timed.spec, [target], recipe.input_size)
+            accuracy, measure = accuracy_on(open_dataset(Path(self._request["data"])), model, step)
+        else:
+            other = Recipe.from_json(self._request["strongest"])
+            spec = timed.spec if other.path == recipe.path else other.read()
+            strongest = Model(other.name, spec, [REFERENCE], other.input_size)
+            size = strongest.network(self._source_size).engine.size
+            with closing(spread_frames(self._text, _ACCURACY_SAMPLES)) as frames:
+                accuracy = agreement_with(strongest, timed, _announced(frames, step))
+            measure = f"agreement with {self._request['strongest_title']} at {format_input_size(size)}"
+        if accuracy is not None:
+            self._figures |= {"accuracy": accuracy, "accuracy_measure": measure}
+
+
+def _announced(frames: Iterator[Frame], step: Callable[[], None]) -> Iterator[Frame]:
+    for frame in frames:
+        step()
+        yield frame
 
 
 def _answer(parent: Parent, request: Message) -> Message:
     if request["do"] == "measure":
         return Measurement(parent, request).take()
     parent.step("reading the model", request["timeout"])
-    spec = Recipe.from_json(request["recipe"]).read()
-    return {"weights": spec.weights, "notes": spec.notes, "quantised": spec.quantised}
+    recipe = Recipe.from_json(request["recipe"])
+    spec = recipe.read()
+    if request["data"]:  # Refuses a data set that does not fit the model.
+        model = Model(recipe.name, spec, [REFERENCE], recipe.input_size)
+        Matcher(model, Config(), open_dataset(Path(request["data"])))
+    facts = read_facts(recipe, spec, tuple(request["frame_size"]), with_sizes=request["with_sizes"])
+    return asdict(facts)
 
 
 if __name__ == "__main__":

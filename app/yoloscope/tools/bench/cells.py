@@ -1,5 +1,6 @@
 """A benchmark's results, and their JSON form."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -9,8 +10,11 @@ from yoloscope.config import MAX_LIVE_SOURCES
 from yoloscope.errors import InputError
 from yoloscope.system import schema
 
-VERSION = 1
+VERSION = 2
+"""Version 1 recommended the fastest row, and had no accuracy. Its files are read as they are."""
 CAMERA_FPS = 30.0
+BUSY_PERCENT = 15
+"""Other programs that use more of the processor than this spoil a timing."""
 _FIRST_CAMERA_LIMIT = 32
 _Figure = Annotated[float, msgspec.Meta(ge=0, lt=1e15)]
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=10**15)]
@@ -58,6 +62,19 @@ class Cell:
     warnings: list[str] = field(default_factory=list)
     stream_fps: _Figure | None = None
     """The cameras' rate. A file without it was measured at 30 FPS, and with 32 at most."""
+    accuracy: _Figure | None = None
+    """From 0 to 100."""
+    accuracy_measure: str | None = None
+    """What `accuracy` is, such as "Box mAP". Only rows with the same measure can be ranked."""
+    live_fps: _Figure | None = None
+    """The most results a second that one live camera got."""
+    others_percent: _Figure | None = None
+    """The share of the processor that other programs used meanwhile."""
+
+    @property
+    def camera_rate(self) -> float:
+        """The speed that is held against the needed rate. Version 1 has only the rate on a file."""
+        return (self.fps or 0) if self.live_fps is None else self.live_fps
 
     @property
     def camera_fps(self) -> float:
@@ -99,6 +116,8 @@ class Recommendation:
     """A position in the report's cells."""
     command: str
     reason: str
+    keeps_up: bool = True
+    """False if no row reaches the needed rate. The command then holds a rate that this row does reach."""
 
 
 @dataclass(frozen=True)
@@ -113,9 +132,19 @@ class Report:
     """Spent measuring each cell."""
     interrupted: bool = False
     recommendation: Recommendation | None = None
+    needed_fps: _Figure = CAMERA_FPS
+    data: str | None = None
+    """The data set that accuracy was measured on."""
+    not_tried: list[str] = field(default_factory=list)
+    """Why other input sizes or INT8 were left out."""
 
     def as_json(self) -> dict[str, Any]:
         return {"version": VERSION, **asdict(self)}
+
+
+def leading_measure(cells: Sequence[Cell]) -> str | None:
+    """Give the measure that rows are ranked by: that of the first model that has an accuracy."""
+    return next((cell.accuracy_measure for cell in cells if cell.accuracy is not None), None)
 
 
 def parse_report(data: object, name: str) -> Report:

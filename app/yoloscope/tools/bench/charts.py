@@ -1,15 +1,17 @@
-"""What a benchmark's charts show. The report's template draws them."""
+"""What a benchmark's charts show. Each front draws them in its own way."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
-from yoloscope.tools.bench.cells import Cell
+from yoloscope.tools.bench.cells import Cell, Report, leading_measure
 from yoloscope.tools.bench.columns import STAGES, number, row_titles
 from yoloscope.tools.charts import Bar, BarRow, Tick, round_ticks
 
 STAGE_COLORS = ("#0e9f8e", "#e0a020", "#3b76e8", "#a565d8")
 _STRONG, _MEDIUM, _LIGHT = "#3b76e8", "#82a9f2", "#b9cff8"
 WRONG_COLOR = "#e0524d"
+RowKind = Literal["best", "fast", "slow"]
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,57 @@ class Chart:
             bars = [Bar(0, end / self.axis[1], color) for end, color in zip(row.ends, colors, strict=False)]
             rows.append(BarRow(row.title, bars[::-1], row.text, row.status))
         return rows
+
+
+class Dot(NamedTuple):
+    """A row on the chart of accuracy against speed. Its place is in shares of the axes."""
+
+    number: int
+    """The row's, from 1."""
+    across: float
+    up: float
+    kind: RowKind
+
+
+@dataclass(frozen=True)
+class TradeOff:
+    """Accuracy against speed, as the terminal, the window and the report draw it."""
+
+    dots: list[Dot]
+    """The recommended row is last, so that it is drawn on top."""
+    across: list[Tick]
+    up: list[Tick]
+    needed: Tick
+
+
+def row_kind(report: Report, place: int) -> RowKind:
+    """Say whether a row is the recommended one, another that keeps up, or neither."""
+    cell = report.cells[place]
+    if report.recommendation and report.recommendation.cell == place:
+        return "best"
+    return "fast" if cell.status == "ok" and cell.camera_rate >= report.needed_fps else "slow"
+
+
+def trade_off(report: Report) -> TradeOff | None:
+    """Place the rows that can be ranked. None where no row has an accuracy."""
+    measure = leading_measure(report.cells)
+    ranked = {
+        place: cell
+        for place, cell in enumerate(report.cells)
+        if cell.accuracy is not None and cell.accuracy_measure == measure
+    }
+    if not ranked:
+        return None
+    # The room past the needed rate keeps its line and its name inside the chart.
+    across, fastest = round_ticks(max(1.25 * report.needed_fps, *(cell.camera_rate for cell in ranked.values())))
+    up, highest = round_ticks(max(cell.accuracy or 0 for cell in ranked.values()))
+    dots = [
+        Dot(place + 1, cell.camera_rate / fastest, (cell.accuracy or 0) / highest, row_kind(report, place))
+        for place, cell in ranked.items()
+    ]
+    dots.sort(key=lambda dot: dot.kind == "best")
+    needed = Tick(report.needed_fps / fastest, f"{report.needed_fps:g} FPS needed")
+    return TradeOff(dots, across, up, needed)
 
 
 def charts(cells: Sequence[Cell], titles: Sequence[str] | None = None) -> list[Chart]:

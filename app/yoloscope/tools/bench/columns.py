@@ -8,7 +8,7 @@ from pathlib import Path
 from yoloscope.catalog.titles import model_titles
 from yoloscope.errors import counted
 from yoloscope.system.documents import read_json
-from yoloscope.tools.bench.cells import Cell, Machine, Report, parse_report
+from yoloscope.tools.bench.cells import BUSY_PERCENT, Cell, Machine, Report, leading_measure, parse_report
 
 NOTHING = "–"
 STAGES = ("read", "fit", "infer", "decode")
@@ -49,8 +49,13 @@ def machine_words(machine: Machine) -> str:
     return ", ".join(str(fact) for fact in facts if fact)
 
 
-def number(value: float | None) -> str:
-    return NOTHING if value is None else f"{value:.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
+def number(value: float | None, decimals: int | None = None) -> str:
+    """Round a figure for showing. By default, a larger one gets fewer decimals."""
+    if value is None:
+        return NOTHING
+    if decimals is None:
+        decimals = 0 if value >= 100 else 1 if value >= 1 else 2
+    return f"{value:.{decimals}f}"
 
 
 def _whole(value: float | None, unit: str = "") -> str:
@@ -76,6 +81,29 @@ def cameras_text(cell: Cell) -> str:
     return f"Enough for {count} at {cell.camera_fps:g} FPS." if cell.streams else ""
 
 
+def accuracy_text(cell: Cell) -> str:
+    return f"{number(cell.accuracy, 1)}% {cell.accuracy_measure}"
+
+
+def accuracy_notes(report: Report) -> list[str]:
+    """Say what each accuracy in a report is."""
+    measures = dict.fromkeys(cell.accuracy_measure for cell in report.cells if cell.accuracy is not None)
+    if not measures:
+        return []
+    listed = "; ".join(map(str, measures))
+    if report.data:
+        return [f"Accuracy is {listed}, on {report.data}."]
+    return [f"Accuracy is {listed}, the strongest candidate. True accuracy needs a labelled data set."]
+
+
+def busy_text(report: Report) -> str:
+    """Warn beside the answer if other programs slowed any row, since that can change which one wins."""
+    most = max((cell.others_percent or 0 for cell in report.cells), default=0)
+    if most <= BUSY_PERCENT:
+        return ""
+    return f"The machine was busy: other programs used up to {most:.0f}% of the processor. It may do better when idle."
+
+
 def remarks(cell: Cell) -> list[str]:
     return [*([cell.reason] if cell.reason else []), *cell.warnings]
 
@@ -96,18 +124,23 @@ def _stage(name: str, meaning: str) -> Column:
     return Column(f"{name.title()} ms", f"Milliseconds a frame for {meaning}", lambda c: number(c.stage_ms.get(name)))
 
 
-FPS = Column("FPS", "Frames a second through the whole pipeline, from decoding to objects", lambda c: number(c.fps))
+FPS = Column("FPS", "Frames a second on a file, from decoding to objects", lambda c: number(c.fps))
 LATENCY = _percentile("p50")
 CAMERAS = Column("Cameras", "How many cameras, at the FPS after the @, were decoded, inferred and tracked", _cameras)
 AGREEMENT = Column("Agreement", "The F1 of its confident objects against those of the CPU at f32", _agreement)
+ACCURACY = Column(
+    "Accuracy",
+    "In percent: mAP or top-1 on the data set, or else agreement with the strongest candidate",
+    lambda cell: number(cell.accuracy, 1),
+)
+LIVE_FPS = Column("Live FPS", "The most results a second that one live camera got", lambda c: number(c.live_fps))
+CHOICE = (ACCURACY, AGREEMENT, LIVE_FPS, CAMERAS)
 SPEED = (
     FPS,
     Column("Network FPS", "The network's best throughput, without decoding", lambda c: number(c.throughput_fps)),
     LATENCY,
     _percentile("p95"),
     _percentile("p99"),
-    CAMERAS,
-    AGREEMENT,
 )
 COSTS = (
     Column("Cold s", "Seconds to compile with an empty cache", lambda cell: _seconds(cell.compile_cold_ms)),
@@ -164,6 +197,9 @@ def caveats(reports: Reports) -> list[str]:
     found = []
     if len({(short_name(report.source), report.frame_size) for report in reports.values()}) > 1:
         found.append("The runs used different sources, so their FPS include different decoding and input sizes.")
+    measured = [report for report in reports.values() if leading_measure(report.cells)]
+    if len({(leading_measure(report.cells), short_name(report.data or "")) for report in measured}) > 1:
+        found.append("The runs measured accuracy in different ways, so those figures do not compare.")
     if len({report.machine.openvino for report in reports.values()}) > 1:
         found.append("The runs used different versions of OpenVINO.")
     return found

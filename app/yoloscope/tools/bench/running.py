@@ -11,9 +11,9 @@ from yoloscope.model.model import Model
 from yoloscope.pipeline.batch import results_of
 from yoloscope.results import Frame
 from yoloscope.sources.frames import RecordedFrames
+from yoloscope.tools.bench.cells import BUSY_PERCENT
 
 _LEAST_ROUNDS = 4
-_BUSY_PERCENT = 15
 _SPREAD_PERCENT = 15
 
 
@@ -64,7 +64,7 @@ def spread_percent(rates: Sequence[float]) -> float:
 def unsteadiness(rates: Sequence[float], others_percent: float) -> list[str]:
     """Warnings, from the rates of the repeats in their order and the load that other programs made meanwhile."""
     warnings = []
-    if others_percent > _BUSY_PERCENT:
+    if others_percent > BUSY_PERCENT:
         warnings.append(f"The machine was busy: other programs used {others_percent:.0f}% of the processor.")
     spread = spread_percent(rates)
     if spread > _SPREAD_PERCENT:

@@ -9,14 +9,15 @@ from yoloscope.sinks.paths import check_writable, write_whole
 from yoloscope.sinks.records.jsonl_csv import csv_text, encoded
 from yoloscope.tools.bench import columns
 from yoloscope.tools.bench.cells import VERSION, Cell, Report
-from yoloscope.tools.bench.charts import charts
+from yoloscope.tools.bench.charts import charts, row_kind, trade_off
 from yoloscope.tools.bench.columns import STAGES, Reports, caveats, side_by_side
 from yoloscope.tools.pages import render
 
 SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}
-_PLAIN = [
-    entry.name for entry in fields(Cell) if entry.name not in ("latency_ms", "stage_ms", "warnings", "stream_fps")
-]
+_LAST = ("accuracy", "accuracy_measure", "live_fps", "others_percent")
+"""The columns of version 1 keep their places."""
+_SPECIAL = ("latency_ms", "stage_ms", "warnings", "stream_fps", *_LAST)
+_PLAIN = [entry.name for entry in fields(Cell) if entry.name not in _SPECIAL]
 _RANKS = ("p50", "p95", "p99")
 
 
@@ -27,7 +28,7 @@ def as_csv(reports: Reports) -> bytes:
             *("version", "report", "cpu", "source", *_PLAIN),
             *(f"latency_{rank}_ms" for rank in _RANKS),
             *(f"{stage}_ms" for stage in STAGES),
-            *("warnings", "stream_fps"),
+            *("warnings", "stream_fps", *_LAST),
         ]
     ]
     for name, report in reports.items():
@@ -38,6 +39,7 @@ def as_csv(reports: Reports) -> bytes:
                 *(cell.stage_ms.get(stage) for stage in STAGES),
                 " ".join(cell.warnings),
                 None if cell.streams is None else cell.camera_fps,
+                *(getattr(cell, field) for field in _LAST),
             ]
             for cell in report.cells
         ]
@@ -56,7 +58,7 @@ def as_html(reports: Reports) -> bytes:
     else:
         pairs = [(f"{name}: {row.title}", c) for row in rows for name, c in zip(reports, row.cells, strict=True) if c]
         shown = charts([cell for _, cell in pairs], [title for title, _ in pairs])[:2]
-    words = {"columns": columns, "caveats": caveats(reports)}
+    words = {"columns": columns, "caveats": caveats(reports), "trade_off": trade_off, "row_kind": row_kind}
     return render("bench.html", reports=reports, rows=rows, charts=shown, **words)
 
 

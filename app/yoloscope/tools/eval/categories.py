@@ -10,6 +10,12 @@ from yoloscope.tools.eval.dataset import Dataset
 _SYNONYMS = {"aeroplane": "airplane", "motorbike": "motorcycle", "sofa": "couch", "tvmonitor": "tv"}
 
 
+def usual_name(label: str) -> str:
+    """Give a class's name in the one form that its spellings and synonyms share."""
+    name = plain_name(label)
+    return _SYNONYMS.get(name, name)
+
+
 def _are_numbers(names: Sequence[str]) -> bool:
     return all(plain_name(name) in (str(n), f"class{n}") for n, name in enumerate(names))
 
@@ -49,10 +55,10 @@ def pair_classes(
         labels = classes = tuple(map(str, range(max(len(classes), len(labels)))))[: len(labels) or None]
     # Some labelling tools list a parent category under the name of its only child; the one with objects must win.
     exact = {plain_name(classes[n]): n for n in (*range(len(classes)), *used) if n < len(classes)}
-    loose = {_SYNONYMS.get(name, name): category for name, category in exact.items()}
+    loose = {usual_name(name): category for name, category in exact.items()}
     pairs = {}
     for class_id, name in enumerate(map(plain_name, labels)):
-        category = exact.get(name, loose.get(_SYNONYMS.get(name, name)))
+        category = exact.get(name, loose.get(usual_name(name)))
         if category is not None and (wanted is None or class_id in wanted):
             pairs[class_id] = category
     unknown = [dataset.classes[category] for category in used if category not in pairs.values()]

@@ -38,7 +38,7 @@ class Gain:
     int8_fps: float
     agreement: Agreement
     name: str | None = None
-    """What to open the INT8 model by. It is kept only if there is no objection."""
+    """What to open the INT8 model by. None if it was not kept."""
 
     @property
     def speed_up(self) -> float:
@@ -63,11 +63,13 @@ def make_faster(
     source_name: str = "",
     on_progress: Callable[[str, float], None] = lambda text, share: None,
     cancel: threading.Event | None = None,
+    keep_unproven: bool = False,
 ) -> Gain:
     """Calibrate and measure an INT8 copy, and keep it if it is a gain. Cancelling leaves nothing behind.
 
     `options` are those that the model was loaded with. `footage` is a source's text, or for a camera that is already
     open its frames as they come. The copy replaces only one that was made of the same model, source and input size.
+    `keep_unproven` is for a caller that measures the copy itself: only one with wrong answers is then dropped.
 
     The work is done in a child process, since NNCF cannot be interrupted, holds the GIL for seconds and takes over the
     standard output.
@@ -106,7 +108,7 @@ def make_faster(
                     child.ask({}, picture.pixels(), cancel=cancel)
                 request = {"recipe": recipe.as_json(), "folder": str(made)}
                 gain = msgspec.convert(child.ask(request, cancel=cancel, on_step=on_step), Gain)
-            if gain.objection:
+            if gain.agreement.wrong or (gain.objection and not keep_unproven):
                 return gain
             agreement = gain.agreement.f1 or 0
             receipt = library.Optimized(1, _original(model), gain.speed_up, agreement, source_name, input_size)

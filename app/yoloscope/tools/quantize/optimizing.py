@@ -108,6 +108,24 @@ def optimize_pictures(
     return Int8Result(folder / names[-1], *counts, float_bytes, int8_bytes, float_fps, int8_fps, agreement)
 
 
+def save_copy(recipe: Recipe, folder: Path) -> None:
+    """Save a model as OpenVINO IR in a new folder, with the metadata that opens it without reading options."""
+    if folder.exists():
+        raise InputError(f"{folder} already exists.", "Choose another name.")
+    check_folder_writable(folder, folder)
+    spec = recipe.read()
+    graph = spec.export.graph.clone()
+    own_metadata.mark(graph)
+    try:
+        with tempfile.TemporaryDirectory(prefix=".yoloscope-", dir=folder.parent) as scratch:
+            made = Path(scratch, "made")
+            made.mkdir()
+            _save(graph, made / f"{folder.name}.xml", spec, recipe.options)
+            made.rename(folder)
+    except OSError as error:
+        raise write_failure(folder, error) from None
+
+
 def _file_names(spec: ModelSpec) -> tuple[str, str, str]:
     stem = f"{spec.export.path.stem}-int8"
     return f"{stem}.bin", own_metadata.FILE_NAME, f"{stem}.xml"

@@ -1,6 +1,7 @@
 """Benchmarks models and devices beside the window, and hands it the one that the user picks."""
 
 import queue
+import re
 import threading
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ from PySide6.QtGui import QHideEvent
 from PySide6.QtWidgets import QDialog, QWidget
 
 from yoloscope.catalog.download import Progress
+from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.dialogs.benchmark.form import Choices, Form, find_choices
 from yoloscope.gui.dialogs.benchmark.results import Results
@@ -23,11 +25,13 @@ from yoloscope.gui.widgets.layout import column, frame, resize_within_screen, ro
 from yoloscope.gui.widgets.text import label
 from yoloscope.gui.widgets.theme import px
 from yoloscope.model.options import ModelOptions
+from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.sources.redaction import redact
 from yoloscope.system.threads import BackgroundCall
 from yoloscope.tools.bench.benchmark import Benchmark
-from yoloscope.tools.bench.cells import Report
+from yoloscope.tools.bench.cells import Cell, Report
 from yoloscope.tools.bench.saving import SUFFIXES, save_report
+from yoloscope.tools.quantize.optimizing import save_copy
 
 _POLL_MS = 50
 
@@ -87,6 +91,8 @@ class BenchmarkDialog(QDialog):
     """A model's name and its ModelOptions."""
     running = Signal(bool)
     """Whatever else is using the devices should pause while this is true."""
+    model_wanted = Signal()
+    """The user wants to add a model from the picker."""
 
     def __init__(
         self,
@@ -107,7 +113,8 @@ class BenchmarkDialog(QDialog):
         self._notices: list[str] = []
         self._jobs = Jobs(self)
 
-        self.form, self.results = Form(model, options, source), Results(self._use)
+        self.form = Form(model, options, source, self.model_wanted.emit)
+        self.results = Results(self._use, self._choose_model_folder)
         self.status = label("", "muted", size=12, wrap=True)
         self.progress = progress_bar()
         self.progress.hide()
@@ -134,7 +141,13 @@ class BenchmarkDialog(QDialog):
         layout = column(row(choices, scrolling(self.results), gap=0), self.progress, frame("status", bottom), gap=0)
         layout.setStretch(0, 1)
         self.setLayout(layout)
-        resize_within_screen(self, QSize(px(860), px(540)))
+        resize_within_screen(self, QSize(px(900), px(680)))
+
+    def take_over(self, earlier: "BenchmarkDialog") -> None:
+        """Show the choices and results of a dialog that was closed."""
+        self.form.take_over(earlier.form)
+        if earlier.report and earlier._benchmark:
+            self._show_report(earlier.report, earlier._benchmark)
 
     def _offer(self, choices: Choices) -> None:
         self.form.offer(choices)
@@ -192,7 +205,7 @@ class BenchmarkDialog(QDialog):
         self.results.show_notes(self._notices)
 
     def _show_report(self, report: Report, benchmark: Benchmark) -> None:
-        """Show the cells so far. An earlier run's bars stay until this one has one to show."""
+        """Show the cells so far. An earlier run's rows stay until this one has one to show."""
         self.report, self._benchmark = report, benchmark
         self.results.show_report(report)
         self.save_button.setEnabled(True)
@@ -211,6 +224,18 @@ class BenchmarkDialog(QDialog):
         recipe = self._benchmark.measured[place]
         self.chosen.emit(recipe.name, recipe.options)
         self.status.setText("The window now uses it.")
+
+    def _choose_model_folder(self, place: int) -> None:
+        assert self._benchmark and self.report
+        recipe = self._benchmark.measured[place]
+        name = re.sub(r"[^\w-]+", "-", model_title(recipe.name)).strip("-")
+        save = partial(self._save_model, recipe, self.report.cells[place])
+        ask_new_file(self, "Save the model in a new folder", "An OpenVINO folder (*)", save, f"{name}_openvino_model")
+
+    def _save_model(self, recipe: Recipe, cell: Cell, folder: Path) -> None:
+        saved = f"Saved {folder}. Run it on {cell.device} at {cell.precision}, with input size {cell.input_size}."
+        self.status.setText("Saving the model…")
+        self._jobs.start(partial(save_copy, recipe, folder), lambda _: self.status.setText(saved), self.status.setText)
 
     def _choose_file(self) -> None:
         filters = ";;".join(f"{name} (*{suffix})" for suffix, name in SUFFIXES.items())

@@ -1,7 +1,7 @@
 """What to measure."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
@@ -9,13 +9,14 @@ from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 from yoloscope.catalog import store
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import InputError
-from yoloscope.gui.dialogs.questions import MODEL_FILES, ask_file
+from yoloscope.gui.dialogs.questions import DATASET_FILES, ask_file
 from yoloscope.gui.widgets.controls import Checkbox, Expander, SegmentedControl, button
 from yoloscope.gui.widgets.layout import column, row
 from yoloscope.gui.widgets.text import heading, tooltip
 from yoloscope.model.options import ModelOptions
-from yoloscope.option_parsers import format_input_size, parse_input_size
+from yoloscope.option_parsers import parse_input_size
 from yoloscope.sources.opening import DEMO
+from yoloscope.system.folders import user_path
 from yoloscope.tools.bench.benchmark import BenchmarkPlan
 from yoloscope.tools.bench.cells import Device
 from yoloscope.tools.bench.machine import describe_machine
@@ -27,7 +28,7 @@ _PRECISIONS = {
     "f32": "Full precision",
     "f16": "Half precision",
     "bf16": "Half precision",
-    "int8": "Whole numbers, for a quantised model",
+    "int8": "Whole numbers, in a quantised model or copy",
 }
 
 
@@ -48,7 +49,9 @@ def find_choices() -> Choices:
 
 
 class Form(QWidget):
-    def __init__(self, model: str | None, options: ModelOptions, source: str | None) -> None:
+    def __init__(
+        self, model: str | None, options: ModelOptions, source: str | None, pick_model: Callable[[], None]
+    ) -> None:
         super().__init__()
         self._model, self._options, self._source = model, options, source or DEMO
         self.models: dict[str | None, Checkbox] = {}
@@ -56,22 +59,29 @@ class Form(QWidget):
         self.precisions: dict[str, Checkbox] = {}
         self._model_list, self._device_grid, self._precision_grid = column(gap=0), QGridLayout(), QGridLayout()
         self.add_model(model, ticked=True)
-        self.add = button("Add…", self._browse, "quiet")
-        self.add.setAccessibleName("Add a model file")
-        self.sizes = QLineEdit(format_input_size(options.input_size), placeholderText="auto, 320, 640x384")
+        self.add = button("Add…", pick_model, "quiet")
+        self.add.setAccessibleName("Add a model")
+        self.sizes = QLineEdit(placeholderText="A few, and INT8")
         self.sizes.setAccessibleName("Input sizes")
-        self.sizes.setToolTip("auto, export, N or WxH, with commas between them")
+        self.sizes.setToolTip("auto, export, N or WxH, with commas between them. Leave it empty to try a few")
+        self.data = QLineEdit(placeholderText="None")
+        self.data.setAccessibleName("Data set")
+        self.data.setToolTip("A data.yaml, a folder or a COCO file. With one, accuracy is mAP on its labels")
+        choose_data = button("Choose…", self._choose_data, "quiet")
+        choose_data.setAccessibleName("Choose a data set")
         self.frames = SegmentedControl("Pictures", ("This source", "Demo clip"), lambda _: None)
         self.length = SegmentedControl("How long", list(_SECONDS), lambda _: None)
         self.length.select(1)
         for each, seconds in zip(self.length.buttons, _SECONDS.values(), strict=True):
-            each.setToolTip(f"{seconds} seconds for each bar")
+            each.setToolTip(f"{seconds} seconds for each row")
         self.rate = SegmentedControl("Each camera’s FPS", [str(fps) for fps in _CAMERA_RATES], lambda _: None)
-        self.rate.setToolTip("The answer says how many cameras this machine can run at that rate")
+        self.rate.setToolTip("The answer is the most accurate row that keeps up with this rate")
         self.rate.select(len(_CAMERA_RATES) - 1)
         pictures = () if self._source == DEMO else (4, heading("Pictures"), self.frames)
         rate = heading("FPS that each camera needs"), self.rate
-        more = column(heading("How long"), self.length, 4, heading("Input sizes"), self.sizes, *pictures, gap=5)
+        sizes = heading("Input sizes"), self.sizes
+        data = row(heading("Data set"), None, choose_data), self.data
+        more = column(heading("How long"), self.length, 4, *sizes, 4, *data, *pictures, gap=5)
         self.more = Expander("More choices", more)
         models = row(heading("Models"), None, self.add), self._model_list
         hardware = heading("Devices"), self._device_grid, 8, heading("Precisions"), self._precision_grid
@@ -121,10 +131,29 @@ class Form(QWidget):
         source, seconds = DEMO if self.frames.index else self._source, list(_SECONDS.values())[self.length.index]
         # With none named, each device runs those that it has, and no note is made of the others.
         precisions = [] if len(precisions) == len(self.precisions) else precisions
-        plan = BenchmarkPlan(
-            models, devices, precisions, sizes or ["auto"], source, seconds, options=self._options, own=own
+        data = self.data.text().strip()
+        return BenchmarkPlan(
+            models,
+            devices,
+            precisions,
+            sizes,
+            source,
+            seconds,
+            options=self._options,
+            own=own,
+            fps=_CAMERA_RATES[self.rate.index],
+            data=user_path(data) if data else None,
         )
-        return replace(plan, camera_fps=_CAMERA_RATES[self.rate.index])
 
-    def _browse(self) -> None:
-        ask_file(self, "Add models", MODEL_FILES, lambda path: self.add_model(str(path), ticked=True), many=True)
+    def take_over(self, earlier: "Form") -> None:
+        """Keep the models and the choices of an earlier form."""
+        for name, tick in earlier.models.items():
+            if tick.isChecked() and name != earlier._model:
+                self.add_model(name, ticked=True)
+        self.sizes.setText(earlier.sizes.text())
+        self.data.setText(earlier.data.text())
+        self.rate.select(earlier.rate.index)
+        self.length.select(earlier.length.index)
+
+    def _choose_data(self) -> None:
+        ask_file(self, "Choose a data set", DATASET_FILES, lambda path: self.data.setText(str(path)))
