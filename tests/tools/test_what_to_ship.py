@@ -82,7 +82,12 @@ def test_the_terminal_and_the_page_show_the_chart_and_a_busy_machine_beside_the_
         assert "15 FPS needed" in text and "Accuracy is Box mAP, on coco" in text
         assert text.index("Recommended") < text.index("up to 55%") < text.index("--fps 15")
     styles = {dict(attributes).get("class"): dict(attributes).get("style") for _, attributes in reversed(tags)}
-    assert styles["marker"] == "left:30.0%" and styles["dot best"] == "left:53.0%;bottom:87.5%"
+    assert styles["marker"] == "left:30.0%" and styles["dot best"] == "left:53.0%;bottom:75.0%"
+
+
+def test_a_dot_that_would_cover_the_winners_number_has_none():
+    chart = trade_off(report_of([row(640, 20.0, 39.0), row(480, 20.2, 38.9), ROWS[2]], 15))
+    assert [dot.number for dot in chart.dots if dot.is_crowded] == [2] and chart.dots[-1].kind == "best"
 
 
 def test_a_file_of_version_1_opens_and_compares_with_a_new_one(tmp_path):
@@ -90,7 +95,7 @@ def test_a_file_of_version_1_opens_and_compares_with_a_new_one(tmp_path):
         "model": "m.onnx",
         "device": "CPU",
         "precision": "f32",
-        "input_size": "320x320",
+        "input_size": "auto", "network_size": "320x320",
         "status": "ok",
         "fps": 32.5,
     }

@@ -1,5 +1,6 @@
 """What a benchmark's charts show. Each front draws them in its own way."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -11,6 +12,7 @@ from yoloscope.tools.charts import Bar, BarRow, Tick, round_ticks
 STAGE_COLORS = ("#0e9f8e", "#e0a020", "#3b76e8", "#a565d8")
 _STRONG, _MEDIUM, _LIGHT = "#3b76e8", "#82a9f2", "#b9cff8"
 WRONG_COLOR = "#e0524d"
+_DOT_WIDTH, _DOT_HEIGHT = 0.06, 0.1
 RowKind = Literal["best", "fast", "slow"]
 
 
@@ -52,6 +54,8 @@ class Dot(NamedTuple):
     across: float
     up: float
     kind: RowKind
+    is_crowded: bool
+    """Whether its number would cover another's, so that it is drawn small and without one."""
 
 
 @dataclass(frozen=True)
@@ -85,14 +89,23 @@ def trade_off(report: Report) -> TradeOff | None:
         return None
     # The room past the needed rate keeps its line and its name inside the chart.
     across, fastest = round_ticks(max(1.25 * report.needed_fps, *(cell.camera_rate for cell in ranked.values())))
-    up, highest = round_ticks(max(cell.accuracy or 0 for cell in ranked.values()))
-    dots = [
-        Dot(place + 1, cell.camera_rate / fastest, (cell.accuracy or 0) / highest, row_kind(report, place))
-        for place, cell in ranked.items()
-    ]
-    dots.sort(key=lambda dot: dot.kind == "best")
+    accuracies = [cell.accuracy or 0 for cell in ranked.values()]
+    up, lowest, highest = _accuracy_axis(min(accuracies), max(accuracies))
+    dots: list[Dot] = []
+    for place in sorted(ranked, key=lambda place: row_kind(report, place) != "best"):
+        x, y = ranked[place].camera_rate / fastest, ((ranked[place].accuracy or 0) - lowest) / (highest - lowest)
+        numbered = (dot for dot in dots if not dot.is_crowded)
+        is_crowded = any(abs(dot.across - x) < _DOT_WIDTH and abs(dot.up - y) < _DOT_HEIGHT for dot in numbered)
+        dots.append(Dot(place + 1, x, y, row_kind(report, place), is_crowded))
     needed = Tick(report.needed_fps / fastest, f"{report.needed_fps:g} FPS needed")
-    return TradeOff(dots, across, up, needed)
+    return TradeOff(dots[::-1], across, up, needed)
+
+
+def _accuracy_axis(least: float, most: float) -> tuple[list[Tick], float, float]:
+    """Give ticks and both ends for an axis that starts just below the rows, since they often lie close together."""
+    lowest = max(10 * math.ceil(least / 10 - 1.2), 0)
+    ticks, span = round_ticks(most - lowest, whole=True)
+    return [Tick(tick.place, f"{lowest + tick.place * span:g}") for tick in ticks], lowest, lowest + span
 
 
 def charts(cells: Sequence[Cell], titles: Sequence[str] | None = None) -> list[Chart]:

@@ -182,12 +182,23 @@ class Row:
 
 
 def side_by_side(reports: Reports) -> list[Row]:
-    """Models are paired by the ends of their paths, since each machine keeps them somewhere else."""
+    """Models are paired by the ends of their paths, since each machine keeps them somewhere else.
+
+    A run without `auto` pairs with another's `auto` through the size that this came to.
+    """
+    auto_sizes = {
+        (short_name(cell.model), cell.network_size)
+        for report in reports.values()
+        for cell in report.cells
+        if cell.input_size == "auto"
+    }
     rows: dict[str, list[Cell | None]] = {}
     for position, report in enumerate(reports.values()):
         names = model_names(report.cells)
+        has_auto = any(cell.input_size == "auto" for cell in report.cells)
         for cell in report.cells:
-            size = "" if cell.input_size == "auto" else f" · {cell.input_size}"
+            stands_for_auto = not has_auto and (short_name(cell.model), cell.input_size) in auto_sizes
+            size = "" if cell.input_size == "auto" or stands_for_auto else f" · {cell.input_size}"
             title = f"{names[cell.model]} · {cell.device} {cell.precision}{size}"
             rows.setdefault(title, [None] * len(reports))[position] = cell
     return [Row(title, cells) for title, cells in rows.items()]

@@ -27,8 +27,8 @@ def verdict(cell: Cell) -> str:
     return speed if cell.accuracy is None else f"{number(cell.accuracy, 1)}% at {speed}"
 
 
-def _draw_dot(painter: QPainter, centre: QPointF, row_number: int, kind: str) -> None:
-    colors, radius = theme.colors, px(10)
+def _draw_dot(painter: QPainter, centre: QPointF, row_number: int | None, kind: str) -> None:
+    colors, radius = theme.colors, px(10 if row_number else 4)
     tone = QColor(colors.muted if kind == "slow" else colors.accent)
     painter.setPen(QPen(tone, px(1.5)))
     painter.setBrush(tone if kind == "best" else QColor(colors.surface))
@@ -36,7 +36,7 @@ def _draw_dot(painter: QPainter, centre: QPointF, row_number: int, kind: str) ->
     painter.setFont(theme.font(11, strong=True))
     painter.setPen(QColor(colors.on_accent) if kind == "best" else tone)
     box = QRectF(centre.x() - radius, centre.y() - radius, 2 * radius, 2 * radius)
-    painter.drawText(box, _CENTRE, str(row_number))
+    painter.drawText(box, _CENTRE, str(row_number or ""))
 
 
 class TradeOffPlot(QWidget):
@@ -78,7 +78,7 @@ class TradeOffPlot(QWidget):
             write(chart.needed.text, chart.needed.place, 0)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for dot in chart.dots:
-                _draw_dot(painter, point(dot.across, dot.up), dot.number, dot.kind)
+                _draw_dot(painter, point(dot.across, dot.up), None if dot.is_crowded else dot.number, dot.kind)
 
 
 class RowButton(QAbstractButton):
