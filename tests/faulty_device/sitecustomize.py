@@ -105,6 +105,7 @@ class Core(ov.Core):
             settings = {}
         if settings.get("fault") == "refuse":
             raise RuntimeError("this layer is not supported")
+        config = {key: value for key, value in config.items() if not key.startswith("GPU_")}  # The CPU refuses them.
         # A precision that is only made up runs in f32. So does an NPU, which is given none.
         f32 = {"INFERENCE_PRECISION_HINT": "f32"}
         compiled = make(source, "CPU", config | f32 if "floats" in settings else f32 | config)

@@ -95,7 +95,8 @@ def test_a_file_of_version_1_opens_and_compares_with_a_new_one(tmp_path):
         "model": "m.onnx",
         "device": "CPU",
         "precision": "f32",
-        "input_size": "auto", "network_size": "320x320",
+        "input_size": "auto",
+        "network_size": "320x320",
         "status": "ok",
         "fps": 32.5,
     }
