@@ -137,7 +137,7 @@ def planned(tmp_path, monkeypatch):
         return Cell(Path(recipe.name).name, options.device, options.precision, str(options.input_size), "failed")
 
     monkeypatch.setattr(Benchmark, "_measure", measure)
-    model = str(convolutional_detector(tmp_path / "tiny.onnx", 256, 256))
+    model = str(convolutional_detector(tmp_path / "tiny.onnx", 320, 320))
     source = str(shared("videos/car-detection.mp4"))
     return lambda **more: Benchmark(BenchmarkPlan([model], ["CPU"], source=source, **more)).run()
 
@@ -148,7 +148,7 @@ def test_a_rate_without_a_size_tries_a_few_sizes_and_an_int8_copy_that_is_kept(p
     report = planned(fps=10, precisions=["f32", "int8"])
     widths = [(cell.model, cell.precision, cell.input_size[1:4]) for cell in report.cells]
     kinds = ("tiny.onnx", "f32"), ("tiny-int8", "int8")
-    assert widths == [(*kind, width) for kind in kinds for width in ("256", "192", "128")]
+    assert widths == [(*kind, width) for kind in kinds for width in ("320", "256", "160")]
     assert "tiny-int8" in [Path(each.name).name for each in library.optimized_models()]
 
 
