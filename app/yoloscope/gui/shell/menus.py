@@ -15,7 +15,7 @@ from yoloscope.gui.widgets.text import heading, label, tooltip
 
 # A shortcut would take these from a focused button, slider or list. They act only when no widget wants them.
 _SHARED_KEYS = ("Space", "Left", "Right", "Up", "Down", "Home", "PgUp", "PgDown")
-_COLUMNS = (("&Playback", "&Search"), ("&View", "&Count", "&Booth"), ("&File", "&Model", "&Grid"))
+_COLUMNS = (("&Playback", "&Search", "&Grid"), ("&View", "&Count", "&Booth"), ("&File", "&Model"))
 _MOUSE = "The wheel zooms, a drag pans, and a double click enlarges. Delete removes the selected line or zone."
 
 
