@@ -70,9 +70,10 @@ class Pairing:
 
     def _pair_in_place(self, view: View | None) -> None:
         """Pair the other objects at rest with any box in their places that may be theirs, whole or in part."""
-        rows, columns = self._free_rows(lambda track: track.rest is not None), self._free_columns()
+        rows = self._free_rows(lambda track: track.rest is not None)
         if not len(rows):
             return
+        columns = unmatched(self._observed.detections, self._taken_columns(), min_score=0)
         overlaps = box_ious(self._places(rows), self._observed.detections.xyxy[columns])
         for row, column in np.argwhere(overlaps >= _SLIVER_IOU):
             if not self._may_be_resting(rows[row], columns[column], view):

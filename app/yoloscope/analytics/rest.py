@@ -23,7 +23,7 @@ _CELL_CENTRES = (np.arange(_GRID) - 0.5) / (_GRID - 2)
 _INNER = np.s_[1:-1, 1:-1]
 _INNER_PIXELS = np.s_[_CELL_PX:-_CELL_PX, _CELL_PX:-_CELL_PX]
 CELLS_SHAPE = _GRID, _GRID
-PATCH_SHAPE = _GRID * _CELL_PX, _GRID * _CELL_PX, 3
+_PATCH_SIZE = _GRID * _CELL_PX, _GRID * _CELL_PX
 OVERVIEW_SHAPE = 12, 16, 3
 _DARK_GAIN = 0.35
 _FAINTEST_LEVELS, _CLEAR_LEVELS = 6, 20
@@ -65,7 +65,7 @@ class View:
         near, far = np.reshape(place, (2, 2)) * scale
         width, height = np.maximum((far - near) * _GRID / (_GRID - 2), 1).round().astype(int).tolist()
         pixels = cv2.getRectSubPix(self._thumbnail, (width, height), ((near + far - 1) / 2).tolist())
-        return np.asarray(cv2.resize(pixels, PATCH_SHAPE[:2], interpolation=cv2.INTER_AREA), np.uint8)
+        return np.asarray(cv2.resize(pixels, _PATCH_SIZE, interpolation=cv2.INTER_AREA), np.uint8)
 
     def clear_cells(self, place: Box, *, in_front_only: bool = False) -> Cells:
         """Find the cells that lie in the picture, and in no other object's box."""
@@ -104,6 +104,8 @@ class Place:
     overview: Pixels
     earlier: "Place | None" = None
     """The same box before the object came, if that was seen."""
+    is_coarse: bool = False
+    """Whether the patch has only one colour for each cell, as after a restart."""
 
     @classmethod
     def seen(cls, box: Box, view: View, earlier: View | None = None) -> "Place":
@@ -124,7 +126,7 @@ class Place:
         gain, is_same_light = self._light(view)
         if gain < _DARK_GAIN:
             return "dark"
-        patch = view.patch(self.box)
+        patch = self._patch_in(view)
         if self._looks_the_same(patch, in_colour=is_same_light):
             return "there"
         if (self.earlier and self.earlier.is_unchanged(view)) or (is_same_light and view.is_plain_ground(patch)):
@@ -143,12 +145,12 @@ class Place:
     def is_unchanged(self, view: View) -> bool:
         """Whether the box looks as it did, but for the picture's brightness."""
         gain, is_same_light = self._light(view)
-        return is_same_light and not self._changed_cells(view.patch(self.box), gain)[_INNER].any()
+        return is_same_light and not self._changed_cells(self._patch_in(view), gain)[_INNER].any()
 
     def shows_another(self, view: View, box: Box) -> bool:
         """Whether most of a box in this place has changed, and not because the light has."""
         gain, is_same_light = self._light(view)
-        patch = view.patch(self.box)
+        patch = self._patch_in(view)
         if gain < _DARK_GAIN or not is_same_light or self._looks_the_same(patch, in_colour=True):
             return False
         # A cell on the box's edge may show what hides the rest of the object.
@@ -156,6 +158,10 @@ class Place:
         cells = _cells_in((box[0] + x, box[1] + y, box[2] - x, box[3] - y), self.box)
         changed = self._changed_cells(patch, gain)[cells]
         return bool(changed.sum() > changed.size / 2)
+
+    def _patch_in(self, view: View) -> Pixels:
+        patch = view.patch(self.box)
+        return coarse_patch(cell_colours(patch)) if self.is_coarse else patch
 
     def _looks_the_same(self, patch: Pixels, *, in_colour: bool) -> bool:
         """Compare the box by correlation, which no change of brightness or contrast disturbs."""
@@ -226,6 +232,15 @@ class Rest:
         self.doubt_seconds += seconds * _DOUBT[self.verdict]
         has_gone = self.verdict == "empty" or (self.away_seconds > 0 and self.verdict != "there")
         self.empty_seconds = self.empty_seconds + seconds if has_gone else 0.0
+
+
+def cell_colours(patch: Pixels) -> Pixels:
+    """Reduce a patch to one colour for each cell, in which nobody can be recognised."""
+    return np.asarray(cv2.resize(patch, CELLS_SHAPE, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def coarse_patch(colours: Pixels) -> Pixels:
+    return colours.repeat(_CELL_PX, axis=0).repeat(_CELL_PX, axis=1)
 
 
 def _correlate(first: NDArray[np.number], second: NDArray[np.number]) -> bool:

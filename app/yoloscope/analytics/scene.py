@@ -8,7 +8,7 @@ import numpy as np
 
 from yoloscope.analytics.appearance import LENGTH
 from yoloscope.analytics.boxes import Box
-from yoloscope.analytics.rest import CELLS_SHAPE, OVERVIEW_SHAPE, PATCH_SHAPE, Place, Rest
+from yoloscope.analytics.rest import CELLS_SHAPE, OVERVIEW_SHAPE, Place, Rest, cell_colours, coarse_patch
 from yoloscope.analytics.track import Track
 from yoloscope.pictures import Size
 
@@ -34,7 +34,8 @@ class RestingObject(msgspec.Struct):
     rested_seconds: float
     box: Box
     """In shares of the picture's width and height."""
-    patch: Annotated[bytes, _of_length(*PATCH_SHAPE)]
+    cells: Annotated[bytes, _of_length(*CELLS_SHAPE, 3)]
+    """Their colours. A finer picture could show someone whom the camera blurs."""
     clear: Annotated[bytes, _of_length(*CELLS_SHAPE)]
     overview: Annotated[bytes, _of_length(*OVERVIEW_SHAPE)]
 
@@ -59,7 +60,7 @@ def saved_object(
         visits=visits,
         rested_seconds=track.rest.seconds,
         box=_scaled(place.box, 1 / size[0], 1 / size[1]),
-        patch=place.patch.tobytes(),
+        cells=cell_colours(place.patch).tobytes(),
         clear=place.clear.tobytes(),
         overview=place.overview.tobytes(),
     )
@@ -69,9 +70,10 @@ def restored_track(saved: RestingObject, size: Size, time: float) -> Track:
     """Make the track of a saved object, hidden until it is seen in a picture of this size."""
     place = Place(
         _scaled(saved.box, *size),
-        np.frombuffer(saved.patch, np.uint8).reshape(PATCH_SHAPE),
+        coarse_patch(np.frombuffer(saved.cells, np.uint8).reshape(*CELLS_SHAPE, 3)),
         np.frombuffer(saved.clear, np.bool_).reshape(CELLS_SHAPE),
         np.frombuffer(saved.overview, np.uint8).reshape(OVERVIEW_SHAPE),
+        is_coarse=True,
     )
     track = Track(place.box, saved.class_id, time - saved.rested_seconds)
     track.id, track.rest = saved.id, Rest(place, saved.rested_seconds)
