@@ -59,6 +59,17 @@ def test_a_new_line_and_a_new_camera_apply_at_once_and_the_tracks_go_on(tmp_path
         assert [camera.pipeline for camera in box.cameras.values()] == [pipeline]
 
 
+def test_moving_a_zone_or_the_anchor_point_counts_no_entry_and_keeps_the_track(tmp_path):
+    with running(tmp_path, top=NO_CLIPS) as box:
+        scene = Scene(box)
+        scene.walk(100, 260)
+        for old, new in [("till=200,60", "till=190,60"), ("", 'anchor_point = "bottom"')]:
+            edit(box, old, new)
+            scene.show(250, seconds=2)
+            assert [counts(box)["door"]["till"][key] for key in ("inside", "entries")] == [1, 1]
+        assert box.cameras["door"].log.current.detections.track_ids.tolist() == [1]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
@@ -134,8 +145,8 @@ def test_an_alert_goes_to_its_new_webhook_and_a_visit_is_not_alerted_twice(tmp_p
             scene.walk(150, 260)
             until(lambda: old.bodies)
             edit(box, old.url, new.url)
-            scene.show(260, seconds=1)
-            scene.show(seconds=5)
+            scene.walk(260, 320)
+            scene.show(seconds=15)
             scene.walk(150, 260)
             until(lambda: new.bodies)
     assert [[body["track_id"] for body in hook.bodies] for hook in (old, new)] == [[1], [2]]

@@ -196,6 +196,7 @@ def test_the_page_adds_nothing_but_cameras_and_network_services_and_names_no_var
         ("RenameCamera", {"camera": "door", "name": "${HIDDEN}"}),
         ("RenameCamera", {"camera": "door", "name": "yard"}),
         ("ChooseObjects", {"camera": "door", "classes": ["${HIDDEN}"], "anchor_point": "center"}),
+        ("SaveAlert", {"rule": {"name": "a", "region": "gooseberry " * 99}}),
         ("SaveShape", line | {"name": "${HIDDEN}", "points": [[0, 0], [9, 9]]}),
         ("SaveShape", line | {"name": "a", "points": [[0, 0], [9, 999]]}),
         ("SaveShape", line | {"name": "far", "points": [[0, 0], [9, 9]]}),

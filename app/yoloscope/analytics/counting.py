@@ -88,10 +88,11 @@ class Analysis:
         self._size = 1, 1
         self._counters = [_counter_for(counter.region) for counter in self._counters]
 
-    def set_regions(self, regions: Sequence[Region]) -> tuple[Event, ...]:
+    def set_regions(self, regions: Sequence[Region], *, admit: bool = False) -> tuple[Event, ...]:
         """Change the regions, keeping the tracks. One that stays in place keeps its counts, also under a new name.
 
-        The events end the visits to zones that were moved or deleted.
+        The events end the visits to zones that were moved or deleted. With `admit`, whoever is in a new zone
+        already occupies it without an entry.
         """
         for region in regions:
             check_region(region)
@@ -101,8 +102,25 @@ class Analysis:
             unused = [counter for counter in unused if counter is not kept]
             self._counters.append(kept or _counter_for(region))
             self._counters[-1].place(region)
+            if admit and kept is None:
+                self._admit_tracks(self._counters[-1])
         now, zones = self._latest, [counter for counter in unused if isinstance(counter, ZoneCounter)]
         return tuple(event for zone in zones for event in zone.close(now)) if now else ()
+
+    def set_anchor_point(self, anchor_point: AnchorPoint) -> tuple[Event, ...]:
+        """Count by another point, keeping the tracks. The point's jump is neither a crossing nor an entry."""
+        self.anchor_point = anchor_point
+        events: list[Event] = []
+        for counter in self._counters:
+            events += counter.forget(self._latest, list(self._histories)) if self._latest else ()
+            self._admit_tracks(counter)
+        return tuple(events)
+
+    def _admit_tracks(self, counter: LineCounter | ZoneCounter) -> None:
+        if self._latest and isinstance(counter, ZoneCounter):
+            for track in self._tracker.tracks:
+                if track.id in self._histories:
+                    counter.admit(self._position(track, track.box), self._latest, self._latest)
 
     def join(self) -> tuple[Event, ...]:
         """End every track, because the next frame joins a scene that went on unseen, as a camera's first does.

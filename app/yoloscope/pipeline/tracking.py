@@ -46,9 +46,9 @@ class Tracking:
         if setup == self._setup:
             return
         if setup.anchor_point != self._analysis.anchor_point:
-            self._events += self._analysis.join()  # Or the jump from centre to foot would count as a crossing.
-            self._analysis.anchor_point = setup.anchor_point
-        self._events += self._analysis.set_regions(setup.regions)
+            self._events += self._analysis.set_anchor_point(setup.anchor_point)
+        # A camera's counts are kept for good, so drawing a zone round somebody must not add to them.
+        self._events += self._analysis.set_regions(setup.regions, admit=self._live)
         self._setup = setup
 
     def update(self, frame: Frame, detections: Detections, conf: float, *, still: bool = False) -> Result:

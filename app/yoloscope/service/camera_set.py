@@ -82,7 +82,9 @@ class CameraSet:
         renamings = find_renamings(config.cameras, self._state.database) if config.file else {}
         changes = []
         for camera in config.cameras:
-            name = str(camera.name)
+            name, sources = str(camera.name), expand(camera.source)
+            if len(sources) == 1:  # Such as a folder with one video.
+                camera = camera.but(source=sources[0])
             changes.append(self._checked(camera, config, renamings.get(name, Renaming(name, name, {}, {})), load))
         return changes
 

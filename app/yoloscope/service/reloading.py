@@ -7,6 +7,7 @@ from typing import Protocol
 
 from yoloscope.config_secrets import read_secrets
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
+from yoloscope.pipeline.health import describe
 from yoloscope.service.config import ServiceConfig, ServiceFile
 from yoloscope.service.sinks.worker import Worker
 from yoloscope.system.documents import read_text
@@ -66,8 +67,9 @@ class Reloader(Worker):
         self._tried = self._contents()
         try:
             self.adopt(self.file.read())
-        except YoloscopeError as error:
-            self.problem = f"The edit of the config file is not used, and the set-up stays as it was. {error}"
+        except Exception as error:
+            why = error if isinstance(error, YoloscopeError) else describe(error)
+            self.problem = f"The edit of the config file is not used, and the set-up stays as it was. {why}"
         else:
             self._notify(Notice(f"Applied {self.file.path}."))
 

@@ -62,14 +62,19 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def check_not_read_only(path: Path) -> None:
+    """Raise `OSError` for a file that may not be written. Replacing it would take no notice of that."""
+    if path.exists() and not os.access(path, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+
+
 def save_text(path: Path, text: str, *, is_private: bool = False) -> None:
     """Replace a file that users also edit. It keeps its permissions and links, and is whole after a power cut.
 
     One that `is_private` is for its owner alone, from its first byte on.
     """
     path = path.resolve()
-    if path.exists() and not os.access(path, os.W_OK):
-        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+    check_not_read_only(path)
     kept_mode = stat.S_IMODE(path.stat().st_mode) if path.exists() and not is_private else None
     with replacing(path) as partial:
         partial.touch(0o666 if kept_mode is None and not is_private else 0o600)

@@ -207,7 +207,7 @@ export class Drawing {
 
 function labels({ kind, name, sides }, points) {
   const [x, y] = centre(points), text = (words, at) => svgElement("text", "", { x: at[0], y: at[1] }, words);
-  if (kind !== "line") return [text(name || "ignored", [x, y])];
+  if (kind !== "line") return [text(name || "ignored", [x, Math.min(y, 18 + Math.min(...points.map((point) => point[1])))])];
   // The first side is on the left, looking from the first point to the second.
   const [start, end] = points, scale = SIDE_LABEL_PX / (distance(start, end) || 1);
   const [dx, dy] = [(end[1] - start[1]) * scale, (start[0] - end[0]) * scale], [left, right] = sides ?? ["left", "right"];

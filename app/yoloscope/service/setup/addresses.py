@@ -5,6 +5,7 @@ from urllib.parse import SplitResult, quote, urlsplit
 
 from yoloscope.errors import InputError
 
+_LONGEST_WORD = 80
 _CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps")
 """Not tcp or udp, with which FFmpeg would listen for whoever comes."""
 _NOTIFY_SCHEMES = (
@@ -22,6 +23,13 @@ _NOTIFY_PARAMETERS = (
 def refuse_variables(*texts: str) -> None:
     if any("${" in text for text in texts):
         raise InputError("The page cannot name a variable.", "Type the value itself, without ${.")
+
+
+def check_words(*texts: str) -> None:
+    """Check what a message may quote. Secrets are masked there, so a long text could try many guesses at once."""
+    refuse_variables(*texts)
+    if any(len(text) > _LONGEST_WORD for text in texts):
+        raise InputError("That text is too long.", f"Keep to {_LONGEST_WORD} characters.")
 
 
 def camera_address(typed: str, user: str, password: str) -> str:

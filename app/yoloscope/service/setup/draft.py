@@ -18,7 +18,7 @@ from yoloscope.config_variables import escaped, variable_names, variable_stem, w
 from yoloscope.errors import InputError
 from yoloscope.sources.redaction import address_parts
 from yoloscope.system.documents import read_text
-from yoloscope.system.folders import save_text
+from yoloscope.system.folders import check_not_read_only, save_text
 
 _CAMERA_KEY = re.compile(
     r"""^([ \t]*\[?[ \t]*cameras[ \t]*\.[ \t]*)([\w-]+|"(?:[^"\\\n]|\\.)*"|'[^'\n]*')""", re.MULTILINE
@@ -115,6 +115,7 @@ class Draft:
             raise Conflict
         both = old_secrets | self.secrets
         try:
+            check_not_read_only(path)
             if both != old_secrets:
                 write_secrets(path, both)
             save_text(path, self.text)

@@ -117,7 +117,7 @@ class ChooseObjects(_Edit):
 
     def make(self, draft: Draft, state: ServiceState) -> None:
         camera = camera_named(state, self.camera)
-        addresses.refuse_variables(*self.classes)
+        addresses.check_words(*self.classes)
         classes = self.classes
         if not classes and _shared(state).classes:  # TOML has no null with which to undo those at the top.
             classes = list(camera.class_names().values())
@@ -162,7 +162,7 @@ class SaveShape(_Edit, kw_only=True):
                 document["cameras"][self.camera]["size"] = list(self.size)
 
     def _shape(self) -> Line | Zone | IgnoredArea:
-        addresses.refuse_variables(self.name, *(self.sides or ()))
+        addresses.check_words(self.name, *(self.sides or ()))
         if self.kind == "line":
             sides = self.sides and (self.sides[0].strip(), self.sides[1].strip())
             return Line(self.name.strip(), self.points, sides)
@@ -210,7 +210,7 @@ class SaveAlert(_Edit, kw_only=True):
             value = getattr(self.rule, field.name)
             if field.name in ("webhook", "notify") or value == getattr(old, field.name):
                 continue
-            addresses.refuse_variables(str(value))
+            addresses.check_words(*map(str, value if isinstance(value, tuple) else [value]))
             if isinstance(value, float) and value.is_integer():
                 value = int(value)
             written = escaped(list(value) if isinstance(value, tuple) else value)
@@ -272,7 +272,7 @@ def _shared(state: ServiceState) -> Config:
 
 def _free_name(typed: str, state: ServiceState) -> str:
     name = typed.strip()
-    addresses.refuse_variables(name)
+    addresses.check_words(name)
     if not is_name(name):
         raise InputError("That cannot be a camera's name.", "Use 1 to 80 characters on one line.")
     if name in state.cameras:
