@@ -1,4 +1,4 @@
-"""Eight RTSP cameras, tracked: yoloscope against Ultralytics on the same OpenVINO file. Run it on an idle machine."""
+"""Busy RTSP cameras, tracked: yoloscope against Ultralytics on the same OpenVINO file. Run it on an idle machine."""
 
 import argparse
 import os
@@ -22,24 +22,26 @@ def figures(runs: list[Watched]) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cameras", type=int, default=8)
+    parser.add_argument("--skip-still", action="store_true")
     parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--model", type=Path, default=SHARED / "models" / "yolo11n-ir-dynamic")
     parser.add_argument("--peer", type=Path, default=HERE.parent / ".venv-peer/bin/python", help="the peer's Python")
     arguments = parser.parse_args()
     count, model = arguments.cameras, arguments.model
+    options = ["--track", "--skip-still"] if arguments.skip_still else ["--track"]
     with tempfile.TemporaryDirectory() as scratch, cameras([busy_clip(Path(scratch))] * count) as addresses:
         os.environ.update(YOLOSCOPE_HOME=scratch, YOLO_CONFIG_DIR=scratch)
         sides = {
-            "ours": ours(addresses, model, "--track"),
+            "ours": ours(addresses, model, *options),
             "peer": peer(arguments.peer, addresses, model, Path(scratch)),
         }
-        watch(sides["ours"], count, 0.5, 0)  # fills the cache
+        watch(sides["ours"], count, 10 if arguments.skip_still else 0.5, 0)  # fills the cache
         runs = [
             {side: watch(command, count, arguments.seconds) for side, command in sides.items()}
             for _ in range(arguments.runs)
         ]
-        one = watch(ours(addresses[:1], model, "--track"), 1, min(arguments.seconds, 8))
+        one = watch(ours(addresses[:1], model, *options), 1, min(arguments.seconds, 8))
     we, they = (figures([run[side] for run in runs]) for side in sides)
     print("| | yoloscope | Ultralytics | Ratio |\n| --- | --- | --- | --- |")
     print(f"| FPS inferred on each | {we['fps']:.1f} | {they['fps']:.1f} | {we['fps'] / they['fps']:.2f}× |")

@@ -82,8 +82,12 @@ def test_a_sound_cell_has_every_figure(run):
     assert cell["accuracy"] == 100 and cell["accuracy_measure"].startswith("agreement with yolo-fastest-darknet at ")
 
 
-def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(cell_child, "sustains", lambda text, model, cameras, fps, seconds: cameras * fps <= 1.5)
+@pytest.mark.parametrize(("skips", "count"), [(False, 3), (True, 6)])
+def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, monkeypatch, skips, count):
+    def sustains(text, model, cameras, fps, seconds, skip_still):
+        return cameras * fps <= (3 if skip_still else 1.5)
+
+    monkeypatch.setattr(cell_child, "sustains", sustains)
     cv2.imwrite(str(tmp_path / "grey.png"), np.full((64, 64, 3), 128, np.uint8))
     request = {
         "recipe": Recipe(tiny, Path(tiny), None, ModelOptions("CPU", "f32")).as_json(),
@@ -93,13 +97,14 @@ def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, mon
         "frame_size": (64, 64),
         "seconds": 0.1,
         "camera_fps": 0.5,
+        "skip_still": skips,
         "data": None,
         "strongest_title": "tiny",
     }
     request["strongest"] = request["recipe"]
     monkeypatch.setattr(cell_child, "live_rate", lambda *_: 0.4)
     figures = cell_child.Measurement(SimpleNamespace(step=lambda name, seconds: None), request).take()
-    assert (figures["streams"], figures["stream_fps"]) == (3, 0.5)
+    assert (figures["streams"], figures["stream_fps"], figures["skip_still"]) == (count, 0.5, skips)
     assert figures["live_fps"] == 0.5, "a row that keeps up with cameras is never shown as slower than they are"
 
 

@@ -100,6 +100,14 @@ def test_cameras_keep_up_only_with_a_model_that_is_fast_enough(tmp_path, delay, 
     assert all(frame.captured_at for frame in seen) and len(seen) >= 4
 
 
+def test_cameras_that_skip_what_is_still_keep_up_with_fewer_inferences(tmp_path):
+    model, seen = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)), []
+    predict = model.predict
+    model.predict = lambda frame, *rest: seen.append(frame) or predict(frame, *rest)
+    assert sustains(str(shared("pictures/coffee.png")), model, 2, 2, 1.0, skip_still=True)
+    assert len(seen) == 2
+
+
 @pytest.mark.parametrize(
     ("rates", "others", "words"),
     [([50, 52, 49], 3, []), ([50, 50, 50], 40, ["busy"]), ([50, 45, 35], 0, ["by 30%"]), ([40, 60, 50], 0, ["by 40%"])],

@@ -33,6 +33,7 @@ def bench(
     source: str | None = None,
     aspect: str | None = None,
     fps: float | None = None,
+    skip_still: bool = False,
     data: Path | None = None,
     seconds: float | None = None,
     timeout: float | None = None,
@@ -62,6 +63,8 @@ def bench(
         The true shape of its pictures, such as 16:9, where the file does not say.
     fps
         The rate that each camera needs. Without --input-size, a few sizes and INT8 are tried too. Default: 30.
+    skip_still
+        Count cameras that infer only what has changed. Give a --source that is typical of yours.
     data
         A data set, as for eval, to measure mAP on. Default: agreement with the strongest candidate on the source.
     seconds
@@ -84,7 +87,8 @@ def bench(
     csv_path, html_path = _checked_outputs(csv, report, overwrite, [user_path(path) for path in read if path])
     write = partial(_write, csv_path, html_path, overwrite)
     if compare is not None:
-        if len(compare) < 2 or any((names, device, precision, input_size, source, aspect, fps, data, seconds)):
+        measuring = names, device, precision, input_size, source, aspect, fps, skip_still, data, seconds
+        if len(compare) < 2 or any(measuring):
             raise InputError(
                 "--compare takes two or more saved results, and measures nothing itself.",
                 "Run `yoloscope bench --json > a.json` on each machine, then give --compare a.json b.json.",
@@ -110,6 +114,7 @@ def bench(
             DEFAULT_TIMEOUT if timeout is None else timeout,
             Config.parse(**reading).model_options(),
             fps=fps,
+            skip_still=skip_still,
             data=data and user_path(data),
             aspect=footage.aspect,
         )

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Floats, Pixels, Size
@@ -27,8 +26,13 @@ _EDGE_SHARE = 0.12
 """Compression, keyframes, light and a trembling mount change an edge in proportion to its contrast."""
 _LEAST_PATCH = 2.5
 """A patch's cells must together change by so many times what one cell must. Less is a speck of noise."""
+_SPECK_CELLS = 16
+"""No speck is larger, since it has two changed cells at most."""
+_MOST_CHANGED_SHARE = 0.3
+_MOST_PATCHES = 100
+"""With more of either, all of the picture counts as changed, which saves sorting it out."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
-_NO_BOXES = np.zeros((0, 4), np.float32)
+NO_CHANGES = np.zeros((0, 4), np.float32)
 
 
 class Changes:
@@ -57,16 +61,16 @@ class Changes:
         """Return the xyxy of each patch that has changed. The caller infers those, or else the `whole` frame."""
         grey = self._grey(frame)
         strength = self._strength(grey)
-        boxes = np.zeros((0, 4), np.int32) if strength is None else _patches(strength)
+        patches = [] if strength is None else _patches(strength)
+        if not (whole or patches):
+            return NO_CHANGES
         if whole:
             self._background = grey.copy()
-        for left, top, right, bottom in boxes.tolist():
-            patch = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
-            self._background[patch] = grey[patch]
-        if not (whole or len(boxes)):
-            return _NO_BOXES
+        for left, top, right, bottom in patches:
+            around = np.s_[max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1]
+            self._background[around] = grey[around]
         self._note_edges()
-        return ((boxes + self._corner * 2) * self._cell).astype(np.float32)
+        return np.asarray((np.reshape(patches, (-1, 4)) + self._corner * 2) * self._cell, np.float32)
 
     def _grey(self, frame: Frame) -> Pixels:
         return frame.picture.grey(self._grey_size)[self._cells]
@@ -88,16 +92,22 @@ class Changes:
         return strength if strength.max() > 1 else None
 
 
-def _patches(strength: Floats) -> NDArray[np.int32]:
+def _patches(strength: Floats) -> list[Box]:
     """Give the xyxy, in cells, of each group of changed cells that lie close together."""
-    changed = strength > 1
+    changed = np.greater(strength, 1).view(np.uint8)
+    everything = [(0, 0, changed.shape[1], changed.shape[0])]
+    if cv2.countNonZero(changed) > _MOST_CHANGED_SHARE * changed.size:
+        return everything
     # With a border, the patches at the picture's edge grow by one cell too, and so all can lose it again.
-    grown = cv2.dilate(cv2.copyMakeBorder(changed.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT), _NEIGHBOURS)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(grown)
-    totals = np.bincount(labels[1:-1, 1:-1][changed], strength[changed], count)
-    boxes = np.asarray(stats[totals >= _LEAST_PATCH, :4], np.int32)
-    boxes[:, 2:] += boxes[:, :2] - 2
-    return boxes
+    grown = cv2.dilate(cv2.copyMakeBorder(changed, 1, 1, 1, 1, cv2.BORDER_CONSTANT), _NEIGHBOURS)
+    outlines, _ = cv2.findContours(grown, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    patches = []
+    for left, top, width, height in map(cv2.boundingRect, outlines):
+        right, bottom = left + width - 2, top + height - 2
+        cells = strength[top:bottom, left:right]
+        if cells.size > _SPECK_CELLS or cells[cells > 1].sum() >= _LEAST_PATCH:
+            patches.append((left, top, right, bottom))
+    return patches if len(patches) <= _MOST_PATCHES else everything
 
 
 def _median(values: Floats) -> float:

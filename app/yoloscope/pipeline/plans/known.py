@@ -30,7 +30,6 @@ _RIVAL_SCORE = 0.1
 _RIVAL_IOU = 0.7
 _MOST_SHARE = 0.7
 """Parts that cover more of a view would save nothing."""
-_MOST_PATCHES = 100
 _EDGE = 2
 """A box that ends within so many of the network's pixels from a part's edge is cut by it."""
 _SAME_IOU = 0.5
@@ -62,8 +61,6 @@ class KnownObjects:
         changes = changes[areas(changes) > 0]
         if not len(changes):
             return None
-        if len(changes) > _MOST_PATCHES:
-            return self.whole(changes)
         wanted, margin = changes, MARGIN
         if known is not None:
             is_touched = (known.scores >= _LEAST_SCORE) & _touches(known.xyxy, changes)

@@ -16,7 +16,7 @@ from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.plans import tiles
 from yoloscope.pipeline.plans.blur import BlurPlan
-from yoloscope.pipeline.plans.changes import Changes
+from yoloscope.pipeline.plans.changes import NO_CHANGES, Changes
 from yoloscope.pipeline.plans.known import KnownObjects
 from yoloscope.pipeline.plans.parts import (
     Answer,
@@ -36,7 +36,6 @@ REFRESH_SECONDS = 3.0
 """The whole frame is inferred at least this often, for what changes too faintly or only in colour."""
 _DOUBT_SECONDS = 1.0
 """The least time between two second looks for a doubt. A track outlasts it."""
-_NO_CHANGES = np.zeros((0, 4), np.float32)
 
 
 def plan_for(config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> "Plan":
@@ -164,7 +163,7 @@ class ChangesPlan(Plan):
         wanted = self._take(request, answer, is_second_look=first_look is not None)
         if wanted:
             self._first_look = request.parts, answer.prediction.stage_ms if answer else {}
-            return request._replace(parts=[known.whole(_NO_CHANGES) for known in wanted])
+            return request._replace(parts=[known.whole(NO_CHANGES) for known in wanted])
 
         earlier_parts, earlier_ms = first_look or ((), {})
         self.inferred = self._inferred([*earlier_parts, *request.parts])

@@ -62,6 +62,8 @@ class BenchmarkPlan:
     """Where catalog models are downloaded from."""
     fps: float | None = None
     """The rate that each camera needs."""
+    skip_still: bool = False
+    """Whether the cameras that are counted infer only what has changed."""
     data: Path | None = None
     """A data set to measure accuracy on."""
     aspect: Fraction | None = None
@@ -194,7 +196,8 @@ class Benchmark:
         return {
             "footage": footage.text,
             "frame_size": footage.true_size,
-            "camera_fps": plan.fps or CAMERA_FPS,
+            "camera_fps": plan.fps,
+            "skip_still": self._plan.skip_still or CAMERA_FPS,
             "data": plan.data and str(plan.data.absolute()),
         }
 

@@ -6,13 +6,18 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.errors import YoloscopeError, ignore
+from yoloscope.model.identify.probe import bundled
 from yoloscope.model.model import Model
+from yoloscope.model.options import Job
+from yoloscope.pictures import Size
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
+from yoloscope.pipeline.plans.mosaics import small_sizes
+from yoloscope.pipeline.plans.plan import REFRESH_SECONDS
 from yoloscope.pipeline.supervisor import Supervisor
 from yoloscope.results import Frame, Picture
 from yoloscope.sources.live import LiveSource
@@ -75,14 +80,22 @@ def _picture(frame: Frame) -> Picture:
     return frame.picture
 
 
-def trial_seconds(fps: float, least_seconds: float) -> float:
-    return max(least_seconds, _LEAST_FRAMES / fps)
+def trial_seconds(fps: float, least_seconds: float, *, skip_still: bool = False) -> float:
+    """With `skip_still`, a trial is long enough to include the whole frame that each camera infers now and then."""
+    return max(least_seconds, _LEAST_FRAMES / fps, REFRESH_SECONDS + 2 / fps if skip_still else 0)
 
 
-def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float) -> bool:
+def compile_small_inputs(model: Model, full: Size) -> None:
+    """Compile now what cameras with `--skip-still` would compile in the background, during a trial."""
+    for size in small_sizes(full, model.spec.stride):
+        for job in get_args(Job):
+            model.add_input_size(size, job, bundled().picture)
+
+
+def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float, *, skip_still: bool = False) -> bool:
     """Whether each of so many cameras gets results for its frames, tracked, while they share the model."""
     count = math.ceil(fps * seconds)
-    trial = _play(text, model, cameras, fps, count)
+    trial = _play(text, model, cameras, fps, count, skip_still=skip_still)
     is_decoded_in_time = trial.late_seconds <= max(1 / fps, (1 - _LEAST_SHARE) * seconds)
     return trial.fewest_results >= _LEAST_SHARE * count and is_decoded_in_time
 
@@ -94,10 +107,10 @@ def live_rate(text: str, model: Model, fps: float, seconds: float) -> float:
     return trial.fewest_results / max(trial.seconds, count / fps)
 
 
-def _play(text: str, model: Model, cameras: int, fps: float, count: int) -> Trial:
+def _play(text: str, model: Model, cameras: int, fps: float, count: int, *, skip_still: bool = False) -> Trial:
     """Play `count` frames on each camera."""
     detector = Detector(model, shared=cameras > 1)
-    config = Config(track=model.task != "classify")
+    config = Config(track=model.task != "classify", skip_still=skip_still)
     with closing(detector), ExitStack() as opened, Supervisor() as supervisor:
         sources = [opened.enter_context(PlayedCamera(text, fps, count)) for _ in range(cameras)]
         pipelines = [Pipeline(config) for _ in sources]

@@ -24,7 +24,7 @@ from yoloscope.option_parsers import format_input_size
 from yoloscope.results import Frame, Pixels, Size
 from yoloscope.system.child import Message, Parent
 from yoloscope.tools.bench.accuracy import accuracy_on, agreement_with
-from yoloscope.tools.bench.cameras import live_rate, most_cameras, sustains, trial_seconds
+from yoloscope.tools.bench.cameras import compile_small_inputs, live_rate, most_cameras, sustains, trial_seconds
 from yoloscope.tools.bench.candidates import read_facts
 from yoloscope.tools.bench.machine import Meter, peak_memory_mb
 from yoloscope.tools.bench.running import run_flat_out, spread_percent, unsteadiness
@@ -75,7 +75,7 @@ class Measurement:
         size = inputs[0].shape[1], inputs[0].shape[0]
         self._check(model, Model(recipe.name, spec, [REFERENCE], size))
         if self._figures["status"] == "ok":
-            self._count_cameras(model)
+            self._count_cameras(model, size)
             self._measure_accuracy(model, recipe, target)
         return {**self._figures, "network_size": format_input_size(size), "warnings": self._warnings}
 
@@ -157,19 +157,24 @@ class Measurement:
                 "not proven. Give a --source that shows the model's classes."
             )
 
-    def _count_cameras(self, model: Model) -> None:
+    def _count_cameras(self, model: Model, size: Size) -> None:
         """Count cameras at the needed rate, and find one camera's best rate.
 
         That can be well below the rate on a file, which has several frames in flight.
         """
         needed, flat_out = self._request["camera_fps"], self._figures["fps"]
         seconds = max(_LEAST_CAMERA_SECONDS, self._seconds / 4)
+        skip_still = self._figures["skip_still"] = self._request["skip_still"]
+        counting_seconds = trial_seconds(needed, seconds, skip_still=skip_still)
+        if skip_still:
+            self._step("compiling the inputs for parts")
+            compile_small_inputs(model, size)
 
         def is_sustained(count: int) -> bool:
-            self._step(f"running {counted(count, 'camera')} at {needed:g} FPS", trial_seconds(needed, seconds))
-            return sustains(self._text, model, count, needed, trial_seconds(needed, seconds))
+            self._step(f"running {counted(count, 'camera')} at {needed:g} FPS", counting_seconds)
+            return sustains(self._text, model, count, needed, counting_seconds, skip_still=skip_still)
 
-        streams = most_cameras(flat_out / needed, is_sustained)
+        streams = most_cameras(max(flat_out / needed, float(skip_still)), is_sustained)
         self._step("finding a camera's best rate", trial_seconds(flat_out, seconds))
         live_fps = live_rate(self._text, model, flat_out, seconds)
         # Either trial can prove that one camera gets the needed rate, and then both figures say so.

@@ -70,6 +70,8 @@ class Cell:
     """The most results a second that one live camera got."""
     others_percent: _Figure | None = None
     """The share of the processor that other programs used meanwhile."""
+    skip_still: bool = False
+    """Whether the cameras were counted with `--skip-still`."""
 
     @property
     def camera_rate(self) -> float:

@@ -73,12 +73,14 @@ def _agreement(cell: Cell) -> str:
 
 
 def _cameras(cell: Cell) -> str:
-    return _whole(cell.streams, f"{'+' * cell.is_at_camera_limit} @{cell.camera_fps:g}")
+    skipping = ", skipping" if cell.skip_still else ""
+    return _whole(cell.streams, f"{'+' * cell.is_at_camera_limit} @{cell.camera_fps:g}{skipping}")
 
 
 def cameras_text(cell: Cell) -> str:
     count = "at least " * cell.is_at_camera_limit + counted(cell.streams or 0, "camera")
-    return f"Enough for {count} at {cell.camera_fps:g} FPS." if cell.streams else ""
+    skipping = " with --skip-still" if cell.skip_still else ""
+    return f"Enough for {count} at {cell.camera_fps:g} FPS{skipping}." if cell.streams else ""
 
 
 def accuracy_text(cell: Cell) -> str:

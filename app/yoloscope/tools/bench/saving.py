@@ -14,7 +14,7 @@ from yoloscope.tools.bench.columns import STAGES, Reports, caveats, side_by_side
 from yoloscope.tools.pages import render
 
 SUFFIXES = {".html": "A page with charts", ".json": "JSON, for comparing machines", ".csv": "A spreadsheet"}
-_LAST = ("accuracy", "accuracy_measure", "live_fps", "others_percent")
+_LAST = ("accuracy", "accuracy_measure", "live_fps", "others_percent", "skip_still")
 """The columns of version 1 keep their places."""
 _SPECIAL = ("latency_ms", "stage_ms", "warnings", "stream_fps", *_LAST)
 _PLAIN = [entry.name for entry in fields(Cell) if entry.name not in _SPECIAL]
