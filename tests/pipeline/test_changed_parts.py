@@ -22,7 +22,7 @@ from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.batch import InStep
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.plans.known import KnownObjects
-from yoloscope.pipeline.plans.mosaics import Mosaic
+from yoloscope.pipeline.plans.mosaics import Cutout, Mosaic
 from yoloscope.pipeline.plans.parts import Request, View
 from yoloscope.results import Detections, Frame, box_ious
 from yoloscope.sources.frames import FrameSource
@@ -108,6 +108,13 @@ def test_a_moving_camera_gives_exactly_the_whole_frames_results():
         assert result.detections.xyxy == pytest.approx(whole.detections.xyxy, abs=0.01)
 
 
+def test_a_camera_that_has_long_moved_is_soon_seen_to_rest():
+    bus = cv2.resize(cv2.imread(str(shared("pictures/bus.jpg"))), SIZE)
+    pictures = [np.roll(bus, 9 * min(step, 9), axis=1) for step in range(19)]
+    results = yoloscope.run(pictures, load("yolo11n-ir"), skip_still=True)
+    assert [result.frame.index for result in results if result.still] == [16, 17, 18]
+
+
 def test_a_files_frames_share_inputs_and_its_results_do_not_depend_on_timing(tmp_path, monkeypatch):
     video, model = encoded(tmp_path / "walk.mp4", walk(16), crf=18), load("yolo11n-ir")
     predict, calls = model.predict, []
@@ -163,19 +170,28 @@ def test_a_part_holds_all_of_an_object_that_a_change_only_touches():
     assert left < 100 and top < 100 and right > 305 and bottom > 200
 
 
-def test_a_new_object_that_reaches_the_edge_of_its_part_needs_the_whole_view():
+def test_a_new_object_that_reaches_the_edge_of_its_part_is_looked_at_again():
     known = knowing()
     parts = known.parts_for(boxes((200, 150, 230, 200)))
-    assert not known.update(parts, objects((parts.windows[0][0], 150, 230, 200, 0.8, 0)))
-    assert known.update(parts, objects((200, 150, 230, 200, 0.8, 0)))
-    assert len(known.found) == 1
+    again = known.update(parts, objects((parts.windows[0][0], 150, 230, 200, 0.8, 0)))
+    assert (len(known.found), again.is_whole) == (0, False)
+    assert known.update(again, objects((170, 150, 230, 200, 0.8, 0))) is None
+    assert known.found.xyxy.tolist() == [[170, 150, 230, 200]]
+
+
+def test_an_object_that_came_after_its_part_was_planned_is_looked_at_again():
+    known = knowing()
+    parts = known.parts_for(boxes((290, 150, 305, 160)))
+    known.found = objects((100, 100, 300, 200, 0.9, 0))
+    assert known.update(known.update(parts, objects()), objects((105, 100, 305, 200, 0.9, 0))) is None
+    assert known.found.xyxy.tolist() == [[105, 100, 305, 200]]
 
 
 def test_a_piece_of_a_still_neighbour_is_neither_added_nor_looked_at_again():
     parked = (100, 150, 198, 200, 0.9, 0)
     known = knowing(parked)
     parts = known.parts_for(boxes((200, 150, 230, 200)))
-    assert known.update(parts, objects((200, 150, 230, 200, 0.8, 0), (parts.windows[0][0], 150, 201, 200, 0.7, 0)))
+    assert not known.update(parts, objects((200, 150, 230, 200, 0.8, 0), (parts.windows[0][0], 150, 201, 200, 0.7, 0)))
     assert known.found.xyxy.tolist() == [[100, 150, 198, 200], [200, 150, 230, 200]]
 
 
@@ -201,7 +217,8 @@ def test_a_lone_weak_object_gets_more_of_its_surroundings():
 
 def test_an_object_whose_class_differs_in_its_part_needs_the_whole_view():
     known = knowing((200, 150, 230, 200, 0.9, 0))
-    assert not known.update(known.parts_for(boxes((200, 150, 232, 200))), objects((202, 150, 232, 200, 0.8, 1)))
+    parts = known.parts_for(boxes((200, 150, 232, 200)))
+    assert known.update(parts, objects((202, 150, 232, 200, 0.8, 1))).is_whole
 
 
 @given(st.lists(st.tuples(st.integers(0, 630), st.integers(0, 374), *[st.integers(4, 90)] * 2), max_size=9))
@@ -214,7 +231,7 @@ def test_each_object_comes_back_from_a_mosaic_once_in_its_own_frame_and_place(pl
         picture, parts = np.zeros((384, 640, 3), np.uint8), knowing().parts_for(own)
         for colour, (left, top, right, bottom) in enumerate(own.astype(int), first_colour):
             picture[top:bottom, left:right] = colour
-        taken = mosaic.add(Frame(ArrayPicture(picture)), parts, range(len(parts.windows))) if parts else []
+        taken = mosaic.add(Cutout(Frame(ArrayPicture(picture)), parts), range(len(parts.windows))) if parts else []
         if taken:
             members.append(own[np.isin(parts.owners(own), taken)])
             assert not any(box_ious(boxes(a), boxes(b)).any() for a, b in combinations(parts.cores, 2))
@@ -231,7 +248,7 @@ def test_each_object_comes_back_from_a_mosaic_once_in_its_own_frame_and_place(pl
 def test_oriented_boxes_come_back_from_a_mosaic_at_the_pictures_scale():
     view = View((100, 0, 1380, 768), place((1280, 768), (640, 384), "letterbox"))
     parts, mosaic = KnownObjects(view).parts_for(boxes((700, 400, 780, 460))), Mosaic((640, 384))
-    mosaic.add(Frame(None), parts, [0])
+    mosaic.add(Cutout(Frame(None), parts), [0])
     corners = boxes((320, 200), (340, 215), (320, 230), (300, 215)) - parts.windows[0][:2]
     (found,) = mosaic.split(objects((*corners.min(axis=0), *corners.max(axis=0), 0.9, 0), corners=corners[None]))
     assert found.corners.tolist() == [[[740, 400], [780, 430], [740, 460], [700, 430]]]

@@ -16,7 +16,7 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import Job, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.pictures import ArrayPicture, Size
-from yoloscope.pipeline.plans.mosaics import Mosaic, small_sizes
+from yoloscope.pipeline.plans.mosaics import Cutout, Mosaic, small_sizes
 from yoloscope.pipeline.plans.parts import Answer, PartDetections, Request, cut_out, moved
 from yoloscope.pipeline.plans.seams import concatenated
 from yoloscope.results import Detections, Frame
@@ -68,9 +68,9 @@ class _Load:
     live: bool
     members: list[tuple[_Order, int]] = field(default_factory=list)
 
-    def add(self, order: _Order, index: int, windows: list[int]) -> list[int]:
+    def add(self, order: _Order, index: int, cutout: Cutout, windows: list[int]) -> list[int]:
         """Take what fits of these windows of one of an order's `Parts`, and return the others."""
-        taken = self.mosaic.add(order.request.frame, order.request.parts[index], windows)
+        taken = self.mosaic.add(cutout, windows)
         if taken:
             self.members.append((order, len(order.shares)))
             order.shares.append((index, None))
@@ -201,14 +201,14 @@ class Detector:
         """Put one view's parts into mosaics that have room, and the rest into new ones."""
         request, parts = order.request, order.request.parts[index]
         size, windows = parts.view.placement.network, list(range(len(parts.windows)))
-        kind = size, request.job, request.floor, request.iou
+        kind, cutout = (size, request.job, request.floor, request.iou), Cutout(request.frame, parts)
         held = None if batch is None else self._held_loads.get(batch)
         for load in filter(None, self._queued_loads if live else [held]):
             if windows and load.kind == kind:
-                windows = load.add(order, index, windows)
+                windows = load.add(order, index, cutout, windows)
         while windows:
             load = _Load(kind, Mosaic(size), live)
-            windows = load.add(order, index, windows)
+            windows = load.add(order, index, cutout, windows)
             if live:
                 self._queued_loads.append(load)
             if batch is None or parts.is_whole:

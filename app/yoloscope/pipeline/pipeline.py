@@ -185,12 +185,13 @@ class Pipeline:
             self.health.expect_nothing()
             return None
         floor = min(self._postprocessor.floor, self.spare_floor or 1.0)
-        return self._ask(self._plan.request_for(frame, floor), self._plan, detector)
+        return self._ask(self._plan.request_for(frame, floor), self._plan, detector, may_wait=self._is_batching)
 
-    def _ask(self, request: Request, plan: Plan, detector: Detector) -> _InFlight:
+    def _ask(self, request: Request, plan: Plan, detector: Detector, *, may_wait: bool = False) -> _InFlight:
+        """Submit a request, unless it is empty. One that `may_wait` shares its input with those of later frames."""
         answer = None
         if request.boxes or request.parts:
-            answer = detector.submit(request, batch=plan if self._is_batching else None, live=self._open_source.paced)
+            answer = detector.submit(request, batch=plan if may_wait else None, live=self._open_source.paced)
         return _InFlight(request, plan, detector, answer, time.monotonic())
 
     def _finish(self, sent: _InFlight) -> None:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Floats
+from yoloscope.pipeline.plans.changes import NO_CHANGES
 from yoloscope.pipeline.plans.mosaics import GRID
 from yoloscope.pipeline.plans.parts import Parts, View, areas, shared_areas
 from yoloscope.pipeline.plans.seams import concatenated
@@ -22,13 +23,15 @@ WIDE_MARGIN = 64
 """The same where one or two objects move, and the model is unsure of one."""
 MARGIN_SHARE = 0.2
 """A large object needs more: this share of its shorter side."""
+_SECOND_MARGIN = 32
+"""The same in a second look at an object that a part's edge has cut."""
 _LEAST_SCORE = 0.25
 """Weaker objects neither widen a part nor ask for a second look. So the parts do not depend on `--conf`."""
 _SURE_SCORE = 0.5
 _MOST_UNSURE_SHARE = 1 / 3
 _RIVAL_SCORE = 0.1
 _RIVAL_IOU = 0.7
-_MOST_SHARE = 0.7
+_MOST_SHARE = 0.65
 """Parts that cover more of a view would save nothing."""
 _EDGE = 2
 """A box that ends within so many of the network's pixels from a part's edge is cut by it."""
@@ -50,18 +53,18 @@ class KnownObjects:
         self.is_in_doubt = False
         """An object has come or gone although its place hardly changed. The model may have erred just that once."""
 
-    def whole(self, changes: Floats) -> Parts:
+    def whole(self, changes: Floats = NO_CHANGES) -> Parts:
         everything = [(0, 0, *self.view.placement.network)]
         return Parts(self.view, everything, everything, changes)
 
-    def parts_for(self, changes: Floats) -> Parts | None:
+    def parts_for(self, changes: Floats, margin: int = MARGIN) -> Parts | None:
         """Choose the parts that show these changes, and all of each object that they touch. None if none is in view."""
         view, known = self.view, self.found
         changes = view.clipped(changes)
         changes = changes[areas(changes) > 0]
         if not len(changes):
             return None
-        wanted, margin = changes, MARGIN
+        wanted = changes
         if known is not None:
             is_touched = (known.scores >= _LEAST_SCORE) & _touches(known.xyxy, changes)
             moving = known[is_touched]
@@ -69,7 +72,7 @@ class KnownObjects:
             is_unsure = unsure_count > _MOST_UNSURE_SHARE * len(moving)
             if (is_unsure and unsure_count > 1) or _have_rivals(moving, known):
                 return self.whole(changes)
-            margin = WIDE_MARGIN if is_unsure else MARGIN
+            margin = WIDE_MARGIN if is_unsure else margin
             wanted = np.concatenate((changes, moving.xyxy))
         cores, windows = self._grouped(view.boxes_to_input(wanted), margin)
         parts = Parts(view, windows, cores, changes)
@@ -99,35 +102,37 @@ class KnownObjects:
                 groups.append((core, window))
         return [core for core, _ in groups], [window for _, window in groups]
 
-    def update(self, parts: Parts, seen: Detections) -> bool:
-        """Take what the model saw in some parts. False if they showed too little, so that it needs the whole view."""
+    def update(self, parts: Parts, seen: Detections) -> Parts | None:
+        """Take what the model saw in some parts. Where they showed too little, return what needs a second look."""
         known = self.found
         if parts.is_whole:
             self.is_in_doubt = known is not None and _raises_doubt(known, seen, parts.changes)
             self.found = seen
-            return True
+            return None
         if known is None:
-            return False
+            return self.whole()
 
-        # A part also shows still objects, or pieces of them. What is known of those is better.
-        is_touched, overlaps = _touches(known.xyxy, parts.changes), box_ious(seen.xyxy, known.xyxy)
+        changed_shares, overlaps = _changed_shares(known.xyxy, parts.changes), box_ious(seen.xyxy, known.xyxy)
+        is_touched = changed_shares > 0
         is_news = _touches(seen.xyxy, parts.changes) | (overlaps[:, is_touched] > _SAME_IOU).any(axis=1)
-        is_uncut = self._is_uncut(np.concatenate((seen.xyxy, known.xyxy)), parts)
-        is_whole, is_shown = is_uncut[: len(seen)], is_uncut[len(seen) :]
-        is_shown |= (overlaps[is_news & is_whole] > _SAME_IOU).any(axis=0)
-        if (is_touched & ~is_shown & (known.scores >= _LEAST_SCORE)).any():
-            return False
-        replaced, kept = known[is_touched & is_shown], known[~(is_touched & is_shown)]
-        is_news &= ~_repeats(seen, kept)
-        if (is_news & ~is_whole & (seen.scores >= _LEAST_SCORE)).any():
-            return False
-        news = seen[is_news & is_whole]
+        is_uncut, was_shown = np.split(self._is_uncut(np.concatenate((seen.xyxy, known.xyxy)), parts), [len(seen)])
+        is_found_again = (overlaps[is_news & is_uncut] > _SAME_IOU).any(axis=0)
+        counts = known.scores >= _LEAST_SCORE
+        has_faded = ~counts & (changed_shares > _UNCHANGED_SHARE)
+        is_replaced = is_touched & (was_shown | is_found_again | has_faded)
+        replaced, kept = known[is_replaced], known[~is_replaced]
+
+        is_news &= ~_repeats(seen, kept)  # A part also shows still objects, or pieces of them.
+        news = seen[is_news & is_uncut]
         if _have_rivals(news, news) or _have_rivals(news, replaced):
-            return False
+            return self.whole()
         self.is_in_doubt |= _raises_doubt(replaced, news, parts.changes)
         found = concatenated([kept, news])
         self.found = found[np.argsort(-found.scores, kind="stable")]
-        return True
+
+        cut = seen.xyxy[is_news & ~is_uncut & (seen.scores >= _LEAST_SCORE)]
+        unseen = known.xyxy[is_touched & ~is_replaced & counts]
+        return self.parts_for(np.concatenate((cut, unseen)), _SECOND_MARGIN) if len(cut) or len(unseen) else None
 
     def _is_uncut(self, xyxy: Floats, parts: Parts) -> Flags:
         """Tell which boxes lie inside their own part, clear of those of its edges that are not the view's."""
@@ -165,7 +170,11 @@ def _raises_doubt(before: Detections, after: Detections, changes: Floats) -> boo
     if not (len(gone) or len(come)):
         return False
     boxes = np.concatenate((gone, come))
-    return bool((shared_areas(boxes, changes).sum(axis=1) < _UNCHANGED_SHARE * areas(boxes)).any())
+    return bool((_changed_shares(boxes, changes) < _UNCHANGED_SHARE).any())
+
+
+def _changed_shares(xyxy: Floats, changes: Floats) -> Floats:
+    return np.asarray(shared_areas(xyxy, changes).sum(axis=1) / np.maximum(areas(xyxy), 1))
 
 
 def _touches(xyxy: Floats, others: Floats) -> Flags:

@@ -85,13 +85,20 @@ def _packed(pieces: Sequence[_Piece], size: Size) -> list[Corner] | None:
     return corners
 
 
-class Member(NamedTuple):
-    """Those of a frame's parts that lie in one mosaic."""
+class Cutout:
+    """A frame's parts in one view. They may go into several mosaics, and the view is scaled only once."""
 
-    frame: Frame
-    parts: Parts
-    indices: list[int]
-    """Of their windows."""
+    def __init__(self, frame: Frame, parts: Parts) -> None:
+        self.parts, self.pieces = parts, _pieces_of(parts)
+        self._frame = frame
+        self._fitted: Pixels | None = None
+
+    def fitted(self, pad: int) -> Pixels:
+        """Give the input that the whole view would be."""
+        if self._fitted is None:
+            view = self.parts.view
+            self._fitted = fitted_pixels(cut_out(self._frame, view.box).picture, view.placement, pad)
+        return self._fitted
 
 
 class Mosaic:
@@ -99,20 +106,21 @@ class Mosaic:
 
     def __init__(self, size: Size) -> None:
         self.size = size
-        self._members: list[Member] = []
+        self._members: list[tuple[Cutout, list[int]]] = []
+        """Each with the indices of those of its windows that lie here."""
         self._pieces: list[_Piece] = []
         self._corners: list[Corner] = []
 
-    def add(self, frame: Frame, parts: Parts, indices: Sequence[int]) -> list[int]:
-        """Make room for as many of these windows of a frame's parts as fit, and return those."""
-        pieces, taken = _pieces_of(parts), list(indices)
+    def add(self, cutout: Cutout, indices: Sequence[int]) -> list[int]:
+        """Make room for as many of these windows of a cutout as fit, and return those."""
+        pieces, taken = cutout.pieces, list(indices)
         if not self._take([pieces[index] for index in indices]):
             taken = []
             for index in sorted(indices, key=lambda index: -pieces[index].width * pieces[index].height):
                 if self._take([pieces[index]]):
                     taken.append(index)
         if taken:
-            self._members.append(Member(frame, parts, taken))
+            self._members.append((cutout, taken))
         return taken
 
     def _take(self, pieces: list[_Piece]) -> bool:
@@ -131,20 +139,20 @@ class Mosaic:
         self.size, self._corners = size, corners
 
     def pixels(self, pad: int) -> Pixels:
+        if self._members[0][0].parts.is_whole:
+            return self._members[0][0].fitted(pad)
         mosaic, corners = np.full((self.size[1], self.size[0], 3), pad, np.uint8), iter(self._corners)
-        for frame, parts, indices in self._members:
-            fitted = fitted_pixels(cut_out(frame, parts.view.box).picture, parts.view.placement, pad)
-            if parts.is_whole:
-                return fitted
+        for cutout, indices in self._members:
+            fitted = cutout.fitted(pad)
             for index, (x, y) in zip(indices, corners, strict=False):
-                left, top, right, bottom = parts.windows[index]
+                left, top, right, bottom = cutout.parts.windows[index]
                 mosaic[y : y + bottom - top, x : x + right - left] = fitted[top:bottom, left:right]
         return mosaic
 
     def split(self, found: Detections) -> list[Detections]:
         """Give each member its objects, in its frame's pixels. One that two of its windows show comes only once."""
-        indices = np.array([index for member in self._members for index in member.indices])
-        windows = np.array([parts.windows[index] for _, parts, own in self._members for index in own], np.float32)
+        indices = np.array([index for _, own in self._members for index in own])
+        windows = np.array([each.parts.windows[index] for each, own in self._members for index in own], np.float32)
         corners = np.array(self._corners, np.float32)
         centres = (found.xyxy[:, None, :2] + found.xyxy[:, None, 2:]) / 2
         ends = corners + windows[:, 2:] - windows[:, :2]
@@ -153,10 +161,10 @@ class Mosaic:
         shifts = (windows[:, :2] - corners)[holders]
         in_input, is_held = found.xyxy + shifts[:, [0, 1, 0, 1]], holds.any(axis=1)
         each, first = [], 0
-        for _, parts, own in self._members:
+        for cutout, own in self._members:
             rows = np.flatnonzero(is_held & (holders >= first) & (holders < first + len(own)))
-            rows = rows[indices[holders[rows]] == parts.owners(in_input[rows])]
-            each.append(_in_source(found[rows], shifts[rows], windows[holders[rows]], parts.view))
+            rows = rows[indices[holders[rows]] == cutout.parts.owners(in_input[rows])]
+            each.append(_in_source(found[rows], shifts[rows], windows[holders[rows]], cutout.parts.view))
             first += len(own)
         return each
 

@@ -16,7 +16,7 @@ from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.plans import tiles
 from yoloscope.pipeline.plans.blur import BlurPlan
-from yoloscope.pipeline.plans.changes import NO_CHANGES, Changes
+from yoloscope.pipeline.plans.changes import Changes
 from yoloscope.pipeline.plans.known import KnownObjects
 from yoloscope.pipeline.plans.parts import (
     Answer,
@@ -36,6 +36,8 @@ REFRESH_SECONDS = 3.0
 """The whole frame is inferred at least this often, for what changes too faintly or only in colour."""
 _DOUBT_SECONDS = 1.0
 """The least time between two second looks for a doubt. A track outlasts it."""
+_BUSY_FRAMES = 8
+"""After so many whole frames in a row, as when the camera moves, only one in so many is searched for changes."""
 
 
 def plan_for(config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> "Plan":
@@ -129,44 +131,49 @@ class ChangesPlan(Plan):
         self._refreshed: tuple[float, int] = -math.inf, 0
         """The time and the breaks of the last frame that was asked for whole."""
         self._doubted_at = -math.inf
-        self._first_look: tuple[Sequence[Parts], Mapping[str, float]] | None = None
-        """The parts and the `stage_ms` so far, of a frame that waits for a second look."""
+        self._wholes_in_a_row = 0
+        self._looks: list[tuple[Sequence[Parts], Mapping[str, float]]] = []
+        """The parts and the `stage_ms` of each look so far, at a frame that needs one more."""
 
     def request_for(self, frame: Frame, floor: float) -> Request:
         request = Request(frame, self._job, min(floor, tiles.FLOOR), self._iou)
         if self._is_repeat(request):
             return request
         since_refresh = frame.time - self._refreshed[0]
-        if request.floor < self._floor or since_refresh < 0 or frame.follows_break(self._refreshed[1]):
-            self._changes.start_over(frame)
-            changes, is_due = np.array([self._area.box], np.float32), True
-        else:
-            is_due = since_refresh >= REFRESH_SECONDS
-            changes = self._changes.take(frame, whole=is_due)
+        starts_over = request.floor < self._floor or since_refresh < 0 or frame.follows_break(self._refreshed[1])
         self._floor = request.floor
-
-        parts: list[Parts] = []
-        if is_due or (len(changes) and not self._may_cut):
-            parts = [known.whole(changes) for known in self._known.values()]
-        elif len(changes):
-            parts = list(filter(None, (known.parts_for(changes) for known in self._known.values())))
+        parts = self._parts_for(frame, starts_over=starts_over, is_due=since_refresh >= REFRESH_SECONDS)
         if len(parts) == len(self._known) and all(each.is_whole for each in parts):
             self._refreshed = frame.time, frame.breaks
+            self._wholes_in_a_row += 1
+        else:
+            self._wholes_in_a_row = 0
         return request._replace(parts=parts)
+
+    def _parts_for(self, frame: Frame, *, starts_over: bool, is_due: bool) -> list[Parts]:
+        views, everything = self._known.values(), np.array([self._area.box], np.float32)
+        is_busy, phase = self._wholes_in_a_row >= _BUSY_FRAMES, self._wholes_in_a_row % _BUSY_FRAMES
+        if starts_over or (is_busy and phase == _BUSY_FRAMES - 1):
+            self._changes.start_over(frame)
+        if starts_over or (is_busy and phase > 0):
+            return [known.whole(everything) for known in views]
+        changes = self._changes.take(frame, whole=is_due)
+        if is_due or (len(changes) and not self._may_cut):
+            return [known.whole(changes) for known in views]
+        return list(filter(None, (known.parts_for(changes) for known in views))) if len(changes) else []
 
     def merge(self, request: Request, answer: Answer | None) -> Prediction | Request:
         frame, started = request.frame, time.perf_counter()
         if answer is None and self._last and self._is_repeat(request):
             self._last = replace(self._last, frame=frame)
             return self._last
-        first_look, self._first_look = self._first_look, None
-        wanted = self._take(request, answer, is_second_look=first_look is not None)
+        wanted = self._take(request, answer)
+        self._looks.append((request.parts, answer.prediction.stage_ms if answer else {}))
         if wanted:
-            self._first_look = request.parts, answer.prediction.stage_ms if answer else {}
-            return request._replace(parts=[known.whole(NO_CHANGES) for known in wanted])
+            return request._replace(parts=wanted)
 
-        earlier_parts, earlier_ms = first_look or ((), {})
-        self.inferred = self._inferred([*earlier_parts, *request.parts])
+        looks, self._looks = self._looks, []
+        self.inferred = self._inferred([each for parts, _ in looks for each in parts])
         if answer is None:
             assert self._last
             self._last = replace(self._last, frame=frame, stage_ms=dict.fromkeys(self._last.stage_ms, 0.0))
@@ -175,34 +182,37 @@ class ChangesPlan(Plan):
             PartDetections(view.box, known.found) for view, known in self._known.items() if known.found is not None
         )
         self._last = tiles.MergedPrediction.of(frame, [*tile_views, area], self._area, answer, started)
-        if earlier_ms:
-            stage_ms = {stage: ms + earlier_ms[stage] for stage, ms in self._last.stage_ms.items()}
+        for _, earlier_ms in looks[:-1]:
+            stage_ms = {stage: ms + earlier_ms.get(stage, 0) for stage, ms in self._last.stage_ms.items()}
             self._last = replace(self._last, stage_ms=stage_ms)
         return self._last
 
     def forget(self) -> None:
         super().forget()
-        self._first_look = None
+        self._looks = []
         for known in self._known.values():
             known.found = None
 
-    def _take(self, request: Request, answer: Answer | None, *, is_second_look: bool) -> list[KnownObjects]:
-        """Update what is known, and return the views that need a second look, as a whole."""
-        now = request.frame.time
-        may_doubt = not is_second_look and not 0 <= now - self._doubted_at < _DOUBT_SECONDS
-        doubted = {view for view, known in self._known.items() if may_doubt and known.is_in_doubt}
-        unclear = set()
+    def _take(self, request: Request, answer: Answer | None) -> list[Parts]:
+        """Update what is known, and return what needs another look. A third is always at a whole view."""
+        now, is_first_look = request.frame.time, not self._looks
+        may_doubt = is_first_look and not 0 <= now - self._doubted_at < _DOUBT_SECONDS
+        in_doubt = {view for view, known in self._known.items() if may_doubt and known.is_in_doubt}
+        wanted: dict[View, Parts] = {}
         for parts, seen in zip(request.parts, answer.others if answer else (), strict=True):
             known = self._known[parts.view]
-            if not known.update(parts, seen.found):
-                unclear.add(parts.view)
+            again = known.update(parts, seen.found)
+            if again:
+                wanted[parts.view] = again if is_first_look else known.whole()
             if parts.is_whole:
-                doubted.discard(parts.view)
-                known.is_in_doubt &= not is_second_look
-        if doubted:
+                in_doubt.discard(parts.view)
+                known.is_in_doubt &= is_first_look
+        if in_doubt:
             self._doubted_at = now
-
-        return [known for view, known in self._known.items() if known.found is None or view in doubted | unclear]
+        for view, known in self._known.items():
+            if known.found is None or view in in_doubt:
+                wanted[view] = known.whole()
+        return list(wanted.values())
 
     def _inferred(self, parts: list[Parts]) -> Inferred:
         boxes = []
