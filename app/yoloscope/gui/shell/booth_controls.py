@@ -90,6 +90,7 @@ class BoothControls(QFrame):
         self.lock = _large_button("Lock", lambda: None)
         self.leave.setCheckable(False)
         self.hint = label("", "muted")
+        self.hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._hider = QTimer(self, singleShot=True, interval=_SHOWN_MS)
         self._hider.timeout.connect(self._rest)
         self._unlocker = QTimer(self, singleShot=True, interval=_HOLD_TO_UNLOCK_MS)
@@ -158,7 +159,7 @@ class BoothControls(QFrame):
         keys = DOT.join(("1 2 3 task", "4 size", "5 device", "6 tour", f"{key_text(LOCK_KEY)} lock", "Esc leave"))
         if all(map(booth.for_task, TASKS)):
             return keys
-        return f"{keys}\nA greyed task has no model here. Open one once, or put it in the models folder."
+        return f"{keys}\nA greyed task has no model here. Choose one in the window, or put it in the models folder."
 
     def _press_lock(self) -> None:
         if self._booth.is_locked:

@@ -111,7 +111,8 @@ class ModelSlot:
         ticket = self._requests.begin()
         self.loading, self.tried = Loading(request), request
         self._notifications.dismiss(self.topic)
-        self._hooks.changed()
+        if self._preloaded_model(request) is None:  # Else the swap comes at once, and a redraw would only delay it.
+            self._hooks.changed()
         self._workers.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
 
     def preload(self, requests: Sequence[Request]) -> None:
@@ -232,9 +233,9 @@ class ModelSlot:
             with suppress(Cancelled):
                 show(download)
 
-        show(None)
         model = self._preloaded_model(request)
         if model is None:
+            show(None)
             notify, mirror = self._notifications.notify, self._hooks.mirror()
             model = load_model(
                 request.name, request.options, notify=notify, progress=progress, cancel=ticket, mirror=mirror
