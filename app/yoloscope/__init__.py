@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from yoloscope.regions import Event
     from yoloscope.results import Detections, Frame, Result
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Detections", "Event", "Frame", "InputError", "Model", "Result", "Results", "YoloscopeError", "load", "run"]
 
 # Both are read once, when OpenVINO and the hub client are imported.
