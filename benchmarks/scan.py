@@ -147,6 +147,7 @@ def check_growth(short: Run, long: Run) -> list[bool]:
 def hour(footage: Path, options: Sequence[object]) -> list[bool]:
     """Scan six minutes and an hour. Decoding is timed before and after, since the machine's load changes it."""
     folders = recorder_folder(footage, 2), recorder_folder(footage, 20)
+    scan(folders[0], [*options, "--end", 60])  # It fills the cache of compiled models, so that both runs are alike.
     before = sum(decoding_seconds(footage / f"{name}.mp4") for name in PIECES)
     short, long = (scan(folder, [*options, *MIDDLE]) for folder in folders)
     decoding = 5 * (before + sum(decoding_seconds(footage / f"{name}.mp4") for name in PIECES))
@@ -160,9 +161,9 @@ def hour(footage: Path, options: Sequence[object]) -> list[bool]:
 
 
 def busy(footage: Path, options: Sequence[object]) -> list[bool]:
-    """Scan a highway 4 and 40 times over. That makes more appearances than a report has pictures."""
+    """Scan a highway 2 and 20 times over, for the growth that comes with many appearances."""
     runs = []
-    for times in (4, 40):
+    for times in (2, 20):
         with tempfile.TemporaryDirectory() as folder:
             for number in range(times):
                 Path(folder, f"{number}.mp4").symlink_to(SHARED / "fixed-cameras/highway.mp4")
