@@ -13,6 +13,7 @@ from tests.model.made_up import convolutional_detector
 from tests.support import cli_here, shared
 from tests.tools.eval.made_up import detected, parsed, write
 from yoloscope.cli.bench_tables import chart_lines, show_report
+from yoloscope.errors import InputError
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.tools.bench.accuracy import renumbered
@@ -23,6 +24,7 @@ from yoloscope.tools.bench.cells import Cell, Machine, Report
 from yoloscope.tools.bench.charts import trade_off
 from yoloscope.tools.bench.saving import as_html
 from yoloscope.tools.quantize import faster, library
+from yoloscope.tools.quantize.optimizing import save_copy
 
 
 def row(side, live_fps, accuracy, **more):
@@ -126,6 +128,13 @@ def test_the_strongest_is_the_largest_float_model_of_the_task_at_its_largest_inp
 def test_two_models_classes_are_paired_by_name():
     found = detected((0, 0.9, 0, 0, 9, 9), (1, 0.8, 0, 0, 9, 9), (2, 0.7, 0, 0, 9, 9), names=("sofa", "fox", "Cat"))
     assert renumbered(found, ("cat", "dog", "couch")).class_ids.tolist() == [2, 0]
+
+
+def test_a_model_that_would_not_survive_saving_is_refused_and_leaves_nothing(tmp_path):
+    path = shared("models/yolo11n-tflite-int8io")
+    with pytest.raises(InputError, match="would not read the same"):
+        save_copy(Recipe(path.name, path, None, ModelOptions()), tmp_path / "out/saved")
+    assert not (tmp_path / "out").exists()
 
 
 @pytest.fixture

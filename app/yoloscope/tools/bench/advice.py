@@ -80,10 +80,7 @@ def _safe_rate(cell: Cell) -> float:
 
 def _why_it_wins(cell: Cell, needed: float, count: int) -> str:
     if cell.accuracy is None:
-        return (
-            f"It keeps up with {needed:g} FPS, with the largest input that does. "
-            "Its accuracy is unknown, since nothing is found for sure in these frames."
-        )
+        return f"It has the largest input that keeps up with {needed:g} FPS. Its accuracy is unknown on these frames."
     if count == 1:
         return f"It is the only row that keeps up with {needed:g} FPS, and has {accuracy_text(cell)}."
     return f"It is the most accurate of the {count} rows that keep up with {needed:g} FPS, with {accuracy_text(cell)}."

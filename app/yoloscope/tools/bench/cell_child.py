@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from yoloscope.config import Config
-from yoloscope.errors import Notice, counted
+from yoloscope.errors import Notice, YoloscopeError, counted
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
 from yoloscope.model.runtime.agreement import THRESHOLDS, Agreement, compare
@@ -76,7 +76,10 @@ class Measurement:
         self._check(model, Model(recipe.name, spec, [REFERENCE], size))
         if self._figures["status"] == "ok":
             self._count_cameras(model, size)
-            self._measure_accuracy(model, recipe, target)
+            try:
+                self._measure_accuracy(model, recipe, target)
+            except YoloscopeError as error:  # The fault may be the strongest model's, and the timings still hold.
+                self._warnings.append(f"Its accuracy could not be measured. {error.cause}")
         return {**self._figures, "network_size": format_input_size(size), "warnings": self._warnings}
 
     def _compile(self, cold: Model, target: Target) -> tuple[Model, list[Pixels]]:
@@ -154,7 +157,7 @@ class Measurement:
         elif not agreement.expected:
             self._warnings.append(
                 f"The CPU finds nothing for sure in the {counted(count, 'frame')} compared, so the answers are "
-                "not proven. Give a --source that shows the model's classes."
+                "not proven. Measure on a source that shows the model's classes."
             )
 
     def _count_cameras(self, model: Model, size: Size) -> None:

@@ -114,6 +114,11 @@ def save_copy(recipe: Recipe, folder: Path) -> None:
         raise InputError(f"{folder} already exists.", "Choose another name.")
     check_folder_writable(folder, folder)
     spec = recipe.read()
+    refusal = InputError(
+        f"{spec.export.path.name} would not read the same as OpenVINO IR.", f"Ship {spec.export.path} as it is."
+    )
+    if spec.export.input_quantisation or any(spec.export.output_quantisation):  # Their scales are not in the graph.
+        raise refusal
     graph = spec.export.graph.clone()
     own_metadata.mark(graph)
     try:
@@ -121,6 +126,8 @@ def save_copy(recipe: Recipe, folder: Path) -> None:
             made = Path(scratch, "made")
             made.mkdir()
             _save(graph, made / f"{folder.name}.xml", spec, recipe.options)
+            if _changed_fact(spec, Recipe(folder.name, made, None, ModelOptions()).read()):
+                raise refusal
             made.rename(folder)
     except OSError as error:
         raise write_failure(folder, error) from None
@@ -177,16 +184,22 @@ def _anchors(spec: ModelSpec, options: ModelOptions) -> Anchors | None:
     return next(nearby, spec.export.hints.anchors)
 
 
+def _changed_fact(original: ModelSpec, copy: ModelSpec) -> str | None:
+    """Name a fact in which a saved copy reads differently."""
+    facts = "head", "labels", "preprocessing", "fit", "pad", "size"
+    return next((fact for fact in facts if getattr(copy, fact) != getattr(original, fact)), None)
+
+
 def _reopened(path: Path, original: ModelSpec, options: ModelOptions, notify: Notify) -> Model:
     """As it will run: under the guard, which leaves the integer path if that is wrong on this machine."""
     recipe = Recipe(path.name, path, None, ModelOptions(options.device))
     spec = recipe.read()
-    for fact in ("head", "labels", "preprocessing", "fit", "pad", "size"):
-        if getattr(spec, fact) != getattr(original, fact):
-            raise YoloscopeError(
-                f"The INT8 model would get another {fact} than {original.export.path.name}, so it is not kept.",
-                "Export the model with its decoding, as ONNX or OpenVINO IR, and quantise that.",
-            )
+    fact = _changed_fact(original, spec)
+    if fact:
+        raise YoloscopeError(
+            f"The INT8 model would get another {fact} than {original.export.path.name}, so it is not kept.",
+            "Export the model with its decoding, as ONNX or OpenVINO IR, and quantise that.",
+        )
     targets = devices.targets(options.device, "auto", quantised=spec.quantised)
     return Model(recipe.name, spec, targets, options.input_size, notify, Guard(recipe, spec, notify))
 

@@ -20,6 +20,7 @@ from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.dialogs.benchmark.form import Choices, Form, find_choices
 from yoloscope.gui.dialogs.benchmark.results import Results
 from yoloscope.gui.dialogs.questions import ask_new_file
+from yoloscope.gui.state.wording import for_window
 from yoloscope.gui.widgets.controls import button, progress_bar
 from yoloscope.gui.widgets.layout import column, frame, resize_within_screen, row, scrolling
 from yoloscope.gui.widgets.text import label
@@ -66,7 +67,7 @@ class Jobs:
             except Cancelled:
                 self.post(failed, "")
             except YoloscopeError as error:
-                self.post(failed, str(error))
+                self.post(failed, for_window(str(error)))
             except Exception as error:
                 self.post(failed, f"Unexpected {type(error).__name__}: {redact(str(error))}")
 
@@ -163,7 +164,7 @@ class BenchmarkDialog(QDialog):
         try:
             plan = replace(self.form.plan(), mirror=self._mirror)
         except InputError as error:
-            self.status.setText(str(error))
+            self.status.setText(for_window(str(error)))
             return
         self._cancel.clear()
         self._notices = []
@@ -201,7 +202,7 @@ class BenchmarkDialog(QDialog):
         self.progress.setValue(download.done_bytes >> 10)
 
     def _show_notice(self, notice: Notice) -> None:
-        self._notices.append(notice.text)
+        self._notices.append(for_window(notice.text))
         self.results.show_notes(self._notices)
 
     def _show_report(self, report: Report, benchmark: Benchmark) -> None:

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QGridLayout, QWidget
 
 from yoloscope.catalog.titles import model_title
 from yoloscope.gui.dialogs.benchmark.chart import RowList, TradeOffPlot
+from yoloscope.gui.state.wording import for_window
 from yoloscope.gui.widgets.controls import Expander, button
 from yoloscope.gui.widgets.layout import RIGHT, column, frame, row
 from yoloscope.gui.widgets.text import heading, label
@@ -101,7 +102,9 @@ class Results(QWidget):
         self.reason.setText(advice.reason if advice else "Click a row to see why.")
         self.busy.setText(busy_text(report))
         self.busy.setVisible(bool(self.busy.text()))
-        self.measure.setText(" ".join([f"Measured on {report.source}.", *accuracy_notes(report), *report.not_tried]))
+        self.measure.setText(
+            " ".join([f"Measured on {report.source}.", *accuracy_notes(report), *map(for_window, report.not_tried)])
+        )
         self.plot.show_chart(trade_off(report))
         self._about.setText("\n\n".join([machine_words(report.machine), *([advice.command] if advice else [])]))
         for widget in (self.how, self.use_best, self.save_best):
@@ -118,7 +121,7 @@ class Results(QWidget):
         cell = report.cells[place]
         self.list.show_report(report, place)
         self._whose.setText(row_titles(report.cells)[place])
-        self.remarks.setText("\n".join(remarks(cell)))
+        self.remarks.setText("\n".join(map(for_window, remarks(cell))))
         self.remarks.setVisible(bool(remarks(cell)))
         for each, (meaning, value) in self.figures.items():
             value.setText(each.text(cell))
