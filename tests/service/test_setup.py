@@ -172,6 +172,35 @@ def test_a_secret_is_stored_apart_is_never_shown_and_does_not_go_to_a_new_addres
         assert sorted(secrets_of(tmp_path)) == ["admin", "ntfy://127.0.0.1:1/garden"]
 
 
+def test_a_guessed_secret_is_not_confirmed(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHED_PASSWORD", "gooseberry")
+    shed = '[cameras.shed]\nsource = "rtsp://admin:${SHED_PASSWORD}@127.0.0.1:1/live"\n'
+    guesses = "quince gooseberry"
+    with editable(tmp_path, COMMENTED + shed) as box:
+        for kind, fields in (
+            ("SaveAlert", {"rule": {"name": "a", "region": guesses}}),
+            ("ChooseObjects", {"camera": "door", "classes": [guesses], "anchor_point": "center"}),
+            ("RemoveAlert", {"place": 0, guesses: 0}),
+        ):
+            assert guesses in post(box, kind, **fields).text
+
+        change(box, "RenameCamera", camera="shed", name=guesses)
+        until(box.cameras[guesses].problems)
+        assert guesses in box.cameras[guesses].problems()[0]
+        change(box, "SaveAlert", rule={"name": "my gooseberry", "when": "lost", "webhook": "http://127.0.0.1:1"})
+        until(box.problems)
+        assert "my gooseberry" in box.problems()[0]
+        assert "gooseberry" not in str(box.notices)
+
+
+def test_a_typed_address_is_tested_at_the_camera_and_not_against_the_stored_one(tmp_path):
+    with editable(tmp_path) as box:
+        Scene(box).show()
+        del box.staged[f"{STAGED}0"]  # It takes no second connection.
+        assert "It works" in change(box, "SaveCamera", path="test", camera="door")["text"]
+        assert "Cannot reach" in post(box, "SaveCamera", path="test", camera="door", address=f"{STAGED}0").text
+
+
 def test_the_page_adds_nothing_but_cameras_and_network_services_and_names_no_variable(tmp_path, monkeypatch):
     monkeypatch.setenv("HIDDEN", "gooseberry")
     video = tmp_path / "private.mp4"

@@ -17,6 +17,7 @@ from yoloscope.service.scene_memory import SceneMemory
 from yoloscope.service.sinks.camera_log import CameraLog
 from yoloscope.service.sinks.clip_stream import ClipStream
 from yoloscope.service.sinks.database import Database
+from yoloscope.sinks.records.counts import sides_of
 from yoloscope.sources.address import is_address
 from yoloscope.sources.looped import LoopedSource
 from yoloscope.sources.opening import DEMO, is_live, open_first_camera, open_source
@@ -63,7 +64,8 @@ class Camera:
         source = self.pipeline.config.source
         if is_address(source):
             text = text.replace(source_name(source), self.pipeline.name)
-        return redact(text)
+        regions = [name for region in self.log.regions for name in (region.name, *sides_of(region))]
+        return redact(text, shown=[self.pipeline.name, *regions])
 
     def class_names(self) -> dict[int, str]:
         assert self.pipeline.detector

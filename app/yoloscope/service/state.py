@@ -50,7 +50,8 @@ class ServiceState:
     def problems(self) -> list[str]:
         """What is wrong with the box. Each camera has its own problems too."""
         waiting = [f"The new `{key}` in the config file applies from the next start." for key in self.waiting_keys]
-        return [redact(text) for worker in self.workers for text in worker.problems()] + waiting
+        names = [*self.cameras, *(alert.name for alert in self.config.alert_tables)]
+        return [redact(text, shown=names) for worker in self.workers for text in worker.problems()] + waiting
 
 
 class ProblemLog(Worker):

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -29,9 +30,9 @@ def declare_secret(value: str) -> None:
         _declared.update((value, quote(value, safe=":", errors="surrogateescape")))
 
 
-def address_parts(text: str) -> list[AddressPart]:
-    """As `split_secrets`, with each declared value as a secret too."""
-    parts, hidden, place = [], _declared_places(text) if is_address(text) else set(), 0
+def address_parts(text: str, shown: Collection[str] = ()) -> list[AddressPart]:
+    """As `split_secrets`, with each declared value as a secret too, unless it is within a text of `shown`."""
+    parts, hidden, place = [], _declared_places(text, shown) if is_address(text) else set(), 0
     for part in split_secrets(text):
         if part.secret:
             parts.append(part)
@@ -61,12 +62,15 @@ def source_name(text: str) -> str:
     return f"{_masked(parts)}#{tag}"
 
 
-def redact(text: str) -> str:
-    """`text` with *** for each declared value, and for whatever may be secret in each of its addresses."""
+def redact(text: str, shown: Collection[str] = ()) -> str:
+    """`text` with *** for each declared value, and for whatever may be secret in each of its addresses.
+
+    `shown` has names that the reader sees anyway, and may have chosen. A mask in one would confirm a guessed secret.
+    """
     if "://" in text:
         text = _SPACED_LOGIN.sub(lambda login: f"{login[1]}{_MASK}@" if " " in login[0] else login[0], text)
-        text = _IN_TEXT.sub(lambda address: _masked(address_parts(address[0])), text)
-    for value in sorted(_declared, key=len, reverse=True):
+        text = _IN_TEXT.sub(lambda address: _masked(address_parts(address[0], shown)), text)
+    for value in sorted(_hidden_values(shown), key=len, reverse=True):
         text = text.replace(value, _MASK)
     return text
 
@@ -78,9 +82,13 @@ def redact_mistyped(text: str) -> str:
     return _masked(address_parts(f"any://{text}")).removeprefix("any://")
 
 
-def _declared_places(address: str) -> set[int]:
+def _hidden_values(shown: Collection[str]) -> list[str]:
+    return [value for value in _declared.copy() if not any(value in name for name in shown)]
+
+
+def _declared_places(address: str, shown: Collection[str]) -> set[int]:
     """The scheme always shows."""
-    patterns = (re.compile(re.escape(value)) for value in _declared.copy())
+    patterns = (re.compile(re.escape(value)) for value in _hidden_values(shown))
     found = (match for pattern in patterns for match in pattern.finditer(address, address.index("://") + 3))
     return {place for match in found for place in range(*match.span())}
 

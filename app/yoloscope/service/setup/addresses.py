@@ -26,7 +26,7 @@ def refuse_variables(*texts: str) -> None:
 
 
 def check_words(*texts: str) -> None:
-    """Check what a message may quote. Secrets are masked there, so a long text could try many guesses at once."""
+    """Check names and other short texts, which a message may quote."""
     refuse_variables(*texts)
     if any(len(text) > _LONGEST_WORD for text in texts):
         raise InputError("That text is too long.", f"Keep to {_LONGEST_WORD} characters.")

@@ -17,6 +17,7 @@ from yoloscope.service.setup.overview import overview
 from yoloscope.service.sinks.delivery import NotDelivered
 from yoloscope.service.sinks.event_log import LoggedEvent
 from yoloscope.service.state import ServiceState
+from yoloscope.sources.address import is_address
 from yoloscope.sources.redaction import source_name
 from yoloscope.sources.source import Source
 
@@ -61,7 +62,9 @@ class Editor:
         assert state.config.file
         camera = state.cameras.get(edit.camera or "")
         config = camera.pipeline.config if camera else state.config.file.shared
-        if camera and camera.source and camera.status == "ok" and address == config.source:
+        # Only the camera may judge a typed address or login. A match here would confirm a guess, past that limit.
+        is_typed = is_address(address) and bool(edit.address.strip() or edit.user or edit.password)
+        if camera and camera.source and camera.status == "ok" and address == config.source and not is_typed:
             return _described(camera.source)  # A webcam cannot be opened twice.
         with closing(Pipeline(config.without_geometry().but(source=address))) as pipeline:
             pipeline.opener = open_as_camera

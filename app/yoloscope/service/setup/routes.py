@@ -21,7 +21,6 @@ from yoloscope.service.setup.draft import Conflict
 from yoloscope.service.setup.editor import Editor
 from yoloscope.service.setup.edits import ChoosePassword, Edit, SaveAlert, SaveCamera
 from yoloscope.service.state import ServiceState
-from yoloscope.sources.redaction import redact
 from yoloscope.system import schema
 
 _TEMPLATE = Path(__file__).parents[1] / "page" / "setup.html"
@@ -112,10 +111,13 @@ class SetupRoutes:
             raise HTTPException(403, "Changes are taken only from this box's own page, as application/json.")
 
     def _worded(self, error: YoloscopeError) -> str:
-        """Leave out the config file's path where a message begins with it, since the user typed into the page."""
+        """Leave out the config file's path where a message begins with it, since the user typed into the page.
+
+        It is not redacted: a refusal quotes no address, and a mask in what was typed would confirm a guessed secret.
+        """
         file = self._state.config.file
         text = str(error).removeprefix(f"{file and file.path}, ")
-        return redact(text[:1].upper() + text[1:])
+        return text[:1].upper() + text[1:]
 
     def _edit(self, editor: Editor, body: bytes) -> object:
         change = _decoded(body, _Change)
