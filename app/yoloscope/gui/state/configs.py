@@ -74,7 +74,7 @@ def start(session: Session, launch: Launch) -> None:
     if any(tile.model is session.shared_model for tile in tiles):  # First, so that a video finds a model to wait for.
         request, *fallbacks = [_request(shared)] if launch.file else _requests(shared, session)
         old = session.shared_model.loaded
-        if old and (old.request.name, old.request.options) != (request.name, request.options):
+        if old and not old.request.is_same_model(request):
             session.shared_model.unload()  # Or it would count and write events until the new one is ready.
         session.shared_model.load(request, fallbacks)
     for tile, config in zip(tiles, configs, strict=True):
@@ -230,7 +230,7 @@ def _as_before(config: Config, before: Config, settings: Settings, slot: ModelSl
     then = replace(then, classes=then.classes and resolved(then.classes, labels), blur=resolved(then.blur, labels))
     unchanged = [key for key in OPTION_KEYS if getattr(settings, key) == getattr(then, key)]
     request = slot.loaded.request if slot.loaded else slot.tried
-    if request is None or (request.name, request.options) == (before.model, before.model_options()):
+    if request is None or request.is_same_model(_request(before)):
         unchanged += MODEL_KEYS
     return config.but(**{key: getattr(before, key) for key in unchanged})
 

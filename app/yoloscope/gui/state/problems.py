@@ -4,15 +4,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from yoloscope.errors import InputError
+from yoloscope.errors import InputError, first_few
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Message, Notifications, Offer
 from yoloscope.gui.state.tile import Tile
 from yoloscope.model.options import MergedClasses
 from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.postprocess import check_trackable
-
-_MOST_NAMES = 5
 
 
 class Problems:
@@ -53,9 +51,9 @@ class Problems:
         unknown = tile.settings.unknown(blur, loaded.model.labels) if loaded else list(blur)
         if not unknown:
             return
-        cause = f"{loaded.title} has no class {_listed(unknown)}" if loaded else "there is no model"
+        cause = f"{loaded.title} has no class {first_few(unknown)}" if loaded else "there is no model"
         kept = tuple(name for name in blur if name not in unknown)
-        offer = Offer(f"Stop blurring {_listed(unknown)}"[:40], lambda: self._change(tile, {"blur": kept}))
+        offer = Offer(f"Stop blurring {first_few(unknown)}"[:40], lambda: self._change(tile, {"blur": kept}))
         text = f"The picture is hidden: blur is on, and {cause}."
         yield Message(text, "error", text, "Choose another model, or what to blur.", offer)
 
@@ -65,7 +63,7 @@ class Problems:
         if not (loaded and unknown):
             return
         offer = Offer("Show all classes", lambda: self._change(tile, {"classes": None}))
-        cause = f"class filter names {_listed(unknown)}, which {loaded.title} does not have."
+        cause = f"class filter names {first_few(unknown)}, which {loaded.title} does not have."
         if len(unknown) < len(classes):
             yield Message(f"part of the {cause}", "warning", f"The {cause}", offer=offer)
         else:
@@ -101,10 +99,5 @@ def _camera_problems(tiles: Sequence[Tile]) -> Iterator[Message]:
                 topic = f"{problem.kind} {problem.remedy if problem.kind == 'slow' else problem.cause}"
                 alike[topic].append((tile.title, problem))
     for topic, cases in alike.items():
-        names, problem = _listed([title for title, _ in cases]), cases[0][1]
+        names, problem = first_few([title for title, _ in cases]), cases[0][1]
         yield Message(topic, "problem", f"{names}: {problem.cause}", problem.remedy)
-
-
-def _listed(names: Sequence[str]) -> str:
-    listed = ", ".join(names[:_MOST_NAMES])
-    return f"{listed}, …" if len(names) > _MOST_NAMES else listed
