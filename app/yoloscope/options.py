@@ -146,7 +146,7 @@ class SourceOptions(Group):
         "At most this many results a second from each source. A picture's URL is asked for this often.",
     )
     skip_still: bool | None = option(
-        parsers.switch, "Do not infer a frame in which nothing has moved: it gets the last objects."
+        parsers.switch, "Infer only the parts of a frame that have changed. Other objects stay as they were."
     )
     """None is off, except for `serve`."""
 
