@@ -60,7 +60,7 @@ def evaluate(
     from yoloscope.config import Config
     from yoloscope.sinks.paths import write_whole
     from yoloscope.tools.eval.coco import read_coco
-    from yoloscope.tools.eval.figures import figures, judge
+    from yoloscope.tools.eval.figures import figures, judge, rounded
     from yoloscope.tools.eval.layouts import open_dataset
 
     if not 1 <= len(models) <= MAX_MODELS or len(set(models)) < len(models):
@@ -79,7 +79,8 @@ def evaluate(
     shown = {title: figures(run) | {"recommended": title == verdict.best} for title, run in runs.items()}
     try:
         if json:
-            print_json(list(shown.values()) if len(shown) > 1 else next(iter(shown.values())))
+            printed = [rounded(run) for run in shown.values()]
+            print_json(printed if len(printed) > 1 else printed[0])
         else:
             _print(shown, verdict)
     finally:  # a closed pipe must not cost the page

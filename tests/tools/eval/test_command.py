@@ -116,7 +116,7 @@ def test_several_models_are_set_side_by_side_and_the_page_is_not_replaced(street
     assert (done.returncode, done.stdout.count("F1 is best at --conf")) == (0, 2), done.stderr
     words = parsed((street / "page.html").read_bytes())[1]
     assert "yolo-fastest-darknet against split-output-tflite" in words
-    assert words.endswith(done.stdout.rpartition("To deploy: ")[2].strip())
+    assert done.stdout.rpartition("To deploy: ")[2].strip() in words.partition("Side by side")[0]
     assert "already exists" in cli_here(*command).stderr
 
 
@@ -163,7 +163,7 @@ def test_the_page_marks_errors_shows_changes_and_keeps_users_text_as_text(tmp_pa
         f"{odd} 0.90, labelled cat",
         "old 1 missed, 1 wrong class",
         "1 of 2 have more errors than with old",
-        f"{odd} 0.95 b&amp;.png",
+        f"b&amp;.png 1 false 1 {odd} 0.95, false positive",
         f"To deploy {odd}",
     ):
         assert expected in words

@@ -46,7 +46,8 @@ def test_the_better_shapes_win_over_the_better_boxes(make, measure):
     )
     assert (boxes["measure"], boxes["f1"], boxes["sizes"]["large"]["map"], shapes["f1"]) == (measure, 0, 0, 100)
     assert (boxes["command"], boxes["best_conf"]) == (None, None) and "Its boxes fit but its" in boxes["problem"]
-    assert (judge(runs).best, judge(runs).reason) == ("shapes", f"shapes has the highest {measure.title()} mAP.")
+    reason = f"shapes has the highest {measure.title()} mAP: 100.0, which is 100.0 points more than boxes."
+    assert (judge(runs).best, judge(runs).reason) == ("shapes", reason)
 
 
 @pytest.mark.parametrize("make", [segmented, posed])
@@ -123,7 +124,7 @@ def test_a_set_without_names_is_advised_on_only_if_every_class_bears_the_pairing
 def test_two_swapped_names_are_noticed_although_the_third_class_keeps_map_up():
     truth = dataset_of([[label(CAT, *LEFT), label(DOG, *RIGHT), label(FOX, 0, 150, 50, 200)]] * 3)
     run = scored(truth, [detected((DOG, 0.9, *LEFT), (CAT, 0.9, *RIGHT), (FOX, 0.9, 0, 150, 50, 200))] * 3)
-    assert figures(run)["box"]["map"] == pytest.approx(33.33)
+    assert figures(run)["box"]["map"] == pytest.approx(100 / 3)
     assert "of the cat labels, the model calls 3 dog and 0 cat" in run.problem and judge({"m": run}).best is None
 
 

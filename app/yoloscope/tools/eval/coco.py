@@ -98,7 +98,7 @@ def read_coco(path: Path, images: Path | None = None, notify: Notify = ignore) -
         except InputError as error:
             problems.append(error.cause)
             continue
-        samples.append(Sample(file, read_labels))
+        samples.append(Sample(file, read_labels, path))
         summary.add_picture(labels)
         for label in labels:
             units.add(label, picture.size)

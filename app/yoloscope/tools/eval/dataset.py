@@ -1,7 +1,9 @@
 """Labelled pictures, whichever way they are stored."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -36,6 +38,8 @@ class Sample:
     path: Path
     labels: Callable[[Size], list[GroundTruth]]
     """Given the picture's size. They are read on demand, so that a large set takes little memory."""
+    label_file: Path | None = None
+    """Where its labels are, or belong if it has none. None where the picture's folder is its label."""
 
 
 @dataclass
@@ -72,6 +76,19 @@ class Dataset:
     split: str | None = None
     left_out: int = 0
     """Pictures that are not among the samples, because they are missing or have a bad label."""
+
+    @cached_property
+    def root(self) -> Path:
+        """The deepest folder that holds every picture, and their label files unless all share one."""
+        files = [sample.path for sample in self.samples]
+        if self.form == "yolo":
+            files += [sample.label_file for sample in self.samples if sample.label_file]
+        folders = {file.parent for file in files}
+        return Path(*os.path.commonprefix([folder.parts for folder in folders]))
+
+    def short_path(self, file: Path) -> str:
+        """A file's path from `root`, which tells door/0001.jpg from yard/0001.jpg."""
+        return (file.relative_to(self.root) if file.is_relative_to(self.root) else file).as_posix()
 
 
 def report_left_out(name: str, problems: Sequence[str], kept: int, total: int, remedy: str, notify: Notify) -> None:

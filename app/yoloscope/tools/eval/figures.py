@@ -11,6 +11,7 @@ from yoloscope.tools.eval.matching import SHAPES, SIZES, Group
 from yoloscope.tools.eval.scoring import Scored
 
 VERSION = 3
+_PERCENTAGES = ("map", "map50", "precision", "recall", "f1", "top1", "top5")
 
 Figures = dict[str, Any]
 Columns = dict[str, tuple[str, str]]
@@ -40,7 +41,7 @@ def judge(runs: Mapping[str, Scored]) -> ModelChoice:
         return ModelChoice(None, "None is named best: no class is known to all of them.", is_like_for_like=False)
     scores = {title: evaluation.headline(shared) for title, evaluation in evaluations.items()}
     best = max(scores, key=lambda title: scores[title])
-    reason = f"{best} has the highest {headlines[0]}."
+    reason = _lead(best, scores, headlines[0])
     if shared != every:
         names = first_few([evaluations[best].classes[class_id] for class_id in sorted(shared)])
         listed = ", ".join(f"{100 * score:.1f} for {title}" for title, score in scores.items())
@@ -56,8 +57,17 @@ def judge(runs: Mapping[str, Scored]) -> ModelChoice:
     return ModelChoice(best, reason if len(runs) > 1 else "", shared == every)
 
 
+def _lead(best: str, scores: Mapping[str, float], measure: str) -> str:
+    """Say how far the best model is ahead of the next."""
+    second = max((title for title in scores if title != best), key=lambda title: scores[title], default=best)
+    score, lead = f"{_percent(scores[best]):.1f}", f"{_percent(scores[best] - scores[second]):.1f}"
+    if float(lead) == 0:
+        return f"{best} and {second} are level, with a {measure} of {score}."
+    return f"{best} has the highest {measure}: {score}, which is {lead} points more than {second}."
+
+
 def figures(run: Scored) -> Figures:
-    """A model's figures, as `--json` prints them. Precision, recall and F1 are all at the top level's `conf`."""
+    """A model's figures, not yet rounded. Precision, recall and F1 are all at the top level's `conf`."""
     evaluation, dataset = run.evaluation, run.evaluation.dataset
     overall = _row(run, None)
     sizes = {}
@@ -85,6 +95,19 @@ def figures(run: Scored) -> Figures:
         "problem": run.problem,
         "command": None if run.problem else run.command(),
     }
+
+
+def rounded(run: Figures) -> Figures:
+    """The figures as `--json` prints them. Tables start from the exact ones, so that nothing is rounded twice."""
+    printed = dict(run)
+    for key, value in run.items():
+        if key == "classes":
+            printed[key] = [rounded(row) for row in value]
+        elif isinstance(value, dict):
+            printed[key] = rounded(value)
+        elif key in _PERCENTAGES and value is not None:
+            printed[key] = round(value, 2)
+    return printed
 
 
 def columns(run: Figures) -> Columns:
@@ -153,4 +176,4 @@ def _scores(run: Scored, class_id: int | None, group: Group) -> Figures:
 
 
 def _percent(share: float) -> float:
-    return round(100 * share, 2)
+    return 100 * share

@@ -50,7 +50,7 @@ def read_yolo(
         labels, bad = _read(file, form, (1, 1))
         problems += bad
         if not bad:
-            samples.append(Sample(picture, partial(_labels, file, form)))
+            samples.append(Sample(picture, partial(_labels, picture, form), file or _label_places(picture)[0]))
             bare += file is None
             summary.add_picture(labels)
     total = len(pictures) + len(missing)
@@ -87,8 +87,8 @@ def read_lines(path: Path) -> list[str]:
         raise InputError(f"{path} is not Unicode text.", "Save it as UTF-8.") from None
 
 
-def _labels(file: Path | None, form: LabelFormat, size: Size) -> list[GroundTruth]:
-    labels, bad = _read(file, form, size)
+def _labels(picture: Path, form: LabelFormat, size: Size) -> list[GroundTruth]:
+    labels, bad = _read(label_file(picture), form, size)
     if bad:
         raise InputError(bad[0], "It has changed since the start. Correct it.")
     return labels

@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from yoloscope.imaging.image_file import read_picture
 from yoloscope.results import Pixels
 from yoloscope.tools import pages
 from yoloscope.tools.eval import figures as tables
+from yoloscope.tools.eval.dataset import Dataset, Sample
 from yoloscope.tools.eval.evaluation import LEAST_CONF, Evaluation
 from yoloscope.tools.eval.marks import Mark
 from yoloscope.tools.eval.scoring import Scored
@@ -30,16 +31,30 @@ _CURVE_CLASSES = 5
 _LISTED = 200
 _CONFIDENT = 0.5
 
+_NUMBER_PX, _PHONE_PX = 18, 340
+"""An error's number, and the longer side of an enlarged picture on a small screen."""
+
+
+@dataclass(frozen=True)
+class _ErrorGroup:
+    """A picture's errors of one kind and class: a line of its caption."""
+
+    marks: list[Mark]
+    places: list[tuple[float, float]]
+    """Where the line's number is drawn, in fractions of the picture."""
+
 
 @dataclass(frozen=True)
 class _Thumbnail:
     """A picture, or a part of one, with marks whose corners are in its own fractions."""
 
-    path: Path
+    path: str
+    label_file: str | None
     jpeg: str
     aspect: float
     marks: list[Mark]
     errors: Counter[str]
+    groups: list[_ErrorGroup]
 
 
 def as_html(runs: Mapping[str, Scored], figures: Mapping[str, tables.Figures]) -> bytes:
@@ -58,7 +73,22 @@ def as_html(runs: Mapping[str, Scored], figures: Mapping[str, tables.Figures]) -
         recall_curves={title: _recall_curve(run.evaluation) for title, run in runs.items()},
         details={title: _details(run, max(_PICTURES // len(runs), 3)) for title, run in runs.items()},
         changes=changes,
+        by_class=_by_class(runs),
+        root=runs[first].evaluation.dataset.root,
     )
+
+
+def _by_class(runs: Mapping[str, Scored]) -> dict[str, object] | None:
+    """Each model's headline figure for the classes that all know, the largest difference first."""
+    evaluations = [run.evaluation for run in runs.values()]
+    first = evaluations[0]
+    shared = set.intersection(*(set(each.labelled_classes) for each in evaluations))
+    if not shared or any(each.measure != first.measure for each in evaluations):
+        return None
+    scores = {class_id: [100 * each.headline([class_id]) for each in evaluations] for class_id in sorted(shared)}
+    ranked = sorted(scores, key=lambda class_id: min(scores[class_id]) - max(scores[class_id]))
+    rows = [(first.classes[class_id], first.curve(class_id).objects, scores[class_id]) for class_id in ranked]
+    return {"measure": first.headline_name, "rows": rows}
 
 
 def _details(run: Scored, count: int) -> dict[str, object]:
@@ -72,7 +102,8 @@ def _details(run: Scored, count: int) -> dict[str, object]:
     mixed = [
         (names[a], names[b], n) for (a, b), n in confusion.most_common() if a is not None and b is not None and a != b
     ]
-    crops = [_crop(evaluation.sample(picture).path, mark) for picture, mark in unlabelled[:count]]
+    dataset = evaluation.dataset
+    crops = [_crop(dataset, evaluation.sample(picture), mark) for picture, mark in unlabelled[:count]]
     return {
         "conf_curves": _conf_curves(evaluation),
         "class_curves": {"All": _recall_curve(evaluation)}
@@ -85,7 +116,7 @@ def _details(run: Scored, count: int) -> dict[str, object]:
         "worst": _thumbnails(run, [n for n in evaluation.worst_first(conf)[:count] if errors[n]]),
         "confident": confident,
         "unlabelled_count": len(unlabelled),
-        "unlabelled": [(evaluation.sample(picture).path, mark) for picture, mark in unlabelled[:_LISTED]],
+        "unlabelled": [(dataset.short_path(evaluation.sample(n).path), mark) for n, mark in unlabelled[:_LISTED]],
         "crops": [crop for crop in crops if crop],
     }
 
@@ -138,13 +169,12 @@ def _changes(before: Scored, after: Scored, count: int) -> dict[str, object]:
 def _thumbnails(run: Scored, pictures: Iterable[int]) -> list[_Thumbnail]:
     thumbnails = []
     for picture in pictures:
-        path = run.evaluation.sample(picture).path
-        pixels = _pixels(path)
+        sample = run.evaluation.sample(picture)
+        pixels = _pixels(sample.path)
         if pixels is not None:
             # A pair is drawn once, as its detection.
             marks = [mark for mark in run.evaluation.marks(picture, run.conf) if _is_drawn(mark)]
-            shown = sorted(marks, key=lambda mark: mark.outcome != "right")[-_MOST_MARKS:]
-            thumbnails.append(_thumbnail(path, pixels, _SIDE, shown, Counter(mark.outcome for mark in marks)))
+            thumbnails.append(_thumbnail(run.evaluation.dataset, sample, pixels, _SIDE, marks))
     return thumbnails
 
 
@@ -152,9 +182,30 @@ def _is_drawn(mark: Mark) -> bool:
     return mark.outcome == "missed" if mark.score is None else mark.outcome != "ignored"
 
 
-def _crop(path: Path, mark: Mark) -> _Thumbnail | None:
+def _error_groups(marks: Sequence[Mark], aspect: float) -> list[_ErrorGroup]:
+    """Group the errors, and put each one's number just outside a corner where no other number is."""
+    size = np.array([min(aspect, 1), min(1 / aspect, 1)]) * _PHONE_PX
+    half = _NUMBER_PX / 2 / size
+    groups: dict[tuple[str, str, str | None], _ErrorGroup] = {}
+    taken = np.zeros((0, 2))
+    errors = [mark for mark in marks if mark.outcome != "right"]
+    for count, mark in enumerate(sorted(errors, key=lambda mark: -(mark.score or 0))):
+        group = groups.setdefault((mark.outcome, mark.name, mark.labelled_as), _ErrorGroup([], []))
+        group.marks.append(mark)
+        if count >= _MOST_MARKS:
+            continue
+        (left, top), (right, bottom) = mark.corners.min(axis=0) - half, mark.corners.max(axis=0) + half
+        for place in np.clip([(left, top), (right, top), (left, bottom), (right, bottom)], half, 1 - half):
+            if not (np.abs(taken - place) < 2 * half).all(axis=1).any():
+                taken = np.vstack([taken, place])
+                group.places.append((float(place[0]), float(place[1])))
+                break
+    return list(groups.values())
+
+
+def _crop(dataset: Dataset, sample: Sample, mark: Mark) -> _Thumbnail | None:
     """The detection, with enough round it to judge it by."""
-    pixels = _pixels(path)
+    pixels = _pixels(sample.path)
     if pixels is None:
         return None
     size = np.array(pixels.shape[1::-1])
@@ -163,7 +214,7 @@ def _crop(path: Path, mark: Mark) -> _Thumbnail | None:
     sides = np.minimum(max(1.6 * (high - low).max(), 96), size).astype(int)
     left, top = ((low + high - sides) / 2).clip(0, size - sides).astype(int)
     moved = Mark("false", ((corners - (left, top)) / sides).astype(np.float32), mark.name, mark.score)
-    return _thumbnail(path, pixels[top : top + sides[1], left : left + sides[0]], _CROP_SIDE, [moved], Counter())
+    return _thumbnail(dataset, sample, pixels[top : top + sides[1], left : left + sides[0]], _CROP_SIDE, [moved])
 
 
 def _pixels(path: Path) -> Pixels | None:
@@ -174,7 +225,7 @@ def _pixels(path: Path) -> Pixels | None:
         return None
 
 
-def _thumbnail(path: Path, pixels: Pixels, side: int, marks: list[Mark], errors: Counter[str]) -> _Thumbnail:
+def _thumbnail(dataset: Dataset, sample: Sample, pixels: Pixels, side: int, marks: list[Mark]) -> _Thumbnail:
     height, width = pixels.shape[:2]
     scale = min(side / max(width, height), 1)
     small = cv2.resize(
@@ -184,4 +235,12 @@ def _thumbnail(path: Path, pixels: Pixels, side: int, marks: list[Mark], errors:
         jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
         if len(jpeg) <= _MOST_JPEG_BYTES:
             break
-    return _Thumbnail(path, base64.b64encode(jpeg.tobytes()).decode(), width / height, marks, errors)
+    return _Thumbnail(
+        path=dataset.short_path(sample.path),
+        label_file=dataset.short_path(sample.label_file) if sample.label_file else None,
+        jpeg=base64.b64encode(jpeg.tobytes()).decode(),
+        aspect=width / height,
+        marks=sorted(marks, key=lambda mark: mark.outcome != "right")[-_MOST_MARKS:],
+        errors=Counter(mark.outcome for mark in marks),
+        groups=_error_groups(marks, width / height),
+    )
