@@ -1,6 +1,9 @@
+import json
 import shutil
+from pathlib import Path
 
 import pytest
+from PySide6.QtGui import QDesktopServices
 
 from tests.gui.state.rig import ASTRONAUT, FAST, SEGMENTER, errors, model
 from yoloscope.config import Config
@@ -31,7 +34,7 @@ def test_a_dropped_data_set_shows_its_worst_pictures_first_and_follows_the_slide
     user.session.change(conf=0.5)
     user.drop(pets)
     view = user.wait(lambda: user.window.dataset)
-    user.wait(lambda: view.caption.text().split("  ·  ") == ["1 missed, 1 false", "c.png"])
+    user.wait(lambda: view.caption.text().split("  ·  ") == ["1 missed, 1 false", "images/val/c.png"])
     assert shares(view) == ["75.0%", "60.0%"] and not user.stage.isVisible()
     assert [each.text() for each in view.scores.totals.values()] == ["3", "2", "1", "0"]
     assert [[each.text() for each in pair] for pair in view.scores.classes[:2]] == [
@@ -82,6 +85,52 @@ def test_a_segmenter_is_judged_and_drawn_by_its_masks_and_not_advised_where_they
     assert all(mark.outline is not None for mark in view.picture.marks) and not view.picture.grab().isNull()
     assert view.scores.problem.isVisible() and "its masks do not" in view.scores.problem.text()
     assert not view.scores.command.isEnabled() and not view.scores.best.isVisible()
+
+
+def test_likely_label_errors_come_first_and_a_corrected_file_is_reloaded(user, pets, monkeypatch):
+    labels, opened = pets / "labels/val", []
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(Path(url.toLocalFile())) or True)
+    (labels / "b.txt").write_text(PERSON + "".join(f"1 0.9 0.{n} 0.05 0.05\n" for n in range(1, 6)))
+    (labels / "c.txt").unlink()
+    (labels / "d.txt").write_text("1" + PERSON[1:])
+    user.open(ASTRONAUT, FAST)
+    user.session.change(conf=0.5)
+    user.drop(pets)
+    view = user.wait(lambda: user.window.dataset)
+    user.wait(lambda: view.caption.text().endswith("b.png"))
+    user.click(view.outcomes.buttons[3])
+    assert view.order == [3]
+    user.click(view.sorting.buttons[1])
+    assert sorted(view.order[:2]) == [2, 3]
+    user.click(view.label_errors.buttons[1])
+    user.wait(lambda: view.caption.text().endswith("has no label  ·  images/val/c.png"))
+    user.click(view.open_labels)
+    assert opened == [labels / "c.txt"] and opened[0].exists()
+
+    opened[0].write_text("0 0.37 oops")
+    user.banner("c.txt, line 1")
+    opened[0].write_text(PERSON)
+    user.wait(lambda: view.caption.text() == "no errors  ·  images/val/c.png")
+    assert [each.text() for each in view.scores.totals.values()] == ["3", "5", "0", "1"]
+    assert 2 not in view.order and not errors(user.session)
+
+
+def test_a_coco_file_is_reloaded_when_it_changes(user, pets):
+    file = pets / "images/val/labels.json"
+    images, categories = [{"id": 1, "file_name": "a.png"}], [{"id": 1, "name": "person"}]
+
+    def save(count):
+        boxes = [{"id": n, "image_id": 1, "category_id": 1, "bbox": [15 + n, 12, 348, 490]} for n in range(count)]
+        file.write_text(json.dumps({"images": images, "categories": categories, "annotations": boxes}))
+
+    save(2)
+    user.open(ASTRONAUT, FAST)
+    user.session.change(conf=0.5)
+    user.drop(file)
+    view = user.wait(lambda: user.window.dataset)
+    user.wait(lambda: view.caption.text().startswith("1 missed"))
+    save(1)
+    user.wait(lambda: view.caption.text().startswith("no errors"))
 
 
 def test_no_data_set_opens_while_blur_is_on(user, pets):

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from PySide6.QtCore import Qt, QTimer
-from PySide6.QtGui import QImage, QKeyEvent
+from PySide6.QtCore import Qt, QTimer, QUrl
+from PySide6.QtGui import QDesktopServices, QImage, QKeyEvent
 from PySide6.QtWidgets import QWidget
 
 from yoloscope.errors import InputError
@@ -14,16 +14,25 @@ from yoloscope.gui.dataset.scores import ScoresPanel
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.viewport import MAX_ZOOM
 from yoloscope.gui.viewer.timeline import Timeline
-from yoloscope.gui.widgets.controls import GlyphButton, progress_bar
+from yoloscope.gui.widgets.controls import GlyphButton, SegmentedControl, button, progress_bar
 from yoloscope.gui.widgets.glyphs import image_of
 from yoloscope.gui.widgets.layout import column, frame, row
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.gui.widgets.text import DOT, ElidedLabel, label
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.tools.eval.evaluation import Evaluation
-from yoloscope.tools.eval.marks import Mark
+from yoloscope.tools.eval.label_errors import LabelError, LabelErrorKind
+from yoloscope.tools.eval.marks import Mark, Outcome
 
 _SORT_AFTER_MS = 120
+_CHECK_LABELS_MS = 1000
+_OUTCOMES: dict[str, Outcome | None] = {"All": None, "Missed": "missed", "False": "false", "Wrong class": "wrong"}
+_LABEL_ERRORS: dict[str, LabelErrorKind | None] = {
+    "All": None,
+    "No label": "missing",
+    "Misplaced": "box",
+    "Wrong class": "class",
+}
 _STEPS = {
     **dict.fromkeys((Qt.Key.Key_Left, Qt.Key.Key_Less, Qt.Key.Key_Comma, Qt.Key.Key_PageUp), -1),
     **dict.fromkeys((Qt.Key.Key_Right, Qt.Key.Key_Greater, Qt.Key.Key_Period, Qt.Key.Key_PageDown), 1),
@@ -37,6 +46,11 @@ def errors_text(marks: Sequence[Mark]) -> str:
     return ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key]) or "no errors"  # type: ignore[index]
 
 
+def label_error_text(error: LabelError) -> str:
+    doubts = {"missing": "has no label", "class": f"is labelled {error.labelled}", "box": "fits its label badly"}
+    return f"{error.detected} {error.score:.2f} {doubts[error.kind]}"
+
+
 class DatasetView(QWidget):
     def __init__(self, session: Session, bridge: QtBridge) -> None:
         super().__init__()
@@ -47,6 +61,12 @@ class DatasetView(QWidget):
         self._evaluation: Evaluation | None = None
         self._read: tuple[Path, QImage | None, str] | None = None
         self._is_reading = False
+        self._place = 0
+        """Where the picture in view is in `order`, or last was."""
+        self._suspects: dict[int, LabelError] = {}
+        """Each picture's likeliest label error, while they are in that order."""
+        self._last_seen: Path | None = None
+        """The picture to return to once the data set has been scored again."""
         self.picture, self.scores = MarkedPicture(), ScoresPanel(session)
         self.steps = [
             GlyphButton("previous", "A worse picture", lambda: self.step(-1)),
@@ -61,7 +81,15 @@ class DatasetView(QWidget):
         self.timeline.sought.connect(self._go)
         self.progress = progress_bar()
         bar = row(*self.steps, self.timeline, self.place, gap=4)
-        self._bar = frame("bar", column(self.caption, bar, gap=2, margins=(10, 6)))
+        self.sorting = SegmentedControl("Order", ["Most errors", "Likely label errors"], self._start_over)
+        self.outcomes = SegmentedControl("Kind of error", list(_OUTCOMES), self._start_over)
+        self.label_errors = SegmentedControl("Kind of label error", list(_LABEL_ERRORS), self._start_over)
+        self.label_errors.hide()
+        self.open_labels = button("Open label file", self._open_label_file, "quiet")
+        about = row(self.caption, self.open_labels)
+        about.setStretch(0, 1)
+        choices = row(self.sorting, self.outcomes, self.label_errors, None)
+        self._bar = frame("bar", column(about, bar, choices, gap=2, margins=(10, 6)))
         self._bar.setProperty("edge", "bottom")
         left = column(self.picture, self.progress, self._bar, gap=0)
         left.setStretch(0, 1)
@@ -69,6 +97,9 @@ class DatasetView(QWidget):
         self.setFocusProxy(self.picture)
         self._sorter = QTimer(self, interval=_SORT_AFTER_MS, singleShot=True)
         self._sorter.timeout.connect(self._sort)
+        self._label_checker = QTimer(self, interval=_CHECK_LABELS_MS)
+        self._label_checker.timeout.connect(session.review.check_labels)
+        self._label_checker.start()
 
     @property
     def _conf(self) -> float:
@@ -80,7 +111,13 @@ class DatasetView(QWidget):
         evaluation = scored.evaluation if scored else None
         if evaluation is not self._evaluation:
             self._evaluation, self.current, self.order, self._read = evaluation, None, [], None
+            if evaluation:
+                self.current = next(
+                    (n for n in evaluation.pictures if evaluation.sample(n).path == self._last_seen), None
+                )
             self._sort()
+        if self._session.review.dataset is None:
+            self._last_seen = None
         self._sorter.start()
         self.scores.refresh(self._conf)
         self._bar.setVisible(evaluation is not None)
@@ -104,32 +141,79 @@ class DatasetView(QWidget):
         self.picture.show_picture(None, words=words)
 
     def step(self, steps: int) -> None:
-        if self.current is not None:
-            self._go(self.order.index(self.current) + steps)
+        if self.current in self.order:
+            self._go(self._place + steps)
+        else:  # It has left the list, so the next one has moved up into its place.
+            self._go(self._place + min(steps, 0))
 
     def _go(self, place: int) -> None:
         if self.order:
             self.current = self.order[max(0, min(place, len(self.order) - 1))]
             self._show()
 
-    def _sort(self) -> None:
-        """The picture in view stays, whatever its new place."""
-        if self._evaluation:
-            self.order = self._evaluation.worst_first(self._conf)
-            self.current = self.order[0] if self.current is None else self.current
-            self.scores.show_totals(self._conf)
-            self._show()
+    def _start_over(self, _choice: int) -> None:
+        self.outcomes.setVisible(self.sorting.index == 0)
+        self.label_errors.setVisible(self.sorting.index == 1)
+        self.current = None
+        self._sort()
 
-    def _show(self) -> None:
+    def _sort(self) -> None:
+        """Put the pictures in the chosen order. The one in view stays, whatever its new place."""
+        if self._evaluation is None:
+            return
+        self._suspects = {}
+        if self.sorting.index == 0:
+            self.order = self._evaluation.worst_first(self._conf, list(_OUTCOMES.values())[self.outcomes.index])
+        else:
+            kind = list(_LABEL_ERRORS.values())[self.label_errors.index]
+            for error in self._session.review.label_errors:
+                if kind in (None, error.kind):
+                    self._suspects.setdefault(error.picture, error)
+            self.order = list(self._suspects)
+        if self.current is None and self.order:
+            self.current = self.order[0]
+        self.scores.show_totals(self._conf)
+        self._show()
+
+    def _open_label_file(self) -> None:
+        """Open it in the system's editor. A picture that has none gets an empty one, which means the same."""
         if self._evaluation is None or self.current is None:
             return
-        path, place = self._evaluation.sample(self.current).path, self.order.index(self.current)
-        self.timeline.show_position(place, len(self.order))
-        self.place.setText(f"{place + 1:,} / {len(self.order):,}, worst first")
+        file = self._evaluation.sample(self.current).label_file
+        if file is None:
+            return
+        with self._session.workers.reporting("label file"):
+            try:
+                if not file.exists():
+                    file.parent.mkdir(parents=True, exist_ok=True)
+                    file.touch()
+            except OSError as error:
+                raise InputError(f"Cannot create {file}: {error.strerror}.", "Check its permissions.") from None
+            if not QDesktopServices.openUrl(QUrl.fromLocalFile(file.absolute())):
+                raise InputError(f"No program is set to open {file}.", "Open it in a text editor.")
+
+    def _show(self) -> None:
+        if self._evaluation is None:
+            return
+        is_listed = self.current in self.order
+        if self.current is not None and is_listed:
+            self._place = self.order.index(self.current)
+        self.timeline.show_position(min(self._place, max(len(self.order) - 1, 0)), len(self.order))
+        self.place.setText(f"{self._place + 1:,} / {len(self.order):,}" if is_listed else f"– / {len(self.order):,}")
+        if self.current is None:
+            self.picture.show_picture(None, words="No picture has an error of this kind.")
+            self.caption.setText("")
+            self.open_labels.hide()
+            return
+        sample = self._evaluation.sample(self.current)
+        path = self._last_seen = sample.path
+        self.open_labels.setVisible(sample.label_file is not None)
         if self._read and self._read[0] == path:
             marks = self._evaluation.marks(self.current, self._conf)
             self.picture.show_picture(self._read[1], marks, self._read[2])
-            self.caption.setText(DOT.join((errors_text(marks), path.name)))
+            suspect = self._suspects.get(self.current)
+            about = label_error_text(suspect) if suspect else errors_text(marks)
+            self.caption.setText(DOT.join((about, self._evaluation.dataset.short_path(path))))
         elif not self._is_reading:  # One at a time, so that a held key or a drag passes over those between.
             self._is_reading = True
             self._bridge.fetch("picture", lambda: _read(path), self._take)

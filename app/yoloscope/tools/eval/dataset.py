@@ -84,7 +84,8 @@ class Dataset:
         if self.form == "yolo":
             files += [sample.label_file for sample in self.samples if sample.label_file]
         folders = {file.parent for file in files}
-        return Path(*os.path.commonprefix([folder.parts for folder in folders]))
+        # commonpath would refuse pictures on two drives.
+        return Path(*os.path.commonprefix([folder.parts for folder in folders]))  # noqa: RUF071
 
     def short_path(self, file: Path) -> str:
         """A file's path from `root`, which tells door/0001.jpg from yard/0001.jpg."""

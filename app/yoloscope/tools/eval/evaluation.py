@@ -188,18 +188,28 @@ class Evaluation:
             keypoints=points if self.measure == "pose" else None,
         )
 
-    def errors(self, conf: float) -> NDArray[np.int64]:
-        """For every sample: its misses, false positives and wrong classes."""
+    def errors(self, conf: float, outcome: Outcome | None = None) -> NDArray[np.int64]:
+        """For every sample: its misses, false positives and wrong classes, or only those of one `outcome`."""
         false, count = self._false(conf), len(self.dataset.samples)
-        pictures = false["picture"][~self._is_wrong(false, conf)], self._missed(conf)["picture"]
-        return np.bincount(np.concatenate(pictures), minlength=count)
+        is_wrong = self._is_wrong(false, conf)
+        wrong = np.bincount(false["picture"][is_wrong], minlength=count)
+        counts = {
+            "missed": np.bincount(self._missed(conf)["picture"], minlength=count) - wrong,
+            "false": np.bincount(false["picture"][~is_wrong], minlength=count),
+            "wrong": wrong,
+        }
+        return counts[outcome] if outcome else counts["missed"] + counts["false"] + wrong
 
-    def worst_first(self, conf: float) -> list[int]:
-        """All scored pictures: the most errors first, and among equals the most confident false positive."""
+    def worst_first(self, conf: float, outcome: Outcome | None = None) -> list[int]:
+        """The scored pictures: the most errors first, and among equals the most confident false positive.
+
+        With an `outcome`, only the pictures that have such an error.
+        """
         false, boldest = self._false(conf), np.zeros(len(self.dataset.samples), np.float32)
         np.maximum.at(boldest, false["picture"], false["score"])
-        pictures = np.sort(self.pictures)
-        return pictures[np.lexsort((-boldest[pictures], -self.errors(conf)[pictures]))].tolist()
+        errors = self.errors(conf, outcome)
+        pictures = np.flatnonzero(errors) if outcome else np.sort(self.pictures)
+        return pictures[np.lexsort((-boldest[pictures], -errors[pictures]))].tolist()
 
     def confusion(self, conf: float) -> Counter[tuple[int | None, int | None]]:
         """How often each labelled class was found as each class. None is no label, or no detection."""

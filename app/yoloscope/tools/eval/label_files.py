@@ -90,7 +90,7 @@ def read_lines(path: Path) -> list[str]:
 def _labels(picture: Path, form: LabelFormat, size: Size) -> list[GroundTruth]:
     labels, bad = _read(label_file(picture), form, size)
     if bad:
-        raise InputError(bad[0], "It has changed since the start. Correct it.")
+        raise InputError(bad[0], "It has changed since the data set was opened. Correct it.")
     return labels
 
 

@@ -79,15 +79,16 @@ def as_html(runs: Mapping[str, Scored], figures: Mapping[str, tables.Figures]) -
 
 
 def _by_class(runs: Mapping[str, Scored]) -> dict[str, object] | None:
-    """Each model's headline figure for the classes that all know, the largest difference first."""
+    """Each model's headline figure for the classes that all know, those whose difference touches most objects first."""
     evaluations = [run.evaluation for run in runs.values()]
     first = evaluations[0]
     shared = set.intersection(*(set(each.labelled_classes) for each in evaluations))
     if not shared or any(each.measure != first.measure for each in evaluations):
         return None
     scores = {class_id: [100 * each.headline([class_id]) for each in evaluations] for class_id in sorted(shared)}
-    ranked = sorted(scores, key=lambda class_id: min(scores[class_id]) - max(scores[class_id]))
-    rows = [(first.classes[class_id], first.curve(class_id).objects, scores[class_id]) for class_id in ranked]
+    objects = {class_id: first.curve(class_id).objects for class_id in scores}
+    ranked = sorted(scores, key=lambda class_id: -np.ptp(scores[class_id]) * objects[class_id])
+    rows = [(first.classes[class_id], objects[class_id], scores[class_id]) for class_id in ranked]
     return {"measure": first.headline_name, "rows": rows}
 
 

@@ -65,6 +65,19 @@ class Matcher:
         self._in_top5 = 0
         self._box_readings = BoxReadings(dataset)
         self._failures: list[InputError] = []
+        self._is_resumed = False
+
+    def resume(self, earlier: Evaluation, without: Sequence[int]) -> None:
+        """Start from an earlier evaluation of the same model, less the pictures that are to be added again."""
+        is_kept = ~np.isin(earlier.labels["picture"], without)
+        detections = earlier.detections[~np.isin(earlier.detections["picture"], without)]
+        is_mistaken = detections["mistaken"] >= 0
+        detections["mistaken"][is_mistaken] = np.cumsum(is_kept)[detections["mistaken"][is_mistaken]] - 1
+        self._detections = bytearray(detections.tobytes())
+        self._labels = bytearray(earlier.labels[is_kept].tobytes())
+        self._pictures = sorted(set(earlier.pictures) - set(without))
+        self._points = list(earlier.points)
+        self._is_resumed = True
 
     def add(self, picture: int, found: Detections, size: Size) -> None:
         """Match one picture, by its position among the data set's samples. One whose labels fail is left out."""
@@ -102,7 +115,8 @@ class Matcher:
             report_left_out(name, causes, scored, scored + len(causes), self._failures[0].remedy, self._notify)
         if not self._pictures:
             raise InputError(f"No picture of {name} can be read.", "Check that they open in a viewer.")
-        self._box_readings.check()
+        if not self._is_resumed:  # A few pictures say nothing about how the whole set is written.
+            self._box_readings.check()
         return Evaluation(
             dataset=self._dataset,
             classes=self._classes,
@@ -182,18 +196,46 @@ def score(
 ) -> Scored:
     """A picture that cannot be read is reported as `bad_input`, and left out. `picture_done` may raise, to stop."""
     matcher, times = Matcher(model, config, dataset, notify), []
+
+    def count() -> None:
+        times.append(time.perf_counter())
+        picture_done()
+
+    _match_each(matcher, model, dataset, range(len(dataset.samples)), notify, count)
+    evaluation = matcher.evaluation()
+    return Scored(evaluation, config, model.name, model.device, model.precision, _rate(times), diagnose(evaluation))
+
+
+def score_again(
+    model: Model, scored: Scored, pictures: Sequence[int], notify: Notify, picture_done: Callable[[], None]
+) -> Scored:
+    """Bring a model's evaluation up to date after the label files of some pictures have changed."""
+    dataset = scored.evaluation.dataset
+    matcher = Matcher(model, scored.config, dataset)
+    matcher.resume(scored.evaluation, without=pictures)
+    _match_each(matcher, model, dataset, pictures, notify, picture_done)
+    evaluation = matcher.evaluation()
+    return replace(scored, evaluation=evaluation, problem=diagnose(evaluation))
+
+
+def _match_each(
+    matcher: Matcher,
+    model: Model,
+    dataset: Dataset,
+    pictures: Sequence[int],
+    notify: Notify,
+    picture_done: Callable[[], None],
+) -> None:
+    """Run the model on the pictures, and give each result to the matcher."""
     # A model is compiled for each shape of picture and keeps only the last few, so like shapes go together.
-    order = sorted(range(len(dataset.samples)), key=lambda picture: _aspect(dataset.samples[picture]))
+    order = sorted(pictures, key=lambda picture: _aspect(dataset.samples[picture]))
     source = PictureSource(dataset.name, [dataset.samples[picture].path for picture in order], notify)
     waiting = iter(order)
     with closing(results_of(source, model, matcher.config, notify)) as results:
         for result in results:
             picture = next(n for n in waiting if str(dataset.samples[n].path) == result.frame.source)
             matcher.add(picture, result.detections, result.frame.picture.size)
-            times.append(time.perf_counter())
             picture_done()
-    evaluation = matcher.evaluation()
-    return Scored(evaluation, config, model.name, model.device, model.precision, _rate(times), diagnose(evaluation))
 
 
 def _aspect(sample: Sample) -> float:
