@@ -31,15 +31,19 @@ def fill(database: Path, days: int, per_day: int) -> None:
     )
     watched = (
         (span, period.key, camera, region, period.end - period.start)
-        for span in ("hour", "day")
+        for span in ("15min", "hour", "day")
         for period in periods(span, began, now)
         for camera in CAMERAS
         for region in ("gate", "queue")
     )
     files = ((f"thumbnails/{number}.jpg", now, now) for number in range(min(days, 14) * per_day))
     with closing(sqlite3.connect(database)) as connection, connection:
-        connection.executemany("INSERT INTO events (camera, at, event, name, side, label) VALUES (?,?,?,?,?,?)", rows)
+        columns = "camera, at, event, name, side, label, seconds"
+        connection.executemany(f"INSERT INTO events ({columns}) VALUES (?,?,?,?,?,?,30)", rows)
         connection.executemany("INSERT INTO watched VALUES (?,?,?,?,?)", watched)
+        for label in ("", *labels):
+            figures = "span, period, camera, region, ?, seconds, seconds, 3"
+            connection.execute(f"INSERT INTO occupancy SELECT {figures} FROM watched WHERE region = 'queue'", (label,))
         connection.executemany("INSERT INTO files VALUES (?,?,?,20000,1)", files)
 
 
@@ -53,6 +57,9 @@ def main() -> None:
         *("/", "/api/cameras", "/metrics", "/api/events", "/api/events?limit=1000", "/api/events?alerts=true"),
         f"/api/events?camera=yard&since={long_ago}&before=5000",
         f"/api/events?since={today + timedelta(1)}",
+        "/api/regions",
+        f"/api/events?until={long_ago + timedelta(1)}",
+        f"/api/counts?by=15min&since={today}&camera=door&region=queue&together=true",
         f"/api/counts?by=hour&since={today}",
         f"/api/counts?by=hour&since={long_ago}&until={long_ago + timedelta(1)}",
         f"/api/counts?by=day&since={today - timedelta(29)}",

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 
 from yoloscope.analytics.counters import Moment
+from yoloscope.draw.look import Look
 from yoloscope.pipeline.health import LEAST_COUNTING_FPS, Health
 from yoloscope.regions import Event, Line, Region, Tally
 from yoloscope.results import Frame, Result
@@ -253,7 +254,7 @@ class CameraLog(Sink):
         if alert and alert.jpeg:
             picture = self._store.add_picture(alert.jpeg, self._time_of(event))
         elif shown:
-            picture = self._thumbnail or self._store.add_picture(shown.jpeg(_THUMBNAIL_PX), self._time_of(event))
+            picture = self._thumbnail or self._store.add_picture(_thumbnail_of(shown), self._time_of(event))
             self._thumbnail = picture
         with self._clock.lock:
             at, clip = self._time_of(event), None
@@ -304,6 +305,12 @@ class CameraLog(Sink):
             self._clock.on_move.remove(self._load_outage)
         if self.clips:
             self.clips.close()
+
+
+def _thumbnail_of(result: Result) -> bytes:
+    """Draw it without labels and trails, which take a third of the time and cannot be made out in the list."""
+    look = replace(result.look or Look(), labels=False, trails=False)
+    return replace(result, look=look).jpeg(_THUMBNAIL_PX)
 
 
 def _logged(event: Event, alert: ReadyAlert | None, camera: str, at: float) -> LoggedEvent:
