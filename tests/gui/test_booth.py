@@ -140,6 +140,20 @@ def test_a_locked_booth_ignores_keys_and_double_clicks_until_its_button_is_held(
     assert not user.window.isFullScreen()
 
 
+def test_a_visitor_cannot_stop_the_blur_and_its_owner_stops_only_what_the_offer_names(user, walk, monkeypatch):
+    monkeypatch.setattr("yoloscope.gui.shell.banners._BOOTH_SECONDS", 600)
+    booth, _ = enter(user, walk, model(FAST))
+    booth.toggle_lock()
+    user.session.change(blur=("unicorn",))
+    user.session.change(blur=("unicorn", "person"))
+    user.banner("The picture is hidden").offer.click()
+    assert user.session.settings.blur == ("unicorn", "person")
+    booth.toggle_lock()
+    user.wait(lambda: user.banner("The picture is hidden").offer.isEnabled())
+    user.banner("The picture is hidden").offer.click()
+    assert user.session.settings.blur == ("person",)
+
+
 def test_an_error_leaves_the_booth_by_itself_and_waits_in_the_window(user, numbered, monkeypatch):
     user.open(numbered)
     user.press("F")

@@ -112,9 +112,11 @@ class Banners(QObject):
             card.deleteLater()
         state = contents, self._stage.width(), theme.colors
         is_same, self._laid_out = state == self._laid_out, state
+        is_locked = booth and self._session.settings.booth_lock
         width, top = min(self._stage.width() - px(24), px(560)), px(12)
         for card, content in zip(self.cards, contents, strict=True):
             card.content = content
+            card.offer.setEnabled(not is_locked)  # A visitor must not take one, such as to stop blurring.
             if not is_same:
                 card.show_content(content)
                 card.show()

@@ -52,8 +52,12 @@ class Problems:
         if not unknown:
             return
         cause = f"{loaded.title} has no class {first_few(unknown)}" if loaded else "there is no model"
-        kept = tuple(name for name in blur if name not in unknown)
-        offer = Offer(f"Stop blurring {first_few(unknown)}"[:40], lambda: self._change(tile, {"blur": kept}))
+
+        def stop_blurring() -> None:
+            """The message stays while its words do, so more may be blurred by now."""
+            self._change(tile, {"blur": tuple(name for name in tile.settings.blur if name not in unknown)})
+
+        offer = Offer(f"Stop blurring {first_few(unknown)}"[:40], stop_blurring)
         text = f"The picture is hidden: blur is on, and {cause}."
         yield Message(text, "error", text, "Choose another model, or what to blur.", offer)
 
