@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.serve_rig import Hook, Served, subscribed, until
-from tests.service.box import NO_CLIPS, STAGED, Scene, config_text, figure_model, mosquitto, running
+from tests.service.box import NO_CLIPS, STAGED, Scene, config_text, figure_model, mosquitto, record, running
 from yoloscope.service.sinks.renaming import TOTALS
 
 NEW_CAMERA = f'[cameras.yard]\nsource = "{STAGED}1"\n'
@@ -150,6 +150,21 @@ def test_an_alert_goes_to_its_new_webhook_and_a_visit_is_not_alerted_twice(tmp_p
             scene.walk(150, 260)
             until(lambda: new.bodies)
     assert [[body["track_id"] for body in hook.bodies] for hook in (old, new)] == [[1], [2]]
+
+
+@pytest.mark.parametrize("is_renamed", [True, False])
+def test_waiting_alerts_stay_with_their_address_when_a_rule_is_renamed_or_its_namesake_goes(tmp_path, is_renamed):
+    with Hook() as first, Hook() as second:
+        first.status = second.status = 503
+        alerts = [f'[[alerts]]\nname = "in"\nregion = "till"\nwebhook = "{hook.url}"\n' for hook in (first, second)]
+        with running(tmp_path, text=config_text(top=NO_CLIPS) + "".join(alerts)) as box:
+            for rule in ('"in"', '"in" (2)'):
+                record(box, event="alert", name="till", alert="in", rule=rule)
+            until(lambda: first.refused and second.refused)
+            edit(box, alerts[0], alerts[0].replace('"in"', '"inside"') if is_renamed else "")
+            first.status = second.status = 200
+            until(lambda: not any(queue.waiting for queue in box.webhooks))
+    assert [[body["id"] for body in hook.bodies] for hook in (first, second)] == [[1] if is_renamed else [], [2]]
 
 
 def test_a_camera_that_starts_to_blur_drops_what_it_holds_for_clips(tmp_path):

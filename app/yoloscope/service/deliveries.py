@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from yoloscope.service.mqtt_messages import mqtt_announcements, mqtt_states
 from yoloscope.service.sinks.alerts import AlertRule
-from yoloscope.service.sinks.delivery import DeliveryQueue, Receiver, forget_other_places
+from yoloscope.service.sinks.delivery import DeliveryQueue, Receiver, forget_other_places, move_places
 from yoloscope.service.sinks.event_log import EventLog
 from yoloscope.service.sinks.mqtt import MqttPublisher
 from yoloscope.service.sinks.notification import Notification
@@ -60,8 +60,12 @@ class Deliveries:
             for alert in state.config.alerts
             for key, destination in receivers_of(alert.rule, state).items()
         }
+        before, now = {settings[:2] for settings in self._queues}, {settings[:2] for settings in wanted}
         for settings in self._queues.keys() - wanted.keys():
             self._queues.pop(settings).close()
+        # A key changes when its alert is renamed, or an earlier namesake is removed. What waits stays with the address.
+        old_keys = {address: key for key, address in sorted(before - now)}
+        move_places(state.database, {key: old_keys[address] for key, address in now - before if address in old_keys})
         forget_other_places(state.database, {"mqtt", *(key for key, _, _ in wanted.values())})
         for settings, (key, destination, rule) in wanted.items():
             if settings not in self._queues:

@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter, deque
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Literal, Protocol
 
 from yoloscope.service.sinks.clock import Clock
@@ -156,6 +156,13 @@ class DeliveryQueue(Worker):
             time.sleep(0.02)
         self._log.on_add.remove(self.wake)
         self.stop(0.2)
+
+
+def move_places(database: Database, old_keys: Mapping[str, str]) -> None:
+    """Have queues go on from the places that they had under their old keys, which are listed by the new ones."""
+    places = {key: database.state(_PLACE + old_key, None) for key, old_key in old_keys.items()}
+    for key, place in places.items():
+        database.set_state(_PLACE + key, place)
 
 
 def forget_other_places(database: Database, keys: Collection[str]) -> None:
