@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from yoloscope.analytics.counters import LineCounter, Moment, Sighting
+from yoloscope.analytics.counters import LineCounter, Moment, Position
 from yoloscope.draw.look import INK, WHITE, Look, View, class_color, track_color
 from yoloscope.draw.tags import Arrow, make_tag
 from yoloscope.draw.text import rasterise
@@ -249,7 +249,7 @@ def test_a_lines_counts_are_on_their_own_side_of_the_scene(mirror):
 )
 def test_the_count_that_a_crossing_raises_has_an_arrow_along_it(points, walk, degrees, sides, mirror):
     counter, centre = LineCounter(Line("door", points, sides)), np.array([320, 240])
-    steps = [Sighting(1, "person", tuple(centre + sign * np.array(walk)), 5) for sign in (-1, 1)]
+    steps = [Position(1, "person", tuple(centre + sign * np.array(walk)), 5) for sign in (-1, 1)]
     (event,) = (event for step in steps for event in counter.see(Moment("", 0, 0, None), [step]))
     drawn = render(replace(result_of(), tallies=(counter.tally,)), Look(mirror=mirror))
     arrow = Arrow(180 if mirror and degrees == 0 else degrees)

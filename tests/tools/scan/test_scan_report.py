@@ -202,10 +202,10 @@ def test_periods_are_on_the_local_clock(zone, began, minutes, names):
     assert found == names
 
 
-def follow(sightings):
+def follow(hits):
     """Give the appearances for rows of a time, a track's id, its class, its left edge and its score."""
     followed = Appearances((160, 120), "center", 1)
-    for seconds, track_id, class_id, left, score in sightings:
+    for seconds, track_id, class_id, left, score in hits:
         xyxy, scores = np.float32([[max(left, 0), 40, left + 20, 80]]), np.float32([score])
         found = Detections(xyxy, scores, np.int64([class_id]), ("car", "cat"), track_ids=np.int64([track_id]))
         followed.add(Result(Frame(ArrayPicture(NOISE), time=float(seconds)), found))

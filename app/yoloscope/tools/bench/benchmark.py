@@ -196,8 +196,8 @@ class Benchmark:
         return {
             "footage": footage.text,
             "frame_size": footage.true_size,
-            "camera_fps": plan.fps,
-            "skip_still": self._plan.skip_still or CAMERA_FPS,
+            "camera_fps": plan.fps or CAMERA_FPS,
+            "skip_still": plan.skip_still,
             "data": plan.data and str(plan.data.absolute()),
         }
 
