@@ -8,6 +8,7 @@ import pytest
 import yoloscope
 from tests.model.made_up import convolutional_detector, opened
 from tests.support import ROOT, shared
+from yoloscope.analytics.setup import Setup, write_setup
 from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
@@ -16,6 +17,8 @@ from yoloscope.options import flags
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.plans.changes import Changes
+from yoloscope.pipeline.plans.plan import plan_for
+from yoloscope.regions import IgnoredArea
 from yoloscope.results import ArrayPicture, Frame
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
@@ -83,6 +86,17 @@ def test_a_small_faint_object_is_seen_in_the_frame_where_it_appears(scene):
     pictures = [noisy(with_blob(scene, 101, 25 * (index >= 7)), index) for index in range(12)]
     assert changed(frames(pictures)) == {7: [pytest.approx([101, 60, 106, 70], abs=4)]}
     assert changed(frames(pictures), ignored=[[(90, 50), (120, 50), (120, 80), (90, 80)]]) == {}
+
+
+def test_an_area_is_watched_again_once_the_regions_file_no_longer_ignores_it(model, tmp_path):
+    path, area = tmp_path / "regions.json", IgnoredArea(((90, 50), (120, 50), (120, 80), (90, 80)))
+    write_setup(path, Setup(SIZE, ignored=(area,)))
+    config = Config(skip_still=True, regions=path)
+    with open_source(encoded(tmp_path / "grey.mp4", [np.full((*SIZE[::-1], 3), 110, np.uint8)] * 2)) as source:
+        plan = plan_for(config, model, "latency", SIZE, source, repeats=False)
+    assert plan.serves(config.but(conf=0.5), model, "latency", SIZE)
+    write_setup(path, Setup(SIZE))
+    assert not plan.serves(config.but(conf=0.5), model, "latency", SIZE)
 
 
 def test_movement_of_a_fifth_of_a_pixel_a_frame_adds_up(scene):

@@ -125,7 +125,8 @@ class ChangesPlan(Plan):
         self._known = {view: KnownObjects(view) for view in views}
         self._area = views[0]
         self._pixel_count = sum(math.prod(view.placement.network) for view in views)
-        ignored = [area.points for area in config.ignored_for(size)]
+        self._config, self._ignored = config, config.ignored_for(size)
+        ignored = [area.points for area in self._ignored]
         self._changes = Changes(size, self._area.box, float(views[-1].scale.max()), ignored)
         self._may_cut = model.task != "classify" and model.spec.fit != "crop"
         self._refreshed: tuple[float, int] = -math.inf, 0
@@ -134,6 +135,13 @@ class ChangesPlan(Plan):
         self._wholes_in_a_row = 0
         self._looks: list[tuple[Sequence[Parts], Mapping[str, float]]] = []
         """The parts and the `stage_ms` of each look so far, at a frame that needs one more."""
+
+    def serves(self, config: Config, model: Model, job: Job, size: Size) -> bool:
+        """Compare the ignored areas too. They may be read from a file, so that is done once for each config."""
+        if config is not self._config and config.ignored_for(size) != self._ignored:
+            return False
+        self._config = config
+        return super().serves(config, model, job, size)
 
     def request_for(self, frame: Frame, floor: float) -> Request:
         request = Request(frame, self._job, min(floor, tiles.FLOOR), self._iou)
@@ -229,6 +237,5 @@ def _view_of(box: Box, model: Model, job: Job, widening: float) -> View:
 
 def _settings(config: Config, model: Model, job: Job, size: Size) -> tuple[object, ...]:
     is_merged = config.tiles or config.skips_still
-    ignored = config.drawn.ignored if config.drawn else config.ignore
-    geometry = config.crop, config.size, config.tiles, is_merged and config.iou, config.skips_still and ignored
+    geometry = config.crop, config.size, config.tiles, is_merged and config.iou
     return model, job, size, config.skips_still, bool(config.blur), geometry
