@@ -345,6 +345,12 @@ def _check_ground(ground: Ground) -> None:
         )
 
 
+def anchor_of(xyxy: Sequence[float], anchor_point: AnchorPoint) -> Point:
+    """Give the point by which a box is counted."""
+    left, top, right, bottom = xyxy
+    return (left + right) / 2, bottom if anchor_point == "bottom" else (top + bottom) / 2
+
+
 def leftness(start: Point, end: Point, point: Point) -> float:
     """Positive if `point` is on the left, looking from `start` to `end`: its distance times the line's length."""
     return (end[1] - start[1]) * (point[0] - start[0]) - (end[0] - start[0]) * (point[1] - start[1])

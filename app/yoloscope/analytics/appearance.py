@@ -31,7 +31,8 @@ _SHARES = np.maximum(1 - np.abs(np.linspace(0, _BINS - 1, _LEVELS)[:, None] - np
 
 def describe(pixels: Pixels, xyxy: Floats) -> Floats:
     """A descriptor for each box, as [N, LENGTH]. It is zeros, meaning unknown, for a box too small to show much."""
-    if not (count := len(xyxy)):
+    count = len(xyxy)
+    if not count:
         return np.zeros((0, LENGTH), np.float32)
     x = xyxy[:, 0:1] + (xyxy[:, 2:3] - xyxy[:, 0:1]) * _ACROSS - 0.5
     y = xyxy[:, 1:2] + (xyxy[:, 3:4] - xyxy[:, 1:2]) * _DOWN - 0.5

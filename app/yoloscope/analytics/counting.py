@@ -11,7 +11,7 @@ from yoloscope.analytics.scene import SavedVisit, Scene, restored_track, saved_o
 from yoloscope.analytics.scenery import Scenery
 from yoloscope.analytics.track import Track
 from yoloscope.analytics.tracker import Step, Tracker
-from yoloscope.regions import AnchorPoint, Event, Line, Point, Region, Tally, check_names, check_region
+from yoloscope.regions import AnchorPoint, Event, Line, Point, Region, Tally, anchor_of, check_names, check_region
 from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
 
 TRAIL_POINTS = 20
@@ -269,8 +269,7 @@ class Analysis:
         return positions, trails
 
     def _position(self, track: Track, box: Box) -> Position:
-        left, top, right, bottom = box
-        point = (left + right) / 2, bottom if self.anchor_point == "bottom" else (top + bottom) / 2
+        point = anchor_of(box, self.anchor_point)
         doubt_px = track.feet.doubt_px if self.anchor_point == "bottom" else track.feet.doubt_px / 2
         is_new = track.seen_at - track.first_seen_at < PROVING_SECONDS
         return Position(track.id, self._histories[track.id].label, point, hysteresis_px(box), doubt_px, is_new)

@@ -63,7 +63,8 @@ def match(expected: Expected, observed: Observed, *, strong_score: float, max_co
     costs += _OTHER_CLASS_COST * (expected.class_ids[rows] != detections.class_ids[columns])
     costs += _APPEARANCE_COST * _unlikeness(expected, observed, rows, columns)
     allowed = (costs < max_cost) & ~(weak & on_trial)
-    if (away := expected.has_left[rows]).any():
+    away = expected.has_left[rows]
+    if away.any():
         overlaps = box_ious(kalman.last_boxes(expected.states), detections.xyxy)
         allowed &= ~away | (overlaps[rows, columns] > 0)
     return _assign(rows[allowed], columns[allowed], costs[allowed] - max_cost)

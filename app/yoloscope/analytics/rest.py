@@ -49,9 +49,8 @@ class View:
     """One frame's thumbnail, with the boxes of its clear detections."""
 
     def __init__(self, thumbnail: Pixels, size: Size, xyxy: Floats) -> None:
-        self._thumbnail = (
-            thumbnail.copy()
-        )  # A small picture is its own thumbnail, and a program may draw on that later.
+        # A small picture is its own thumbnail, and a program may draw on that later.
+        self._thumbnail = thumbnail.copy()
         self._size, self._xyxy = size, xyxy
 
     @cached_property

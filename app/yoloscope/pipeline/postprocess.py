@@ -22,7 +22,7 @@ from yoloscope.model.prediction import Prediction
 from yoloscope.pipeline.plans.blur import BlurPlan
 from yoloscope.pipeline.plans.parts import Inferred, crop_within
 from yoloscope.pipeline.plans.seams import concatenated
-from yoloscope.regions import AnchorPoint, Event, IgnoredArea, Line, Tally
+from yoloscope.regions import AnchorPoint, Event, IgnoredArea, Line, Tally, anchor_of
 from yoloscope.results import Detections, Frame, Result, Size
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.source import Source
@@ -83,8 +83,8 @@ def outside(areas: Sequence[IgnoredArea], found: Detections, anchor_point: Ancho
     """Drop the objects whose anchor point lies in one of the areas."""
     contours = [np.array(area.points, np.float32) for area in areas]
     kept = []
-    for left, top, right, bottom in found.xyxy.tolist():
-        anchor = (left + right) / 2, bottom if anchor_point == "bottom" else (top + bottom) / 2
+    for box in found.xyxy.tolist():
+        anchor = anchor_of(box, anchor_point)
         kept.append(all(cv2.pointPolygonTest(contour, anchor, False) < 0 for contour in contours))
     return found[np.array(kept, np.bool_)]
 

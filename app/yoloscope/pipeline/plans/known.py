@@ -7,14 +7,13 @@ sure of. But the score of a weak one, and the choice between two classes, go by 
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Floats
 from yoloscope.pipeline.plans.changes import NO_CHANGES
 from yoloscope.pipeline.plans.mosaics import GRID
 from yoloscope.pipeline.plans.parts import Parts, View, areas, shared_areas
-from yoloscope.pipeline.plans.seams import concatenated
+from yoloscope.pipeline.plans.seams import Flags, concatenated
 from yoloscope.results import Detections, box_ious
 
 MARGIN = 8
@@ -39,9 +38,6 @@ _SAME_IOU = 0.5
 _INSIDE = 0.8
 _MOVED_IOU = 0.3
 _UNCHANGED_SHARE = 0.3
-
-
-Flags = NDArray[np.bool_]
 
 
 class KnownObjects:

@@ -9,9 +9,10 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
+from yoloscope.analytics.boxes import Box
 from yoloscope.draw.look import Look, View
 from yoloscope.pictures import Pixels, Size, averaged
-from yoloscope.regions import AnchorPoint
+from yoloscope.regions import AnchorPoint, anchor_of
 from yoloscope.results import NO_TRACK, Result
 from yoloscope.tools.scan.findings import Appearance, Passage, Span
 
@@ -33,8 +34,6 @@ _BETTER = 1.15
 _DRAW_AFTER_SECONDS = 2.0
 """A best picture waits so long for a better one, because drawing it costs more than tracking does."""
 _HEAT_COLUMNS = 96
-
-Box = tuple[float, float, float, float]
 
 
 def without_overlays(look: Look | None) -> Look:
@@ -156,8 +155,8 @@ class Appearances:
             self.heat[cell] += self._step_seconds
 
     def _anchor(self, box: Box) -> tuple[int, int]:
-        left, top, right, bottom = box
-        return round((left + right) / 2), round(bottom if self._anchor_point == "bottom" else (top + bottom) / 2)
+        x, y = anchor_of(box, self._anchor_point)
+        return round(x), round(y)
 
     def _quality(self, box: Box, score: float) -> float:
         """Rate a view of an object: it should be sure, large, and not cut by the picture's edge."""
