@@ -25,8 +25,8 @@ import numpy as np
 
 import yoloscope
 from yoloscope.model.model import Model
+from yoloscope.pictures import Pixels
 from yoloscope.pipeline.plans import blur
-from yoloscope.results import Pixels
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 CLIPS = {"vtest": SHARED / "tracking" / "vtest.avi"} | {

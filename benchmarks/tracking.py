@@ -29,10 +29,11 @@ from yoloscope.analytics.counters import LineCounter, Moment, Position, hysteres
 from yoloscope.analytics.counting import Analysis
 from yoloscope.analytics.tracker import thumbnail_size
 from yoloscope.config import Config
+from yoloscope.pictures import ArrayPicture, Pixels, Size
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.regions import Line, Zone
-from yoloscope.results import NO_TRACK, ArrayPicture, Detections, Frame, Pixels, Size
+from yoloscope.results import NO_TRACK, Detections, Frame
 
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"

@@ -25,8 +25,8 @@ from yoloscope.options import (
     SourceOptions,
     parse_options,
 )
+from yoloscope.pictures import Size
 from yoloscope.regions import IgnoredArea, Line, Region, Shape, Zone, check_names
-from yoloscope.results import Size
 from yoloscope.sources.opening import is_camera
 from yoloscope.sources.recording import VideoFile
 

@@ -14,17 +14,8 @@ from numpy.typing import NDArray
 from yoloscope.draw.look import Look, View
 from yoloscope.draw.renderer import DrawnObject, Overlay, render
 from yoloscope.errors import InputError
-from yoloscope.masks import Mask as Mask
-from yoloscope.masks import encode_mask
-from yoloscope.pictures import ArrayPicture as ArrayPicture
-from yoloscope.pictures import Floats as Floats
-from yoloscope.pictures import Ints as Ints
-from yoloscope.pictures import Picture as Picture
-from yoloscope.pictures import Pixels as Pixels
-from yoloscope.pictures import Size as Size
-from yoloscope.pictures import averaged as averaged
-from yoloscope.pictures import checked_picture as checked_picture
-from yoloscope.pictures import fitted_size
+from yoloscope.masks import Mask, encode_mask
+from yoloscope.pictures import ArrayPicture, Floats, Ints, Picture, Pixels, checked_picture, fitted_size
 from yoloscope.regions import Event, Ground, IgnoredArea, Tally
 
 Task = Literal["detect", "segment", "pose", "obb", "classify"]

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from yoloscope.analytics.blur_hold import BlurHold
-from yoloscope.results import ArrayPicture, Detections, Frame, Result
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Detections, Frame, Result
 
 PERSON, DOG = 0, 1
 PICTURE = ArrayPicture(np.zeros((480, 640, 3), np.uint8))

@@ -12,8 +12,10 @@ from tests.analytics.scenes import detections, frame, ids_of, play, thing, walk
 from tests.support import shared
 from yoloscope.analytics.camera_motion import CameraMotion
 from yoloscope.analytics.counting import Analysis
+from yoloscope.masks import Mask
+from yoloscope.pictures import ArrayPicture
 from yoloscope.regions import Line, Zone
-from yoloscope.results import ArrayPicture, Frame, Mask
+from yoloscope.results import Frame
 
 
 @pytest.mark.parametrize("fps", [2, 5, 10, 30, 120])

@@ -11,8 +11,10 @@ from yoloscope.analytics.counters import LineCounter, Moment, Position
 from yoloscope.draw.look import INK, WHITE, Look, View, class_color, track_color
 from yoloscope.draw.tags import Arrow, make_tag
 from yoloscope.draw.text import rasterise
+from yoloscope.masks import Mask
+from yoloscope.pictures import ArrayPicture
 from yoloscope.regions import Line, Tally, Zone
-from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
+from yoloscope.results import Detections, Frame, Result
 from yoloscope.system.folders import ASSETS
 
 BLACK = np.zeros((480, 640, 3), np.uint8)

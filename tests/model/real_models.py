@@ -5,7 +5,8 @@ from tests.reference import mismatches, reference
 from tests.support import shared
 from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.identify.hints import Hints
-from yoloscope.results import ArrayPicture, Frame, Result
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame, Result
 
 
 def objects(model, picture):

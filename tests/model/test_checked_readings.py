@@ -14,7 +14,8 @@ from yoloscope.model.identify.hints import Hints
 from yoloscope.model.identify.no_detections import NoDetections
 from yoloscope.model.identify.probe import Probe
 from yoloscope.model.options import Thresholds
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 
 
 def in_fractions(rows):

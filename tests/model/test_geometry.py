@@ -7,7 +7,7 @@ from PIL import Image
 from tests.reference import iou
 from yoloscope.model.letterbox import fitted_pixels, place, snug_size
 from yoloscope.model.prediction import suppress
-from yoloscope.results import ArrayPicture
+from yoloscope.pictures import ArrayPicture
 
 sizes = st.tuples(st.integers(1, 4000), st.integers(1, 4000))
 networks = st.tuples(st.integers(1, 20), st.integers(1, 20)).map(lambda sides: (sides[0] * 32, sides[1] * 32))

@@ -6,11 +6,12 @@ import yoloscope
 from tests.support import shared
 from yoloscope.config import Config
 from yoloscope.errors import InputError
+from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.batch import InStep
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.loading import load_model
 from yoloscope.pipeline.plans import blur
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.results import Frame
 from yoloscope.sources.frames import FrameSource
 
 WIDTH, HEIGHT = 3840, 2160

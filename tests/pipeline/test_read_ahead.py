@@ -7,8 +7,9 @@ import pytest
 from tests.model.made_up import convolutional_detector, opened
 from yoloscope.config import Config
 from yoloscope.errors import InputError
+from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.batch import results_of
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.results import Frame
 from yoloscope.sources.frames import RecordedFrames
 
 

@@ -14,12 +14,13 @@ from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.imaging import decoded
 from yoloscope.options import flags
+from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.plans.changes import Changes
 from yoloscope.pipeline.plans.plan import plan_for
 from yoloscope.regions import IgnoredArea
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.results import Frame
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.source import Source
 from yoloscope.system.threads import BackgroundCall

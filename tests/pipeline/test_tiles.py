@@ -10,10 +10,11 @@ from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
 from yoloscope.errors import InputError
+from yoloscope.masks import Mask
 from yoloscope.pipeline.plans.parts import PartDetections
 from yoloscope.pipeline.plans.seams import merged
 from yoloscope.pipeline.plans.tiles import tile_boxes
-from yoloscope.results import Detections, Mask, box_ious
+from yoloscope.results import Detections, box_ious
 
 SIZE = (1500, 1000)
 LEFT, RIGHT = (0, 0, 100, 100), (80, 0, 180, 100)

@@ -10,8 +10,9 @@ from tests.support import shared
 from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.errors import InputError, ignore
+from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.output_files import OutputFiles
-from yoloscope.results import ArrayPicture, Detections, Frame, Result
+from yoloscope.results import Detections, Frame, Result
 from yoloscope.tools.eval.layouts import open_dataset
 
 NAMES = ("yes", "người: 1", "007")

@@ -9,7 +9,8 @@ import pytest
 from tests.sources.material import MANIFEST, FileOnASmallDisk, difference, make_video, number_in, numbered, played
 from tests.support import shared
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 from yoloscope.sinks.media import encoder
 from yoloscope.sinks.media.recorder import Recorder
 from yoloscope.sources.opening import open_source

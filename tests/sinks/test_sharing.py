@@ -14,8 +14,9 @@ import pytest
 from tests.sinks.writing import LABELS, Planned, begun, feed, plain, rows_of, run
 from tests.sources.material import make_video, number_in, numbered, played, result
 from yoloscope.errors import InputError
+from yoloscope.pictures import ArrayPicture
 from yoloscope.regions import Event
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.results import Frame
 from yoloscope.sinks.records import jsonl_csv, record_file
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.opening import open_source

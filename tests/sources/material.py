@@ -14,7 +14,9 @@ import numpy as np
 from benchmarks.serve_rig import MediaMtx
 from tests.support import SHARED, program
 from yoloscope.errors import InputError
-from yoloscope.results import ArrayPicture, Detections, Frame, Mask, Result
+from yoloscope.masks import Mask
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Detections, Frame, Result
 
 LOGIN = "viewer:hunter2"
 _MANIFEST = SHARED / "awkward/made/manifest.json"

@@ -12,7 +12,8 @@ from yoloscope.errors import Cancelled, YoloscopeError
 from yoloscope.gui.state.model_list import list_models
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.agreement import Agreement
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 from yoloscope.tools.quantize import faster, library
 from yoloscope.tools.quantize.faster import Gain, make_faster
 

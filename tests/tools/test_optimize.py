@@ -19,7 +19,7 @@ from yoloscope.model import own_metadata
 from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.recipe import Recipe
-from yoloscope.results import ArrayPicture
+from yoloscope.pictures import ArrayPicture
 from yoloscope.tools.quantize import optimizing
 from yoloscope.tools.quantize.optimizing import optimize_model
 from yoloscope.tools.quantize.quantising import decoding_nodes, fragile_nodes, quantised, split

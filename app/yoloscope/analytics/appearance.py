@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from yoloscope.results import Floats, Pixels
+from yoloscope.pictures import Floats, Pixels
 
 _BANDS, _ROWS, _COLUMNS = 4, 16, 6
 _LEVELS, _BINS = 32, 7

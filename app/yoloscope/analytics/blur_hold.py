@@ -9,7 +9,8 @@ import numpy as np
 
 from yoloscope.analytics.greedy import greedy_pairs
 from yoloscope.option_parsers import Box
-from yoloscope.results import Detections, Floats, Frame, Result, box_ious
+from yoloscope.pictures import Floats
+from yoloscope.results import Detections, Frame, Result, box_ious
 
 _HOLD_SECONDS = 1.0
 _HOLD_FRAMES = 3

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.results import Floats, Pixels
+from yoloscope.pictures import Floats, Pixels
 
 Transform = NDArray[np.float64]
 """[2, 3]: a shift, a turn and a zoom."""

@@ -11,8 +11,9 @@ from yoloscope.analytics.scene import SavedVisit, Scene, restored_track, saved_o
 from yoloscope.analytics.scenery import Scenery
 from yoloscope.analytics.track import Track
 from yoloscope.analytics.tracker import Step, Tracker
+from yoloscope.pictures import Floats
 from yoloscope.regions import AnchorPoint, Event, Line, Point, Region, Tally, anchor_of, check_names, check_region
-from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
+from yoloscope.results import NO_TRACK, Detections, Frame, Result
 
 TRAIL_POINTS = 20
 TRAIL_STEP_SECONDS = 0.095

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 
 def greedy_pairs(overlaps: Floats, least: float) -> dict[int, int]:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from yoloscope.analytics import appearance, kalman
 from yoloscope.analytics.boxes import Box
 from yoloscope.analytics.kalman import Measurements, Rows, States, Values
-from yoloscope.results import Detections, Floats, Ints, box_ious
+from yoloscope.pictures import Floats, Ints
+from yoloscope.results import Detections, box_ious
 
 _SCORE_COST = 2.0
 _WEAK_COST = 3.0

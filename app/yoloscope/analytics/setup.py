@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from yoloscope.errors import InputError
+from yoloscope.pictures import Size
 from yoloscope.regions import (
     MAX_COORDINATE,
     AnchorPoint,
@@ -24,7 +25,6 @@ from yoloscope.regions import (
     check_region,
     scaled_regions,
 )
-from yoloscope.results import Size
 from yoloscope.system import schema
 from yoloscope.system.documents import read_json
 from yoloscope.system.folders import replacing

@@ -12,7 +12,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from yoloscope.imaging.geometry import Orientation
-from yoloscope.results import ArrayPicture, Floats, Picture, Pixels, Size, averaged
+from yoloscope.pictures import ArrayPicture, Floats, Picture, Pixels, Size, averaged
 
 _SMALL_FORMATS = {
     f"yuv{full_range}{chroma}p{depth}": f"yuv{full_range}420p{depth}"

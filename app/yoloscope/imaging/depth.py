@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from yoloscope.imaging.geometry import Orientation
 from yoloscope.imaging.limits import MAX_PIXELS, check_size, too_large
-from yoloscope.results import Pixels
+from yoloscope.pictures import Pixels
 
 _DEPTHS = (8, 10, 12, 14, 16)
 _MOST_SAMPLES = 500_000

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from yoloscope.results import ArrayPicture, Picture, Pixels, Size
+from yoloscope.pictures import ArrayPicture, Picture, Pixels, Size
 
 
 class Orientation(NamedTuple):

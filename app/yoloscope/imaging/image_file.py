@@ -17,7 +17,7 @@ from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.imaging.depth import Bands, opacity_8_bits, read_tiff_bands, to_8_bits
 from yoloscope.imaging.geometry import Orientation
 from yoloscope.imaging.limits import HEIC_BRANDS, MAX_PIXELS, check_size, is_out_of_memory, out_of_memory, too_large
-from yoloscope.results import Pixels
+from yoloscope.pictures import Pixels
 from yoloscope.system.shell import install_command
 
 # Pillow refuses twice this figure, also in the later frames of an animation, and only warns below that.

@@ -14,7 +14,7 @@ from PIL import JpegImagePlugin
 from yoloscope.imaging.decoded import DecodedPicture, Geometry
 from yoloscope.imaging.geometry import Orientation
 from yoloscope.imaging.limits import MAX_PIXELS
-from yoloscope.results import ArrayPicture, Picture, Pixels, Size
+from yoloscope.pictures import ArrayPicture, Picture, Pixels, Size
 
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2)
 _SCAN_MARKER = 0xDA

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from yoloscope.errors import InputError
 
 if TYPE_CHECKING:  # Naming a source imports this, and must not wait for OpenCV.
-    from yoloscope.results import Size
+    from yoloscope.pictures import Size
 
 HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 MAX_PIXELS = 200_000_000

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from yoloscope.model.identify.hints import Fit
-from yoloscope.results import Floats, Picture, Pixels, Size
+from yoloscope.pictures import Floats, Picture, Pixels, Size
 
 # Auto sizes come from this short list, so that a folder of mixed pictures compiles a handful of shapes at most.
 _SHORT_SIDE_SHARES = (0.4, 0.6, 0.75)

@@ -16,7 +16,8 @@ from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.network import Network
 from yoloscope.model.spec import ModelSpec
 from yoloscope.option_parsers import InputSize
-from yoloscope.results import ArrayPicture, Detections, Frame, Picture, Size, Task, checked_picture
+from yoloscope.pictures import ArrayPicture, Picture, Size, checked_picture
+from yoloscope.results import Detections, Frame, Task
 
 _MOST_UNPICKLED = 4
 

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from yoloscope.masks import Mask
 from yoloscope.model.heads.base import Candidates, Head
 from yoloscope.model.letterbox import Placement
 from yoloscope.model.options import MergedClasses, Thresholds
-from yoloscope.results import Detections, Floats, Frame, Ints, Mask
+from yoloscope.pictures import Floats, Ints
+from yoloscope.results import Detections, Frame
 
 if TYPE_CHECKING:
     from yoloscope.model.runtime.on_demand import Deferred

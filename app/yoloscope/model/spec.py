@@ -12,8 +12,7 @@ from yoloscope.model.graph.preprocess import Preprocessing, steps_in_words
 from yoloscope.model.heads.base import Head
 from yoloscope.model.identify.hints import Fit
 from yoloscope.model.letterbox import fitted_pixels, place
-from yoloscope.pictures import Picture, Pixels
-from yoloscope.results import Size
+from yoloscope.pictures import Picture, Pixels, Size
 
 
 @dataclass(frozen=True)

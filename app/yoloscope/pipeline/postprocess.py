@@ -19,11 +19,12 @@ from yoloscope.errors import InputError, Notify
 from yoloscope.model.model import Model
 from yoloscope.model.options import MergedClasses, Thresholds
 from yoloscope.model.prediction import Prediction
+from yoloscope.pictures import Size
 from yoloscope.pipeline.plans.blur import BlurPlan
 from yoloscope.pipeline.plans.parts import Inferred, crop_within
 from yoloscope.pipeline.plans.seams import concatenated
 from yoloscope.regions import AnchorPoint, Event, IgnoredArea, Line, Tally, anchor_of
-from yoloscope.results import Detections, Frame, Result, Size
+from yoloscope.results import Detections, Frame, Result
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.source import Source
 

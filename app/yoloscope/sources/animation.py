@@ -9,7 +9,8 @@ from PIL import Image
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.imaging.image_file import DECODING_ERRORS, opened, upright_bgr
-from yoloscope.results import ArrayPicture, Frame, Pixels
+from yoloscope.pictures import ArrayPicture, Pixels
+from yoloscope.results import Frame
 from yoloscope.sources.source import SeekableSource
 
 _ERRORS = (*DECODING_ERRORS, Image.DecompressionBombError, InputError)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.imaging.image_file import read_picture
-from yoloscope.results import ArrayPicture, Frame, Pixels
+from yoloscope.pictures import ArrayPicture, Pixels
+from yoloscope.results import Frame
 from yoloscope.sources.source import SeekableSource
 
 

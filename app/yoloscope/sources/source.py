@@ -9,7 +9,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, Self
 
-from yoloscope.results import Frame, Size
+from yoloscope.pictures import Size
+from yoloscope.results import Frame
 
 
 class Source(ABC):

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from yoloscope.errors import Cancelled, InputError, Notice, Notify, ignore
 from yoloscope.model.letterbox import widened
-from yoloscope.results import Frame, Size
+from yoloscope.pictures import Size
+from yoloscope.results import Frame
 from yoloscope.sources.opening import is_live, open_source
 from yoloscope.sources.source import SeekableSource, Source
 from yoloscope.system.threads import BackgroundCall

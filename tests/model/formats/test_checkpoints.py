@@ -34,7 +34,8 @@ from yoloscope.imaging.image_file import read_picture
 from yoloscope.model.formats.locating import looks_like_model
 from yoloscope.model.formats.opening import read_export
 from yoloscope.model.identify.hints import Hints
-from yoloscope.results import ArrayPicture, Frame, Result
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame, Result
 
 CHECKPOINTS = [
     *("yolo11n", "yolo11n-seg", "yolov8n-pose", "yolo26n", "yolov5n-repo", "user-dog-cat-cls", "user-yolov5n-0.5-face"),

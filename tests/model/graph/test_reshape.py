@@ -15,7 +15,8 @@ from yoloscope.model.letterbox import fitted_pixels, place
 from yoloscope.model.runtime.core import core
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.network import build
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 
 
 def raw_outputs(graph, shape):

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from yoloscope.masks import Mask
 from yoloscope.model.identify.hints import Anchors, Hints
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.agreement import Agreement, compare
 from yoloscope.model.runtime.recipe import Recipe
-from yoloscope.results import Detections, Mask
+from yoloscope.results import Detections
 
 
 def things(*rows):

@@ -9,7 +9,8 @@ from yoloscope.model.runtime import devices
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.runtime.engine import DeviceError
 from yoloscope.model.runtime.guard import verdicts
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 
 PIXELS = np.zeros((64, 64, 3), np.uint8)
 

@@ -14,7 +14,8 @@ from yoloscope.model.options import Thresholds
 from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.network import build
 from yoloscope.model.runtime.patches import PatchedBranch
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 
 ROWS, COLUMNS, CHANNELS = 30, 44, 4
 RANDOM = np.random.default_rng(0)

@@ -13,7 +13,8 @@ from yoloscope.errors import InputError
 from yoloscope.model.options import Thresholds
 from yoloscope.model.runtime import cache, drivers
 from yoloscope.model.runtime.guard import examiner, verdicts
-from yoloscope.results import ArrayPicture, Frame
+from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 
 WITHOUT_VNNI = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
 BF16_CPU = {"OPTIMIZATION_CAPABILITIES": ["FP32", "BF16"], "INFERENCE_PRECISION_HINT": "bf16"}

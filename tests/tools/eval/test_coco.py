@@ -10,7 +10,7 @@ from pycocotools import mask as coco_masks
 from tests.support import shared
 from tests.tools.eval.made_up import detected, evaluated
 from yoloscope.errors import InputError
-from yoloscope.results import Mask
+from yoloscope.masks import Mask
 from yoloscope.tools.eval.coco import read_coco
 from yoloscope.tools.eval.matching import match
 

@@ -12,8 +12,7 @@ from yoloscope.gui.state.viewport import Viewport, to_source, to_view
 from yoloscope.gui.widgets import theme
 from yoloscope.gui.widgets.layout import LEFT
 from yoloscope.gui.widgets.theme import px
-from yoloscope.pictures import Floats
-from yoloscope.results import Size
+from yoloscope.pictures import Floats, Size
 from yoloscope.tools.eval.marks import Mark
 
 COLORS = {"right": "#2fd58a", "missed": "#ffc53d", "false": "#ff5c5c", "wrong": "#d98bff", "ignored": "#99a1af"}

@@ -22,8 +22,8 @@ from yoloscope.gui.state.tile import Tile
 from yoloscope.gui.widgets.glyphs import image_of
 from yoloscope.gui.widgets.qt_bridge import QtBridge
 from yoloscope.model.formats.locating import looks_like_model
+from yoloscope.pictures import Pixels
 from yoloscope.regions import Line, parse_line, parse_zone
-from yoloscope.results import Pixels
 from yoloscope.sources.files import PICTURE_SUFFIXES, VIDEO_SUFFIXES, is_list
 from yoloscope.sources.opening import is_live
 from yoloscope.system.shell import quoted

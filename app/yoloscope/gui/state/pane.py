@@ -13,8 +13,9 @@ from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.viewport import to_view
 from yoloscope.model.options import plain_name
+from yoloscope.pictures import Floats, Pixels
 from yoloscope.regions import Tally
-from yoloscope.results import Detections, Floats, Frame, Pixels, Result, box_ious
+from yoloscope.results import Detections, Frame, Result, box_ious
 
 _EVERYTHING = frozenset({-1})
 _SAME_OBJECT_IOU = 0.5

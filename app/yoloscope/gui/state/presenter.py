@@ -16,7 +16,8 @@ from yoloscope.gui.state.pane import Pane
 from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.viewport import Viewport
 from yoloscope.gui.state.workers import Workers
-from yoloscope.results import Frame, Pixels, Result
+from yoloscope.pictures import Pixels
+from yoloscope.results import Frame, Result
 
 _NEXT_FRAME_SECONDS = 0.08
 """So long after a drawing, a new result waits for the camera's next frame, so that no frame is drawn twice."""

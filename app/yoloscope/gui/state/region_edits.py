@@ -19,8 +19,8 @@ from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.settings import set_aside
 from yoloscope.gui.state.source_slot import SourceSlot
 from yoloscope.gui.state.workers import Workers
+from yoloscope.pictures import Size
 from yoloscope.regions import AnchorPoint, Line, Point, Region, Shape, Zone
-from yoloscope.results import Size
 from yoloscope.sources.address import is_address
 from yoloscope.system.folders import settings_folder
 

@@ -9,8 +9,9 @@ import numpy as np
 from yoloscope.analytics.setup import Setup
 from yoloscope.errors import Notice
 from yoloscope.gui.state.pane import pair_objects
+from yoloscope.pictures import Floats
 from yoloscope.pipeline.tracking import Tracking
-from yoloscope.results import NO_TRACK, Detections, Floats, Frame, Result
+from yoloscope.results import NO_TRACK, Detections, Frame, Result
 
 PLAYBACK_FLOOR = 0.05
 """A played frame keeps its candidates down to this score, so that it follows the sliders without new inference."""

@@ -17,7 +17,7 @@ from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC, Recording
 from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.tile import Tile, TileServices
-from yoloscope.results import Pixels
+from yoloscope.pictures import Pixels
 from yoloscope.sinks.paths import TIME, first_free, with_time
 
 EXPORT = "export"

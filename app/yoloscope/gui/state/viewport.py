@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 from yoloscope.draw.look import View
+from yoloscope.pictures import Size
 from yoloscope.regions import Point
-from yoloscope.results import Size
 
 MAX_ZOOM = 32.0
 PANE_GAP_PX = 4

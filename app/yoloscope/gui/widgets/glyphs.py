@@ -8,7 +8,7 @@ from PySide6.QtGui import QIcon, QImage, QPainter, QPixmap
 from PySide6.QtSvg import QSvgRenderer
 
 from yoloscope.gui.widgets import theme
-from yoloscope.results import Pixels
+from yoloscope.pictures import Pixels
 
 
 def _ring(x: float, y: float, radius: float) -> str:

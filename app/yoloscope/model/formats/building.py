@@ -7,7 +7,7 @@ import openvino as ov
 import openvino.opset13 as ops
 from numpy.typing import ArrayLike
 
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 
 def constant(values: ArrayLike) -> ov.Node:

@@ -21,7 +21,7 @@ from yoloscope.model.formats.building import constant, finish, fold_batch_norm
 from yoloscope.model.formats.files import Location, cut_off
 from yoloscope.model.formats.metadata import with_metadata
 from yoloscope.model.identify.hints import IMAGENET_MEAN, IMAGENET_SCALE, stated_by
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 from yoloscope.system.documents import as_counts, as_mapping, read_bytes, read_document
 
 _TELLTALE = "model.query_position_embeddings.weight"

@@ -8,7 +8,7 @@ import openvino as ov
 from yoloscope.errors import InputError
 from yoloscope.model.export import Export, Quantisation
 from yoloscope.model.heads.base import Shape
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _TYPES = ("f32", "f16", "bf16", "f64", "u8", "i8", "i16")
 

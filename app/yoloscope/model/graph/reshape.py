@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from yoloscope.model.graph.input_spec import Port, shape_of, shape_words
 from yoloscope.model.heads.arithmetic import STRIDE_SETS, cell_count, grid_shape
 from yoloscope.model.heads.base import Shape
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _STRIDES = (2, 4, 8, 16, 32, 64)
 _ELEMENTWISE = ("Add", "Subtract", "Multiply", "Divide")

@@ -16,7 +16,7 @@ from yoloscope.model.heads.base import Candidates, Head, Outputs
 from yoloscope.model.heads.end_to_end import EndToEndHead
 from yoloscope.model.heads.levels import Level, LevelsHead
 from yoloscope.model.runtime.core import core
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 
 @dataclass(frozen=True)

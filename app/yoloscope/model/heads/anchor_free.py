@@ -7,7 +7,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, grid_cells, logit, sigmoid, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.table import Extras, OutputTable, tables
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from yoloscope.results import Floats, Ints, Size
+from yoloscope.pictures import Floats, Ints, Size
 
 STRIDE_SETS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32), (8, 16), (4, 8, 16), (4, 8, 16, 32, 64))
 

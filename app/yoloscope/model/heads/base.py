@@ -11,7 +11,8 @@ import numpy as np
 
 from yoloscope.errors import InputError
 from yoloscope.model.identify.hints import Hints
-from yoloscope.results import Floats, Ints, Size, Task
+from yoloscope.pictures import Floats, Ints, Size
+from yoloscope.results import Task
 
 Shape = tuple[int, ...]
 """An output's shape at batch 1. A length that changes from run to run is -1."""

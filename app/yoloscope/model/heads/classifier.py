@@ -9,7 +9,7 @@ import numpy as np
 from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import highest, softmax
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 SHOWN = 5
 

@@ -11,7 +11,7 @@ from yoloscope.model.heads.arithmetic import centres_to_xyxy, highest, strides_f
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs, Shape
 from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.model.heads.table import Extras, OutputTable, tables
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 _MAX_ROWS = 3000
 

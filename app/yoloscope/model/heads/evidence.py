@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 _SLACK = 0.02  # quantised outputs overshoot their range by a step
 _NORMALISED_LIMIT = 4.0  # boxes in 0..1 reach somewhat past the picture; boxes in pixels reach far past this

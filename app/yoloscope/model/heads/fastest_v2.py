@@ -9,7 +9,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.base import Clues, Mismatch, Outputs
 from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid
 from yoloscope.model.heads.grid import Grid, GridHead
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,8 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, grid_cells, sigmoid
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid
-from yoloscope.results import Size, box_ious
+from yoloscope.pictures import Size
+from yoloscope.results import box_ious
 
 _SAME_BOX = 0.75  # a rider and the bicycle overlap less
 

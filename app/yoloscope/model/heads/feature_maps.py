@@ -9,7 +9,7 @@ import numpy as np
 
 from yoloscope.model.heads.arithmetic import cell_count, grid_shape, strides_for
 from yoloscope.model.heads.base import Clues, Outputs, Shape
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 _STRIDES = (4, 8, 16, 32, 64, 128)
 _CLEARLY_SMOOTHER = 1.03  # a wrong order is 1.1 to 2.3 times as rough, also with random weights; for noise it is 1

@@ -20,7 +20,7 @@ from yoloscope.model.heads.base import AnchorsMismatch, Candidates, Clues, Head,
 from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid, roles_of
 from yoloscope.model.heads.table import Extras, Prototypes, check_keypoint_count, keypoints_shown
 from yoloscope.model.identify.hints import Anchors, Pair
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 _MAX_ANCHORS_A_CELL = 12
 

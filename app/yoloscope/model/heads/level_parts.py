@@ -11,7 +11,7 @@ from yoloscope.model.heads.arithmetic import grid_cells, softmax
 from yoloscope.model.heads.base import Clues
 from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.model.heads.table import Extras, Prototypes
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 _BINS = (1, *range(4, 65))
 _UNLIKE_SIDES = 1.5  # logits; trained heads are near 0.3

@@ -16,7 +16,7 @@ from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Output
 from yoloscope.model.heads.feature_maps import FeatureMap, Pyramid, roles_of
 from yoloscope.model.heads.level_parts import divide
 from yoloscope.model.heads.table import Extras
-from yoloscope.results import Floats, Ints, Size
+from yoloscope.pictures import Floats, Ints, Size
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import highest, is_grid_count
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.split import BoxOrder, as_xyxy
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _SCORE_NAME = re.compile("score|conf")
 

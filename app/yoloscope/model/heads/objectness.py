@@ -9,7 +9,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, highest, is_grid_count, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.table import Extras, OutputTable, Prototypes, check_keypoint_count, keypoints_shown, tables
-from yoloscope.results import Floats, Ints, Size
+from yoloscope.pictures import Floats, Ints, Size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from yoloscope.model.heads.arithmetic import best_classes, sigmoid, softmax
 from yoloscope.model.heads.base import Candidates, Clues, Head, Outputs
 from yoloscope.model.heads.split import as_xyxy, box_and_score_tables
 from yoloscope.model.heads.table import OutputTable
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _MAX_QUERIES = 1000
 

@@ -7,7 +7,7 @@ from yoloscope.model.heads.arithmetic import softmax
 from yoloscope.model.heads.base import Clues
 from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.model.heads.grid import GridHead
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 
 @dataclass(frozen=True, kw_only=True)

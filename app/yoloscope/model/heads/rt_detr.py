@@ -9,7 +9,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, highest, strides_for
 from yoloscope.model.heads.base import Candidates, Clues, Head, Outputs
 from yoloscope.model.heads.table import OutputTable
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _MAX_QUERIES = 1000
 _BACKGROUND = 0.3  # most queries score below this, though far above a grid's empty cells

@@ -9,7 +9,7 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import best_classes, centres_to_xyxy, is_grid_count
 from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Outputs
 from yoloscope.model.heads.table import OutputTable
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 BoxOrder = Literal["cxcywh", "xyxy", "yxyx"]
 

@@ -10,7 +10,8 @@ from yoloscope.model.heads import evidence
 from yoloscope.model.heads.arithmetic import sigmoid
 from yoloscope.model.heads.base import Candidates, Clues, KeypointsUnstated, Outputs
 from yoloscope.model.heads.feature_maps import Pyramid
-from yoloscope.results import Floats, Size, Task
+from yoloscope.pictures import Floats, Size
+from yoloscope.results import Task
 
 
 @dataclass(frozen=True)

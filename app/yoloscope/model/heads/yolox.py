@@ -11,7 +11,7 @@ from yoloscope.model.heads.base import Candidates, Clues, Head, Mismatch, Output
 from yoloscope.model.heads.feature_maps import Pyramid
 from yoloscope.model.heads.objectness import check_not_anchor_free, has_objectness, score_rows
 from yoloscope.model.heads.table import OutputTable, tables
-from yoloscope.results import Floats, Size
+from yoloscope.pictures import Floats, Size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from yoloscope.model.heads.base import AnchorsMismatch, Clues, Head, KeypointsUn
 from yoloscope.model.identify.hints import Hints, without
 from yoloscope.model.identify.probe import Probe
 from yoloscope.model.runtime import cache
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _SEEN = "shapes and the values on a bundled picture"
 # A graph that was cut or rewired keeps its exporter's metadata. These facts are given up in turn.

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
-from yoloscope.results import Size, Task
+from yoloscope.pictures import Size
+from yoloscope.results import Task
 
 Fit = Literal["letterbox", "stretch", "crop"]
 Color = Literal["rgb", "bgr"]

@@ -19,7 +19,7 @@ from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.core import reason
 from yoloscope.model.runtime.devices import REFERENCE
 from yoloscope.model.runtime.engine import DeviceError, Engine
-from yoloscope.results import ArrayPicture, Pixels, Size
+from yoloscope.pictures import ArrayPicture, Pixels, Size
 from yoloscope.system.folders import ASSETS
 
 _IMAGENET = Preprocessing("rgb", IMAGENET_MEAN, IMAGENET_SCALE)

@@ -20,7 +20,7 @@ from yoloscope.model.identify.trial import CONVINCING, Trial
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.core import reason
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 DEFAULT_SIZE = (640, 640)
 _PIXEL_FACTS = ("color", "mean", "scale")

@@ -20,7 +20,8 @@ from yoloscope.model.runtime.guard.verdicts import Variant
 from yoloscope.model.runtime.network import Network, build, follows_aspect
 from yoloscope.model.spec import ModelSpec
 from yoloscope.option_parsers import InputSize, format_input_size
-from yoloscope.results import Frame, Picture, Size
+from yoloscope.pictures import Picture, Size
+from yoloscope.results import Frame
 
 
 class Dispatcher:

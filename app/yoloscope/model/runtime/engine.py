@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from yoloscope.errors import InputError, YoloscopeError
 from yoloscope.model.heads.base import Outputs
 from yoloscope.model.runtime.core import core, keep_for_ever, note_threads, reason, refuse_if_forked
-from yoloscope.results import Floats, Pixels, Size, checked_picture
+from yoloscope.pictures import Floats, Pixels, Size, checked_picture
 
 _WAKE_SECONDS = 0.2
 

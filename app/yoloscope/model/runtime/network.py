@@ -28,7 +28,8 @@ from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.drivers import has_amx
 from yoloscope.model.runtime.engine import DeviceError, Engine
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import ArrayPicture, Floats, Frame, Pixels, Size
+from yoloscope.pictures import ArrayPicture, Floats, Pixels, Size
+from yoloscope.results import Frame
 
 if TYPE_CHECKING:
     from yoloscope.model.runtime.on_demand import Branches, Deferred

@@ -17,7 +17,7 @@ from yoloscope.model.heads.base import Candidates, Outputs
 from yoloscope.model.heads.levels import Level, LevelsHead
 from yoloscope.model.heads.table import Extras
 from yoloscope.model.runtime.patches import Features, PatchedBranch, Window
-from yoloscope.results import Floats, Ints, Size
+from yoloscope.pictures import Floats, Ints, Size
 
 _PROTOTYPE_ROWS, _PROTOTYPE_STRIP = 18, 40  # a distant person's 72 pixels; the feature columns of five or six of them
 _CELL_STRIP = 20

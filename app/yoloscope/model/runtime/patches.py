@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from yoloscope.model.graph.branches import Reach
 from yoloscope.model.runtime.engine import BranchEngine
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 Features = NDArray[Any]
 """[rows, columns, channels], in whatever type the trunk hands them over."""

@@ -8,11 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from yoloscope.errors import InputError
+from yoloscope.masks import Mask
 from yoloscope.model.letterbox import Placement
 from yoloscope.model.options import Job, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.option_parsers import Box
-from yoloscope.results import ArrayPicture, Detections, Floats, Frame, Ints, Mask, Size
+from yoloscope.pictures import ArrayPicture, Floats, Ints, Size
+from yoloscope.results import Detections, Frame
 
 
 class AreaError(InputError):

@@ -15,9 +15,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from yoloscope.masks import Mask
 from yoloscope.option_parsers import Box
+from yoloscope.pictures import Floats
 from yoloscope.pipeline.plans.parts import PartDetections, areas
-from yoloscope.results import Detections, Floats, Mask, box_ious
+from yoloscope.results import Detections, box_ious
 
 _EDGE = 0.01
 """A box that ends within this share of a view from its edge touches it."""

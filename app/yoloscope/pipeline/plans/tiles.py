@@ -10,9 +10,10 @@ from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
 from yoloscope.model.prediction import Prediction, chosen, merged_after_nms
 from yoloscope.option_parsers import Box
+from yoloscope.pictures import Size
 from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, Request, View, moved, size_of
 from yoloscope.pipeline.plans.seams import merged
-from yoloscope.results import Detections, Frame, Size
+from yoloscope.results import Detections, Frame
 
 MAX_TILES = 1000
 _OVERLAP = 0.2

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from yoloscope.analytics.counters import Moment
+from yoloscope.pictures import Floats
 from yoloscope.regions import Event, Tally
-from yoloscope.results import OUTAGE_SECONDS, Floats, Frame, Result, box_ious
+from yoloscope.results import OUTAGE_SECONDS, Frame, Result, box_ious
 from yoloscope.service.sinks.event_log import Reason
 from yoloscope.sinks.sink import Update
 

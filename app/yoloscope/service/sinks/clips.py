@@ -13,8 +13,8 @@ import av
 
 from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.geometry import fitted
-from yoloscope.pictures import fitted_size
-from yoloscope.results import ArrayPicture, Result
+from yoloscope.pictures import ArrayPicture, fitted_size
+from yoloscope.results import Result
 from yoloscope.service.sinks.clock import Clock
 from yoloscope.service.sinks.media_store import MediaStore
 from yoloscope.service.sinks.worker import Worker

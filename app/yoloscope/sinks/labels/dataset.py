@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.errors import Notice, Notify, counted
-from yoloscope.results import Floats, Pixels, Result, averaged
+from yoloscope.pictures import Floats, Pixels, averaged
+from yoloscope.results import Result
 from yoloscope.sinks.labels.dataset_folder import DatasetFolder
 from yoloscope.sinks.output_names import as_stem
 from yoloscope.sinks.sink import ResultSink

@@ -5,8 +5,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.draw.objects import VISIBLE_SCORE
-from yoloscope.masks import clipped_patch
-from yoloscope.results import Mask, Result, Size
+from yoloscope.masks import Mask, clipped_patch
+from yoloscope.pictures import Size
+from yoloscope.results import Result
 
 _MOST_PIECES = 16
 _HIDDEN_POINT = ["-0.005", "-0.005"]

@@ -14,7 +14,7 @@ import numpy as np
 from yoloscope.errors import YoloscopeError
 from yoloscope.imaging.geometry import fitted
 from yoloscope.imaging.limits import codec_threads
-from yoloscope.results import ArrayPicture, Pixels, Size
+from yoloscope.pictures import ArrayPicture, Pixels, Size
 from yoloscope.sinks.media.audio import AudioTrack
 from yoloscope.sinks.paths import WRITTEN_VIDEO_FORMATS, sync_file, sync_folder, write_failure
 

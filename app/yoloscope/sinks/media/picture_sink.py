@@ -7,7 +7,8 @@ from pathlib import Path
 import cv2
 
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError
-from yoloscope.results import Pixels, Result
+from yoloscope.pictures import Pixels
+from yoloscope.results import Result
 from yoloscope.sinks.paths import WRITTEN_PICTURE_SUFFIXES, AlreadyExists, check_writable, write_whole
 from yoloscope.sinks.sink import ResultSink
 from yoloscope.sources.source import Source

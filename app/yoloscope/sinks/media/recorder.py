@@ -11,7 +11,8 @@ from typing import NamedTuple, Self
 import av
 
 from yoloscope.errors import InputError, Notice, Notify, YoloscopeError, ignore
-from yoloscope.results import Frame, Pixels
+from yoloscope.pictures import Pixels
+from yoloscope.results import Frame
 from yoloscope.sinks.media.encoder import Encoder
 from yoloscope.sinks.paths import (
     TIME,

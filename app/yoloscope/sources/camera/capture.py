@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.results import ArrayPicture, Picture
+from yoloscope.pictures import ArrayPicture, Picture
 from yoloscope.sources.camera import v4l2
 from yoloscope.sources.camera.discovery import BACKEND, list_cameras
 from yoloscope.sources.camera.modes import COMPRESSED_FORMATS, Mode, choose_mode, parse_mode

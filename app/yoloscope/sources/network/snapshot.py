@@ -7,7 +7,7 @@ from functools import partial
 from yoloscope.errors import InputError, LoginRefused, Notice, Notify
 from yoloscope.imaging.image_file import decode_picture
 from yoloscope.imaging.jpeg import JpegDecoder, whole_jpeg_size
-from yoloscope.results import ArrayPicture, Picture
+from yoloscope.pictures import ArrayPicture, Picture
 from yoloscope.sources.containers import describe
 from yoloscope.sources.files import kind_of
 from yoloscope.sources.live import LiveSource

@@ -15,7 +15,7 @@ from av.container import InputContainer
 from yoloscope.errors import InputError, Notice, Notify
 from yoloscope.imaging.decoded import TrackPictures
 from yoloscope.imaging.jpeg import JpegDecoder, split_jpegs, whole_jpeg_size
-from yoloscope.results import Picture
+from yoloscope.pictures import Picture
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.decoding import TrackDecoder
 from yoloscope.sources.live import LiveSource

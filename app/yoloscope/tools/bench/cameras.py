@@ -13,13 +13,13 @@ from yoloscope.errors import YoloscopeError, ignore
 from yoloscope.model.identify.probe import bundled
 from yoloscope.model.model import Model
 from yoloscope.model.options import Job
-from yoloscope.pictures import Size
+from yoloscope.pictures import Picture, Size
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.pipeline import Pipeline
 from yoloscope.pipeline.plans.mosaics import small_sizes
 from yoloscope.pipeline.plans.plan import REFRESH_SECONDS
 from yoloscope.pipeline.supervisor import Supervisor
-from yoloscope.results import Frame, Picture
+from yoloscope.results import Frame
 from yoloscope.sources.live import LiveSource
 from yoloscope.tools.footage import looping
 

@@ -11,7 +11,7 @@ from yoloscope.model.runtime.network import follows_aspect, sized_graph
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
 from yoloscope.option_parsers import InputSize
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _SIZE_SHARES = (1, 0.75, 0.5)
 

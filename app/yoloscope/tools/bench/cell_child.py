@@ -21,7 +21,8 @@ from yoloscope.model.runtime.devices import REFERENCE, Target
 from yoloscope.model.runtime.network import latencies_ms, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.option_parsers import format_input_size
-from yoloscope.results import Frame, Pixels, Size
+from yoloscope.pictures import Pixels, Size
+from yoloscope.results import Frame
 from yoloscope.system.child import Message, Parent
 from yoloscope.tools.bench.accuracy import accuracy_on, agreement_with
 from yoloscope.tools.bench.cameras import compile_small_inputs, live_rate, most_cameras, sustains, trial_seconds

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 from yoloscope.system import schema
 from yoloscope.system.documents import read_whole
 from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Outline, Sample, report_left_out

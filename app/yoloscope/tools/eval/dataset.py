@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 MOST_REPORTED = 20
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 from yoloscope.tools.eval.dataset import Dataset, Sample
 from yoloscope.tools.eval.marks import Mark, Outcome, Points
 from yoloscope.tools.eval.matching import THRESHOLDS, Columns, Group, Measure, Rows, has_flag

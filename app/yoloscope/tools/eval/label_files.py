@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from yoloscope.errors import InputError, Notice, Notify
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 from yoloscope.system.documents import read_whole
 from yoloscope.tools.eval.dataset import Dataset, GroundTruth, LabelSummary, Sample, report_left_out
 

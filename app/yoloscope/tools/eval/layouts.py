@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from yoloscope.errors import InputError, Notice, Notify, ignore
 from yoloscope.model.formats.labels import labels_from, read_labels
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 from yoloscope.sources.files import PICTURE_SUFFIXES, natural_key
 from yoloscope.system.documents import as_counts, as_mapping, read_document
 from yoloscope.tools.eval.coco import read_coco

@@ -11,7 +11,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from yoloscope.results import Detections, Size
+from yoloscope.pictures import Size
+from yoloscope.results import Detections
 from yoloscope.tools.eval import overlaps
 from yoloscope.tools.eval.dataset import GroundTruth
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.masks import encode_mask
-from yoloscope.results import Detections, Size
+from yoloscope.pictures import Size
+from yoloscope.results import Detections
 from yoloscope.tools.eval.dataset import GroundTruth
 
 Overlaps = NDArray[np.float64]

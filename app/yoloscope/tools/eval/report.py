@@ -11,7 +11,7 @@ import numpy as np
 
 from yoloscope.errors import InputError
 from yoloscope.imaging.image_file import read_picture
-from yoloscope.results import Pixels
+from yoloscope.pictures import Pixels
 from yoloscope.tools import pages
 from yoloscope.tools.eval import figures as tables
 from yoloscope.tools.eval.dataset import Dataset, Sample

@@ -15,8 +15,9 @@ from yoloscope.imaging.image_file import opened
 from yoloscope.model.model import Model
 from yoloscope.model.options import Thresholds
 from yoloscope.options import flags
+from yoloscope.pictures import Size
 from yoloscope.pipeline.batch import results_of
-from yoloscope.results import Detections, Size
+from yoloscope.results import Detections
 from yoloscope.sources.images import PictureSource
 from yoloscope.system.shell import quoted
 from yoloscope.tools.eval import marks

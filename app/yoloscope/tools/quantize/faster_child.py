@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from yoloscope.model.runtime.recipe import Recipe
-from yoloscope.results import ArrayPicture, Picture, Pixels
+from yoloscope.pictures import ArrayPicture, Picture, Pixels
 from yoloscope.system.child import Message, Parent
 from yoloscope.tools.quantize.optimizing import optimize_pictures
 

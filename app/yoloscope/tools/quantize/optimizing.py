@@ -24,7 +24,8 @@ from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.model.runtime.network import build, sized_graph, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Frame, Picture, Size
+from yoloscope.pictures import Picture, Size
+from yoloscope.results import Frame
 from yoloscope.sinks.paths import check_folder_writable, check_writable, write_failure
 from yoloscope.tools.quantize.quantising import (
     DEFAULT_FRAMES,

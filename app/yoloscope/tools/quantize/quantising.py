@@ -23,7 +23,8 @@ from yoloscope.model.letterbox import place, snug_size
 from yoloscope.model.runtime.core import core, reason
 from yoloscope.model.runtime.network import follows_aspect
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import ArrayPicture, Frame, Picture, Size
+from yoloscope.pictures import ArrayPicture, Picture, Size
+from yoloscope.results import Frame
 from yoloscope.sources.opening import expand
 from yoloscope.system.shell import install_command
 from yoloscope.tools.footage import spread_frames

@@ -14,7 +14,7 @@ from yoloscope.errors import InputError
 from yoloscope.model.formats.building import constant, fold_batch_norm
 from yoloscope.model.formats.darknet.cfg import Section
 from yoloscope.model.formats.files import cut_off
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 from yoloscope.system.documents import read_bytes
 
 _LONG_HEADER_BYTES, _SHORT_HEADER_BYTES = 20, 16

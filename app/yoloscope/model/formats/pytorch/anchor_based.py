@@ -13,7 +13,7 @@ from yoloscope.model.formats.pytorch.modules import Feature, Module
 from yoloscope.model.formats.pytorch.outputs import Ending, checked, strides_of
 from yoloscope.model.heads.objectness import ObjectnessHead
 from yoloscope.model.heads.table import Extras, OutputTable, Prototypes
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 _FACE = Extras(keypoint_shape=(5, 2))
 _SIZES_AND_CACHES = ("nl", "grid", "anchor_grid", "detect", "npr")

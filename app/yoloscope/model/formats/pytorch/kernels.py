@@ -10,7 +10,7 @@ import openvino.opset13 as ops
 from yoloscope.model.formats.building import constant, fold_batch_norm
 from yoloscope.model.formats.pytorch.features import integers, per_channel
 from yoloscope.model.formats.pytorch.modules import Feature, Module
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 CONV_2D = "torch.nn.modules.conv.Conv2d"
 BATCH_NORMS = ("torch.nn.modules.batchnorm.BatchNorm2d", "torch.nn.modules.batchnorm.SyncBatchNorm")

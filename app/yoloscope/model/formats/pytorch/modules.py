@@ -16,7 +16,7 @@ import openvino as ov
 from yoloscope.model.formats.pytorch.tensors import Tensors
 from yoloscope.model.formats.pytorch.unpickling import Global, Instance
 from yoloscope.model.runtime.core import reason
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 MAX_MODULES = 20_000
 MAX_LEVELS = 24

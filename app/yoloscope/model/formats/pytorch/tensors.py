@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from yoloscope.model.formats.pytorch.unpickling import Global, Instance, Persistent
-from yoloscope.results import Floats
+from yoloscope.pictures import Floats
 
 MAX_VALUES = 400_000_000
 

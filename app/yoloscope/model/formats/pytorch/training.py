@@ -11,7 +11,7 @@ from yoloscope.model.formats.pytorch.unpickling import Instance
 from yoloscope.model.identify.hints import Hints, stated_by
 from yoloscope.model.letterbox import round_up
 from yoloscope.option_parsers import MAX_INPUT_SIDE
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 
 _ORIGIN = "the checkpoint"
 _LEAST_STRIDE = 32

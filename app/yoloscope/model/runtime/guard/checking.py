@@ -19,7 +19,7 @@ from yoloscope.model.runtime.guard.verdicts import FIRST_FRAMES, Variant, Verdic
 from yoloscope.model.runtime.network import Network, sized_graph
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Picture
+from yoloscope.pictures import Picture
 from yoloscope.system.threads import BackgroundCall
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from yoloscope.model.runtime.guard.verdicts import Variant, Verdict
 from yoloscope.model.runtime.network import Network, build, throughput_fps
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import ArrayPicture, Detections, Floats, Frame, Picture, Pixels
+from yoloscope.pictures import ArrayPicture, Floats, Picture, Pixels
+from yoloscope.results import Detections, Frame
 from yoloscope.system.child import Message, Parent
 
 _CHANGED_SHARE = 0.02

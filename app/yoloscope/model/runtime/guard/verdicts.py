@@ -11,7 +11,7 @@ from yoloscope.model.runtime import cache
 from yoloscope.model.runtime.agreement import Agreement
 from yoloscope.model.runtime.devices import Target
 from yoloscope.model.spec import ModelSpec
-from yoloscope.results import Size
+from yoloscope.pictures import Size
 from yoloscope.system.folders import cache_folder, replacing
 
 FIRST_FRAMES = 4
