@@ -126,9 +126,11 @@ class KnownObjects:
         found = concatenated([kept, news])
         self.found = found[np.argsort(-found.scores, kind="stable")]
 
-        cut = seen.xyxy[is_news & ~is_uncut & (seen.scores >= _LEAST_SCORE)]
-        unseen = known.xyxy[is_touched & ~is_replaced & counts]
-        return self.parts_for(np.concatenate((cut, unseen)), _SECOND_MARGIN) if len(cut) or len(unseen) else None
+        cut = seen[is_news & ~is_uncut & (seen.scores >= _LEAST_SCORE)]
+        unsettled = concatenated([cut, known[is_touched & ~is_replaced & counts]])
+        if (unsettled.scores < _SURE_SCORE).any():
+            return self.whole()
+        return self.parts_for(unsettled.xyxy, _SECOND_MARGIN) if len(unsettled) else None
 
     def _is_uncut(self, xyxy: Floats, parts: Parts) -> Flags:
         """Tell which boxes lie inside their own part, clear of those of its edges that are not the view's."""
