@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, ge
 
 from cyclopts import Parameter
 
+from yoloscope.option_parsers import seconds
 from yoloscope.options import OPTIONS, Group
 
 if TYPE_CHECKING:
@@ -46,6 +47,8 @@ def with_options(*groups: type[Group]) -> Callable[[Command], Command]:
 def _flag(key: str, value_type: Any, heading: str) -> inspect.Parameter:
     declared = OPTIONS[key]
     flag_type = list[str] if declared.default == () else _flag_type(value_type)
+    if declared.parse is seconds:  # A number that may be written as h:mm:ss.
+        flag_type = str
     settings = Parameter(help=declared.help, group=heading, allow_leading_hyphen=key in _MAY_BE_STDOUT)
     annotation = Annotated[flag_type | None, settings]  # type: ignore[valid-type]
     return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)

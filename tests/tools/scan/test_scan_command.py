@@ -223,3 +223,10 @@ def test_bad_input_is_refused_before_the_model_is_loaded(tmp_path, monkeypatch, 
     assert (done.returncode, words in done.stderr, (tmp_path / "old.html").read_text()) == (2, True, "kept"), (
         done.stderr
     )
+
+
+@pytest.mark.parametrize(("start", "end"), [("0:00:01", "0:01.2"), ("1", "1.2")])
+def test_start_and_end_are_seconds_or_clock_times_on_the_command_line(start, end):
+    done = cli_here("run", "demo", "--model", shared("models/yolo-fastest-darknet"), "--start", start, "--end", end)
+    times = [json.loads(line)["time"] for line in done.stdout.splitlines()]
+    assert (done.returncode, times[0], times[-1]) == (0, pytest.approx(1, abs=0.05), pytest.approx(1.2, abs=0.05))
