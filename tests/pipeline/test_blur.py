@@ -10,8 +10,8 @@ from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.batch import InStep
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.loading import load_model
-from yoloscope.pipeline.plans import blur
-from yoloscope.results import Frame
+from yoloscope.pipeline.plans import blur, tiles
+from yoloscope.results import Detections, Frame
 from yoloscope.sources.frames import FrameSource
 
 WIDTH, HEIGHT = 3840, 2160
@@ -83,6 +83,30 @@ def test_small_people_in_4k_are_blurred_and_the_results_are_as_without_blur(mode
     assert len(plain.detections) < len(people) / 2
     assert is_sharp(blurred, people).mean() < 0.05
     assert (blurred.draw() != picture).any(axis=2).mean() < 0.15
+
+
+@pytest.mark.parametrize("options", [{"tiles": 500}, {"tiles": 1000}, {"tiles": 700, "crop": (20, 100, 810, 1080)}])
+def test_a_low_iou_lays_nobody_bare_in_tiles_and_still_thins_out_the_results(model, options):
+    bus = shared("pictures/bus.jpg")
+    (whole,) = yoloscope.run(bus, model, classes="person")
+    (plain,) = yoloscope.run(bus, model, iou=0.0, **options)
+    (blurred,) = yoloscope.run(bus, model, iou=0.0, blur="person", **options)
+    is_covered = np.zeros(whole.frame.pixels.shape[:2], bool)
+    for left, top, right, bottom in blurred.to_blur.xyxy.round().astype(int):
+        is_covered[top:bottom, left:right] = True
+    people = whole.detections.xyxy.astype(int)
+    assert len(people) == 4
+    assert min(is_covered[top:bottom, left:right].mean() for left, top, right, bottom in people) > 0.99
+    assert blurred.detections.scores.tolist() == plain.detections.scores.tolist()
+
+
+def test_the_later_nms_of_a_tile_goes_by_turned_boxes():
+    """Three ships lie on a slant. The second is on the first, and the third beside it, in nearly its upright box."""
+    first = np.array([(0, 10), (10, 0), (110, 100), (100, 110)], np.float32)
+    corners = np.array([first, first + 20, first + np.array([12, -12])], np.float32)
+    xyxy = np.hstack([corners.min(axis=1), corners.max(axis=1)])
+    ships = Detections(xyxy, np.float32([0.9, 0.8, 0.7]), np.zeros(3, np.int64), ("ship",), "obb", corners=corners)
+    assert tiles._after_nms(ships, 0.1).scores.tolist() == pytest.approx([0.9, 0.7])
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import sys
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +11,11 @@ import numpy as np
 
 from yoloscope.model.letterbox import Placement, place, widened
 from yoloscope.model.model import Model
-from yoloscope.model.options import Job
+from yoloscope.model.options import Job, Thresholds
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.health import Problem
-from yoloscope.pipeline.plans.parts import Answer, AreaError, size_of
+from yoloscope.pipeline.plans.parts import Answer, AreaError, Request, moved, size_of
 from yoloscope.pipeline.plans.tiles import tile_boxes
 from yoloscope.results import Detections
 from yoloscope.sources.source import Source
@@ -46,11 +47,12 @@ class BlurPlan:
         self.tiles = self._tiles_over(area) if is_too_small and model.task != "classify" else []
         self._outside = _strips_around(area, size)
         self._seconds_per_box: deque[float] = deque(maxlen=_TIMED_FRAMES)
+        self._inspected_count = 0
 
         self.found: list[Detections] = []
-        """The objects in each tile of the last frame that was inspected."""
+        """The objects in each view of the last frame, unmerged: the merge may take two people who overlap for one."""
         self.unseen: list[Box] = [(0, 0, *size)]
-        """The parts of that frame that were not, and so must be blurred whole."""
+        """The parts of that frame that were not inspected, and so must be blurred whole."""
 
     def affordable_tiles(self) -> list[Box]:
         """Give the tiles for the next frame. A live source that lacks time leaves out the last ones."""
@@ -61,10 +63,14 @@ class BlurPlan:
         box_count = int(max(LIVE_SECONDS, 1 / fps) / statistics.median_low(self._seconds_per_box))
         return self.tiles[: max(0, box_count - self._own_count)]
 
-    def take_tiles(self, answer: Answer) -> Answer:
-        """Keep what the tiles found, and return the answer as it would have been without them."""
+    def take_tiles(self, request: Request, answer: Answer) -> Answer:
+        """Keep what all tiles found, and return the answer as it would have been without the blur's."""
         own, inspected = answer.others[: self._own_count - 1], answer.others[self._own_count - 1 :]
-        self.found = [replace(tile.found, masks=None, keypoints=None) for tile in inspected]
+        self.found = [replace(tile.found, masks=None, keypoints=None) for tile in answer.others]
+        if own:  # Otherwise the prediction itself holds the whole area's objects, unmerged.
+            in_whole = answer.prediction.select(Thresholds(request.floor, None, sys.maxsize), extras=False)
+            self.found.append(moved(in_whole, *request.boxes[0][:2]))
+        self._inspected_count = len(inspected)
         self.unseen = self._outside + self.tiles[len(inspected) :]
         self._seconds_per_box.append(sum(answer.prediction.stage_ms.values()) / 1000 / (1 + len(answer.others)))
         return answer._replace(others=own)
@@ -72,7 +78,7 @@ class BlurPlan:
     @property
     def problem(self) -> Problem | None:
         """Say so if the last frame had tiles that were not inspected."""
-        if len(self.found) == len(self.tiles):
+        if self._inspected_count == len(self.tiles):
             return None
         return Problem(
             "blur",

@@ -58,8 +58,10 @@ class Plan:
     def __init__(self, config: Config, model: Model, job: Job, size: Size, source: Source, *, repeats: bool) -> None:
         self._settings = _settings(config, model, job, size)
         self._job, self._repeats = job, repeats
-        self._iou = None if config.blur and not config.tiles else config.iou
-        """For the NMS of further boxes. Where those feed only the blur, a low --iou must not thin them out."""
+        is_low = config.iou is not None and config.iou < model.spec.head.default_iou
+        self._iou = None if config.blur and is_low else config.iou
+        """For the detector's NMS. A low --iou would drop one of two people who overlap before the blur sees them."""
+        self._results_iou = config.iou
         is_classifier = model.task == "classify"  # Only the window gets here with one, by a change of model.
         area = crop_within(None if is_classifier else config.crop_for(size), size)
         tile = None if is_classifier else config.tile_size(model.input_size)
@@ -95,10 +97,10 @@ class Plan:
             assert self._last
             return replace(self._last, frame=frame)
         if self.blur:
-            answer = self.blur.take_tiles(answer)
+            answer = self.blur.take_tiles(request, answer)
         prediction = answer.prediction
         if answer.others:
-            prediction = tiles.MergedPrediction.of_tiles(request, answer)
+            prediction = tiles.MergedPrediction.of_tiles(request, answer, self._results_iou)
         elif prediction.frame is not frame:
             prediction = CroppedPrediction.of(frame, prediction, request.boxes[0])
         if self._repeats:

@@ -6,9 +6,12 @@ import time
 from dataclasses import dataclass, replace
 from typing import Self
 
+import cv2
+import numpy as np
+
 from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
-from yoloscope.model.prediction import Prediction, chosen, merged_after_nms
+from yoloscope.model.prediction import Prediction, chosen, merged_after_nms, suppress
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, Request, View, moved, size_of
@@ -41,6 +44,17 @@ def _starts(first: int, length: int, tile: int) -> list[int]:
     return [first + round(step * (length - tile) / max(1, steps)) for step in range(steps + 1)]
 
 
+def _after_nms(found: Detections, iou: float) -> Detections:
+    """Apply NMS to objects that come best first."""
+    if len(found) < 2:
+        return found
+    if found.corners is None:
+        return found[suppress(found.xyxy, found.class_ids, iou)]
+    centres, sizes, degrees = map(np.array, zip(*map(cv2.minAreaRect, found.corners), strict=True))
+    unturned = np.hstack([centres - sizes / 2, centres + sizes / 2])
+    return found[suppress(unturned, found.class_ids, iou, np.radians(degrees))]
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MergedPrediction(Prediction):
     """Comes of several inferences. NMS is done already, so that no features or prototypes are kept."""
@@ -59,11 +73,14 @@ class MergedPrediction(Prediction):
         return cls(frame, candidates, area.placement, last.head, last.labels, stage_ms, views=views, found=found)
 
     @classmethod
-    def of_tiles(cls, request: Request, answer: Answer) -> Self:
-        """Merge an answer for an area and its tiles."""
+    def of_tiles(cls, request: Request, answer: Answer, iou: float | None) -> Self:
+        """Merge an answer for an area and its tiles, with NMS at `iou`. The request's may have dropped fewer."""
         whole, area, started = answer.prediction, request.boxes[0], time.perf_counter()
-        in_whole = moved(whole.select(Thresholds(request.floor, request.iou, sys.maxsize)), *area[:2])
-        views = [*answer.others, PartDetections(area, in_whole)]
+        in_whole = moved(whole.select(Thresholds(request.floor, iou, sys.maxsize)), *area[:2])
+        in_tiles = answer.others
+        if iou is not None and iou != request.iou and not whole.head.suppressed:
+            in_tiles = [PartDetections(box, _after_nms(found, iou)) for box, found in in_tiles]
+        views = [*in_tiles, PartDetections(area, in_whole)]
         return cls.of(request.frame, views, View(area, whole.placement), answer, started)
 
     def prepare(self, thresholds: Thresholds) -> None:
