@@ -15,6 +15,7 @@ from tests.support import cli, cli_here, shared
 from yoloscope.cli.run import run_configs
 from yoloscope.config import Config
 from yoloscope.config_file import read_config
+from yoloscope.config_secrets import write_secrets
 from yoloscope.config_writer import write_config
 from yoloscope.errors import InputError
 from yoloscope.regions import Line, Zone
@@ -86,6 +87,7 @@ def test_a_file_from_notepad_reads_the_same(shop, encoding):
         ("zones/all", "zones\\u0000", "null character"),
         ('["person"]', "[]", "list of classes is empty"),
         ('["person"]', "[" * 5000, "nested too deeply"),
+        ('["person"]', "[" * 400 + "]" * 400, "nested too deeply"),
     ],
 )
 def test_a_mistake_is_named(shop, old, new, words):
@@ -435,3 +437,22 @@ def test_a_name_that_starts_with_a_tilde_may_be_a_files(shop, monkeypatch):
     monkeypatch.chdir(shop.parent)
     assert len(read_config(shop.rename("~old shop.toml")).cameras) == 2
     assert Config.parse(labels="~old.txt").model_options().labels.name == "~old.txt"
+
+
+def test_saving_keeps_blur_at_the_top_where_one_camera_turns_it_off(tmp_path):
+    text = 'blur = "person"\ntiles = "auto"\n[cameras.a]\nsource = "0"\nblur = []\ntiles = false\n'
+    (path := tmp_path / "cameras.toml").write_text(text + '[cameras.b]\nsource = "1"\n')
+    opened = read_config(path)
+    sharp = opened.cameras[0].but(name="c", source="2")
+    write_config(path, opened.shared, [*opened.cameras, sharp], opened)
+    path.write_text(path.read_text() + '[cameras.later]\nsource = "3"\n')
+    off, on = (None, None), (("person",), "auto")
+    assert [(camera.blur, camera.tiles) for camera in read_config(path).cameras] == [off, on, off, on]
+
+
+def test_saving_asks_for_no_stored_secret_and_gives_a_new_password_no_stored_name(tmp_path):
+    (path := tmp_path / "cameras.toml").write_text('[cameras.door]\nsource = "rtsp://admin:${DOOR_PASSWORD}@127.0.0.1"')
+    write_secrets(path, {"DOOR_PASSWORD": "first-one", "YARD_PASSWORD": "stale-one"})
+    opened = read_config(path)
+    yard = Config(name="yard", source="rtsp://admin:second-one@127.0.0.1/yard")
+    assert write_config(path, opened.shared, [*opened.cameras, yard], opened)[1] == ["YARD_PASSWORD_2"]

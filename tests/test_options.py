@@ -4,6 +4,7 @@ import subprocess
 import sys
 from fractions import Fraction
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -141,3 +142,11 @@ def test_the_settings_of_the_first_release_open(tmp_path):
     settings = read_settings(path)
     assert (settings.conf, settings.iou, settings.tiles) == (0.5, None, 512)
     assert (settings.classes, settings.blur, settings.hide) == ((), ("a, b",), ("masks",))
+
+
+def test_classes_to_blur_may_be_an_array():
+    assert Config.parse(blur=np.array([0, 2])).blur == (0, 2)
+
+
+def test_a_printed_command_keeps_every_digit():
+    assert flags({"start": 12345.67}) == ["--start", "12345.67"]

@@ -13,16 +13,12 @@ from yoloscope.option_parsers import Box
 from yoloscope.options import (
     GEOMETRY_KEYS,
     OPTIONS,
-    AreaOptions,
-    CountingOptions,
     DeviceOptions,
-    LookOptions,
     ModelChoice,
-    ObjectOptions,
     OutputOptions,
+    PipelineOptions,
     ReadingOptions,
     RecordingOptions,
-    SourceOptions,
     parse_options,
 )
 from yoloscope.pictures import Size
@@ -34,22 +30,13 @@ MAX_LIVE_SOURCES = 64
 MODEL_KEYS = (*ModelChoice.declared(), *DeviceOptions.declared(), *ReadingOptions.declared())
 """Pipelines that agree in these share one model."""
 _DRAWN_KEYS = ("line", "zone", "ignore", "ground")
+_HINT_KEYS = ("head", "task", "fit", "color", "mean", "scale")
+"""The options that `Hints` has by the same names."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Config(
-    ModelChoice,
-    DeviceOptions,
-    ReadingOptions,
-    SourceOptions,
-    RecordingOptions,
-    AreaOptions,
-    ObjectOptions,
-    LookOptions,
-    CountingOptions,
-    OutputOptions,
-):
-    """It holds typed values. `parse` makes one from values as people write them."""
+class Config(PipelineOptions, RecordingOptions, OutputOptions):
+    """A source and its options, as typed values. `parse` makes one from values as people write them."""
 
     source: str = ""
     """It may hold a password."""
@@ -232,10 +219,6 @@ class Config(
             f"The lines, zones or crop were drawn on a {drawn_on[0]}x{drawn_on[1]} picture, "
             f"but {source} gives {size[0]}x{size[1]}, which has another shape."
         )
-
-
-_HINT_KEYS = ("head", "task", "fit", "color", "mean", "scale")
-"""The options that `Hints` has by the same names."""
 
 
 def model_values(model: str | None, options: ModelOptions) -> dict[str, Any]:

@@ -27,6 +27,7 @@ SUFFIX = ".toml"
 Table = dict[str, Any]
 
 _CAMERA_NAME = re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,80}")
+_MOST_NESTING = 16
 _SERVICE_KEYS = ServiceTables.__struct_fields__
 _TOP = "to the top of the file, above the first [table]"
 _CAMERA = "under a camera"
@@ -144,12 +145,21 @@ def parse_toml(text: str, path: Path) -> Table:
     import tomllib
 
     try:
-        return tomllib.loads(text)
+        document = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         remedy = "Put text in straight quotes, and a Windows path in single ones: 'C:\\clips'."
         raise InputError(f"{path} is not valid TOML: {error}.", remedy) from None
     except (RecursionError, ValueError):
         raise InputError(f"{path} is nested too deeply, or holds an endless number.", _REMEDY) from None
+    if _is_deeper_than(document, _MOST_NESTING):
+        raise InputError(f"{path} is nested too deeply.", _REMEDY)
+    return document
+
+
+def _is_deeper_than(value: object, levels: int) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return isinstance(value, list) and (levels == 0 or any(_is_deeper_than(each, levels - 1) for each in value))
 
 
 def _checked_keys(table: Table, place: str, where: str) -> Table:

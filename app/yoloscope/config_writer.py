@@ -9,6 +9,7 @@ import tomlkit
 
 from yoloscope.config import Config
 from yoloscope.config_file import VERSION, ConfigFile, Table, beside, checked_document, options_in
+from yoloscope.config_secrets import read_secrets
 from yoloscope.config_variables import escaped, variable_names, without_secrets
 from yoloscope.errors import InputError
 from yoloscope.options import GEOMETRY_KEYS, OPTIONS
@@ -115,13 +116,14 @@ def _merged_regions(before: Sequence[Region], ours: Sequence[Region], theirs: Se
 def _write_sources(
     document: Any, names: Collection[str], ours: Mapping[str, Config], opened: ConfigFile | None, path: Path
 ) -> list[str]:
-    """Give each camera a table with its source, and remove the other tables. Return the variables that ours need."""
+    """Give each camera a table with its source, and remove the other tables. Return the variables to set."""
     tables = document.setdefault("cameras", tomlkit.table(is_super_table=True))
     for name in set(tables) - set(names):
         del tables[name]
     old_sources = {camera.name: camera.source for camera in opened.cameras} if opened else {}
     old_tables = checked_document(opened.text, opened.path)["cameras"] if opened else {}
-    taken = set(variable_names(tomlkit.dumps(document)))
+    stored = read_secrets(path)
+    taken = {*variable_names(tomlkit.dumps(document)), *stored}
     variables = []
     for name in names:
         table = tables.setdefault(name, tomlkit.table())
@@ -138,7 +140,7 @@ def _write_sources(
         if name in ours:
             variables += variable_names(source)
             variables += _write_clips_from(table, ours[name], old_tables.get(name, {}), taken, is_new=not written)
-    return list(dict.fromkeys(variables))
+    return [name for name in dict.fromkeys(variables) if name not in stored]
 
 
 def _write_clips_from(table: Any, camera: Config, old_table: Table, taken: set[str], *, is_new: bool) -> list[str]:
@@ -183,8 +185,9 @@ def _portable(text: str, path: Path) -> str:
 
 
 def _top_of(shared: Config, cameras: Sequence[Config]) -> Config:
-    """Leave out what a camera goes without. TOML has no null, with which it could undo a number or a name there."""
-    undone = [key for key in OPTIONS if any(getattr(camera, key) is None for camera in cameras)]
+    """Give the options for the top of the file: the shared ones, less those that a camera lacks and cannot turn off."""
+    lasting = [key for key, declared in OPTIONS.items() if declared.off is None]
+    undone = [key for key in lasting if any(getattr(camera, key) is None for camera in cameras)]
     return shared.but(**dict.fromkeys(undone))
 
 
@@ -203,7 +206,7 @@ def write_options(table: Any, wanted: Config, written: Config, inherited: Config
         if value == getattr(inherited, key):
             table.pop(spelling, None)
             continue
-        plain = declared.write(value)
+        plain: Any = declared.off if value is None else declared.write(value)
         if (declared.is_path and plain != "-") or (key == "model" and Path(plain).is_absolute()):
             plain = _portable(plain, path)
         table[spelling] = escaped(plain)

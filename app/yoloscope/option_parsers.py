@@ -206,7 +206,7 @@ def classes(value: object, key: str) -> Classes:
 
 def blurred_classes(value: object, key: str) -> Classes | None:
     """Read classes. With an empty list, a camera turns off the blur at the top of its file."""
-    return None if value in ([], ()) else classes(value, key)
+    return None if isinstance(value, list | tuple) and not value else classes(value, key)
 
 
 def merges(value: object, key: str) -> tuple[Merge, ...]:

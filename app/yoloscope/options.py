@@ -65,6 +65,12 @@ class Option:
     """For geometry: moves a value from a picture of one size to another."""
     is_path: bool = False
     """In a config file, it counts from the file's folder."""
+    may_be_stdout: bool = False
+    """Whether `-` is a value, and not the start of the next flag."""
+    flag_type: type | None = None
+    """What the command line reads before `parse`, where the field's type would be too strict."""
+    off: object = None
+    """How a camera turns off what the top of its file sets. TOML has no null, so most options have no way."""
 
 
 def option(parse: Parser, help: str | None, **more: Any) -> Any:
@@ -155,8 +161,10 @@ class SourceOptions(Group):
 class RecordingOptions(Group):
     heading = "Recordings"
 
-    start: float | None = option(parsers.seconds, "Begin at this time of a video, in seconds or h:mm:ss.")
-    end: float | None = option(parsers.seconds, "Stop at this time of a video.")
+    start: float | None = option(
+        parsers.seconds, "Begin at this time of a video, in seconds or h:mm:ss.", flag_type=str
+    )
+    end: float | None = option(parsers.seconds, "Stop at this time of a video.", flag_type=str)
     join: bool = switch("The files are consecutive parts of one recording.")
     recorded_at: RecordedAt | None = option(
         parsers.recorded_at,
@@ -170,7 +178,7 @@ class AreaOptions(Group):
     heading = "Small objects"
 
     tiles: Literal["auto"] | int | None = option(
-        parsers.tiles, "Also infer overlapping tiles of N source pixels. auto is the network's size."
+        parsers.tiles, "Also infer overlapping tiles of N source pixels. auto is the network's size.", off=False
     )
     crop: Box | None = option(
         parsers.box,
@@ -205,7 +213,7 @@ class LookOptions(Group):
     hide: tuple[str, ...] = option(
         parsers.overlays, f"Overlays to leave out: {', '.join(parsers.OVERLAYS)}, or all.", default=()
     )
-    blur: Classes | None = option(parsers.blurred_classes, "Classes to blur, such as person,car.")
+    blur: Classes | None = option(parsers.blurred_classes, "Classes to blur, such as person,car.", off=[])
     annotate_blurred: bool = switch("Draw masks, skeletons and labels on blurred objects too.")
     mask_opacity: float | None = option(parsers.fraction, "From 0 to 1. Default: 0.4.")
     mirror: bool = switch("Flip the picture left to right; text stays readable.")
@@ -261,13 +269,18 @@ class OutputOptions(Group):
     heading = "Outputs"
 
     results: str | None = option(
-        parsers.path_text, "A file, or - for stdout. With no output named, a pipe gets JSON Lines.", is_path=True
+        parsers.path_text,
+        "A file, or - for stdout. With no output named, a pipe gets JSON Lines.",
+        is_path=True,
+        may_be_stdout=True,
     )
     results_format: _ResultsFormat | None = option(parsers.one_of(_ResultsFormat), "Default: by the extension.")
     output: str | None = option(
         parsers.path_text, "The annotated video, picture or folder. Any path may hold {time}.", is_path=True
     )
-    events: str | None = option(parsers.path_text, "Crossings, entries and exits, as .csv or .jsonl.", is_path=True)
+    events: str | None = option(
+        parsers.path_text, "Crossings, entries and exits, as .csv or .jsonl.", is_path=True, may_be_stdout=True
+    )
     dataset: str | None = option(
         parsers.dataset_folder,
         "Add frames and their labels to the YOLO data set in this folder. Thin a video with --fps.",
@@ -280,7 +293,8 @@ class OutputOptions(Group):
     frames: int | None = option(parsers.count, "Stop after this many results, over all sources.")
 
 
-PIPELINE_GROUPS = (
+@dataclass(frozen=True, kw_only=True)
+class PipelineOptions(
     ModelChoice,
     DeviceOptions,
     ReadingOptions,
@@ -289,11 +303,13 @@ PIPELINE_GROUPS = (
     ObjectOptions,
     LookOptions,
     CountingOptions,
-)
-"""What the window, `run` and `serve` all take."""
-OPTIONS = {
-    key: each for group in (*PIPELINE_GROUPS, RecordingOptions, OutputOptions) for key, each in group.declared().items()
-}
+):
+    """What the window, `run` and `serve` all take."""
+
+
+PIPELINE_GROUPS: tuple[type[Group], ...] = PipelineOptions.__bases__
+_GROUPS: tuple[type[Group], ...] = (*PIPELINE_GROUPS, RecordingOptions, OutputOptions)
+OPTIONS = {key: each for group in _GROUPS for key, each in group.declared().items()}
 GEOMETRY_KEYS = tuple(key for key, each in OPTIONS.items() if each.scale)
 
 
@@ -319,4 +335,4 @@ def flags(options: Mapping[str, Any]) -> list[str]:
 def _flag_text(value: object) -> str:
     if isinstance(value, list):
         return ",".join(map(_flag_text, value))
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return f"{value:.15g}" if isinstance(value, float) else str(value)

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, ge
 
 from cyclopts import Parameter
 
-from yoloscope.option_parsers import seconds
 from yoloscope.options import OPTIONS, Group
 
 if TYPE_CHECKING:
@@ -22,8 +21,6 @@ if TYPE_CHECKING:
 
 Repeated = Annotated[list[str] | None, Parameter(negative=())]
 Command = TypeVar("Command", bound=Callable[..., Any])
-
-_MAY_BE_STDOUT = ("results", "events")
 
 
 def with_options(*groups: type[Group]) -> Callable[[Command], Command]:
@@ -46,10 +43,8 @@ def with_options(*groups: type[Group]) -> Callable[[Command], Command]:
 
 def _flag(key: str, value_type: Any, heading: str) -> inspect.Parameter:
     declared = OPTIONS[key]
-    flag_type = list[str] if declared.default == () else _flag_type(value_type)
-    if declared.parse is seconds:  # A number that may be written as h:mm:ss.
-        flag_type = str
-    settings = Parameter(help=declared.help, group=heading, allow_leading_hyphen=key in _MAY_BE_STDOUT)
+    flag_type = list[str] if declared.default == () else declared.flag_type or _flag_type(value_type)
+    settings = Parameter(help=declared.help, group=heading, allow_leading_hyphen=declared.may_be_stdout)
     annotation = Annotated[flag_type | None, settings]  # type: ignore[valid-type]
     return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
