@@ -151,3 +151,19 @@ def test_whatever_is_accepted_can_be_used(tmp_path, values):
 )
 def test_a_class_filter_follows_names_from_model_to_model(classes, labels, expected):
     assert Settings(classes=classes).thresholds(labels).classes == expected
+
+
+def test_unknown_classes_are_found_without_matching_the_labels_for_each_name():
+    class Labels(tuple):
+        passes = 0
+
+        def __iter__(self):
+            self.passes += 1
+            return super().__iter__()
+
+    settings = Settings(merge=(Merge("vehicle", ("car",)), Merge("bird", ("owl",))))
+    few, many = Labels(["Traffic Light", "car"]), Labels(["Traffic Light", "car"])
+    assert settings.unknown(["bird"], few) == ["bird"]
+    assert settings.unknown(["traffic_light", "vehicle", "car", "bird", "1"], many) == ["bird", "1"]
+    assert many.passes == few.passes
+    assert settings.unknown(["1", "car"], ()) == ["car"]

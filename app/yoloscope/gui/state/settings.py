@@ -97,7 +97,12 @@ class Settings(ObjectOptions, LookOptions):
         return merged.ids((*new_names, *ids_of(names, labels)))
 
     def unknown(self, names: Sequence[str], labels: Sequence[str]) -> list[str]:
-        return [name for name in names if not self.ids([name], labels)]
+        """Give the names that are neither a model's label nor a merged class."""
+        if not names:
+            return []
+        known = {*map(plain_name, labels), *(plain_name(merge.name) for merge in self.merges_for(labels))}
+        unnamed = [name for name in names if plain_name(name) not in known]
+        return unnamed if labels else [name for name in unnamed if not ids_of([name], labels)]
 
     def options(self) -> dict[str, Any]:
         """Give those that are options of `run` too, as a `Config` has them."""
