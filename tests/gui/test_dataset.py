@@ -73,6 +73,14 @@ def test_a_data_set_on_the_command_line_opens_no_camera_and_each_model_is_scored
     assert user.stage.isVisible()
 
 
+def test_the_command_lines_merged_classes_are_scored_as_eval_scores_them(user, pets):
+    (pets / "data.yaml").write_text("val: images/val\nnames: [visitor, dog]\n")
+    shared = Config.parse(model=model(FAST), merge="visitor=person")
+    start(user.session, Launch(shared, (shared.but(source=str(pets / "data.yaml")),)))
+    scored = user.wait(lambda: user.session.review.scored)
+    assert scored.evaluation.counts(0.5).right == 3 and "--merge visitor=person" in scored.command()
+
+
 def test_a_segmenter_is_judged_and_drawn_by_its_masks_and_not_advised_where_they_fail(user, pets):
     for file in (pets / "labels/val").iterdir():
         file.write_text("0 0.03 0.03 0.71 0.03 0.71 0.06 0.06 0.06 0.06 1 0.03 1\n")  # two edges of the person's box
@@ -109,8 +117,11 @@ def test_likely_label_errors_come_first_and_a_corrected_file_is_reloaded(user, p
 
     opened[0].write_text("0 0.37 oops")
     user.banner("c.txt, line 1")
+    view.picture.zoom(4)
+    zoomed = view.picture._viewport.zoom
     opened[0].write_text(PERSON)
     user.wait(lambda: view.caption.text() == "no errors  ·  images/val/c.png")
+    assert view.picture._viewport.zoom == zoomed > 1
     assert [each.text() for each in view.scores.totals.values()] == ["3", "5", "0", "1"]
     assert 2 not in view.order and not errors(user.session)
 

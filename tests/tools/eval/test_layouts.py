@@ -222,3 +222,9 @@ def test_any_line_is_refused_or_lies_in_the_picture(tmp_path, words, pose):
     else:
         left, top, right, bottom = dataset.samples[0].labels((200, 100))[0].xyxy
         assert 0 <= left < right <= 200 and 0 <= top < bottom <= 100
+
+
+@pytest.mark.parametrize("labels", ["images/set", "images/set/labels", "labels/set"])
+def test_a_missing_label_file_belongs_where_the_others_are(tmp_path, labels):
+    write(tmp_path, {"images/set/a.jpg": "", "images/set/b.jpg": "", f"{labels}/b.txt": DOG})
+    assert open_dataset(tmp_path / "images/set").samples[0].label_file == tmp_path / labels / "a.txt"

@@ -42,8 +42,8 @@ _ZOOMS = {"+": 1.5, "=": 1.5, "-": 1 / 1.5, "0": 1 / MAX_ZOOM}
 
 def errors_text(marks: Sequence[Mark]) -> str:
     counts = Counter(mark.outcome for mark in marks if mark.score is not None or mark.outcome == "missed")
-    words = {"missed": "missed", "false": "false", "wrong": "of the wrong class"}
-    return ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key]) or "no errors"  # type: ignore[index]
+    words: dict[Outcome, str] = {"missed": "missed", "false": "false", "wrong": "of the wrong class"}
+    return ", ".join(f"{counts[key]} {word}" for key, word in words.items() if counts[key]) or "no errors"
 
 
 def label_error_text(error: LabelError) -> str:
@@ -110,8 +110,10 @@ class DatasetView(QWidget):
         scored = self._session.review.scored
         evaluation = scored.evaluation if scored else None
         if evaluation is not self._evaluation:
-            self._evaluation, self.current, self.order, self._read = evaluation, None, [], None
-            if evaluation:
+            self._evaluation, self.current, self.order = evaluation, None, []
+            if evaluation is None:
+                self._read = None  # Otherwise only labels have changed, and the picture keeps its zoom.
+            else:
                 self.current = next(
                     (n for n in evaluation.pictures if evaluation.sample(n).path == self._last_seen), None
                 )

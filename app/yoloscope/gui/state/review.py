@@ -11,6 +11,7 @@ from yoloscope.errors import Cancelled
 from yoloscope.gui.state.model_slot import LoadedModel
 from yoloscope.gui.state.notifications import Notifications
 from yoloscope.gui.state.workers import NewestRequest, Workers
+from yoloscope.options import AreaOptions, ObjectOptions
 from yoloscope.sinks.paths import write_whole
 from yoloscope.system.folders import user_path
 
@@ -23,7 +24,8 @@ TOPIC = "data set"
 _LABELS_TOPIC = "labels"
 SUFFIXES = (".yaml", ".yml", ".json", ".data")
 _DESCRIPTIONS = ("data.yaml", "data.yml", "dataset.yaml", "obj.data")
-_SCORING_KEYS = ("iou", "classes", "max_objects", "tiles", "crop")
+_SCORING_KEYS = {*ObjectOptions.declared(), *AreaOptions.declared()} - {"conf"}
+"""The confidence is left to its slider."""
 
 
 def is_dataset(text: str) -> bool:

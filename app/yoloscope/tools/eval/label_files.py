@@ -45,12 +45,13 @@ def read_yolo(
     `missing` has a message for each picture that is listed but is not there.
     """
     samples, summary, problems, bare = [], LabelSummary(), list(missing), 0
-    for picture in pictures:
-        file = label_file(picture)
+    files = [label_file(picture) for picture in pictures]
+    usual = _usual_place(pictures, files)
+    for picture, file in zip(pictures, files, strict=True):
         labels, bad = _read(file, form, (1, 1))
         problems += bad
         if not bad:
-            samples.append(Sample(picture, partial(_labels, picture, form), file or _label_places(picture)[0]))
+            samples.append(Sample(picture, partial(_labels, picture, form), file or _label_places(picture)[usual:][0]))
             bare += file is None
             summary.add_picture(labels)
     total = len(pictures) + len(missing)
@@ -68,6 +69,18 @@ def read_yolo(
 
 def label_file(picture: Path) -> Path | None:
     return next(filter(os.path.lexists, _label_places(picture)), None)
+
+
+def _usual_place(pictures: Sequence[Path], files: Sequence[Path | None]) -> int:
+    """Tell which of `_label_places` a set's first label file is in, so that a missing one belongs there too.
+
+    It counts from the end, since a picture outside `images` lacks the first places.
+    """
+    for picture, file in zip(pictures, files, strict=True):
+        if file:
+            places = _label_places(picture)
+            return places.index(file) - len(places)
+    return 0
 
 
 def _label_places(picture: Path) -> list[Path]:

@@ -81,7 +81,7 @@ def label_outline(label: GroundTruth, size: Size) -> Points | None:
     if label.outline is None or label.crowd:
         return None
     if isinstance(label.outline, list):
-        return _outline([np.array(polygon[: len(polygon) // 2 * 2], np.float32) for polygon in label.outline], size)
+        return _outline([np.array(polygon, np.float32) for polygon in label.outline], size)
     runs = label.outline["counts"]
     columns = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size)
     return _outline(_polygons(columns.T), size)
