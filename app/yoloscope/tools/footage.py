@@ -90,9 +90,11 @@ def looping(text: str) -> Generator[Frame, None, None]:
             yield from source
 
 
-def spread_frames(text: str, count: int, notify: Notify = ignore) -> Generator[Frame, None, None]:
+def spread_frames(
+    text: str, count: int, notify: Notify = ignore, aspect: Fraction | None = None
+) -> Generator[Frame, None, None]:
     """Up to `count` different frames, from all along a file. Of a live source, a few every second."""
-    with open_source(text, notify=notify) as source:
+    with open_source(text, notify=notify, aspect=aspect) as source:
         total = source.frame_count or 0
         if not isinstance(source, SeekableSource) or total <= count:
             gap, last, given = 0.2 if source.live else 0.0, -1.0, 0

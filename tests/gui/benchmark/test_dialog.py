@@ -1,6 +1,7 @@
 import json
 import threading
 from dataclasses import replace
+from fractions import Fraction
 
 import pytest
 from PySide6.QtCore import Qt
@@ -25,10 +26,12 @@ def opened(qtbot, plug_in, monkeypatch):  # noqa: F811
     threads = set(threading.enumerate())
     dialogs = []
 
-    def open_dialog(devices, model=None, source=None):
+    def open_dialog(devices, model=None, source=None, aspect=None):
         plug_in(devices)
         theme.apply("dark")
-        dialog = BenchmarkDialog(None, model or str(shared("models/yolo-fastest-darknet")), OPTIONS, source)
+        dialog = BenchmarkDialog(
+            None, model or str(shared("models/yolo-fastest-darknet")), OPTIONS, source, aspect=aspect
+        )
         qtbot.addWidget(dialog)
         dialogs.append(dialog)
         dialog.states = []
@@ -118,3 +121,10 @@ def test_it_fits_a_small_screen_and_names_its_controls(opened):
     plan = dialog.form.plan()
     assert (plan.options, plan.own) == (OPTIONS, {"other.onnx": ModelOptions()})
     dialog.close()
+
+
+def test_the_windows_source_is_measured_in_its_true_shape_and_the_demo_clip_in_its_own(opened):
+    dialog = opened({}, source=str(shared("pictures/bus.jpg")), aspect=Fraction(3, 2))
+    assert dialog.form.plan().aspect == Fraction(3, 2)
+    dialog.form.frames.select(1)
+    assert dialog.form.plan().aspect is None

@@ -225,6 +225,7 @@ class Actions:
             request.options,
             source,
             session.settings.download_mirror,
+            session.player.aspect if session.player else None,
         )
         if self._benchmark:
             dialog.take_over(self._benchmark)

@@ -196,6 +196,7 @@ class Benchmark:
         return {
             "footage": footage.text,
             "frame_size": footage.true_size,
+            "aspect": str(plan.aspect) if plan.aspect else None,
             "camera_fps": plan.fps or CAMERA_FPS,
             "skip_still": plan.skip_still,
             "data": plan.data and str(plan.data.absolute()),

@@ -3,9 +3,10 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import asdict
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,11 @@ class Measurement:
         patience = max(_LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES * self._figures["first_inference_ms"] / 1000)
         self._parent.step(name, seconds + min(patience, self._request["timeout"]))
 
+    def _frames(self, count: int) -> Generator[Frame, None, None]:
+        """Take frames from all along the footage, in the shape in which `run` would show them to the model."""
+        aspect = self._request["aspect"]
+        return spread_frames(self._text, count, aspect=Fraction(aspect) if aspect else None)
+
     def _note(self, notice: Notice) -> None:
         self._warnings.append(notice.text)
 
@@ -91,7 +97,7 @@ class Measurement:
         network = cold.network(self._source_size)
         self._figures["compile_cold_ms"] = (time.perf_counter() - started) * 1000
         size = network.engine.size
-        inputs = [spec.network_input(frame.picture, size) for frame in spread_frames(self._text, _SAMPLES)]
+        inputs = [spec.network_input(frame.picture, size) for frame in self._frames(_SAMPLES)]
         self._step("running the model")
         self._figures["first_inference_ms"] = latencies_ms(network, inputs, 0)[0]
         model = Model(cold.name, spec, [target], size)
@@ -143,7 +149,7 @@ class Measurement:
         agreement, end = Agreement(), time.perf_counter() + max(self._seconds, 5)
         jobs: tuple[Job, Job] = "throughput", "latency"
         count = 0
-        with closing(spread_frames(self._text, _SAMPLES)) as frames:
+        with closing(self._frames(_SAMPLES)) as frames:
             for count, frame in enumerate(frames, 1):
                 self._step("checking its answers")
                 expected = reference.predict(frame, THRESHOLDS.conf).select(THRESHOLDS)
@@ -201,7 +207,7 @@ class Measurement:
             spec = timed.spec if other.path == recipe.path else other.read()
             strongest = Model(other.name, spec, [REFERENCE], other.input_size)
             size = strongest.network(self._source_size).engine.size
-            with closing(spread_frames(self._text, _ACCURACY_SAMPLES)) as frames:
+            with closing(self._frames(_ACCURACY_SAMPLES)) as frames:
                 accuracy = agreement_with(strongest, timed, _announced(frames, step))
             measure = f"agreement with {self._request['strongest_title']} at {format_input_size(size)}"
         if accuracy is not None:

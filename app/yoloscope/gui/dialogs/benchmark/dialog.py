@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -35,9 +36,9 @@ from yoloscope.tools.bench.saving import SUFFIXES, save_report
 from yoloscope.tools.quantize.optimizing import save_copy
 
 _POLL_MS = 50
+_JOIN_SECONDS = 3.0
 
 Outcome = TypeVar("Outcome")
-_JOIN_SECONDS = 3.0
 
 
 class Jobs:
@@ -102,6 +103,7 @@ class BenchmarkDialog(QDialog):
         options: ModelOptions,
         source: str | None,
         mirror: str | None = None,
+        aspect: Fraction | None = None,
     ) -> None:
         super().__init__(parent)
         self._mirror = mirror
@@ -114,7 +116,7 @@ class BenchmarkDialog(QDialog):
         self._notices: list[str] = []
         self._jobs = Jobs(self)
 
-        self.form = Form(model, options, source, self.model_wanted.emit)
+        self.form = Form(model, options, source, aspect, self.model_wanted.emit)
         self.results = Results(self._use, self._choose_model_folder)
         self.status = label("", "muted", size=12, wrap=True)
         self.progress = progress_bar()

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from itertools import pairwise
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
@@ -50,10 +51,16 @@ def find_choices() -> Choices:
 
 class Form(QWidget):
     def __init__(
-        self, model: str | None, options: ModelOptions, source: str | None, pick_model: Callable[[], None]
+        self,
+        model: str | None,
+        options: ModelOptions,
+        source: str | None,
+        aspect: Fraction | None,
+        pick_model: Callable[[], None],
     ) -> None:
         super().__init__()
         self._model, self._options, self._source = model, options, source or DEMO
+        self._aspect = aspect
         self.models: dict[str | None, Checkbox] = {}
         self.devices: dict[str, Checkbox] = {}
         self.precisions: dict[str, Checkbox] = {}
@@ -143,6 +150,7 @@ class Form(QWidget):
             own=own,
             fps=_CAMERA_RATES[self.rate.index],
             data=user_path(data) if data else None,
+            aspect=None if source == DEMO else self._aspect,
         )
 
     def take_over(self, earlier: "Form") -> None:
