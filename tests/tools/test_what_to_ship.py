@@ -8,9 +8,11 @@ from pathlib import Path
 
 import cv2
 import pytest
+from playwright.sync_api import expect
 
+from benchmarks.serve_rig import chromium
 from tests.model.made_up import convolutional_detector
-from tests.support import cli_here, shared
+from tests.support import cli_here, program, shared
 from tests.tools.eval.made_up import detected, parsed, write
 from yoloscope.cli.bench_tables import chart_lines, show_report
 from yoloscope.errors import InputError
@@ -22,6 +24,7 @@ from yoloscope.tools.bench.benchmark import Benchmark, BenchmarkPlan
 from yoloscope.tools.bench.candidates import Candidate, ModelFacts, strongest
 from yoloscope.tools.bench.cells import Cell, Machine, Report
 from yoloscope.tools.bench.charts import trade_off
+from yoloscope.tools.bench.columns import side_by_side
 from yoloscope.tools.bench.saving import as_html
 from yoloscope.tools.quantize import faster, library
 from yoloscope.tools.quantize.optimizing import save_copy
@@ -108,6 +111,45 @@ def test_a_file_of_version_1_opens_and_compares_with_a_new_one(tmp_path):
     done = cli_here("bench", "--compare", tmp_path / "old.json", tmp_path / "new.json", "--report", tmp_path / "a.html")
     assert "(2.00×)" in done.stdout and "28.0" in done.stdout
     assert "It gives 32.5 FPS." in (tmp_path / "a.html").read_text(encoding="utf-8")
+
+
+def test_the_accuracy_axis_ends_at_100():
+    chart = trade_off(report_of([row(640, 20.0, 99.0), row(320, 50.0, 38.0)], 15))
+    assert [tick.text for tick in chart.up] == ["20", "40", "60", "80", "100"]
+
+
+def test_a_trained_model_pairs_with_its_copy_in_another_machines_folder():
+    def report(*models):
+        return report_of([replace(ROWS[0], model=model) for model in models], 10)
+
+    (paired,) = side_by_side({"desk": report("/a/nuts/runs/train3/weights/best.pt"), "laptop": report("C:/m/best.pt")})
+    assert paired.words(1) == "15.6 (1.00×)"
+    assert (
+        len(side_by_side({"desk": report("/a/best.pt", "/b/best.pt"), "laptop": report("/a/best.pt", "/b/best.pt")}))
+        == 2
+    )
+
+
+def test_a_comparison_leads_with_each_machines_answer_on_a_phone():
+    program("chromium")
+    slow = [replace(cell, live_fps=cell.live_fps / 5) for cell in ROWS]
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 390, "height": 720})
+        page.set_content(as_html({"desk": report_of(ROWS, 15), "laptop": report_of(slow, 15)}).decode())
+        expect(page.get_by_text("desk: CPU f32 · 480x480, at 26.5 FPS with 35.0% Box mAP.")).to_be_in_viewport()
+        expect(page.get_by_text("That is below the 15 FPS needed.")).to_be_in_viewport()
+        page.get_by_text("laptop in full").click()
+        expect(page.locator("pre").last).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_a_squeezed_source_is_judged_in_its_true_shape(tmp_path):
+    bus = cv2.imread(str(shared("pictures/bus.jpg")))
+    cv2.imwrite(str(tmp_path / "squeezed.png"), cv2.resize(bus, (30, 480), interpolation=cv2.INTER_AREA))
+    options = "--device", "CPU", "--precision", "f32", "--input-size", "160", "--seconds", 0.1, "--fps", 240, "--json"
+    source = "--source", tmp_path / "squeezed.png", "--aspect", "3:4"
+    (cell,) = json.loads(cli_here("bench", shared("models/yolo11n-ir-dynamic"), *source, *options).stdout)["cells"]
+    assert cell["reference_objects"] >= 1 and cell["accuracy"] == 100
 
 
 def test_the_strongest_is_the_largest_float_model_of_the_task_at_its_largest_input():

@@ -1,12 +1,13 @@
 """What a benchmark's charts show. Each front draws them in its own way."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from yoloscope.tools.bench.cells import Cell, Report, leading_measure
-from yoloscope.tools.bench.columns import STAGES, number, row_titles
+from yoloscope.tools.bench.columns import STAGES, Row, number, row_titles
 from yoloscope.tools.charts import Bar, BarRow, Tick, round_ticks
 
 STAGE_COLORS = ("#0e9f8e", "#e0a020", "#3b76e8", "#a565d8")
@@ -20,7 +21,7 @@ RowKind = Literal["best", "fast", "slow"]
 class ChartRow:
     title: str
     ends: tuple[float, ...]
-    """Where each series ends. All start at 0, and the first is drawn on top. Empty for a failed cell."""
+    """Where each series ends. All start at 0, and the first is drawn on top. Empty for a failed cell or a heading."""
     text: str
     status: str = "ok"
 
@@ -105,10 +106,11 @@ def _accuracy_axis(least: float, most: float) -> tuple[list[Tick], float, float]
     """Give ticks and both ends for an axis that starts just below the rows, since they often lie close together."""
     lowest = max(10 * math.ceil(least / 10 - 1.2), 0)
     ticks, span = round_ticks(most - lowest, whole=True)
+    lowest = max(min(lowest, 100 - round(span)), 0)  # It must not run past 100%.
     return [Tick(tick.place, f"{lowest + tick.place * span:g}") for tick in ticks], lowest, lowest + span
 
 
-def charts(cells: Sequence[Cell], titles: Sequence[str] | None = None) -> list[Chart]:
+def charts(cells: Sequence[Cell], titles: Sequence[str] = ()) -> list[Chart]:
     def bars(values: Callable[[Cell], Sequence[float | None]], *, stacked: bool = False) -> tuple[ChartRow, ...]:
         made = []
         for title, cell in zip(titles or row_titles(cells), cells, strict=True):
@@ -147,3 +149,13 @@ def charts(cells: Sequence[Cell], titles: Sequence[str] | None = None) -> list[C
             bars(lambda cell: [ms and ms / 1000 for ms in (cell.compile_cached_ms, cell.compile_cold_ms)]),
         ),
     ]
+
+
+def compared_charts(machines: Sequence[str], rows: Sequence[Row]) -> list[Chart]:
+    """Chart speed and latency with a heading for each row, and under it a bar for each machine that ran it."""
+    bars: dict[Chart, list[ChartRow]] = defaultdict(list)
+    for row in rows:
+        ran = {machine: cell for machine, cell in zip(machines, row.cells, strict=True) if cell}
+        for chart in charts(list(ran.values()), list(ran))[:2]:
+            bars[replace(chart, bars=())] += ChartRow(row.title, (), "", "heading"), *chart.bars
+    return [replace(chart, bars=tuple(own)) for chart, own in bars.items()]

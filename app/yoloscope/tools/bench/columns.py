@@ -1,6 +1,7 @@
 """A benchmark's figures as text, alone or beside other machines', for the terminal, the window and the report."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -177,16 +178,17 @@ class Row:
         """A machine's FPS, and its ratio to that of the first machine that has this row."""
         cell = self.cells[position]
         if cell is None or cell.status != "ok":
-            return cell.status if cell else ""
+            return cell.status if cell else NOTHING
         first = next(other for other in self.cells if other and other.status == "ok")
         ratio = f" ({cell.fps / first.fps:.2f}×)" if cell is not first and cell.fps and first.fps else ""
         return number(cell.fps) + ratio
 
 
 def side_by_side(reports: Reports) -> list[Row]:
-    """Models are paired by the ends of their paths, since each machine keeps them somewhere else.
+    """Pair the reports' rows. Models go by their file names, since each machine keeps them somewhere else.
 
-    A run without `auto` pairs with another's `auto` through the size that this came to.
+    Only where one run has two of a name do their folders count. A run without `auto` pairs with another's `auto`
+    through the size that this came to.
     """
     auto_sizes = {
         (short_name(cell.model), cell.network_size)
@@ -196,7 +198,9 @@ def side_by_side(reports: Reports) -> list[Row]:
     }
     rows: dict[str, list[Cell | None]] = {}
     for position, report in enumerate(reports.values()):
-        names = model_names(report.cells)
+        titles = model_names(report.cells)
+        ends = Counter(map(short_name, titles))
+        names = {model: title if ends[short_name(model)] > 1 else short_name(model) for model, title in titles.items()}
         has_auto = any(cell.input_size == "auto" for cell in report.cells)
         for cell in report.cells:
             stands_for_auto = not has_auto and (short_name(cell.model), cell.input_size) in auto_sizes

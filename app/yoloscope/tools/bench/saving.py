@@ -9,7 +9,7 @@ from yoloscope.sinks.paths import check_writable, write_whole
 from yoloscope.sinks.records.jsonl_csv import csv_text, encoded
 from yoloscope.tools.bench import columns
 from yoloscope.tools.bench.cells import VERSION, Cell, Report
-from yoloscope.tools.bench.charts import charts, row_kind, trade_off
+from yoloscope.tools.bench.charts import charts, compared_charts, row_kind, trade_off
 from yoloscope.tools.bench.columns import STAGES, Reports, caveats, side_by_side
 from yoloscope.tools.pages import render
 
@@ -53,11 +53,8 @@ def as_json(report: Report) -> bytes:
 def as_html(reports: Reports) -> bytes:
     """One report, or several side by side followed by each in full."""
     rows = side_by_side(reports)
-    if len(reports) == 1:
-        shown = charts(next(iter(reports.values())).cells)
-    else:
-        pairs = [(f"{name}: {row.title}", c) for row in rows for name, c in zip(reports, row.cells, strict=True) if c]
-        shown = charts([cell for _, cell in pairs], [title for title, _ in pairs])[:2]
+    first, *others = reports.values()
+    shown = compared_charts(list(reports), rows) if others else charts(first.cells)
     words = {"columns": columns, "caveats": caveats(reports), "trade_off": trade_off, "row_kind": row_kind}
     return render("bench.html", reports=reports, rows=rows, charts=shown, **words)
 
