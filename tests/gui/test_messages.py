@@ -23,6 +23,11 @@ from yoloscope.gui.state.wording import for_window
         ("Check it. `yoloscope models list` shows them.", "Check it. The model picker shows them."),
         ("Run `git lfs pull --all` there.", "Run “git lfs pull --all” there."),
         ("Give it with --source-fps.", "Give it with “source_fps”.\nA config file can set “source_fps”."),
+        ("Pass --conf 0.1, or leave out --tiles.", "Set confidence to 0.1, or do without tiles."),
+        ("Pass --track to get ids.", "Set tracking to get ids."),
+        ("Go from --crop to --tiles.", "Go from a crop to tiles."),
+        ("Try tiles (--tiles auto).", "Try tiles."),
+        ("Start it with `--device /dev/dri --group-add 44`.", "Start it with “--device /dev/dri --group-add 44”."),
         ("Choose another --split.", "Choose another “split”.\nOnly the command line can set “split”."),
     ],
 )

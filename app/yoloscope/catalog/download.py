@@ -52,7 +52,7 @@ def refuse_if_offline(name: str) -> None:
     if is_offline():
         raise YoloscopeError(
             f"{name} is not in the cache, and YOLOSCOPE_OFFLINE forbids downloads.",
-            f"Unset it and run `yoloscope models get {name}`, or pass a model file with --model.",
+            f"Unset it and run `yoloscope models get {name}`, or choose a model file (--model).",
         )
 
 

@@ -119,7 +119,7 @@ def fetch_default(listener: Listener, mirror: str | None) -> Entry:
         except DownloadError as error:
             if following is None:
                 raise DownloadError(
-                    f"No default model can be had. {error.cause}", f"{error.remedy}\nOr pass a model file with --model."
+                    f"No default model can be had. {error.cause}", f"{error.remedy}\nOr choose a model file (--model)."
                 ) from None
             remedy = f"\n{error.remedy}\n" if isinstance(error, WrongHash) else " "
             listener.notify(Notice(f"{error.cause}{remedy}Trying {following.id} instead.", "warning"))

@@ -132,7 +132,7 @@ VOC_SET = {"JPEGImages/a.jpg": "", "Annotations/a.xml": VOC, "ImageSets/Main/val
         ({"a.jpg": "", "_annotations.csv": "filename,width,height,class,xmin,ymin,xmax,ymax"}, "", "TensorFlow CSV"),
         ({"images/a.jpg": "", "labelTxt/a.txt": "1 1 9 1 9 9 1 9 small-vehicle 0\r\n"}, "", "DOTA"),
         ({"images/a.jpg": "", "labels/a.txt": "Car" + " 0.5" * 14}, "", "KITTI"),
-        ({"images/a.jpg": "", "result.json": json.dumps(COCO)}, "", r"(?s)COCO JSON.*--data .*result\.json"),
+        ({"images/a.jpg": "", "result.json": json.dumps(COCO)}, "", r"(?s)COCO JSON.*Use .*result\.json"),
     ],
 )
 def test_another_label_format_is_named_with_the_way_to_convert_it(tmp_path, files, given, words):

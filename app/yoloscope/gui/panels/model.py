@@ -57,7 +57,9 @@ def fact_texts(loaded: LoadedModel) -> dict[str, str]:
     labels, given, steps = facts["labels"], facts["input"], facts["preprocessing"]
 
     def origin(name: str) -> str:
-        return for_window(f" (from {facts['origins'][name]})") if name in facts["origins"] else ""
+        if name not in facts["origins"]:
+            return ""
+        return for_window(f" (from {facts['origins'][name]})").splitlines()[0]  # Without advice on where to set it.
 
     def tensor(described: Mapping[str, Any]) -> str:
         return (

@@ -5,7 +5,6 @@ import re
 from yoloscope.options import OPTIONS
 
 _CONTROLS = {
-    "model": "the model picker",
     "device": "the device",
     "precision": "the precision",
     "input_size": "input size",
@@ -33,8 +32,18 @@ _COMMANDS = {
     "yoloscope optimize": "“Make it faster”",
 }
 """The commands whose work the window does too."""
-_FLAG_AS_ASIDE = re.compile(r" \(--[a-z-]+\)")
-_FLAG_WITH_VALUE_BEFORE_FLAG = re.compile(r"(?<!\S)(--[a-z-]+ (?!or |and )\S+) (?=--[a-z])")
+_FLAG_AND_VALUE = r"(--[a-z-]+) (?!(?:or|and|to|if) )(\S+)"
+_PHRASES = (
+    (r" \(--[a-z-]+(?: \w+)?\)", ""),
+    (rf"(?<!\S){_FLAG_AND_VALUE} (?=--[a-z])", r"\1 \2 and "),
+    (rf"\bPass {_FLAG_AND_VALUE}", r"Set \1 to \2"),
+    (rf"\bpass {_FLAG_AND_VALUE}", r"set \1 to \2"),
+    (r"\bPass (?=--)", "Set "),
+    (r"\bpass (?=--)", "set "),
+    (r"\bLeave out (?=--)", "Do without "),
+    (r"\bleave out (?=--)", "do without "),
+)
+"""Replacements, in order, for the words round a flag. A flag in brackets is only for the terminal."""
 _FLAG_OR_CODE = re.compile(r"(?<![^\s(])(?:--(?P<flag>[a-z][a-z0-9-]*)(?![\w-]|\.\w)|`(?P<code>[^`\n]+)`)")
 _COMMAND_TO_TYPE = re.compile(r"(^  .*$|(?<=run: ).*$)", re.MULTILINE)
 """An indented line, or what follows "run:". It has to stay as it is."""
@@ -66,8 +75,9 @@ def for_window(text: str) -> str:
 
     parts = _COMMAND_TO_TYPE.split(text)
     for index in range(0, len(parts), 2):
-        prose = _FLAG_AS_ASIDE.sub("", parts[index])
-        prose = _FLAG_WITH_VALUE_BEFORE_FLAG.sub(r"\1 and ", prose)
+        prose = parts[index]
+        for pattern, replacement in _PHRASES:
+            prose = re.sub(pattern, replacement, prose)
         parts[index] = _FLAG_OR_CODE.sub(name, prose)
     if in_config_file:
         parts.append(f"\nA config file can set {', '.join(in_config_file)}.")

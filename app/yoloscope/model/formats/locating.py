@@ -27,7 +27,7 @@ _MEANT_AS_MODELS = (*MODEL_SUFFIXES, *PARTNER_SUFFIXES, *UNREADABLE_SUFFIXES)
 
 def locate(path: Path) -> tuple[Reader, Location]:
     if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises for a name that is too long
-        raise InputError(f"{path} does not exist.", "Check the path, or run `yoloscope models list` for named models.")
+        raise InputError(f"{path} does not exist.", "Check the path. `yoloscope models list` shows the named models.")
     if path.is_dir():
         path = _model_in(path)
     if not path.is_file():

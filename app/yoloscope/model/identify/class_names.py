@@ -34,7 +34,7 @@ def name_classes(export: Export, head: Head, labels_file: Path | None) -> Naming
             raise WrongLabelCount(
                 f"{export.path.name} predicts {counted(count, 'class', 'classes')}, but {labels_file.name} has "
                 f"{counted(len(labels), 'label')}.\n{head.arithmetic(len(labels))}",
-                f"Pass a file with {counted(count, 'label')}, or leave out --labels.",
+                f"Give a file with {counted(count, 'label')}, or leave out --labels.",
                 count,
             )
         return Naming(labels, "--labels")

@@ -99,7 +99,7 @@ def targets(device: str, precision: str, *, quantised: bool = False) -> list[Tar
     if not able:
         offers = "; ".join(f"{name} has {', '.join(precisions(name, quantised=quantised))}" for name in names)
         raise InputError(
-            f"{' and '.join(names)} cannot compute in {precision}.", f"{offers}. Or leave out --precision."
+            f"{' and '.join(names)} cannot compute in {precision}.", f"{offers}. Or choose --precision auto."
         )
     return able
 
@@ -107,7 +107,7 @@ def targets(device: str, precision: str, *, quantised: bool = False) -> list[Tar
 def not_quantised() -> InputError:
     return InputError(
         "int8 is for quantised models, and this one computes in floats.",
-        "Leave out --precision, or quantise the model with `yoloscope optimize`.",
+        "Choose --precision auto, or quantise the model with `yoloscope optimize`.",
     )
 
 

@@ -128,7 +128,7 @@ def _access_problems(kind: Kind, folder: Path, module: str | None, system: Syste
             yield SetupProblem(
                 "container",
                 f"This container was not given {shown}.",
-                f"Start it with: --device {shown} --group-add $(stat -c %g {shown})",
+                f"Start it with `--device {shown} --group-add $(stat -c %g {shown})`.",
             )
         else:
             yield SetupProblem("node", f"{shown} does not exist.", "Run `sudo udevadm trigger`, or leave the sandbox.")
@@ -138,7 +138,7 @@ def _access_problems(kind: Kind, folder: Path, module: str | None, system: Syste
         group = next((entry[0] for entry in groups if entry[2:3] == [str(group_id)]), str(group_id))
         fix = f"Run `sudo usermod -aG {group} $USER`, then log out and in again."
         if system.is_container:
-            fix = f"Start the container with: --device {shown} --group-add {group_id}"
+            fix = f"Start the container with `--device {shown} --group-add {group_id}`."
         elif group == "root":
             fix = f"Run `sudo chgrp render {shown} && sudo chmod g+rw {shown}`, and join the group render."
         yield SetupProblem("group", f"You may not open {shown}, which belongs to the group {group}.", fix)

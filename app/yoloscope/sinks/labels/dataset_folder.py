@@ -67,7 +67,7 @@ class DatasetFolder:
         if self._agreed == (found.class_names, found.task, shape):
             return
         if found.task == "classify" or not found.class_names:
-            raise InputError("--dataset needs a model that finds objects and names them.", "Choose another --model.")
+            raise InputError("--dataset needs a model that finds objects and names them.", "Choose another model.")
         labels = LabelFolder(self._labels[0], replaced=(), owns_list=False)
         labels.prepare(found.class_names)
         stated = list(labels.keypoint_shape) or shape

@@ -19,7 +19,7 @@ from yoloscope.tools.eval.other_formats import refuse_other_formats
 MAX_BYTES = 1 << 30
 _REMEDY = 'Give a COCO annotation file, with "images", "annotations" and "categories", such as instances_val2017.json.'
 _CORRECT_IT = "Correct that entry."
-_NAME_THE_FOLDER = "Give --images the folder that holds the annotated pictures."
+_NAME_THE_FOLDER = "Put the annotated pictures beside the file, or name their folder with --images."
 
 _Id = int | float | str
 _Entries = list[tuple[int, msgspec.Raw]]
@@ -173,7 +173,7 @@ def _labels(
         turned = " It is turned by its EXIF tag." if listed == size[::-1] else ""
         raise InputError(
             f"{file} is {size[0]}x{size[1]}, but {name} says {listed[0]}x{listed[1]}.{turned}",
-            "Give --images the pictures as they were when they were annotated.",
+            "Use the pictures as they were when they were annotated.",
         )
     labels = []
     for number, raw in entries:
@@ -257,7 +257,7 @@ class _Units:
             if 0 < largest <= 1.5:
                 raise InputError(
                     f"The {what} of {name} are fractions in 0..1, but COCO's are in pixels.",
-                    "Multiply them by each picture's width and height, or give the YOLO data set with --data.",
+                    "Multiply them by each picture's width and height, or use the YOLO data set.",
                 )
         if self._as_corners >= 0.98 * self._count and self._outside > 0.2 * self._count:
             raise InputError(

@@ -121,7 +121,7 @@ def _why_useless(evaluation: Evaluation) -> str:
             return "Its boxes fit but its keypoints do not: check that the labels list them in the model's order."
         return "Its boxes fit but its masks do not: check the labels' outlines, and the model's training and export."
     if evaluation.curve(group="small").objects > evaluation.curve().objects / 2:
-        return "Most of the objects are small: try --tiles auto or a larger --input-size, and check the labels."
+        return "Most of the objects are small: try tiles (--tiles auto) or a larger --input-size, and check the labels."
     counts = evaluation.counts(USUAL_CONF)
     if not counts.right + counts.false:
         return (
@@ -130,5 +130,5 @@ def _why_useless(evaluation: Evaluation) -> str:
         )
     return (
         "Few of its detections fit a label: check that the labels belong to these pictures, and that the model was "
-        "trained on their classes. The worst pictures in --report show both."
+        "trained on their classes. The worst pictures in the report (--report) show both."
     )

@@ -94,7 +94,7 @@ def _from_description(path: Path, split: str | None, notify: Notify) -> Dataset:
         if place is None:
             raise InputError(
                 f"{path} has its {split} pictures in {entry}, which is not in {os.path.normpath(bases[0])}.",
-                f"Correct `path` or `{split}` there, or choose another --split of: {', '.join(splits)}.",
+                f"Correct `path` or `{split}` there, or choose another --split from {', '.join(splits)}.",
             )
         if place.is_dir():
             pictures += _pictures_under(place)
@@ -153,7 +153,7 @@ def _choose(splits: Mapping[str, T], wanted: str | None, name: str, notify: Noti
             warning = "" if _plain(key) == "test" else f" {_FLATTERS}"
             notify(Notice(f"{name} has no val split, so its {key} pictures are scored.{warning}", "warning"))
     if not found:
-        raise InputError(f"{name} has no {asked} split.", f"Give --split one of: {', '.join(splits)}.")
+        raise InputError(f"{name} has no {asked} split.", f"Choose a --split from {', '.join(splits)}.")
     return found[0], splits[found[0]]
 
 

@@ -33,7 +33,7 @@ _FORMATS = (
         "CVAT XML",
         ".xml",
         r"<annotations[\s>]",
-        'Export them again from CVAT, as "COCO 1.0", and give --data that folder.',
+        'Export them again from CVAT, as "COCO 1.0", and use that folder as the data set.',
     ),
     _Format(
         "Pascal VOC XML",
@@ -41,14 +41,14 @@ _FORMATS = (
         r"<annotation[\s>]",
         "Convert them: pip install globox, and run: "
         "globox convert {folder} coco.json --format pascalvoc --save_fmt coco --coco_auto_ids\n"
-        "Then give --data coco.json, and --images the folder of the pictures.",
+        "Then use coco.json as the data set, beside its pictures or with their folder as --images.",
     ),
     _Format(
         "LabelMe JSON",
         ".json",
         r'"shape_type"|"imagePath"|"shapes"\s*:\s*\[',
         "Convert them: pip install labelme2coco, and run: labelme2coco {folder} coco\n"
-        "Then give --data coco/dataset.json --images {folder}",
+        "Then use coco/dataset.json as the data set, with --images {folder}",
     ),
     _Format("VGG Image Annotator JSON", ".json", r'"shape_attributes"', _EXPORT_AGAIN),
     _Format("Label Studio JSON", ".json", r'"from_name"|"original_width"', _EXPORT_AGAIN),
@@ -68,7 +68,7 @@ _FORMATS = (
         _WRITE_LINES.format("centre x, centre y, width and height"),
     ),
 )
-_COCO = _Format("COCO JSON", ".json", r'"file_name"|"category_id"', "Give that file: --data {file}")
+_COCO = _Format("COCO JSON", ".json", r'"file_name"|"category_id"', "Use {file} as the data set.")
 
 
 def refuse_other_formats(place: Path) -> None:
