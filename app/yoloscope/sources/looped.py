@@ -26,7 +26,7 @@ class LoopedSource(LiveSource):
         self._start(_FIRST_FRAME_SECONDS, self._empty)
 
     def _capture(self) -> None:
-        step_seconds, began_at = 1 / (self.fps or 25), time.monotonic()
+        step_seconds, began_at = self.frame_seconds, time.monotonic()
         self._grace_seconds = step_seconds
         while not self._closing.is_set():
             if self._has_played:

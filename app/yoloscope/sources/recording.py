@@ -53,7 +53,7 @@ class VideoFile:
         seconds, frame_count = source.duration or 0.0, source.frame_count or 0
         if measures and not seconds:
             frame_count = _count_packets(source.name)
-            seconds = frame_count / (source.fps or 25)
+            seconds = frame_count * source.frame_seconds
         file = cls(source.name, source.size, seconds, frame_count)
         named = time_in_name(Path(source.name))
         if named:
@@ -242,7 +242,7 @@ class RecordingSource(Source):
                     yield self._moved(last, part, time, breaks)
             self.skipped.update(source.skipped)
         if last:
-            file = replace(part.file, seconds=last.time + 1 / (source.fps or 25), frame_count=last.index + 1)
+            file = replace(part.file, seconds=last.time + source.frame_seconds, frame_count=last.index + 1)
             self.parts[place] = replace(part, file=file)
 
     def _moved(self, frame: Frame, part: Part, time: float, breaks: int) -> Frame:

@@ -12,6 +12,8 @@ from typing import Literal, Self
 from yoloscope.pictures import Size
 from yoloscope.results import Frame
 
+ASSUMED_FPS = 25
+
 
 class Source(ABC):
     """An open camera, stream, video or set of pictures. One thread reads it; any thread may close it."""
@@ -44,6 +46,11 @@ class Source(ABC):
     @property
     def live(self) -> bool:
         return self.kind in ("camera", "stream")
+
+    @property
+    def frame_seconds(self) -> float:
+        """The time from one frame to the next. A source that states no rate is taken to have the usual one."""
+        return 1 / (self.fps or ASSUMED_FPS)
 
     @property
     def paced(self) -> bool:
@@ -107,7 +114,8 @@ class Source(ABC):
         """
         if self.most_fps is None or self.kind == "pictures":
             return True
-        early_seconds = 0.5 / max(self.fps or 25, self.most_fps)  # A frame this early is the nearest to its slot.
+        # A frame this early is the nearest to its slot.
+        early_seconds = 0.5 / max(self.fps or ASSUMED_FPS, self.most_fps)
         last_slot, self._slot = self._slot, math.floor((seconds + early_seconds) * self.most_fps - 1e-6)
         if self._slot == last_slot:
             self.skipped["over --fps"] += 1

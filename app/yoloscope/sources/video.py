@@ -21,12 +21,11 @@ from yoloscope.imaging.limits import codec_threads
 from yoloscope.results import Frame
 from yoloscope.sources.containers import describe, packets_of, video_of
 from yoloscope.sources.decoding import TrackDecoder
-from yoloscope.sources.source import SeekableSource
+from yoloscope.sources.source import ASSUMED_FPS, SeekableSource
 from yoloscope.sources.timeline import FrameClock, SeekIndex
 
 # MPEG-TS and other formats without an index land near the time that is asked for, not on a keyframe before it.
 _SEEK_MARGINS_SECONDS = (0, 1.5, 10)
-_ASSUMED_FPS = 25
 _MOST_FPS = 1000
 _AVFMT_NOTIMESTAMPS = 0x80
 
@@ -79,7 +78,7 @@ class VideoSource(SeekableSource):
         except InputError:
             container.close()
             raise
-        if self._used_fps and 2 * self._used_fps <= (track.average_rate or _ASSUMED_FPS):
+        if self._used_fps and 2 * self._used_fps <= (track.average_rate or ASSUMED_FPS):
             codec = track.codec_context
             codec.thread_count = codec_threads((codec.width, codec.height), is_most_work=True)
         return container, track
@@ -94,8 +93,7 @@ class VideoSource(SeekableSource):
         track, container = self._track, self._container
         self._has_timestamps = _has_timestamps(container)
         self.fps = self._frame_rate()
-        self._step_seconds = 1 / (self.fps or _ASSUMED_FPS)
-        self._tick_seconds = float(track.time_base or self._step_seconds)
+        self._tick_seconds = float(track.time_base or self.frame_seconds)
         # AVI stores no presentation times, and those that FFmpeg makes up for reordered frames are out of order.
         self._stamps_are_made_up = container.format.name == "avi" and track.codec_context.has_b_frames
         self._pictures = TrackPictures(track)
@@ -113,7 +111,7 @@ class VideoSource(SeekableSource):
             seconds -= self.start_seconds  # It states its end, and a recorder's later files do not begin at 0.
         self.duration = seconds or None
         self.tags = dict(container.metadata)
-        self.frame_count = track.frames or round(seconds / self._step_seconds) or None
+        self.frame_count = track.frames or round(seconds / self.frame_seconds) or None
         self.description = describe(track.codec_context.codec.canonical_name, self.size, self.fps)
         self._frames = self._number(chain([first], decoded))
 
@@ -131,9 +129,9 @@ class VideoSource(SeekableSource):
             return float(stated)
         self._warn(
             "timing",
-            f"has no timing, so its times assume {_ASSUMED_FPS} FPS. Give its real rate with --source-fps.",
+            f"has no timing, so its times assume {ASSUMED_FPS} FPS. Give its real rate with --source-fps.",
         )
-        return _ASSUMED_FPS
+        return ASSUMED_FPS
 
     def _stamp_of(self, frame: av.VideoFrame) -> int | None:
         if not self._has_timestamps:
@@ -141,7 +139,7 @@ class VideoSource(SeekableSource):
         return frame.dts if self._stamps_are_made_up else frame.pts
 
     def _new_clock(self) -> FrameClock:
-        return FrameClock(self._tick_seconds, self._step_seconds, self._first_stamp)
+        return FrameClock(self._tick_seconds, self.frame_seconds, self._first_stamp)
 
     def _warn(self, topic: str, text: str) -> None:
         if topic not in self._warned:
@@ -171,9 +169,9 @@ class VideoSource(SeekableSource):
             last = track.index_entries[len(track.index_entries) - 1]
             cut_off = cut_off or (container.size is not None and last.pos + last.size > container.size)
         elif container.format.name == "avi" and end_seconds is not None:
-            cut_off = cut_off or track.frames * self._tick_seconds - end_seconds > 0.5 + self._step_seconds
+            cut_off = cut_off or track.frames * self._tick_seconds - end_seconds > 0.5 + self.frame_seconds
         elif container.duration and end_seconds is not None:
-            cut_off = cut_off or container.duration / av.time_base - end_seconds > 0.5 + self._step_seconds
+            cut_off = cut_off or container.duration / av.time_base - end_seconds > 0.5 + self.frame_seconds
         if cut_off and end_seconds is not None:
             self._warn("end", "is cut off: only the frames that it still holds are used.")
 
@@ -207,7 +205,7 @@ class VideoSource(SeekableSource):
             if self._index:
                 self.frame_count = len(self._index.frames)
                 last_seconds = (self._index.frames[-1] - self._index.frames[0]) * self._tick_seconds
-                self.duration = last_seconds + self._step_seconds
+                self.duration = last_seconds + self.frame_seconds
         return self._index
 
     @property

@@ -27,9 +27,8 @@ _TRIAL_BYTES = 16 * 1024 * 1024
 
 
 def open_address(url: str, notify: Notify, fps: float | None, source_fps: float | None) -> Source:
-    scheme, _, rest = url.partition("://")
-    url, name = f"{scheme.lower()}://{rest}", source_name(url)
-    if scheme.lower() not in SCHEMES:
+    url, name = _with_lower_scheme(url), source_name(url)
+    if url.partition("://")[0] not in SCHEMES:
         raise InputError(f"{name} is not a kind of address that can be read.", f"Use one of {', '.join(SCHEMES)}.")
     if url.startswith("http"):
         make_source = BackgroundCall("connect", partial(_examine, url, name, notify, fps, source_fps)).wait()
@@ -39,11 +38,15 @@ def open_address(url: str, notify: Notify, fps: float | None, source_fps: float 
 
 def connect_stream(url: str, name: str) -> Connection:
     """Connect to an address that is known to be live, and no playlist."""
-    scheme, _, rest = url.partition("://")
-    url = f"{scheme.lower()}://{rest}"
+    url = _with_lower_scheme(url)
     if url.startswith("http"):
         return _connect_http(url, name)
     return Connection(connect_rtsp(url, name) if url.startswith("rtsp") else connect(url, name, QUICK_START))
+
+
+def _with_lower_scheme(url: str) -> str:
+    scheme, _, rest = url.partition("://")
+    return f"{scheme.lower()}://{rest}"
 
 
 def open_sdp(path: Path, notify: Notify) -> Source:
