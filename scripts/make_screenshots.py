@@ -21,7 +21,7 @@ from yoloscope.config import Config
 from yoloscope.gui.dialogs.model_picker import ModelPicker
 from yoloscope.gui.shell.window import Window
 from yoloscope.gui.state.configs import Launch, start
-from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.model_slot import ModelRequest
 from yoloscope.gui.state.session import Session
 from yoloscope.model.options import ModelOptions
 from yoloscope.regions import Ground, IgnoredArea, Zone
@@ -75,7 +75,7 @@ def photograph(window: Window, second: str) -> None:
     for shape in session.regions.shapes:
         session.regions.delete(shape)
     session.change(mask_opacity=0.4)
-    session.compare_model.load(Request(second, ModelOptions()))
+    session.compare_model.load(ModelRequest(second, ModelOptions()))
     window.show_page(window.timing)
     wait(window, lambda: len(window.stage.shown.panes) == 2)
     play_to(window, SHARE_OF_CLIP)

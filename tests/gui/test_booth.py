@@ -12,7 +12,7 @@ from yoloscope.catalog import store
 from yoloscope.gui.state import booth as booth_state
 from yoloscope.gui.state import model_slot
 from yoloscope.gui.state.booth import BoothModel, within_memory
-from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.model_slot import ModelRequest
 from yoloscope.model.options import ModelOptions
 
 POSE = "yolov8n-pose-ir"
@@ -100,7 +100,7 @@ def test_nothing_is_downloaded_until_it_is_chosen(mirror, user, walk, tmp_path, 
 @pytest.mark.parametrize(("megabytes", "kept"), [([10] * 9, 6), ([150, 100, 40, 40], 2), ([900, 10], 1)])
 def test_only_so_many_models_are_loaded_ahead(megabytes, kept):
     models = [BoothModel(str(index), "detect", "", "", size * 10**6, True) for index, size in enumerate(megabytes)]
-    wanted = [(each, Request(each.name, ModelOptions())) for each in models]
+    wanted = [(each, ModelRequest(each.name, ModelOptions())) for each in models]
     chosen = within_memory(wanted + wanted)
     assert len(chosen) == kept and chosen[0] == wanted[0]
 

@@ -14,7 +14,7 @@ from tests.gui.user import pixels_of
 from tests.support import ROOT, YOLOSCOPE, cli, shared
 from yoloscope.gui.shell.menus import KeysSheet
 from yoloscope.gui.shell.window import Window
-from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.model_slot import ModelRequest
 from yoloscope.model.options import ModelOptions
 from yoloscope.regions import Line
 
@@ -37,7 +37,7 @@ def test_a_missing_source_gets_a_banner_over_a_working_window(user, numbered):
 def test_names_that_look_like_markup_stay_text(user, walk, tmp_path):
     name = "<b>R&D<img src=x>"
     (tmp_path / "labels.txt").write_text("\n".join(f"{name}{number}" for number in range(80)))
-    user.session.model.load(Request(model(FAST), ModelOptions(labels=tmp_path / "labels.txt")))
+    user.session.model.load(ModelRequest(model(FAST), ModelOptions(labels=tmp_path / "labels.txt")))
     user.open(shutil.copy(walk, tmp_path / f"{name}.mp4"))
     user.session.regions.add(Line, [(1, 1), (90, 90)], name)
     user.session.sources.open(f"{name}.avi")
@@ -55,7 +55,7 @@ def test_names_that_look_like_markup_stay_text(user, walk, tmp_path):
 
 
 def test_everything_fits_800x480_has_a_name_and_takes_the_keyboard(user, walk):
-    user.session.compare_model.load(Request(model(FAST), ModelOptions()))
+    user.session.compare_model.load(ModelRequest(model(FAST), ModelOptions()))
     user.open(walk, FAST)
     user.session.regions.add(Line, [(1, 1), (90, 90)], "a name that is far longer than the panel is wide, and more")
     for size in ((1500, 800), (800, 480)):

@@ -12,7 +12,7 @@ from tests.support import shared
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.dialogs.questions import TextQuestion, ask_new_file
 from yoloscope.gui.shell.application import report_last_files
-from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.model_slot import ModelRequest
 from yoloscope.gui.state.saving import full_picture
 from yoloscope.gui.viewer.captions import object_at, object_words, side_words
 from yoloscope.model.options import ModelOptions
@@ -66,7 +66,7 @@ def test_the_panel_filters_a_picture_at_once(user):
 
 def test_a_name_that_two_classes_share_can_be_hidden_and_stays_hidden_when_blurred(user, tmp_path):
     (tmp_path / "names.txt").write_text("\n".join(["crane", "crane", *(f"thing {number}" for number in range(78))]))
-    user.session.model.load(Request(model(FAST), ModelOptions(labels=tmp_path / "names.txt")))
+    user.session.model.load(ModelRequest(model(FAST), ModelOptions(labels=tmp_path / "names.txt")))
     user.open(ASTRONAUT)
     rows = user.window.objects.classes.rows
     for act in (rows.toggle, rows.toggle_blur):
@@ -77,7 +77,7 @@ def test_a_name_that_two_classes_share_can_be_hidden_and_stays_hidden_when_blurr
 
 def test_the_gaps_in_a_models_numbering_are_not_listed(user, tmp_path):
     (tmp_path / "names.txt").write_text("\n".join(["person", *["N/A"] * 78, "toothbrush"]))
-    user.session.model.load(Request(model(FAST), ModelOptions(labels=tmp_path / "names.txt")))
+    user.session.model.load(ModelRequest(model(FAST), ModelOptions(labels=tmp_path / "names.txt")))
     user.open(ASTRONAUT)
     user.wait(lambda: user.window.objects.classes.rows.ids)
     assert user.window.objects.classes.rows.ids == [0, 79]

@@ -221,7 +221,7 @@ def test_a_stopped_scan_shows_its_part_and_is_not_stored_and_quitting_asks_first
 
 def test_a_scan_rests_while_a_video_plays_and_longer_when_that_loses_frames():
     feed, rests = SimpleNamespace(player=SimpleNamespace(playing=False, slowed=0), skipped={"model": 0}), []
-    pacer, result = scans.Pacer(lambda: [feed], rests.append), SimpleNamespace(stage_ms={"infer": 20.0})
+    pacer, result = scans.ScanThrottle(lambda: [feed], rests.append), SimpleNamespace(stage_ms={"infer": 20.0})
     pacer.write_result(result)
     feed.player.playing = True
     for _ in range(100):

@@ -14,7 +14,7 @@ from tests.service.box import Scene, running
 from tests.sources.material import make_video, number_in, played
 from yoloscope.sinks.media.encoder import DiskFile
 from yoloscope.sinks.media.remuxer import Remuxer
-from yoloscope.sources.network.tap import CodedPacket, PacketTap, Track, annex_b
+from yoloscope.sources.network.tap import CodedPacket, PacketTap, StreamTrack, annex_b
 
 
 @pytest.mark.parametrize(("codec", "tag"), [("h264", "avc1"), ("hevc", "hvc1")])
@@ -119,7 +119,7 @@ def test_a_copied_clip_declares_only_the_parameter_sets_of_its_keyframes(tmp_pat
     with closing(Remuxer(tmp_path / "clip.mp4")) as remuxer:
         for number, (data, is_keyframe) in enumerate(packets):
             data = annex_b(data, announced, "h264", is_keyframe=is_keyframe)
-            remuxer.add(CodedPacket(data, is_keyframe, number / 25, None, None, Track("h264")))
+            remuxer.add(CodedPacket(data, is_keyframe, number / 25, None, None, StreamTrack("h264")))
     with av.open(tmp_path / "clip.mp4") as clip:
         header = clip.streams.video[0].codec_context.extradata
     sequence_set = header[8 : 8 + int.from_bytes(header[6:8])]

@@ -18,7 +18,7 @@ from yoloscope.system.folders import user_path
 if TYPE_CHECKING:
     from yoloscope.config import Config
     from yoloscope.tools.eval.dataset import Dataset
-    from yoloscope.tools.eval.figures import Columns, Figures, ModelChoice
+    from yoloscope.tools.eval.figures import BestModel, Columns, Figures
     from yoloscope.tools.eval.scoring import Scored
 
 MAX_MODELS = 8
@@ -125,7 +125,7 @@ def _score(names: Sequence[str], config: Config, dataset: Dataset) -> dict[str, 
     return runs
 
 
-def _print(runs: Mapping[str, Figures], verdict: ModelChoice) -> None:
+def _print(runs: Mapping[str, Figures], verdict: BestModel) -> None:
     from yoloscope.tools.eval import figures
 
     first = next(iter(runs.values()))

@@ -22,7 +22,7 @@ def next_speed(speed: float, steps: int) -> float:
 
 
 @dataclass(frozen=True)
-class Clock:
+class PlaybackClock:
     """It showed `media_seconds` at the moment `set_at`, and has run at `speed` since."""
 
     media_seconds: float
@@ -322,7 +322,7 @@ class _FilePlayer(Player):
         self._thread = threading.Thread(target=self._play, name="yoloscope-player", daemon=True)
         self._due: Frame | None = None
         self._upcoming: _ReadFrame | None = None
-        self._clock: Clock | None = None
+        self._clock: PlaybackClock | None = None
         self._is_on_hold = False
         self._has_gone_back = False
         self._laps = 0
@@ -453,7 +453,7 @@ class _FilePlayer(Player):
         """The next frame, at its time. None at the end, or if an order came first."""
         with self._orders:
             if self._held and self._clock is None:
-                self._clock = Clock(self._media_seconds(self._held), time.monotonic(), self.speed)
+                self._clock = PlaybackClock(self._media_seconds(self._held), time.monotonic(), self.speed)
             clock, held, has_gone_back, self._has_gone_back = self._clock, self._held, self._has_gone_back, False
         if has_gone_back and held and self._seekable:  # Reading had gone further than the frame that the pause kept.
             self._seekable.seek(held.position + 1)
@@ -476,13 +476,12 @@ class _FilePlayer(Player):
                 self._clock = None  # Or it would race once the model is quicker again.
         return read
 
-    def _caught_up(self, read: _ReadFrame, clock: Clock) -> _ReadFrame:
+    def _caught_up(self, read: _ReadFrame, clock: PlaybackClock) -> _ReadFrame:
         """Pass over each frame whose successor is already due."""
         first, started, read_ms = read, time.monotonic(), read.read_ms
-        interval_seconds = 1 / (self.source.fps or 25)
         if self._seekable and clock.seconds_until(read.frame.time, started) < -_SEEK_WHEN_BEHIND_SECONDS:
             self._seekable.seek(max(read.position + 1, self._seekable.position_at(clock.reading(started))))
-        while clock.reading(time.monotonic()) > read.frame.time + interval_seconds and self._clock is clock:
+        while clock.reading(time.monotonic()) > read.frame.time + self.frame_seconds and self._clock is clock:
             if read is not first and time.monotonic() - started > _CATCH_UP_SECONDS:
                 break
             following = self._read()
@@ -498,7 +497,7 @@ class _FilePlayer(Player):
                 return
             if self.loop and self.seekable and self._held:
                 # The last frame gets its time on screen too.
-                rest_seconds = SLIDE_SECONDS if self.source.kind == "pictures" else 1 / (self.source.fps or 25)
+                rest_seconds = SLIDE_SECONDS if self.source.kind == "pictures" else self.frame_seconds
                 if not self._orders.wait_for(
                     lambda: self._is_stopped or self._seek or not self.playing, rest_seconds / self.speed
                 ):

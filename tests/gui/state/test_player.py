@@ -10,7 +10,7 @@ import pytest
 
 from tests.gui.state.rig import errors, is_settled, number_in, wait
 from yoloscope.sources.opening import open_source
-from yoloscope.sources.player import Clock, next_speed, open_player
+from yoloscope.sources.player import PlaybackClock, next_speed, open_player
 
 
 @contextmanager
@@ -41,7 +41,7 @@ def arrives(frames, number):
 
 
 def test_the_clock_runs_at_its_speed():
-    clock = Clock(media_seconds=10, set_at=100, speed=2)
+    clock = PlaybackClock(media_seconds=10, set_at=100, speed=2)
     assert (clock.reading(103), clock.seconds_until(20, 103), clock.seconds_until(14, 103)) == (16, 2, -1)
 
 

@@ -24,7 +24,7 @@ from tests.support import cli_here, shared
 from yoloscope.config import Config
 from yoloscope.errors import InputError
 from yoloscope.gui.state.configs import Launch, run_command, start
-from yoloscope.gui.state.model_slot import Request
+from yoloscope.gui.state.model_slot import ModelRequest
 from yoloscope.gui.state.pane import Pane, unshared
 from yoloscope.gui.state.saving import full_picture
 from yoloscope.model.model import Model
@@ -142,7 +142,7 @@ def test_only_the_objects_that_one_model_finds_are_unshared():
 
 def test_a_comparison_shows_both_models_on_one_frame(session):
     opened(session, shared("pictures/bus.jpg"))
-    session.compare_model.load(Request(model(QUANTISED), ModelOptions()))
+    session.compare_model.load(ModelRequest(model(QUANTISED), ModelOptions()))
     wait(lambda: is_settled(session))
     left, right = session.shown.panes
     assert left.result.frame is right.result.frame

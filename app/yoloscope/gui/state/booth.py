@@ -10,7 +10,7 @@ from yoloscope.catalog.download import is_offline
 from yoloscope.catalog.entries import defaults, entries
 from yoloscope.errors import YoloscopeError
 from yoloscope.gui.state.model_list import list_models
-from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot, Request, request_for, title_of
+from yoloscope.gui.state.model_slot import LoadedModel, ModelRequest, ModelSlot, request_for, title_of
 from yoloscope.gui.state.session import Session
 from yoloscope.model.model import Model
 from yoloscope.model.options import ModelOptions
@@ -52,7 +52,7 @@ class Booth:
         self._home: BoothModel | None = None
         """The model that the booth began with, or whose size was chosen. The other tasks get the nearest to it."""
         self._slot: ModelSlot | None = None
-        self._preloaded: list[tuple[BoothModel, Request]] = []
+        self._preloaded: list[tuple[BoothModel, ModelRequest]] = []
         self._preloaded_for: object = None
         self._tour_from = 0.0
 
@@ -143,7 +143,7 @@ class Booth:
             request, current = self._session.request, self.current
             name = current.name if current else request.name  # The default model is preloaded under its own name.
             options = _on_device(request.options, device)
-            self._session.model.load(Request(name, options, request.chosen | {"device", "precision"}))
+            self._session.model.load(ModelRequest(name, options, request.chosen | {"device", "precision"}))
 
     def next_device(self) -> None:
         loaded = self._session.model.loaded
@@ -172,14 +172,14 @@ class Booth:
             self.hold_tour()
             self._session.model.load(self._request_for(model))
 
-    def _request_for(self, model: BoothModel) -> Request:
+    def _request_for(self, model: BoothModel) -> ModelRequest:
         """Ask for a model on the present device. One that has run gets its labels and its input size back."""
         before = self._session.request
         options = request_for(model.name, before.options, self._session.shared_settings).options
         used = self._used_options.get(model.name)
         if used:
             options = used if used.device == options.device else _on_device(used, options.device)
-        return Request(model.name, options, before.chosen - {"input_size"})
+        return ModelRequest(model.name, options, before.chosen - {"input_size"})
 
     def _nearest_home(self, models: Iterable[BoothModel]) -> BoothModel | None:
         home, usual = self._home, defaults()[0]
@@ -245,7 +245,7 @@ class Booth:
         return models
 
 
-def within_memory(wanted: Sequence[tuple[BoothModel, Request]]) -> list[tuple[BoothModel, Request]]:
+def within_memory(wanted: Sequence[tuple[BoothModel, ModelRequest]]) -> list[tuple[BoothModel, ModelRequest]]:
     """Keep the first, which runs, and as many of the others as the limits allow, each once."""
     kept = list(wanted[:1])
     for model, request in wanted[1:]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from yoloscope.config import MAX_LIVE_SOURCES, MODEL_KEYS, Config
 from yoloscope.config_file import ConfigFile, read_config
 from yoloscope.errors import InputError, YoloscopeError
-from yoloscope.gui.state.model_slot import ModelSlot, Request, request_for
+from yoloscope.gui.state.model_slot import ModelRequest, ModelSlot, request_for
 from yoloscope.gui.state.review import is_dataset
 from yoloscope.gui.state.session import Session
 from yoloscope.gui.state.settings import OPTION_KEYS, Settings, ids_of, resolved, settings_of
@@ -146,11 +146,11 @@ def _model_key(config: Config) -> object:
     return tuple(getattr(config, key) for key in MODEL_KEYS)
 
 
-def _request(config: Config) -> Request:
-    return Request(config.model, config.model_options())
+def _request(config: Config) -> ModelRequest:
+    return ModelRequest(config.model, config.model_options())
 
 
-def _requests(config: Config, session: Session) -> list[Request]:
+def _requests(config: Config, session: Session) -> list[ModelRequest]:
     """What was only remembered may be gone, and then gives way. What was named never does."""
     given, stored = config.model_options(), session.request
     if config.model is not None:
@@ -163,7 +163,7 @@ def _requests(config: Config, session: Session) -> list[Request]:
         input_size=given.input_size if config.input_size else last.input_size,
         labels=given.labels or last.labels,
     )
-    requests = [Request(stored.name, options), Request(stored.name, given), Request(config.model, given)]
+    requests = [ModelRequest(stored.name, options), ModelRequest(stored.name, given), ModelRequest(config.model, given)]
     return [request for index, request in enumerate(requests) if request not in requests[:index]]
 
 

@@ -114,7 +114,7 @@ class Stillness:
         return len(shares) == shares.maxlen and statistics.median(shares) < _MOST_CHANGED_SHARE
 
 
-class Mark(NamedTuple):
+class RangeEnd(NamedTuple):
     position: int
     time: float
 
@@ -123,17 +123,17 @@ class Mark(NamedTuple):
 class MarkedRange:
     """The first and the last frame to export. None is the video's own."""
 
-    first: Mark | None = None
-    last: Mark | None = None
+    first: RangeEnd | None = None
+    last: RangeEnd | None = None
 
     def __bool__(self) -> bool:
         return self.first is not None or self.last is not None
 
-    def starting(self, mark: Mark) -> MarkedRange:
+    def starting(self, mark: RangeEnd) -> MarkedRange:
         """Move the in mark. An out mark before it is dropped."""
         return replace(self, first=mark) if self.last and self.last >= mark else MarkedRange(first=mark)
 
-    def ending(self, mark: Mark) -> MarkedRange:
+    def ending(self, mark: RangeEnd) -> MarkedRange:
         """Move the out mark. An in mark after it is dropped."""
         return replace(self, last=mark) if self.first and self.first <= mark else MarkedRange(last=mark)
 

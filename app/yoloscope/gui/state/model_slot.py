@@ -27,21 +27,21 @@ _MOST_INPUT_SIZES = 100
 
 
 @dataclass(frozen=True)
-class Request:
+class ModelRequest:
     name: str | None
     """None is the default model."""
     options: ModelOptions
     chosen: frozenset[str] = frozenset()
     """The options that were set in the window. The others may come from the command line, and are not saved."""
 
-    def is_same_model(self, other: "Request") -> bool:
+    def is_same_model(self, other: "ModelRequest") -> bool:
         return (self.name, self.options) == (other.name, other.options)
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedModel:
     model: Model
-    request: Request
+    request: ModelRequest
     name: str
     """What opens it again, from any folder."""
     facts: Mapping[str, Any]
@@ -64,7 +64,7 @@ class LoadedModel:
 
 @dataclass(frozen=True)
 class Loading:
-    request: Request
+    request: ModelRequest
     download: Progress | None = None
 
 
@@ -88,13 +88,13 @@ class ModelSlot:
         self.topic = topic
         self.loaded: LoadedModel | None = None
         self.loading: Loading | None = None
-        self.tried: Request | None = None
+        self.tried: ModelRequest | None = None
         """The last request, whatever came of it."""
         self._workers, self._notifications, self._hooks = workers, notifications, hooks
         self._ending: list[BackgroundCall[Any]] = []
         self._requests = NewestRequest()
         self._turn = threading.Lock()
-        self.preloaded: tuple[tuple[Request, Model], ...] = ()
+        self.preloaded: tuple[tuple[ModelRequest, Model], ...] = ()
         """Compiled models, for which a request need not wait."""
         self._preloads = NewestRequest()
         self._preload_turn = threading.Lock()
@@ -107,7 +107,7 @@ class ModelSlot:
         tried = self.tried
         return model_values(tried.name, tried.options) if tried else {}
 
-    def load(self, request: Request, fallbacks: Sequence[Request] = ()) -> None:
+    def load(self, request: ModelRequest, fallbacks: Sequence[ModelRequest] = ()) -> None:
         ticket = self._requests.begin()
         self.loading, self.tried = Loading(request), request
         self._notifications.dismiss(self.topic)
@@ -115,7 +115,7 @@ class ModelSlot:
             self._hooks.changed()
         self._workers.start(self.topic, lambda: self._load(ticket, [request, *fallbacks]))
 
-    def preload(self, requests: Sequence[Request]) -> None:
+    def preload(self, requests: Sequence[ModelRequest]) -> None:
         """Compile these models in the background, and let go of all others that were preloaded."""
         ticket, loaded = self._preloads.begin(), self.loaded
         if loaded:
@@ -162,10 +162,10 @@ class ModelSlot:
         if old:
             self._retire(old.detector)
 
-    def _preloaded_model(self, request: Request) -> Model | None:
+    def _preloaded_model(self, request: ModelRequest) -> Model | None:
         return next((model for other, model in self.preloaded if request.is_same_model(other)), None)
 
-    def _preload(self, ticket: threading.Event, requests: Sequence[Request]) -> None:
+    def _preload(self, ticket: threading.Event, requests: Sequence[ModelRequest]) -> None:
         with self._preload_turn:
             for request in requests:
                 if ticket.is_set() or self._preloaded_model(request):
@@ -176,7 +176,7 @@ class ModelSlot:
                     with self._preloads.committing(ticket):
                         self.preloaded += ((request, model),)
 
-    def _load(self, ticket: threading.Event, requests: list[Request]) -> None:
+    def _load(self, ticket: threading.Event, requests: list[ModelRequest]) -> None:
         request = requests[0]
         try:
             with self._turn:  # Superseded requests drop out here, instead of all compiling at once.
@@ -198,7 +198,7 @@ class ModelSlot:
         else:
             self._swap(ticket, loaded)
 
-    def _report(self, request: Request, error: Exception) -> None:
+    def _report(self, request: ModelRequest, error: Exception) -> None:
         """Say why a model did not load. Any dropped text file is tried as labels, so that gets no arithmetic."""
         labels = request.options.labels
         if labels and isinstance(error, WrongLabelCount):
@@ -223,7 +223,7 @@ class ModelSlot:
             self.loading = None
             self._hooks.swapped(self)
 
-    def _made(self, ticket: threading.Event, request: Request) -> LoadedModel:
+    def _made(self, ticket: threading.Event, request: ModelRequest) -> LoadedModel:
         def show(download: Progress | None) -> None:
             with self._requests.committing(ticket):
                 self.loading, self.tried = Loading(request, download), request
@@ -253,17 +253,17 @@ def title_of(name: str | None) -> str:
     return "the default model" if name is None else model_title(name)
 
 
-def last_request(settings: Settings) -> Request:
+def last_request(settings: Settings) -> ModelRequest:
     """The request for the model that was last used."""
     labels = Path(settings.labels_file) if settings.labels_file else None
     size = _stored_input_size(settings, settings.model)
-    return Request(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
+    return ModelRequest(settings.model, ModelOptions(settings.device, settings.precision, size, labels))
 
 
-def request_for(name: str | None, before: ModelOptions, settings: Settings) -> Request:
+def request_for(name: str | None, before: ModelOptions, settings: Settings) -> ModelRequest:
     """The request for another model: on the same device, at its own input size, with its own labels."""
     precision = "auto" if before.precision == "int8" else before.precision
-    return Request(name, ModelOptions(before.device, precision, _stored_input_size(settings, name)))
+    return ModelRequest(name, ModelOptions(before.device, precision, _stored_input_size(settings, name)))
 
 
 def remember_model(store: SettingsStore, loaded: LoadedModel) -> None:

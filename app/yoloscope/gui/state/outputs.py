@@ -33,7 +33,7 @@ RECORDING_TOPIC = "recording"
 EVENTS_TOPIC = "events"
 
 
-class Recording(Sink):
+class RecordingSink(Sink):
     """Records a feed between `start` and `close`, or until its pipeline ends.
 
     `pane_of` gives an update's picture with the present look. `changed` must keep a file's player giving every frame

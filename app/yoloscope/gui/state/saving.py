@@ -12,8 +12,8 @@ import platformdirs
 from yoloscope.catalog.titles import model_titles
 from yoloscope.draw.text import rasterise
 from yoloscope.errors import InputError, counted
-from yoloscope.gui.state.feed import Mark, MarkedRange
-from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC, Recording, VideoExport
+from yoloscope.gui.state.feed import MarkedRange, RangeEnd
+from yoloscope.gui.state.outputs import EVENTS_TOPIC, RECORDING_TOPIC, RecordingSink, VideoExport
 from yoloscope.gui.state.presenter import RenderedFrame
 from yoloscope.gui.state.settings import Settings
 from yoloscope.gui.state.tile import Tile, TileServices
@@ -61,7 +61,7 @@ class Saving:
             self._workers.start("snapshot", lambda: save(shown))
 
     def toggle_recording(self) -> None:
-        def toggle(recorder: Recording, shown: RenderedFrame) -> None:
+        def toggle(recorder: RecordingSink, shown: RenderedFrame) -> None:
             with self._naming:
                 if recorder.started_at is not None:
                     recorder.close()
@@ -93,7 +93,7 @@ class Saving:
         """Make the frame on the screen the first or the last to export."""
         shown = self._selected().presenter.shown
         if shown:
-            feed, mark = shown.feed, Mark(shown.position, shown.result.frame.time)
+            feed, mark = shown.feed, RangeEnd(shown.position, shown.result.frame.time)
             feed.marked = feed.marked.starting(mark) if side == "in" else feed.marked.ending(mark)
             self._notifications.post("marks", "info", f"The range to export is {feed.marked}.")
 

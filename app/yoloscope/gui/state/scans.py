@@ -38,7 +38,7 @@ _JUST_PLAYED_SECONDS = 1.0
 """While a video plays, "previous" passes over an appearance that began so recently."""
 
 
-class Pacer(ResultSink):
+class ScanThrottle(ResultSink):
     """Makes a scan rest after each frame while anything plays, and for longer once playback loses frames.
 
     `wait` is called after every frame, with the seconds to rest.
@@ -240,7 +240,7 @@ class Scans:
         try:
             path = scan_cache.path_for(running.key)  # Now, because the video may change while it is scanned.
             running.scanner = scanner = Scanner(running.key.config, notify)
-            scanner.pipeline.sinks.append(Pacer(self._feeds, rest))
+            scanner.pipeline.sinks.append(ScanThrottle(self._feeds, rest))
             if running.stopping.is_set():
                 return
             scan = scanner.run(model)

@@ -15,8 +15,8 @@ from yoloscope.gui.state import review
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import (
     LoadedModel,
+    ModelRequest,
     ModelSlot,
-    Request,
     SlotHooks,
     last_request,
     remember_model,
@@ -130,7 +130,7 @@ class Session:
         return feed.player if feed else None
 
     @property
-    def request(self) -> Request:
+    def request(self) -> ModelRequest:
         """The model that is wanted: the one on its way, else the one that runs, else the one that failed."""
         current = self.model.loading or self.model.loaded
         if current:
@@ -192,7 +192,7 @@ class Session:
     def choose_model(self, name: str | None, options: ModelOptions | None = None) -> None:
         """Load another model. Without options, only the device and the precision carry over from the old one."""
         if options:
-            self.model.load(Request(name, options, frozenset({"device", "precision", "input_size"})))
+            self.model.load(ModelRequest(name, options, frozenset({"device", "precision", "input_size"})))
         else:
             self.model.load(replace(self._request_for(name), chosen=self.request.chosen))
 
@@ -201,7 +201,7 @@ class Session:
 
     def change_model_options(self, **changes: Any) -> None:
         request = self.request
-        self.model.load(Request(request.name, replace(request.options, **changes), request.chosen.union(changes)))
+        self.model.load(ModelRequest(request.name, replace(request.options, **changes), request.chosen.union(changes)))
 
     def open_dataset(self, path: Path) -> None:
         """Open a data set, unless blur is on.
@@ -277,12 +277,12 @@ class Session:
         self.revision += 1
         self.wake()
 
-    def _request_for(self, name: str | None) -> Request:
+    def _request_for(self, name: str | None) -> ModelRequest:
         return request_for(name, self.request.options, self._store.current)
 
     def _choose_for(self, tile: Tile, name: str, options: ModelOptions) -> None:
         chosen = frozenset({"precision", "input_size"})
-        (tile if tile in self.tiles else self.tile).model.load(Request(name, options, chosen))
+        (tile if tile in self.tiles else self.tile).model.load(ModelRequest(name, options, chosen))
 
     def _review_changed(self) -> None:
         self.suspend(self.suspended)

@@ -12,7 +12,7 @@ from yoloscope.errors import Cancelled, InputError
 from yoloscope.gui.state.feed import Feed
 from yoloscope.gui.state.model_slot import LoadedModel, ModelSlot
 from yoloscope.gui.state.notifications import Notifications
-from yoloscope.gui.state.outputs import EventsFile, Recording
+from yoloscope.gui.state.outputs import EventsFile, RecordingSink
 from yoloscope.gui.state.pane import Pane, unseen
 from yoloscope.gui.state.presenter import Presenter
 from yoloscope.gui.state.preview import Comparison, NothingFound, Preview
@@ -74,7 +74,7 @@ class Tile:
         self.recalls_regions = True
         self.new_event_sinks: Callable[[], list[Sink]] = list
         """Makes the sinks of the `events` file that a config file names for it."""
-        self.recording: Recording | None = None
+        self.recording: RecordingSink | None = None
         self._services = services
         self._preview: Preview | None = None
         self._given_setup: Setup | None = None
@@ -221,7 +221,7 @@ class Tile:
         self.regions.forget_undo()
         if self.presenter.viewport.zoom > 1:  # At the start, writing it back could undo the window's first resize.
             self.presenter.viewport = replace(self.presenter.viewport, zoom=1.0)
-        self.recording = Recording(feed, self._pane_of, services.notifications, services.reconfigure)
+        self.recording = RecordingSink(feed, self._pane_of, services.notifications, services.reconfigure)
 
         def show(feed: Feed, panes: tuple[Pane, ...]) -> None:
             if feed is self.sources.feed:

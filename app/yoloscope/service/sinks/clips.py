@@ -21,7 +21,7 @@ from yoloscope.service.sinks.worker import Worker
 from yoloscope.sinks.media.encoder import Encoder
 from yoloscope.sinks.media.remuxer import Remuxer
 from yoloscope.sources.network.stream import StreamSource
-from yoloscope.sources.network.tap import CodedPacket, PacketTap, Track
+from yoloscope.sources.network.tap import CodedPacket, PacketTap, StreamTrack
 from yoloscope.sources.source import Source
 
 LONGEST_SECONDS = 300
@@ -44,7 +44,7 @@ class _Buffered(NamedTuple):
     content: CodedPacket | Result
 
     @property
-    def track(self) -> Track | None:
+    def track(self) -> StreamTrack | None:
         return self.content.track if isinstance(self.content, CodedPacket) else None
 
     @property
@@ -89,7 +89,7 @@ class _Clip:
 
     name: str
     ring: _Ring
-    track: Track | None
+    track: StreamTrack | None
     since: float
     until: float
     writer: Remuxer | Encoder | None = None
@@ -134,7 +134,7 @@ class ClipRecorder(Worker):
             self._tap.listen(self._analysed.add_packet)
 
     @property
-    def _copied_track(self) -> Track | None:
+    def _copied_track(self) -> StreamTrack | None:
         track = self._tap and self._tap.track
         return track if track and track.codec and track.is_plain else None
 
@@ -166,7 +166,7 @@ class ClipRecorder(Worker):
             clip.until = max(clip.until, at + self._after)
             return clip.name
 
-    def _best_recording(self, at: float) -> tuple[_Ring, Track | None]:
+    def _best_recording(self, at: float) -> tuple[_Ring, StreamTrack | None]:
         """Choose the stream, and the connection of it, that has this moment."""
         large = self.clips_from.contents()
         if large and large[-1].at >= at - _LATE_SECONDS:

@@ -16,7 +16,7 @@ _MOST_HELD_PACKETS = 600
 
 
 @dataclass(eq=False)
-class Track:
+class StreamTrack:
     """The video of one connection. Packets of two tracks cannot follow each other in a file."""
 
     codec: str | None = None
@@ -33,7 +33,7 @@ class CodedPacket(NamedTuple):
     """When it was due, on `time.monotonic()`'s clock."""
     dts_seconds: float | None
     pts_seconds: float | None
-    track: Track
+    track: StreamTrack
 
 
 class PacketTap:
@@ -41,7 +41,7 @@ class PacketTap:
 
     def __init__(self, codecs: Collection[str]) -> None:
         self._codecs = codecs
-        self.track = Track()
+        self.track = StreamTrack()
         self._lock = threading.Lock()
         self._listener: Callable[[CodedPacket], None] | None = None
         self._held: list[CodedPacket] = []
@@ -58,7 +58,7 @@ class PacketTap:
             self._listener = None
 
     def reset(self) -> None:
-        self.track = Track()
+        self.track = StreamTrack()
 
     def check(self, frame: av.VideoFrame) -> None:
         """Judge the track by its first decoded frame, which must be upright, and of 8 bits with 4:2:0 colour."""

@@ -30,7 +30,7 @@ _LEAST_LIVE_FRAMES = 5
 _OPENING_SECONDS = 60
 
 
-class Trial(NamedTuple):
+class CameraTrial(NamedTuple):
     fewest_results: int
     """Those of the camera that fared worst."""
     seconds: float
@@ -107,7 +107,7 @@ def live_rate(text: str, model: Model, fps: float, seconds: float) -> float:
     return trial.fewest_results / max(trial.seconds, count / fps)
 
 
-def _play(text: str, model: Model, cameras: int, fps: float, count: int, *, skip_still: bool = False) -> Trial:
+def _play(text: str, model: Model, cameras: int, fps: float, count: int, *, skip_still: bool = False) -> CameraTrial:
     """Play `count` frames on each camera."""
     detector = Detector(model, shared=cameras > 1)
     config = Config(track=model.task != "classify", skip_still=skip_still)
@@ -128,7 +128,7 @@ def _play(text: str, model: Model, cameras: int, fps: float, count: int, *, skip
         supervisor.wait()
         seconds = time.monotonic() - now - 1 / fps
     fewest_results = min(pipeline.stats.frames for pipeline in pipelines) - 1
-    return Trial(max(fewest_results, 0), seconds, max(source.late_seconds for source in sources))
+    return CameraTrial(max(fewest_results, 0), seconds, max(source.late_seconds for source in sources))
 
 
 def most_cameras(estimate: float, sustained: Callable[[int], bool]) -> int:

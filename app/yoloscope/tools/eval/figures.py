@@ -19,7 +19,7 @@ Columns = dict[str, tuple[str, str]]
 
 
 @dataclass(frozen=True)
-class ModelChoice:
+class BestModel:
     best: str | None
     """The title of the model to deploy, if there is one."""
     reason: str = ""
@@ -28,17 +28,17 @@ class ModelChoice:
     """The models were scored on the same classes, by the same measure."""
 
 
-def judge(runs: Mapping[str, Scored]) -> ModelChoice:
+def judge(runs: Mapping[str, Scored]) -> BestModel:
     """Name the model that is best on the classes that all know, unless it lacks another's or has a problem."""
     evaluations = {title: run.evaluation for title, run in runs.items()}
     headlines = sorted({evaluation.headline_name for evaluation in evaluations.values()})
     if len(headlines) > 1:
         reason = f"None is named best: they are judged by different measures ({', '.join(headlines)})."
-        return ModelChoice(None, reason, is_like_for_like=False)
+        return BestModel(None, reason, is_like_for_like=False)
     known = {title: set(evaluation.labelled_classes) for title, evaluation in evaluations.items()}
     shared, every = set.intersection(*known.values()), set.union(*known.values())
     if every and not shared:
-        return ModelChoice(None, "None is named best: no class is known to all of them.", is_like_for_like=False)
+        return BestModel(None, "None is named best: no class is known to all of them.", is_like_for_like=False)
     scores = {title: evaluation.headline(shared) for title, evaluation in evaluations.items()}
     best = max(scores, key=lambda title: scores[title])
     reason = _lead(best, scores, headlines[0])
@@ -51,10 +51,10 @@ def judge(runs: Mapping[str, Scored]) -> ModelChoice:
         )
     if known[best] != every:
         reason += f" None is named best, since {best} knows only {len(known[best])} of the {len(every)} classes."
-        return ModelChoice(None, reason, is_like_for_like=False)
+        return BestModel(None, reason, is_like_for_like=False)
     if runs[best].problem:
-        return ModelChoice(None, "None is named best." if len(runs) > 1 else "", shared == every)
-    return ModelChoice(best, reason if len(runs) > 1 else "", shared == every)
+        return BestModel(None, "None is named best." if len(runs) > 1 else "", shared == every)
+    return BestModel(best, reason if len(runs) > 1 else "", shared == every)
 
 
 def _lead(best: str, scores: Mapping[str, float], measure: str) -> str:

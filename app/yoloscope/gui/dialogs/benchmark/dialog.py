@@ -19,7 +19,7 @@ from yoloscope.catalog.download import Progress
 from yoloscope.catalog.titles import model_title
 from yoloscope.errors import Cancelled, InputError, Notice, YoloscopeError
 from yoloscope.gui.dialogs.benchmark.form import Choices, Form, find_choices
-from yoloscope.gui.dialogs.benchmark.results import Results
+from yoloscope.gui.dialogs.benchmark.results import ResultsPanel
 from yoloscope.gui.dialogs.questions import ask_new_file
 from yoloscope.gui.state.wording import for_window
 from yoloscope.gui.widgets.controls import button, progress_bar
@@ -117,7 +117,7 @@ class BenchmarkDialog(QDialog):
         self._jobs = Jobs(self)
 
         self.form = Form(model, options, source, aspect, self.model_wanted.emit)
-        self.results = Results(self._use, self._choose_model_folder)
+        self.results = ResultsPanel(self._use, self._choose_model_folder)
         self.status = label("", "muted", size=12, wrap=True)
         self.progress = progress_bar()
         self.progress.hide()

@@ -40,7 +40,7 @@ def _how(cell: Cell) -> str:
     return f"{place}: up to {number(cell.camera_rate)} FPS from a live camera. {cameras_text(cell)}".strip()
 
 
-class Results(QWidget):
+class ResultsPanel(QWidget):
     def __init__(self, use: Callable[[int], None], save: Callable[[int], None]) -> None:
         super().__init__()
         self._report: Report | None = None
