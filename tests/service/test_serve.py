@@ -46,13 +46,16 @@ SECRETS = {
 
 
 def visit(path):
-    """Three seconds of an empty room, then three with a person in it."""
+    """A room that a person visits three times for three seconds, and then for longer after a long absence.
+
+    On a machine so busy that it gives about one frame a second, the tracker may join the short visits into one.
+    """
     empty = np.full((270, 480, 3), 110, np.uint8)
     occupied = empty.copy()
     occupied[15:255, 120:360] = cv2.resize(cv2.imread(str(ROOT / "assets/pictures/astronaut.png")), (240, 240))
     with av.open(str(path), "w") as output:
         track = output.add_stream("libx264", 10, {"g": "10", "bf": "0", "preset": "ultrafast"}, width=480, height=270)
-        for pixels in [empty] * 30 + [occupied] * 30:
+        for pixels in ([empty] * 30 + [occupied] * 30) * 3 + [empty] * 120 + [occupied] * 80:
             output.mux(track.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
         output.mux(track.encode())
     return face_detail(occupied)
