@@ -18,10 +18,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.config import Config
-from yoloscope.config_file import ConfigFile, configs_for
-from yoloscope.errors import InputError, Notice
+from yoloscope.config_file import configs_for
+from yoloscope.errors import InputError
 from yoloscope.model.model import Model
-from yoloscope.options import OPTIONS, OutputOptions, RecordingOptions
+from yoloscope.options import OPTIONS, RecordingOptions
 from yoloscope.pipeline.batch import expanded, updates_in_step, updates_of
 from yoloscope.pipeline.loading import load_model, log_notice
 from yoloscope.pipeline.postprocess import with_ending
@@ -278,7 +278,7 @@ def _updates(
             raise InputError(f"The list of sources holds a {type(name).__name__}.", "Pass only names, or only arrays.")
     configs, file = configs_for([str(_plain(name)) for name in names], options)
     if file:
-        _say_unused_keys(file)
+        file.warn_of_unused_keys(log_notice)
     yield from updates_of(expanded(configs, log_notice), load, log_notice, stopping)
 
 
@@ -292,15 +292,6 @@ def _ending_last_result(updates: _Updates) -> _Updates:
                 vars(last).update(events=ended.events, tallies=ended.tallies)
             last = update.result
             yield update
-
-
-def _say_unused_keys(file: ConfigFile) -> None:
-    """Say which of a config file's keys do nothing here, since a program takes the results itself."""
-    outputs = [key for key in OutputOptions.declared() if any(getattr(camera, key) for camera in file.cameras)]
-    unused = [*outputs, *file.service]
-    if unused:
-        text = f"{file.path}: only the commands `run` or `serve` act on {', '.join(unused)}."
-        log_notice(Notice(text, "warning"))
 
 
 def _is_name(source: object) -> bool:

@@ -11,8 +11,8 @@ from typing import Any
 from yoloscope.config import MAX_LIVE_SOURCES, Config
 from yoloscope.config_secrets import read_secrets
 from yoloscope.config_variables import check_variables, with_variables
-from yoloscope.errors import InputError
-from yoloscope.options import GEOMETRY_KEYS, OPTIONS, parse_options
+from yoloscope.errors import InputError, Notice, Notify
+from yoloscope.options import GEOMETRY_KEYS, OPTIONS, OutputOptions, parse_options
 from yoloscope.regions import check_region
 from yoloscope.service_tables import AlertTable, Clips, MqttTable, ServiceTables, WebTable
 from yoloscope.sources.address import is_address
@@ -56,6 +56,13 @@ class ConfigFile:
     """All of it, as it was when it was read."""
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
     """The values that are stored beside it, by their variables' names."""
+
+    def warn_of_unused_keys(self, notify: Notify) -> None:
+        """Say which keys do nothing for a front that has outputs of its own. `frames` ends any run."""
+        outputs = [key for key in OutputOptions.declared() if any(getattr(camera, key) for camera in self.cameras)]
+        unused = [key for key in (*outputs, *self.service) if key != "frames"]
+        if unused:
+            notify(Notice(f"{self.path}: only the commands `run` or `serve` act on {', '.join(unused)}.", "warning"))
 
 
 def is_config_file(text: str) -> bool:

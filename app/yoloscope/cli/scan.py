@@ -44,6 +44,7 @@ def scan(
     overwrite
         Replace outputs that exist.
     """
+    from yoloscope.cli.console import show_notice
     from yoloscope.cli.scan_run import ScanRun
     from yoloscope.config_file import configs_for
     from yoloscope.tools.scan.outputs import ScanOutputs
@@ -53,4 +54,6 @@ def scan(
     names = {"report": report, "appearances": appearances, "counts": counts, "clips": clips}
     outputs = ScanOutputs.parse(names, every, overwrite=overwrite)
     configs, file = configs_for(recordings, options)
+    if file:
+        file.warn_of_unused_keys(show_notice)
     return ScanRun(outputs).run(configs, [file.path] if file else [])

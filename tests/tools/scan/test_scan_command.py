@@ -230,3 +230,12 @@ def test_start_and_end_are_seconds_or_clock_times_on_the_command_line(start, end
     done = cli_here("run", "demo", "--model", shared("models/yolo-fastest-darknet"), "--start", start, "--end", end)
     times = [json.loads(line)["time"] for line in done.stdout.splitlines()]
     assert (done.returncode, times[0], times[-1]) == (0, pytest.approx(1, abs=0.05), pytest.approx(1.2, abs=0.05))
+
+
+def test_it_says_which_of_a_configs_keys_it_does_not_act_on(model, tmp_path):
+    make_video(tmp_path / "gate.mp4", 10)
+    text = "events = 'seen.csv'\nframes = 99\n[clips]\nafter = 3\n[cameras.gate]\nsource = 'gate.mp4'\noutput = 'a.mp4'"
+    (tmp_path / "gate.toml").write_text(text)
+    done = cli_here("scan", tmp_path / "gate.toml", *model)
+    assert done.returncode == 0
+    assert "act on output, events, clips." in " ".join(done.stderr.split())

@@ -183,6 +183,13 @@ def test_a_zones_rows_have_its_occupancy_and_waits():
     assert rows["5400"] == ["", "0.0", "", "", ""]
 
 
+def test_a_wait_leaves_out_a_gap_through_which_its_object_rested():
+    scan = survey(began=None)
+    scan.passages = [Passage(6340.0, "leave", "till", None, 1, "car", seconds=1000)]  # From 60 s before the gap.
+    waits = {row.period: row.mean_seconds for row in Periods(scan, 15).rows() if row.region == "till"}
+    assert waits["6300"] == 60 + 40
+
+
 @pytest.mark.skipif(not hasattr(time, "tzset"), reason="the time zone cannot be changed here")
 @pytest.mark.parametrize(
     ("zone", "began", "minutes", "names"),

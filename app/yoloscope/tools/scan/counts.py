@@ -98,11 +98,12 @@ class Periods:
         return totals
 
     def _waits(self, visits: Iterable[Span]) -> dict[int, tuple[int, float]]:
-        """Give by period the number of visits that ended, and their seconds together."""
+        """Give by period the number of visits that ended, and their seconds together. Only scanned time counts."""
         waits: dict[int, tuple[int, float]] = {}
         for start, end in visits:
             count, seconds = waits.get(self.place_of(end), (0, 0.0))
-            waits[self.place_of(end)] = count + 1, seconds + end - start
+            scanned = sum(until - since for since, until in _within((start, end), self._watched_spans))
+            waits[self.place_of(end)] = count + 1, seconds + scanned
         return waits
 
     def rows(self) -> Iterator[CountRow]:
