@@ -12,6 +12,8 @@ import pytest
 
 from benchmarks.serve_rig import Hook, Served, subscribed, until
 from tests.service.box import NO_CLIPS, STAGED, Scene, config_text, figure_model, mosquitto, record, running
+from yoloscope.model.options import ModelOptions
+from yoloscope.pipeline.loading import load_model
 from yoloscope.service.sinks.renaming import TOTALS
 
 NEW_CAMERA = f'[cameras.yard]\nsource = "{STAGED}1"\n'
@@ -228,3 +230,30 @@ def test_a_removed_camera_is_freed_without_waiting_for_pythons_collector(tmp_pat
         edit(box, "", NEW_CAMERA)
         scene = Scene(box)
         until(lambda: scene.show() or log() is None, 20)
+
+
+def test_a_model_is_freed_once_no_camera_uses_it_or_its_edit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("yoloscope.system.heap._ENDING_SECONDS", 0.1)
+    models = weakref.WeakValueDictionary()
+
+    def load(config):
+        model = load_model(figure_model().spec.export.path, ModelOptions(precision="f32", input_size="export"))
+        return models.setdefault(config.input_size, model)
+
+    with running(tmp_path, "door", "yard", top=NO_CLIPS) as box:
+        box.service._load, door, yard = load, Scene(box), Scene(box, "yard")
+
+        def loaded():
+            door.show(100)
+            yard.show(100)
+            return set(models)
+
+        edit(box, "skip_still", "input_size = 320\nskip_still")
+        edit(box, "", "input_size = 352\n")
+        assert len(loaded()) == 2
+        edit(box, "352", "384")
+        until(lambda: loaded() == {(320, 320), (384, 384)}, 20)
+        edit(box, "384", "416\nclasses = ['unicorn']")
+        assert box.service.reloader.problem
+        until(lambda: loaded() == {(320, 320), (384, 384)}, 20)
+        assert [len(camera.log.current.detections) for camera in box.cameras.values()] == [1, 1]

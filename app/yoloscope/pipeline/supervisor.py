@@ -17,6 +17,7 @@ from yoloscope.pipeline.health import Problem
 from yoloscope.pipeline.logins import Logins
 from yoloscope.pipeline.pipeline import Pipeline, SourceFailure
 from yoloscope.pipeline.postprocess import check_config
+from yoloscope.system.heap import collect_soon
 from yoloscope.system.threads import BackgroundCall
 
 RETRY_SECONDS = (0.2, 0.4, 0.8, 1.5)
@@ -81,6 +82,15 @@ class Supervisor:
                     with suppress(YoloscopeError):  # The next frame meets it again, and reports it.
                         detector.model.network(size, "throughput")
                 detector.shared = True
+
+    def drop_unused_models(self, pipelines: Collection[Pipeline]) -> None:
+        """Let go of the models that none of these pipelines uses. A frame that is under way is still answered."""
+        used = [pipeline.detector for pipeline in pipelines]
+        for key, detector in self._detectors.copy().items():
+            if detector not in used:
+                detector.close()
+                del self._detectors[key]
+                collect_soon()
 
     def add(
         self, pipeline: Pipeline, outage: Exception | None = None, after: Pipeline | None = None
@@ -162,7 +172,7 @@ class Supervisor:
         stuck = self.pipelines
         for pipeline in stuck:
             pipeline.close()
-        for detector in () if stuck else self._detectors.values():
+        for detector in () if stuck else self._detectors.copy().values():
             detector.close()
         return not stuck
 

@@ -106,7 +106,10 @@ class Service:
     def _apply_edit(self, config: ServiceConfig, once_checked: Callable[[], None] = lambda: None) -> None:
         self._cameras.can_be_mended = True
         config, waiting_keys = with_fixed_keys(config, self.state.config)
-        self._apply(config, once_checked)
+        try:
+            self._apply(config, once_checked)
+        finally:  # An edit that is refused may have loaded a model too.
+            self._supervisor.drop_unused_models([camera.pipeline for camera in self.state.cameras.values()])
         self.state.waiting_keys = waiting_keys
         for key in waiting_keys:
             self.notify(Notice(f"The new `{key}` applies from the next start.", "warning"))
