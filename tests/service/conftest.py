@@ -23,5 +23,10 @@ def small_limits_and_quick_retries(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def event_ids_from_1(monkeypatch):
+    monkeypatch.setattr("yoloscope.service.sinks.event_log._id_before_first", lambda: 0)
+
+
+@pytest.fixture(autouse=True)
 def no_proxy(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")

@@ -1,3 +1,4 @@
+import shutil
 import time
 from contextlib import contextmanager
 
@@ -5,7 +6,11 @@ import pytest
 
 from benchmarks.serve_rig import Hook, until
 from tests.service.box import NO_CLIPS, Scene, record, running
+from yoloscope.service.sinks import event_log
 from yoloscope.service.sinks.webhook import Webhook
+
+ID_BEFORE_FIRST = event_log._id_before_first
+"""The real one. Other tests count from 1."""
 
 
 @pytest.fixture
@@ -34,6 +39,19 @@ def test_rules_of_one_name_each_have_their_own_alerts(tmp_path, hook):
         Scene(box).walk(170, 260)
         until(lambda: hook.bodies and other.bodies)
     assert [body["text"] for body in hook.bodies + other.bodies] == ["late: person in till for 0 s, at door"] * 2
+
+
+def test_no_id_comes_again_after_the_database_is_deleted_between_two_runs(tmp_path, hook, monkeypatch):
+    monkeypatch.setattr(event_log, "_id_before_first", ID_BEFORE_FIRST)
+    for run in (1, 2):
+        with alerting(tmp_path, hook.url) as box:
+            alert(box, count=3)
+            until(lambda count=3 * run: len(hook.bodies) == count)
+            newest, *older = box.json("/api/events")
+            assert box.json("/api/events", before=newest["id"]) == older
+        shutil.rmtree(tmp_path / "data")
+    assert len(set(ids(hook))) == 6
+    assert max(ids(hook)) < 2**53  # JavaScript holds it exactly.
 
 
 def test_alerts_outlast_a_receiver_that_is_down_and_a_restart(tmp_path, hook):

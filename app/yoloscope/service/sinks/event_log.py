@@ -1,6 +1,7 @@
 """The events of all cameras, numbered, as the database, the page, MQTT and webhooks have them."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -80,13 +81,18 @@ class LoggedEvent(NamedTuple):
 _COLUMNS = ", ".join(LoggedEvent._fields)
 
 
+def _id_before_first() -> int:
+    """Give the time in milliseconds, which is above every id of a database that was deleted between two runs."""
+    return round(time.time() * 1000)
+
+
 class EventLog:
     """For any thread."""
 
     def __init__(self, database: Database) -> None:
         self.on_add: list[Callable[[], None]] = []
         last_saved_id = database.read("SELECT coalesce(max(id), 0) FROM events")[0][0]
-        self.last_id: int = max(last_saved_id, database.state("last_event_id", 0))
+        self.last_id: int = max(last_saved_id, database.state("last_event_id", 0)) or _id_before_first()
         """The ids go on in a new database, since receivers tell repeats by them."""
         self._database = database
         self._lock = threading.Lock()
