@@ -9,6 +9,7 @@ import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -20,7 +21,9 @@ from tests.support import cli_here
 from yoloscope.config_file import read_config
 from yoloscope.service import access
 from yoloscope.service.config import Web
+from yoloscope.service.setup.draft import Conflict, Draft
 from yoloscope.service.setup.first_run import directions
+from yoloscope.sources.redaction import redact
 
 PASSWORD = "hunter222"
 SIZE = [320, 240]
@@ -170,6 +173,44 @@ def test_a_secret_is_stored_apart_is_never_shown_and_does_not_go_to_a_new_addres
         assert box.cameras["shed"].pipeline.config.source == "rtsp://admin@127.0.0.1:2/live"
         change(box, "SaveAlert", place=1, rule={"name": "gone", "when": "lost"}, kept_notify=[0])
         assert sorted(secrets_of(tmp_path)) == ["admin", "ntfy://127.0.0.1:1/garden"]
+
+
+@pytest.mark.parametrize(
+    ("login", "typed", "clips_from"),
+    [
+        ("admin:${OLD}@127.0.0.1:1", {"address": "rtsp://127.0.0.1:2/sub", "user": "admin", "password": "new"}, None),
+        ("admin:${OLD}@127.0.0.1:1", {"address": "rtsp://127.0.0.1:1/channel2"}, None),
+        ("admin:${OLD}@127.0.0.1:1", {"password": "quince"}, "admin:quince@127.0.0.1:1"),
+        ("admin:${OLD}@127.0.0.1:1", {"address": "rtsp://me:quince@127.0.0.1:1/sub"}, "me:quince@127.0.0.1:1"),
+        ("other:${OLD}@127.0.0.1:1", {"password": "quince"}, "other:gooseberry@127.0.0.1:1"),
+        ("admin:${OLD}@localhost:1", {"password": "quince"}, "admin:gooseberry@localhost:1"),
+    ],
+    ids=["new host", "new channel", "new password", "typed again", "its own login", "its own server"],
+)
+def test_clips_from_goes_with_the_old_address_and_follows_a_new_login(tmp_path, monkeypatch, login, typed, clips_from):
+    monkeypatch.setenv("OLD", "gooseberry")
+    shed = f'[cameras.shed]\nsource = "rtsp://admin:${{OLD}}@127.0.0.1:1/sub"\nclips-from = "rtsp://{login}/main"\n'
+    with editable(tmp_path, COMMENTED + shed) as box:
+        change(box, "SaveCamera", camera="shed", **typed)
+        assert box.config.clips_from.get("shed") == (clips_from and f"rtsp://{clips_from}/main")
+        assert not any(secret in box.text() for secret in ("quince", "gooseberry"))
+
+
+def test_only_the_secrets_that_are_saved_stay_masked(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHED_PASSWORD", "gooseberry")
+    shed = '[cameras.shed]\nsource = "rtsp://admin:${SHED_PASSWORD}@127.0.0.1:1/live"\n'
+    with editable(tmp_path, COMMENTED + shed) as box:
+        lost, hook = {"name": "a", "when": "lost"}, "http://127.0.0.1:1"
+        post(box, "SaveAlert", path="test", rule=lost | {"webhook": f"{hook}/tested"})
+        refused = {"name": "a", "region": "gate", "classes": ["unicorn"], "webhook": f"{hook}/refused"}
+        assert post(box, "SaveAlert", rule=refused).status_code == 400
+        same_password = {"address": "rtsp://127.0.0.1:1/other", "user": "admin", "password": "gooseberry"}
+        with monkeypatch.context() as patch:
+            patch.setattr(Draft, "save", Mock(side_effect=Conflict))
+            assert post(box, "SaveCamera", name="twin", **same_password).status_code == 409
+        change(box, "SaveAlert", rule=lost | {"webhook": f"{hook}/saved"})
+    texts = "127.0.0.1:1/tested", "127.0.0.1:1/refused", "127.0.0.1:1/saved", "gooseberry"
+    assert list(map(redact, texts)) == [*texts[:2], "***", "***"]
 
 
 def test_a_guessed_secret_is_not_confirmed(tmp_path, monkeypatch):

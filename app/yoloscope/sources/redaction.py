@@ -4,7 +4,7 @@ import functools
 import os
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -28,6 +28,11 @@ def declare_secret(value: str) -> None:
     value = value.strip().partition("://")[2] if is_address(value) else value
     if len(value) >= _SHORTEST_DECLARED and not os.path.lexists(value):
         _declared.update((value, quote(value, safe=":", errors="surrogateescape")))
+
+
+def secrets_checkpoint() -> Callable[[], None]:
+    """Give a function that forgets all values which are declared from now on."""
+    return functools.partial(_declared.intersection_update, _declared.copy())
 
 
 def address_parts(text: str, shown: Collection[str] = ()) -> list[AddressPart]:

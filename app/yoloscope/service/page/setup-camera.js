@@ -14,6 +14,7 @@ export function addressScreen(session, name) {
   if (name !== null) {
     $("h2", form).textContent = `Address of ${name}`;
     $(".cancel", form).href = link("camera", name);
+    $(".second-stream", form).hidden = !session.camera(name).has_clips_from;
   }
   const edit = () => ({ type: "SaveCamera", camera: name, ...Object.fromEntries(new FormData(form)) });
   $(".test", form).onclick = () => fields.address.reportValidity() && submit(form, "Connecting…", () => session.test(edit()));

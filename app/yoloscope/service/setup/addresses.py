@@ -8,6 +8,7 @@ from yoloscope.errors import InputError
 _LONGEST_WORD = 80
 _CAMERA_SCHEMES = ("rtsp", "rtsps", "http", "https", "rtmp", "rtmps")
 """Not tcp or udp, with which FFmpeg would listen for whoever comes."""
+_START = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/]*@|)(?P<host>\[[^]]*]|[^/:?]*)")
 _NOTIFY_SCHEMES = (
     *("ntfy", "ntfys", "tgram", "discord", "pover", "mailto", "mailtos", "slack", "gotify", "gotifys"),
     *("matrix", "matrixs", "signal", "signals", "pbul", "hassio", "hassios", "json", "jsons", "form", "forms"),
@@ -54,6 +55,18 @@ def with_login(address: str, user: str, password: str) -> str:
     if secret:
         login += f":{secret}"
     return parts._replace(netloc=f"{login}@{parts.netloc.rpartition('@')[2]}").geturl()
+
+
+def differ_only_in_login(first: str, second: str) -> bool:
+    return _START.sub(r"\g<scheme>\g<host>", first, count=1) == _START.sub(r"\g<scheme>\g<host>", second, count=1)
+
+
+def following_login(address: str, old_source: str, new_source: str) -> str:
+    """Give an address a camera's new login, if it has the camera's host and its old login."""
+    own, old, new = map(_START.match, (address, old_source, new_source))
+    if not (own and old and new) or own.group("login", "host") != old.group("login", "host"):
+        return address
+    return own["scheme"] + new["login"] + address[own.end("login") :]
 
 
 def webhook_address(typed: str) -> str:

@@ -1,7 +1,7 @@
 """Carries out what the page asks for: an edit, or a test of a camera or an alert that is not saved yet."""
 
 import time
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import Any
 
 from yoloscope.errors import InputError, Notice, YoloscopeError
@@ -18,7 +18,7 @@ from yoloscope.service.sinks.delivery import NotDelivered
 from yoloscope.service.sinks.event_log import LoggedEvent
 from yoloscope.service.state import ServiceState
 from yoloscope.sources.address import is_address
-from yoloscope.sources.redaction import source_name
+from yoloscope.sources.redaction import secrets_checkpoint, source_name
 from yoloscope.sources.source import Source
 
 _TEST_SECONDS = 10.0
@@ -37,13 +37,21 @@ class Editor:
 
     def change(self, edit: Edit | ChoosePassword, revision: str | None) -> dict[str, Any]:
         """Save and apply an edit that was made for this `revision`, and give the overview after it."""
-        with self._reloader.lock:
-            draft, config = self._drafted(edit, revision)
-            self._reloader.adopt(config, draft.save)
+        with self._reloader.lock, ExitStack() as unless_saved:
+            draft, config = self._drafted(edit, revision, unless_saved)
+
+            def save() -> None:
+                draft.save()
+                unless_saved.pop_all()
+
+            self._reloader.adopt(config, save)
             self._state.notify(Notice("The set-up was changed from the page."))
             return self.overview()
 
-    def _drafted(self, edit: Edit | ChoosePassword, revision: str | None) -> tuple[Draft, ServiceConfig]:
+    def _drafted(
+        self, edit: Edit | ChoosePassword, revision: str | None, ending: ExitStack
+    ) -> tuple[Draft, ServiceConfig]:
+        """Make an edit without saving it. Its new secrets are masked in messages only until `ending` closes."""
         reloader = self._reloader
         reloader.catch_up()
         if reloader.problem:
@@ -54,6 +62,7 @@ class Editor:
         draft = Draft(self._state.config.file)
         edit.make(draft, self._state)
         draft.drop_unused_secrets()
+        ending.callback(secrets_checkpoint())
         return draft, reloader.file.parse(draft.text, draft.secrets)
 
     def test_camera(self, edit: SaveCamera) -> str:
@@ -79,8 +88,8 @@ class Editor:
     def test_alert(self, edit: SaveAlert, revision: str) -> str:
         """Send a message to each of the alert's addresses, with its camera's picture as the page shows it."""
         state = self._state
-        with self._reloader.lock:
-            _, config = self._drafted(edit, revision)
+        with self._reloader.lock, ExitStack() as ending:  # No receiver's failure quotes its address.
+            _, config = self._drafted(edit, revision, ending)
         keys = list(dict.fromkeys(alert.rule.key for alert in config.alerts))
         key = keys[-1 if edit.place is None else edit.place]
         alert = next(alert for alert in config.alerts if alert.rule.key == key)

@@ -74,10 +74,16 @@ class SaveCamera(_Edit):
         if self.camera is None:
             draft.add_camera(name, written)
         with draft.editing() as document:
-            document["cameras"][name]["source"] = written
-            # It may be a blurred camera under another address, and nothing can tell.
-            if self.address.strip() and set(blurred) - set(config.blur or ()):
-                document["cameras"][name]["blur"] = escaped(blurred)
+            table, clips_from = document["cameras"][name], state.config.clips_from.get(name)
+            table["source"] = written
+            if not addresses.differ_only_in_login(source, config.source):
+                set_key(table, "clips_from", None)  # Its clips would show the old camera.
+                if set(blurred) - set(config.blur or ()):  # It may be a blurred camera, and nothing can tell.
+                    table["blur"] = escaped(blurred)
+            elif clips_from:
+                followed = addresses.following_login(clips_from, config.source, source)
+                if followed != clips_from:
+                    set_key(table, "clips_from", draft.hide_in_address(followed, name))
 
 
 class RenameCamera(_Edit):

@@ -42,6 +42,7 @@ def _camera_record(name: str, camera: Camera) -> dict[str, Any]:
             {"name": region.name, "sides": sides_of(region) if isinstance(region, Line) else None}
             for region in camera.log.regions
         ],
+        "has_clips_from": config.clips_from is not None,
         "has_regions_file": config.regions is not None,
     }
 
