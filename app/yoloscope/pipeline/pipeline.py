@@ -110,14 +110,13 @@ class Pipeline:
         self.tracking_type: Callable[..., Tracking] | None = None
 
         self._wanted: tuple[Config, Detector | None] = config, None
-        self._first_id = first_id
         self._is_reset_wanted = False
         self._reader: Source | ReadAhead | None = None
         self._plan: Plan | None = None
         self._in_flight: deque[_InFlight] = deque()
         self._most_in_flight = 1
         self._recent_share = 1.0
-        self._postprocessor = Postprocessor(self.name)
+        self._postprocessor = Postprocessor(self.name, self.notify, first_id)
         self._counting_rate = CountingRate()
         self._is_batching = self._is_warm = self._has_begun = False
         self._failures_in_a_row = 0
@@ -373,7 +372,7 @@ class Pipeline:
             check_fit(config, source, self.name)
             unless_usable.pop_all()
             source.most_fps = config.fps
-            self._postprocessor.start(source, self.notify, self._first_id, self.tracking_type)
+            self._postprocessor.start(source, self.tracking_type)
             self.source = source
         stretched = source.size and config.shape_notice(source.size)
         if stretched:

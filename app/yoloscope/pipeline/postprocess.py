@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from yoloscope.analytics.counters import Moment
-from yoloscope.analytics.ground import Speedometer
+from yoloscope.analytics.setup import Setup
 from yoloscope.config import Config
 from yoloscope.draw.look import Look
 from yoloscope.errors import InputError, Notify
@@ -23,13 +23,14 @@ from yoloscope.pictures import Size
 from yoloscope.pipeline.plans.blur import BlurPlan
 from yoloscope.pipeline.plans.parts import Inferred, crop_within
 from yoloscope.pipeline.plans.seams import concatenated
-from yoloscope.regions import AnchorPoint, Event, IgnoredArea, Line, Tally, anchor_of
+from yoloscope.regions import AnchorPoint, Event, Ground, IgnoredArea, Line, Tally, anchor_of
 from yoloscope.results import Detections, Frame, Result
 from yoloscope.sinks.sink import Update
 from yoloscope.sources.source import Source
 
 if TYPE_CHECKING:
     from yoloscope.analytics.blur_hold import BlurHold
+    from yoloscope.analytics.ground import Speedometer
     from yoloscope.pipeline.tracking import Tracking
 
 Watch = Callable[[Prediction, Result], None]
@@ -127,11 +128,14 @@ class Outages:
 class Postprocessor:
     """One thread uses it at a time, and gives it each inferred frame in order."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, notify: Notify, first_id: int) -> None:
         self.floor = 1.0
         """The lowest score that is needed: tracking and blur also use objects that are too weak to show."""
         self.tracking: Tracking | None = None
         self.outages = Outages(name)
+        self._notify, self._first_id = notify, first_id
+        self._live = self._may_delay = False
+        self._tracking_type: Callable[..., Tracking] | None = None
         self._thresholds, self._look = Thresholds(), Look()
         self._hold: BlurHold | None = None
         self._ignored: tuple[IgnoredArea, ...] = ()
@@ -142,11 +146,8 @@ class Postprocessor:
         self._newest: list[Result] = []
         """In a file that is counted, the newest result waits here in case it is the last."""
 
-    def start(
-        self, source: Source, notify: Notify, first_id: int, tracking_type: Callable[..., Tracking] | None
-    ) -> None:
-        self._live, self._may_delay = source.live, source.may_delay
-        self._notify, self._first_id, self._tracking_type = notify, first_id, tracking_type
+    def start(self, source: Source, tracking_type: Callable[..., Tracking] | None) -> None:
+        self._live, self._may_delay, self._tracking_type = source.live, source.may_delay, tracking_type
 
     @property
     def tallies(self) -> tuple[Tally, ...]:
@@ -158,10 +159,12 @@ class Postprocessor:
         if before and before[0] is config and before[1] is model and before[2] == size:
             return ()
         thresholds, look = config.thresholds(model.labels), config.look(model.labels)
-        events = self._configure_tracking(config, model, size)
-        self._configure_ground(config, size)
-        ignored_before = self._ignored
-        self._configure_ignored(config, size)
+        setup = config.setup(size) if config.tracks or config.drawn else None
+        events = self._configure_tracking(setup if config.tracks else None, model)
+        self._configure_ground(setup.ground if setup else None, config, size)
+        ignored_before, self._selected = self._ignored, None
+        self._ignored = setup.ignored if setup else config.ignored_for(size)
+        self._anchor_point = setup.anchor_point if setup else config.anchor_point or "center"
         if self.tracking and before:
             detected_before = before[1], before[0].crop, self._thresholds, ignored_before
             if detected_before != (model, config.crop, thresholds, self._ignored):
@@ -179,31 +182,30 @@ class Postprocessor:
         self.floor = min([thresholds.conf, *(part.FLOOR for part in (self.tracking, self._hold) if part)])
         return events
 
-    def _configure_tracking(self, config: Config, model: Model, size: Size) -> tuple[Event, ...]:
-        if not config.tracks:
+    def _configure_tracking(self, setup: Setup | None, model: Model) -> tuple[Event, ...]:
+        """Without a `setup`, nothing is tracked."""
+        if setup is None:
             ended, self.tracking = self.tracking, None
             return ended.finish() if ended else ()
         check_trackable(model)
         if self.tracking:
-            self.tracking.set_setup(config.setup(size))
+            self.tracking.set_setup(setup)
         else:
             from yoloscope.pipeline.tracking import Tracking
 
             tracking_type = self._tracking_type or Tracking
-            self.tracking = tracking_type(config.setup(size), self._notify, live=self._live, first_id=self._first_id)
+            self.tracking = tracking_type(setup, self._notify, live=self._live, first_id=self._first_id)
         return ()
 
-    def _configure_ignored(self, config: Config, size: Size) -> None:
-        anchor_point = config.setup(size).anchor_point if config.drawn or config.regions else config.anchor_point
-        self._ignored, self._anchor_point = config.ignored_for(size), anchor_point or "center"
-        self._selected = None
+    def _configure_ground(self, ground: Ground | None, config: Config, size: Size) -> None:
+        if ground is None:
+            self._speedometer = None
+            return
+        from yoloscope.analytics.ground import Speedometer
 
-    def _configure_ground(self, config: Config, size: Size) -> None:
-        ground = config.setup(size).ground if config.tracks else None
-        area = crop_within(config.crop_for(size), size) if ground else (0, 0, *size)
-        speedometer = self._speedometer
-        if not (speedometer and (speedometer.ground, speedometer.area) == (ground, area)):
-            self._speedometer = Speedometer(ground, area) if ground else None
+        area, speedometer = crop_within(config.crop_for(size), size), self._speedometer
+        if speedometer is None or (speedometer.ground, speedometer.area) != (ground, area):
+            self._speedometer = Speedometer(ground, area)
 
     def results(
         self, prediction: Prediction, blur: BlurPlan | None, watch: Watch | None, inferred: Inferred
