@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yoloscope.config import Config
-from yoloscope.config_file import configs_for
+from yoloscope.config_file import config_file_in, read_config
 from yoloscope.errors import InputError
 from yoloscope.model.model import Model
 from yoloscope.options import OPTIONS, RecordingOptions
@@ -103,13 +103,15 @@ def run(
     with every event, also with those that have no frame, on the thread that asks for the next result.
     """
     options = _options(locals())
+    config = Config.parse(**options)
     if _is_name(source) or (isinstance(source, np.ndarray) and source.ndim == 3):
         source = [source]  # type: ignore[assignment]
     if not isinstance(source, Iterable) or isinstance(source, bytes | Mapping):
         raise InputError(f"A source cannot be a {type(source).__name__}.", "Pass names, or BGR arrays.")
     if on_event is not None and not callable(on_event):
         raise InputError(f"on_event cannot be a {type(on_event).__name__}.", "Pass a function that takes an event.")
-    return Results(partial(_updates, source, options, model if isinstance(model, Model) else None), on_event)
+    loaded = model if isinstance(model, Model) else None
+    return Results(partial(_updates, source, config, options, loaded), on_event)
 
 
 class Results:
@@ -252,8 +254,10 @@ class _Stream:
 
 
 def _updates(
-    source: Iterable[Any], options: Mapping[str, Any], loaded: Model | None, stopping: threading.Event
+    source: Iterable[Any], shared: Config, options: Mapping[str, Any], loaded: Model | None, stopping: threading.Event
 ) -> _Updates:
+    """Run the sources with the `shared` config. A config file gets the `options` that it was made of."""
+
     def load(config: Config) -> Model:
         return loaded or load_model(config.model, config.model_options(), notify=log_notice, cancel=stopping)
 
@@ -262,7 +266,7 @@ def _updates(
     if first is items:
         return
     if not _is_name(first):
-        config = Config.parse(name=ARRAYS_NAME, **options)
+        config = shared.but(name=ARRAYS_NAME)
         if any(options.get(key) for key in RecordingOptions.declared()):
             raise InputError(
                 "start, end, join and recorded_at are for video files.", "Choose the arrays before passing them."
@@ -276,9 +280,14 @@ def _updates(
     for name in names:
         if not _is_name(name):
             raise InputError(f"The list of sources holds a {type(name).__name__}.", "Pass only names, or only arrays.")
-    configs, file = configs_for([str(_plain(name)) for name in names], options)
-    if file:
+    texts = [str(_plain(name)) for name in names]
+    path = config_file_in(texts)
+    if path is None:
+        configs = [shared.but(source=text) for text in texts]
+    else:
+        file = read_config(path, options)
         file.warn_of_unused_keys(log_notice)
+        configs = list(file.cameras)
     yield from updates_of(expanded(configs, log_notice), load, log_notice, stopping)
 
 
@@ -299,11 +308,9 @@ def _is_name(source: object) -> bool:
 
 
 def _options(arguments: Mapping[str, object]) -> dict[str, Any]:
-    """Pick the options from the arguments of `run`, by their keys, and refuse at once any that cannot be used."""
+    """Pick the options from the arguments of `run`, by their keys."""
     by_key = {_KEYS.get(name, name): value for name, value in arguments.items() if not isinstance(value, Model)}
-    options = {key: _plain(value) for key, value in by_key.items() if key in OPTIONS}
-    Config.parse(**options)
-    return options
+    return {key: _plain(value) for key, value in by_key.items() if key in OPTIONS}
 
 
 def _plain(value: object) -> Any:

@@ -8,7 +8,7 @@ import pytest
 from tests.sources.material import make_video, number_in, played
 from tests.support import program
 from yoloscope.errors import Cancelled, ignore
-from yoloscope.sinks.media.cutting import cut, cut_video
+from yoloscope.sinks.media.cutting import as_recording, cut
 from yoloscope.sources.grouping import describe_files
 from yoloscope.sources.opening import open_source
 from yoloscope.sources.recording import placed
@@ -48,7 +48,7 @@ def tones(path):
 )
 def test_a_cut_starts_at_its_frame_and_holds_every_one(tmp_path, name, codec):
     video = make_video(tmp_path / name, 100, codec=codec, pix_fmt="yuvj420p" if codec == "mjpeg" else "yuv420p")
-    cut_video(str(video), 1.4, 2.6, tmp_path / "cut.mp4")
+    cut(as_recording(str(video)), 1.4, 2.6, tmp_path / "cut.mp4")
     frames = played(tmp_path / "cut.mp4")
     assert [number_in(pixels) for _, pixels in frames[:30]] == list(range(35, 65))
     assert [time for time, _ in frames[:30]] == pytest.approx([index / 25 for index in range(30)], abs=0.002)
@@ -75,7 +75,7 @@ def test_files_that_differ_in_their_encoding_are_encoded_anew_with_their_sound(t
 
 def test_a_phones_video_stays_upright(tmp_path):
     video = make_video(tmp_path / "a.mp4", matrix=[0, 65536, 0, -65536, 0, 0, 0, 0, 1 << 30])
-    cut_video(str(video), 0.5, 1, tmp_path / "cut.mp4")
+    cut(as_recording(str(video)), 0.5, 1, tmp_path / "cut.mp4")
     with open_source(str(tmp_path / "cut.mp4")) as source:
         assert source.size == (120, 160)
 
@@ -84,5 +84,5 @@ def test_cancelling_leaves_no_file(tmp_path):
     video, cancel = make_video(tmp_path / "a.mp4"), threading.Event()
     cancel.set()
     with pytest.raises(Cancelled):
-        cut_video(str(video), 0, 1, tmp_path / "cut.mp4", cancel)
+        cut(as_recording(str(video)), 0, 1, tmp_path / "cut.mp4", cancel)
     assert list(tmp_path.iterdir()) == [video]

@@ -31,7 +31,7 @@ from yoloscope.service.metrics import registry_for
 from yoloscope.service.sinks.database import DatabaseUnreadable
 from yoloscope.service.sinks.periods import Span
 from yoloscope.service.state import ServiceState
-from yoloscope.sinks.media.cutting import cut_video
+from yoloscope.sinks.media.cutting import as_recording, cut
 from yoloscope.sinks.media.encoder import has_fragment
 from yoloscope.sinks.records.counts import ALL_CLASSES, COLUMNS, CountRow, cells
 from yoloscope.sinks.records.jsonl_csv import csv_text
@@ -234,7 +234,7 @@ def _excerpt(path: Path, start: int) -> Response:
     with tempfile.TemporaryDirectory() as folder:
         excerpt = Path(folder, "excerpt.mp4")
         try:
-            cut_video(str(path), start, start + _EXCERPT_SECONDS, excerpt)
+            cut(as_recording(str(path)), start, start + _EXCERPT_SECONDS, excerpt)
         except InputError:
             raise HTTPException(404, "It has no pictures of that moment.") from None
         return Response(excerpt.read_bytes(), media_type="video/mp4")

@@ -175,14 +175,13 @@ class VideoExport(ResultSink):
             self._copy()
 
     def _copy(self) -> None:
-        from yoloscope.sinks.media.cutting import cut_video
+        from yoloscope.sinks.media.cutting import as_recording, cut
 
         config = self._config
         if self.path.suffix.lower() != ".mp4":
             raise InputError(f"A video cannot be copied as it is into {self.path}.", "End the name with .mp4.")
-        cut_video(
-            config.source, config.start or 0, config.end or math.inf, self.path, self.cancelled, config.source_fps
-        )
+        parts = as_recording(config.source, config.source_fps)
+        cut(parts, config.start or 0, config.end or math.inf, self.path, self.cancelled, config.source_fps)
 
     def _encode(self, model: Model, notify: Notify) -> None:
         from yoloscope.tools.scan.appearances import without_overlays

@@ -34,18 +34,10 @@ class _CannotCopy(Exception):
     """The packets do not fit into one MP4 as they are."""
 
 
-def cut_video(
-    name: str,
-    start: float,
-    end: float,
-    path: Path,
-    cancel: threading.Event | None = None,
-    source_fps: float | None = None,
-) -> None:
-    """Cut a range out of one video file, as `cut` does."""
+def as_recording(name: str, source_fps: float | None = None) -> list[Part]:
+    """Give one video file as the parts that `cut` takes."""
     with open_source(name, source_fps=source_fps) as source:
-        file = VideoFile.of(source, measures=True)
-    cut([Part(file)], start, end, path, cancel, source_fps)
+        return [Part(VideoFile.of(source, measures=True))]
 
 
 def cut(
