@@ -95,6 +95,7 @@ def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, mon
         "timeout": 60,
         "footage": str(tmp_path / "grey.png"),
         "frame_size": (64, 64),
+        "aspect": None,
         "seconds": 0.1,
         "camera_fps": 0.5,
         "skip_still": skips,
