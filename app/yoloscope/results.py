@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import cv2
@@ -137,17 +137,20 @@ class Detections:
                 f"Detections cannot be indexed with {which!r}.",
                 'Give a position, a slice, or one truth value for each object, such as found.labels == "person".',
             )
-        rows = np.atleast_1d(np.arange(len(self))[which])
-        return replace(
-            self,
-            xyxy=self.xyxy[rows],
-            scores=self.scores[rows],
-            class_ids=self.class_ids[rows],
-            masks=None if self.masks is None else tuple(self.masks[row] for row in rows),
-            keypoints=None if self.keypoints is None else self.keypoints[rows],
-            corners=None if self.corners is None else self.corners[rows],
-            track_ids=None if self.track_ids is None else self.track_ids[rows],
-            speeds=None if self.speeds is None else self.speeds[rows],
+        rows = np.arange(len(self))[which].reshape(-1)
+        # This is called many times a frame, and `replace` would take as long as all the rest.
+        return Detections(
+            self.xyxy.take(rows, axis=0),
+            self.scores[rows],
+            self.class_ids[rows],
+            self.class_names,
+            self.task,
+            None if self.masks is None else tuple(self.masks[row] for row in rows.tolist()),
+            None if self.keypoints is None else self.keypoints[rows],
+            None if self.corners is None else self.corners[rows],
+            None if self.track_ids is None else self.track_ids[rows],
+            self.keypoints_scored,
+            None if self.speeds is None else self.speeds[rows],
         )
 
     @property

@@ -19,6 +19,7 @@ from yoloscope.config import Config
 from yoloscope.model.letterbox import place
 from yoloscope.model.runtime.guard.checking import Guard
 from yoloscope.pictures import ArrayPicture
+from yoloscope.pipeline import small_inputs
 from yoloscope.pipeline.batch import InStep
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.plans.known import KnownObjects
@@ -68,7 +69,9 @@ def left_to_right(result):
         ("yolov8n-tflite", {}),
     ],
 )
-def test_parts_give_what_whole_frames_give_and_still_objects_are_kept(name, options):
+def test_parts_give_what_whole_frames_give_and_still_objects_are_kept(name, options, monkeypatch):
+    monkeypatch.setattr(small_inputs, "PRICE", 0)
+    monkeypatch.setattr(small_inputs, "COMPILE_FRAMES", 0)
     model, pictures = load(name, "export") if "tflite" in name else load(name), walk()
     options = {"conf": 0.4, "classes": "person", **options}
     whole = left_to_right(next(yoloscope.run(pictures[-1:], model, **options)))
@@ -83,6 +86,22 @@ def test_parts_give_what_whole_frames_give_and_still_objects_are_kept(name, opti
         assert (mask.full(SIZE) & expected.full(SIZE)).sum() > 0.8 * (mask.full(SIZE) | expected.full(SIZE)).sum()
     if whole.keypoints is not None:
         assert np.median(np.abs(found.keypoints - whole.keypoints)[..., :2], axis=1).max() < 4
+
+
+def test_a_bus_that_drives_through_an_aerial_picture_gets_the_oriented_box_of_whole_frames():
+    model, aerial = load("yolo26n-obb-tflite", "export"), cv2.imread(str(shared("pictures/P1888.png")))
+    pictures = [aerial.copy() for _ in range(3)]
+    for step, picture in enumerate(pictures[1:]):
+        picture[120 + 6 * step : 176 + 6 * step, 380:404] = aerial[200:256, 396:420]
+    *_, last = yoloscope.run(pictures, model, skip_still=True, conf=0.6)
+    whole = model(pictures[-1], conf=0.6)
+    expected, found = (
+        each[box_ious(each.xyxy, boxes((380, 126, 404, 182)))[:, 0] > 0] for each in (whole, last.detections)
+    )
+    assert 0 < last.inferred_share < 0.1
+    assert len(found) == len(expected) == 1
+    assert np.sort(found.corners, axis=1) == pytest.approx(np.sort(expected.corners, axis=1), abs=3)
+    assert abs(len(last.detections) - len(whole)) <= 2
 
 
 def test_a_clock_costs_only_its_own_area():
@@ -130,6 +149,28 @@ def test_a_files_frames_share_inputs_and_its_results_do_not_depend_on_timing(tmp
     at_once = records(0)
     assert len(calls) < len(at_once) == 16
     assert records(0.05) == at_once
+
+
+def test_a_file_gets_a_small_input_once_that_would_have_paid_and_does_not_wait_for_it(monkeypatch):
+    model = yoloscope.load(shared("models/yolo11n-ir"), "CPU", input_size=(320, 192))
+    monkeypatch.setattr(small_inputs, "PRICE", 2)
+    monkeypatch.setattr(small_inputs, "COMPILE_FRAMES", 3)
+    predict, add_input_size, may_compile = model.predict, model.add_input_size, threading.Event()
+    widths = []
+
+    def noting(frame, floor, job, size):
+        widths.append(size[0])
+        if len(widths) == 6:
+            may_compile.set()
+        return predict(frame, floor, job, size)
+
+    monkeypatch.setattr(model, "predict", noting)
+    monkeypatch.setattr(model, "add_input_size", lambda *given: may_compile.wait(30) and add_input_size(*given))
+    pictures = [street(200, clock=second) for second in range(9)]
+    for _ in range(2):  # What an earlier file has compiled changes nothing.
+        widths.clear()
+        list(yoloscope.run(pictures, model, skip_still=True))
+        assert widths == [320] * 6 + [128] * 3
 
 
 def test_a_frame_that_is_given_again_follows_the_thresholds_without_inference(monkeypatch):
@@ -267,9 +308,9 @@ def test_cameras_that_wait_for_a_worker_share_one_input(monkeypatch):
     predict = model.predict
     monkeypatch.setattr(model, "predict", lambda *given: calls.append(1) or (may_go.wait(30) and predict(*given)))
     with closing(Detector(model)) as detector:
-        detector.submit(live_request(model, 100), live=True)
+        detector.submit(live_request(model, 100))
         wait(lambda: calls, 30)
-        answers = {x: detector.submit(live_request(model, x), live=True) for x in (200, 400, 600)}
+        answers = {x: detector.submit(live_request(model, x)) for x in (200, 400, 600)}
         may_go.set()
         for x, answer in answers.items():
             found = answer.result(30).others[0].found
@@ -284,14 +325,15 @@ def test_a_camera_does_not_wait_for_a_small_input_which_is_used_once_it_has_pass
     model(street(200))
     if model.precision == "f32":
         pytest.skip("This CPU's integer path failed its check, and f32 needs none.")
+    monkeypatch.setattr(small_inputs, "PRICE", 0)
     monkeypatch.setattr(Guard, "objection", lambda *_: (may_pass.wait(60) and objection) or None)
     with closing(Detector(model)) as detector:
 
         def input_size():
-            return detector.submit(request, live=True).result(30).prediction.placement.network
+            return detector.submit(request).result(30).prediction.placement.network
 
         assert input_size() == (320, 192)
         may_pass.set()
-        wait(lambda: all(compiling.done() for compiling in detector._small_inputs.values()), 60)
+        wait(lambda: all(compiling.done() for compiling in detector._small_inputs.compiles.values()), 60)
         assert input_size() == ((320, 192) if objection else (128, 128))
     assert (model.device, model.precision) == device

@@ -1,4 +1,4 @@
-"""One clip gives the same events and counts through every front."""
+"""One clip gives the same events and counts through every front, with whole frames and with changed parts."""
 
 import json
 
@@ -48,6 +48,11 @@ def regions(clip):
     return {"line": f"door:in/out={x},0,{x},360", "zone": "middle=220,0,300,0,300,360,220,360", "classes": "person"}
 
 
+@pytest.fixture(params=[False, True], ids=["whole", "parts"])
+def skip_still(request):
+    return request.param
+
+
 @pytest.fixture
 def updates(monkeypatch):
     """All that any pipeline sends to its sinks."""
@@ -73,8 +78,8 @@ def outcome(updates):
     return events, counts
 
 
-def test_run(clip, regions):
-    flags = [f"--{key}={value}" for key, value in regions.items()]
+def test_run(clip, regions, skip_still):
+    flags = [f"--{key}={value}" for key, value in regions.items()] + ["--skip-still"] * skip_still
     done = cli_here("run", clip, "--model", model(FAST), *flags, "--events", "-")
     written = [json.loads(line) for line in done.stdout.splitlines()]
     assert [(event["event"], event["name"], event["side"]) for event in written] == EVENTS
@@ -83,22 +88,22 @@ def test_run(clip, regions):
 
 
 @pytest.mark.parametrize("kind", ["file", "list", "generator"])
-def test_python(clip, regions, kind):
+def test_python(clip, regions, kind, skip_still):
     frames = [(pixels, index / FPS) for index, pixels in enumerate(read_clip(clip))]
     source, heard = {"file": clip, "list": frames, "generator": iter(frames)}[kind], []
     lines, zones = (
         {name: json.loads(f"[{points}]")} for name, points in (regions[key].split("=") for key in ("line", "zone"))
     )
-    results = list(
-        yoloscope.run(source, model(FAST), lines=lines, zones=zones, classes="person", on_event=heard.append)
-    )
+    options = {"lines": lines, "zones": zones, "classes": "person", "skip_still": skip_still}
+    results = list(yoloscope.run(source, model(FAST), **options, on_event=heard.append))
+    assert any(result.still for result in results) == skip_still
     assert len(results) == len(frames)
     assert named(heard) == named(event for result in results for event in result.events) == EVENTS
     assert (results[-2].counts["door"]["in"], results[-1].counts) == (0, COUNTS)
 
 
-def test_the_window_and_its_export(session, clip, regions, updates, tmp_path):  # noqa: F811
-    start(session, launch(clip, model(FAST), **regions))
+def test_the_window_and_its_export(session, clip, regions, skip_still, updates, tmp_path):  # noqa: F811
+    start(session, launch(clip, model(FAST), **regions, skip_still=skip_still))
     wait(lambda: updates and updates[-1].result and updates[-1].frame.playback.ended)
     assert outcome(updates) == (EVENTS, COUNTS)
     session.saving.start_export(tmp_path / "export.mp4")
@@ -108,8 +113,9 @@ def test_the_window_and_its_export(session, clip, regions, updates, tmp_path):  
     assert exported[-1].result.counts == COUNTS
 
 
-def test_serve_counts_each_lap_of_a_video_one_way(clip, regions, updates, tmp_path):
-    config, _ = read_service_config([clip], regions | {"model": model(FAST)}, "127.0.0.1:0", tmp_path)
+def test_serve_counts_each_lap_of_a_video_one_way(clip, regions, skip_still, updates, tmp_path):
+    options = regions | {"model": model(FAST), "skip_still": skip_still}
+    config, _ = read_service_config([clip], options, "127.0.0.1:0", tmp_path)
     loaded = yoloscope.load(model(FAST))
     loaded(read_clip(clip, 1)[0])  # or the walk would be over before it has compiled
     with Service(config, lambda notice: None) as service:

@@ -172,6 +172,8 @@ class Tracker:
         seconds, self._time = time - self._time, time
         self._frame_seconds = min(seconds, self._interval)
         self._interval = seconds or self._interval
+        if not self.tracks:
+            return ended
         kalman.predict(self._states, seconds)
         outside = kalman.is_outside(self._states, self._picture_size).tolist()
         for track, is_outside in zip(self.tracks, outside, strict=True):

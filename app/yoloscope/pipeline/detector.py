@@ -16,9 +16,10 @@ from yoloscope.model.model import Model
 from yoloscope.model.options import Job, Thresholds
 from yoloscope.model.prediction import Prediction
 from yoloscope.pictures import ArrayPicture, Size
-from yoloscope.pipeline.plans.mosaics import Cutout, Mosaic, small_sizes
+from yoloscope.pipeline.plans.mosaics import Cutout, Mosaic
 from yoloscope.pipeline.plans.parts import Answer, PartDetections, Request, cut_out, moved
 from yoloscope.pipeline.plans.seams import concatenated
+from yoloscope.pipeline.small_inputs import SmallInputs
 from yoloscope.results import Detections, Frame
 from yoloscope.sources.source import Source
 from yoloscope.system.threads import BackgroundCall
@@ -65,8 +66,14 @@ class _Load:
     kind: tuple[object, ...]
     """Only parts of one kind can share a mosaic."""
     mosaic: Mosaic
-    live: bool
     members: list[tuple[_Order, int]] = field(default_factory=list)
+    small_sizes: list[Size] = field(default_factory=list)
+    """Those that it may move into, once no more parts can join."""
+
+    @property
+    def request(self) -> Request:
+        """Its first member's."""
+        return self.members[0][0].request
 
     def add(self, order: _Order, index: int, cutout: Cutout, windows: list[int]) -> list[int]:
         """Take what fits of these windows of one of an order's `Parts`, and return the others."""
@@ -92,8 +99,7 @@ class Detector:
         """Those of `_tasks`. Parts may join one until a worker takes it."""
         self._held_loads: WeakKeyDictionary[object, _Load] = WeakKeyDictionary()
         """Each batch's mosaic that is not queued yet."""
-        self._small_inputs: dict[tuple[Size, Job], BackgroundCall[bool]] = {}
-        """Each tells whether its size can be used, once that has been compiled and checked."""
+        self._small_inputs = SmallInputs(model)
         self._workers: list[BackgroundCall[None]] = []
         self._workers_running = 0
         self._workers_wanted = 1
@@ -123,19 +129,19 @@ class Detector:
             self._give_turns()
         return count
 
-    def submit(self, request: Request, *, batch: object = None, live: bool = False) -> Future[Answer]:
+    def submit(self, request: Request, *, batch: object = None) -> Future[Answer]:
         """Ask for the objects in a request's boxes or parts.
 
         Parts join a mosaic that waits for a worker. What else is in it changes the scores a little, so the parts of a
-        `batch` share only with each other, and wait until their mosaic is full or `hurry` is called. Parts that are
-        not `live` also wait for the best size of input to be compiled. So a file gives the same results every time.
+        `batch` share only with each other, and wait until their mosaic is full or `hurry` is called. So a file gives
+        the same results every time.
         """
         order = _Order(request)
         with self._changed:
             if request.boxes:
                 self._queue(partial(self._answer_boxes, request, order.future))
             for index in range(len(request.parts)):
-                self._pack(order, index, batch, live=live)
+                self._pack(order, index, batch)
         return order.future
 
     def hurry(self, future: Future[Answer] | None, batch: object) -> None:
@@ -174,13 +180,13 @@ class Detector:
         if wait:
             for worker in self._workers.copy():
                 worker.join()
-            for compiling in self._small_inputs.copy().values():
+            for compiling in self._small_inputs.compiles.copy().values():
                 compiling.join(_CLOSING_SECONDS)
 
     @property
     def threads(self) -> list[BackgroundCall[Any]]:
         """Its workers and its compiles, for someone who closes it without waiting."""
-        return [*self._workers.copy(), *self._small_inputs.copy().values()]
+        return [*self._workers.copy(), *self._small_inputs.compiles.copy().values()]
 
     # With the lock held
 
@@ -197,19 +203,18 @@ class Detector:
             self._workers.append(BackgroundCall("infer", self._work))
         self._changed.notify()
 
-    def _pack(self, order: _Order, index: int, batch: object, *, live: bool) -> None:
+    def _pack(self, order: _Order, index: int, batch: object) -> None:
         """Put one view's parts into mosaics that have room, and the rest into new ones."""
         request, parts = order.request, order.request.parts[index]
         size, windows = parts.view.placement.network, list(range(len(parts.windows)))
         kind, cutout = (size, request.job, request.floor, request.iou), Cutout(request.frame, parts)
-        held = None if batch is None else self._held_loads.get(batch)
-        for load in filter(None, self._queued_loads if live else [held]):
+        for load in filter(None, self._queued_loads if batch is None else [self._held_loads.get(batch)]):
             if windows and load.kind == kind:
                 windows = load.add(order, index, cutout, windows)
         while windows:
-            load = _Load(kind, Mosaic(size), live)
+            load = _Load(kind, Mosaic(size))
             windows = load.add(order, index, cutout, windows)
-            if live:
+            if batch is None:
                 self._queued_loads.append(load)
             if batch is None or parts.is_whole:
                 self._queue(partial(self._answer_parts, load))
@@ -218,8 +223,14 @@ class Detector:
                 self._held_loads[batch] = load
 
     def _release(self, batch: object) -> None:
-        if batch in self._held_loads:
-            self._queue(partial(self._answer_parts, self._held_loads.pop(batch)))
+        load = self._held_loads.pop(batch, None)
+        if load:
+            self._seal(load, batch)
+            self._queue(partial(self._answer_parts, load))
+
+    def _seal(self, load: _Load, batch: object) -> None:
+        request = load.request
+        load.small_sizes = self._small_inputs.sizes_for(load.mosaic, request.job, batch, request.frame.index)
 
     # On the workers
 
@@ -274,14 +285,15 @@ class Detector:
 
     def _answer_parts(self, load: _Load) -> None:
         with self._changed:
-            if load.live:
+            if load in self._queued_loads:
                 self._queued_loads.remove(load)
+                self._seal(load, None)
         futures = [order.future for order, _ in load.members]
         if all(future.done() for future in futures):
             return
-        request, mosaic = load.members[0][0].request, load.mosaic
+        request, mosaic = load.request, load.mosaic
         with self._answering(futures):
-            self._shrink(mosaic, request.job, wait=not load.live)
+            self._small_inputs.shrink(mosaic, load.small_sizes, request.job)
             prediction, each = self._infer_mosaic(mosaic, request)
             for (order, share), found in zip(load.members, each, strict=True):
                 with self._changed:
@@ -301,19 +313,3 @@ class Detector:
         stage_ms["fit"] += 1000 * (fitted - started)
         stage_ms["decode"] += 1000 * (time.perf_counter() - predicted)
         return replace(prediction, stage_ms=stage_ms), each
-
-    def _shrink(self, mosaic: Mosaic, job: Job, *, wait: bool) -> None:
-        """Move a mosaic into the smallest input that holds it and is ready. The best is compiled if it is not."""
-        for size in small_sizes(mosaic.size, self.model.spec.stride):
-            if not mosaic.fits(size):
-                continue
-            with self._changed:
-                is_idle = wait or all(each.done() for each in self._small_inputs.values())
-                if (size, job) not in self._small_inputs and is_idle:
-                    sample = ArrayPicture(mosaic.pixels(self.model.spec.pad))
-                    adding = partial(self.model.add_input_size, size, job, sample)
-                    self._small_inputs[size, job] = BackgroundCall("compile", adding)
-                compiling = self._small_inputs.get((size, job))
-            if compiling and (wait or compiling.done()) and compiling.result():
-                mosaic.shrink_to(size)
-                return

@@ -43,8 +43,11 @@ _WAKE_SECONDS = 0.2
 _ANSWER_WAKE_SECONDS = 0.02
 """How soon one that waits for a slow file notices an answer."""
 _WARM_UP_SECONDS = 0.5
-_BATCH_FRAMES = 8
-"""How many frames of a file are in flight, if their parts share inputs."""
+_BATCH_FRAMES = 12
+"""How many frames of a file are in flight, if their parts share inputs. As many more are decoded ahead, so
+that no core is idle while a frame waits for a second look."""
+_BATCH_PIXELS = 32_000_000
+"""Larger frames are fewer, for the memory's sake."""
 _BATCH_SECONDS = 0.4
 """They span no more of the video than this, since parts are planned round the objects of the last finished frame."""
 _SILENT_SECONDS = 1.0
@@ -146,7 +149,7 @@ class Pipeline:
     def _is_due(self, oldest: _InFlight) -> bool:
         """Whether to finish a frame although there is room for more. Batched results must not depend on timing."""
         if self._is_batching:
-            return time.monotonic() - self._in_flight[-1].submitted_at > _SILENT_SECONDS
+            return oldest.answer is None or time.monotonic() - self._in_flight[-1].submitted_at > _SILENT_SECONDS
         return oldest.is_answered
 
     def _submit_next_frame(self, reader: Source | ReadAhead) -> None:
@@ -184,13 +187,13 @@ class Pipeline:
             self.health.expect_nothing()
             return None
         floor = min(self._postprocessor.floor, self.spare_floor or 1.0)
-        return self._ask(self._plan.request_for(frame, floor), self._plan, detector, may_wait=self._is_batching)
+        return self._ask(self._plan.request_for(frame, floor), self._plan, detector)
 
-    def _ask(self, request: Request, plan: Plan, detector: Detector, *, may_wait: bool = False) -> _InFlight:
-        """Submit a request, unless it is empty. One that `may_wait` shares its input with those of later frames."""
+    def _ask(self, request: Request, plan: Plan, detector: Detector) -> _InFlight:
+        """Submit a request, unless it is empty. A file's parts share inputs only with each other."""
         answer = None
         if request.boxes or request.parts:
-            answer = detector.submit(request, batch=plan if may_wait else None, live=self._open_source.paced)
+            answer = detector.submit(request, batch=None if self._open_source.paced else plan)
         return _InFlight(request, plan, detector, answer, time.monotonic())
 
     def _finish(self, sent: _InFlight) -> None:
@@ -292,9 +295,14 @@ class Pipeline:
             self._plan, self._most_in_flight = plan, workers + 1 if source.reads_ahead else 1
             self._is_batching = plan.packs and source.reads_ahead
             if self._is_batching:
-                fps = min(source.fps or math.inf, config.fps or math.inf)
-                self._most_in_flight = max(self._most_in_flight, int(min(_BATCH_FRAMES, _BATCH_SECONDS * fps)))
+                self._set_batch_size(min(source.fps or math.inf, config.fps or math.inf), size)
         return detector
+
+    def _set_batch_size(self, fps: float, size: Size) -> None:
+        count = int(min(_BATCH_FRAMES, _BATCH_SECONDS * fps, _BATCH_PIXELS / math.prod(size)))
+        self._most_in_flight = max(self._most_in_flight, count)
+        assert isinstance(self._reader, ReadAhead)
+        self._reader.depth = self._most_in_flight
 
     def _wait_for(self, sent: _InFlight) -> bool:
         """Wait until a request is answered. False if the pipeline is stopped first."""

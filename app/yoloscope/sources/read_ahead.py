@@ -1,7 +1,8 @@
-"""Decodes a file's next frame while the last ones are inferred and written."""
+"""Decodes a file's next frames while the last ones are inferred and written."""
 
 import threading
 import time
+from collections import deque
 from dataclasses import replace
 
 from yoloscope.results import Frame
@@ -12,15 +13,17 @@ _STUCK_SECONDS = 0.5
 
 
 class ReadAhead:
-    """Reads one frame ahead on a thread of its own, and offers it as a live source does: by `wait` and `poll`.
+    """Reads ahead on a thread of its own, and offers the frames as a live source does: by `wait` and `poll`.
 
     So a pipe or a server that falls silent never holds up the reader.
     """
 
     def __init__(self, source: Source, most_frames: int | None) -> None:
+        self.depth = 1
+        """How many frames may wait. Reading goes on when half of them have been taken."""
         self._source, self._most_frames = source, most_frames
         self._changed = threading.Condition()
-        self._next: Frame | None = None
+        self._waiting: deque[Frame] = deque()
         self._failure: Exception | None = None
         self._is_reading = True
         self._is_closing = False
@@ -29,17 +32,18 @@ class ReadAhead:
     @property
     def ended(self) -> bool:
         with self._changed:
-            return not (self._is_reading or self._next or self._failure)
+            return not (self._is_reading or self._waiting or self._failure)
 
     def wait(self, timeout: float) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: self._next is not None or not self._is_reading, timeout)
+            return self._changed.wait_for(lambda: bool(self._waiting) or not self._is_reading, timeout)
 
     def poll(self) -> Frame | None:
         """Take the next frame. A failure to read is raised after the frames before it."""
         with self._changed:
-            frame, self._next = self._next, None
-            self._changed.notify_all()
+            frame = self._waiting.popleft() if self._waiting else None
+            if len(self._waiting) <= self.depth // 2:
+                self._changed.notify_all()
             if frame is None and self._failure:
                 raise self._failure
             return frame
@@ -65,13 +69,13 @@ class ReadAhead:
             self._changed.notify_all()
 
     def _read_one(self) -> bool:
-        """Read a frame, and wait until it is taken. False at the end."""
+        """Read a frame, and wait until there is room for another. False at the end."""
         started = time.perf_counter()
         frame = self._source.poll()
         if frame is None:
             return False
         with self._changed:
-            self._next = replace(frame, read_ms=(time.perf_counter() - started) * 1000)
+            self._waiting.append(replace(frame, read_ms=(time.perf_counter() - started) * 1000))
             self._changed.notify_all()
-            self._changed.wait_for(lambda: self._next is None or self._is_closing)
+            self._changed.wait_for(lambda: len(self._waiting) < self.depth or self._is_closing)
             return not self._is_closing

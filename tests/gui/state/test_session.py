@@ -476,7 +476,7 @@ def test_closing_tells_of_a_model_that_is_still_compiling_for_changed_parts(sess
     """The process must then leave without unloading OpenVINO, which would abort it."""
     session.choose_model(model(FAST))
     detector, compiled = wait(lambda: session.model.loaded).detector, threading.Event()
-    detector._small_inputs[(64, 64), "latency"] = BackgroundCall("compile", compiled.wait)
+    detector._small_inputs.compiles[(64, 64), "latency"] = BackgroundCall("compile", compiled.wait)
     try:
         assert not session.close(0.5)
     finally:

@@ -86,10 +86,10 @@ class Changes:
         change = np.subtract(grey, self._background, dtype=np.float32)
         change -= _median(change)
         change -= cv2.blur(change.clip(-_MOST_LIGHT_LEVELS, _MOST_LIGHT_LEVELS), (_LIGHT_CELLS, _LIGHT_CELLS))
-        change = np.abs(change)
+        np.abs(change, out=change)
         noise = min(max(_NOISE_MEDIANS * _median(change), _LEAST_LEVELS), _MOST_LEVELS)
-        strength = (change - self._allowance) / np.float32(noise)
-        return strength if strength.max() > 1 else None
+        change -= self._allowance
+        return np.divide(change, noise, dtype=np.float32) if change.max() > noise else None
 
 
 def _patches(strength: Floats) -> list[Box]:
