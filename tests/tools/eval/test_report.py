@@ -72,6 +72,7 @@ def test_the_page_can_be_read_and_its_pictures_enlarged_on_a_phone_and_a_desktop
             enlarged = page.locator(":popover-open")
             page.get_by_label("Enlarge images/yard/0001.png").first.click()
             expect(enlarged.get_by_text("images/yard/0001.png")).to_be_in_viewport()
+            expect(enlarged.locator("path.is-right")).to_be_visible()
             numbers = [each.bounding_box() for each in enlarged.locator(".shot .number").all()]
             assert len(numbers) > 2
             for a, b in itertools.combinations(numbers, 2):
