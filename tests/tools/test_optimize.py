@@ -20,9 +20,10 @@ from yoloscope.model.identify.hints import Hints
 from yoloscope.model.options import ModelOptions
 from yoloscope.model.runtime.recipe import Recipe
 from yoloscope.pictures import ArrayPicture
+from yoloscope.results import Frame
 from yoloscope.tools.quantize import optimizing
 from yoloscope.tools.quantize.optimizing import optimize_model
-from yoloscope.tools.quantize.quantising import decoding_nodes, fragile_nodes, quantised, split
+from yoloscope.tools.quantize.quantising import decoding_nodes, fragile_nodes, quantised, shrunk, split
 
 
 def spec_of(name, options=None):
@@ -143,3 +144,10 @@ def test_only_a_network_that_starts_with_depthwise_layers_keeps_its_stem_in_floa
     kinds = [node.get_type_name() for node in fragile_nodes(spec_of("yolo-fastest-darknet").export.graph)]
     assert "GroupConvolution" in kinds and kinds.count("Convolution") + kinds.count("GroupConvolution") == 8
     assert fragile_nodes(opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)).spec.export.graph) == []
+
+
+@pytest.mark.parametrize(("stored", "calibrated"), [((960, 1080), (320, 180)), ((80, 90), (160, 90))])
+def test_half_width_video_is_calibrated_on_in_its_true_shape(tmp_path, stored, calibrated):
+    spec = opened(convolutional_detector(tmp_path / "m.onnx", 320, 320)).spec
+    frame = Frame(ArrayPicture(np.zeros((*stored[::-1], 3), np.uint8)), widening=2)
+    assert shrunk(spec, [frame] * 20)[0].size == calibrated

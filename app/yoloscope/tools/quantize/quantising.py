@@ -19,7 +19,7 @@ import openvino.opset13 as ops
 from yoloscope.errors import InputError, Notify, YoloscopeError
 from yoloscope.model.graph.preprocess import fuse
 from yoloscope.model.identify.probe import subjects
-from yoloscope.model.letterbox import place, snug_size
+from yoloscope.model.letterbox import place, snug_size, widened
 from yoloscope.model.runtime.core import core, reason
 from yoloscope.model.runtime.network import follows_aspect
 from yoloscope.model.spec import ModelSpec
@@ -179,13 +179,13 @@ def frames_from(sources: Sequence[str], count: int, notify: Notify) -> Iterator[
 
 
 def shrunk(spec: ModelSpec, frames: Iterable[Frame]) -> list[Picture]:
-    """Copies at the size that the network sees, so that memory does not depend on the footage's resolution."""
+    """Copy frames at the size and shape that the network sees, so that large footage takes no more memory."""
     pictures: list[Picture] = []
     for frame in frames:
-        size = frame.picture.size
+        size = widened(frame.picture.size, frame.widening)
         scaled = place(size, spec.size, spec.fit).scaled
         if scaled[0] * scaled[1] >= size[0] * size[1]:
-            pixels = frame.pixels
+            pixels = frame.picture.pixels(size)
         elif spec.fit == "crop":
             pixels = np.asarray(cv2.resize(frame.pixels, scaled, interpolation=cv2.INTER_AREA), np.uint8)
         else:
