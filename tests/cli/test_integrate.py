@@ -1,4 +1,5 @@
 import configparser
+import re
 import shlex
 import subprocess
 import sys
@@ -28,3 +29,9 @@ def test_bash_completes_commands_and_options():
         ask = f'COMP_WORDS=({words}); COMP_CWORD={words.count(" ")}; _yoloscope; echo "${{COMPREPLY[@]}}"'
         done = subprocess.run([program("bash")], input=f"{script}\n{ask}", capture_output=True, text=True)
         assert done.stdout.split() == [wanted]
+
+
+def test_the_script_for_zsh_registers_the_function_that_it_defines():
+    script = cli("integrate", "completion", "zsh").stdout
+    function = re.search(r"^(\w+)\(\) {", script, re.MULTILINE)[1]
+    assert script.splitlines()[-1] == f"compdef {function} yoloscope"

@@ -50,6 +50,9 @@ def completion(shell: Literal["bash", "zsh", "fish", "powershell"], /) -> None:
     from yoloscope.cli.main import app as whole
 
     sys.stdout.write(whole.generate_completion(prog_name="yoloscope", shell=shell))
+    if shell == "zsh":
+        # The script only defines its function, which is not enough when it is sourced.
+        sys.stdout.write("compdef _cyclopts_yoloscope yoloscope\n")
 
 
 def desktop_entry(python: str, icon: Path) -> str:
