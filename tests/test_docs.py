@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tests.support import ROOT
+from yoloscope.cli.main import app
 
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [*MANUAL, *(ROOT / name for name in ("README.md", "CHANGELOG.md", "models/README.md", "assets/CREDITS.md"))]
@@ -44,3 +45,9 @@ def test_every_source_file_that_is_named_exists():
 
 def test_every_picture_is_shown():
     assert not set((ROOT / "docs/images").iterdir()) - {to for page in PAGES for to, _ in links(page)}
+
+
+def test_scripts_run_installs_the_packages_of_the_window_for_no_other_command():
+    script = (ROOT / "scripts/run").read_text(encoding="utf-8")
+    without_window = re.search(r"^ +(run \| .*)\) ;;", script, re.MULTILINE)[1].split(" | ")
+    assert sorted(without_window) == sorted(app)
