@@ -84,7 +84,7 @@ def test_a_sound_cell_has_every_figure(run):
 
 @pytest.mark.parametrize(("skips", "count"), [(False, 3), (True, 6)])
 def test_a_cell_reports_the_most_cameras_that_were_sustained(tiny, tmp_path, monkeypatch, skips, count):
-    def sustains(text, model, cameras, fps, seconds, skip_still):
+    def sustains(text, aspect, model, cameras, fps, seconds, skip_still):
         return cameras * fps <= (3 if skip_still else 1.5)
 
     monkeypatch.setattr(cell_child, "sustains", sustains)

@@ -5,6 +5,7 @@ import shlex
 import sys
 import time
 from dataclasses import replace
+from fractions import Fraction
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -96,15 +97,16 @@ def test_cameras_keep_up_only_with_a_model_that_is_fast_enough(tmp_path, delay, 
     model, seen = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)), []
     predict = model.predict
     model.predict = lambda frame, *rest: time.sleep(delay) or seen.append(frame) or predict(frame, *rest)
-    assert sustains(str(shared("videos/car-detection.mp4")), model, 2, fps, 1.0) == keeps_up
+    assert sustains(str(shared("videos/car-detection.mp4")), Fraction(32, 9), model, 2, fps, 1.0) == keeps_up
     assert all(frame.captured_at for frame in seen) and len(seen) >= 4
+    assert {frame.widening for frame in seen} == {2}
 
 
 def test_cameras_that_skip_what_is_still_keep_up_with_fewer_inferences(tmp_path):
     model, seen = opened(convolutional_detector(tmp_path / "m.onnx", 64, 64)), []
     predict = model.predict
     model.predict = lambda frame, *rest: seen.append(frame) or predict(frame, *rest)
-    assert sustains(str(shared("pictures/coffee.png")), model, 2, 2, 1.0, skip_still=True)
+    assert sustains(str(shared("pictures/coffee.png")), None, model, 2, 2, 1.0, skip_still=True)
     assert len(seen) == 2
 
 

@@ -82,10 +82,10 @@ def _required(frame: Frame | None, source: Source) -> Frame:
     return frame
 
 
-def looping(text: str) -> Generator[Frame, None, None]:
+def looping(text: str, aspect: Fraction | None) -> Generator[Frame, None, None]:
     """The source's frames, over and over."""
     while True:
-        with open_source(text) as source:
+        with open_source(text, aspect=aspect) as source:
             yield _required(source.read(), source)
             yield from source
 

@@ -92,7 +92,13 @@ class SpeedUp:
             player.set_playing(player.source.live)
             footage = _live_frames(feed, job.cancelled) if player.source.live else feed.text
             gain = make_faster(
-                loaded.model, options, footage, source_name=player.source.name, on_progress=show, cancel=job.cancelled
+                loaded.model,
+                options,
+                footage,
+                aspect=player.source.aspect,
+                source_name=player.source.name,
+                on_progress=show,
+                cancel=job.cancelled,
             )
             figures = _figures(gain.speed_up, gain.agreement.f1)
             if gain.name:

@@ -255,6 +255,7 @@ class Benchmark:
             Model(recipe.name, recipe.read(), [REFERENCE], "auto"),
             options,
             footage.text,
+            aspect=self._plan.aspect,
             source_name=footage.name,
             on_progress=lambda text, share: self._on_step(f"{title}: {text.lower()}", 0, 0),
             cancel=self._cancel,

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple, get_args
 
@@ -43,9 +44,9 @@ class PlayedCamera(LiveSource):
 
     kind = "stream"
 
-    def __init__(self, text: str, fps: float, count: int) -> None:
+    def __init__(self, text: str, aspect: Fraction | None, fps: float, count: int) -> None:
         super().__init__(text, text, ignore)
-        self.fps = fps
+        self.fps, self.aspect = fps, aspect
         self._grace_seconds = math.inf  # It is silent for as long as the model compiles.
         self.late_seconds = 0.0
         """How far the decoder has fallen behind."""
@@ -64,7 +65,7 @@ class PlayedCamera(LiveSource):
         super().close()
 
     def _capture(self) -> None:
-        with closing(looping(self.name)) as frames:
+        with closing(looping(self.name, self.aspect)) as frames:
             first = next(frames)
             self.size = first.picture.size
             self._offer(partial(_picture, first), time.monotonic())
@@ -92,27 +93,38 @@ def compile_small_inputs(model: Model, full: Size) -> None:
             model.add_input_size(size, job, bundled().picture)
 
 
-def sustains(text: str, model: Model, cameras: int, fps: float, seconds: float, *, skip_still: bool = False) -> bool:
+def sustains(
+    text: str,
+    aspect: Fraction | None,
+    model: Model,
+    cameras: int,
+    fps: float,
+    seconds: float,
+    *,
+    skip_still: bool = False,
+) -> bool:
     """Whether each of so many cameras gets results for its frames, tracked, while they share the model."""
     count = math.ceil(fps * seconds)
-    trial = _play(text, model, cameras, fps, count, skip_still=skip_still)
+    trial = _play(text, aspect, model, cameras, fps, count, skip_still=skip_still)
     is_decoded_in_time = trial.late_seconds <= max(1 / fps, (1 - _LEAST_SHARE) * seconds)
     return trial.fewest_results >= _LEAST_SHARE * count and is_decoded_in_time
 
 
-def live_rate(text: str, model: Model, fps: float, seconds: float) -> float:
+def live_rate(text: str, aspect: Fraction | None, model: Model, fps: float, seconds: float) -> float:
     """Measure the results a second that one camera gets when it plays at `fps`."""
     count = max(math.ceil(fps * seconds), _LEAST_LIVE_FRAMES)
-    trial = _play(text, model, 1, fps, count)
+    trial = _play(text, aspect, model, 1, fps, count)
     return trial.fewest_results / max(trial.seconds, count / fps)
 
 
-def _play(text: str, model: Model, cameras: int, fps: float, count: int, *, skip_still: bool = False) -> CameraTrial:
+def _play(
+    text: str, aspect: Fraction | None, model: Model, cameras: int, fps: float, count: int, *, skip_still: bool = False
+) -> CameraTrial:
     """Play `count` frames on each camera."""
     detector = Detector(model, shared=cameras > 1)
     config = Config(track=model.task != "classify", skip_still=skip_still)
     with closing(detector), ExitStack() as opened, Supervisor() as supervisor:
-        sources = [opened.enter_context(PlayedCamera(text, fps, count)) for _ in range(cameras)]
+        sources = [opened.enter_context(PlayedCamera(text, aspect, fps, count)) for _ in range(cameras)]
         pipelines = [Pipeline(config) for _ in sources]
         for pipeline, source in zip(pipelines, sources, strict=True):
             pipeline.configure(config, detector)

@@ -3,7 +3,7 @@
 import os
 import statistics
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 from fractions import Fraction
@@ -47,6 +47,7 @@ class Measurement:
     def __init__(self, parent: Parent, request: Message) -> None:
         self._parent, self._request = parent, request
         self._text: str = request["footage"]
+        self._aspect = Fraction(request["aspect"]) if request["aspect"] else None
         self._seconds: float = request["seconds"]
         self._source_size: Size = tuple(request["frame_size"])
         self._figures: dict[str, Any] = {}
@@ -59,11 +60,6 @@ class Measurement:
         """Once an inference has been timed, a hang shows long before the timeout that a compile needs."""
         patience = max(_LEAST_PATIENCE_SECONDS, _PATIENCE_FRAMES * self._figures["first_inference_ms"] / 1000)
         self._parent.step(name, seconds + min(patience, self._request["timeout"]))
-
-    def _frames(self, count: int) -> Generator[Frame, None, None]:
-        """Take frames from all along the footage, in the shape in which `run` would show them to the model."""
-        aspect = self._request["aspect"]
-        return spread_frames(self._text, count, aspect=Fraction(aspect) if aspect else None)
 
     def _note(self, notice: Notice) -> None:
         self._warnings.append(notice.text)
@@ -97,7 +93,10 @@ class Measurement:
         network = cold.network(self._source_size)
         self._figures["compile_cold_ms"] = (time.perf_counter() - started) * 1000
         size = network.engine.size
-        inputs = [spec.network_input(frame.picture, size) for frame in self._frames(_SAMPLES)]
+        inputs = [
+            spec.network_input(frame.picture, size)
+            for frame in spread_frames(self._text, _SAMPLES, aspect=self._aspect)
+        ]
         self._step("running the model")
         self._figures["first_inference_ms"] = latencies_ms(network, inputs, 0)[0]
         model = Model(cold.name, spec, [target], size)
@@ -118,7 +117,7 @@ class Measurement:
         latencies_ms(single, inputs, seconds / 10)
         latencies: list[float] = []
         throughputs, runs, usages = [], [], []
-        with closing(looping(self._text)) as frames:
+        with closing(looping(self._text, self._aspect)) as frames:
             run_flat_out(frames, model, seconds / 10, parallel.engine.parallelism + 1)
             whole = Meter()
             for repeat in range(1, REPEATS + 1):
@@ -149,7 +148,7 @@ class Measurement:
         agreement, end = Agreement(), time.perf_counter() + max(self._seconds, 5)
         jobs: tuple[Job, Job] = "throughput", "latency"
         count = 0
-        with closing(self._frames(_SAMPLES)) as frames:
+        with closing(spread_frames(self._text, _SAMPLES, aspect=self._aspect)) as frames:
             for count, frame in enumerate(frames, 1):
                 self._step("checking its answers")
                 expected = reference.predict(frame, THRESHOLDS.conf).select(THRESHOLDS)
@@ -182,11 +181,11 @@ class Measurement:
 
         def is_sustained(count: int) -> bool:
             self._step(f"running {counted(count, 'camera')} at {needed:g} FPS", counting_seconds)
-            return sustains(self._text, model, count, needed, counting_seconds, skip_still=skip_still)
+            return sustains(self._text, self._aspect, model, count, needed, counting_seconds, skip_still=skip_still)
 
         streams = most_cameras(max(flat_out / needed, float(skip_still)), is_sustained)
         self._step("finding a camera's best rate", trial_seconds(flat_out, seconds))
-        live_fps = live_rate(self._text, model, flat_out, seconds)
+        live_fps = live_rate(self._text, self._aspect, model, flat_out, seconds)
         # Either trial can prove that one camera gets the needed rate, and then both figures say so.
         if streams:
             live_fps = max(live_fps, needed)
@@ -207,7 +206,7 @@ class Measurement:
             spec = timed.spec if other.path == recipe.path else other.read()
             strongest = Model(other.name, spec, [REFERENCE], other.input_size)
             size = strongest.network(self._source_size).engine.size
-            with closing(self._frames(_ACCURACY_SAMPLES)) as frames:
+            with closing(spread_frames(self._text, _ACCURACY_SAMPLES, aspect=self._aspect)) as frames:
                 accuracy = agreement_with(strongest, timed, _announced(frames, step))
             measure = f"agreement with {self._request['strongest_title']} at {format_input_size(size)}"
         if accuracy is not None:

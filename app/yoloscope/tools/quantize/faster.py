@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 
 import msgspec
@@ -60,6 +61,7 @@ def make_faster(
     options: ModelOptions,
     footage: str | Iterable[Frame],
     *,
+    aspect: Fraction | None = None,
     source_name: str = "",
     on_progress: Callable[[str, float], None] = lambda text, share: None,
     cancel: threading.Event | None = None,
@@ -67,8 +69,10 @@ def make_faster(
 ) -> Gain:
     """Calibrate and measure an INT8 copy, and keep it if it is a gain. Cancelling leaves nothing behind.
 
-    `options` are those that the model was loaded with. `footage` is a source's text, or for a camera that is already
-    open its frames as they come. The copy replaces only one that was made of the same model, source and input size.
+    `options` are those that the model was loaded with. `footage` is a source's text, with any `aspect`, or for a
+    camera that is already open its frames as they come. The copy replaces only one that was made of the same model,
+    source and input size.
+
     `keep_unproven` is for a caller that measures the copy itself: only one with wrong answers is then dropped.
 
     The work is done in a child process, since NNCF cannot be interrupted, holds the GIL for seconds and takes over the
@@ -81,7 +85,7 @@ def make_faster(
     folder = _folder(model, source_name, input_size)
     count = frames_that_fit(model.spec, FRAMES)
     if isinstance(footage, str):
-        frames = _until(cancel, frames_from([footage], count, ignore))
+        frames = _until(cancel, frames_from([footage], count, ignore, aspect))
     else:
         frames = _spaced(_until(cancel, footage))
 

@@ -8,6 +8,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stdout
+from fractions import Fraction
 from io import StringIO
 from typing import Any
 
@@ -168,12 +169,12 @@ def frames_that_fit(spec: ModelSpec, count: int) -> int:
     return min(count, max(_MOST_BYTES // (spec.size[0] * spec.size[1] * 4), LEAST_FRAMES))
 
 
-def frames_from(sources: Sequence[str], count: int, notify: Notify) -> Iterator[Frame]:
+def frames_from(sources: Sequence[str], count: int, notify: Notify, aspect: Fraction | None = None) -> Iterator[Frame]:
     """Up to `count`, from all along all of the sources."""
     texts = [text for source in sources for text in expand(source)]
     texts, given = texts[:: math.ceil(len(texts) / count)], 0
     for position, text in enumerate(texts):
-        for frame in spread_frames(text, math.ceil((count - given) / (len(texts) - position)), notify):
+        for frame in spread_frames(text, math.ceil((count - given) / (len(texts) - position)), notify, aspect):
             given += 1
             yield frame
 
