@@ -6,11 +6,12 @@ import yoloscope
 from tests.support import shared
 from yoloscope.config import Config
 from yoloscope.errors import InputError
+from yoloscope.model.prediction import after_nms
 from yoloscope.pictures import ArrayPicture
 from yoloscope.pipeline.batch import InStep
 from yoloscope.pipeline.detector import Detector
 from yoloscope.pipeline.loading import load_model
-from yoloscope.pipeline.plans import blur, tiles
+from yoloscope.pipeline.plans import blur
 from yoloscope.results import Detections, Frame
 from yoloscope.sources.frames import FrameSource
 
@@ -106,7 +107,7 @@ def test_the_later_nms_of_a_tile_goes_by_turned_boxes():
     corners = np.array([first, first + 20, first + np.array([12, -12])], np.float32)
     xyxy = np.hstack([corners.min(axis=1), corners.max(axis=1)])
     ships = Detections(xyxy, np.float32([0.9, 0.8, 0.7]), np.zeros(3, np.int64), ("ship",), "obb", corners=corners)
-    assert tiles._after_nms(ships, 0.1).scores.tolist() == pytest.approx([0.9, 0.7])
+    assert after_nms(ships, ships.class_ids, 0.1).scores.tolist() == pytest.approx([0.9, 0.7])
 
 
 @pytest.mark.parametrize(

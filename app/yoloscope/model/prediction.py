@@ -130,9 +130,13 @@ def renamed(found: Detections, merge: MergedClasses | None) -> Detections:
 def merged_after_nms(found: Detections, merge: MergedClasses | None, iou: float) -> Detections:
     """Merge the classes of objects that come best first, and drop those that then double another."""
     found = renamed(found, merge)
-    if merge is None or len(found) < 2:
+    return after_nms(found, _rivals(found.class_ids, merge), iou) if merge else found
+
+
+def after_nms(found: Detections, rivals: Ints, iou: float) -> Detections:
+    """Apply NMS to objects that come best first. Those with the same number in `rivals` compete."""
+    if len(found) < 2:
         return found
-    rivals = _rivals(found.class_ids, merge)
     if found.corners is None:
         return found[suppress(found.xyxy, rivals, iou)]
     along, across = found.corners[:, 0] - found.corners[:, 3], found.corners[:, 0] - found.corners[:, 1]

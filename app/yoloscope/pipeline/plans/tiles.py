@@ -6,12 +6,9 @@ import time
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
-import numpy as np
-
 from yoloscope.model.heads.base import Candidates
 from yoloscope.model.options import Thresholds
-from yoloscope.model.prediction import Prediction, chosen, merged_after_nms, suppress
+from yoloscope.model.prediction import Prediction, after_nms, chosen, merged_after_nms
 from yoloscope.option_parsers import Box
 from yoloscope.pictures import Size
 from yoloscope.pipeline.plans.parts import Answer, AreaError, PartDetections, Request, View, moved, size_of
@@ -44,17 +41,6 @@ def _starts(first: int, length: int, tile: int) -> list[int]:
     return [first + round(step * (length - tile) / max(1, steps)) for step in range(steps + 1)]
 
 
-def _after_nms(found: Detections, iou: float) -> Detections:
-    """Apply NMS to objects that come best first."""
-    if len(found) < 2:
-        return found
-    if found.corners is None:
-        return found[suppress(found.xyxy, found.class_ids, iou)]
-    centres, sizes, degrees = map(np.array, zip(*map(cv2.minAreaRect, found.corners), strict=True))
-    unturned = np.hstack([centres - sizes / 2, centres + sizes / 2])
-    return found[suppress(unturned, found.class_ids, iou, np.radians(degrees))]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class MergedPrediction(Prediction):
     """Comes of several inferences. NMS is done already, so that no features or prototypes are kept."""
@@ -79,7 +65,7 @@ class MergedPrediction(Prediction):
         in_whole = moved(whole.select(Thresholds(request.floor, iou, sys.maxsize)), *area[:2])
         in_tiles = answer.others
         if iou is not None and iou != request.iou and not whole.head.suppressed:
-            in_tiles = [PartDetections(box, _after_nms(found, iou)) for box, found in in_tiles]
+            in_tiles = [PartDetections(box, after_nms(found, found.class_ids, iou)) for box, found in in_tiles]
         views = [*in_tiles, PartDetections(area, in_whole)]
         return cls.of(request.frame, views, View(area, whole.placement), answer, started)
 
