@@ -57,6 +57,13 @@ def test_objects_whose_anchor_is_in_an_ignored_area_are_dropped(model, bus):
     assert list(result_of(bus, model, ignore=pavement, anchor_point="bottom", conf=0.5).detections.labels) == ["bus"]
 
 
+def test_a_sources_regions_are_worked_out_once(model, bus, tmp_path, monkeypatch):
+    video, setup, sizes = write_clip(tmp_path / "bus.mp4", [bus[:240, :320].copy()] * 2, 10), Config.setup, []
+    monkeypatch.setattr(Config, "setup", lambda config, size: sizes.append(size) or setup(config, size))
+    list(yoloscope.run(video, model, lines={"door": (100, 0, 100, 240)}))
+    assert sizes == [(320, 240)]
+
+
 def test_change_in_an_ignored_area_is_no_movement_until_the_window_deletes_that_area(model):
     def picture(index):
         pixels = np.full((360, 640, 3), 110, np.uint8)

@@ -94,6 +94,9 @@ class Detector:
         self.model = model
         self.shared = shared
         """Several live sources use it, so their frames run side by side."""
+        self.bookkeeping = threading.Lock()
+        """Its pipelines hold this while they plan, merge and track. Those are hundreds of small NumPy calls, and side
+        by side they would pass the GIL on at each: 32 cameras then get a quarter fewer results."""
         self._tasks: deque[Callable[[], None]] = deque()
         self._queued_loads: list[_Load] = []
         """Those of `_tasks`. Parts may join one until a worker takes it."""

@@ -22,7 +22,7 @@ from yoloscope.pipeline.detector import FAILURES_IN_A_ROW, Detector
 from yoloscope.pipeline.health import CountingRate, Health, Problem, Stats
 from yoloscope.pipeline.plans.parts import Answer, AreaError, Request
 from yoloscope.pipeline.plans.plan import Plan, plan_for
-from yoloscope.pipeline.postprocess import Postprocessor, Watch, check_fit
+from yoloscope.pipeline.postprocess import Postprocessor, Watch
 from yoloscope.regions import Event, Tally
 from yoloscope.results import Frame
 from yoloscope.sinks.sink import Sink, Update
@@ -44,12 +44,11 @@ _ANSWER_WAKE_SECONDS = 0.02
 """How soon one that waits for a slow file notices an answer."""
 _WARM_UP_SECONDS = 0.5
 _BATCH_FRAMES = 12
-"""How many frames of a file are in flight, if their parts share inputs. As many more are decoded ahead, so
-that no core is idle while a frame waits for a second look."""
-_BATCH_PIXELS = 32_000_000
-"""Larger frames are fewer, for the memory's sake."""
+"""How many frames of a file are in flight, if their parts share inputs."""
 _BATCH_SECONDS = 0.4
 """They span no more of the video than this, since parts are planned round the objects of the last finished frame."""
+_BATCH_PIXELS = 32_000_000
+"""Nor do they hold more pixels than this, for the memory's sake."""
 _SILENT_SECONDS = 1.0
 """A file that gives no frame for so long, as a pipe may, gets the results of those in flight."""
 
@@ -133,7 +132,7 @@ class Pipeline:
             pass
 
     def step(self) -> bool:
-        """Send one frame off if there is room for it, and finish one that is due. False when nothing is left to do."""
+        """Send one frame off if there is room for it, and finish those that are due. False once nothing is left."""
         reader, in_flight = self._start_reading(), self._in_flight
         timeout = _WAKE_SECONDS
         if in_flight:
@@ -144,12 +143,14 @@ class Pipeline:
         must_wait = len(in_flight) >= self._most_in_flight or reader.ended
         if in_flight and (must_wait or self._is_due(in_flight[0])):
             self._finish(in_flight.popleft())
+        while in_flight and in_flight[0].answer is None:  # Nothing was asked for a still frame.
+            self._finish(in_flight.popleft())
         return not self.stopping.is_set() and bool(in_flight or not reader.ended)
 
     def _is_due(self, oldest: _InFlight) -> bool:
         """Whether to finish a frame although there is room for more. Batched results must not depend on timing."""
         if self._is_batching:
-            return oldest.answer is None or time.monotonic() - self._in_flight[-1].submitted_at > _SILENT_SECONDS
+            return time.monotonic() - self._in_flight[-1].submitted_at > _SILENT_SECONDS
         return oldest.is_answered
 
     def _submit_next_frame(self, reader: Source | ReadAhead) -> None:
@@ -187,7 +188,8 @@ class Pipeline:
             self.health.expect_nothing()
             return None
         floor = min(self._postprocessor.floor, self.spare_floor or 1.0)
-        return self._ask(self._plan.request_for(frame, floor), self._plan, detector)
+        with detector.bookkeeping:
+            return self._ask(self._plan.request_for(frame, floor), self._plan, detector)
 
     def _ask(self, request: Request, plan: Plan, detector: Detector) -> _InFlight:
         """Submit a request, unless it is empty. A file's parts share inputs only with each other."""
@@ -211,7 +213,8 @@ class Pipeline:
             blur = plan.blur
             if blur and blur.problem:
                 self.health.note(blur.problem)
-            results = self._postprocessor.results(prediction, blur, self.watch, plan.inferred)
+            with sent.detector.bookkeeping:
+                results = self._postprocessor.results(prediction, blur, self.watch, plan.inferred)
             updates, self._failures_in_a_row = [Update.of(result) for result in results], 0
         for update in updates:
             self._send(update)
@@ -222,7 +225,8 @@ class Pipeline:
     def _prediction(self, sent: _InFlight) -> Prediction | None:
         """Wait for a frame's prediction. None if the pipeline is stopped first."""
         while self._wait_for(sent):
-            merged = sent.plan.merge(sent.request, sent.answer.result() if sent.answer else None)
+            with sent.detector.bookkeeping:
+                merged = sent.plan.merge(sent.request, sent.answer.result() if sent.answer else None)
             if isinstance(merged, Prediction):
                 return merged
             sent = self._ask(merged, sent.plan, sent.detector)
@@ -299,6 +303,7 @@ class Pipeline:
         return detector
 
     def _set_batch_size(self, fps: float, size: Size) -> None:
+        """Keep several frames in flight. As many more are decoded ahead, so that a second look leaves no core idle."""
         count = int(min(_BATCH_FRAMES, _BATCH_SECONDS * fps, _BATCH_PIXELS / math.prod(size)))
         self._most_in_flight = max(self._most_in_flight, count)
         assert isinstance(self._reader, ReadAhead)
@@ -377,10 +382,9 @@ class Pipeline:
             unless_usable.push(source)
             if self.stopping.is_set():
                 raise Cancelled
-            check_fit(config, source, self.name)
+            self._postprocessor.start(config, source, self.name, self.tracking_type)
             unless_usable.pop_all()
             source.most_fps = config.fps
-            self._postprocessor.start(source, self.tracking_type)
             self.source = source
         stretched = source.size and config.shape_notice(source.size)
         if stretched:

@@ -40,8 +40,8 @@ class RegionError(InputError):
     """The source is there, but its lines, zones or crop do not fit it."""
 
 
-def check_fit(config: Config, source: Source, name: str) -> None:
-    """Refuse lines, zones or a crop that this source cannot have."""
+def check_fit(config: Config, source: Source, name: str) -> Setup | None:
+    """Refuse lines, zones or a crop that this source cannot have. Return its set-up, if that had to be worked out."""
     if source.kind == "pictures" and source.size is None and config.counts:
         raise RegionError(
             f"Lines and zones count in a video or a live source, and {name} is neither.",
@@ -53,12 +53,12 @@ def check_fit(config: Config, source: Source, name: str) -> None:
             "Name a video, a camera or a stream, or leave out --ground.",
         )
     try:
-        if source.size and (config.counts or config.shapes):
-            config.setup(source.size)
+        setup = config.setup(source.size) if source.size and (config.counts or config.shapes) else None
         if source.size and source.kind != "pictures":
             crop_within(config.crop_for(source.size), source.size)
     except InputError as error:
         raise RegionError(f"{name}: {error.cause}", error.remedy) from None
+    return setup
 
 
 def check_trackable(model: Model) -> None:
@@ -142,11 +142,14 @@ class Postprocessor:
         self._anchor_point: AnchorPoint = "center"
         self._speedometer: Speedometer | None = None
         self._selected: tuple[Thresholds, Detections] | None = None
+        self._checked: tuple[Config, Size | None, Setup | None] | None = None
         self._configured: tuple[Config, Model, Size] | None = None
         self._newest: list[Result] = []
         """In a file that is counted, the newest result waits here in case it is the last."""
 
-    def start(self, source: Source, tracking_type: Callable[..., Tracking] | None) -> None:
+    def start(self, config: Config, source: Source, name: str, tracking_type: Callable[..., Tracking] | None) -> None:
+        """Take up a source, unless the config's lines, zones or crop do not fit it."""
+        self._checked = config, source.size, check_fit(config, source, name)
         self._live, self._may_delay, self._tracking_type = source.live, source.may_delay, tracking_type
 
     @property
@@ -159,7 +162,7 @@ class Postprocessor:
         if before and before[0] is config and before[1] is model and before[2] == size:
             return ()
         thresholds, look = config.thresholds(model.labels), config.look(model.labels)
-        setup = config.setup(size) if config.tracks or config.drawn else None
+        setup = self._setup_of(config, size) if config.tracks or config.drawn else None
         events = self._configure_tracking(setup if config.tracks else None, model)
         self._configure_ground(setup.ground if setup else None, config, size)
         ignored_before, self._selected = self._ignored, None
@@ -181,6 +184,13 @@ class Postprocessor:
         self._configured, self._thresholds, self._look = (config, model, size), thresholds, look
         self.floor = min([thresholds.conf, *(part.FLOOR for part in (self.tracking, self._hold) if part)])
         return events
+
+    def _setup_of(self, config: Config, size: Size) -> Setup:
+        """Give the set-up that was checked at the start, if it is this one. It may come from a file."""
+        checked = self._checked
+        if checked and checked[0] is config and checked[1] == size and checked[2]:
+            return checked[2]
+        return config.setup(size)
 
     def _configure_tracking(self, setup: Setup | None, model: Model) -> tuple[Event, ...]:
         """Without a `setup`, nothing is tracked."""
