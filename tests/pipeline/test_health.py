@@ -92,6 +92,7 @@ def test_pipelines_come_and_go_while_the_others_run(cameras, model):
 
 
 def test_a_pause_is_no_outage_and_a_long_silence_is(cameras, model, monkeypatch):
+    monkeypatch.setattr("yoloscope.analytics.track._REST_SECONDS", 600)  # The visit of someone at rest would go on.
     pipeline = camera(cameras.url("a"))
     with supervised(model, pipeline):
         cameras.stalled.add("a")
