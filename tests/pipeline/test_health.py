@@ -150,6 +150,7 @@ def test_one_cameras_failing_frames_stop_no_other(cameras, model, monkeypatch, c
         return predict(self, frame, *more)
 
     monkeypatch.setattr(Model, "predict", failing)
+    caplog.set_level("WARNING", "yoloscope")
     with yoloscope.run([bad, good], model) as results:
         while len(failures) < 25:
             assert next(results).frame.source == good
